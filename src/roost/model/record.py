@@ -1,0 +1,16 @@
+"""The base of every record, and the units that records use."""
+
+import msgspec
+
+MILLISECOND = 1_000_000
+SECOND = 1000 * MILLISECOND
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+
+
+class Record(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
+    """An immutable value. Times are nanoseconds since the epoch, and durations nanoseconds.
+
+    Records hold no cycles, so the garbage collector need not walk them. A field at its default is
+    not stored, which makes a released default part of the stored format: never change one.
+    """
