@@ -1,0 +1,195 @@
+"""What a server and a node say to each other, as MessagePack over a WebSocket.
+
+A node dials LINK_PATH and opens with Hello; the server answers Welcome or Refusal. From then on
+the node sends Heartbeat, Report and Resync, and the server Assignments, Ack and Call. For a Call
+the node dials CALL_PATH, so that a long log never delays a heartbeat. Both carry the token in the
+header X-Nomad-Token.
+
+Either side ignores fields that it does not know. Any other change needs a new PROTOCOL_VERSION.
+"""
+
+from typing import Literal
+
+from roost.model.job import Job
+from roost.model.node import Fingerprint
+from roost.model.record import Record
+from roost.model.resources import PortLease
+from roost.model.task_state import TaskState
+
+PROTOCOL_VERSION = 1
+LINK_PATH = "/internal/link"
+CALL_PATH = "/internal/call/{call_id}"
+MAX_MESSAGE_BYTES = 64 * 2**20
+
+
+class Message(Record, tag=True):
+    pass
+
+
+class Stamp(Record, order=True):
+    """Where in which cluster's history assignments stand. A node never steps back in it."""
+
+    cluster_id: str
+    epoch: int  # Grows with each restore from a snapshot.
+    term: int  # Grows with each new leader.
+    index: int
+
+
+class HealthWatch(Record):
+    """Asks a node to judge an allocation's health, once for each `id`."""
+
+    id: str
+    use_checks: bool
+    min_healthy_ns: int
+    deadline_ns: int  # Counted from when the node first sees this watch and may start the tasks.
+
+
+class Health(Record):
+    watch_id: str
+    healthy: bool
+    at_ns: int
+
+
+class Assignment(Record, kw_only=True):
+    """What the server wants of one allocation."""
+
+    id: str
+    job_index: int  # Its job version: a key of Assignments.jobs. An in-place update changes it.
+    group: str
+    slot: int
+    ports: tuple[PortLease, ...] = ()
+    # "wait": an allocation that this one succeeds has not ended yet.
+    # "stop": end the tasks; if they never started, just report the allocation complete.
+    # "lost": stop, and start nothing else until they have ended, for their room was given away.
+    # "ended": the server knows that it ended; keep its files, and never start it.
+    order: Literal["wait", "run", "stop", "lost", "ended"]
+    watch: HealthWatch | None = None
+    skip_shutdown_delay: bool = False
+
+
+class AllocationReport(Record, kw_only=True):
+    """The whole of what a node knows of one allocation, so that a repeat does no harm."""
+
+    id: str
+    status: Literal["pending", "running", "complete", "failed"]
+    tasks: dict[str, TaskState]
+    health: Health | None = None
+
+
+class Hello(Message):
+    protocol: int
+    fingerprint: Fingerprint
+    cluster_id: str = ""  # The cluster that the node belongs to; another cluster refuses it.
+    passive: bool = False  # A simulated node that wants no assignments.
+
+
+class Heartbeat(Message):
+    pass
+
+
+class Report(Message):
+    """A node repeats what it reported, on its next link too, until the Ack comes."""
+
+    sequence: int
+    allocations: tuple[AllocationReport, ...]
+
+
+class Resync(Message):
+    """Asks for all assignments again, after a gap."""
+
+
+class Welcome(Message):
+    protocol: int
+    cluster_id: str
+    heartbeat_interval_ns: int
+
+
+class Refusal(Message):
+    reason: str
+
+
+class Assignments(Message, kw_only=True):
+    """All of a node's assignments, or what changed since the message stamped `since`.
+
+    An allocation that is removed, or missing from a full list, is forgotten: the node treats it
+    as "lost" and then deletes its files.
+    """
+
+    stamp: Stamp
+    since: int | None  # The previous message's index; None for a full list.
+    changed: tuple[Assignment, ...] = ()
+    removed: tuple[str, ...] = ()
+    jobs: dict[int, Job] = {}  # Of each changed assignment whose order is "wait" or "run".
+
+
+class Ack(Message):
+    """Every report up to `sequence` is committed."""
+
+    sequence: int
+
+
+class ReadLog(Message, kw_only=True):
+    """Answered by LogChunks, oldest first; without end, if it follows a task that lives."""
+
+    allocation_id: str
+    task: str
+    stream: Literal["stdout", "stderr"]
+    origin: Literal["start", "end"]
+    offset: int
+    follow: bool
+
+
+class ReadHostUsage(Message):
+    """Answered by one HostUsage."""
+
+
+class ReadTaskUsage(Message):
+    """Answered by one TaskUsage for each task that runs."""
+
+    allocation_id: str
+
+
+Question = ReadLog | ReadHostUsage | ReadTaskUsage
+
+
+class Call(Message):
+    """The node sends Accepted or Failure on the call's socket, then its answers, and closes it."""
+
+    id: str
+    question: Question
+
+
+class Accepted(Message):
+    pass
+
+
+class Failure(Message):
+    status: int  # As in HTTP.
+    reason: str
+
+
+class LogChunk(Message):
+    file: str  # Such as alloc/logs/web.stdout.0
+    offset: int  # Of the chunk's end in that file.
+    data: bytes
+
+
+class HostUsage(Message, kw_only=True):
+    uptime_s: int
+    cpu_used_mhz: float
+    memory_total_bytes: int
+    memory_available_bytes: int
+    disk_total_bytes: int
+    disk_available_bytes: int
+
+
+class TaskUsage(Message, kw_only=True):
+    task: str
+    cpu_percent: float  # Of one core.
+    cpu_used_mhz: float
+    rss_bytes: int
+
+
+FromNode = Hello | Heartbeat | Report | Resync
+FromServer = Welcome | Refusal | Assignments | Ack | Call
+Answer = Accepted | Failure | LogChunk | HostUsage | TaskUsage

@@ -1,0 +1,74 @@
+"""A machine that runs tasks."""
+
+from typing import Literal
+
+from roost.model.record import Record
+from roost.model.resources import Resources
+
+NodeStatus = Literal["ready", "disconnected", "down"]
+
+
+class DriverStatus(Record):
+    detected: bool
+    healthy: bool
+    description: str
+
+
+class Fingerprint(Record, kw_only=True):
+    """What a node says of itself."""
+
+    id: str
+    name: str
+    datacenter: str
+    address: str
+    capacity: Resources
+    drivers: dict[str, DriverStatus]
+    attributes: dict[str, str]
+    meta: dict[str, str]
+    node_class: str = ""
+    node_pool: str = "default"
+    min_dynamic_port: int = 20000
+    max_dynamic_port: int = 32000
+
+    def lookup(self, name: str) -> str | None:
+        """The value of a reference such as `node.unique.name`, `attr.os.name` or `meta.rack`."""
+        scope, _, key = name.partition(".")
+        if scope == "attr":
+            return self.attributes.get(key)
+        if scope == "meta":
+            return self.meta.get(key)
+        field = _NODE_REFERENCES.get(name)
+        return getattr(self, field) if field else "global" if name == "node.region" else None
+
+
+_NODE_REFERENCES = {
+    "node.unique.id": "id",
+    "node.unique.name": "name",
+    "node.datacenter": "datacenter",
+    "node.class": "node_class",
+    "node.pool": "node_pool",
+}
+
+
+class NodeEvent(Record):
+    at_ns: int
+    message: str
+
+
+class Node(Record, kw_only=True):
+    id: str
+    fingerprint: Fingerprint
+    status: NodeStatus
+    status_changed_ns: int
+    eligible: bool = True
+    events: tuple[NodeEvent, ...] = ()
+    create_index: int
+    modify_index: int
+
+    @property
+    def name(self) -> str:
+        return self.fingerprint.name
+
+    @property
+    def takes_work(self) -> bool:
+        return self.status == "ready" and self.eligible

@@ -1,0 +1,19 @@
+"""What a node has and an allocation takes."""
+
+from roost.model.record import Record
+
+
+class Resources(Record):
+    cpu_mhz: int
+    memory_mb: int
+    disk_mb: int
+
+
+class PortLease(Record):
+    """A port on the node's address, held by one allocation until it has ended."""
+
+    label: str
+    value: int
+    to: int = 0
+    static: bool = False
+    task: str = ""  # Set where the job asks in the older way, inside a task's resources.

@@ -1,0 +1,26 @@
+"""What a node has seen of one task."""
+
+from typing import Literal
+
+from roost.model.record import Record
+
+MAX_TASK_EVENTS = 10
+
+
+class TaskEvent(Record):
+    type: str  # Nomad's name, such as "Started", which programs match on.
+    at_ns: int
+    message: str
+    exit_code: int = 0
+    signal: int = 0
+    fails_task: bool = False
+
+
+class TaskState(Record):
+    state: Literal["pending", "running", "dead"] = "pending"
+    failed: bool = False
+    restarts: int = 0
+    started_ns: int = 0
+    finished_ns: int = 0
+    last_restart_ns: int = 0
+    events: tuple[TaskEvent, ...] = ()  # The newest MAX_TASK_EVENTS, oldest first.
