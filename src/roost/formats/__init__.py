@@ -1,0 +1,1 @@
+"""Reading and writing the formats that users and their tools speak."""

@@ -1,0 +1,63 @@
+"""A group: the tasks that run together on one node."""
+
+from typing import Annotated
+
+from msgspec import field
+
+from roost.model.job.block import (
+    Block,
+    Deprecated,
+    Duration,
+    Hcl,
+    LabelText,
+    OptionalDuration,
+)
+from roost.model.job.credentials import Consul
+from roost.model.job.network import Networks
+from roost.model.job.placement import Affinities, Constraints, Spreads
+from roost.model.job.policies import (
+    Disconnect,
+    MigrateStrategy,
+    ReschedulePolicy,
+    RestartPolicy,
+    Scaling,
+    UpdateStrategy,
+)
+from roost.model.job.service import Services
+from roost.model.job.storage import EphemeralDisk, VolumeRequest
+from roost.model.job.task import Task
+
+
+class Group(Block, frozen=True, kw_only=True):
+    name: LabelText = ""
+    count: int = 1
+    tasks: Annotated[tuple[Task, ...], Hcl("task")] = ()
+    constraints: Constraints = ()
+    affinities: Affinities = ()
+    spreads: Spreads = ()
+    meta: dict[str, str] = field(default_factory=dict)
+    networks: Networks = ()
+    services: Services = ()
+    volumes: Annotated[dict[str, VolumeRequest], Hcl("volume")] = field(default_factory=dict)
+    ephemeral_disk: EphemeralDisk = EphemeralDisk()
+    restart: RestartPolicy = field(default=RestartPolicy(), name="RestartPolicy")
+    reschedule: ReschedulePolicy | None = field(default=None, name="ReschedulePolicy")
+    update: UpdateStrategy | None = None
+    migrate: MigrateStrategy | None = None
+    disconnect: Disconnect | None = None
+    scaling: Scaling | None = None
+    shutdown_delay_ns: Duration = 0
+    consul: Consul | None = None
+
+    max_client_disconnect_ns: Annotated[
+        OptionalDuration, Deprecated("use lost_after in a disconnect block")
+    ] = None
+    stop_after_client_disconnect_ns: Annotated[
+        OptionalDuration, Deprecated("use stop_on_client_after in a disconnect block")
+    ] = None
+    prevent_reschedule_on_lost: Annotated[bool, Deprecated("use replace in a disconnect block")] = (
+        False
+    )
+
+    def task(self, name: str) -> Task | None:
+        return next((task for task in self.tasks if task.name == name), None)

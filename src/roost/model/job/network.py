@@ -1,0 +1,49 @@
+"""A group's network and its ports."""
+
+from typing import Annotated
+
+from msgspec import field
+
+from roost.model.job.block import (
+    Block,
+    Deprecated,
+    Hcl,
+    LabelText,
+)
+
+
+class Port(Block, frozen=True, kw_only=True):
+    label: LabelText = ""
+    value: Annotated[int, Hcl("static")] = 0
+    to: int = 0
+    host_network: str = "default"
+    ignore_collision: bool = False
+
+
+class Dns(Block, frozen=True, kw_only=True):
+    servers: tuple[str, ...] = ()
+    searches: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()
+
+
+class Cni(Block, frozen=True, kw_only=True):
+    args: dict[str, str] = field(default_factory=dict)
+
+
+class Network(Block, frozen=True, kw_only=True):
+    """A job file's `port` is reserved if it has `static`, and dynamic otherwise."""
+
+    mode: str = ""
+    """Empty means "host"."""
+    reserved_ports: Annotated[tuple[Port, ...], Hcl("reserved_ports")] = ()
+    dynamic_ports: Annotated[tuple[Port, ...], Hcl("port")] = ()
+    hostname: str = ""
+    dns: Dns | None = None
+    cni: Cni | None = None
+    device: str = ""
+    cidr: str = ""
+    ip: str = ""
+    mbits: Annotated[int, Deprecated("it has no effect")] = field(default=0, name="MBits")
+
+
+Networks = Annotated[tuple[Network, ...], Hcl("network")]

@@ -1,0 +1,52 @@
+"""Disks and volumes."""
+
+from typing import Annotated
+
+from msgspec import field
+
+from roost.model.job.block import (
+    Block,
+    Duration,
+    Hcl,
+    LabelText,
+)
+from roost.model.record import SECOND
+
+
+class EphemeralDisk(Block, frozen=True, kw_only=True):
+    size_mb: Annotated[int, Hcl("size")] = 300
+    sticky: bool = False
+    migrate: bool = False
+
+
+class MountOptions(Block, frozen=True, kw_only=True):
+    fs_type: str = field(default="", name="FSType")
+    mount_flags: tuple[str, ...] = ()
+
+
+class VolumeRequest(Block, frozen=True, kw_only=True):
+    name: LabelText = ""
+    type: str = ""
+    source: str = ""
+    read_only: bool = False
+    sticky: bool = False
+    per_alloc: bool = False
+    access_mode: str = ""
+    attachment_mode: str = ""
+    mount_options: MountOptions | None = None
+
+
+class VolumeMount(Block, frozen=True, kw_only=True):
+    volume: str = ""
+    destination: str = ""
+    read_only: bool = False
+    propagation_mode: str = "private"
+    selinux_label: str = field(default="", name="SELinuxLabel")
+
+
+class CsiPlugin(Block, frozen=True, kw_only=True):
+    id: str = ""
+    type: str = ""
+    mount_dir: str = "/csi"
+    stage_publish_base_dir: str = "/local/csi"
+    health_timeout_ns: Duration = 30 * SECOND

@@ -1,0 +1,33 @@
+"""Limits on one job. Each lies well above real use, and bounds the work that a job can cause."""
+
+MAX_JOB_COUNT = 50_000
+"""The counts of a job's groups, added up."""
+
+MAX_GROUPS = 1_000
+MAX_TASKS_PER_GROUP = 200
+
+MAX_NAME_BYTES = 255
+"""A job's id, or the name of a job or group."""
+
+MAX_TASK_NAME_BYTES = 200
+"""Shorter than other names, since it begins the names of log files."""
+
+MAX_JOB_BYTES = 4 * 1024 * 1024
+"""A job as JSON, with its defaults."""
+
+MAX_JOB_VALUES = 200_000
+"""The blocks, settings, list items and map entries of a job, added up."""
+
+MAX_NESTING = 32
+"""Levels of lists and maps within a free-form setting, such as a task's `config`."""
+
+MAX_RESOURCE = 2**31 - 1
+"""One task's MHz or MB, so that sums over a cluster stay far from overflowing."""
+
+MAX_PROBLEMS = 100
+"""The errors, and the warnings, that are reported for one job."""
+
+
+def over_limit(what: str, amount: int, limit: int) -> str:
+    """The sentence for a limit that was passed."""
+    return f"{what} is {amount:,}, over the limit of {limit:,}"
