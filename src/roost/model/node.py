@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from roost.model.record import Record
+from roost.model.record import Record, Stored
 from roost.model.resources import Resources
 
 NodeStatus = Literal["ready", "disconnected", "down"]
@@ -55,15 +55,13 @@ class NodeEvent(Record):
     message: str
 
 
-class Node(Record, kw_only=True):
+class Node(Stored, kw_only=True):
     id: str
     fingerprint: Fingerprint
     status: NodeStatus
     status_changed_ns: int
     eligible: bool = True
     events: tuple[NodeEvent, ...] = ()
-    create_index: int
-    modify_index: int
 
     @property
     def name(self) -> str:

@@ -14,3 +14,12 @@ class Record(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     Records hold no cycles, so the garbage collector need not walk them. A field at its default is
     not stored, which makes a released default part of the stored format: never change one.
     """
+
+
+class Stored(Record, kw_only=True):
+    """A row of one of the state's tables."""
+
+    create_index: int
+    modify_index: int
+    create_ns: int
+    modify_ns: int

@@ -1,0 +1,69 @@
+"""One attempt to run a slot on a node."""
+
+from typing import Literal
+
+from roost.model.record import Record, Stored
+from roost.model.resources import PortLease, Resources
+from roost.model.task_state import TaskState
+
+AllocationStatus = Literal["pending", "running", "complete", "failed", "lost"]
+ENDED = frozenset({"complete", "failed", "lost"})
+
+
+class Reschedule(Record):
+    """One move of a slot away from a failed allocation."""
+
+    at_ns: int
+    delay_ns: int
+    allocation_id: str
+    node_id: str
+
+
+class Allocation(Stored, kw_only=True):
+    id: str
+    job: str
+    job_index: int
+    group: str
+    slot: int
+    node_id: str
+    node_name: str
+    evaluation_id: str
+    resources: Resources
+    ports: tuple[PortLease, ...] = ()
+    score: float = 0.0
+
+    # What the server wants.
+    desired: Literal["run", "stop"] = "run"
+    stop_reason: str = ""
+    skip_shutdown_delay: bool = False
+    after: tuple[str, ...] = ()  # It may not start until these allocations have ended.
+    deployment_id: str = ""
+    canary: bool = False
+
+    # What the node has seen.
+    status: AllocationStatus = "pending"
+    tasks: dict[str, TaskState] | None = None
+    ended_ns: int = 0  # By the server's clock.
+    healthy: bool | None = None
+    judged_ns: int = 0
+
+    # The slot's memory. An allocation stays `current`, ended or not, until it has a successor or
+    # its slot is gone. Only current ones bear on a decision, and only others are ever collected.
+    current: bool = True
+    previous_id: str = ""
+    next_id: str = ""
+    reschedules: tuple[Reschedule, ...] = ()
+
+    @property
+    def ended(self) -> bool:
+        """Until then it holds its resources and ports, even if it was told to stop."""
+        return self.status in ENDED
+
+    @property
+    def live(self) -> bool:
+        return self.desired == "run" and self.status not in ENDED
+
+    @property
+    def watch_id(self) -> str:
+        """What its health is judged for, if anything."""
+        return self.deployment_id

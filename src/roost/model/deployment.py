@@ -1,0 +1,43 @@
+"""The watched rollout of one job version."""
+
+from typing import Literal
+
+from roost.model.record import Record, Stored
+
+DeploymentStatus = Literal["running", "paused", "successful", "failed", "cancelled"]
+
+
+class Rollout(Record, kw_only=True):
+    """One group's part in a deployment."""
+
+    desired_total: int
+    desired_canaries: int = 0
+    promoted: bool = False
+    auto_promote: bool = False
+    auto_revert: bool = False
+    progress_deadline_ns: int
+    progress_by_ns: int = 0  # Zero while the clock stands: done, paused, or awaiting an operator.
+
+    # Counted afresh from allocations while the deployment is active, and kept as they were after.
+    placed: int = 0
+    healthy: int = 0
+    unhealthy: int = 0
+    canary_ids: tuple[str, ...] = ()
+
+    @property
+    def unpromoted(self) -> bool:
+        return self.desired_canaries > 0 and not self.promoted
+
+
+class Deployment(Stored, kw_only=True):
+    id: str
+    job: str
+    job_index: int
+    job_version: int
+    status: DeploymentStatus
+    description: str
+    groups: dict[str, Rollout]
+
+    @property
+    def active(self) -> bool:
+        return self.status in ("running", "paused")

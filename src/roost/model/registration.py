@@ -1,0 +1,59 @@
+"""A job as the cluster knows it: its entry in the register, and its versions."""
+
+from typing import Any, Literal
+
+from roost.model.job import Job
+from roost.model.record import Record, Stored
+
+JobStatus = Literal["pending", "running", "dead"]
+
+
+def job_key(namespace: str, job_id: str) -> str:
+    return f"{namespace}/{job_id}"
+
+
+def split_job_key(key: str) -> tuple[str, str]:
+    """A job's id may hold a slash; a namespace may not."""
+    namespace, _, job_id = key.partition("/")
+    return namespace, job_id
+
+
+class Source(Record):
+    """The text that a version was read from."""
+
+    text: str
+    format: str
+    variable_flags: dict[str, str] = {}
+    variables: str = ""
+
+
+class JobVersion(Stored, kw_only=True):
+    """Known by its `create_index`, which unlike `number` is not used again after a purge."""
+
+    job: str
+    number: int
+    spec: Job
+    hashes: dict[str, str]  # For each group, of the settings that force a replacement.
+    stable: bool = False
+    source: Source | None = None
+
+
+class ScalingEvent(Record, kw_only=True):
+    group: str
+    count: int | None
+    previous_count: int
+    message: str
+    error: bool
+    meta: dict[str, Any] | None
+    evaluation_id: str
+    index: int
+    at_ns: int
+
+
+class Registration(Stored, kw_only=True):
+    job: str
+    job_index: int  # Its current version.
+    status: JobStatus = "pending"
+    dead_since_ns: int = 0
+    error: str = ""  # Why the scheduler gave up on it.
+    scaling_events: tuple[ScalingEvent, ...] = ()

@@ -1,0 +1,76 @@
+"""The stored form of a batch: MessagePack, with named fields, under a format version.
+
+A release reads every earlier format. A change that old rows cannot be read under (a renamed field,
+a changed default) takes a new FORMAT_VERSION and a migration of the rows in `decode`.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
+from typing import Any
+
+import msgspec
+from msgspec import Raw, msgpack
+
+from roost.model.record import Stored
+from roost.state.table import Key
+from roost.state.tables import Batch, Tables
+
+FORMAT_VERSION = 1
+# The encoder holds the interpreter's lock, so a snapshot is encoded a few milliseconds at a time.
+SNAPSHOT_PART_ROWS = 2000
+
+
+class Unreadable(Exception):
+    """Stored data that this release must not load. Its text completes "The journal ..."."""
+
+
+class _Header(msgspec.Struct):
+    format: int
+
+
+class _Envelope(_Header):
+    index: int
+    put: dict[str, Raw]
+    deleted: dict[str, list[Key]]
+
+
+def encode(batch: Batch) -> bytes:
+    put, deleted = {}, {}
+    for name, rows in batch.rows.items():
+        put[name] = Raw(msgpack.encode([row for row in rows.values() if row is not None]))
+        if gone := [key for key, row in rows.items() if row is None]:
+            deleted[name] = gone
+    return msgpack.encode(_Envelope(FORMAT_VERSION, batch.last_index, put, deleted))
+
+
+def encode_in_parts(batch: Batch) -> Iterator[bytes]:
+    for name, rows in batch.rows.items():
+        remaining = iter(rows.items())
+        while part := dict(islice(remaining, SNAPSHOT_PART_ROWS)):
+            yield encode(Batch(batch.last_index, {name: part}))
+
+
+def decode(data: bytes, tables: Tables) -> Batch:
+    try:
+        version = msgpack.decode(data, type=_Header).format
+        if version > FORMAT_VERSION:
+            raise Unreadable(
+                f"has records of format {version}, and this release reads up to {FORMAT_VERSION}"
+            )
+        envelope = msgpack.decode(data, type=_Envelope)
+        rows: dict[str, dict[Key, Stored | None]] = {}
+        for name, raw in envelope.put.items():
+            table = tables.by_name.get(name)
+            if table is None:
+                raise Unreadable(f'has records of a kind, "{name}", that a newer release wrote')
+            rows[name] = {table.key_of(row): row for row in _decoder(table.row_type).decode(raw)}
+            rows[name].update(dict.fromkeys(envelope.deleted.get(name, ())))
+    except msgspec.DecodeError as error:
+        raise Unreadable(f"has a record that cannot be read ({error})") from error
+    return Batch(envelope.index, rows)
+
+
+@cache
+def _decoder(row_type: Any) -> "msgpack.Decoder[list[Stored]]":
+    return msgpack.Decoder(list[row_type])

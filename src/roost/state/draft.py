@@ -1,0 +1,105 @@
+"""The core's own copy of the state, which runs ahead of the disk by at most one commit.
+
+It shares its rows with the committed state but not its tables, so the core reads and writes plain
+dictionaries, and no reader can see what is not committed. Every write is logged with the row that
+it replaced: the log is the next commit, the way back to a savepoint, and the source of wake-ups.
+"""
+
+from operator import attrgetter
+from typing import Any, NamedTuple, TypedDict
+
+from msgspec.structs import replace
+
+from roost.model.allocation import ENDED, Allocation
+from roost.model.record import Stored
+from roost.state.table import Key, MultiIndex, Row, Table, Tally
+from roost.state.tables import Batch, Change, Tables
+
+
+class Savepoint(NamedTuple):
+    log_length: int
+    last_index: int
+
+
+class Birth(TypedDict):
+    create_index: int
+    modify_index: int
+    create_ns: int
+    modify_ns: int
+
+
+class Draft(Tables):
+    def __init__(self, committed: Tables) -> None:
+        super().__init__()
+        self.now_ns = 0
+        self.log: list[Change] = []
+
+        allocations = self.allocations
+        # By job: those that bear on a decision, and all the others.
+        self.relevant = allocations.index(lambda a: (a.current or a.status not in ENDED) and a.job)
+        self.past = allocations.index(lambda a: not a.current and a.status in ENDED and a.job)
+        self.holders_on_node = allocations.index(lambda a: a.status not in ENDED and a.node_id)
+        self.holders_of_port = allocations.followed_by(MultiIndex(_held_ports))
+        self.waiting_on = allocations.followed_by(MultiIndex(attrgetter("after")))
+        self.deployed_by = allocations.index(attrgetter("deployment_id"))
+        self.version_use = allocations.followed_by(Tally(attrgetter("job_index")))
+        self.evaluations_by_status = self.evaluations.index(attrgetter("status"))
+        self.apply(committed.snapshot())
+
+    def birth(self) -> Birth:
+        """The fields that a row made now begins with."""
+        index, now_ns = self.index, self.now_ns
+        return Birth(create_index=index, modify_index=index, create_ns=now_ns, modify_ns=now_ns)
+
+    def put(self, table: Table[Row], row: Row) -> Row:
+        key = table.key_of(row)
+        self.log.append((table, key, table.write(key, row), row))
+        return row
+
+    def update(self, table: Table[Row], row: Row, **fields: Any) -> Row:
+        """Change some fields of the row with this one's key. Writes nothing if none differs."""
+        old = table.rows[table.key_of(row)]
+        for name, value in fields.items():
+            if getattr(old, name) != value:
+                new = replace(old, modify_index=self.index, modify_ns=self.now_ns, **fields)
+                return self.put(table, new)
+        return old
+
+    def delete(self, table: Table[Row], row: Row) -> None:
+        key = table.key_of(row)
+        self.log.append((table, key, table.write(key, None), None))
+
+    def begin(self) -> Savepoint:
+        """Start a unit of work, with an index of its own."""
+        savepoint = Savepoint(len(self.log), self.index)
+        self.index += 1
+        return savepoint
+
+    def end(self, savepoint: Savepoint) -> list[Change]:
+        """Return the unit's changes. One without any gives its index back."""
+        changes = self.log[savepoint.log_length :]
+        if not changes:
+            self.index = savepoint.last_index
+        return changes
+
+    def roll_back(self, savepoint: Savepoint) -> None:
+        while len(self.log) > savepoint.log_length:
+            table, key, old, _ = self.log.pop()
+            table.write(key, old)
+        self.index = savepoint.last_index
+
+    def take_batch(self) -> Batch | None:
+        """Empty the log into a commit, in which only each row's last value remains."""
+        if not self.log:
+            return None
+        rows: dict[str, dict[Key, Stored | None]] = {name: {} for name in self.by_name}
+        for table, key, _, new in self.log:
+            rows[table.name][key] = new
+        self.log = []
+        return Batch(self.index, {name: each for name, each in rows.items() if each})
+
+
+def _held_ports(allocation: Allocation) -> set[int] | tuple[()]:
+    if not allocation.ports or allocation.status in ENDED:
+        return ()
+    return {port.value for port in allocation.ports}

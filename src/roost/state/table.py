@@ -1,0 +1,129 @@
+"""Tables, and indexes that follow them. `Table.write` is the only way that a row changes."""
+
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from typing import Any, Generic, Protocol, TypeVar
+
+from roost.model.record import Stored
+
+Key = str | int
+Row = TypeVar("Row", bound=Stored)
+Row_contra = TypeVar("Row_contra", bound=Stored, contravariant=True)
+
+_NOTHING: Mapping[Any, Any] = {}
+
+
+class Follower(Protocol[Row_contra]):
+    def follow(self, key: Key, old: Row_contra | None, new: Row_contra | None) -> None: ...
+
+
+FollowerT = TypeVar("FollowerT", bound=Follower[Any])
+
+
+class Table(Generic[Row]):
+    def __init__(self, name: str, row_type: type[Row], key_of: Callable[[Row], Key]) -> None:
+        self.name = name
+        self.row_type = row_type
+        self.key_of = key_of
+        self.rows: dict[Key, Row] = {}
+        self._followers: list[Follower[Row]] = []
+
+    def __getitem__(self, key: Key) -> Row:
+        return self.rows[key]
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self.rows.values())
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def get(self, key: Key) -> Row | None:
+        return self.rows.get(key)
+
+    def followed_by(self, follower: FollowerT) -> FollowerT:
+        """Tell `follower` of the rows that there are, and of every later write."""
+        for key, row in self.rows.items():
+            follower.follow(key, None, row)
+        self._followers.append(follower)
+        return follower
+
+    def index(self, group_of: Callable[[Row], Hashable]) -> "Index[Row]":
+        return self.followed_by(Index(group_of))
+
+    def write(self, key: Key, new: Row | None) -> Row | None:
+        """Put a row, or delete it with None; return the one that was there."""
+        old = self.rows.get(key)
+        if new is None:
+            self.rows.pop(key, None)
+        else:
+            self.rows[key] = new
+        for follower in self._followers:
+            follower.follow(key, old, new)
+        return old
+
+
+class _Groups(Generic[Row]):
+    def __init__(self) -> None:
+        self._groups: dict[Hashable, dict[Key, Row]] = {}
+
+    def __getitem__(self, group: Hashable) -> Collection[Row]:
+        """A live view: copy it before writing to the table."""
+        return self._groups.get(group, _NOTHING).values()
+
+    def _leave(self, group: Hashable, key: Key) -> None:
+        members = self._groups[group]
+        del members[key]
+        if not members:
+            del self._groups[group]
+
+
+class Index(_Groups[Row]):
+    """Rows by a value that is computed from each. A row whose value is false is left out."""
+
+    def __init__(self, group_of: Callable[[Row], Hashable]) -> None:
+        super().__init__()
+        self._group_of = group_of
+
+    def follow(self, key: Key, old: Row | None, new: Row | None) -> None:
+        group = None if new is None else self._group_of(new)
+        if old is not None and (before := self._group_of(old)) and before != group:
+            self._leave(before, key)
+        if group and new is not None:
+            self._groups.setdefault(group, {})[key] = new
+
+
+class MultiIndex(_Groups[Row]):
+    """Rows by each of several distinct values."""
+
+    def __init__(self, groups_of: Callable[[Row], Iterable[Hashable]]) -> None:
+        super().__init__()
+        self._groups_of = groups_of
+
+    def follow(self, key: Key, old: Row | None, new: Row | None) -> None:
+        if old is not None:
+            for group in self._groups_of(old):
+                self._leave(group, key)
+        if new is not None:
+            for group in self._groups_of(new):
+                self._groups.setdefault(group, {})[key] = new
+
+
+class Tally(Generic[Row]):
+    """How many rows have each value."""
+
+    def __init__(self, value_of: Callable[[Row], Hashable]) -> None:
+        self._value_of = value_of
+        self._counts: dict[Hashable, int] = {}
+
+    def __getitem__(self, value: Hashable) -> int:
+        return self._counts.get(value, 0)
+
+    def follow(self, key: Key, old: Row | None, new: Row | None) -> None:
+        counts = self._counts
+        if old is not None:
+            value = self._value_of(old)
+            counts[value] -= 1
+            if not counts[value]:
+                del counts[value]
+        if new is not None:
+            value = self._value_of(new)
+            counts[value] = counts.get(value, 0) + 1

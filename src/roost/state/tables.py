@@ -1,0 +1,86 @@
+"""The whole state of a cluster, and the questions that both the core and the API ask of it."""
+
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from roost.model.allocation import Allocation
+from roost.model.cluster import Cluster
+from roost.model.deployment import Deployment
+from roost.model.evaluation import Evaluation
+from roost.model.job import Group
+from roost.model.node import Node
+from roost.model.record import Stored
+from roost.model.registration import JobVersion, Registration
+from roost.state.table import Key, Table
+
+_by_id = attrgetter("id")
+_by_job = attrgetter("job")
+
+
+class Batch(NamedTuple):
+    """The rows that one commit leaves, by table and key; None for a deleted one."""
+
+    last_index: int
+    rows: dict[str, dict[Key, Stored | None]]
+
+
+class Tables:
+    def __init__(self) -> None:
+        self.index = 0
+        self.clusters = Table("clusters", Cluster, _by_id)
+        self.nodes = Table("nodes", Node, _by_id)
+        self.versions = Table("versions", JobVersion, attrgetter("create_index"))
+        self.jobs = Table("jobs", Registration, _by_job)
+        self.deployments = Table("deployments", Deployment, _by_id)
+        self.evaluations = Table("evaluations", Evaluation, _by_id)
+        self.allocations = Table("allocations", Allocation, _by_id)
+        self.by_name: dict[str, Table[Any]] = {
+            table.name: table for table in vars(self).values() if isinstance(table, Table)
+        }
+
+        self.versions_of_job = self.versions.index(_by_job)
+        self.deployments_of_job = self.deployments.index(_by_job)
+        self.evaluations_of_job = self.evaluations.index(_by_job)
+        self.open_evaluations = self.evaluations.index(lambda each: each.open and each.job)
+
+    @property
+    def cluster(self) -> Cluster:
+        return next(iter(self.clusters))
+
+    def current_version(self, job: str) -> JobVersion | None:
+        registration = self.jobs.get(job)
+        return self.versions[registration.job_index] if registration else None
+
+    def history(self, job: str) -> list[JobVersion]:
+        """The job's versions, newest first, without those from before a purge."""
+        registration = self.jobs.get(job)
+        if registration is None:
+            return []
+        own = (v for v in self.versions_of_job[job] if v.create_index >= registration.create_index)
+        return sorted(own, key=attrgetter("create_index"), reverse=True)
+
+    def deployment_of(self, version: JobVersion) -> Deployment | None:
+        found = self.deployments_of_job[version.job]
+        return next((each for each in found if each.job_index == version.create_index), None)
+
+    def group_of(self, allocation: Allocation) -> Group:
+        group = self.versions[allocation.job_index].spec.group(allocation.group)
+        if group is None:
+            raise LookupError(f"allocation {allocation.id} names a group that its job lacks")
+        return group
+
+    def snapshot(self) -> Batch:
+        """Every row. Rows are immutable, so the result may be encoded while the tables change."""
+        return Batch(self.index, {name: dict(t.rows) for name, t in self.by_name.items()})
+
+    def apply(self, batch: Batch) -> list["Change"]:
+        changes: list[Change] = []
+        for name, rows in batch.rows.items():
+            table = self.by_name[name]
+            changes += [(table, key, table.write(key, new), new) for key, new in rows.items()]
+        self.index = batch.last_index
+        return changes
+
+
+# A table, a key, the old row and the new. A plain tuple, since there is one for every write.
+Change = tuple[Table[Any], Key, Any, Any]
