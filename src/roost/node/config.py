@@ -1,0 +1,23 @@
+"""What an operator says about a node. This module is cheap to import."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class NodeConfig:
+    """A setting that is None is found out from the machine."""
+
+    server: str
+    token: str = field(repr=False)
+    data_dir: Path
+    name: str | None = None
+    datacenter: str = "dc1"
+    node_class: str = ""
+    node_pool: str = "default"
+    cpu_mhz: int | None = None
+    memory_mb: int | None = None
+    meta: dict[str, str] = field(default_factory=dict)
+    enable_raw_exec: bool = False
+    advertise: str | None = None
+    stop_tasks_on_exit: bool = False

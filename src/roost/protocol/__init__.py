@@ -1,0 +1,1 @@
+"""The rules of each conversation between processes, as pure state machines."""

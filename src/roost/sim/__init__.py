@@ -1,0 +1,1 @@
+"""Simulated parts of a cluster, which run the real decision code."""
