@@ -1,0 +1,102 @@
+"""Which server a command talks to, and with which token.
+
+The environment decides. Where it names no address, a running `roost dev` does: it keeps a private
+file locked for as long as it lives, so a file that anyone can lock is stale. The token in such a
+file goes to the address in that file and nowhere else.
+"""
+
+import contextlib
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from roost.cli.command import Failure
+from roost.model.problem import quoted
+
+DEFAULT_ADDRESS = "http://127.0.0.1:4646"
+
+
+class Cluster(NamedTuple):
+    address: str
+    token: str
+
+
+def find_cluster(address: str | None = None) -> Cluster:
+    """The cluster at `address`, or else the one that the environment or `roost dev` names."""
+    address = address or os.environ.get("ROOST_ADDR") or os.environ.get("NOMAD_ADDR")
+    if not address and (newest := next(_dev_clusters(), None)):
+        return newest
+    address = _as_url(address or DEFAULT_ADDRESS)
+    token = token_in("ROOST_TOKEN") or token_in("NOMAD_TOKEN")
+    if token:
+        return Cluster(address, token)
+    return next((dev for dev in _dev_clusters() if dev.address == address), Cluster(address, ""))
+
+
+def token_in(variable: str) -> str | None:
+    token = os.environ.get(variable, "").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise Failure(f"{variable} holds characters that no token has")
+    return token or None
+
+
+def _as_url(address: str) -> str:
+    url = address.strip()
+    url = url if "://" in url else f"http://{url}"
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(url)
+        is_plain = all("!" <= character <= "~" and character not in "?#@" for character in url)
+        if is_plain and parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url.rstrip("/")
+    raise Failure(f'{quoted(address)} is not a server\'s address such as "{DEFAULT_ADDRESS}"')
+
+
+@contextlib.contextmanager
+def announced(cluster: Cluster) -> Iterator[None]:
+    """Let this user's other terminals find `cluster`. Raises OSError if there is no place."""
+    folder = _dev_folder()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path = folder / f"{os.urandom(8).hex()}.json"
+    # Locked before it has its name, or a reader would remove it as stale.
+    draft = path.with_suffix(".new")
+    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            json.dump(cluster._asdict(), file)
+            file.flush()
+            draft.rename(path)
+            yield
+        finally:
+            draft.unlink(missing_ok=True)
+            path.unlink(missing_ok=True)
+
+
+def _dev_folder() -> Path:
+    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111
+    return Path(state, "roost", "dev")
+
+
+def _dev_clusters() -> Iterator[Cluster]:
+    """This user's running `roost dev` clusters, newest first."""
+    found = []
+    with contextlib.suppress(OSError):
+        for path in _dev_folder().glob("*.json"):
+            with contextlib.suppress(OSError, ValueError, TypeError), path.open() as file:
+                status = os.fstat(file.fileno())
+                if not _is_locked(file.fileno()):
+                    path.unlink()
+                elif status.st_uid == os.geteuid() and not status.st_mode & 0o077:
+                    found.append((status.st_mtime_ns, Cluster(**json.load(file))))
+    return (cluster for _, cluster in sorted(found, reverse=True))
+
+
+def _is_locked(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    return False

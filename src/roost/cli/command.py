@@ -1,0 +1,94 @@
+"""What all commands share: lazy loading, Nomad's spelling of flags, and how they fail.
+
+Every error, a wrong flag included, exits with its command's `error_status`. Click's own status for
+a wrong flag is 2, which here says that a job cannot be placed.
+"""
+
+import contextlib
+import importlib
+import signal
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import click
+
+
+class Failure(click.ClickException):
+    """Ends a command with a message for its user."""
+
+
+class Command(click.Command):
+    def __init__(self, *args: Any, error_status: int = 1, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.error_status = error_status
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with self._failing_plainly():
+            return super().parse_args(ctx, self._with_two_dashes(ctx, args))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with self._failing_plainly():
+            return super().invoke(ctx)
+
+    def _with_two_dashes(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Read `-detach`, as Nomad's users type it, as `--detach`."""
+        options = [param for param in self.get_params(ctx) if isinstance(param, click.Option)]
+        takes_value = {flag: not option.is_flag for option in options for flag in option.opts}
+        spelled: list[str] = []
+        for arg in args:
+            is_value = "--" in spelled or (spelled and takes_value.get(spelled[-1]))
+            is_long = arg.startswith("-") and "-" + arg.partition("=")[0] in takes_value
+            spelled.append("-" + arg if is_long and not is_value else arg)
+        return spelled
+
+    @contextlib.contextmanager
+    def _failing_plainly(self) -> Iterator[None]:
+        try:
+            try:
+                yield
+            except BrokenPipeError:
+                raise click.exceptions.Exit(128 + signal.SIGPIPE) from None
+            except OSError as error:
+                place = f"{error.filename}: " if error.filename else ""
+                raise Failure(f"{place}{error.strerror or error}") from None
+        except click.ClickException as error:
+            error.exit_code = self.error_status
+            raise
+
+
+class Group(Command, click.Group):
+    """Finds each of its commands as `command` in the module of that name in `package`.
+
+    Its help comes from `summaries`, so that listing the commands imports none of them.
+    """
+
+    def __init__(
+        self, *args: Any, package: str, summaries: Mapping[str, str], **kwargs: Any
+    ) -> None:
+        super().__init__(*args, **kwargs)
+        self.package = package
+        self.summaries = summaries
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.summaries)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.summaries:
+            return None
+        module = importlib.import_module(f"{self.package}.{cmd_name}")
+        command: click.Command = module.command
+        command.short_help = self.summaries[cmd_name]
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in self.summaries and not ctx.resilient_parsing:
+            from roost.model.problem import did_you_mean, quoted
+
+            ctx.fail(f"no command {quoted(args[0])}{did_you_mean(args[0], self.summaries)}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(self.summaries.items()))

@@ -1,0 +1,26 @@
+"""`roost job`."""
+
+import click
+
+from roost.cli.command import Group
+
+COMMANDS = {
+    "run": "Submit a job file, and follow it until it runs.",
+    "plan": "Show what running a job file would change.",
+    "validate": "Check a job file, without a server.",
+    "status": "List the jobs, or show one.",
+    "scale": "Change how many allocations a group has.",
+    "stop": "Stop a job's tasks.",
+}
+
+
+@click.group("job", cls=Group, package=__name__, summaries=COMMANDS)
+def command() -> None:
+    """Run, plan, inspect, scale and stop jobs.
+
+    \b
+    Examples:
+      roost job run web.nomad.hcl
+      roost job scale web 5
+      roost job stop web
+    """

@@ -1,0 +1,128 @@
+"""The job file that a command was given, with its variables.
+
+It is read and reviewed here, before a server sees it, so that each problem has its file and line.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from roost.cli import flags
+from roost.cli.command import Failure
+from roost.cli.output import Json, printable, warn
+from roost.model.problem import InvalidJob, Problem
+
+if TYPE_CHECKING:
+    from roost.formats.jobfile import JobFile
+
+STDIN = "-"
+FILE = click.Path(allow_dash=True, readable=False)
+# Well above the readers' own limits. It only keeps an endless file from filling memory.
+_MAX_BYTES = 64 * 2**20
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def variable_flags(function: _Function) -> _Function:
+    """Gives a command the arguments `variables` and `variable_files`."""
+    variables = click.option(
+        "--var",
+        "variables",
+        type=flags.name_and_value,
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="Set one of the file's variables. May be repeated.",
+    )
+    variable_files = click.option(
+        "--var-file",
+        "variable_files",
+        type=click.Path(readable=False),
+        multiple=True,
+        metavar="FILE",
+        help="Set variables from a file. May be repeated.",
+    )
+    return variables(variable_files(function))
+
+
+class BadJob(Failure):
+    """Shows one `file:line: cause` a line, as editors expect."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = tuple(problems)
+        super().__init__("\n".join(printable(str(problem)) for problem in self.problems))
+
+    def show(self, file: Any = None) -> None:
+        click.echo(self.message, file=file, err=True)
+
+
+@dataclass(frozen=True)
+class JobSource:
+    file: "JobFile"
+    variables: dict[str, str]
+    variable_files: Sequence[tuple[str, bytes]]
+
+    def review(self) -> tuple[list[Problem], list[Problem]]:
+        """The job's errors and its warnings."""
+        from roost.formats.nomad import review_job
+
+        review = review_job(self.file.document)
+        errors = [self.file.locate(error) for error in review.errors]
+        return errors, [*self.file.warnings, *map(self.file.locate, review.warnings)]
+
+    def check(self) -> list[Problem]:
+        """Print the job's warnings and return them. Raises BadJob if it has errors."""
+        errors, warnings = self.review()
+        for warning in warnings:
+            warn(str(warning))
+        if errors:
+            raise BadJob(errors)
+        return warnings
+
+    def submission(self) -> Json:
+        """What the server keeps of the job as it was written."""
+        texts = (content.decode("utf-8-sig", "replace") for _, content in self.variable_files)
+        return {
+            "Source": self.file.text,
+            "Format": "json" if self.file.text.lstrip().startswith("{") else "hcl2",
+            "VariableFlags": self.variables,
+            "Variables": "\n".join(texts),
+        }
+
+
+def read_job(
+    file: str, variables: Iterable[tuple[str, str]], variable_files: Iterable[str]
+) -> JobSource:
+    from roost.formats.jobfile import read_job_file
+
+    values = dict(variables)
+    contents = [(name, _read(name)) for name in variable_files]
+    try:
+        job_file = read_job_file(
+            _read(file),
+            "<stdin>" if file == STDIN else file,
+            variables=values,
+            variable_files=contents,
+            environment=os.environ,
+            folder=Path(file).absolute().parent,
+        )
+    except InvalidJob as error:
+        raise BadJob(error.problems) from None
+    return JobSource(job_file, values, contents)
+
+
+def _read(name: str) -> bytes:
+    if name == STDIN and sys.stdin is None:
+        raise Failure("cannot read standard input: it is closed")
+    try:
+        with click.open_file(name, "rb") as file:
+            content: bytes = file.read(_MAX_BYTES + 1)
+    except OSError as error:
+        raise Failure(f"cannot read {printable(name)}: {error.strerror}") from None
+    if len(content) > _MAX_BYTES:
+        raise Failure(f"{printable(name)} is over the limit for a file's size")
+    return content

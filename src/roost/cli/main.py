@@ -1,0 +1,67 @@
+"""The entry point. Whatever a user can cause ends in a sentence or in silence, not a traceback."""
+
+import io
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from roost import __version__
+from roost.cli.command import Group
+
+COMMANDS = {
+    "dev": "Start a server and a node in one process, to try things.",
+    "job": "Run, plan, inspect, scale and stop jobs.",
+    "alloc": "Inspect allocations and read their logs.",
+    "node": "Start a node, or inspect the cluster's nodes.",
+    "server": "Start a server.",
+    "fleet": "Start simulated nodes, to try a server at scale.",
+    "completion": "Print the script that gives your shell completion.",
+}
+
+
+@click.group(
+    cls=Group,
+    package="roost.cli",
+    summaries=COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, message="roost %(version)s")
+def roost() -> None:
+    """Roost runs Nomad job files and serves Nomad's HTTP API.
+
+    Commands talk to the server at ROOST_ADDR with ROOST_TOKEN, else NOMAD_ADDR and NOMAD_TOKEN,
+    else to the `roost dev` that you have running.
+
+    \b
+    Examples:
+      roost dev                      # then, in a second terminal:
+      roost job run web.nomad.hcl
+      roost job status web
+    """
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = roost.main(prog_name="roost", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        status = error.exit_code
+    except click.Abort:
+        status = 128 + signal.SIGINT
+    _drop_unwritable_output()
+    sys.exit(status)
+
+
+def _drop_unwritable_output() -> None:
+    """Python flushes once more as it exits, and would complain about a closed pipe."""
+    try:
+        if sys.stdout:
+            sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,116 @@
+"""`roost node`: by itself it starts a node, and it also holds the commands about nodes."""
+
+import ipaddress
+import socket
+from pathlib import Path
+
+import click
+from click.core import ParameterSource
+
+from roost.cli import flags
+from roost.cli.cluster import find_cluster
+from roost.cli.command import Group
+
+COMMANDS = {"status": "List the nodes, or show one."}
+
+
+@click.group(
+    "node",
+    cls=Group,
+    package=__name__,
+    summaries=COMMANDS,
+    invoke_without_command=True,
+    no_args_is_help=True,
+    subcommand_metavar="[COMMAND [ARGS]...]",
+    context_settings={"show_default": True},
+)
+@flags.server
+@click.option(
+    "--data-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder for the node's identity and its tasks' files. Required to start a node.",
+)
+@click.option("--name", help="The node's name. Default: the host's name.")
+@click.option("--datacenter", default="dc1", help="The datacenter that the node is in.")
+@click.option("--node-class", default="", help="A label for constraints on ${node.class}.")
+@click.option("--node-pool", default="default", help="The pool that the node is in.")
+@click.option(
+    "--cpu", type=flags.POSITIVE, metavar="MHZ", help="CPU to offer. Default: the machine's."
+)
+@click.option(
+    "--memory", type=flags.POSITIVE, metavar="MB", help="Memory to offer. Default: the machine's."
+)
+@click.option(
+    "--meta",
+    type=flags.name_and_value,
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="A value for ${meta.NAME}. May be repeated.",
+)
+@click.option(
+    "--enable-raw-exec", is_flag=True, help="Let jobs run programs as this user, unconfined."
+)
+@click.option(
+    "--advertise",
+    type=ipaddress.ip_address,
+    metavar="IP",
+    help="The address of tasks' ports. Default: the one that reaches the server.",
+)
+@click.pass_context
+def command(
+    context: click.Context,
+    server: str | None,
+    data_dir: Path | None,
+    name: str | None,
+    datacenter: str,
+    node_class: str,
+    node_pool: str,
+    cpu: int | None,
+    memory: int | None,
+    meta: tuple[tuple[str, str], ...],
+    enable_raw_exec: bool,
+    advertise: ipaddress.IPv4Address | ipaddress.IPv6Address | None,
+) -> None:
+    """Start a node, which runs the tasks that the server assigns to it.
+
+    It joins with ROOST_TOKEN. Stopping it stops no task: its next start takes them back.
+
+    \b
+    Examples:
+      roost node --server http://10.0.0.5:4646 --data-dir /var/lib/roost/node --enable-raw-exec
+      roost node status
+    """
+    if context.invoked_subcommand:
+        _refuse_flags(context)
+        return
+    if data_dir is None:
+        context.fail("a node needs --data-dir")
+
+    from roost.cli.daemon import run_daemon
+    from roost.node.agent import run_node
+    from roost.node.config import NodeConfig
+
+    cluster = find_cluster(server)
+    config = NodeConfig(
+        server=cluster.address,
+        token=cluster.token,
+        data_dir=data_dir.absolute(),
+        name=name or socket.gethostname(),
+        datacenter=datacenter,
+        node_class=node_class,
+        node_pool=node_pool,
+        cpu_mhz=cpu,
+        memory_mb=memory,
+        meta=dict(meta),
+        enable_raw_exec=enable_raw_exec,
+        advertise=str(advertise) if advertise else None,
+        stop_tasks_on_exit=False,
+    )
+    run_daemon(lambda stop: run_node(config, stop))
+
+
+def _refuse_flags(context: click.Context) -> None:
+    """`roost node --server URL status` must not quietly ask another server."""
+    for param in context.command.params:
+        if context.get_parameter_source(param.name or "") is ParameterSource.COMMANDLINE:
+            context.fail(f"{param.opts[0]} is for starting a node, and goes with no command")

@@ -1,0 +1,100 @@
+"""Text for people and JSON for scripts.
+
+Names, events and messages come from users and from tasks, so whatever is printed goes through
+`printable`. Tables never wrap or cut a cell, so that `grep` works on them.
+"""
+
+import json
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import click
+
+from roost.model.record import HOUR, MINUTE, SECOND
+
+Json = dict[str, Any]
+"""An object of the HTTP API."""
+
+_COLOURS = {
+    **dict.fromkeys(("running", "ready", "healthy", "successful", "complete"), "green"),
+    **dict.fromkeys(("pending", "initializing", "paused", "unknown", "disconnected"), "yellow"),
+    **dict.fromkeys(("failed", "lost", "down", "unhealthy"), "red"),
+}
+_STATUS_LABELS = ("Status", "State", "Health")
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with nothing in it that a terminal obeys."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def say(line: str = "", colour: str | None = None, *, err: bool = False) -> None:
+    line = printable(line)
+    click.echo(click.style(line, fg=colour) if colour else line, err=err)
+
+
+def warn(message: str) -> None:
+    say(f"Warning: {message}", "yellow", err=True)
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def print_heading(title: str) -> None:
+    click.echo("\n" + click.style(printable(title), bold=True))
+
+
+def print_fields(fields: Mapping[str, object]) -> None:
+    """One `label  value` a line. Empty values are left out."""
+    shown = {printable(label): value for label, value in fields.items() if value not in ("", None)}
+    width = max(map(len, shown), default=0)
+    for label, value in shown.items():
+        click.echo(f"{label:{width}}  {_styled(label, printable(str(value)))}")
+
+
+def print_table(rows: Sequence[Mapping[str, object]]) -> None:
+    """The rows, which have the same keys, under those keys."""
+    from rich.cells import cell_len
+
+    if not rows:
+        return
+    labels = list(rows[0])
+    cells = [[printable(str(row[label])) or "-" for label in labels] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(labels, *cells, strict=True)]
+
+    def line(plain: Iterable[str], styled: Iterable[str]) -> str:
+        columns = zip(plain, styled, widths, strict=True)
+        return "  ".join(s + " " * (width - cell_len(p)) for p, s, width in columns).rstrip(" ")
+
+    lines = [line(labels, (click.style(label, dim=True) for label in labels))]
+    lines += [line(row, map(_styled, labels, row)) for row in cells]
+    click.echo("\n".join(lines))
+
+
+def _styled(label: str, text: str) -> str:
+    colour = _COLOURS.get(text.partition(" ")[0]) if label in _STATUS_LABELS else None
+    return click.style(text, fg=colour) if colour else text
+
+
+def short(identifier: str) -> str:
+    return identifier[:8]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def ago(moment_ns: int) -> str:
+    elapsed_ns = max(0, time.time_ns() - moment_ns)
+    for unit, unit_ns in (("d", 24 * HOUR), ("h", HOUR), ("m", MINUTE)):
+        if elapsed_ns >= 2 * unit_ns:
+            return f"{elapsed_ns // unit_ns}{unit} ago"
+    return f"{elapsed_ns // SECOND}s ago"
+
+
+def clock_time(moment_ns: int, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
+    return time.strftime(pattern, time.localtime(moment_ns // SECOND))

@@ -1,0 +1,54 @@
+"""`roost server`."""
+
+from pathlib import Path
+
+import click
+
+from roost.cli import flags
+from roost.cli.cluster import token_in
+from roost.cli.command import Command
+
+
+@click.command("server", cls=Command)
+@flags.bind
+@click.option(
+    "--data-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    required=True,
+    help="The folder for the cluster's state.",
+)
+@click.option(
+    "--heartbeat-timeout",
+    "heartbeat_timeout_ns",
+    type=flags.positive_duration,
+    default="20s",
+    show_default=True,
+    metavar="DURATION",
+    help="How long a node may be silent before it is down.",
+)
+@click.option("--no-tls", is_flag=True, help="Serve plain HTTP on an address other than loopback.")
+def command(bind: tuple[str, int], data_dir: Path, heartbeat_timeout_ns: int, no_tls: bool) -> None:
+    """Start a server, which keeps the cluster's state and decides what runs where.
+
+    Its first start takes ROOST_TOKEN as the administrator's token, or makes one and keeps it in
+    the file admin-token in the data folder. Stopping a server stops no task.
+
+    \b
+    Examples:
+      roost server --data-dir /var/lib/roost/server
+      roost server --data-dir /var/lib/roost/server --bind 10.0.0.5:4646 --no-tls
+    """
+    from roost.api.serve import run_server
+    from roost.cli.daemon import run_daemon
+    from roost.server.config import ServerConfig
+
+    host, port = bind
+    config = ServerConfig(
+        host=host,
+        port=port,
+        data_dir=data_dir.absolute(),
+        token=token_in("ROOST_TOKEN"),
+        heartbeat_timeout_ns=heartbeat_timeout_ns,
+        no_tls=no_tls,
+    )
+    run_daemon(lambda stop: run_server(config, stop))
