@@ -15,8 +15,14 @@ MAX_TASK_NAME_BYTES = 200
 MAX_JOB_BYTES = 4 * 1024 * 1024
 """A job as JSON, with its defaults."""
 
-MAX_JOB_VALUES = 200_000
-"""The blocks, settings, list items and map entries of a job, added up."""
+MAX_JOB_ITEMS = 50_000
+"""The repeated blocks, list items and map entries of a job, added up."""
+
+MAX_PATTERNS = 500
+"""Different regular expressions in a job's constraints and affinities."""
+
+MAX_ARGUMENT_BYTES = 128 * 1024 - 1
+"""One argument, or one `NAME=value`. Linux starts no process with a longer one."""
 
 MAX_NESTING = 32
 """Levels of lists and maps within a free-form setting, such as a task's `config`."""

@@ -49,6 +49,7 @@ from roost.model.job.policies import (
     Scaling,
     UpdateStrategy,
 )
+from roost.model.job.replacement import replacement_hash
 from roost.model.job.resources import Device, Logs, Numa, Resources
 from roost.model.job.service import Check, CheckRestart, Service, Weights
 from roost.model.job.storage import (
@@ -133,4 +134,5 @@ __all__ = [
     "VolumeRequest",
     "Wait",
     "Weights",
+    "replacement_hash",
 ]

@@ -52,7 +52,7 @@ class Template(Block, frozen=True, kw_only=True):
     env: bool = field(default=False, name="Envvars")
     wait: Wait | None = None
     error_on_missing_key: bool = field(default=False, name="ErrMissingKey")
-    vault_grace_ns: Annotated[Duration, Deprecated("it has no effect")] = 0
+    vault_grace_ns: Annotated[Duration, Deprecated("remove it")] = 0
 
 
 class DispatchPayload(Block, frozen=True, kw_only=True):

@@ -56,7 +56,7 @@ class Multiregion(Block, frozen=True, kw_only=True):
 
 class Link(Block, frozen=True, kw_only=True):
     label: str = ""
-    url: str = field(default="", name="Url")
+    url: str = ""
 
 
 class Ui(Block, frozen=True, kw_only=True):

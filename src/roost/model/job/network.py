@@ -43,7 +43,7 @@ class Network(Block, frozen=True, kw_only=True):
     device: str = ""
     cidr: str = ""
     ip: str = ""
-    mbits: Annotated[int, Deprecated("it has no effect")] = field(default=0, name="MBits")
+    mbits: Annotated[int, Deprecated("remove it")] = field(default=0, name="MBits")
 
 
 Networks = Annotated[tuple[Network, ...], Hcl("network")]

@@ -35,7 +35,7 @@ class Resources(Block, frozen=True, kw_only=True):
     devices: Annotated[tuple[Device, ...], Hcl("device")] = ()
     numa: Numa | None = None
     disk_mb: Annotated[int, Hcl("disk"), Deprecated("use the group's ephemeral_disk")] = 0
-    iops: Annotated[int, Deprecated("it has no effect")] = 0
+    iops: Annotated[int, Deprecated("remove it")] = 0
 
 
 class Logs(Block, frozen=True, kw_only=True):

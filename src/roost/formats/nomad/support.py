@@ -1,0 +1,198 @@
+"""Which settings Roost honours, and what it says of the others. None is silently dropped.
+
+A setting that is not honoured gets a warning if the job still runs properly without it, and an
+error if running without it would be wrong. Either is given only if the setting differs from its
+default and from the values in `unless`. A row for a block covers all that is within it.
+"""
+
+from typing import Literal, NamedTuple
+
+from roost.formats.nomad.site import Site
+from roost.model import job
+from roost.model.job.schema import Shape, settings
+
+
+class Gap(NamedTuple):
+    severity: Literal["warning", "error"]
+    consequence: str
+    unless: tuple[object, ...]
+
+
+def _warning(consequence: str, *, unless: tuple[object, ...] = ()) -> Gap:
+    return Gap("warning", consequence, unless)
+
+
+def _error(consequence: str, *, unless: tuple[object, ...] = ()) -> Gap:
+    return Gap("error", consequence, unless)
+
+
+HONOURED = None
+
+
+def _honoured(*lines: str) -> dict[str, Gap | None]:
+    return dict.fromkeys(" ".join(lines).split(), HONOURED)
+
+
+_NO_EFFECT = _warning("it has no effect")
+_NO_SERVICES = _warning("it is not registered, and its checks neither run nor hold up an update")
+_NO_CONSUL = _warning("Roost does not talk to Consul")
+_NOT_DISPATCHED = _error("jobs are not launched from other jobs")
+_NO_AUTOSCALER = _warning("no autoscaler can read it")
+_SECOND_COPY = _error("a node that is cut off could run a second copy")
+_REPLACED_AT_ONCE = _warning("a lost node's allocations are replaced at once")
+
+SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
+    job.Job: {
+        **_honoured("id name priority datacenters constraints affinities spreads meta groups"),
+        **_honoured("update reschedule migrate stop"),  # A group's row speaks for what it inherits.
+        "type": _error("nothing would schedule the job", unless=("service", "batch")),
+        "namespace": _error("there are no other namespaces", unless=("default",)),
+        "region": _error("a cluster is a single region", unless=("global",)),
+        "node_pool": _error("every node is in the default pool", unless=("default", "all")),
+        "all_at_once": _warning("allocations start as they are placed"),
+        "periodic": _error("the job would run once, at once"),
+        "parameterized": _error("the job would run at once, without its parameters"),
+        "multiregion": _error("a cluster is a single region"),
+        "ui": _warning("there is no web interface to show it"),
+        "parent_id": _NOT_DISPATCHED,
+        "dispatched": _NOT_DISPATCHED,
+        "dispatch_idempotency_token": _NOT_DISPATCHED,
+        "payload": _NOT_DISPATCHED,
+        "consul_namespace": _NO_CONSUL,
+        "vault_namespace": _warning("Roost does not talk to Vault"),
+    },
+    job.Group: {
+        **_honoured("name count tasks constraints affinities spreads meta networks"),
+        **_honoured("ephemeral_disk restart reschedule update scaling shutdown_delay_ns"),
+        "services": _NO_SERVICES,
+        "volumes": _error("tasks would run without their data"),
+        "migrate": _warning("nodes are not drained", unless=(job.MigrateStrategy(),)),
+        "disconnect": _REPLACED_AT_ONCE,
+        "consul": _NO_CONSUL,
+        "max_client_disconnect_ns": _REPLACED_AT_ONCE,
+        "stop_after_client_disconnect_ns": _SECOND_COPY,
+        "prevent_reschedule_on_lost": _SECOND_COPY,
+    },
+    job.Task: {
+        **_honoured("name user config env meta resources restart logs constraints affinities"),
+        **_honoured("kill_signal kill_timeout_ns shutdown_delay_ns"),
+        "driver": _warning("no Roost node offers it, so the task will wait", unless=("raw_exec",)),
+        "services": _NO_SERVICES,
+        "templates": _error("the task would start without the file"),
+        "artifacts": _error("the task would start without the download"),
+        "dispatch_payload": _NOT_DISPATCHED,
+        "lifecycle": _error("tasks would start in the wrong order"),
+        "leader": _error("the other tasks would outlive this one"),
+        "volume_mounts": _error("the task would run without its data"),
+        "csi_plugin": _error("Roost does not use CSI plug-ins"),
+        "identity": _error("the task would start without its token"),
+        "identities": _error("the task would start without its token"),
+        "vault": _error("the task would start without its Vault token"),
+        "consul": _NO_CONSUL,
+        "secrets": _error("the task would start without the secret"),
+        "actions": _warning("it cannot be run"),
+        "schedule": _error("the task would run at all hours"),
+        "scaling_policies": _NO_AUTOSCALER,
+        "kind": _NO_CONSUL,
+    },
+    job.Resources: {
+        **_honoured("cpu memory_mb networks"),
+        "cores": _error("no processor would be set aside for the task; use cpu"),
+        "memory_max_mb": _warning("raw_exec does not limit memory"),
+        "secrets_mb": _warning("the secrets folder has no size of its own"),
+        "devices": _error("the task could be placed on a node without the device"),
+        "numa": _warning("placement ignores memory layout"),
+        "disk_mb": _NO_EFFECT,
+        "iops": _NO_EFFECT,
+    },
+    job.Network: {
+        **_honoured("reserved_ports dynamic_ports"),
+        "mode": _error("tasks would share the node's network", unless=("host",)),
+        "hostname": _warning("tasks see the node's name"),
+        "dns": _warning("tasks use the node's resolvers"),
+        "cni": _error("Roost does not use CNI plug-ins"),
+        "device": _NO_EFFECT,
+        "cidr": _NO_EFFECT,
+        "ip": _NO_EFFECT,
+        "mbits": _NO_EFFECT,
+    },
+    job.Port: {
+        **_honoured("label value to"),
+        "host_network": _error("the port would be on another address", unless=("default",)),
+        "ignore_collision": _warning("each node gives the port to one allocation only"),
+    },
+    job.EphemeralDisk: {
+        "size_mb": HONOURED,
+        "sticky": _warning("a replacement starts with an empty disk"),
+        "migrate": _warning("a replacement starts with an empty disk"),
+    },
+    job.Disconnect: {
+        "replace": _SECOND_COPY._replace(unless=(True,)),
+        "stop_on_client_after_ns": _SECOND_COPY._replace(unless=(0,)),
+    },
+    job.Service: {"connect": _error("there is no service mesh to carry the task's traffic")},
+    job.Scaling: {**_honoured("type min max enabled"), "policy": _NO_AUTOSCALER},
+    job.Logs: {**_honoured("max_files max_file_size_mb disabled"), "enabled": _NO_EFFECT},
+    job.RestartPolicy: {
+        **_honoured("attempts interval_ns delay_ns mode"),
+        "render_templates": _warning("there are no templates to render"),
+    },
+    job.ReschedulePolicy: _honoured(
+        "attempts interval_ns delay_ns delay_function max_delay_ns unlimited"
+    ),
+    job.UpdateStrategy: {
+        **_honoured("max_parallel min_healthy_time_ns healthy_deadline_ns progress_deadline_ns"),
+        **_honoured("canary auto_promote auto_revert stagger_ns"),
+        "health_check": _error(
+            "nothing could mark an allocation healthy", unless=("checks", "task_states")
+        ),
+    },
+    job.Constraint: _honoured("attribute operator value"),
+    job.Affinity: _honoured("attribute operator value weight"),
+    job.Spread: _honoured("attribute weight targets"),
+    job.SpreadTarget: _honoured("value percent"),
+}
+
+RAW_EXEC_SUPPORT: dict[str, Gap | None] = {
+    **_honoured("command args work_dir"),
+    "denied_envvars": _error("the task would see those variables"),
+    "cgroup_v1_override": _error("the task would run outside those cgroups"),
+    "cgroup_v2_override": _error("the task would run outside that cgroup"),
+    "oom_score_adj": _warning("the task keeps the usual score"),
+}
+"""The keys of a `raw_exec` task's `config`."""
+
+
+def check_support(site: Site) -> None:
+    """Report what this one block sets and Roost does not honour, or has deprecated."""
+    gaps = SUPPORT.get(type(site.block), {})
+    for setting in settings(type(site.block)):
+        gap = gaps.get(setting.field)
+        if gap is None and not setting.deprecated:
+            continue
+        value = getattr(site.block, setting.field)
+        if value == setting.default or (gap and value in gap.unless):
+            continue
+        if gap is None:
+            site.warn(setting.field, f"is deprecated; {setting.deprecated}")
+        elif setting.deprecated:
+            _report(site, gap, setting.field, f"is deprecated, and ignored; {setting.deprecated}")
+        elif setting.block and setting.shape is not Shape.ONE:
+            for nested in site.within(setting.field):
+                _report(site, gap, setting.field, _not_yet(gap), nested.path[-1])
+        else:
+            shown = f"{site.shown(setting.field)} " if gap.unless and not setting.block else ""
+            _report(site, gap, setting.field, shown + _not_yet(gap))
+    if isinstance(site.block, job.Task) and site.block.driver == "raw_exec":
+        for key in site.block.config:
+            if gap := RAW_EXEC_SUPPORT.get(key):
+                _report(site, gap, "config", _not_yet(gap), key)
+
+
+def _not_yet(gap: Gap) -> str:
+    return f"is not supported yet: {gap.consequence}"
+
+
+def _report(site: Site, gap: Gap, field: str, complaint: str, *steps: str | int) -> None:
+    report = site.error if gap.severity == "error" else site.warn
+    report(field, complaint, *steps)

@@ -1,0 +1,49 @@
+"""Rules for what is put into a task's folder."""
+
+import re
+
+from roost.formats.nomad.site import Site
+from roost.formats.nomad.validate.text import check_destination, check_signal
+from roost.model.job import Artifact, DispatchPayload, Template, VolumeMount
+from roost.model.problem import did_you_mean
+
+
+def check_template(template: Template, site: Site) -> None:
+    if not (template.source or template.data):
+        site.refuse("needs data or a source")
+    site.required("destination")
+    check_destination(site, "destination")
+    site.not_negative("splay_ns")
+    site.one_of("change_mode", "restart", "noop", "signal", "script")
+    if template.change_mode == "signal":
+        site.required("change_signal")
+        check_signal(site, "change_signal")
+        if template.env:
+            site.wrong("change_mode", "a signal cannot change a process's environment")
+    elif template.change_mode == "script":
+        site.required("change_script")
+        for script in site.within("change_script"):
+            script.required("command")
+    if not re.fullmatch(r"0*[0-7]{0,4}", template.perms):
+        site.wrong("perms", 'it must be an octal mode such as "0644"')
+    wait = template.wait
+    if wait and wait.min_ns is not None and wait.max_ns is not None and wait.min_ns > wait.max_ns:
+        site.error("wait", "has a min that is longer than its max")
+
+
+def check_artifact(_: Artifact, site: Site) -> None:
+    site.required("source")
+    site.one_of("mode", "any", "file", "dir")
+    check_destination(site, "destination")
+
+
+def check_dispatch_payload(_: DispatchPayload, site: Site) -> None:
+    check_destination(site, "file")
+
+
+def check_volume_mount(mount: VolumeMount, site: Site) -> None:
+    if mount.volume not in site.group.volumes:
+        hint = did_you_mean(mount.volume, site.group.volumes)
+        site.wrong("volume", f"the group has no such volume{hint}")
+    site.one_of("propagation_mode", "", "private", "host-to-task", "bidirectional")
+    site.one_of("selinux_label", "", "z", "Z")

@@ -1,0 +1,104 @@
+"""Rules for a group, its disks and its bounds."""
+
+from roost.formats.nomad.site import Site
+from roost.formats.nomad.validate.network import check_ports_are_distinct
+from roost.formats.nomad.validate.text import check_meta, check_name
+from roost.model.job import EphemeralDisk, Group, Scaling, VolumeRequest
+from roost.model.limits import MAX_RESOURCE
+
+_NOT_FOR_TYPE = {
+    "batch": ("update", "migrate"),
+    "system": ("reschedule", "migrate"),
+    "sysbatch": ("reschedule", "update", "migrate"),
+}
+_WRITER_MODES = ("single-node-writer", "single-node-single-writer", "single-node-multi-writer")
+_HOST_ACCESS_MODES = ("single-node-reader-only", *_WRITER_MODES)
+_CSI_ACCESS_MODES = (
+    "single-node-reader-only",
+    "single-node-writer",
+    "multi-node-reader-only",
+    "multi-node-single-writer",
+    "multi-node-multi-writer",
+)
+
+
+def check_group(group: Group, site: Site) -> None:
+    check_name(site, "name")
+    site.not_negative("count", "shutdown_delay_ns")
+    check_meta(site, group.meta)
+    if not group.tasks:
+        site.refuse("has no task")
+    elif all(task.lifecycle for task in group.tasks):
+        site.refuse("has no main task: every task has a lifecycle block")
+    site.unique("tasks", "name")
+    if sum(task.leader for task in group.tasks) > 1:
+        site.refuse("has more than one leader task")
+    if len(group.networks) > 1:
+        site.error("networks", "is one too many; a group has one network", 1)
+    check_ports_are_distinct(site)
+    for field in _NOT_FOR_TYPE.get(site.job.type, ()):
+        if getattr(group, field):
+            site.error(field, f"is not for {site.job.type} jobs")
+    if site.job.type in ("system", "sysbatch") and group.count > 1:
+        site.wrong("count", f"a {site.job.type} job runs once on each node, so it cannot pass 1")
+    if (bounds := group.scaling) and bounds.min <= bounds.max:  # noqa: SIM102
+        if group.count >= 0 and not bounds.min <= group.count <= bounds.max:
+            site.wrong("count", f"its scaling block allows {bounds.min} to {bounds.max}")
+
+
+def check_ephemeral_disk(_: EphemeralDisk, site: Site) -> None:
+    check_amount(site, "size_mb", least=10)
+
+
+def check_amount(site: Site, field: str, least: int) -> None:
+    site.at_least(field, least)
+    if getattr(site.block, field) > MAX_RESOURCE:
+        site.wrong(field, f"the limit is {MAX_RESOURCE:,}")
+
+
+def check_scaling(scaling: Scaling, site: Site) -> None:
+    if site.in_task:
+        site.one_of("type", "vertical_cpu", "vertical_mem")
+        return
+    site.one_of("type", "horizontal")
+    site.not_negative("min")
+    if scaling.max < scaling.min:
+        site.error("max", f"must be set, and at least {site.named('min')}")
+
+
+def check_volume(volume: VolumeRequest, site: Site) -> None:
+    site.one_of("type", "host", "csi")
+    site.required("source")
+    if volume.per_alloc:
+        _check_per_alloc(volume, site)
+    if volume.type == "host":
+        site.one_of("access_mode", "", *_HOST_ACCESS_MODES)
+        if volume.mount_options:
+            site.error("mount_options", "is for CSI volumes only")
+        if volume.access_mode == "single-node-reader-only" and not volume.read_only:
+            site.wrong("access_mode", "that needs read_only = true")
+    elif volume.type == "csi":
+        _check_csi_volume(volume, site)
+
+
+def _check_per_alloc(volume: VolumeRequest, site: Site) -> None:
+    if volume.sticky:
+        site.error("per_alloc", "cannot be used with sticky")
+    if site.job.type in ("system", "sysbatch"):
+        site.error("per_alloc", f"is not for {site.job.type} jobs")
+    if site.group.update and site.group.update.canary > 0:
+        site.error("per_alloc", "cannot be used with canaries")
+
+
+def _check_csi_volume(volume: VolumeRequest, site: Site) -> None:
+    site.one_of("access_mode", *_CSI_ACCESS_MODES)
+    site.one_of("attachment_mode", "file-system", "block-device")
+    if volume.sticky:
+        site.error("sticky", "is for host volumes only")
+    if volume.attachment_mode == "block-device" and volume.mount_options:
+        site.error("mount_options", "is not for block devices")
+    if volume.access_mode.endswith("reader-only") and not volume.read_only:
+        site.wrong("access_mode", "that needs read_only = true")
+    if volume.access_mode.startswith("single-node") and site.group.count > 1:  # noqa: SIM102
+        if not volume.per_alloc:
+            site.wrong("access_mode", "with a count above 1, that needs per_alloc = true")

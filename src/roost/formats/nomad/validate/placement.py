@@ -1,0 +1,122 @@
+"""Rules for constraints, affinities and spreads."""
+
+import re
+from collections.abc import Iterable
+
+from roost.formats.nomad.site import Site
+from roost.model.job import Affinity, Constraint, Spread
+from roost.model.problem import did_you_mean
+
+_COMPARISONS = ("=", "==", "is", "!=", "not", "<", "<=", ">", ">=")
+_SETS = ("set_contains", "set_contains_all", "set_contains_any")
+_MATCHES = (*_COMPARISONS, *_SETS, "regexp", "version", "semver")
+_PRESENCE = ("is_set", "is_not_set")
+_DISTINCT = ("distinct_hosts", "distinct_property")
+
+_NODE_ATTRIBUTES = (
+    "${node.unique.id}",
+    "${node.unique.name}",
+    "${node.datacenter}",
+    "${node.class}",
+    "${node.pool}",
+)
+_FAMILIES = ("${attr.", "${meta.", "${device.")
+
+_PARTS = r"[0-9A-Za-z~-]+(?:\.[0-9A-Za-z~-]+)*"
+_VERSION_CONSTRAINT = re.compile(
+    rf"\s*(?P<operator>[<>!]=|~>|[<>=]|)\s*v?[0-9]++(?:\.[0-9]+)*+(?:{_PARTS})?(?:\+{_PARTS})?\s*+"
+)
+_LONGEST_EXPRESSION = 4096
+_PATTERN_MEMORY_BYTES = 1024 * 1024
+
+
+def patterns(sites: Iterable[Site]) -> set[str]:
+    rules = (site.block for site in sites if isinstance(site.block, Constraint | Affinity))
+    return {rule.value for rule in rules if rule.operator == "regexp"}
+
+
+def check_constraint(constraint: Constraint, site: Site) -> None:
+    operator = constraint.operator
+    site.one_of("operator", *_MATCHES, *_PRESENCE, *_DISTINCT)
+    if operator in _DISTINCT and site.in_task:
+        site.wrong("operator", "that belongs in a job or a group, not in a task")
+    if operator != "distinct_hosts":
+        _check_attribute(constraint.attribute, site)
+    if operator in _PRESENCE and constraint.value:
+        site.wrong("value", f"the operator {operator} takes none")
+    elif operator == "distinct_property":
+        if not re.fullmatch(r"(0*[1-9][0-9]{0,17})?", constraint.value):
+            site.wrong("value", "it must be a number of allocations, 1 or more")
+    elif operator in _MATCHES:
+        _check_value(constraint, site)
+
+
+def check_affinity(affinity: Affinity, site: Site) -> None:
+    _check_has_a_choice(site)
+    site.one_of("operator", *_MATCHES)
+    site.required("attribute")
+    _check_value(affinity, site)
+    site.between("weight", -100, 100)
+    if affinity.weight == 0:
+        site.wrong("weight", "it must be above 0 to attract, or below 0 to repel")
+
+
+def check_spread(spread: Spread, site: Site) -> None:
+    _check_has_a_choice(site)
+    site.required("attribute")
+    site.between("weight", 1, 100)
+    site.unique("targets", "value")
+    for target in site.within("targets"):
+        target.between("percent", 0, 100)
+    if len(spread.targets) > 1 and (total := sum(each.percent for each in spread.targets)) > 100:
+        site.refuse(f"has targets that add up to {total} percent, which is more than 100")
+
+
+def _check_has_a_choice(site: Site) -> None:
+    if site.job.type == "system":
+        site.refuse("is not for system jobs, which run on every node")
+
+
+def _check_attribute(attribute: str, site: Site) -> None:
+    site.required("attribute")
+    if not attribute.startswith("${") or attribute in _NODE_ATTRIBUTES:
+        return
+    if not (attribute.startswith(_FAMILIES) and attribute.endswith("}")):
+        hint = did_you_mean(attribute, _NODE_ATTRIBUTES)
+        site.wrong(
+            "attribute", f"nodes have only ${{attr.*}}, ${{meta.*}} and a few ${{node.*}}{hint}"
+        )
+
+
+def _check_value(rule: Constraint | Affinity, site: Site) -> None:
+    if rule.operator in (*_COMPARISONS, *_SETS):
+        site.required("value")
+    elif len(rule.value) > _LONGEST_EXPRESSION:
+        site.error("value", f"is over the limit of {_LONGEST_EXPRESSION:,} characters")
+    elif rule.operator == "regexp":
+        if fault := _pattern_fault(rule.value):
+            site.wrong("value", f"that is not a regular expression in RE2's syntax ({fault})")
+    elif rule.operator in ("version", "semver") and not _is_version_constraint(rule):
+        site.wrong("value", f'that is not a {rule.operator} constraint such as ">= 1.2.0, < 2.0.0"')
+
+
+def _is_version_constraint(rule: Constraint | Affinity) -> bool:
+    matches = (_VERSION_CONSTRAINT.fullmatch(part.strip()) for part in rule.value.split(","))
+    return all(
+        match and (rule.operator == "version" or match["operator"] != "~>") for match in matches
+    )
+
+
+def _pattern_fault(pattern: str) -> str:
+    import re2  # Few jobs need it, and it is slow to import.
+
+    options = re2.Options()
+    options.log_errors = False
+    options.max_mem = _PATTERN_MEMORY_BYTES
+    try:
+        re2.compile(pattern, options)
+    except re2.error as error:
+        # After the colon comes a piece of the pattern, which the message shows safely anyway.
+        reason: str = error.args[0].partition(b":")[0].decode()
+        return "it is over the limit on size" if "too large" in reason else reason
+    return ""

@@ -1,0 +1,106 @@
+"""Rules for restarts, rescheduling, updates, drains and disconnection."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from roost.formats.nomad.site import Site
+from roost.model.duration import format_duration
+from roost.model.job import (
+    Disconnect,
+    MigrateStrategy,
+    ReschedulePolicy,
+    RestartPolicy,
+    UpdateStrategy,
+)
+from roost.model.record import SECOND
+
+_DELAY_FUNCTIONS = ("constant", "exponential", "fibonacci")
+_SHORTEST_DELAY_NS = 5 * SECOND
+
+# After this many, a growing delay has reached any `max_delay` that 64 bits can hold.
+_GROWING_DELAYS = 100
+
+
+def check_restart(policy: RestartPolicy, site: Site) -> None:
+    if site.in_task and policy == site.group.restart:
+        return  # The group's check has said it all.
+    site.one_of("mode", "fail", "delay")
+    site.not_negative("attempts", "delay_ns")
+    site.at_least("interval_ns", 5 * SECOND)
+    if policy.attempts == 0 and policy.mode == "delay":
+        site.wrong("mode", 'with no attempts it must be "fail"')
+    if policy.attempts * policy.delay_ns > policy.interval_ns > 0:
+        attempts = f"{policy.attempts} attempts with {site.named('delay_ns')} between them"
+        site.wrong("interval_ns", f"that is too short for {attempts}")
+
+
+def check_reschedule(policy: ReschedulePolicy, site: Site) -> None:
+    site.not_negative("attempts")
+    if policy.attempts <= 0 and not policy.unlimited:
+        return
+    if policy.attempts > 0 and policy.unlimited:
+        site.wrong("attempts", "a number of attempts needs unlimited = false")
+    site.at_least("delay_ns", _SHORTEST_DELAY_NS)
+    site.one_of("delay_function", *_DELAY_FUNCTIONS)
+    if policy.delay_function != "constant" and policy.max_delay_ns < policy.delay_ns:
+        site.wrong("max_delay_ns", f"it must be at least {site.named('delay_ns')}")
+    if policy.unlimited:
+        return
+    if policy.interval_ns < 15 * SECOND:
+        site.at_least("interval_ns", 15 * SECOND)
+    elif policy.interval_ns < (needed_ns := _time_for_attempts_ns(policy)):
+        needed = format_duration(needed_ns)
+        site.wrong("interval_ns", f"{policy.attempts} attempts and their delays take {needed}")
+
+
+def _time_for_attempts_ns(policy: ReschedulePolicy) -> int:
+    delays = list(islice(_delays_ns(policy), min(policy.attempts, _GROWING_DELAYS)))
+    return sum(delays) + (policy.attempts - len(delays)) * delays[-1]
+
+
+def _delays_ns(policy: ReschedulePolicy) -> Iterator[int]:
+    previous, delay = 0, policy.delay_ns
+    while True:
+        yield delay
+        if policy.delay_function != "constant":
+            growth = previous if policy.delay_function == "fibonacci" else delay
+            previous, delay = delay, min(delay + growth, policy.max_delay_ns)
+
+
+def check_update(update: UpdateStrategy, site: Site) -> None:
+    site.one_of("health_check", "checks", "task_states", "manual")
+    site.not_negative("max_parallel", "canary", "progress_deadline_ns")
+    site.positive("stagger_ns")
+    _check_health_times(site)
+    if update.progress_deadline_ns > 0:
+        site.less_than("healthy_deadline_ns", "progress_deadline_ns")
+    if update.auto_promote and update.canary == 0:
+        site.error("auto_promote", "needs a canary to promote")
+    if site.job.type == "system" and update.canary > 100:
+        site.wrong("canary", "in a system job it is a percentage of nodes, so at most 100")
+
+
+def check_migrate(migrate: MigrateStrategy, site: Site) -> None:
+    site.one_of("health_check", "checks", "task_states")
+    site.not_negative("max_parallel")
+    site.not_negative("min_healthy_time_ns", "healthy_deadline_ns")
+    if migrate.min_healthy_time_ns > migrate.healthy_deadline_ns >= 0:
+        site.less_than("min_healthy_time_ns", "healthy_deadline_ns")
+
+
+def _check_health_times(site: Site) -> None:
+    site.not_negative("min_healthy_time_ns")
+    site.positive("healthy_deadline_ns")
+    site.less_than("min_healthy_time_ns", "healthy_deadline_ns")
+
+
+def check_disconnect(disconnect: Disconnect, site: Site) -> None:
+    site.not_negative("lost_after_ns", "stop_on_client_after_ns")
+    site.one_of(
+        "reconcile", "", "best_score", "keep_original", "keep_replacement", "longest_running"
+    )
+    if disconnect.stop_on_client_after_ns:
+        if disconnect.lost_after_ns:
+            site.error("stop_on_client_after_ns", "cannot be used with lost_after")
+        if site.job.type not in ("service", "batch"):
+            site.error("stop_on_client_after_ns", "is for service and batch jobs only")

@@ -1,0 +1,113 @@
+"""Rules for a task, its process and its resources."""
+
+from roost.formats.nomad.site import Site
+from roost.formats.nomad.support import RAW_EXEC_SUPPORT
+from roost.formats.nomad.validate.group import check_amount
+from roost.formats.nomad.validate.text import check_argument, check_meta, check_name, check_signal
+from roost.model.job import Action, Identity, Lifecycle, Logs, Resources, Task
+from roost.model.limits import MAX_TASK_NAME_BYTES
+from roost.model.problem import did_you_mean, quoted
+
+
+def check_task(task: Task, site: Site) -> None:
+    check_name(site, "name", MAX_TASK_NAME_BYTES)
+    if task.name in ("alloc", ".", "..") or "/" in task.name or "\\" in task.name:
+        rule = 'it names a folder, so it cannot hold a slash or be "alloc", "." or ".."'
+        site.wrong("name", rule)
+    site.required("driver")
+    site.not_negative("kill_timeout_ns", "shutdown_delay_ns")
+    check_signal(site, "kill_signal")
+    check_argument(site, "user", task.user)
+    check_meta(site, task.meta)
+    for name, value in task.env.items():
+        if not name or "=" in name:
+            site.error("env", 'cannot be a variable: its name is empty or holds "="', name)
+        check_argument(site, "env", f"{name}={value}", name)
+    site.unique("templates", "destination")
+    site.unique("actions", "name")
+    site.unique("identities", "name")
+    site.unique("secrets", "name")
+    _check_fits_group(task, site)
+    if task.driver == "raw_exec":
+        _check_raw_exec(task, site)
+
+
+def _check_fits_group(task: Task, site: Site) -> None:
+    disk_mb, update = site.group.ephemeral_disk.size_mb, site.group.update
+    logs_mb = task.logs.max_files * task.logs.max_file_size_mb
+    if logs_mb >= disk_mb > 0 and not task.logs.disabled:
+        complaint = f"can take {logs_mb} MB; the group's ephemeral_disk of {disk_mb} MB"
+        site.error("logs", f"{complaint} must be larger than that")
+    if update and task.kill_timeout_ns > update.progress_deadline_ns > 0:
+        site.wrong("kill_timeout_ns", "it cannot be longer than the update's progress_deadline")
+
+
+def _check_raw_exec(task: Task, site: Site) -> None:
+    for key in task.config:
+        if key not in RAW_EXEC_SUPPORT:
+            hint = did_you_mean(key, RAW_EXEC_SUPPORT)
+            site.error("config", f"is not a setting of raw_exec{hint}", key)
+    command, args, work_dir = map(task.config.get, ("command", "args", "work_dir"))
+    if command in (None, ""):
+        site.error("config", "is missing", "command")
+    else:
+        _check_text(site, command, "command")
+    if isinstance(args, list):
+        for index, argument in enumerate(args):
+            _check_text(site, argument, "args", index)
+    elif args is not None:
+        site.error("config", "must be a list of text", "args")
+    if work_dir is not None:
+        _check_text(site, work_dir, "work_dir")
+    if isinstance(work_dir, str) and work_dir and not work_dir.startswith(("/", "${")):
+        site.error("config", f"is {quoted(work_dir)}; it must be an absolute path", "work_dir")
+
+
+def _check_text(site: Site, value: object, *steps: str | int) -> None:
+    if isinstance(value, str):
+        check_argument(site, "config", value, *steps)
+    else:
+        site.error("config", "must be text", *steps)
+
+
+def check_resources(resources: Resources, site: Site) -> None:
+    if not site.in_task:
+        return  # A sidecar's resources only adjust those of a task that is added later.
+    if resources.cores > 0 and resources.cpu > 0:
+        site.error("cores", "cannot be used with cpu")
+    check_amount(site, "cpu", least=0 if resources.cores > 0 else 1)
+    check_amount(site, "memory_mb", least=10)
+    site.not_negative("cores", "secrets_mb")
+    if resources.memory_max_mb not in (0, -1) and resources.memory_max_mb < resources.memory_mb:
+        site.wrong("memory_max_mb", f"it must be at least {site.named('memory_mb')}")
+    if resources.secrets_mb > max(resources.memory_mb, 0):
+        site.wrong("secrets_mb", f"it cannot be more than {site.named('memory_mb')}")
+    for device in site.within("devices"):
+        device.required("name")
+        device.not_negative("count")
+    for numa in site.within("numa"):
+        numa.one_of("affinity", "", "none", "prefer", "require")
+
+
+def check_logs(_: Logs, site: Site) -> None:
+    site.positive("max_files", "max_file_size_mb")
+
+
+def check_lifecycle(_: Lifecycle, site: Site) -> None:
+    site.one_of("hook", "prestart", "poststart", "poststop")
+
+
+def check_action(action: Action, site: Site) -> None:
+    site.required("command")
+    name = action.name
+    if not (len(name) <= 128 and name.isascii() and name.replace("-", "a").isalnum()):
+        site.wrong("name", "it must be 1 to 128 letters, digits and hyphens")
+
+
+def check_identity(identity: Identity, site: Site) -> None:
+    site.one_of("change_mode", "", "noop", "restart", "signal")
+    site.not_negative("ttl_ns")
+    if bool(identity.change_signal) != (identity.change_mode == "signal"):
+        site.refuse('needs change_signal and change_mode = "signal" together, or neither')
+    if identity.filepath and not identity.file:
+        site.error("filepath", "needs file = true")
