@@ -52,8 +52,8 @@ class Command(click.Command):
                 place = f"{error.filename}: " if error.filename else ""
                 raise Failure(f"{place}{error.strerror or error}") from None
         except click.ClickException as error:
-            error.exit_code = self.error_status
-            raise
+            error.show()
+            raise click.exceptions.Exit(self.error_status) from None
 
 
 class Group(Command, click.Group):

@@ -10,7 +10,7 @@ import click
 from roost.model.duration import parse_duration
 from roost.model.problem import quoted
 
-POSITIVE = click.IntRange(1, 2**31 - 1)
+_LARGEST_NUMBER = 2**53
 
 
 def host_and_port(text: str) -> tuple[str, int]:
@@ -21,6 +21,21 @@ def host_and_port(text: str) -> tuple[str, int]:
     except ValueError:
         pass
     raise ValueError(f'{quoted(text)} is not a host and port such as "127.0.0.1:4646"')
+
+
+def whole_number(text: str | int) -> int:
+    digits = str(text)
+    if not (digits.isascii() and digits.isdigit()):
+        raise ValueError(f"{quoted(digits)} is not a whole number of 0 or more")
+    if len(digits) > len(str(_LARGEST_NUMBER)) or int(digits) > _LARGEST_NUMBER:
+        raise ValueError(f"{quoted(digits)} is too large")
+    return int(digits)
+
+
+def positive_number(text: str | int) -> int:
+    if (number := whole_number(text)) == 0:
+        raise ValueError("it must be at least 1")
+    return number
 
 
 def positive_duration(text: str) -> int:

@@ -9,13 +9,21 @@ from roost.cli.command import Command
 
 @click.command("fleet", cls=Command, context_settings={"show_default": True})
 @flags.server
-@click.option("--count", type=flags.POSITIVE, default=100, metavar="N", help="How many nodes.")
-@click.option("--cpu", type=flags.POSITIVE, default=4000, metavar="MHZ", help="Each node's CPU.")
 @click.option(
-    "--memory", type=flags.POSITIVE, default=8192, metavar="MB", help="Each node's memory."
+    "--count", type=flags.positive_number, default=100, metavar="N", help="How many nodes."
 )
 @click.option(
-    "--racks", type=flags.POSITIVE, default=1, metavar="N", help="How many values meta.rack has."
+    "--cpu", type=flags.positive_number, default=4000, metavar="MHZ", help="Each node's CPU."
+)
+@click.option(
+    "--memory", type=flags.positive_number, default=8192, metavar="MB", help="Each node's memory."
+)
+@click.option(
+    "--racks",
+    type=flags.positive_number,
+    default=1,
+    metavar="N",
+    help="How many values meta.rack has.",
 )
 @click.option("--passive", is_flag=True, help="Only send heartbeats, and take no assignments.")
 def command(

@@ -49,9 +49,6 @@ def main() -> NoReturn:
             stream.reconfigure(errors="backslashreplace")
     try:
         status = roost.main(prog_name="roost", standalone_mode=False)
-    except click.ClickException as error:
-        error.show()
-        status = error.exit_code
     except click.Abort:
         status = 128 + signal.SIGINT
     _drop_unwritable_output()

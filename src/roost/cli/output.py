@@ -75,8 +75,12 @@ def print_table(rows: Sequence[Mapping[str, object]]) -> None:
     click.echo("\n".join(lines))
 
 
+def status_colour(status: str) -> str | None:
+    return _COLOURS.get(status.partition(" ")[0])
+
+
 def _styled(label: str, text: str) -> str:
-    colour = _COLOURS.get(text.partition(" ")[0]) if label in _STATUS_LABELS else None
+    colour = status_colour(text) if label in _STATUS_LABELS else None
     return click.style(text, fg=colour) if colour else text
 
 
@@ -96,5 +100,5 @@ def ago(moment_ns: int) -> str:
     return f"{elapsed_ns // SECOND}s ago"
 
 
-def clock_time(moment_ns: int, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
-    return time.strftime(pattern, time.localtime(moment_ns // SECOND))
+def clock_time(moment_ns: int) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(moment_ns // SECOND))

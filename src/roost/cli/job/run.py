@@ -1,18 +1,75 @@
 """`roost job run`."""
 
+import threading
+
 import click
 
+from roost.cli import flags
+from roost.cli.client import Client, route
 from roost.cli.command import Command
-from roost.cli.job.source import FILE, read_job, variable_flags
+from roost.cli.job.source import FILE, ReviewedJob, read_job, variable_flags
 from roost.cli.output import print_json
+from roost.cli.rollout.follow import follow
+from roost.cli.rollout.verdict import Outcome
 
 
 @click.command("run", cls=Command)
 @click.argument("file", type=FILE)
 @variable_flags
-@click.option("--output", is_flag=True, required=True, help="Print the job as the API's JSON.")
+@click.option(
+    "--check-index",
+    type=flags.whole_number,
+    metavar="INDEX",
+    help="Submit only if the job is still at this index, from `job plan`. 0 means a new job.",
+)
+@flags.detach
+@click.option("--output", is_flag=True, help="Only print the job in the API's JSON, as written.")
+@flags.as_json
 def command(
-    file: str, variables: tuple[tuple[str, str], ...], variable_files: tuple[str, ...], output: bool
+    file: str,
+    variables: tuple[tuple[str, str], ...],
+    variable_files: tuple[str, ...],
+    check_index: int | None,
+    detach: bool,
+    output: bool,
+    as_json: bool,
 ) -> None:
-    """Read the job in FILE ("-" for standard input)."""
-    print_json({"Job": read_job(file, variables, variable_files).file.document})
+    """Submit the job in FILE ("-" for standard input), and follow it until it runs.
+
+    \b
+    Exit status:
+      0  it is deployed, or runs, or as a batch job is complete
+      1  it failed, was refused, or was overtaken by a newer version
+      2  it is registered, but some of it has no place to run
+      3  its deployment waits for an operator
+
+    \b
+    Examples:
+      roost job run web.nomad.hcl
+      roost job run --var replicas=5 --var-file prod.hcl web.nomad.hcl
+      roost job run --output web.nomad.hcl > web.json
+    """
+    source = read_job(file, variables, variable_files)
+    if output:
+        print_json({"Job": source.file.document})
+        return
+    job = source.review()
+    outcome = run_job(Client(), job, check_index=check_index, detach=detach, as_json=as_json)
+    raise click.exceptions.Exit(outcome)
+
+
+def run_job(
+    client: Client,
+    job: ReviewedJob,
+    *,
+    check_index: int | None = None,
+    detach: bool = False,
+    as_json: bool = False,
+    abandon: threading.Event | None = None,
+) -> Outcome:
+    request = job.registration()
+    if check_index is not None:
+        request |= {"EnforceIndex": True, "JobModifyIndex": check_index}
+    receipt = client.put(route("jobs"), request)
+    job.print_warnings(receipt.get("Warnings"))
+    return follow(client, job.id, receipt, detach=detach, as_json=as_json, abandon=abandon)

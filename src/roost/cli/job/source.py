@@ -4,6 +4,7 @@ It is read and reviewed here, before a server sees it, so that each problem has 
 """
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ STDIN = "-"
 FILE = click.Path(allow_dash=True, readable=False)
 # Well above the readers' own limits. It only keeps an endless file from filling memory.
 _MAX_BYTES = 64 * 2**20
+_WARNINGS_HEADING = re.compile(r"\d+ warnings?:")
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -66,32 +68,43 @@ class JobSource:
     variables: dict[str, str]
     variable_files: Sequence[tuple[str, bytes]]
 
-    def review(self) -> tuple[list[Problem], list[Problem]]:
-        """The job's errors and its warnings."""
+    def review(self) -> "ReviewedJob":
+        """Raises BadJob if the job has errors."""
         from roost.formats.nomad import review_job
 
         review = review_job(self.file.document)
-        errors = [self.file.locate(error) for error in review.errors]
-        return errors, [*self.file.warnings, *map(self.file.locate, review.warnings)]
+        warnings = [*self.file.warnings, *map(self.file.locate, review.warnings)]
+        if review.job is None or review.errors:
+            raise BadJob(map(self.file.locate, review.errors))
+        return ReviewedJob(review.job.id, self, warnings)
 
-    def check(self) -> list[Problem]:
-        """Print the job's warnings and return them. Raises BadJob if it has errors."""
-        errors, warnings = self.review()
-        for warning in warnings:
+
+@dataclass(frozen=True)
+class ReviewedJob:
+    id: str
+    source: JobSource
+    warnings: list[Problem]
+
+    def print_warnings(self, from_server: str | None = None) -> None:
+        """The job's own warnings, which have lines, and whatever the server adds to them."""
+        for warning in self.warnings:
             warn(str(warning))
-        if errors:
-            raise BadJob(errors)
-        return warnings
+        for line in (from_server or "").splitlines():
+            is_known = any(warning.message in line for warning in self.warnings)
+            if line.strip() and not is_known and not _WARNINGS_HEADING.fullmatch(line):
+                warn(line.strip().removeprefix("* "))
 
-    def submission(self) -> Json:
-        """What the server keeps of the job as it was written."""
-        texts = (content.decode("utf-8-sig", "replace") for _, content in self.variable_files)
-        return {
-            "Source": self.file.text,
-            "Format": "json" if self.file.text.lstrip().startswith("{") else "hcl2",
-            "VariableFlags": self.variables,
+    def registration(self) -> Json:
+        """The body of the request that registers the job."""
+        file = self.source.file
+        texts = (text.decode("utf-8-sig", "replace") for _, text in self.source.variable_files)
+        submission = {
+            "Source": file.text,
+            "Format": "json" if file.text.lstrip().startswith("{") else "hcl2",
+            "VariableFlags": self.source.variables,
             "Variables": "\n".join(texts),
         }
+        return {"Job": file.document, "Submission": submission}
 
 
 def read_job(

@@ -1,7 +1,6 @@
 """`roost node`: by itself it starts a node, and it also holds the commands about nodes."""
 
 import ipaddress
-import socket
 from pathlib import Path
 
 import click
@@ -32,13 +31,18 @@ COMMANDS = {"status": "List the nodes, or show one."}
 )
 @click.option("--name", help="The node's name. Default: the host's name.")
 @click.option("--datacenter", default="dc1", help="The datacenter that the node is in.")
-@click.option("--node-class", default="", help="A label for constraints on ${node.class}.")
+@click.option(
+    "--node-class", default="", show_default=False, help="A label for constraints on ${node.class}."
+)
 @click.option("--node-pool", default="default", help="The pool that the node is in.")
 @click.option(
-    "--cpu", type=flags.POSITIVE, metavar="MHZ", help="CPU to offer. Default: the machine's."
+    "--cpu", type=flags.positive_number, metavar="MHZ", help="CPU to offer. Default: the machine's."
 )
 @click.option(
-    "--memory", type=flags.POSITIVE, metavar="MB", help="Memory to offer. Default: the machine's."
+    "--memory",
+    type=flags.positive_number,
+    metavar="MB",
+    help="Memory to offer. Default: the machine's.",
 )
 @click.option(
     "--meta",
@@ -95,7 +99,7 @@ def command(
         server=cluster.address,
         token=cluster.token,
         data_dir=data_dir.absolute(),
-        name=name or socket.gethostname(),
+        name=name,
         datacenter=datacenter,
         node_class=node_class,
         node_pool=node_pool,

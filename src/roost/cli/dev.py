@@ -1,0 +1,51 @@
+"""`roost dev`."""
+
+import contextlib
+import tempfile
+from pathlib import Path
+
+import click
+
+from roost.cli import flags
+from roost.cli.command import Command
+from roost.cli.job.source import FILE, read_job, variable_flags
+
+
+@click.command("dev", cls=Command)
+@click.argument("file", type=FILE, required=False)
+@variable_flags
+@flags.bind
+@click.option(
+    "--data-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Keep jobs and logs in this folder. Default: a temporary one, removed on exit.",
+)
+def command(
+    file: str | None,
+    variables: tuple[tuple[str, str], ...],
+    variable_files: tuple[str, ...],
+    bind: tuple[str, int],
+    data_dir: Path | None,
+) -> None:
+    """Start a server and a node in one process, and run the job in FILE on them.
+
+    It needs no root: tasks run as you, with the raw_exec driver. `roost` commands in your other
+    terminals find this cluster by themselves. Ctrl-C stops its tasks.
+
+    \b
+    Examples:
+      roost dev
+      roost dev web.nomad.hcl
+      roost dev --bind 127.0.0.1:0 --data-dir .roost
+    """
+    if file is None and (variables or variable_files):
+        raise click.UsageError("variables need a job file")
+    job = None if file is None else read_job(file, variables, variable_files).review()
+
+    from roost.cli.dev_cluster import run_dev_cluster
+
+    with contextlib.ExitStack() as stack:
+        if data_dir is None:
+            temporary = tempfile.TemporaryDirectory(prefix="roost-", ignore_cleanup_errors=True)
+            data_dir = Path(stack.enter_context(temporary))
+        run_dev_cluster(bind, data_dir.absolute(), job)

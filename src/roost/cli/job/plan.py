@@ -1,0 +1,73 @@
+"""`roost job plan`. Its exit statuses are those of `nomad job plan`."""
+
+import shlex
+
+import click
+
+from roost.cli import flags
+from roost.cli.client import Client, route
+from roost.cli.command import Command
+from roost.cli.describe import placement_failures
+from roost.cli.job.diff import diff_lines
+from roost.cli.job.source import FILE, read_job, variable_flags
+from roost.cli.output import Json, print_json, say
+
+_CHANGES = {
+    "Place": "start",
+    "Canary": "start as canaries",
+    "DestructiveUpdate": "replace",
+    "Migrate": "move",
+    "Stop": "stop",
+    "Preemptions": "evict",
+}
+
+
+@click.command("plan", cls=Command, error_status=255)
+@click.argument("file", type=FILE)
+@variable_flags
+@flags.as_json
+def command(
+    file: str,
+    variables: tuple[tuple[str, str], ...],
+    variable_files: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Show what running the job in FILE ("-" for standard input) would change.
+
+    \b
+    Exit status:
+      0    no allocation would start or stop
+      1    some would
+      255  there is no plan, because of an error
+
+    \b
+    Example:
+      roost job plan --var replicas=5 web.nomad.hcl
+    """
+    job = read_job(file, variables, variable_files).review()
+    request = {"Job": job.source.file.document, "Diff": True}
+    plan = Client().put(route("job", job.id, "plan"), request)
+    job.print_warnings(plan.get("Warnings"))
+    groups = ((plan.get("Annotations") or {}).get("DesiredTGUpdates") or {}).values()
+    counts = {verb: sum(group.get(kind, 0) for group in groups) for kind, verb in _CHANGES.items()}
+    changes = [f"{count} to {verb}" for verb, count in counts.items() if count]
+    if as_json:
+        print_json(plan)
+    else:
+        _print_plan(plan, changes)
+        words = ["roost", "job", "run", "--check-index", str(plan["JobModifyIndex"])]
+        words += [word for name, value in variables for word in ("--var", f"{name}={value}")]
+        words += [word for name in variable_files for word in ("--var-file", name)]
+        say("To run this, unless someone changes the job first:")
+        say(f"  {shlex.join([*words, file])}")
+    raise click.exceptions.Exit(1 if changes else 0)
+
+
+def _print_plan(plan: Json, changes: list[str]) -> None:
+    for line in diff_lines(plan["Diff"]):
+        say(line.text, line.colour)
+    say()
+    say(f"Allocations: {', '.join(changes)}." if changes else "No allocation would start or stop.")
+    for failure in placement_failures(plan.get("FailedTGAllocs") or {}):
+        say(failure, "yellow")
+    say()

@@ -1,0 +1,123 @@
+"""`roost job status`."""
+
+import click
+
+from roost.cli import flags
+from roost.cli.client import Client, route
+from roost.cli.command import Command
+from roost.cli.describe import allocation_rows, placement_failures, waiting_groups
+from roost.cli.lookup import complete_job, find_job
+from roost.cli.output import (
+    Json,
+    ago,
+    clock_time,
+    print_fields,
+    print_heading,
+    print_json,
+    print_table,
+    say,
+    short,
+)
+
+_COUNTS = ("Queued", "Starting", "Running", "Complete", "Failed", "Lost")
+
+
+@click.command("status", cls=Command)
+@click.argument("job", required=False, shell_complete=complete_job)
+@flags.as_json
+def command(job: str | None, as_json: bool) -> None:
+    """List the jobs, or show JOB with its groups, deployment and allocations.
+
+    \b
+    Examples:
+      roost job status
+      roost job status web
+      roost job status --json web | jq -r '.Allocations[].ID'
+    """
+    client = Client()
+    if job is None:
+        (print_json if as_json else _print_jobs)(client.get(route("jobs")))
+        return
+    job_id = find_job(client, job)
+    parts = ("Summary", "Deployment", "Allocations", "Evaluations")
+    status = {"Job": client.get(route("job", job_id))}
+    status |= {part: client.get(route("job", job_id, part.lower())) for part in parts}
+    (print_json if as_json else _print_job)(status)
+
+
+def _print_jobs(jobs: list[Json]) -> None:
+    if not jobs:
+        say("There are no jobs. Start one with `roost job run FILE`.")
+    print_table(
+        [
+            {
+                "Name": job["ID"],
+                "Type": job["Type"],
+                "Status": _status(job),
+                "Running": _total(job, "Running"),
+                "Queued": _total(job, "Queued"),
+                "Submitted": ago(job["SubmitTime"]),
+            }
+            for job in jobs
+        ]
+    )
+
+
+def _total(job: Json, count: str) -> int:
+    return sum(group[count] for group in job["JobSummary"]["Summary"].values())
+
+
+def _status(job: Json) -> str:
+    return "stopped" if job["Stop"] else str(job["Status"])
+
+
+def _print_job(status: Json) -> None:
+    job = status["Job"]
+    print_fields(
+        {
+            "Name": job["ID"],
+            "Type": job["Type"],
+            "Status": _status(job),
+            "Problem": job.get("StatusDescription"),
+            "Version": job["Version"],
+            "Priority": job["Priority"],
+            "Datacenters": ", ".join(job["Datacenters"]),
+            "Submitted": f"{clock_time(job['SubmitTime'])} ({ago(job['SubmitTime'])})",
+        }
+    )
+    print_heading("Groups")
+    summaries = status["Summary"]["Summary"]
+    print_table(
+        [
+            {"Name": group["Name"], "Count": group["Count"]}
+            | {count: summaries.get(group["Name"], {}).get(count, 0) for count in _COUNTS}
+            for group in job["TaskGroups"]
+        ]
+    )
+    if waiting := waiting_groups(status["Evaluations"] or []):
+        print_heading("Waiting")
+        for line in placement_failures(waiting):
+            say(line)
+    if status["Deployment"]:
+        _print_deployment(status["Deployment"])
+    if status["Allocations"]:
+        print_heading("Allocations")
+        print_table(allocation_rows(status["Allocations"]))
+
+
+def _print_deployment(deployment: Json) -> None:
+    print_heading(f"Deployment {short(deployment['ID'])}, of version {deployment['JobVersion']}")
+    print_fields({"Status": f"{deployment['Status']} ({deployment['StatusDescription']})"})
+    print_table(
+        [
+            {
+                "Group": name,
+                "Desired": state["DesiredTotal"],
+                "Canaries": state["DesiredCanaries"],
+                "Placed": state["PlacedAllocs"],
+                "Healthy": state["HealthyAllocs"],
+                "Unhealthy": state["UnhealthyAllocs"],
+            }
+            for name, state in deployment["TaskGroups"].items()
+        ]
+    )

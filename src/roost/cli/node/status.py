@@ -1,0 +1,88 @@
+"""`roost node status`."""
+
+import click
+
+from roost.cli import flags
+from roost.cli.client import Client, route
+from roost.cli.command import Command
+from roost.cli.describe import allocation_rows, is_active
+from roost.cli.lookup import complete_node, find_node
+from roost.cli.output import Json, print_fields, print_heading, print_json, print_table, say, short
+
+
+@click.command("status", cls=Command)
+@click.argument("node", required=False, shell_complete=complete_node)
+@click.option("--verbose", is_flag=True, help="Also show the attributes that constraints can use.")
+@flags.as_json
+def command(node: str | None, verbose: bool, as_json: bool) -> None:
+    """List the nodes, or show NODE (a name or an id) with what it runs.
+
+    \b
+    Examples:
+      roost node status
+      roost node status --verbose worker-3
+    """
+    client = Client()
+    if node is None:
+        (print_json if as_json else _print_nodes)(client.get(route("nodes")))
+        return
+    node_id = find_node(client, node)
+    found = client.get(route("node", node_id))
+    allocations = client.get(route("node", node_id, "allocations")) or []
+    if as_json:
+        print_json({"Node": found, "Allocations": allocations})
+    else:
+        _print_node(found, allocations, verbose)
+
+
+def _print_nodes(nodes: list[Json]) -> None:
+    if not nodes:
+        say("There are no nodes. Start one with `roost node`.")
+    print_table(
+        [
+            {"ID": short(node["ID"]), **_basics(node), "Address": node["Address"]}
+            for node in sorted(nodes, key=lambda node: node["Name"])
+        ]
+    )
+
+
+def _basics(node: Json) -> dict[str, str]:
+    is_eligible = node["SchedulingEligibility"] == "eligible"
+    remark = " (draining)" if node["Drain"] else "" if is_eligible else " (ineligible)"
+    drivers = (node.get("Drivers") or {}).items()
+    return {
+        "Name": node["Name"],
+        "Status": node["Status"] + remark,
+        "Datacenter": node["Datacenter"],
+        "Pool": node["NodePool"],
+        "Class": node["NodeClass"],
+        "Drivers": ",".join(sorted(name for name, driver in drivers if driver["Healthy"])),
+    }
+
+
+def _print_node(node: Json, allocations: list[Json], verbose: bool) -> None:
+    print_fields({"ID": node["ID"], **_basics(node)})
+    print_heading("Resources")
+    _print_resources(node["NodeResources"], list(filter(is_active, allocations)))
+    for title in ("Meta", "Attributes") if verbose else ("Meta",):
+        if node.get(title):
+            print_heading(title)
+            print_fields(dict(sorted(node[title].items())))
+    if allocations:
+        print_heading("Allocations")
+        print_table(allocation_rows(allocations))
+
+
+def _print_resources(total: Json, allocations: list[Json]) -> None:
+    held = [allocation["AllocatedResources"] for allocation in allocations]
+    tasks = [task for each in held for task in each["Tasks"].values()]
+    cpu_mhz = sum(task["Cpu"]["CpuShares"] for task in tasks)
+    memory_mb = sum(task["Memory"]["MemoryMB"] for task in tasks)
+    disk_mb = sum(each["Shared"]["DiskMB"] for each in held)
+    print_fields(
+        {
+            "CPU": f"{cpu_mhz} of {total['Cpu']['CpuShares']} MHz allocated",
+            "Memory": f"{memory_mb} of {total['Memory']['MemoryMB']} MB allocated",
+            "Disk": f"{disk_mb} of {total['Disk']['DiskMB']} MB allocated",
+        }
+    )

@@ -1,0 +1,91 @@
+"""What the server says of a job at one moment of a rollout, and the counts that follow from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from roost.cli.describe import by_slot, health, is_active, slot_index
+from roost.cli.output import Json
+
+
+@dataclass(frozen=True)
+class GroupProgress:
+    name: str
+    wanted: int
+    running: int
+    done: int
+    goal: str  # What `done` counts: "healthy", "running" or "complete".
+
+    def __str__(self) -> str:
+        running = f", {self.running} running" if self.running > self.done else ""
+        return f"{self.done}/{self.wanted} {self.goal}{running}"
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    submitted: Json  # The version of the job that is being followed.
+    evaluation: Json  # The one that its submission caused.
+    job: Json | None  # The job as it is now, if it has not been purged.
+    deployment: Json | None  # The submitted version's, if it has one.
+    allocations: list[Json]
+    evaluations: list[Json]
+
+    @property
+    def is_batch(self) -> bool:
+        return self.submitted["Type"] in ("batch", "sysbatch")
+
+    @property
+    def is_per_node(self) -> bool:
+        return self.submitted["Type"] in ("system", "sysbatch")
+
+    @cached_property
+    def current(self) -> list[Json]:
+        """Each slot's newest allocation, without those that the job no longer wants."""
+        counts = {group["Name"]: group["Count"] for group in self.submitted["TaskGroups"]}
+        newest = {}
+        for allocation in sorted(self.allocations, key=lambda each: each["CreateIndex"]):
+            node = allocation["NodeID"] if self.is_per_node else ""
+            newest[*by_slot(allocation), node] = allocation
+        return [
+            allocation
+            for _, allocation in sorted(newest.items())
+            if allocation["DesiredStatus"] == "run"
+            and (
+                is_active(allocation)
+                or slot_index(allocation) < counts.get(allocation["TaskGroup"], 0)
+            )
+        ]
+
+    @cached_property
+    def groups(self) -> list[GroupProgress]:
+        return [self._progress(group) for group in self.submitted["TaskGroups"]]
+
+    def _progress(self, group: Json) -> GroupProgress:
+        name = group["Name"]
+        own = [allocation for allocation in self.current if allocation["TaskGroup"] == name]
+        running = [allocation for allocation in own if allocation["ClientStatus"] == "running"]
+        deployment = self.deployment
+        if deployment and deployment["Status"] != "successful" and name in deployment["TaskGroups"]:
+            state = deployment["TaskGroups"][name]
+            new = sum(each["JobVersion"] == self.submitted["Version"] for each in running)
+            return GroupProgress(
+                name, state["DesiredTotal"], new, state["HealthyAllocs"], "healthy"
+            )
+        wanted = len(own) if self.is_per_node else group["Count"]
+        goal = "complete" if self.is_batch else "running"
+        done = sum(allocation["ClientStatus"] == goal for allocation in own)
+        return GroupProgress(name, wanted, len(running), done, goal)
+
+    @property
+    def is_moving(self) -> bool:
+        """Whether some allocation is on its way to another state, and may make room or news."""
+        deploying = self.deployment is not None and self.deployment["Status"] == "running"
+        return any(
+            self.is_batch
+            or allocation["ClientStatus"] == "pending"
+            or allocation["DesiredStatus"] != "run"
+            or (deploying and self.is_submitted_version(allocation) and not health(allocation))
+            for allocation in filter(is_active, self.allocations)
+        )
+
+    def is_submitted_version(self, allocation: Json) -> bool:
+        return bool(allocation["JobVersion"] == self.submitted["Version"])

@@ -1,0 +1,116 @@
+"""Whether a rollout is over, and how it ended. A pure function of a snapshot.
+
+- A deployment must have succeeded. With or without one, every allocation must run, or in a batch
+  job be complete: an unchanged job that once deployed well may be broken today.
+- Work without a place ends the wait only when nothing else moves, since whatever moves may make
+  room: a batch job larger than the cluster runs in waves.
+- A newer version ends the wait, unless this one's deployment had already come to an end.
+"""
+
+import enum
+from dataclasses import dataclass
+
+from roost.cli.describe import is_active, waiting_groups
+from roost.cli.output import Json, counted, short
+from roost.cli.rollout.snapshot import Snapshot
+from roost.model.problem import quoted
+
+
+class Outcome(enum.IntEnum):
+    """The values are exit statuses."""
+
+    SUCCEEDED = 0
+    FAILED = 1
+    UNPLACED = 2
+    HELD = 3
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    sentence: str
+    blames_tasks: bool = False
+
+
+def judge(snapshot: Snapshot) -> Verdict | None:
+    """How the rollout ended, or None while it goes on."""
+    name = f"Job {quoted(snapshot.submitted['ID'])}"
+    deployment = snapshot.deployment or {}
+    status = deployment.get("Status")
+    if snapshot.evaluation["Status"] == "failed":
+        cause = snapshot.evaluation.get("StatusDescription")
+        return Verdict(Outcome.FAILED, f"{name} could not be scheduled: {cause}")
+    if status == "failed":
+        sentence = f"{name} did not deploy: {deployment['StatusDescription']}"
+        return Verdict(Outcome.FAILED, sentence, blames_tasks=True)
+    if fate := _overtaken(snapshot):
+        if status == "successful":
+            return Verdict(Outcome.SUCCEEDED, f"{name} was deployed, and has since been {fate}.")
+        return Verdict(Outcome.FAILED, f"{name} was {fate} before this version was up.")
+    if status == "cancelled":
+        return Verdict(Outcome.FAILED, f"{name} did not deploy: {deployment['StatusDescription']}")
+    if held := _held(name, deployment):
+        return Verdict(Outcome.HELD, held)
+    if status in (None, "successful") and (verdict := _by_allocations(name, snapshot)):
+        return verdict
+    if unplaced_groups(snapshot) and not snapshot.is_moving:
+        return Verdict(Outcome.UNPLACED, f"{name} cannot be placed now, and starts when it can.")
+    return None
+
+
+def unplaced_groups(snapshot: Snapshot) -> dict[str, Json]:
+    if snapshot.is_per_node:  # Such a job has no blocked evaluation.
+        return snapshot.evaluation.get("FailedTGAllocs") or {}
+    return waiting_groups(snapshot.evaluations)
+
+
+def _overtaken(snapshot: Snapshot) -> str | None:
+    job, submitted = snapshot.job, snapshot.submitted
+    if job is None or job["CreateIndex"] != submitted["CreateIndex"]:
+        return "purged"
+    if job["Stop"]:
+        return "stopped"
+    if job["Version"] != submitted["Version"]:
+        return f"superseded by version {job['Version']}"
+    return None
+
+
+def _held(name: str, deployment: Json) -> str | None:
+    """Why the deployment goes no further until an operator acts."""
+    if deployment.get("Status") == "paused":
+        return f"{name} waits for `nomad deployment resume {short(deployment['ID'])}`."
+    if deployment.get("Status") != "running":
+        return None
+    groups = deployment["TaskGroups"].values()
+    trying = [group for group in groups if group["DesiredCanaries"] and not group["Promoted"]]
+    if all(group["AutoPromote"] for group in trying):
+        return None
+    if any(group["HealthyAllocs"] < group["DesiredCanaries"] for group in trying):
+        return None
+    promote = f"nomad deployment promote {short(deployment['ID'])}"
+    return f"{name} has healthy canaries, and waits for `{promote}`."
+
+
+def _by_allocations(name: str, snapshot: Snapshot) -> Verdict | None:
+    total = sum(group.wanted for group in snapshot.groups)
+    failed = sum(allocation["ClientStatus"] == "failed" for allocation in snapshot.current)
+    # Until a batch job is dead, its failed allocations may yet be tried again.
+    is_over = (
+        snapshot.job is not None
+        and snapshot.job["Status"] == "dead"
+        and not any(map(is_active, snapshot.current))
+    )
+    if failed and (is_over or not snapshot.is_batch):
+        sentence = f"{name} failed in {failed} of {counted(total, 'allocation')}."
+        return Verdict(Outcome.FAILED, sentence, blames_tasks=True)
+    if snapshot.is_per_node and unplaced_groups(snapshot):
+        return None
+    if all(group.done >= group.wanted for group in snapshot.groups):
+        state = "is complete" if snapshot.is_batch else "is running"
+        return Verdict(Outcome.SUCCEEDED, f"{name} {state}, with {counted(total, 'allocation')}.")
+    if snapshot.is_batch and is_over:
+        # Its allocations were lost, or they are no longer kept and the server remembers the end.
+        if any(allocation["ClientStatus"] == "lost" for allocation in snapshot.allocations):
+            return Verdict(Outcome.FAILED, f"{name} ended with allocations lost with their node.")
+        return Verdict(Outcome.SUCCEEDED, f"{name} has nothing left to run.")
+    return None
