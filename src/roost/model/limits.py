@@ -13,13 +13,16 @@ MAX_TASK_NAME_BYTES = 200
 """Shorter than other names, since it begins the names of log files."""
 
 MAX_JOB_BYTES = 4 * 1024 * 1024
-"""A job as JSON, with its defaults."""
+"""A job as JSON, with its defaults and the meta that each task inherits."""
 
 MAX_JOB_ITEMS = 50_000
 """The repeated blocks, list items and map entries of a job, added up."""
 
 MAX_PATTERNS = 500
 """Different regular expressions in a job's constraints and affinities."""
+
+MAX_EXPRESSION_LENGTH = 4096
+"""One regular expression or version constraint."""
 
 MAX_ARGUMENT_BYTES = 128 * 1024 - 1
 """One argument, or one `NAME=value`. Linux starts no process with a longer one."""

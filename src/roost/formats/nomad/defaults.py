@@ -39,11 +39,13 @@ _IMPLIED_IDENTITY = {"Name": "default", "Audience": ["nomadproject.io"]}
 
 
 def with_defaults(written: Json) -> Json:
-    job = _unless_empty(written, "Name", "Namespace", "Region", "NodePool", "Datacenters")
-    job = _unless_empty(job, "Type", "Priority")
+    job = _unless_empty(
+        written, "Name", "Namespace", "Region", "NodePool", "Datacenters", "Type", "Priority"
+    )
     job.setdefault("Name", job.get("ID", ""))
-    if not any(job.get("Update", {}).values()):
-        job.pop("Update", None)  # Nomad shows a job that has none with a block of zeros.
+    update = job.get("Update", {})
+    if "HealthCheck" in update and not any(update.values()):
+        del job["Update"]  # Nomad shows a job that has none with every setting blank.
     job["TaskGroups"] = [_group(group, job) for group in job.get("TaskGroups", ())]
     for key in _FROM_JOB.values():
         job.pop(key, None)

@@ -1,12 +1,14 @@
 """A block together with its place in a job, and the checks that settings have in common."""
 
 import functools
+import re
 from collections.abc import Collection, Iterator
 
 from roost.formats.nomad.findings import Findings
 from roost.model.duration import format_duration
 from roost.model.job import Block, Group, Job, Task
 from roost.model.job.schema import Setting, Shape, settings
+from roost.model.limits import MAX_RESOURCE
 from roost.model.problem import DocumentPath, did_you_mean, quoted
 
 _NO_GROUP, _NO_TASK = Group(), Task()
@@ -105,6 +107,16 @@ class Site:
         if getattr(self.block, field) < least:
             shown = format_duration(least) if self.setting(field).is_duration else least
             self.wrong(field, f"it must be at least {shown}")
+
+    def amount(self, field: str, least: int) -> None:
+        """A number of MHz or MB."""
+        self.at_least(field, least)
+        if getattr(self.block, field) > MAX_RESOURCE:
+            self.wrong(field, f"the limit is {MAX_RESOURCE:,}")
+
+    def matches(self, field: str, pattern: str, rule: str) -> None:
+        if not re.fullmatch(pattern, getattr(self.block, field)):
+            self.wrong(field, rule)
 
     def between(self, field: str, least: int, most: int) -> None:
         if not least <= getattr(self.block, field) <= most:

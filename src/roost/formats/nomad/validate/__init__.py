@@ -39,6 +39,8 @@ _CHECKS: dict[type[job.Block], Callable[[Any, Site], None]] = {
     job.Logs: task.check_logs,
     job.Lifecycle: task.check_lifecycle,
     job.Action: task.check_action,
+    job.CsiPlugin: task.check_csi_plugin,
+    job.Secret: task.check_secret,
     job.Identity: task.check_identity,
     job.Template: files.check_template,
     job.Artifact: files.check_artifact,
@@ -60,7 +62,13 @@ def validate(root: Site) -> list[Site]:
 
 def check_size(root: Site) -> None:
     """For a valid job only: in another, inherited text could be very long many times over."""
-    _limit(root, "bytes as JSON", len(msgspec.json.encode(root.job)), limits.MAX_JOB_BYTES)
+    size, job_meta = _size(root.job), _size(root.job.meta)
+    size += sum((job_meta + _size(each.meta)) * len(each.tasks) for each in root.job.groups)
+    _limit(root, "bytes with all that its tasks inherit", size, limits.MAX_JOB_BYTES)
+
+
+def _size(value: object) -> int:
+    return len(msgspec.json.encode(value))
 
 
 def _check_counts(root: Site) -> None:

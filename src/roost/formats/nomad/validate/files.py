@@ -1,7 +1,5 @@
 """Rules for what is put into a task's folder."""
 
-import re
-
 from roost.formats.nomad.site import Site
 from roost.formats.nomad.validate.text import check_destination, check_signal
 from roost.model.job import Artifact, DispatchPayload, Template, VolumeMount
@@ -24,8 +22,7 @@ def check_template(template: Template, site: Site) -> None:
         site.required("change_script")
         for script in site.within("change_script"):
             script.required("command")
-    if not re.fullmatch(r"0*[0-7]{0,4}", template.perms):
-        site.wrong("perms", 'it must be an octal mode such as "0644"')
+    site.matches("perms", r"0*+[0-7]{0,4}", 'it must be an octal mode such as "0644"')
     wait = template.wait
     if wait and wait.min_ns is not None and wait.max_ns is not None and wait.min_ns > wait.max_ns:
         site.error("wait", "has a min that is longer than its max")

@@ -4,7 +4,6 @@ from roost.formats.nomad.site import Site
 from roost.formats.nomad.validate.network import check_ports_are_distinct
 from roost.formats.nomad.validate.text import check_meta, check_name
 from roost.model.job import EphemeralDisk, Group, Scaling, VolumeRequest
-from roost.model.limits import MAX_RESOURCE
 
 _NOT_FOR_TYPE = {
     "batch": ("update", "migrate"),
@@ -28,32 +27,22 @@ def check_group(group: Group, site: Site) -> None:
     check_meta(site, group.meta)
     if not group.tasks:
         site.refuse("has no task")
-    elif all(task.lifecycle for task in group.tasks):
-        site.refuse("has no main task: every task has a lifecycle block")
     site.unique("tasks", "name")
     if sum(task.leader for task in group.tasks) > 1:
         site.refuse("has more than one leader task")
-    if len(group.networks) > 1:
-        site.error("networks", "is one too many; a group has one network", 1)
     check_ports_are_distinct(site)
     for field in _NOT_FOR_TYPE.get(site.job.type, ()):
         if getattr(group, field):
             site.error(field, f"is not for {site.job.type} jobs")
-    if site.job.type in ("system", "sysbatch") and group.count > 1:
-        site.wrong("count", f"a {site.job.type} job runs once on each node, so it cannot pass 1")
-    if (bounds := group.scaling) and bounds.min <= bounds.max:  # noqa: SIM102
-        if group.count >= 0 and not bounds.min <= group.count <= bounds.max:
-            site.wrong("count", f"its scaling block allows {bounds.min} to {bounds.max}")
+    if site.job.type == "system" and group.count > 1:
+        site.wrong("count", "a system job runs once on each node, so it must be 0 or 1")
+    bounds = group.scaling
+    if bounds and bounds.min <= bounds.max and not bounds.min <= group.count <= bounds.max:
+        site.wrong("count", f"its scaling block allows {bounds.min} to {bounds.max}")
 
 
 def check_ephemeral_disk(_: EphemeralDisk, site: Site) -> None:
-    check_amount(site, "size_mb", least=10)
-
-
-def check_amount(site: Site, field: str, least: int) -> None:
-    site.at_least(field, least)
-    if getattr(site.block, field) > MAX_RESOURCE:
-        site.wrong(field, f"the limit is {MAX_RESOURCE:,}")
+    site.amount("size_mb", least=10)
 
 
 def check_scaling(scaling: Scaling, site: Site) -> None:
@@ -69,14 +58,14 @@ def check_scaling(scaling: Scaling, site: Site) -> None:
 def check_volume(volume: VolumeRequest, site: Site) -> None:
     site.one_of("type", "host", "csi")
     site.required("source")
+    if volume.access_mode.endswith("reader-only") and not volume.read_only:
+        site.wrong("access_mode", "that needs read_only = true")
     if volume.per_alloc:
         _check_per_alloc(volume, site)
     if volume.type == "host":
         site.one_of("access_mode", "", *_HOST_ACCESS_MODES)
         if volume.mount_options:
             site.error("mount_options", "is for CSI volumes only")
-        if volume.access_mode == "single-node-reader-only" and not volume.read_only:
-            site.wrong("access_mode", "that needs read_only = true")
     elif volume.type == "csi":
         _check_csi_volume(volume, site)
 
@@ -97,8 +86,6 @@ def _check_csi_volume(volume: VolumeRequest, site: Site) -> None:
         site.error("sticky", "is for host volumes only")
     if volume.attachment_mode == "block-device" and volume.mount_options:
         site.error("mount_options", "is not for block devices")
-    if volume.access_mode.endswith("reader-only") and not volume.read_only:
-        site.wrong("access_mode", "that needs read_only = true")
-    if volume.access_mode.startswith("single-node") and site.group.count > 1:  # noqa: SIM102
-        if not volume.per_alloc:
-            site.wrong("access_mode", "with a count above 1, that needs per_alloc = true")
+    shared = site.group.count > 1 and not volume.per_alloc
+    if shared and volume.access_mode.startswith("single-node"):
+        site.wrong("access_mode", "with a count above 1, that needs per_alloc = true")

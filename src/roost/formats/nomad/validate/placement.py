@@ -1,10 +1,12 @@
 """Rules for constraints, affinities and spreads."""
 
+import functools
 import re
 from collections.abc import Iterable
 
 from roost.formats.nomad.site import Site
 from roost.model.job import Affinity, Constraint, Spread
+from roost.model.limits import MAX_EXPRESSION_LENGTH, MAX_PATTERNS
 from roost.model.problem import did_you_mean
 
 _COMPARISONS = ("=", "==", "is", "!=", "not", "<", "<=", ">", ">=")
@@ -22,12 +24,13 @@ _NODE_ATTRIBUTES = (
 )
 _FAMILIES = ("${attr.", "${meta.", "${device.")
 
-_PARTS = r"[0-9A-Za-z~-]+(?:\.[0-9A-Za-z~-]+)*"
-_VERSION_CONSTRAINT = re.compile(
-    rf"\s*(?P<operator>[<>!]=|~>|[<>=]|)\s*v?[0-9]++(?:\.[0-9]+)*+(?:{_PARTS})?(?:\+{_PARTS})?\s*+"
-)
-_LONGEST_EXPRESSION = 4096
-_PATTERN_MEMORY_BYTES = 1024 * 1024
+_NUMBERS = r"\s*v?[0-9]++(?:\.[0-9]+)*+"
+_WORDS = r"[0-9A-Za-z~-]+(?:\.[0-9A-Za-z~-]+)*"
+_VERSION_TERMS = {
+    "version": rf"(?:[<>!]=|~>|[<>=])?{_NUMBERS}(?:{_WORDS})?(?:\+{_WORDS})?",
+    "semver": rf"(?:[<>!]=|[<>=])?{_NUMBERS}(?:-{_WORDS})?(?:\+{_WORDS})?",
+}
+_PATTERN_MEMORY_BYTES = 256 * 1024
 
 
 def patterns(sites: Iterable[Site]) -> set[str]:
@@ -45,8 +48,9 @@ def check_constraint(constraint: Constraint, site: Site) -> None:
     if operator in _PRESENCE and constraint.value:
         site.wrong("value", f"the operator {operator} takes none")
     elif operator == "distinct_property":
-        if not re.fullmatch(r"(0*[1-9][0-9]{0,17})?", constraint.value):
-            site.wrong("value", "it must be a number of allocations, 1 or more")
+        site.matches(
+            "value", r"([1-9][0-9]{0,17})?", "it must be a number of allocations, 1 or more"
+        )
     elif operator in _MATCHES:
         _check_value(constraint, site)
 
@@ -79,7 +83,7 @@ def _check_has_a_choice(site: Site) -> None:
 
 def _check_attribute(attribute: str, site: Site) -> None:
     site.required("attribute")
-    if not attribute.startswith("${") or attribute in _NODE_ATTRIBUTES:
+    if not attribute.startswith("$") or attribute in _NODE_ATTRIBUTES:
         return
     if not (attribute.startswith(_FAMILIES) and attribute.endswith("}")):
         hint = did_you_mean(attribute, _NODE_ATTRIBUTES)
@@ -91,22 +95,21 @@ def _check_attribute(attribute: str, site: Site) -> None:
 def _check_value(rule: Constraint | Affinity, site: Site) -> None:
     if rule.operator in (*_COMPARISONS, *_SETS):
         site.required("value")
-    elif len(rule.value) > _LONGEST_EXPRESSION:
-        site.error("value", f"is over the limit of {_LONGEST_EXPRESSION:,} characters")
+    elif len(rule.value) > MAX_EXPRESSION_LENGTH:
+        site.error("value", f"is over the limit of {MAX_EXPRESSION_LENGTH:,} characters")
     elif rule.operator == "regexp":
         if fault := _pattern_fault(rule.value):
             site.wrong("value", f"that is not a regular expression in RE2's syntax ({fault})")
-    elif rule.operator in ("version", "semver") and not _is_version_constraint(rule):
+    elif rule.operator in _VERSION_TERMS and not _is_version_constraint(rule):
         site.wrong("value", f'that is not a {rule.operator} constraint such as ">= 1.2.0, < 2.0.0"')
 
 
 def _is_version_constraint(rule: Constraint | Affinity) -> bool:
-    matches = (_VERSION_CONSTRAINT.fullmatch(part.strip()) for part in rule.value.split(","))
-    return all(
-        match and (rule.operator == "version" or match["operator"] != "~>") for match in matches
-    )
+    term = _VERSION_TERMS[rule.operator]
+    return all(re.fullmatch(term, part.strip()) for part in rule.value.split(","))
 
 
+@functools.lru_cache(MAX_PATTERNS)
 def _pattern_fault(pattern: str) -> str:
     import re2  # Few jobs need it, and it is slow to import.
 

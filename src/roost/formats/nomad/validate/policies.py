@@ -26,6 +26,9 @@ def check_restart(policy: RestartPolicy, site: Site) -> None:
         return  # The group's check has said it all.
     site.one_of("mode", "fail", "delay")
     site.not_negative("attempts", "delay_ns")
+    if site.in_task:  # Nomad holds only a group's policy to the rules below.
+        site.not_negative("interval_ns")
+        return
     site.at_least("interval_ns", 5 * SECOND)
     if policy.attempts == 0 and policy.mode == "delay":
         site.wrong("mode", 'with no attempts it must be "fail"')
@@ -48,14 +51,19 @@ def check_reschedule(policy: ReschedulePolicy, site: Site) -> None:
         return
     if policy.interval_ns < 15 * SECOND:
         site.at_least("interval_ns", 15 * SECOND)
-    elif policy.interval_ns < (needed_ns := _time_for_attempts_ns(policy)):
-        needed = format_duration(needed_ns)
-        site.wrong("interval_ns", f"{policy.attempts} attempts and their delays take {needed}")
+    else:
+        _check_attempts_fit(policy, site)
 
 
-def _time_for_attempts_ns(policy: ReschedulePolicy) -> int:
+def _check_attempts_fit(policy: ReschedulePolicy, site: Site) -> None:
     delays = list(islice(_delays_ns(policy), min(policy.attempts, _GROWING_DELAYS)))
-    return sum(delays) + (policy.attempts - len(delays)) * delays[-1]
+    needed_ns = sum(delays) + (policy.attempts - len(delays)) * delays[-1]
+    if needed_ns > policy.interval_ns:
+        # Nomad lets some growing delays overrun the interval, so those jobs must still run.
+        hopeless = policy.delay_function == "constant" or delays[-1] > policy.interval_ns
+        report = site.error if hopeless else site.warn
+        attempts = f"{policy.attempts} attempts, whose delays take {format_duration(needed_ns)}"
+        report("interval_ns", f"is {site.shown('interval_ns')}; that is too short for {attempts}")
 
 
 def _delays_ns(policy: ReschedulePolicy) -> Iterator[int]:
@@ -69,9 +77,9 @@ def _delays_ns(policy: ReschedulePolicy) -> Iterator[int]:
 
 def check_update(update: UpdateStrategy, site: Site) -> None:
     site.one_of("health_check", "checks", "task_states", "manual")
-    site.not_negative("max_parallel", "canary", "progress_deadline_ns")
-    site.positive("stagger_ns")
-    _check_health_times(site)
+    site.not_negative("max_parallel", "canary", "min_healthy_time_ns", "progress_deadline_ns")
+    site.positive("stagger_ns", "healthy_deadline_ns")
+    site.less_than("min_healthy_time_ns", "healthy_deadline_ns")
     if update.progress_deadline_ns > 0:
         site.less_than("healthy_deadline_ns", "progress_deadline_ns")
     if update.auto_promote and update.canary == 0:
@@ -82,16 +90,9 @@ def check_update(update: UpdateStrategy, site: Site) -> None:
 
 def check_migrate(migrate: MigrateStrategy, site: Site) -> None:
     site.one_of("health_check", "checks", "task_states")
-    site.not_negative("max_parallel")
-    site.not_negative("min_healthy_time_ns", "healthy_deadline_ns")
+    site.not_negative("max_parallel", "min_healthy_time_ns", "healthy_deadline_ns")
     if migrate.min_healthy_time_ns > migrate.healthy_deadline_ns >= 0:
         site.less_than("min_healthy_time_ns", "healthy_deadline_ns")
-
-
-def _check_health_times(site: Site) -> None:
-    site.not_negative("min_healthy_time_ns")
-    site.positive("healthy_deadline_ns")
-    site.less_than("min_healthy_time_ns", "healthy_deadline_ns")
 
 
 def check_disconnect(disconnect: Disconnect, site: Site) -> None:

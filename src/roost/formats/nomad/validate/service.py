@@ -63,13 +63,14 @@ def check_check_restart(_: CheckRestart, site: Site) -> None:
 
 def _check_reference(block: Service | Check, site: Site) -> None:
     """The task and the port that the block names exist."""
-    if block.task and site.group.task(block.task) is None:
+    if block.task and not site.in_task and site.group.task(block.task) is None:
         site.wrong("task", "the group has no such task")
     if block.address_mode == "driver" and not site.in_task:
         site.wrong("address_mode", "that is for a task's services only")
     elif block.address_mode.startswith("alloc") and site.in_task:
         site.wrong("address_mode", "that is for a group's services only")
-    if not block.port or block.port.isdecimal() or block.address_mode == "driver":
+    # A group's service, and one that has the driver's address, may give a number as its port.
+    if not block.port or not site.in_task or block.address_mode == "driver":
         return
     networks = (*site.group.networks, *site.task.resources.networks)
     labels = {port.label for n in networks for port in (*n.reserved_ports, *n.dynamic_ports)}

@@ -2,9 +2,8 @@
 
 from roost.formats.nomad.site import Site
 from roost.formats.nomad.support import RAW_EXEC_SUPPORT
-from roost.formats.nomad.validate.group import check_amount
 from roost.formats.nomad.validate.text import check_argument, check_meta, check_name, check_signal
-from roost.model.job import Action, Identity, Lifecycle, Logs, Resources, Task
+from roost.model.job import Action, CsiPlugin, Identity, Lifecycle, Logs, Resources, Secret, Task
 from roost.model.limits import MAX_TASK_NAME_BYTES
 from roost.model.problem import did_you_mean, quoted
 
@@ -35,7 +34,7 @@ def check_task(task: Task, site: Site) -> None:
 def _check_fits_group(task: Task, site: Site) -> None:
     disk_mb, update = site.group.ephemeral_disk.size_mb, site.group.update
     logs_mb = task.logs.max_files * task.logs.max_file_size_mb
-    if logs_mb >= disk_mb > 0 and not task.logs.disabled:
+    if logs_mb >= disk_mb > 0:
         complaint = f"can take {logs_mb} MB; the group's ephemeral_disk of {disk_mb} MB"
         site.error("logs", f"{complaint} must be larger than that")
     if update and task.kill_timeout_ns > update.progress_deadline_ns > 0:
@@ -75,8 +74,8 @@ def check_resources(resources: Resources, site: Site) -> None:
         return  # A sidecar's resources only adjust those of a task that is added later.
     if resources.cores > 0 and resources.cpu > 0:
         site.error("cores", "cannot be used with cpu")
-    check_amount(site, "cpu", least=0 if resources.cores > 0 else 1)
-    check_amount(site, "memory_mb", least=10)
+    site.amount("cpu", least=0 if resources.cores > 0 else 1)
+    site.amount("memory_mb", least=10)
     site.not_negative("cores", "secrets_mb")
     if resources.memory_max_mb not in (0, -1) and resources.memory_max_mb < resources.memory_mb:
         site.wrong("memory_max_mb", f"it must be at least {site.named('memory_mb')}")
@@ -97,14 +96,25 @@ def check_lifecycle(_: Lifecycle, site: Site) -> None:
     site.one_of("hook", "prestart", "poststart", "poststop")
 
 
-def check_action(action: Action, site: Site) -> None:
+def check_action(_: Action, site: Site) -> None:
+    site.matches("name", r"[^\0\s]{1,128}", "it must be 1 to 128 characters, without spaces")
     site.required("command")
-    name = action.name
-    if not (len(name) <= 128 and name.isascii() and name.replace("-", "a").isalnum()):
-        site.wrong("name", "it must be 1 to 128 letters, digits and hyphens")
+
+
+def check_csi_plugin(_: CsiPlugin, site: Site) -> None:
+    site.required("id")
+    site.one_of("type", "node", "controller", "monolith")
+
+
+def check_secret(_: Secret, site: Site) -> None:
+    site.matches("name", r"[a-zA-Z0-9_]{1,128}", 'it must be 1 to 128 letters, digits and "_"')
+    site.required("provider", "path")
 
 
 def check_identity(identity: Identity, site: Site) -> None:
+    site.matches(
+        "name", r"[a-zA-Z0-9_-]{0,128}", 'it must be up to 128 letters, digits, "-" and "_"'
+    )
     site.one_of("change_mode", "", "noop", "restart", "signal")
     site.not_negative("ttl_ns")
     if bool(identity.change_signal) != (identity.change_mode == "signal"):
