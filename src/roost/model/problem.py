@@ -34,6 +34,7 @@ class InvalidJob(Exception):
 
 
 _LONGEST_QUOTE = 80
+_MOST_CANDIDATES = 300
 
 
 def quoted(text: str) -> str:
@@ -47,5 +48,7 @@ def did_you_mean(word: str, candidates: Iterable[str]) -> str:
     from difflib import get_close_matches  # Only mistakes pay for this import.
 
     spellings = {candidate.lower(): candidate for candidate in sorted(candidates)}
+    if len(spellings) > _MOST_CANDIDATES:
+        return ""  # Comparing is slow, and a job chooses how many names it has.
     close = get_close_matches(word[:_LONGEST_QUOTE].lower(), spellings, n=1, cutoff=0.7)
     return f"; did you mean {quoted(spellings[close[0]])}?" if close else ""

@@ -23,9 +23,7 @@ def reached(block, passes):
 
 
 def test_every_setting_is_honoured_or_reported():
-    # The job's own migrate block is reported in the groups that inherit it.
-    inherited = {setting.block for setting in settings(Job) if setting.field == "migrate"}
-    for block in {Job, *reached(Job, lambda row: row is HONOURED)} - inherited:
+    for block in {Job, *reached(Job, lambda row: row is HONOURED)}:
         assert set(SUPPORT.get(block, ())) == {each.field for each in settings(block)}, block
 
 

@@ -119,7 +119,7 @@ def _argument(value: Any) -> Any:
 
 def _resources(written: Json) -> Json:
     networks = [_network(each) for each in written.get("Networks", ())]
-    return ({"CPU": 0} if written.get("Cores") else {}) | written | {"Networks": networks}
+    return ({"CPU": 0} if written.get("Cores", 0) > 0 else {}) | written | {"Networks": networks}
 
 
 def _network(written: Json) -> Json:

@@ -37,6 +37,7 @@ _NO_EFFECT = _warning("it has no effect")
 _NO_SERVICES = _warning("it is not registered, and its checks neither run nor hold up an update")
 _NO_CONSUL = _warning("Roost does not talk to Consul")
 _NOT_DISPATCHED = _error("jobs are not launched from other jobs")
+_NOT_DRAINED = _warning("nodes are not drained", unless=(job.MigrateStrategy(),))
 _NO_AUTOSCALER = _warning("no autoscaler can read it")
 _SECOND_COPY = _error("a node that is cut off could run a second copy")
 _REPLACED_AT_ONCE = _warning("a lost node's allocations are replaced at once")
@@ -44,7 +45,8 @@ _REPLACED_AT_ONCE = _warning("a lost node's allocations are replaced at once")
 SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     job.Job: {
         **_honoured("id name priority datacenters constraints affinities spreads meta groups"),
-        **_honoured("update reschedule migrate stop"),  # A group's row speaks for what it inherits.
+        **_honoured("update reschedule stop"),
+        "migrate": _NOT_DRAINED,
         "type": _error("nothing would schedule the job", unless=("service", "batch")),
         "namespace": _error("there are no other namespaces", unless=("default",)),
         "region": _error("a cluster is a single region", unless=("global",)),
@@ -66,7 +68,7 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
         **_honoured("ephemeral_disk restart reschedule update scaling shutdown_delay_ns"),
         "services": _NO_SERVICES,
         "volumes": _error("tasks would run without their data"),
-        "migrate": _warning("nodes are not drained", unless=(job.MigrateStrategy(),)),
+        "migrate": _NOT_DRAINED,
         "disconnect": _REPLACED_AT_ONCE,
         "consul": _NO_CONSUL,
         "max_client_disconnect_ns": _REPLACED_AT_ONCE,
@@ -117,9 +119,8 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
         "mbits": _NO_EFFECT,
     },
     job.Port: {
-        **_honoured("label value to"),
+        **_honoured("label value to ignore_collision"),
         "host_network": _error("the port would be on another address", unless=("default",)),
-        "ignore_collision": _warning("each node gives the port to one allocation only"),
     },
     job.EphemeralDisk: {
         "size_mb": HONOURED,

@@ -3,7 +3,7 @@
 import re
 
 from roost.formats.nomad.site import Site
-from roost.model.job import Check, CheckRestart, Service
+from roost.model.job import Check, CheckRestart, Service, Task
 from roost.model.limits import MAX_NAME_BYTES
 from roost.model.problem import did_you_mean
 from roost.model.record import SECOND
@@ -27,7 +27,7 @@ def check_service(service: Service, site: Site) -> None:
         site.error("connect", 'needs provider = "consul"')
     if service.connect and site.in_task:
         site.error("connect", "belongs in a group's service, not in a task's")
-    _check_reference(service, site)
+    _check_owner(service, site)
     for index, check in enumerate(service.checks):
         if check.type in ("http", "tcp", "grpc") and not (check.port or service.port):
             site.error("checks", "has no port, and its service has none either", index)
@@ -54,25 +54,34 @@ def check_check(check: Check, site: Site) -> None:
         site.required("command", "task")
     if check.check_restart and check.on_update == "ignore":
         site.error("check_restart", 'cannot be used with on_update = "ignore"')
-    _check_reference(check, site)
+    _check_owner(check, site)
 
 
 def check_check_restart(_: CheckRestart, site: Site) -> None:
     site.not_negative("limit", "grace_ns")
 
 
-def _check_reference(block: Service | Check, site: Site) -> None:
-    """The task and the port that the block names exist."""
-    if block.task and not site.in_task and site.group.task(block.task) is None:
+def _check_owner(block: Service | Check, site: Site) -> None:
+    if site.in_task and isinstance(block, Service) and block.task != site.task.name:
+        site.wrong("task", "within a task, it can only be that task")
+    elif block.task and not site.in_task and site.group.task(block.task) is None:
         site.wrong("task", "the group has no such task")
     if block.address_mode == "driver" and not site.in_task:
         site.wrong("address_mode", "that is for a task's services only")
     elif block.address_mode.startswith("alloc") and site.in_task:
         site.wrong("address_mode", "that is for a group's services only")
-    # A group's service, and one that has the driver's address, may give a number as its port.
-    if not block.port or not site.in_task or block.address_mode == "driver":
+
+
+def check_service_ports(task: Task, site: Site) -> None:
+    """A task's services name ports that exist. A group's may give any number instead."""
+    if not task.services:
         return
-    networks = (*site.group.networks, *site.task.resources.networks)
+    networks = (*site.group.networks, *task.resources.networks)
     labels = {port.label for n in networks for port in (*n.reserved_ports, *n.dynamic_ports)}
-    if block.port not in labels:
-        site.wrong("port", f"no network has that port{did_you_mean(block.port, labels)}")
+    for service in site.within("services"):
+        for each in (service, *service.within("checks")):
+            block = each.block
+            if not isinstance(block, Service | Check) or block.address_mode == "driver":
+                continue
+            if block.port and block.port not in labels:
+                each.wrong("port", f"no network has that port{did_you_mean(block.port, labels)}")

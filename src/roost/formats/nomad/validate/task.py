@@ -2,6 +2,7 @@
 
 from roost.formats.nomad.site import Site
 from roost.formats.nomad.support import RAW_EXEC_SUPPORT
+from roost.formats.nomad.validate.service import check_service_ports
 from roost.formats.nomad.validate.text import check_argument, check_meta, check_name, check_signal
 from roost.model.job import Action, CsiPlugin, Identity, Lifecycle, Logs, Resources, Secret, Task
 from roost.model.limits import MAX_TASK_NAME_BYTES
@@ -27,6 +28,7 @@ def check_task(task: Task, site: Site) -> None:
     site.unique("identities", "name")
     site.unique("secrets", "name")
     _check_fits_group(task, site)
+    check_service_ports(task, site)
     if task.driver == "raw_exec":
         _check_raw_exec(task, site)
 
