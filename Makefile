@@ -1,0 +1,45 @@
+# Each target builds what it needs in .venv, with the versions in requirements.lock.
+
+PYTHON ?= python3
+# Most of the tests' time is waiting, so more workers than cores pay off.
+WORKERS ?= 4
+
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock
+# Where the machine allows it, each test worker gets a network and a process table of its own.
+ISOLATED = $(shell tests/isolated true 2>/dev/null && echo tests/isolated)
+
+.PHONY: demo test lint install lock
+
+demo: .venv/installed-roost
+	@exec $(BIN)/roost dev examples/web.nomad.hcl
+
+test: .venv/installed-test
+	PATH="$(CURDIR)/$(BIN):$$PATH:$(CURDIR)/.peers/bin" $(BIN)/pytest --dist loadfile \
+		--tx '$(WORKERS)*popen//python=$(strip $(ISOLATED) $(BIN)/python)' $(ARGS)
+
+lint: .venv/installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: .venv/installed-test .venv/installed-lint
+
+# Needs uv. It keeps the pinned versions that still fit; ARGS=--upgrade takes the newest.
+lock:
+	uv pip compile pyproject.toml --quiet --universal --all-extras --python-version 3.11 \
+		--no-header --no-annotate --output-file requirements.lock $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit("Roost needs Python 3.11 or newer: set PYTHON to one." \
+		if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+
+.venv/installed-roost: pyproject.toml requirements.lock | $(BIN)/pip
+	$(INSTALL) -e .
+	@touch $@
+
+.venv/installed-%: pyproject.toml requirements.lock | $(BIN)/pip
+	$(INSTALL) -e '.[$*]'
+	@touch $@ .venv/installed-roost

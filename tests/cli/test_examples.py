@@ -1,0 +1,53 @@
+"""Each example runs under `roost dev`, without a warning, and does what it says."""
+
+import contextlib
+import re
+
+from tests.cli.terminal import EXAMPLES
+from tests.conformance.cluster import wait
+from tests.conformance.everyday import fetch
+
+
+@contextlib.contextmanager
+def running(terminal, example):
+    with terminal.background("dev", "--bind", "127.0.0.1:0", EXAMPLES / example) as dev:
+        dev.prints("Press Ctrl-C")
+        assert not re.search("(?i)warning|error", dev.printed), dev.printed
+        yield dev.printed
+    dev.exits(0)
+
+
+def pages(printed):
+    urls = re.findall(r"http +(http://\S+)", printed)
+    return [wait(lambda url=url: fetch(url), url).partition(" on ")[0] for url in urls]
+
+
+def test_every_example_has_a_test_here():
+    names = {path.name.partition(".")[0] for path in EXAMPLES.iterdir()}
+    assert all(any(test.startswith(f"test_{name}_") for test in globals()) for name in names)
+
+
+def test_web_answers_from_three_replicas_before_and_after_an_update(terminal):
+    with running(terminal, "web.nomad.hcl") as printed:
+        assert pages(printed) == [f"Hello from web.server[{index}]" for index in range(3)]
+        updated = terminal("job", "run", "--var", "greeting=Ahoy", EXAMPLES / "web.nomad.hcl").out
+        assert pages(updated) == [f"Ahoy from web.server[{index}]" for index in range(3)]
+
+
+def test_batch_counts_the_primes_below_40000(terminal):
+    with running(terminal, "batch.nomad.hcl"):
+        shards = [terminal("alloc", "logs", a["ID"]).out for a in terminal.json("alloc", "status")]
+    assert sum(int(shard.split()[0]) for shard in shards) == 4203
+
+
+def test_workers_has_a_group_for_each_queue(terminal):
+    def counts():
+        groups = terminal.json("job", "status", "workers")["Summary"]["Summary"]
+        return {name: group["Running"] for name, group in groups.items()}
+
+    with running(terminal, "workers.nomad.hcl"):
+        assert counts() == {"mail": 1, "thumbnails": 2}
+        production = ("--var-file", EXAMPLES / "workers.vars.hcl")
+        terminal("job", "run", *production, EXAMPLES / "workers.nomad.hcl")
+        assert counts() == {"mail": 2, "reports": 1, "thumbnails": 2}
+        assert "polling production/" in terminal("alloc", "logs", "--job", "workers").out

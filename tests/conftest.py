@@ -1,0 +1,53 @@
+"""Markers, and the real clusters that the black-box tests share."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.conformance.cluster import NOMAD, Cluster
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fail-on-skip", action="store_true", help="fail if any test is skipped")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "beyond_nomad(why): Roost must pass it; Nomad does not")
+    config.addinivalue_line("markers", "needs_nomad: it runs the real `nomad` command line")
+    # Tests talk to loopback only, and urllib would send even that to a proxy.
+    os.environ["no_proxy"] = "*"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("needs_nomad") and shutil.which(NOMAD) is None:
+        pytest.skip("needs the `nomad` command line on PATH")
+    marker = item.get_closest_marker("beyond_nomad")
+    if marker and os.environ.get("TARGET") == "nomad" and not os.environ.get("TRY_BEYOND"):
+        pytest.skip(f"beyond Nomad: {marker.args[0]}")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("fail_on_skip") and reporter and reporter.stats.get("skipped"):
+        reporter.write_line("\nFAILED: tests were skipped, which --fail-on-skip forbids", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A server of the test's own, with no nodes yet."""
+    cluster = Cluster(tmp_path)
+    yield cluster
+    cluster.close()
+
+
+@pytest.fixture(scope="module")
+def one_node(tmp_path_factory):
+    """A server and the node `n1`, shared by a file's tests: give each job its own name."""
+    cluster = Cluster(tmp_path_factory.mktemp("cluster"), heartbeat_timeout=20)
+    try:
+        cluster.add_node("n1", cpu=20000, memory=16384)
+        yield cluster
+    finally:
+        cluster.close()
