@@ -10,7 +10,7 @@ AllocationStatus = Literal["pending", "running", "complete", "failed", "lost"]
 ENDED = frozenset({"complete", "failed", "lost"})
 
 
-class Reschedule(Record):
+class Reschedule(Record, frozen=True):
     """One move of a slot away from a failed allocation."""
 
     at_ns: int
@@ -19,7 +19,7 @@ class Reschedule(Record):
     node_id: str
 
 
-class Allocation(Stored, kw_only=True):
+class Allocation(Stored, frozen=True, kw_only=True):
     id: str
     job: str
     job_index: int

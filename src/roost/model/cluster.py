@@ -3,7 +3,7 @@
 from roost.model.record import Stored
 
 
-class Cluster(Stored, kw_only=True):
+class Cluster(Stored, frozen=True, kw_only=True):
     id: str
     token_digest: str  # SHA-256 of the administrator's token.
     epoch: int = 1

@@ -9,30 +9,30 @@ from roost.model.record import Record
 from roost.model.registration import Source
 
 
-class Command(Record):
+class Command(Record, frozen=True):
     pass
 
 
-class TakeOffice(Command):
+class TakeOffice(Command, frozen=True):
     """A leader's first command. It founds the cluster, if there is none."""
 
     token_digest: str
 
 
-class RegisterJob(Command):
+class RegisterJob(Command, frozen=True):
     spec: Job
     source: Source | None = None
     check_index: int | None = None  # Refuse unless this is the job's index; 0 for a new job.
     preserve_counts: bool = False
 
 
-class StopJob(Command):
+class StopJob(Command, frozen=True):
     job: str
     purge: bool = False
     skip_shutdown_delay: bool = False
 
 
-class ScaleJob(Command):
+class ScaleJob(Command, frozen=True):
     job: str
     group: str
     count: int | None  # None only notes the event, as an autoscaler does to report an error.
@@ -43,50 +43,50 @@ class ScaleJob(Command):
     override_policy: bool = False
 
 
-class EvaluateJob(Command):
+class EvaluateJob(Command, frozen=True):
     job: str
     force_reschedule: bool = False
 
 
-class RevertJob(Command):
+class RevertJob(Command, frozen=True):
     job: str
     version: int
     check_version: int | None = None
 
 
-class StopAllocation(Command):
+class StopAllocation(Command, frozen=True):
     id: str
     skip_shutdown_delay: bool = False
 
 
-class PromoteDeployment(Command):
+class PromoteDeployment(Command, frozen=True):
     id: str
     groups: tuple[str, ...] | None = None  # None for all.
 
 
-class PauseDeployment(Command):
+class PauseDeployment(Command, frozen=True):
     id: str
     pause: bool
 
 
-class FailDeployment(Command):
+class FailDeployment(Command, frozen=True):
     id: str
 
 
-class RegisterNode(Command):
+class RegisterNode(Command, frozen=True):
     fingerprint: Fingerprint
 
 
-class NoteSilence(Command):
+class NoteSilence(Command, frozen=True):
     node_id: str
 
 
-class ReportAllocations(Command):
+class ReportAllocations(Command, frozen=True):
     node_id: str
     reports: tuple[AllocationReport, ...]
 
 
-class Receipt(Record):
+class Receipt(Record, frozen=True):
     index: int
     evaluation_id: str = ""
     job_index: int = 0

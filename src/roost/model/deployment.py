@@ -7,7 +7,7 @@ from roost.model.record import Record, Stored
 DeploymentStatus = Literal["running", "paused", "successful", "failed", "cancelled"]
 
 
-class Rollout(Record, kw_only=True):
+class Rollout(Record, frozen=True, kw_only=True):
     """One group's part in a deployment."""
 
     desired_total: int
@@ -21,6 +21,7 @@ class Rollout(Record, kw_only=True):
     # Counted afresh from allocations while the deployment is active, and kept as they were after.
     placed: int = 0
     healthy: int = 0
+    healthy_canaries: int = 0
     unhealthy: int = 0
     canary_ids: tuple[str, ...] = ()
 
@@ -29,7 +30,7 @@ class Rollout(Record, kw_only=True):
         return self.desired_canaries > 0 and not self.promoted
 
 
-class Deployment(Stored, kw_only=True):
+class Deployment(Stored, frozen=True, kw_only=True):
     id: str
     job: str
     job_index: int

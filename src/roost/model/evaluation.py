@@ -20,7 +20,7 @@ Trigger = Literal[
 ]
 
 
-class Shortfall(Record, kw_only=True):
+class Shortfall(Record, frozen=True, kw_only=True):
     """Why some of a group's allocations found no node. A node counts under its first refusal."""
 
     queued: int
@@ -31,8 +31,14 @@ class Shortfall(Record, kw_only=True):
     filtered: dict[str, int] = {}  # By the rule that they fail.
     exhausted: dict[str, int] = {}  # By the resource that they lack.
 
+    @property
+    def summary(self) -> str:
+        refusals = [f"{count} ruled out by {rule}" for rule, count in self.filtered.items()]
+        refusals += [f"{count} short of {what}" for what, count in self.exhausted.items()]
+        return ", ".join(refusals) or "none is ready in its datacenters and pool"
 
-class GroupChanges(Record, kw_only=True):
+
+class GroupChanges(Record, frozen=True, kw_only=True):
     """How many of a group's allocations a plan touches, and how."""
 
     place: int = 0
@@ -45,7 +51,7 @@ class GroupChanges(Record, kw_only=True):
     ignore: int = 0
 
 
-class Evaluation(Stored, kw_only=True):
+class Evaluation(Stored, frozen=True, kw_only=True):
     """A job has at most one that is blocked, and one that is pending until `wait_until_ns`."""
 
     id: str

@@ -22,11 +22,11 @@ CALL_PATH = "/internal/call/{call_id}"
 MAX_MESSAGE_BYTES = 64 * 2**20
 
 
-class Message(Record, tag=True):
+class Message(Record, frozen=True, tag=True):
     pass
 
 
-class Stamp(Record, order=True):
+class Stamp(Record, frozen=True, order=True):
     """Where in which cluster's history assignments stand. A node never steps back in it."""
 
     cluster_id: str
@@ -35,7 +35,7 @@ class Stamp(Record, order=True):
     index: int
 
 
-class HealthWatch(Record):
+class HealthWatch(Record, frozen=True):
     """Asks a node to judge an allocation's health, once for each `id`."""
 
     id: str
@@ -44,13 +44,13 @@ class HealthWatch(Record):
     deadline_ns: int  # Counted from when the node first sees this watch and may start the tasks.
 
 
-class Health(Record):
+class Health(Record, frozen=True):
     watch_id: str
     healthy: bool
     at_ns: int
 
 
-class Assignment(Record, kw_only=True):
+class Assignment(Record, frozen=True, kw_only=True):
     """What the server wants of one allocation."""
 
     id: str
@@ -67,7 +67,7 @@ class Assignment(Record, kw_only=True):
     skip_shutdown_delay: bool = False
 
 
-class AllocationReport(Record, kw_only=True):
+class AllocationReport(Record, frozen=True, kw_only=True):
     """The whole of what a node knows of one allocation, so that a repeat does no harm."""
 
     id: str
@@ -76,39 +76,39 @@ class AllocationReport(Record, kw_only=True):
     health: Health | None = None
 
 
-class Hello(Message):
+class Hello(Message, frozen=True):
     protocol: int
     fingerprint: Fingerprint
     cluster_id: str = ""  # The cluster that the node belongs to; another cluster refuses it.
     passive: bool = False  # A simulated node that wants no assignments.
 
 
-class Heartbeat(Message):
+class Heartbeat(Message, frozen=True):
     pass
 
 
-class Report(Message):
+class Report(Message, frozen=True):
     """A node repeats what it reported, on its next link too, until the Ack comes."""
 
     sequence: int
     allocations: tuple[AllocationReport, ...]
 
 
-class Resync(Message):
+class Resync(Message, frozen=True):
     """Asks for all assignments again, after a gap."""
 
 
-class Welcome(Message):
+class Welcome(Message, frozen=True):
     protocol: int
     cluster_id: str
     heartbeat_interval_ns: int
 
 
-class Refusal(Message):
+class Refusal(Message, frozen=True):
     reason: str
 
 
-class Assignments(Message, kw_only=True):
+class Assignments(Message, frozen=True, kw_only=True):
     """All of a node's assignments, or what changed since the message stamped `since`.
 
     An allocation that is removed, or missing from a full list, is forgotten: the node treats it
@@ -122,13 +122,13 @@ class Assignments(Message, kw_only=True):
     jobs: dict[int, Job] = {}  # Of each changed assignment whose order is "wait" or "run".
 
 
-class Ack(Message):
+class Ack(Message, frozen=True):
     """Every report up to `sequence` is committed."""
 
     sequence: int
 
 
-class ReadLog(Message, kw_only=True):
+class ReadLog(Message, frozen=True, kw_only=True):
     """Answered by LogChunks, oldest first; without end, if it follows a task that lives."""
 
     allocation_id: str
@@ -139,11 +139,11 @@ class ReadLog(Message, kw_only=True):
     follow: bool
 
 
-class ReadHostUsage(Message):
+class ReadHostUsage(Message, frozen=True):
     """Answered by one HostUsage."""
 
 
-class ReadTaskUsage(Message):
+class ReadTaskUsage(Message, frozen=True):
     """Answered by one TaskUsage for each task that runs."""
 
     allocation_id: str
@@ -152,29 +152,29 @@ class ReadTaskUsage(Message):
 Question = ReadLog | ReadHostUsage | ReadTaskUsage
 
 
-class Call(Message):
+class Call(Message, frozen=True):
     """The node sends Accepted or Failure on the call's socket, then its answers, and closes it."""
 
     id: str
     question: Question
 
 
-class Accepted(Message):
+class Accepted(Message, frozen=True):
     pass
 
 
-class Failure(Message):
+class Failure(Message, frozen=True):
     status: int  # As in HTTP.
     reason: str
 
 
-class LogChunk(Message):
+class LogChunk(Message, frozen=True):
     file: str  # Such as alloc/logs/web.stdout.0
     offset: int  # Of the chunk's end in that file.
     data: bytes
 
 
-class HostUsage(Message, kw_only=True):
+class HostUsage(Message, frozen=True, kw_only=True):
     uptime_s: int
     cpu_used_mhz: float
     memory_total_bytes: int
@@ -183,7 +183,7 @@ class HostUsage(Message, kw_only=True):
     disk_available_bytes: int
 
 
-class TaskUsage(Message, kw_only=True):
+class TaskUsage(Message, frozen=True, kw_only=True):
     task: str
     cpu_percent: float  # Of one core.
     cpu_used_mhz: float

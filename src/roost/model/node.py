@@ -8,13 +8,13 @@ from roost.model.resources import Resources
 NodeStatus = Literal["ready", "disconnected", "down"]
 
 
-class DriverStatus(Record):
+class DriverStatus(Record, frozen=True):
     detected: bool
     healthy: bool
     description: str
 
 
-class Fingerprint(Record, kw_only=True):
+class Fingerprint(Record, frozen=True, kw_only=True):
     """What a node says of itself."""
 
     id: str
@@ -50,12 +50,12 @@ _NODE_REFERENCES = {
 }
 
 
-class NodeEvent(Record):
+class NodeEvent(Record, frozen=True):
     at_ns: int
     message: str
 
 
-class Node(Stored, kw_only=True):
+class Node(Stored, frozen=True, kw_only=True):
     id: str
     fingerprint: Fingerprint
     status: NodeStatus

@@ -16,7 +16,7 @@ class Record(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     """
 
 
-class Stored(Record, kw_only=True):
+class Stored(Record, frozen=True, kw_only=True):
     """A row of one of the state's tables."""
 
     create_index: int

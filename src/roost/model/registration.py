@@ -18,7 +18,7 @@ def split_job_key(key: str) -> tuple[str, str]:
     return namespace, job_id
 
 
-class Source(Record):
+class Source(Record, frozen=True):
     """The text that a version was read from."""
 
     text: str
@@ -27,7 +27,7 @@ class Source(Record):
     variables: str = ""
 
 
-class JobVersion(Stored, kw_only=True):
+class JobVersion(Stored, frozen=True, kw_only=True):
     """Known by its `create_index`, which unlike `number` is not used again after a purge."""
 
     job: str
@@ -38,7 +38,7 @@ class JobVersion(Stored, kw_only=True):
     source: Source | None = None
 
 
-class ScalingEvent(Record, kw_only=True):
+class ScalingEvent(Record, frozen=True, kw_only=True):
     group: str
     count: int | None
     previous_count: int
@@ -50,7 +50,7 @@ class ScalingEvent(Record, kw_only=True):
     at_ns: int
 
 
-class Registration(Stored, kw_only=True):
+class Registration(Stored, frozen=True, kw_only=True):
     job: str
     job_index: int  # Its current version.
     status: JobStatus = "pending"

@@ -3,13 +3,13 @@
 from roost.model.record import Record
 
 
-class Resources(Record):
+class Resources(Record, frozen=True):
     cpu_mhz: int
     memory_mb: int
     disk_mb: int
 
 
-class PortLease(Record):
+class PortLease(Record, frozen=True):
     """A port on the node's address, held by one allocation until it has ended."""
 
     label: str

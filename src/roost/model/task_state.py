@@ -7,7 +7,7 @@ from roost.model.record import Record
 MAX_TASK_EVENTS = 10
 
 
-class TaskEvent(Record):
+class TaskEvent(Record, frozen=True):
     type: str  # Nomad's name, such as "Started", which programs match on.
     at_ns: int
     message: str
@@ -16,7 +16,7 @@ class TaskEvent(Record):
     fails_task: bool = False
 
 
-class TaskState(Record):
+class TaskState(Record, frozen=True):
     state: Literal["pending", "running", "dead"] = "pending"
     failed: bool = False
     restarts: int = 0

@@ -5,7 +5,6 @@ a changed default) takes a new FORMAT_VERSION and a migration of the rows in `de
 """
 
 from collections.abc import Iterator
-from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -64,13 +63,13 @@ def decode(data: bytes, tables: Tables) -> Batch:
             table = tables.by_name.get(name)
             if table is None:
                 raise Unreadable(f'has records of a kind, "{name}", that a newer release wrote')
-            rows[name] = {table.key_of(row): row for row in _decoder(table.row_type).decode(raw)}
+            put = msgpack.decode(raw, type=_list_of(table.row_type))
+            rows[name] = {table.key_of(row): row for row in put}
             rows[name].update(dict.fromkeys(envelope.deleted.get(name, ())))
     except msgspec.DecodeError as error:
         raise Unreadable(f"has a record that cannot be read ({error})") from error
     return Batch(envelope.index, rows)
 
 
-@cache
-def _decoder(row_type: Any) -> "msgpack.Decoder[list[Stored]]":
-    return msgpack.Decoder(list[row_type])
+def _list_of(row_type: Any) -> Any:
+    return list[row_type]

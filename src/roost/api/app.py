@@ -1,0 +1,92 @@
+"""The route table, the token check, and how errors become answers."""
+
+import logging
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from roost.api import (
+    allocations,
+    client,
+    deployments,
+    evaluations,
+    job_files,
+    job_reads,
+    job_writes,
+    link,
+    nodes,
+    search,
+    status,
+)
+from roost.api.requests import MAX_BODY_BYTES
+from roost.api.services import SERVICES, Services, state_of
+from roost.model.commands import Conflict, NotFound, Overloaded, Refused, Unavailable
+from roost.model.problem import InvalidJob, quoted
+from roost.server import auth
+
+_RESOURCES = (
+    job_files,
+    job_writes,
+    job_reads,
+    allocations,
+    evaluations,
+    deployments,
+    nodes,
+    client,
+    search,
+    status,
+    link,
+)
+_STATUS: dict[type, int] = {NotFound: 404, Conflict: 409, Overloaded: 429, Unavailable: 503}
+
+_log = logging.getLogger(__name__)
+
+
+def build_app(services: Services) -> web.Application:
+    app = web.Application(middlewares=[_guard], client_max_size=MAX_BODY_BYTES)
+    app[SERVICES] = services
+    for route in routes():
+        # Nomad takes POST wherever it takes PUT.
+        for method in ("PUT", "POST") if route.method == "PUT" else (route.method,):
+            app.router.add_route(method, route.path, route.handler)
+    return app
+
+
+def routes() -> list[web.RouteDef]:
+    """A job's id may hold slashes, so the routes that end with one are tried last."""
+    found = [each for module in _RESOURCES for each in module.routes if type(each) is web.RouteDef]
+    return sorted(found, key=lambda route: route.path.endswith("{job:.+}"))
+
+
+@web.middleware
+async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+    if not auth.admits(state_of(request), _token(request)):
+        return _error(403, "Permission denied")  # Nomad's clients match on these very words.
+    if (region := request.query.get("region")) and region != "global":
+        return _error(400, f'no region {quoted(region)}; this cluster is the region "global"')
+    try:
+        return await handler(request)
+    except (Refused, InvalidJob) as refusal:
+        return _error(_STATUS.get(type(refusal), 400), str(refusal))
+    except (web.HTTPNotFound, web.HTTPMethodNotAllowed) as unknown:
+        return _error(unknown.status, f"Roost has no route {request.method} {quoted(request.path)}")
+    except web.HTTPRequestEntityTooLarge:
+        return _error(413, f"the request is over the limit of {MAX_BODY_BYTES:,} bytes")
+    except (web.HTTPException, ConnectionError):
+        raise
+    except Exception:
+        _log.exception("%s %r failed", request.method, request.path)
+        return _error(500, "the server met a bug; its log has the details")
+
+
+def _token(request: web.Request) -> str:
+    scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
+    return request.headers.get("X-Nomad-Token") or (bearer if scheme.lower() == "bearer" else "")
+
+
+def _error(status: int, text: str) -> web.Response:
+    body = text.encode(errors="replace")
+    headers = {"X-Content-Type-Options": "nosniff"}
+    return web.Response(
+        status=status, body=body, content_type="text/plain", charset="utf-8", headers=headers
+    )

@@ -1,0 +1,75 @@
+"""Deployments."""
+
+from functools import partial
+
+from aiohttp import web
+
+from roost.api.allocations import reply_allocations
+from roost.api.replies import acknowledge, reply, reply_list, watch
+from roost.api.requests import Body, in_namespace, read_body, row_of
+from roost.api.services import execute, state_of
+from roost.api.views.deployments import deployment_view
+from roost.api.views.times import oldest_first
+from roost.model.commands import Command, FailDeployment, PauseDeployment, PromoteDeployment
+from roost.server.watches import Topic
+
+routes = web.RouteTableDef()
+
+
+class _Promote(Body):
+    all: bool = False
+    groups: tuple[str, ...] = ()
+
+
+class _Pause(Body):
+    pause: bool
+
+
+@routes.get("/v1/deployments")
+async def list_deployments(request: web.Request) -> web.StreamResponse:
+    index = await watch(request, Topic("deployments"))
+    state = state_of(request)
+    found = [each for each in state.deployments if in_namespace(request, each.job)]
+    view = partial(deployment_view, state)
+    return await reply_list(request, found, view, index, order=oldest_first)
+
+
+@routes.get("/v1/deployment/{id}")
+async def read_deployment(request: web.Request) -> web.Response:
+    index = await watch(request, Topic("deployments", "row", request.match_info["id"]))
+    state = state_of(request)
+    deployment = row_of(request, state.deployments, "deployment")
+    return reply(request, deployment_view(state, deployment), index)
+
+
+@routes.get("/v1/deployment/allocations/{id}")
+async def list_allocations(request: web.Request) -> web.StreamResponse:
+    deployment = row_of(request, state_of(request).deployments, "deployment")
+    index = await watch(request, Topic("allocations", "job", deployment.job))
+    of_job = state_of(request).allocations_of_job[deployment.job]
+    found = [each for each in of_job if each.deployment_id == deployment.id]
+    return await reply_allocations(request, found, index)
+
+
+@routes.put("/v1/deployment/promote/{id}")
+async def promote(request: web.Request) -> web.Response:
+    body = await read_body(request, _Promote, optional=True)
+    groups = None if body.all or not body.groups else body.groups
+    return await _update(request, PromoteDeployment(request.match_info["id"], groups))
+
+
+@routes.put("/v1/deployment/pause/{id}")
+async def pause(request: web.Request) -> web.Response:
+    body = await read_body(request, _Pause)
+    return await _update(request, PauseDeployment(request.match_info["id"], body.pause))
+
+
+@routes.put("/v1/deployment/fail/{id}")
+async def fail(request: web.Request) -> web.Response:
+    return await _update(request, FailDeployment(request.match_info["id"]))
+
+
+async def _update(request: web.Request, command: Command) -> web.Response:
+    receipt = await execute(request, command)
+    more = {"DeploymentModifyIndex": receipt.index, "RevertedJobVersion": receipt.reverted_to}
+    return acknowledge(request, receipt, **more)

@@ -1,0 +1,153 @@
+"""Reading jobs, and what belongs to one."""
+
+from collections.abc import Iterable
+from functools import partial
+from itertools import pairwise
+from typing import TypeVar
+
+from aiohttp import web
+
+from roost.api.allocations import reply_allocations
+from roost.api.replies import reply, reply_list, watch
+from roost.api.requests import JOB_PATH, flag, in_namespace, job_of, number
+from roost.api.services import state_of
+from roost.api.views import jobs as views
+from roost.api.views.deployments import deployment_view
+from roost.api.views.evaluations import evaluation_view
+from roost.api.views.times import newest_first
+from roost.formats.nomad import diff_jobs
+from roost.model.commands import NotFound, Refused
+from roost.model.problem import quoted
+from roost.model.record import Stored
+from roost.model.registration import JobVersion, Registration, split_job_key
+from roost.server.watches import Topic
+
+StoredT = TypeVar("StoredT", bound=Stored)
+
+routes = web.RouteTableDef()
+
+_IN_SUMMARY = ("jobs", "evaluations", "allocations")
+
+
+@routes.get("/v1/jobs")
+async def list_jobs(request: web.Request) -> web.StreamResponse:
+    index = await watch(request, *map(Topic, _IN_SUMMARY))
+    state = state_of(request)
+    found = [(j, state.versions[j.job_index]) for j in state.jobs if in_namespace(request, j.job)]
+    view = partial(views.job_stub, state, with_meta=flag(request, "meta"))
+    return await reply_list(
+        request,
+        found,
+        lambda pair: view(*pair),
+        index,
+        id_of=lambda pair: pair[1].spec.id,
+        order=lambda pair: pair[0].job,
+    )
+
+
+@routes.get(JOB_PATH)
+async def read_job(request: web.Request) -> web.Response:
+    index = await _watch(request, "jobs", "versions")
+    state = state_of(request)
+    return reply(request, views.job_view(state, _current(request)), index)
+
+
+@routes.get(JOB_PATH + "/summary")
+async def read_summary(request: web.Request) -> web.Response:
+    index = await _watch(request, *_IN_SUMMARY)
+    summary = views.summary_view(state_of(request), _registration(request), _current(request))
+    return reply(request, summary | {"ModifyIndex": index}, index)
+
+
+@routes.get(JOB_PATH + "/scale")
+async def read_scale(request: web.Request) -> web.Response:
+    index = await _watch(request, "jobs", "allocations")
+    return reply(request, views.scale_view(state_of(request), _registration(request)), index)
+
+
+@routes.get(JOB_PATH + "/versions")
+async def list_versions(request: web.Request) -> web.Response:
+    index = await _watch(request, "jobs", "versions")
+    state = state_of(request)
+    history = state.history(_registration(request).job)
+    if request.query.get("diff_tag"):
+        raise Refused("the parameter diff_tag is not supported yet")
+    diffs = None
+    if (base := number(request, "diff_version")) is not None:
+        diffs = [diff_jobs(_version(request, base).spec, each.spec) for each in history]
+    elif flag(request, "diffs"):
+        diffs = [diff_jobs(older.spec, newer.spec) for newer, older in pairwise(history)]
+    versions = [views.job_view(state, each) for each in history]
+    return reply(request, {"Versions": versions, "Diffs": diffs, "Index": index}, index)
+
+
+@routes.get(JOB_PATH + "/submission")
+async def read_submission(request: web.Request) -> web.Response:
+    index = await _watch(request, "versions")
+    wanted = number(request, "version")
+    version = _current(request) if wanted is None else _version(request, wanted)
+    if version.source is None:
+        raise NotFound("job source not found")
+    return reply(request, views.submission_view(version, version.source), index)
+
+
+@routes.get(JOB_PATH + "/allocations")
+async def list_allocations(request: web.Request) -> web.StreamResponse:
+    index = await _watch(request, "allocations")
+    found = _own(request, state_of(request).allocations_of_job[job_of(request)])
+    return await reply_allocations(request, found, index)
+
+
+@routes.get(JOB_PATH + "/evaluations")
+async def list_evaluations(request: web.Request) -> web.StreamResponse:
+    index = await _watch(request, "evaluations")
+    found = _own(request, state_of(request).evaluations_of_job[job_of(request)])
+    return await reply_list(request, found, evaluation_view, index, order=newest_first)
+
+
+@routes.get(JOB_PATH + "/deployments")
+async def list_deployments(request: web.Request) -> web.StreamResponse:
+    index = await _watch(request, "deployments")
+    state = state_of(request)
+    found = state.deployments_of_job[job_of(request)]
+    view = partial(deployment_view, state)
+    return await reply_list(request, found, view, index, order=newest_first)
+
+
+@routes.get(JOB_PATH + "/deployment")
+async def read_latest_deployment(request: web.Request) -> web.Response:
+    index = await _watch(request, "deployments")
+    state = state_of(request)
+    latest = min(state.deployments_of_job[job_of(request)], key=newest_first, default=None)
+    return reply(request, latest and deployment_view(state, latest), index)
+
+
+async def _watch(request: web.Request, *tables: str) -> int:
+    return await watch(request, *(Topic(table, "job", job_of(request)) for table in tables))
+
+
+def _registration(request: web.Request) -> Registration:
+    registration = state_of(request).jobs.get(job_of(request))
+    if registration is None:
+        # Nomad's clients look for the first three words.
+        raise NotFound(f"job not found: {quoted(split_job_key(job_of(request))[1])}")
+    return registration
+
+
+def _current(request: web.Request) -> JobVersion:
+    return state_of(request).versions[_registration(request).job_index]
+
+
+def _version(request: web.Request, wanted: int) -> JobVersion:
+    for version in state_of(request).history(_registration(request).job):
+        if version.number == wanted:
+            return version
+    raise NotFound(f"version {wanted} of the job not found")
+
+
+def _own(request: web.Request, rows: Iterable[StoredT]) -> Iterable[StoredT]:
+    """Without the rows of a purged job of the same name, unless the request asks for all."""
+    registration = state_of(request).jobs.get(job_of(request))
+    if registration is None or flag(request, "all"):
+        return rows
+    return [each for each in rows if each.create_index >= registration.create_index]

@@ -1,0 +1,35 @@
+"""Nodes."""
+
+from functools import partial
+
+from aiohttp import web
+
+from roost.api.replies import reply, reply_list, watch
+from roost.api.requests import flag, row_of
+from roost.api.services import state_of
+from roost.api.views.allocations import AllocationViews
+from roost.api.views.nodes import node_stub, node_view
+from roost.server.watches import Topic
+
+routes = web.RouteTableDef()
+
+
+@routes.get("/v1/nodes")
+async def list_nodes(request: web.Request) -> web.StreamResponse:
+    index = await watch(request, Topic("nodes"))
+    view = partial(node_stub, resources=flag(request, "resources"), os=flag(request, "os"))
+    return await reply_list(request, state_of(request).nodes, view, index)
+
+
+@routes.get("/v1/node/{id}")
+async def read_node(request: web.Request) -> web.Response:
+    index = await watch(request, Topic("nodes", "row", request.match_info["id"]))
+    return reply(request, node_view(row_of(request, state_of(request).nodes, "node")), index)
+
+
+@routes.get("/v1/node/{id}/allocations")
+async def list_allocations(request: web.Request) -> web.StreamResponse:
+    index = await watch(request, Topic("allocations", "node", request.match_info["id"]))
+    state = state_of(request)
+    found = list(state.allocations_on_node[request.match_info["id"]])
+    return await reply_list(request, found, AllocationViews(state, found).whole, index)

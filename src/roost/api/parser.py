@@ -1,0 +1,88 @@
+"""Reads job files in a worker process, so that no file can stall the server or exhaust it.
+
+The worker starts when it is needed, and ends when it has been idle for a moment.
+"""
+
+import asyncio
+import sys
+from asyncio.subprocess import PIPE, Process
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from roost.model.commands import Overloaded, Refused
+
+TIME_LIMIT_S = 8
+MAX_WAITING = 256
+_IDLE_S = 2
+_LONGEST_ANSWER_BYTES = 64 * 2**20
+
+
+class Parser:
+    def __init__(self) -> None:
+        self._worker: Process | None = None
+        self._turn = asyncio.Lock()
+        self._waiting = 0
+        self._idle: asyncio.TimerHandle | None = None
+
+    async def parse(self, text: str, variables: str, canonicalize: bool) -> Any:
+        """The job in Nomad's JSON. `variables` is the text of a variable file."""
+        if self._waiting >= MAX_WAITING:
+            raise Overloaded("too many job files are waiting to be read; try again shortly")
+        question = msgspec.json.encode([text, variables, canonicalize]) + b"\n"
+        self._waiting += 1
+        try:
+            async with self._turn:
+                answer = msgspec.json.decode(await self._ask(question))
+        finally:
+            self._waiting -= 1
+        if "error" in answer:
+            raise Refused(answer["error"])
+        return answer["job"]
+
+    async def close(self) -> None:
+        if worker := self._dismiss():
+            await worker.wait()
+
+    async def _ask(self, question: bytes) -> bytes:
+        if self._idle:
+            self._idle.cancel()
+        answer = b""
+        try:
+            async with asyncio.timeout(TIME_LIMIT_S):
+                answer = await self._exchange(question)
+        except TimeoutError:
+            raise Refused(f"reading the job file is over the limit of {TIME_LIMIT_S} s") from None
+        except (ConnectionError, ValueError):
+            pass
+        finally:
+            if not answer.endswith(b"\n"):  # It is dead, or owes an answer that nobody wants.
+                self._dismiss()
+        if self._worker is None:
+            raise Refused("reading the job file is over the limit on memory")
+        self._idle = asyncio.get_running_loop().call_later(_IDLE_S, self._dismiss)
+        return answer
+
+    async def _exchange(self, question: bytes) -> bytes:
+        if self._worker is None or self._worker.returncode is not None:
+            self._worker = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", "-m", "roost.api.parse_worker"),
+                stdin=PIPE,
+                stdout=PIPE,
+                limit=_LONGEST_ANSWER_BYTES,
+                start_new_session=True,  # Ctrl-C is for the server, which then ends its worker.
+            )
+        stdin, stdout = self._worker.stdin, self._worker.stdout
+        if stdin is None or stdout is None:
+            raise RuntimeError("the worker was started without pipes")
+        stdin.write(question)
+        await stdin.drain()
+        return await stdout.readline()
+
+    def _dismiss(self) -> Process | None:
+        worker, self._worker = self._worker, None
+        if worker:
+            with suppress(ProcessLookupError):
+                worker.kill()
+        return worker

@@ -1,0 +1,96 @@
+"""Reading a request. Whatever is malformed is refused by name."""
+
+from functools import cache
+from typing import TypeVar
+
+import msgspec
+from aiohttp import web
+
+from roost.model.commands import NotFound, Refused
+from roost.model.problem import quoted
+from roost.model.registration import job_key
+from roost.state.table import Row, Table
+
+MAX_BODY_BYTES = 16 * 2**20
+JOB_PATH = "/v1/job/{job:.+}"
+
+_TRUE, _FALSE = ("1", "t", "true"), ("0", "f", "false", "")
+
+
+def _wire_name(field: str) -> str:
+    return "".join(w.upper() if w in ("id", "hcl") else w.capitalize() for w in field.split("_"))
+
+
+class Body(msgspec.Struct, rename=_wire_name):
+    """A request's JSON. As in Nomad, keys match in any case, and null is the same as nothing."""
+
+
+BodyT = TypeVar("BodyT", bound=Body)
+
+
+async def read_body(request: web.Request, kind: type[BodyT], optional: bool = False) -> BodyT:
+    try:
+        data = await request.read()
+    except web.RequestPayloadError:
+        raise Refused("the request's body is cut short or wrongly encoded") from None
+    try:
+        document = msgspec.json.decode(data) if data or not optional else {}
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise Refused(f"the request's body is not JSON: {error}") from None
+    except RecursionError:
+        raise Refused("the request's body is over the limit on nesting") from None
+    if not isinstance(document, dict):
+        raise Refused("the request's body must be a JSON object")
+    names = _names(kind)
+    known = {names.get(k.lower(), k): value for k, value in document.items() if value is not None}
+    try:
+        return msgspec.convert(known, kind)
+    except msgspec.ValidationError as error:
+        raise Refused(f"the request's body is wrong: {error}") from None
+
+
+@cache
+def _names(kind: type[Body]) -> dict[str, str]:
+    return {name.lower(): name for name in kind.__struct_encode_fields__}
+
+
+def flag(request: web.Request, name: str, default: bool = False) -> bool:
+    text = request.query.get(name)
+    if text is None:
+        return default
+    if text.lower() not in (*_TRUE, *_FALSE):
+        raise Refused(f"the parameter {name} is {quoted(text)}; it must be true or false")
+    return text.lower() in _TRUE
+
+
+def number(request: web.Request, name: str) -> int | None:
+    text = request.query.get(name)
+    if not text:
+        return None
+    if not (text.isascii() and text.isdigit() and len(text) < 19):
+        raise Refused(f"the parameter {name} is {quoted(text)}; it must be a whole number")
+    return int(text)
+
+
+def namespace(request: web.Request) -> str:
+    return request.query.get("namespace") or "default"
+
+
+def in_namespace(request: web.Request, job: str) -> bool:
+    wanted = namespace(request)
+    return wanted == "*" or job.partition("/")[0] == wanted
+
+
+def job_of(request: web.Request) -> str:
+    """The key of the job in the request's path."""
+    if "/" in namespace(request):
+        raise Refused(f"the namespace {quoted(namespace(request))} cannot hold a slash")
+    return job_key(namespace(request), request.match_info["job"])
+
+
+def row_of(request: web.Request, table: Table[Row], noun: str) -> Row:
+    """The row whose id is in the request's path."""
+    row = table.get(request.match_info["id"])
+    if row is None:
+        raise NotFound(f"{noun} {quoted(request.match_info['id'])} not found")
+    return row

@@ -1,0 +1,101 @@
+"""Starts a server and its API, and stops them."""
+
+import asyncio
+import ipaddress
+import logging
+import os
+import resource
+import socket
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from typing import NamedTuple
+
+from aiohttp import web
+
+from roost.api.app import build_app
+from roost.api.parser import Parser
+from roost.api.services import Services
+from roost.host.data_folder import locked_data_folder
+from roost.host.errors import StartupError
+from roost.journal.contract import JournalError
+from roost.journal.history import History
+from roost.journal.sqlite import SqliteJournal
+from roost.server import auth
+from roost.server.calls import Calls
+from roost.server.config import ServerConfig
+from roost.server.loop import Server
+
+JOURNAL_FILE = "journal.db"
+_BACKLOG = 4096  # Every node dials at once after a restart.
+_SHUTDOWN_S = 0.2  # Blocking queries and followed logs would never finish by themselves.
+
+_log = logging.getLogger(__name__)
+
+
+class Serving(NamedTuple):
+    address: str
+    token: str | None
+
+
+async def run_server(
+    config: ServerConfig, stop: asyncio.Event, ready: Callable[[Serving], None] = lambda _: None
+) -> None:
+    """Serve until `stop` is set. Raises StartupError if the server cannot start."""
+    async with AsyncExitStack() as stack:
+        stack.enter_context(locked_data_folder(config.data_dir))
+        listener = stack.enter_context(_listen(config))
+        journal = SqliteJournal(config.data_dir / JOURNAL_FILE)
+        stack.push_async_callback(journal.close)
+        server, token = await _open(config, History(journal))
+
+        host = f"[{config.host}]" if ":" in config.host else config.host
+        authority = f"{host}:{listener.getsockname()[1]}"
+        parser = Parser()
+        stack.push_async_callback(parser.close)
+        app = build_app(Services(server, parser, Calls(), authority))
+        runner = web.AppRunner(
+            app, access_log=None, handler_cancellation=True, shutdown_timeout=_SHUTDOWN_S
+        )
+        await runner.setup()
+        stack.push_async_callback(runner.cleanup)
+        stack.callback(server.resign, "the server is stopping")
+        await web.SockSite(runner, listener, backlog=_BACKLOG).start()
+
+        _log.info("serving on http://%s", authority)
+        async with asyncio.TaskGroup() as tasks:
+            writer = tasks.create_task(server.run())
+            ready(Serving(f"http://{authority}", token))
+            await stop.wait()
+            writer.cancel()
+
+
+async def _open(config: ServerConfig, history: History) -> tuple[Server, str | None]:
+    try:
+        state = await history.restore()
+        token = auth.administrators_token(config, state)
+        server = Server(history, state, auth.digest(token or ""), config.heartbeat_timeout_ns)
+        await server.take_office()
+    except JournalError as error:
+        raise StartupError(str(error)) from None
+    return server, token
+
+
+def _listen(config: ServerConfig) -> socket.socket:
+    where = f"{config.host}:{config.port}"
+    try:
+        family, _, _, _, address = socket.getaddrinfo(
+            config.host, config.port, type=socket.SOCK_STREAM
+        )[0]
+        if not config.no_tls and not ipaddress.ip_address(address[0]).is_loopback:
+            raise StartupError(
+                f"{where} is not a loopback address, and this release has no TLS; "
+                "give --no-tls to send the token and all jobs over your network unencrypted"
+            )
+        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # One for each node.
+        return socket.create_server(address[:2], family=family, backlog=_BACKLOG)
+    except (socket.gaierror, UnicodeError):
+        raise StartupError(f"cannot listen on {where}: no such host") from None
+    except OSError as error:
+        cause = os.strerror(error.errno or 0).lower()
+        raise StartupError(f"cannot listen on {where}: {cause}; choose another --bind") from None

@@ -1,0 +1,33 @@
+"""What a request's handler can reach."""
+
+from typing import NamedTuple
+
+from aiohttp import web
+
+from roost.api.parser import Parser
+from roost.model.commands import Command, Receipt
+from roost.server.calls import Calls
+from roost.server.loop import Server
+from roost.state.committed import Committed
+
+
+class Services(NamedTuple):
+    server: Server
+    parser: Parser
+    calls: Calls
+    authority: str  # The server's own host:port.
+
+
+SERVICES = web.AppKey("services", Services)
+
+
+def server_of(request: web.Request) -> Server:
+    return request.app[SERVICES].server
+
+
+def state_of(request: web.Request) -> Committed:
+    return request.app[SERVICES].server.state
+
+
+async def execute(request: web.Request, command: Command) -> Receipt:
+    return await server_of(request).execute(command)

@@ -1,0 +1,176 @@
+"""Allocations, whole and as the stubs of a list."""
+
+from collections.abc import Iterable, Sequence
+
+from roost.api.views import Json
+from roost.api.views.jobs import job_view
+from roost.api.views.tasks import task_state_view
+from roost.api.views.times import stamps, timestamp
+from roost.model.allocation import Allocation
+from roost.model.job import Group
+from roost.model.resources import PortLease
+from roost.state.committed import Committed
+
+_DESCRIPTIONS = {
+    "pending": "No task has started",
+    "running": "Tasks are running",
+    "complete": "All tasks have ended",
+    "failed": "A task has failed",
+    "lost": "Its node fell silent",
+}
+
+
+class AllocationViews:
+    """Looks up the job versions at once, since one may be collected while a list is being sent."""
+
+    def __init__(self, state: Committed, allocations: Iterable[Allocation]) -> None:
+        self._state = state
+        self._versions = {i: state.versions[i] for i in {each.job_index for each in allocations}}
+        self._jobs: dict[int, Json] = {}
+
+    def stub(self, allocation: Allocation, resources: bool = False, tasks: bool = True) -> Json:
+        version = self._versions[allocation.job_index]
+        states = (allocation.tasks or {}) if tasks else {}
+        view = {
+            "ID": allocation.id,
+            "Name": f"{version.spec.id}.{allocation.group}[{allocation.slot}]",
+            "Namespace": version.spec.namespace,
+            "JobID": version.spec.id,
+            "JobType": version.spec.type,
+            "JobVersion": version.number,
+            "TaskGroup": allocation.group,
+            "NodeID": allocation.node_id,
+            "NodeName": allocation.node_name,
+            "EvalID": allocation.evaluation_id,
+            "FollowupEvalID": self._followup(allocation),
+            "NextAllocation": allocation.next_id,
+            "DesiredStatus": allocation.desired,
+            "DesiredDescription": allocation.stop_reason,
+            "DesiredTransition": {},
+            "ClientStatus": allocation.status,
+            "ClientDescription": _description(allocation),
+            "TaskStates": {name: task_state_view(each) for name, each in states.items()} or None,
+            "DeploymentStatus": _deployment_status(allocation),
+            "RescheduleTracker": _reschedules(allocation),
+            "PreemptedAllocations": None,
+            "PreemptedByAllocation": "",
+            **stamps(allocation),
+        }
+        if resources:
+            view["AllocatedResources"] = self._allocated(allocation)
+        return view
+
+    def whole(self, allocation: Allocation) -> Json:
+        version = self._versions[allocation.job_index]
+        if allocation.job_index not in self._jobs:
+            self._jobs[allocation.job_index] = job_view(self._state, version)
+        size, address = allocation.resources, self._address(allocation)
+        task_resources = {
+            task.name: {
+                "CPU": task.resources.cpu,
+                "MemoryMB": task.resources.memory_mb,
+                "MemoryMaxMB": task.resources.memory_max_mb,
+                "DiskMB": 0,
+                "Networks": _networks(address, allocation.ports, task.name),
+            }
+            for task in self._group(allocation).tasks
+        }
+        return self.stub(allocation, resources=True) | {
+            "Job": self._jobs[allocation.job_index],
+            "DeploymentID": allocation.deployment_id,
+            "PreviousAllocation": allocation.previous_id,
+            "AllocModifyIndex": allocation.modify_index,
+            "NetworkStatus": None,
+            "Metrics": {
+                "ScoreMetaData": [{"NodeID": allocation.node_id, "NormScore": allocation.score}]
+            },
+            "TaskResources": task_resources,
+            "Resources": {
+                "CPU": size.cpu_mhz,
+                "MemoryMB": size.memory_mb,
+                "DiskMB": size.disk_mb,
+                "Networks": _networks(address, allocation.ports, None),
+            },
+        }
+
+    def _group(self, allocation: Allocation) -> Group:
+        groups = self._versions[allocation.job_index].spec.groups
+        return next(each for each in groups if each.name == allocation.group)
+
+    def _address(self, allocation: Allocation) -> str:
+        node = self._state.nodes.get(allocation.node_id)
+        return node.fingerprint.address if node else ""
+
+    def _followup(self, allocation: Allocation) -> str:
+        if allocation.status != "failed" or not allocation.current:
+            return ""
+        waiting = self._state.open_evaluations[allocation.job]
+        return next((each.id for each in waiting if each.wait_until_ns), "")
+
+    def _allocated(self, allocation: Allocation) -> Json:
+        address = self._address(allocation)
+        tasks = {
+            task.name: {
+                "Cpu": {"CpuShares": task.resources.cpu},
+                "Memory": {
+                    "MemoryMB": task.resources.memory_mb,
+                    "MemoryMaxMB": task.resources.memory_max_mb,
+                },
+                "Networks": _networks(address, allocation.ports, task.name),
+            }
+            for task in self._group(allocation).tasks
+        }
+        ports = [_port(each) | {"HostIP": address} for each in allocation.ports if not each.task]
+        shared = {
+            "DiskMB": allocation.resources.disk_mb,
+            "Networks": _networks(address, allocation.ports, ""),
+            "Ports": ports or None,
+        }
+        return {"Tasks": tasks, "Shared": shared}
+
+
+def _description(allocation: Allocation) -> str:
+    if allocation.after:
+        return f"Waiting for {', '.join(each[:8] for each in allocation.after)} to end"
+    return _DESCRIPTIONS[allocation.status]
+
+
+def _deployment_status(allocation: Allocation) -> Json | None:
+    if allocation.healthy is None and not allocation.canary:
+        return None
+    return {
+        "Healthy": allocation.healthy,
+        "Canary": allocation.canary,
+        "Timestamp": timestamp(allocation.judged_ns),
+        "ModifyIndex": allocation.modify_index,
+    }
+
+
+def _reschedules(allocation: Allocation) -> Json | None:
+    events = [
+        {
+            "RescheduleTime": each.at_ns,
+            "Delay": each.delay_ns,
+            "PrevAllocID": each.allocation_id,
+            "PrevNodeID": each.node_id,
+        }
+        for each in allocation.reschedules
+    ]
+    return {"Events": events} if events else None
+
+
+def _networks(address: str, ports: Sequence[PortLease], task: str | None) -> list[Json] | None:
+    """Of one task, of the group itself for "", or of everything for None."""
+    own = [each for each in ports if task is None or each.task == task]
+    network = {
+        "Mode": "host",
+        "IP": address,
+        "MBits": 0,
+        "ReservedPorts": [_port(each) for each in own if each.static] or None,
+        "DynamicPorts": [_port(each) for each in own if not each.static] or None,
+    }
+    return [network] if own else None
+
+
+def _port(lease: PortLease) -> Json:
+    return {"Label": lease.label, "Value": lease.value, "To": lease.to, "HostNetwork": "default"}

@@ -1,0 +1,81 @@
+"""Evaluations, with what they changed and what they could not place."""
+
+from roost.api.views import Json
+from roost.api.views.times import stamps, timestamp
+from roost.model.evaluation import Evaluation, GroupChanges, Shortfall
+from roost.model.registration import split_job_key
+
+
+def evaluation_view(evaluation: Evaluation) -> Json:
+    namespace, job_id = split_job_key(evaluation.job)
+    queued = {name: each.queued for name, each in (evaluation.shortfalls or {}).items()}
+    return {
+        "ID": evaluation.id,
+        "Namespace": namespace,
+        "JobID": job_id,
+        "JobModifyIndex": evaluation.job_index,
+        "Type": evaluation.job_type,
+        "Priority": evaluation.priority,
+        "TriggeredBy": evaluation.trigger,
+        "Status": evaluation.status,
+        "StatusDescription": evaluation.description,
+        "DeploymentID": evaluation.deployment_id,
+        "PreviousEval": evaluation.previous_id,
+        "BlockedEval": evaluation.blocked_id,
+        "NextEval": "",
+        "WaitUntil": timestamp(evaluation.wait_until_ns),
+        "FailedTGAllocs": shortfalls_view(evaluation),
+        "QueuedAllocations": dict.fromkeys(evaluation.changes or (), 0) | queued,
+        "PlanAnnotations": annotations_view(evaluation) if evaluation.changes else None,
+        **stamps(evaluation),
+    }
+
+
+def shortfalls_view(evaluation: Evaluation) -> Json | None:
+    return {name: _metrics(each) for name, each in (evaluation.shortfalls or {}).items()} or None
+
+
+def annotations_view(evaluation: Evaluation) -> Json:
+    groups = {
+        name: {
+            "Place": each.place,
+            "Stop": each.stop,
+            "InPlaceUpdate": each.in_place,
+            "DestructiveUpdate": each.destructive,
+            "Canary": each.canary,
+            "RescheduleNow": each.reschedule_now,
+            "RescheduleLater": each.reschedule_later,
+            "Ignore": each.ignore,
+            "Migrate": 0,
+            "Preemptions": 0,
+        }
+        for name, each in (evaluation.changes or {}).items()
+    }
+    return {"DesiredTGUpdates": groups, "PreemptedAllocs": None}
+
+
+def updates_view(changes: GroupChanges) -> dict[str, int]:
+    """The counts that a plan's diff shows beside a group."""
+    counts = {
+        "create": changes.place,
+        "destroy": changes.stop,
+        "in-place update": changes.in_place,
+        "create/destroy update": changes.destructive,
+        "canary": changes.canary,
+        "ignore": changes.ignore,
+    }
+    return {name: count for name, count in counts.items() if count}
+
+
+def _metrics(shortfall: Shortfall) -> Json:
+    return {
+        "CoalescedFailures": shortfall.queued - 1,
+        "NodePool": shortfall.node_pool,
+        "NodesInPool": shortfall.nodes_in_pool,
+        "NodesAvailable": shortfall.available,
+        "NodesEvaluated": sum(shortfall.available.values()),
+        "NodesFiltered": sum(shortfall.filtered.values()),
+        "ConstraintFiltered": shortfall.filtered or None,
+        "NodesExhausted": sum(shortfall.exhausted.values()),
+        "DimensionExhausted": shortfall.exhausted or None,
+    }

@@ -1,0 +1,80 @@
+"""Nodes. None has an `HTTPAddr`, which sends Nomad's clients through the server."""
+
+from roost.api.views import NOMAD_VERSION, Json
+from roost.api.views.times import timestamp
+from roost.model.node import Fingerprint, Node
+from roost.model.record import SECOND
+
+_NOTHING_RESERVED = {
+    "Cpu": {"CpuShares": 0},
+    "Memory": {"MemoryMB": 0},
+    "Disk": {"DiskMB": 0},
+    "Networks": {"ReservedHostPorts": ""},
+}
+
+
+def node_stub(node: Node, resources: bool = False, os: bool = False) -> Json:
+    own = node.fingerprint
+    drivers: Json = {
+        name: {
+            "Detected": driver.detected,
+            "Healthy": driver.healthy,
+            "HealthDescription": driver.description,
+            "Attributes": {},
+            "UpdateTime": timestamp(node.status_changed_ns),
+        }
+        for name, driver in own.drivers.items()
+    }
+    view: Json = {
+        "ID": node.id,
+        "Name": own.name,
+        "Address": own.address,
+        "Datacenter": own.datacenter,
+        "NodeClass": own.node_class,
+        "NodePool": own.node_pool,
+        "Version": own.attributes.get("nomad.version", NOMAD_VERSION),
+        "Status": node.status,
+        "StatusDescription": "",
+        "SchedulingEligibility": "eligible" if node.eligible else "ineligible",
+        "Drain": False,
+        "LastDrain": None,
+        "Drivers": drivers,
+        "CreateIndex": node.create_index,
+        "ModifyIndex": node.modify_index,
+    }
+    if resources:
+        view |= {"NodeResources": _resources(own), "ReservedResources": _NOTHING_RESERVED}
+    if os:
+        view["Attributes"] = {"os.name": own.attributes.get("os.name", "")}
+    return view
+
+
+def node_view(node: Node) -> Json:
+    events = [
+        {"Timestamp": timestamp(each.at_ns), "Subsystem": "Cluster", "Message": each.message}
+        for each in node.events
+    ]
+    return node_stub(node, resources=True) | {
+        "Attributes": node.fingerprint.attributes,
+        "Meta": node.fingerprint.meta,
+        "Events": events,
+        "HTTPAddr": "",
+        "TLSEnabled": False,
+        "DrainStrategy": None,
+        "StatusUpdatedAt": node.status_changed_ns // SECOND,
+    }
+
+
+def _resources(node: Fingerprint) -> Json:
+    cores = node.attributes.get("cpu.numcores", "")
+    return {
+        "Cpu": {
+            "CpuShares": node.capacity.cpu_mhz,
+            "TotalCpuCores": int(cores) if cores.isdecimal() else 0,
+        },
+        "Memory": {"MemoryMB": node.capacity.memory_mb},
+        "Disk": {"DiskMB": node.capacity.disk_mb},
+        "Networks": [{"Mode": "host", "IP": node.address}],
+        "MinDynamicPort": node.min_dynamic_port,
+        "MaxDynamicPort": node.max_dynamic_port,
+    }

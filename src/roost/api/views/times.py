@@ -1,0 +1,33 @@
+"""When a row was made and changed, and the orders that follow from that."""
+
+from datetime import UTC, datetime
+
+from roost.api.views import Json
+from roost.model.deployment import Deployment
+from roost.model.evaluation import Evaluation
+from roost.model.record import SECOND, Stored
+
+
+def timestamp(at_ns: int) -> str | None:
+    if not at_ns:
+        return None
+    seconds, fraction = divmod(at_ns, SECOND)
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%S}.{fraction:09d}Z"
+
+
+def stamps(row: Stored) -> Json:
+    return {
+        "CreateIndex": row.create_index,
+        "ModifyIndex": row.modify_index,
+        "CreateTime": row.create_ns,
+        "ModifyTime": row.modify_ns,
+    }
+
+
+def oldest_first(row: Deployment | Evaluation) -> str:
+    """A sort key that also serves as a page's token."""
+    return f"{row.create_index:019d}.{row.id}"
+
+
+def newest_first(row: Deployment | Evaluation) -> str:
+    return f"{2**63 - row.create_index:019d}.{row.id}"

@@ -1,0 +1,167 @@
+"""Commands about jobs. Each change to a job is a new version; the same job again is none."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from roost.core import allocations, evaluations, retention
+from roost.core.versions import add_version
+from roost.core.workspace import Workspace
+from roost.model.commands import (
+    Conflict,
+    EvaluateJob,
+    NotFound,
+    Receipt,
+    Refused,
+    RegisterJob,
+    RevertJob,
+    ScaleJob,
+    StopJob,
+)
+from roost.model.evaluation import Trigger
+from roost.model.job import Group, Job
+from roost.model.limits import MAX_JOB_COUNT, over_limit
+from roost.model.problem import did_you_mean, quoted
+from roost.model.registration import JobVersion, ScalingEvent, job_key, split_job_key
+
+SCALING_EVENTS_PER_JOB = 20
+
+
+def register(work: Workspace, command: RegisterJob) -> Receipt:
+    spec = command.spec
+    current = work.current_version(job_key(spec.namespace, spec.id))
+    _check_index(current, command.check_index)
+    if current and current.spec.type != spec.type:
+        raise Refused(
+            f"job {quoted(spec.id)} is a {current.spec.type} job, and cannot become a "
+            f"{spec.type} job; purge it first"
+        )
+    if current and command.preserve_counts:
+        spec = _with_counts(spec, {group.name: group.count for group in current.spec.groups})
+    if current is None or current.spec != spec:
+        current = add_version(work, spec, command.source)
+    return _evaluate(work, current, "job-register")
+
+
+def stop(work: Workspace, command: StopJob) -> Receipt:
+    version = work.current_version(command.job)
+    if version is None:
+        return Receipt(work.index - 1)  # As in Nomad, so that removing a job can be repeated.
+    if command.purge or command.skip_shutdown_delay:
+        # At once, because the same step may register the job anew, and must not adopt these.
+        skip = command.skip_shutdown_delay
+        for each in [each for each in work.relevant[command.job] if not each.ended]:
+            allocations.stop(work, each, "its job was stopped", skip_shutdown_delay=skip)
+    if command.purge:
+        retention.forget_job(work, work.jobs[command.job])
+    elif not version.spec.stop:
+        version = add_version(work, replace(version.spec, stop=True), version.source)
+    return _evaluate(work, version, "job-deregister")
+
+
+def scale(work: Workspace, command: ScaleJob) -> Receipt:
+    version = _current(work, command.job)
+    _check_index(version, command.check_index)
+    group = version.spec.group(command.group)
+    if group is None:
+        hint = did_you_mean(command.group, (each.name for each in version.spec.groups))
+        raise Refused(f"job {quoted(version.spec.id)} has no group {quoted(command.group)}{hint}")
+    receipt = Receipt(work.index, job_index=version.create_index)
+    if command.count is not None:
+        _check_count(group, command.count, command.override_policy)
+        if command.count != group.count:
+            _check_nothing_is_held(work, version)
+            spec = _with_counts(version.spec, {group.name: command.count})
+            version = add_version(work, spec, version.source)
+        receipt = _evaluate(work, version, "job-scaling")
+    event = ScalingEvent(
+        group=group.name,
+        count=command.count,
+        previous_count=group.count,
+        message=command.message,
+        error=command.error,
+        meta=command.meta,
+        evaluation_id=receipt.evaluation_id,
+        index=work.index,
+        at_ns=work.now_ns,
+    )
+    registration = work.jobs[command.job]
+    events = (event, *registration.scaling_events)[:SCALING_EVENTS_PER_JOB]
+    work.update(work.jobs, registration, scaling_events=events)
+    return receipt
+
+
+def evaluate(work: Workspace, command: EvaluateJob) -> Receipt:
+    version = _current(work, command.job)
+    return _evaluate(work, version, "job-register", force_reschedule=command.force_reschedule)
+
+
+def revert(work: Workspace, command: RevertJob) -> Receipt:
+    current = _current(work, command.job)
+    if command.check_version not in (None, current.number):
+        raise Conflict(f"the job is at version {current.number}, not {command.check_version}")
+    if command.version == current.number:
+        raise Refused(f"version {command.version} is the job's current version")
+    history = {each.number: each for each in work.history(command.job)}
+    if command.version not in history:
+        kept = ", ".join(map(str, sorted(history)))
+        raise NotFound(f"the job has no version {command.version}; its versions are {kept}")
+    target = history[command.version]
+    return _evaluate(work, add_version(work, target.spec, target.source), "job-register")
+
+
+def _current(work: Workspace, job: str) -> JobVersion:
+    version = work.current_version(job)
+    if version is None:
+        raise NotFound(f"job {quoted(split_job_key(job)[1])} not found")
+    return version
+
+
+def _evaluate(work: Workspace, version: JobVersion, trigger: Trigger, **fields: Any) -> Receipt:
+    evaluation = evaluations.request(work, version, trigger, **fields)
+    return Receipt(work.index, evaluation.id, version.create_index)
+
+
+def _check_index(current: JobVersion | None, expected: int | None) -> None:
+    actual = current.create_index if current else 0
+    if expected is None or expected == actual:
+        return
+    if current is None:
+        cause = "the job does not exist"
+    elif expected == 0:
+        cause = "the job exists already"
+    else:
+        cause = f"the job has changed since, and its index is now {actual}"
+    # The `nomad` command line and Terraform recognise the conflict by these first words.
+    raise Conflict(f"Enforcing job modify index {expected}: {cause}")
+
+
+def _check_count(group: Group, count: int, override_policy: bool) -> None:
+    if count < 0:
+        raise Refused(f"count is {count}; it cannot be negative")
+    policy = group.scaling
+    if policy and not override_policy and not policy.min <= count <= policy.max:
+        raise Refused(
+            f"count is {count}, but the scaling block of group {quoted(group.name)} "
+            f"allows {policy.min} to {policy.max}"
+        )
+
+
+def _check_nothing_is_held(work: Workspace, version: JobVersion) -> None:
+    """A new version would end the deployment, and with it an operator's chance to decide."""
+    deployment = work.deployment_of(version)
+    if deployment is None or not deployment.active:
+        return
+    if deployment.status == "paused" or any(g.unpromoted for g in deployment.groups.values()):
+        raise Refused(
+            f"job scaling blocked due to active deployment {deployment.id[:8]}; "
+            "promote, resume or fail it first"
+        )
+
+
+def _with_counts(spec: Job, counts: dict[str, int]) -> Job:
+    groups = tuple(replace(each, count=counts.get(each.name, each.count)) for each in spec.groups)
+    total = sum(group.count for group in groups)
+    if total > MAX_JOB_COUNT:
+        raise Refused(over_limit("the job's total count", total, MAX_JOB_COUNT))
+    return replace(spec, groups=groups)

@@ -1,0 +1,162 @@
+"""A deployment's life: one for each version, until every slot is healthy on it or time runs out.
+
+The progress deadline runs from the start, so a deployment that can place nothing fails too. It
+starts again with each new healthy allocation, and stands still while an operator is awaited.
+"""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from roost.core.agenda import earliest
+from roost.core.versions import add_version, last_stable
+from roost.core.workspace import Workspace
+from roost.model.deployment import Deployment, Rollout
+from roost.model.job import UpdateStrategy
+from roost.model.registration import JobVersion
+
+
+def cancel_others(work: Workspace, job: str, version: JobVersion | None) -> None:
+    """Cancel what is under way for any version but this one."""
+    if version is None or version.spec.stop:
+        description = "Cancelled: the job was stopped"
+    else:
+        description = f"Cancelled: version {version.number} took its place"
+    for each in list(work.deployments_of_job[job]):
+        if each.active and (version is None or each.job_index != version.create_index):
+            work.update(work.deployments, each, status="cancelled", description=description)
+
+
+def plan_rollout(update: UpdateStrategy, total: int, canaries: int) -> Rollout:
+    return Rollout(
+        desired_total=total,
+        desired_canaries=canaries,
+        auto_promote=update.auto_promote,
+        auto_revert=update.auto_revert,
+        progress_deadline_ns=update.progress_deadline_ns,
+    )
+
+
+def start(work: Workspace, version: JobVersion, groups: dict[str, Rollout]) -> Deployment:
+    deployment = Deployment(
+        id=work.new_id(),
+        job=version.job,
+        job_index=version.create_index,
+        job_version=version.number,
+        status="running",
+        description=running_description(groups),
+        groups=groups,
+        **work.birth(),
+    )
+    return work.put(work.deployments, deployment)
+
+
+def running_description(groups: dict[str, Rollout]) -> str:
+    """In Nomad's words, which its web interface and deployment tools match on."""
+    waiting = [each for each in groups.values() if each.unpromoted]
+    if not waiting:
+        return "Deployment is running"
+    if all(each.auto_promote for each in waiting):
+        return "Deployment is running pending automatic promotion"
+    return "Deployment is running but requires manual promotion"
+
+
+def advance(work: Workspace, deployment: Deployment) -> Deployment:
+    """Count afresh; then promote, finish or fail the deployment if that is due."""
+    deployment = recount(work, deployment)
+    if deployment.status != "running":
+        return deployment
+    waiting = {name: each for name, each in deployment.groups.items() if each.unpromoted}
+    if waiting and all(each.auto_promote and canaries_ready(each) for each in waiting.values()):
+        deployment = recount(work, promote(work, deployment, waiting))
+    if all(_done(each) for each in deployment.groups.values()):
+        work.update(work.versions, work.versions[deployment.job_index], stable=True)
+        description = "Deployment completed successfully"
+        return work.update(
+            work.deployments, deployment, status="successful", description=description
+        )
+    for name, rollout in deployment.groups.items():
+        if reason := _failure(work, deployment, name, rollout):
+            return fail(work, deployment, reason)
+    return deployment
+
+
+def recount(work: Workspace, deployment: Deployment) -> Deployment:
+    if not deployment.active:
+        return deployment
+    groups = {name: _recount(work, deployment, name) for name in deployment.groups}
+    return work.update(work.deployments, deployment, groups=groups)
+
+
+def next_deadline_ns(deployment: Deployment | None) -> int | None:
+    if deployment is None or not deployment.active:
+        return None
+    return earliest(*(each.progress_by_ns for each in deployment.groups.values()))
+
+
+def canaries_ready(rollout: Rollout) -> bool:
+    return rollout.healthy_canaries >= rollout.desired_canaries
+
+
+def promote(work: Workspace, deployment: Deployment, names: Iterable[str]) -> Deployment:
+    """The groups' canaries become their slots' allocations; the old ones then give way."""
+    promoted = {name: replace(deployment.groups[name], promoted=True) for name in names}
+    for allocation in list(work.deployed_by[deployment.id]):
+        if allocation.group in promoted and allocation.current:
+            work.update(work.allocations, allocation, canary=False)
+    groups = deployment.groups | promoted
+    running = deployment.status == "running"
+    description = running_description(groups) if running else deployment.description
+    return work.update(work.deployments, deployment, groups=groups, description=description)
+
+
+def fail(work: Workspace, deployment: Deployment, reason: str) -> Deployment:
+    """An auto-revert commits with the failure, so that no reader sees one without the other."""
+    if any(each.auto_revert for each in deployment.groups.values()):
+        stable = last_stable(work, deployment.job)
+        if stable is None:
+            reason += "; there is no stable version to revert to"
+        elif stable.spec == work.versions[deployment.job_index].spec:
+            reason += f"; not reverting, since stable version {stable.number} is the same job"
+        else:
+            add_version(work, stable.spec, stable.source)
+            reason += f" - rolling back to job version {stable.number}"
+    return work.update(work.deployments, deployment, status="failed", description=reason)
+
+
+def _done(rollout: Rollout) -> bool:
+    return not rollout.unpromoted and rollout.healthy >= rollout.desired_total
+
+
+def _recount(work: Workspace, deployment: Deployment, name: str) -> Rollout:
+    old = deployment.groups[name]
+    own = [each for each in work.deployed_by[deployment.id] if each.group == name]
+    healthy = [each for each in own if each.healthy and each.live]
+    canaries = [each.id for each in own if each.canary and each.current]
+    new = replace(
+        old,
+        placed=len(own),
+        healthy=sum(each.canary or each.slot < old.desired_total for each in healthy),
+        healthy_canaries=sum(each.canary for each in healthy),
+        unhealthy=sum(each.healthy is False for each in own),
+        canary_ids=tuple(sorted(canaries)) if old.unpromoted else old.canary_ids,
+    )
+    awaits_operator = deployment.status == "paused" or (new.unpromoted and canaries_ready(new))
+    if awaits_operator or _done(new) or not new.progress_deadline_ns:
+        return replace(new, progress_by_ns=0)
+    if new.healthy > old.healthy or not old.progress_by_ns:
+        return replace(new, progress_by_ns=work.now_ns + new.progress_deadline_ns)
+    return new
+
+
+def _failure(work: Workspace, deployment: Deployment, name: str, rollout: Rollout) -> str | None:
+    if not rollout.progress_deadline_ns and rollout.unhealthy:
+        return f'Failed due to unhealthy allocations in group "{name}"'
+    if not 0 < rollout.progress_by_ns <= work.now_ns:
+        return None
+    wanted = rollout.desired_canaries if rollout.unpromoted else rollout.desired_total
+    reason = f'Failed due to progress deadline: group "{name}" has {rollout.healthy} of {wanted}'
+    for evaluation in work.open_evaluations[deployment.job]:
+        if shortfall := (evaluation.shortfalls or {}).get(name):
+            return f"{reason} healthy, and no node fits the rest ({shortfall.summary})"
+    return f"{reason} healthy"

@@ -1,0 +1,76 @@
+"""Which nodes a group's rules admit, whatever runs on them now."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from roost.core.place.matrix import Mask, NodeMatrix
+from roost.core.place.operators import holds
+from roost.model.job import Affinity, Constraint, Group, Job
+
+DISTINCT_OPERATORS = ("distinct_hosts", "distinct_property")
+
+
+class Filter(NamedTuple):
+    rule: str
+    admits: Mask
+
+
+def matching(matrix: NodeMatrix, rule: Constraint | Affinity) -> Mask:
+    """The rule is tried once for each distinct pair of values, however many nodes there are."""
+
+    def compute() -> Mask:
+        left, right = matrix.column(rule.attribute), matrix.column(rule.value)
+        width = len(right.values)
+        pairs, pair_of_node = np.unique(left.codes * width + right.codes, return_inverse=True)
+        verdicts = [
+            holds(rule.operator, left.values[pair // width], right.values[pair % width])
+            for pair in pairs.tolist()
+        ]
+        return np.array(verdicts, np.bool_)[pair_of_node]
+
+    return matrix.mask((rule.attribute, rule.operator, rule.value), compute)
+
+
+def in_pool(matrix: NodeMatrix, job: Job) -> Mask:
+    def compute() -> Mask:
+        return np.array([job.node_pool in ("all", n.node_pool) for n in matrix.nodes], np.bool_)
+
+    return matrix.mask(("pool", job.node_pool), compute)
+
+
+def in_datacenters(matrix: NodeMatrix, job: Job) -> Mask:
+    def compute() -> Mask:
+        column = matrix.column("${node.datacenter}")
+        # Only `*` is special in a datacenter's name.
+        globs = [each.replace("[", "[[]").replace("?", "[?]") for each in job.datacenters]
+        verdicts = [any(fnmatchcase(name or "", glob) for glob in globs) for name in column.values]
+        return np.array(verdicts, np.bool_)[column.codes]
+
+    return matrix.mask(("datacenters", job.datacenters), compute)
+
+
+def filters(matrix: NodeMatrix, job: Job, group: Group) -> Iterator[Filter]:
+    for driver in sorted({task.driver for task in group.tasks}):
+        offered = matrix.mask(("driver", driver), partial(_offering, matrix, driver))
+        yield Filter(f"missing driver {driver}", offered)
+    of_tasks = (each for task in group.tasks for each in task.constraints)
+    for each in (*job.constraints, *group.constraints, *of_tasks):
+        if each.operator not in DISTINCT_OPERATORS:
+            rule = f"{each.attribute} {each.operator} {each.value}".strip()
+            yield Filter(rule, matching(matrix, each))
+
+
+def admitted(matrix: NodeMatrix, job: Job, group: Group) -> Mask:
+    mask = in_pool(matrix, job) & in_datacenters(matrix, job)
+    for each in filters(matrix, job, group):
+        mask &= each.admits
+    return mask
+
+
+def _offering(matrix: NodeMatrix, driver: str) -> Mask:
+    statuses = (node.drivers.get(driver) for node in matrix.nodes)
+    return np.array([bool(s and s.detected and s.healthy) for s in statuses], np.bool_)

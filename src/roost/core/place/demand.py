@@ -1,0 +1,54 @@
+"""What one allocation of a group takes from its node."""
+
+from collections.abc import Iterator
+from random import Random
+from typing import NamedTuple
+
+from roost.model.job import Group, Port
+from roost.model.node import Fingerprint
+from roost.model.resources import PortLease, Resources
+from roost.state.draft import Draft
+
+
+class Demand(NamedTuple):
+    resources: Resources
+    ports: tuple[PortLease, ...]  # A dynamic one has no value yet.
+    exclusive_ports: tuple[PortLease, ...]  # The static ones that no other holder may have.
+
+    @classmethod
+    def of(cls, group: Group) -> "Demand":
+        resources = Resources(
+            cpu_mhz=sum(task.resources.cpu for task in group.tasks),
+            memory_mb=sum(task.resources.memory_mb for task in group.tasks),
+            disk_mb=group.ephemeral_disk.size_mb,
+        )
+        ports = [
+            (PortLease(port.label, port.value, port.to, port.value > 0, task), port)
+            for task, port in _ports(group)
+        ]
+        exclusive = [lease for lease, port in ports if lease.static and not port.ignore_collision]
+        return cls(resources, tuple(lease for lease, _ in ports), tuple(exclusive))
+
+    def lease_ports(self, draft: Draft, node: Fingerprint, random: Random) -> tuple[PortLease, ...]:
+        """Dynamic ports start from a random one, since several nodes may share a machine."""
+        held = {port.value for each in draft.holders_on_node[node.id] for port in each.ports}
+        held.update(port.value for port in self.ports)
+        lowest, span = node.min_dynamic_port, node.max_dynamic_port - node.min_dynamic_port + 1
+        leases = []
+        for port in self.ports:
+            if not port.static:
+                start = random.randrange(span)
+                values = (lowest + (start + step) % span for step in range(span))
+                value = next(each for each in values if each not in held)
+                held.add(value)
+                port = PortLease(port.label, value, port.to, task=port.task)
+            leases.append(port)
+        return tuple(leases)
+
+
+def _ports(group: Group) -> Iterator[tuple[str, Port]]:
+    owners = [("", group.networks), *((task.name, task.resources.networks) for task in group.tasks)]
+    for task, networks in owners:
+        for network in networks:
+            for port in (*network.reserved_ports, *network.dynamic_ports):
+                yield task, port

@@ -1,0 +1,139 @@
+"""The nodes as arrays, one row for each, oldest first.
+
+It follows the draft's writes, roll-backs included, but only notes which nodes they touched.
+`refresh` then adds up those nodes' allocations afresh, so no figure is ever adjusted by hand.
+"""
+
+from collections.abc import Callable, Collection, Hashable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from roost.model.allocation import Allocation
+from roost.model.node import Fingerprint, Node
+from roost.state.draft import Draft
+from roost.state.table import Key
+
+Mask = NDArray[np.bool_]
+Counts = NDArray[np.int64]
+Scores = NDArray[np.float64]
+
+CPU, MEMORY, DISK, PORTS = range(4)
+_NO_LOAD = (0, 0, 0, 0)
+_CACHED_ARRAYS = 256
+
+
+class Column(NamedTuple):
+    """One attribute of every node. `values[0]` is None, for the nodes that lack it."""
+
+    codes: NDArray[np.intp]
+    values: list[str | None]
+
+
+class NodeMatrix:
+    def __init__(self, draft: Draft) -> None:
+        self.nodes: list[Fingerprint] = []
+        self.row_of: dict[str, int] = {}
+        self.capacity: Counts = np.zeros((0, 4), np.int64)
+        self.used: Counts = np.zeros((0, 4), np.int64)
+        self.takes_work: Mask = np.zeros(0, np.bool_)
+        self._draft = draft
+        self._loads: dict[str, tuple[int, int, int, int]] = {}
+        self._touched: set[str] = set()
+        self._reshaped = True
+        self._columns: dict[str, Column] = {}
+        self._masks: dict[Hashable, Mask] = {}
+        draft.nodes.followed_by(_NodeFollower(self))
+        draft.allocations.followed_by(_LoadFollower(self._touched))
+
+    def refresh(self) -> "NodeMatrix":
+        draft = self._draft
+        for node_id in self._touched:
+            if holders := draft.holders_on_node[node_id]:
+                self._loads[node_id] = _load(holders)
+            else:
+                self._loads.pop(node_id, None)
+        if self._reshaped:
+            self._rebuild()
+        else:
+            for node_id in self._touched:
+                if (row := self.row_of.get(node_id)) is not None:
+                    self.used[row] = self._loads.get(node_id, _NO_LOAD)
+                    self.takes_work[row] = draft.nodes[node_id].takes_work
+        self._touched.clear()
+        return self
+
+    def column(self, target: str) -> Column:
+        """The values of a reference such as `${meta.rack}`; any other text stands for itself."""
+        if not (target.startswith("${") and target.endswith("}")):
+            return Column(np.ones(len(self.nodes), np.intp), [None, target])
+        if target not in self._columns:
+            if len(self._columns) >= _CACHED_ARRAYS:
+                self._columns.clear()
+            seen: dict[str | None, int] = {None: 0}
+            codes = [seen.setdefault(node.lookup(target[2:-1]), len(seen)) for node in self.nodes]
+            self._columns[target] = Column(np.array(codes, np.intp), list(seen))
+        return self._columns[target]
+
+    def mask(self, key: Hashable, compute: Callable[[], Mask]) -> Mask:
+        """A mask that depends on fingerprints alone, kept until one changes. Do not write to it."""
+        if key not in self._masks:
+            if len(self._masks) >= _CACHED_ARRAYS:
+                self._masks.clear()
+            self._masks[key] = compute()
+        return self._masks[key]
+
+    def _rebuild(self) -> None:
+        nodes = sorted(self._draft.nodes, key=lambda node: node.create_index)
+        self.nodes = [node.fingerprint for node in nodes]
+        self.row_of = {node.id: row for row, node in enumerate(nodes)}
+        self.capacity = np.array([_capacity(each) for each in self.nodes], np.int64).reshape(-1, 4)
+        loads = [self._loads.get(node.id, _NO_LOAD) for node in nodes]
+        self.used = np.array(loads, np.int64).reshape(-1, 4)
+        self.takes_work = np.array([node.takes_work for node in nodes], np.bool_)
+        self._columns.clear()
+        self._masks.clear()
+        self._reshaped = False
+
+    def note_node(self, node_id: str, reshaped: bool) -> None:
+        self._touched.add(node_id)
+        self._reshaped |= reshaped
+
+
+class _NodeFollower(NamedTuple):
+    matrix: NodeMatrix
+
+    def follow(self, key: Key, old: Node | None, new: Node | None) -> None:
+        same = old is not None and new is not None and old.fingerprint == new.fingerprint
+        self.matrix.note_node(str(key), reshaped=not same)
+
+
+class _LoadFollower(NamedTuple):
+    touched: set[str]
+
+    def follow(self, key: Key, old: Allocation | None, new: Allocation | None) -> None:
+        if either := new or old:
+            self.touched.add(either.node_id)
+
+
+def _capacity(node: Fingerprint) -> tuple[int, int, int, int]:
+    capacity, ports = node.capacity, node.max_dynamic_port - node.min_dynamic_port + 1
+    return capacity.cpu_mhz, capacity.memory_mb, capacity.disk_mb, ports
+
+
+def _load(holders: Collection[Allocation]) -> tuple[int, int, int, int]:
+    """One that waits for others here takes their room when they end, so it adds only the excess."""
+    cpu = memory = disk = ports = 0
+    for each in holders:
+        size = each.resources
+        cpu, memory, disk = cpu + size.cpu_mhz, memory + size.memory_mb, disk + size.disk_mb
+        ports += len(each.ports)
+    if waiting := [each for each in holders if each.after]:
+        unclaimed = {each.id: each.resources for each in holders}
+        for each in sorted(waiting, key=lambda each: each.create_index):
+            lent = [unclaimed.pop(holder) for holder in each.after if holder in unclaimed]
+            cpu -= min(each.resources.cpu_mhz, sum(size.cpu_mhz for size in lent))
+            memory -= min(each.resources.memory_mb, sum(size.memory_mb for size in lent))
+            disk -= min(each.resources.disk_mb, sum(size.disk_mb for size in lent))
+    return cpu, memory, disk, ports

@@ -1,0 +1,55 @@
+"""The reconciler's answer for one group."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from roost.model.allocation import Allocation, Reschedule
+from roost.model.evaluation import GroupChanges
+
+
+class Stop(NamedTuple):
+    """Stop an allocation, and give it no successor."""
+
+    allocation: Allocation
+    reason: str
+
+
+class Want(NamedTuple):
+    """A new allocation. If it finds a node, `previous` is stopped for `reason`."""
+
+    slot: int
+    job_index: int
+    kind: Literal["place", "destructive", "reschedule"] = "place"
+    previous: Allocation | None = None
+    reason: str = ""
+    canary: bool = False
+    reschedules: tuple[Reschedule, ...] = ()
+    avoid: str = ""  # The node that the slot has just failed on.
+
+
+@dataclass
+class Intent:
+    group: str
+    stops: list[Stop] = field(default_factory=list)
+    in_place: list[Allocation] = field(default_factory=list)
+    wants: list[Want] = field(default_factory=list)
+    retries_ns: list[int] = field(default_factory=list)
+    untouched: int = 0
+
+    @property
+    def retry_ns(self) -> int | None:
+        return min(self.retries_ns, default=None)
+
+    def summary(self) -> GroupChanges:
+        kinds = Counter("canary" if want.canary else want.kind for want in self.wants)
+        return GroupChanges(
+            place=kinds["place"] + kinds["reschedule"],
+            stop=sum(stop.allocation.live for stop in self.stops),
+            in_place=len(self.in_place),
+            destructive=kinds["destructive"],
+            canary=kinds["canary"],
+            reschedule_now=kinds["reschedule"],
+            reschedule_later=len(self.retries_ns),
+            ignore=self.untouched,
+        )

@@ -1,0 +1,29 @@
+"""Making a new version of a job."""
+
+from roost.model.job import Job, replacement_hash
+from roost.model.registration import JobVersion, Registration, Source, job_key
+from roost.state.draft import Draft
+
+
+def add_version(draft: Draft, spec: Job, source: Source | None) -> JobVersion:
+    """Make `spec` the job's current version. A unit of work may do this once: it has one index."""
+    job = job_key(spec.namespace, spec.id)
+    current = draft.current_version(job)
+    version = JobVersion(
+        job=job,
+        number=current.number + 1 if current else 0,
+        spec=spec,
+        hashes={group.name: replacement_hash(spec, group) for group in spec.groups},
+        source=source,
+        **draft.birth(),
+    )
+    draft.put(draft.versions, version)
+    if registration := draft.jobs.get(job):
+        draft.update(draft.jobs, registration, job_index=version.create_index, dead_since_ns=0)
+    else:
+        draft.put(draft.jobs, Registration(job=job, job_index=draft.index, **draft.birth()))
+    return version
+
+
+def last_stable(draft: Draft, job: str) -> JobVersion | None:
+    return next((version for version in draft.history(job) if version.stable), None)

@@ -1,0 +1,1 @@
+"""A server: the single writer, its nodes' sessions, and what readers wait on."""

@@ -1,0 +1,66 @@
+"""What a node is told, derived from committed allocations."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from roost.model.allocation import Allocation
+from roost.model.messages import Assignment, Assignments, HealthWatch, Stamp
+from roost.state.tables import Tables
+
+
+def assignments(
+    state: Tables, since: int | None, changed: Iterable[Allocation], removed: Iterable[str] = ()
+) -> Assignments:
+    cluster = state.cluster
+    orders = tuple(_assignment(state, each) for each in changed)
+    needed = [each.job_index for each in orders if each.order in ("wait", "run")]
+    return Assignments(
+        stamp=Stamp(cluster.id, cluster.epoch, cluster.term, state.index),
+        since=since,
+        changed=orders,
+        removed=tuple(removed),
+        jobs={index: state.versions[index].spec for index in needed},
+    )
+
+
+def concerns_node(old: Allocation, new: Allocation) -> bool:
+    """Whether the node must hear of a change. Most changes are its own reports, coming back."""
+    before = (_order(old), old.job_index, old.watch_id, old.skip_shutdown_delay)
+    return before != (_order(new), new.job_index, new.watch_id, new.skip_shutdown_delay)
+
+
+def _assignment(state: Tables, allocation: Allocation) -> Assignment:
+    return Assignment(
+        id=allocation.id,
+        job_index=allocation.job_index,
+        group=allocation.group,
+        slot=allocation.slot,
+        ports=allocation.ports,
+        order=_order(allocation),
+        watch=_watch(state, allocation),
+        skip_shutdown_delay=allocation.skip_shutdown_delay,
+    )
+
+
+def _order(allocation: Allocation) -> Literal["wait", "run", "stop", "lost", "ended"]:
+    if allocation.status == "lost":
+        return "lost"
+    if allocation.ended:
+        return "ended"
+    if allocation.desired != "run":
+        return "stop"
+    return "wait" if allocation.after else "run"
+
+
+def _watch(state: Tables, allocation: Allocation) -> HealthWatch | None:
+    if not allocation.watch_id or not allocation.live:
+        return None
+    policy = state.group_of(allocation).update
+    if policy is None or policy.health_check == "manual":
+        return None
+    return HealthWatch(
+        id=allocation.watch_id,
+        use_checks=policy.health_check == "checks",
+        min_healthy_ns=policy.min_healthy_time_ns,
+        deadline_ns=policy.healthy_deadline_ns,
+    )

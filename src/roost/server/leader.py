@@ -1,0 +1,51 @@
+"""One term of leadership, without I/O or a clock of its own.
+
+Whoever drives it calls `prepare`, makes the batch durable, and calls `confirm`. Only then does
+anything escape: to the committed state, to nodes, and to those who sent the commands.
+"""
+
+from random import Random
+
+from roost.core.step import WORK_PER_STEP, Core, Step
+from roost.protocol.commit import GroupCommit
+from roost.protocol.silence import Silence
+from roost.server.sessions import Sessions
+from roost.state.committed import Committed
+from roost.state.tables import Change
+
+
+class Leader:
+    def __init__(
+        self,
+        state: Committed,
+        random: Random,
+        heartbeat_timeout_ns: int,
+        steady_ns: int,
+        work_per_step: int = WORK_PER_STEP,
+    ) -> None:
+        self.core = Core(state, random, work_per_step)
+        self.commits = GroupCommit()
+        awaited = [node.id for node in state.nodes if node.status == "ready"]
+        self.silence = Silence(heartbeat_timeout_ns, awaited, steady_ns)
+        self.sessions = Sessions(state, self.silence, self.commits.submit)
+        self._state = state
+
+    def idle_until_ns(self) -> int | None:
+        """When `prepare` next has work: 0 for at once, None for when a command comes."""
+        return 0 if self.commits.waiting or self.core.busy else self.core.next_timer_ns
+
+    def prepare(self, now_ns: int) -> Step:
+        step = self.core.step(self.commits.begin(), now_ns)
+        self.commits.decided(step.results)
+        return step
+
+    def confirm(self, step: Step) -> list[Change]:
+        changes = self._state.apply(step.batch) if step.batch else []
+        self.sessions.publish(changes)
+        self.commits.committed()
+        return changes
+
+    def resign(self, reason: str) -> None:
+        """The draft may now differ from the journal, so this leader is never used again."""
+        self.commits.abort(reason)
+        self.sessions.end_all()

@@ -1,0 +1,150 @@
+"""The single writer: it gives a leader the time and a journal.
+
+When a commit fails, nobody knows what the journal holds. The server then resigns, refuses writes,
+reloads, and leads again as soon as a commit succeeds. Reads go on, from what was committed.
+"""
+
+import asyncio
+import logging
+import time
+from contextlib import closing, suppress
+from random import Random
+
+from roost.core.preview import Plan, plan_job
+from roost.journal.contract import JournalError
+from roost.journal.history import History
+from roost.model.commands import (
+    Command,
+    Receipt,
+    RegisterJob,
+    Result,
+    TakeOffice,
+    Unavailable,
+)
+from roost.model.record import SECOND
+from roost.server.leader import Leader
+from roost.server.watches import Watches
+from roost.state.committed import Committed
+
+_RETRY_S = 1
+_LONGEST_SLEEP_S = 10  # Timers follow the wall clock, which may jump.
+
+_log = logging.getLogger(__name__)
+
+
+class Server:
+    def __init__(
+        self, history: History, state: Committed, token_digest: str, heartbeat_timeout_ns: int
+    ) -> None:
+        self.state = state
+        self.watches = Watches(state)
+        self._history = history
+        self._token_digest = token_digest
+        self._heartbeat_timeout_ns = heartbeat_timeout_ns
+        self._leader: Leader | None = None
+        self._outage = "the server is starting"
+        self._stirred = asyncio.Event()
+        self._turn = asyncio.Lock()  # Held by a step until it is committed, or by a plan.
+
+    @property
+    def leader(self) -> Leader:
+        if self._leader is None:
+            raise Unavailable(self._outage)
+        return self._leader
+
+    def stir(self) -> None:
+        """Call after giving the leader something to do."""
+        self._stirred.set()
+
+    async def execute(self, command: Command) -> Receipt:
+        """Return once the command is committed; raise if it was refused."""
+        answered: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self.leader.commits.submit(command, answered.set_result)
+        self.stir()
+        result = await asyncio.shield(answered)
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    async def plan(self, command: RegisterJob) -> Plan:
+        async with self._turn:
+            with closing(plan_job(self.leader.core.work, command, time.time_ns())) as slices:
+                while True:
+                    try:
+                        next(slices)
+                    except StopIteration as finished:
+                        plan: Plan = finished.value
+                        return plan
+                    await asyncio.sleep(0)
+
+    async def take_office(self) -> None:
+        leader = Leader(self.state, Random(), self._heartbeat_timeout_ns, time.monotonic_ns())
+        leader.commits.submit(TakeOffice(self._token_digest), lambda _: None)
+        await self._step(leader)
+        self._leader = leader
+
+    async def run(self) -> None:
+        """Call after `take_office`. Runs until it is cancelled."""
+        while True:
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    tasks.create_task(self._keep_time(self.leader))
+                    await self._lead(self.leader, tasks)
+            except* JournalError as failure:
+                self.resign(str(failure.exceptions[0]))
+            await self._recover()
+
+    def resign(self, reason: str) -> None:
+        leader, self._leader, self._outage = self._leader, None, reason
+        if leader:
+            leader.resign(reason)
+
+    async def _lead(self, leader: Leader, tasks: asyncio.TaskGroup) -> None:
+        snapshot: asyncio.Task[None] | None = None
+        while True:
+            await self._until_there_is_work(leader)
+            async with self._turn:
+                await self._step(leader)
+            if self._history.wants_snapshot and (snapshot is None or snapshot.done()):
+                snapshot = tasks.create_task(self._save_snapshot())
+
+    async def _until_there_is_work(self, leader: Leader) -> None:
+        await asyncio.sleep(0)  # Readers and heartbeats get a turn between any two steps.
+        while (until_ns := leader.idle_until_ns()) is None or until_ns > time.time_ns():
+            self._stirred.clear()
+            wait_s = until_ns and min((until_ns - time.time_ns()) / SECOND, _LONGEST_SLEEP_S)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stirred.wait(), wait_s)
+
+    async def _step(self, leader: Leader) -> None:
+        step = leader.prepare(time.time_ns())
+        for job, error in step.faults:
+            _log.error("scheduling the job %r failed", job, exc_info=error)
+        if step.batch:
+            await self._history.commit(step.batch)
+        self.watches.publish(leader.confirm(step))
+
+    async def _keep_time(self, leader: Leader) -> None:
+        while True:
+            await asyncio.sleep(leader.silence.tick_ns / SECOND)
+            leader.sessions.tick(time.monotonic_ns())
+            if leader.commits.waiting:
+                self.stir()
+
+    async def _save_snapshot(self) -> None:
+        try:
+            await self._history.save_snapshot(self.state.snapshot())
+        except JournalError as error:
+            _log.warning("no snapshot was taken: %s", error)
+
+    async def _recover(self) -> None:
+        _log.error("%s; writes are refused until that is mended, and tasks run on", self._outage)
+        while self._leader is None:
+            await asyncio.sleep(_RETRY_S)
+            try:
+                self.state = await self._history.restore()
+                self.watches.restart(self.state)
+                await self.take_office()
+            except JournalError as error:
+                self._outage = str(error)
+        _log.info("the journal takes writes again")

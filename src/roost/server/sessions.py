@@ -1,0 +1,168 @@
+"""The server's side of its links to nodes. It does no I/O: a `Link` carries what it sends.
+
+A session opens with Hello and is welcomed once the node's registration is committed. Whatever goes
+wrong, the remedy is to close the link: the node dials again, is sent everything afresh, and
+repeats the reports that were not acknowledged.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+from roost.model.allocation import Allocation
+from roost.model.commands import (
+    Command,
+    NoteSilence,
+    Receipt,
+    RegisterNode,
+    ReportAllocations,
+    Result,
+)
+from roost.model.messages import (
+    PROTOCOL_VERSION,
+    Ack,
+    FromNode,
+    FromServer,
+    Hello,
+    Refusal,
+    Report,
+    Resync,
+    Welcome,
+)
+from roost.protocol.commit import Reply
+from roost.protocol.silence import Silence
+from roost.server.assignments import assignments, concerns_node
+from roost.state.committed import Committed
+from roost.state.tables import Change
+
+
+class Link(Protocol):
+    def send(self, message: FromServer) -> None: ...
+
+    def close(self) -> None:
+        """After what was sent. Closing twice does no harm."""
+
+
+@dataclass(eq=False)
+class Session:
+    link: Link
+    node_id: str = ""
+    passive: bool = False
+    sent_index: int | None = None  # None until it is welcomed and has its assignments.
+
+
+class Sessions:
+    def __init__(
+        self, state: Committed, silence: Silence, submit: Callable[[Command, Reply], None]
+    ) -> None:
+        self._state = state
+        self._silence = silence
+        self._submit = submit
+        self._by_node: dict[str, Session] = {}
+
+    def link_to(self, node_id: str) -> Link | None:
+        session = self._by_node.get(node_id)
+        return session.link if session and session.sent_index is not None else None
+
+    def receive(self, session: Session, message: FromNode) -> None:
+        if isinstance(message, Hello) and not session.node_id:
+            self._greet(session, message)
+        elif not self._is_current(session):
+            session.link.close()
+        else:
+            self._silence.hear(session.node_id)
+            if isinstance(message, Report):
+                command = ReportAllocations(session.node_id, message.allocations)
+                self._commit(session, command, lambda: session.link.send(Ack(message.sequence)))
+            elif isinstance(message, Resync) and session.sent_index is not None:
+                self._send_all(session)
+
+    def end(self, session: Session) -> None:
+        """A lost link says nothing about the node: only silence does."""
+        if self._is_current(session):
+            del self._by_node[session.node_id]
+        session.link.close()
+
+    def end_all(self) -> None:
+        for session in list(self._by_node.values()):
+            self.end(session)
+
+    def tick(self, steady_ns: int) -> None:
+        for node_id in self._silence.tick(steady_ns):
+            self._give_up(node_id)
+
+    def publish(self, changes: Iterable[Change]) -> None:
+        changed: defaultdict[str, list[Allocation]] = defaultdict(list)
+        removed: defaultdict[str, list[str]] = defaultdict(list)
+        for table, _, old, new in changes:
+            if table is not self._state.allocations:
+                continue
+            if new is not None and (old is None or concerns_node(old, new)):
+                changed[new.node_id].append(new)
+            elif new is None and old is not None:
+                removed[old.node_id].append(old.id)
+        for node_id in changed | removed:
+            session = self._by_node.get(node_id)
+            if session and session.sent_index is not None:
+                delta = changed[node_id], removed[node_id]
+                session.link.send(assignments(self._state, session.sent_index, *delta))
+                session.sent_index = self._state.index
+
+    def _is_current(self, session: Session) -> bool:
+        return self._by_node.get(session.node_id) is session
+
+    def _greet(self, session: Session, hello: Hello) -> None:
+        if reason := self._objection(hello):
+            session.link.send(Refusal(reason))
+            session.link.close()
+            return
+        session.node_id, session.passive = hello.fingerprint.id, hello.passive
+        if earlier := self._by_node.get(session.node_id):
+            self.end(earlier)
+        self._by_node[session.node_id] = session
+        self._silence.hear(session.node_id)
+        self._commit(session, RegisterNode(hello.fingerprint), lambda: self._welcome(session))
+
+    def _objection(self, hello: Hello) -> str | None:
+        if hello.protocol > PROTOCOL_VERSION:
+            return (
+                f"the node speaks protocol {hello.protocol} and this server {PROTOCOL_VERSION}; "
+                "upgrade the servers first"
+            )
+        if hello.cluster_id not in ("", self._state.cluster.id):
+            return (
+                f"the node belongs to cluster {hello.cluster_id}, and this is "
+                f"{self._state.cluster.id}; give the node a new data folder to move it"
+            )
+        return None
+
+    def _welcome(self, session: Session) -> None:
+        interval_ns = self._silence.heartbeat_interval_ns
+        session.link.send(Welcome(PROTOCOL_VERSION, self._state.cluster.id, interval_ns))
+        if not session.passive:
+            self._send_all(session)
+
+    def _send_all(self, session: Session) -> None:
+        everything = self._state.allocations_on_node[session.node_id]
+        session.link.send(assignments(self._state, None, everything))
+        session.sent_index = self._state.index
+
+    def _commit(self, session: Session, command: Command, then: Callable[[], None]) -> None:
+        def reply(result: Result) -> None:
+            if isinstance(result, Receipt) and self._is_current(session):
+                then()
+            else:
+                self.end(session)
+
+        self._submit(command, reply)
+
+    def _give_up(self, node_id: str) -> None:
+        def reply(result: Result) -> None:
+            if not isinstance(result, Receipt):
+                self._silence.hear(node_id)  # So that it times out again.
+
+        # With its link closed, a node that is alive after all must say Hello, which revives it.
+        if session := self._by_node.get(node_id):
+            self.end(session)
+        self._submit(NoteSilence(node_id), reply)
