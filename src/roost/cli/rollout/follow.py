@@ -18,6 +18,7 @@ from roost.cli.task_logs import TaskLog
 from roost.model.problem import quoted
 
 _MOST_ADDRESSED = 10
+_LAST_EVENTS = 3  # Enough for the exit, the giving up, and the verdict on health.
 _STDERR_LINES = 10
 _COLOURS = {Outcome.SUCCEEDED: "green", Outcome.FAILED: "red"}
 
@@ -138,7 +139,7 @@ def _failing_task(client: Client, snapshot: Snapshot) -> Iterator[str]:
         f"Task {quoted(task)} of allocation {short(allocation['ID'])}, "
         f"on node {quoted(allocation['NodeName'])}:"
     )
-    yield from (f"  {event_text(event)}" for event in events[-2:])
+    yield from (f"  {event_text(event)}" for event in events[-_LAST_EVENTS:])
     try:
         stderr = TaskLog(client, allocation["ID"], task, "stderr").tail(_STDERR_LINES)
     except Failure:  # It never started, or its node is gone. The events say which.
