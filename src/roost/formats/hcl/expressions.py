@@ -4,6 +4,8 @@ Line ends separate an object's items and end an attribute. Inside any other brac
 nothing.
 """
 
+import re
+
 from roost.formats.hcl.errors import HclError, LimitExceeded
 from roost.formats.hcl.numbers import parse_number
 from roost.formats.hcl.scanner import Scanner
@@ -24,12 +26,15 @@ from roost.formats.hcl.syntax import (
 )
 from roost.formats.hcl.templates import TemplateParser
 from roost.formats.hcl.values import Value
+from roost.model.problem import quoted
 
 _LEVELS = (("||",), ("&&",), ("==", "!="), ("<", "<=", ">", ">="), ("+", "-"), ("*", "/", "%"))
 _PRECEDENCE = {operator: rank for rank, level in enumerate(_LEVELS, 1) for operator in level}
 _KEYWORDS = {"true": True, "false": False, "null": None}
 # Reading a number with a point or an exponent takes as long as reading this many tokens.
 _TOKENS_PER_FRACTION = 10
+
+_BEFORE_BRACE = re.compile(r"\s*+(?=\})")
 
 _Step = Expression | Splat
 
@@ -126,7 +131,7 @@ class ExpressionParser:
         while isinstance(step := self._step(), Constant):
             keys.append(step.value)
             end = scanner.previous_end
-        reference = Reference(at, name, tuple(keys), scanner.text[at:end])
+        reference = Reference(at, name, tuple(keys), _as_written(scanner.text, at, end))
         self.references.append(reference)
         return reference if step is None else Access(at, reference, (step, *self._steps()))
 
@@ -229,11 +234,8 @@ class ExpressionParser:
                 self.references.pop()
             return Constant(at, word)
         if bare and isinstance(key, Reference):
-            raise HclError(
-                f'write "{key.text}" in quotes to use that text as the key, '
-                f"or ({key.text}) to use its value",
-                at,
-            )
+            advice = "put it in quotes to use the text, or in parentheses to use its value"
+            raise HclError(f"the key {quoted(key.text)} is ambiguous; {advice}", at)
         return key
 
     def _for(self, at: int, *, keyed: bool) -> For:
@@ -247,3 +249,14 @@ class ExpressionParser:
         groups = keyed and scanner.accept("...")
         condition = self.expression() if scanner.accept_keyword("if") else None
         return For(at, loop, key, item, groups, condition)
+
+
+def _as_written(text: str, start: int, end: int) -> str:
+    """A reference's text, with the spaces of `${ NAME }`, which Nomad passes on too."""
+    padded = start
+    while text.endswith(" ", 0, padded):
+        padded -= 1
+    if not text.endswith("${", 0, padded):
+        return text[start:end]
+    closing = _BEFORE_BRACE.match(text, end)
+    return text[padded : closing.end() if closing else end]

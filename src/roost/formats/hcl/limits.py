@@ -4,6 +4,7 @@ from roost.formats.hcl.errors import LimitExceeded
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
 MAX_TOKENS = 400_000
+MAX_NAME_LENGTH = 1000
 
 # Of blocks and expressions together, and of values. It keeps all recursion within Python's stack.
 MAX_NESTING = 64

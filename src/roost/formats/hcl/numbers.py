@@ -9,6 +9,7 @@ import re
 from bisect import bisect_left
 from decimal import Context, Decimal
 from fractions import Fraction
+from functools import lru_cache
 
 from roost.formats.hcl.errors import HclError, LimitExceeded
 from roost.formats.hcl.limits import MAX_DIGITS
@@ -46,6 +47,7 @@ def out_of_range() -> LimitExceeded:
     return LimitExceeded(f"a number passes the limit of {MAX_DIGITS} digits")
 
 
+@lru_cache(maxsize=1024)
 def parse_number(text: str) -> Number:
     if len(text) < 20 and text.isascii() and text.isdigit():
         return int(text)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from roost.formats.hcl.errors import HclError, LimitExceeded
-from roost.formats.hcl.limits import MAX_NESTING, MAX_TOKENS, too_deep
+from roost.formats.hcl.limits import MAX_NAME_LENGTH, MAX_NESTING, MAX_TOKENS, too_deep
 from roost.model.limits import MAX_PROBLEMS
 from roost.model.problem import quoted
 
@@ -61,6 +61,9 @@ class Scanner:
         self.kind = self.word if match.lastgroup == "symbol" else match.lastgroup
         self.end = match.end()
         self.start = self.end - len(self.word)
+        if len(self.word) > MAX_NAME_LENGTH:
+            message = f"a name or number passes the limit of {MAX_NAME_LENGTH:,} characters"
+            raise LimitExceeded(message, self.start)
 
     def resume(self, at: int) -> None:
         """Move to the first token from `at` on."""

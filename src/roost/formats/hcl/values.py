@@ -30,7 +30,9 @@ _FRACTION_SIZE = 100
 _LONGEST_PLAIN_INTEGER_BITS = 64
 
 _JSON_ESCAPES = {ord(c): f"\\u{ord(c):04x}" for c in "<>&\u2028\u2029"}
-_STRETCH = re.compile(r".{1,512}[^\x00-\x7f]{0,512}", re.DOTALL)
+
+STRETCH = re.compile(r".{1,512}[^\x00-\x7f]{0,512}", re.DOTALL)
+"""A piece of text of bounded length that ends, if it can, before an ASCII character."""
 
 
 class _Collection:
@@ -127,7 +129,7 @@ def normalized(text: str) -> str:
     if text.isascii() or unicodedata.is_normalized("NFC", text):
         return text
     # In stretches, because the time to order a run of combining marks grows with its square.
-    return _STRETCH.sub(lambda stretch: unicodedata.normalize("NFC", stretch[0]), text)
+    return STRETCH.sub(lambda stretch: unicodedata.normalize("NFC", stretch[0]), text)
 
 
 def to_json(value: Value) -> str:

@@ -5,19 +5,20 @@ demand, by walking the text along a path.
 """
 
 import json
+import math
 import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from roost.formats.hcl.errors import HclError, LimitExceeded
-from roost.formats.hcl.limits import too_deep
-from roost.model.problem import DocumentPath
+from roost.formats.hcl.errors import HclError
+from roost.formats.hcl.limits import MAX_DIGITS, MAX_NESTING, too_deep
+from roost.formats.hcl.numbers import out_of_range
+from roost.model.problem import DocumentPath, quoted
 
 _T = TypeVar("_T")
 
 _FILLER = re.compile(r"[ \t\r\n,:]*")
 _SKIPPER = json.JSONDecoder(parse_int=str, parse_float=str)
-_LONGEST_NUMBER = 400
 _DEEPEST_PLACE = 16
 
 
@@ -37,17 +38,27 @@ def load(text: str, decoder: Callable[[str], _T]) -> _T:
 
 
 def plain_json(text: str) -> Any:
-    return json.loads(text, parse_int=_integer, parse_constant=_refuse_constant)
+    """JSON as Python's own values. What it returns can be encoded again."""
+    document = json.loads(text, parse_int=_integer, parse_float=_finite, parse_constant=_finite)
+    level = [document]
+    for _ in range(MAX_NESTING + 1):
+        containers = (each for each in level if isinstance(each, dict | list))
+        level = [v for each in containers for v in (each.values() if type(each) is dict else each)]
+    if level:
+        raise too_deep()
+    return document
 
 
 def _integer(digits: str) -> int:
-    if len(digits) > _LONGEST_NUMBER:
-        raise LimitExceeded(f"a number passes the limit of {_LONGEST_NUMBER} digits")
+    if len(digits) > MAX_DIGITS:
+        raise out_of_range()
     return int(digits)
 
 
-def _refuse_constant(word: str) -> None:
-    raise HclError(f"this is not JSON: {word} is not a number")
+def _finite(word: str) -> float:
+    if not math.isfinite(number := float(word)):
+        raise HclError(f"this is not JSON: {quoted(word)} is not a finite number")
+    return number
 
 
 class Places:

@@ -28,6 +28,7 @@ def plain(part: Any, budget: Budget) -> Any:
     value = part.value if isinstance(part, Placed) else part
     budget.spend(1 + len(value) // CHARACTERS_PER_ELEMENT if isinstance(value, str) else 1)
     if isinstance(value, dict):
+        budget.spend(sum(map(len, value)) // CHARACTERS_PER_ELEMENT)
         return {key: plain(item, budget) for key, item in value.items()}
     return [plain(item, budget) for item in value] if isinstance(value, list) else value
 

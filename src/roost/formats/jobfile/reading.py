@@ -20,6 +20,7 @@ from roost.formats.jobfile.placed import Placed, nearest, plain
 from roost.formats.jobfile.report import Report, in_order
 from roost.formats.jobfile.shapes import misplaced
 from roost.formats.jobfile.variables import Variables
+from roost.model.limits import MAX_PROBLEMS
 from roost.model.problem import DocumentPath, InvalidJob, Problem, quoted
 
 _TOP_LEVEL = ("job", "variable", "variables", "locals")
@@ -118,7 +119,7 @@ def _further_errors(file: JobFile, root: Placed) -> list[Problem]:
     """What validation finds, except that a setting which could not be read is missing."""
     from roost.formats.nomad import review_job
 
-    errors = review_job(file.document).errors
+    errors = review_job(file.document).errors[:MAX_PROBLEMS]
     return [file.locate(error) for error in errors if not nearest(root, error.path).damaged]
 
 

@@ -142,12 +142,16 @@ def _range(*bounds: Number) -> Seq:
     step = bounds[2] if len(bounds) == 3 else -1 if end < start else 1
     if step == 0 or (end - start) * step < 0:
         raise HclError("this step never reaches the end")
-    numbers = [start]
-    while numbers[-1] < end if step > 0 else numbers[-1] > end:
-        if len(numbers) > MAX_RANGE:
-            raise LimitExceeded(f"range() passes the limit of {MAX_RANGE:,} numbers")
-        numbers.append(rounded(numbers[-1] + step))
-    return Seq(numbers[:-1], "list")
+    return Seq(_counting(start, end, step), "list")
+
+
+def _counting(number: Number, end: Number, step: Number) -> Iterator[Number]:
+    for _ in range(MAX_RANGE + 1):
+        if number >= end if step > 0 else number <= end:
+            return
+        yield number
+        number = rounded(number + step)
+    raise LimitExceeded(f"range() passes the limit of {MAX_RANGE:,} numbers")
 
 
 def _reverse(value: Value) -> Value:

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import dropwhile
 from typing import Any
 
 from roost.formats.hcl.conversion import as_integer, as_string, as_strings
 from roost.formats.hcl.errors import HclError
 from roost.formats.hcl.functions.signature import Context, Function
 from roost.formats.hcl.limits import check_length
-from roost.formats.hcl.values import Seq
+from roost.formats.hcl.values import STRETCH, Seq
 
 _WORD_START = re.compile(r"(?<![0-9A-Za-z_])(?<![^\x00-\x7f\s]).", re.DOTALL)
 _GROUP_REFERENCE = re.compile(r"\$(\$|\w+|\{\w+\})", re.ASCII)
-_STRETCH = re.compile(r".{1,512}[^\x00-\x7f]{0,512}", re.DOTALL)
 # Steps for each element (a few dozen characters) of a string that is read character by character.
 BY_CHARACTER = 10
 
@@ -23,7 +23,7 @@ def characters(text: str) -> Sequence[str]:
     import regex
 
     # In stretches, because the time to split a run of flags grows with its square.
-    return [each for stretch in _STRETCH.findall(text) for each in regex.findall(r"\X", stretch)]
+    return [each for stretch in STRETCH.findall(text) for each in regex.findall(r"\X", stretch)]
 
 
 def reverse_text(text: str) -> str:
@@ -73,7 +73,10 @@ def _substr(text: str, offset: int, length: int) -> str:
 
 
 def _trim(text: str, cut: str) -> str:
-    return text.strip("".join(set(cut) & set(text)))
+    """Unlike `str.strip`, it takes no longer when there are many characters to cut."""
+    is_cut = set(cut).__contains__
+    tail = "".join(dropwhile(is_cut, text))
+    return "".join(dropwhile(is_cut, reversed(tail)))[::-1]
 
 
 def compile_pattern(pattern: str, text_length: int, context: Context) -> Any:

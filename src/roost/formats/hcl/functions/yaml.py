@@ -129,15 +129,26 @@ def _timestamp(text: str) -> str:
 def _yamlencode(value: Value) -> str:
     from ruamel.yaml import YAML, events
 
+    if isinstance(value, str) and _suits_a_block(value):
+        # Alone, the library would not indent it, which older YAML readers cannot follow.
+        return _yamlencode(Seq([value])).removeprefix("- ")
     output = io.StringIO()
     start = events.StreamStartEvent(), events.DocumentStartEvent(explicit=False)
     end = events.DocumentEndEvent(explicit=False), events.StreamEndEvent()
     YAML(typ="safe", pure=True).emit([*start, *_events(value), *end], output)
-    return output.getvalue()
+    text = output.getvalue()
+    is_collection = isinstance(value, Seq | Map)
+    return text.removesuffix("...\n") if is_collection and text.endswith("\n...\n") else text
+
+
+def _suits_a_block(text: str) -> bool:
+    lines = text.split("\n")
+    return len(lines) > 1 and all(line.isprintable() and line[-1:] != " " for line in lines)
 
 
 def _events(value: Value) -> Iterator[object]:
     from ruamel.yaml import events
+    from ruamel.yaml.tag import Tag
 
     if isinstance(value, Seq):
         yield events.SequenceStartEvent(None, None, True, flow_style=False)
@@ -151,8 +162,8 @@ def _events(value: Value) -> Iterator[object]:
             yield from _events(item)
         yield events.MappingEndEvent()
     elif isinstance(value, str):
-        style = "|" if "\n" in value else '"'
-        yield events.ScalarEvent(None, None, (True, True, True), value, style=style)
+        style = "|" if _suits_a_block(value) else '"'
+        yield events.ScalarEvent(None, Tag(suffix="str"), (True, True, True), value, style=style)
     else:
         yield events.ScalarEvent(None, None, (True, True, True), to_json(value))
 
