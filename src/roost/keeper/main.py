@@ -1,0 +1,109 @@
+"""The keeper's life: `main(FOLDER)` returns to its caller once a keeper listens there.
+
+It serves one agent at a time, the newest. It exits when it has neither runs nor an agent. If its
+folder is deleted, nobody could ever stop its runs again, so it kills them and exits.
+"""
+
+import ctypes
+import fcntl
+import os
+import signal
+import socket
+import sys
+import time
+from pathlib import Path
+
+from roost.keeper import wire
+from roost.keeper.connection import Connection
+from roost.keeper.poller import Poller
+from roost.keeper.records import NewerFormat, Records
+from roost.keeper.runs import Runs
+from roost.keeper.spawn import raise_file_limit, reset_signals
+
+_PR_SET_CHILD_SUBREAPER = 36
+_FOLDER_CHECK_NS = 2 * 10**9
+_FIRST_AGENT_WAIT_NS = 10 * 10**9
+
+
+class Keeper:
+    def __init__(self, folder: Path, lock: int) -> None:
+        self._lock = lock
+        self._poller = Poller()
+        self._runs = Runs(Records(folder / "runs"), self._poller)
+        self._agent: Connection | None = None
+        self._listener = socket.socket(socket.AF_UNIX)
+        # A relative path, since the folder's own may be too long for a socket's address.
+        Path(wire.SOCKET_NAME).unlink(missing_ok=True)
+        self._listener.bind(wire.SOCKET_NAME)
+        self._listener.listen()
+        self._poller.watch(self._listener.fileno(), self._accept)
+        self._signals, wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
+        self._poller.watch(self._signals, self._reap)
+
+    def serve(self) -> None:
+        give_up_ns = time.monotonic_ns() + _FIRST_AGENT_WAIT_NS
+        while True:
+            self._runs.settle()
+            deleted = os.fstat(self._lock).st_nlink == 0
+            if deleted:
+                self._runs.abandon()
+            if self._agent:
+                self._agent.tell(self._runs.statuses())
+                self._agent.flush()
+            now_ns = time.monotonic_ns()
+            alone = self._agent.closed if self._agent else now_ns > give_up_ns
+            if (alone or deleted) and not self._runs.needs_keeper:
+                return
+            wake_ns = self._runs.next_wake_ns
+            wait_ns = _FOLDER_CHECK_NS if wake_ns is None else wake_ns - now_ns
+            self._poller.poll(min(wait_ns, _FOLDER_CHECK_NS))
+            while self._agent and self._agent.received:
+                self._obey(self._agent.received.popleft())
+
+    def _accept(self) -> None:
+        if self._agent:
+            self._agent.close()
+        self._agent = Connection(self._listener.accept()[0], self._poller)
+        statuses = self._runs.statuses()
+        self._agent.send(wire.Hello(wire.VERSION, os.getpid()))
+        self._agent.tell(statuses)
+        self._agent.send(wire.Listed([status.run for status in statuses]))
+
+    def _reap(self) -> None:
+        os.read(self._signals, 4096)
+        self._runs.reap()
+
+    def _obey(self, message: wire.Message) -> None:
+        match message:
+            case wire.Start():
+                self._runs.start(message)
+            case wire.Stop():
+                self._runs.stop(message)
+            case wire.Release():
+                self._runs.release(message.run)
+
+
+def main(folder_name: str) -> None:
+    """Exits with a sentence on stderr if the folder cannot be used."""
+    folder = Path(folder_name).absolute()
+    reset_signals()
+    raise_file_limit()
+    try:
+        folder.mkdir(mode=0o700, exist_ok=True)
+        os.chdir(folder)
+        lock = os.open("lock", os.O_RDWR | os.O_CREAT, 0o600)
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        crash_log = os.open("crash.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        keeper = Keeper(folder, lock)
+    except BlockingIOError:
+        return
+    except (OSError, NewerFormat) as error:
+        sys.exit(str(error))
+    if os.fork():
+        os._exit(0)
+    os.setsid()
+    os.dup2(crash_log, sys.stderr.fileno())
+    # Orphans of tasks then become our children, and not init's.
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    keeper.serve()

@@ -1,0 +1,64 @@
+"""What the keeper writes down about each run, for the next keeper: one small file a run.
+
+A file is replaced whole, so no crash of a process tears it. None is synced, since whatever could
+lose it also ends the run; a file that a power cut left unreadable counts as missing.
+"""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+from roost.keeper.wire import Status
+
+FORMAT = 1
+STREAMS = ("stdout", "stderr")
+
+
+class NewerFormat(Exception):
+    pass
+
+
+class RunRecord(NamedTuple):
+    status: Status
+    # With the pid, these two name one process for ever.
+    boot_id: str
+    start_ticks: int
+    log_prefix: str
+    max_files: int
+    max_file_bytes: int
+
+
+class Records:
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        self._folder = folder
+
+    def pipe(self, run: str, stream: str) -> Path:
+        return self._folder / f"{run}.{stream}"
+
+    def save(self, record: RunRecord) -> None:
+        fields = record._asdict() | {"status": record.status._asdict(), "format": FORMAT}
+        draft = self._folder / "draft"
+        draft.write_bytes(json.dumps(fields).encode())
+        draft.replace(self._folder / f"{record.status.run}.json")
+
+    def delete(self, run: str) -> None:
+        for suffix in (*STREAMS, "json"):
+            (self._folder / f"{run}.{suffix}").unlink(missing_ok=True)
+
+    def load(self) -> list[RunRecord]:
+        """Reads every record, and deletes what belongs to none."""
+        records = []
+        for run in sorted({path.stem for path in self._folder.iterdir() if path.suffix}):
+            try:
+                records.append(_read(self._folder / f"{run}.json"))
+            except (FileNotFoundError, ValueError):
+                self.delete(run)
+        return records
+
+
+def _read(path: Path) -> RunRecord:
+    fields = json.loads(path.read_bytes())
+    if (found := fields.pop("format")) > FORMAT:
+        raise NewerFormat(f"{path} has format {found}, but this Roost reads up to format {FORMAT}")
+    return RunRecord(**fields | {"status": Status(**fields["status"])})

@@ -1,0 +1,137 @@
+"""One run, from its spawn or adoption until its main process has exited."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from roost.keeper.logs import LogPipe, RotatingLog
+from roost.keeper.poller import Poller
+from roost.keeper.processes import adopted_wait_status, read_process
+from roost.keeper.records import STREAMS, Records, RunRecord
+from roost.keeper.spawn import GatedProcess
+from roost.keeper.wire import Start, Status, Stop
+
+
+class Run:
+    def __init__(self, record: RunRecord, records: Records, poller: Poller) -> None:
+        self.record = record
+        self.main_exited = False
+        self.owns_session = False
+        self.saved = True
+        self.stop: Stop | None = None
+        self.kill_at_ns: int | None = None  # On the monotonic clock; set once `stop` is signalled.
+        self._records, self._poller = records, poller
+        self._pipes: list[LogPipe] = []
+
+    @property
+    def status(self) -> Status:
+        return self.record.status
+
+    @property
+    def live(self) -> bool:
+        return self.status.state in ("starting", "running")
+
+    def spawn(self, start: Start) -> None:
+        try:
+            outputs = self._make_pipes(start) if start.log_prefix else [os.devnull] * 2
+            process = GatedProcess(start, *outputs)
+        except OSError as error:
+            self._fail(error.errno or 0, f"cannot make the process: {error.strerror}")
+            return
+        try:
+            found = read_process(process.pid)
+            status = self.status._replace(pid=process.pid, started_ns=time.time_ns())
+            self.record = self.record._replace(
+                status=status, start_ticks=found.start_ticks if found else 0
+            )
+            self._records.save(self.record)
+            process.open_gate()
+        except OSError as error:
+            process.gate.close()
+            self._fail(error.errno or 0, f"cannot record the process: {error.strerror}")
+            return
+        self.owns_session = True
+        self._poller.watch(process.gate.fileno(), lambda: self._passed_gate(process))
+
+    def adopt(self) -> None:
+        """Takes over from an earlier keeper of this boot."""
+        self._update(self.status._replace(state="running"))
+        if self.record.log_prefix:
+            with suppress(FileNotFoundError):
+                self._open_pipes()
+        try:
+            pidfd = os.pidfd_open(self.status.pid)
+        except (ProcessLookupError, FileNotFoundError):
+            self.exited(None)
+            return
+        # Looked at after the pidfd is open, so that a match proves whose pidfd it is.
+        found = read_process(self.status.pid)
+        if found and found.start_ticks == self.record.start_ticks:
+            self.owns_session = True
+            self._poller.watch(pidfd, lambda: self._adopted_process_exited(pidfd))
+        else:
+            os.close(pidfd)
+            self.exited(None)
+
+    def exited(self, wait_status: int | None) -> None:
+        self.main_exited = True
+        self._update(self.status._replace(wait_status=wait_status, ended_ns=time.time_ns()))
+
+    def finish(self) -> None:
+        """Called when no process is left. The logs are whole before anyone hears of the end."""
+        self._close_pipes()
+        self._update(self.status._replace(state="ended"))
+        self.save()
+
+    def save(self) -> None:
+        try:
+            self._records.save(self.record)
+            self.saved = True
+        except OSError:
+            self.saved = False
+
+    def _update(self, status: Status) -> None:
+        self.record = self.record._replace(status=status)
+
+    def _passed_gate(self, process: GatedProcess) -> None:
+        self._poller.forget(process.gate.fileno())
+        with process.gate:
+            if failure := process.failure():
+                self._fail(*failure)
+            else:
+                self._update(self.status._replace(state="running"))
+
+    def _adopted_process_exited(self, pidfd: int) -> None:
+        self._poller.forget(pidfd)
+        self.exited(adopted_wait_status(pidfd, self.status.pid, self.record.start_ticks))
+        os.close(pidfd)
+
+    def _fail(self, errno: int, error: str) -> None:
+        self._close_pipes()
+        self._update(Status(self.status.run, "failed", errno=errno, error=error))
+        self.save()
+
+    def _make_pipes(self, start: Start) -> list[str]:
+        paths = [self._records.pipe(start.run, stream) for stream in STREAMS]
+        for path in paths:
+            os.mkfifo(path, 0o600)
+            if start.uid is not None:
+                os.chown(path, start.uid, -1)  # Or the task could not open /dev/stdout.
+        self._open_pipes()
+        return [str(path) for path in paths]
+
+    def _open_pipes(self) -> None:
+        record = self.record
+        for stream in STREAMS:
+            stem = Path(f"{record.log_prefix}.{stream}")
+            log = RotatingLog(stem, record.max_files, record.max_file_bytes)
+            pipe = LogPipe(self._records.pipe(self.status.run, stream), log)
+            self._pipes.append(pipe)
+            self._poller.watch(pipe.fd, pipe.copy)
+
+    def _close_pipes(self) -> None:
+        while self._pipes:
+            pipe = self._pipes.pop()
+            self._poller.forget(pipe.fd)
+            pipe.close()

@@ -1,0 +1,84 @@
+"""Starts a process that waits at a gate until the keeper has written down who it is.
+
+If the keeper dies before it opens the gate, the process exits without having run the program. So
+no crash leaves a task running that the next keeper does not know of.
+"""
+
+import errno
+import os
+import resource
+import signal
+import socket
+from typing import NoReturn
+
+from roost.keeper.processes import RUN_VARIABLE
+from roost.keeper.wire import Start
+
+_GATE_FD = 3
+_INHERITED_FILE_LIMITS = resource.getrlimit(resource.RLIMIT_NOFILE)
+
+
+def raise_file_limit() -> None:
+    """The keeper needs four descriptors a run. Tasks get the limit that it was started with."""
+    _, hard = _INHERITED_FILE_LIMITS
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+
+
+def reset_signals() -> None:
+    """Undoes what the keeper inherited, such as nohup's SIGHUP, so that no task inherits it."""
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+        signal.signal(number, signal.SIG_DFL)
+    # A handler, unlike SIG_IGN, ends with exec.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGCHLD):
+        signal.signal(number, lambda *_: None)
+
+
+class GatedProcess:
+    """`gate` becomes readable once the program runs, or cannot."""
+
+    def __init__(self, start: Start, stdout: str, stderr: str) -> None:
+        self.gate, inner = socket.socketpair()
+        with inner:
+            self.pid = os.fork()
+            if self.pid == 0:
+                _become(start, stdout, stderr, inner.fileno())
+
+    def open_gate(self) -> None:
+        self.gate.send(b"!")
+
+    def failure(self) -> tuple[int, str] | None:
+        """The errno and a sentence, if the program could not be run."""
+        try:
+            number, _, text = self.gate.recv(8192).decode(errors="replace").partition(" ")
+        except ConnectionResetError:
+            return errno.EINTR, "the process was killed before it could run the program"
+        return (int(number), text) if number else None
+
+
+def _become(start: Start, stdout: str, stderr: str, gate: int) -> NoReturn:
+    step = "set up the process"
+    try:
+        signal.set_wakeup_fd(-1)
+        os.setsid()
+        gate = os.dup2(gate, _GATE_FD, inheritable=False)
+        os.closerange(_GATE_FD + 1, _INHERITED_FILE_LIMITS[1])
+        if os.read(gate, 1):
+            for target, path in enumerate((os.devnull, stdout, stderr)):
+                os.dup2(os.open(path, os.O_RDWR), target)
+            resource.setrlimit(resource.RLIMIT_NOFILE, _INHERITED_FILE_LIMITS)
+            step = f"enter the folder {start.work_dir}"
+            os.chdir(start.work_dir)
+            if start.uid is not None and start.gids:
+                step = f"become user {start.uid}"
+                os.setgroups(start.gids)
+                os.setgid(start.gids[0])
+                os.setuid(start.uid)
+            step = f"run {start.program}"
+            os.execve(start.program, start.argv, start.env | {RUN_VARIABLE: start.run})
+    except (OSError, ValueError) as error:
+        number = getattr(error, "errno", None) or errno.EINVAL
+        cause = getattr(error, "strerror", None) or error
+        os.write(gate, f"{number} cannot {step}: {cause}".encode(errors="replace"))
+    finally:
+        os._exit(127)

@@ -1,0 +1,86 @@
+"""What the agent and the keeper say to each other: one JSON object a line, on a Unix socket.
+
+A *run* is one start of one task. The agent names it, and never uses a name twice. The keeper
+opens with Hello and the Status of every run that it knows, closed by Listed. It then sends a Status
+at each change. Repeating any message does no harm.
+
+A keeper outlives upgrades of the agent. So either side ignores fields that it does not know, a new
+field needs a default, and any other change needs a new VERSION.
+"""
+
+import json
+from typing import Any, Literal, NamedTuple
+
+VERSION = 1
+SOCKET_NAME = "socket"
+
+
+class Start(NamedTuple):
+    run: str
+    program: str
+    argv: list[str]
+    env: dict[str, str]
+    work_dir: str
+    log_prefix: str  # Output goes to PREFIX.stdout.N and PREFIX.stderr.N; if empty, nowhere.
+    max_files: int
+    max_file_bytes: int
+    uid: int | None = None
+    gids: list[int] | None = None  # The primary group first.
+
+
+class Stop(NamedTuple):
+    """Signals all of a run's processes, and kills them once `timeout_ns` has passed."""
+
+    run: str
+    signal: int
+    timeout_ns: int
+
+
+class Release(NamedTuple):
+    """The agent has stored how this run ended, so the keeper may forget it."""
+
+    run: str
+
+
+class Hello(NamedTuple):
+    version: int
+    pid: int
+
+
+class Listed(NamedTuple):
+    runs: list[str]
+
+
+class Status(NamedTuple):
+    run: str
+    # "failed": the program never ran. "ended": it did, and all of its processes are gone.
+    state: Literal["starting", "running", "ended", "failed"]
+    pid: int = 0
+    started_ns: int = 0
+    ended_ns: int = 0
+    wait_status: int | None = None  # As from wait(2); None if it could not be known.
+    earlier_boot: bool = False
+    errno: int = 0
+    error: str = ""
+
+
+Message = Start | Stop | Release | Hello | Listed | Status
+
+_KINDS: dict[str, Any] = {
+    kind.__name__: kind for kind in (Start, Stop, Release, Hello, Listed, Status)
+}
+
+
+def encode(message: Message) -> bytes:
+    return json.dumps({"type": type(message).__name__, **message._asdict()}).encode() + b"\n"
+
+
+def decode(line: bytes) -> Message:
+    """Raises ValueError for anything but a message."""
+    try:
+        fields = json.loads(line)
+        kind = _KINDS[fields["type"]]
+        message: Message = kind(**{name: fields[name] for name in kind._fields if name in fields})
+    except (KeyError, TypeError) as error:
+        raise ValueError(f"not a message of version {VERSION}: {error!r}") from None
+    return message

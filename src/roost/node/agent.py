@@ -1,0 +1,97 @@
+"""A node's agent: it joins the link to the supervisor, and answers the server's calls."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Callable
+from contextlib import aclosing
+
+from roost.host.data_folder import locked_data_folder, unusable_folder
+from roost.host.errors import StartupError
+from roost.model.messages import Assignments, Call
+from roost.model.node import Fingerprint
+from roost.node.calls import Answerer, Calls
+from roost.node.config import NodeConfig
+from roost.node.drivers.raw_exec import RawExec
+from roost.node.environment import inheritable
+from roost.node.fingerprint import at_address, fingerprint
+from roost.node.folders import AllocationFolders
+from roost.node.keeper_client import KeeperError
+from roost.node.launch import Launcher
+from roost.node.lifetime import run_until
+from roost.node.link import Dialer, Link
+from roost.node.store import Store, opened_store
+from roost.node.supervisor import Supervisor
+from roost.protocol.node_session import NodeSession
+
+log = logging.getLogger(__name__)
+
+
+async def run_node(
+    config: NodeConfig, stop: asyncio.Event, ready: Callable[[], None] = lambda: None
+) -> None:
+    """Runs a node until `stop` is set, and calls `ready` when a server first welcomes it.
+
+    Tasks run on afterwards, unless `config.stop_tasks_on_exit`. Raises StartupError.
+    """
+    async with aclosing(Dialer(config.server, config.token)) as dialer:
+        with (
+            locked_data_folder(config.data_dir),
+            opened_store(config.data_dir / "node.db") as store,
+        ):
+            await Agent(config, store, dialer, ready).run(stop)
+
+
+class Agent:
+    def __init__(
+        self, config: NodeConfig, store: Store, dialer: Dialer, ready: Callable[[], None]
+    ) -> None:
+        self._config, self._dialer = config, dialer
+        self._ready: Callable[[], None] | None = ready
+        data_dir = config.data_dir.resolve()
+        try:
+            folders = AllocationFolders(data_dir)
+        except OSError as error:
+            raise unusable_folder(data_dir, error) from None
+        drivers = {"raw_exec": RawExec(config.enable_raw_exec)}
+        node = fingerprint(config, store.node_id, drivers)
+        # Tasks that come back before any server does still need an address.
+        node = at_address(node, node.address or store.address)
+        self._link = Link(dialer, NodeSession(store.stamp), self)
+        launcher = Launcher(drivers, folders, inheritable(os.environ, config.token))
+        self._supervisor = Supervisor(store, launcher, data_dir / "keeper", node, self._link.report)
+        self._answerer = Answerer(self._supervisor, folders, data_dir, node.capacity.cpu_mhz)
+        self._calls = Calls(dialer)
+
+    async def run(self, stop: asyncio.Event) -> None:
+        try:
+            await self._supervisor.connect()
+            await run_until(self._stopped(stop), self._link.keep_up(), *self._supervisor.chores())
+        except KeeperError as error:
+            raise StartupError(str(error)) from None
+        finally:
+            await self._calls.close()
+            await self._supervisor.close()
+
+    async def _stopped(self, stop: asyncio.Event) -> None:
+        await stop.wait()
+        if self._config.stop_tasks_on_exit:
+            await self._supervisor.suspend()
+
+    def fingerprint(self, local_address: str) -> Fingerprint:
+        if not self._config.advertise:
+            self._supervisor.node = at_address(self._supervisor.node, local_address)
+        return self._supervisor.node
+
+    def welcomed(self) -> None:
+        if self._ready:
+            node = self._supervisor.node
+            log.info("node %s (%s) has joined %s", node.name, node.id[:8], self._dialer.server)
+            ready, self._ready = self._ready, None
+            ready()
+
+    def assigned(self, message: Assignments) -> None:
+        self._supervisor.assign(message)
+
+    def called(self, call: Call) -> None:
+        self._calls.answer(call.id, self._answerer.answers(call.question))

@@ -1,0 +1,90 @@
+"""A task's environment variables, with Nomad's names.
+
+Later layers win: the agent's own variables without its secrets, the NOMAD_ ones, and the task's
+`env`. Nomad turns hyphens into underscores in some families of names, and not in others.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from roost.model.node import Fingerprint
+from roost.model.resources import PortLease
+from roost.node.folders import TaskFolders
+from roost.node.interpolation import Scope
+from roost.runner.events import StartRun
+
+_SECRET_NAME = re.compile(
+    r"(^|_)(TOKEN|SECRET|PASSWORD|PASSPHRASE|CREDENTIALS|KEY|LICENSE|HTTP_AUTH)(_|$)"
+)
+_UNHYPHENATED = ("NOMAD_ADDR_", "NOMAD_HOST_PORT_", "NOMAD_IP_", "NOMAD_META_", "NOMAD_PORT_")
+# A shorter token, such as "dev", is found by chance in variables that tasks need.
+_DISTINCTIVE_TOKEN_LENGTH = 12
+
+
+def inheritable(environ: Mapping[str, str], token: str) -> dict[str, str]:
+    """The agent's variables, without those that are named like a secret or hold its token."""
+    distinctive = len(token) >= _DISTINCTIVE_TOKEN_LENGTH
+    return {
+        name: value
+        for name, value in environ.items()
+        if not _SECRET_NAME.search(name.upper()) and not (distinctive and token in value)
+    }
+
+
+def task_environment(
+    start: StartRun, node: Fingerprint, folders: TaskFolders, inherited: Mapping[str, str]
+) -> dict[str, str]:
+    own = _identity(start, node, folders)
+    for lease in start.assignment.ports:
+        own.update(_port(lease, start.task.name, node.address))
+    scope = Scope(node, {**inherited, **own})
+    for key, value in (start.job.meta | start.job.groups[0].meta | start.task.meta).items():
+        own[f"NOMAD_META_{key.upper()}"] = own[f"NOMAD_META_{key}"] = scope.fill_known(value)
+    cleaned = {_cleaned(name): value for name, value in own.items()}
+    scope = Scope(node, {**inherited, **own, **cleaned})
+    given = {name: scope.fill_known(value) for name, value in start.task.env.items()}
+    return {**inherited, **cleaned, **given}
+
+
+def _cleaned(name: str) -> str:
+    return name.replace("-", "_") if name.startswith(_UNHYPHENATED) else name
+
+
+def _identity(start: StartRun, node: Fingerprint, folders: TaskFolders) -> dict[str, str]:
+    job, assignment, task = start.job, start.assignment, start.task
+    parent = {"NOMAD_JOB_PARENT_ID": job.parent_id} if job.parent_id else {}
+    return parent | {
+        "NOMAD_ALLOC_DIR": str(folders.shared),
+        "NOMAD_ALLOC_ID": assignment.id,
+        "NOMAD_ALLOC_INDEX": str(assignment.slot),
+        "NOMAD_ALLOC_NAME": f"{job.id}.{assignment.group}[{assignment.slot}]",
+        "NOMAD_CPU_LIMIT": str(task.resources.cpu),
+        "NOMAD_DC": node.datacenter,
+        "NOMAD_GROUP_NAME": assignment.group,
+        "NOMAD_JOB_ID": job.id,
+        "NOMAD_JOB_NAME": job.name,
+        "NOMAD_MEMORY_LIMIT": str(task.resources.memory_mb),
+        "NOMAD_NAMESPACE": job.namespace,
+        "NOMAD_REGION": job.region,
+        "NOMAD_SECRETS_DIR": str(folders.secrets),
+        "NOMAD_SHORT_ALLOC_ID": assignment.id[:8],
+        "NOMAD_TASK_DIR": str(folders.local),
+        "NOMAD_TASK_NAME": task.name,
+    }
+
+
+def _port(lease: PortLease, task: str, ip: str) -> Iterator[tuple[str, str]]:
+    address = f"[{ip}]:{lease.value}" if ":" in ip else f"{ip}:{lease.value}"
+    inside = str(lease.to if lease.to > 0 else lease.value)
+    label = lease.label if lease.task in ("", task) else f"{lease.task}_{lease.label}"
+    yield f"NOMAD_IP_{label}", ip
+    yield f"NOMAD_ADDR_{label}", address
+    yield f"NOMAD_PORT_{label}", str(lease.value) if lease.task else inside
+    if lease.task == task:
+        yield f"NOMAD_HOST_PORT_{label}", str(lease.value)
+        yield f"NOMAD_IPv{6 if ':' in ip else 4}_{label}", ip
+    elif not lease.task:
+        yield f"NOMAD_HOST_IP_{label}", ip
+        yield f"NOMAD_HOST_ADDR_{label}", address
+        yield f"NOMAD_HOST_PORT_{label}", str(lease.value)
+        yield f"NOMAD_ALLOC_PORT_{label}", inside

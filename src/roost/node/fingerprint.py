@@ -1,0 +1,102 @@
+"""What a node says of its machine, under Nomad's attribute names. It probes no network."""
+
+import ipaddress
+import os
+import platform
+import shutil
+import signal
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from msgspec.structs import replace
+
+import roost
+from roost.host.errors import StartupError
+from roost.model.node import Fingerprint
+from roost.model.resources import Resources
+from roost.node.config import NodeConfig
+from roost.node.drivers.driver import Driver
+
+NOMAD_VERSION = "1.11.3"
+"""The release whose behaviour Roost follows, for jobs that constrain `attr.nomad.version`."""
+
+_GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "i686": "386", "armv7l": "arm"}
+_ASSUMED_CORE_MHZ = 1000  # Many ARM machines do not tell.
+_MEGABYTE = 2**20
+
+
+def fingerprint(config: NodeConfig, node_id: str, drivers: Mapping[str, Driver]) -> Fingerprint:
+    system = os.uname()
+    cores, core_mhz = len(os.sched_getaffinity(0)), core_frequency_mhz()
+    cpu_mhz = config.cpu_mhz or cores * core_mhz
+    memory_bytes = (config.memory_mb or 0) * _MEGABYTE or psutil.virtual_memory().total
+    disk = shutil.disk_usage(config.data_dir)
+    statuses = {name: driver.status() for name, driver in drivers.items()}
+    attributes = {
+        "cpu.arch": _GO_ARCHITECTURES.get(system.machine, system.machine),
+        "cpu.frequency": str(core_mhz),
+        "cpu.modelname": _cpu_model(),
+        "cpu.numcores": str(cores),
+        "cpu.totalcompute": str(cpu_mhz),
+        "cpu.usablecompute": str(cpu_mhz),
+        "kernel.arch": system.machine,
+        "kernel.name": system.sysname.lower(),
+        "kernel.version": system.release,
+        "memory.totalbytes": str(memory_bytes),
+        "nomad.version": NOMAD_VERSION,
+        "os.signals": ",".join(sorted(signal.Signals.__members__)),
+        "roost.version": roost.__version__,
+        "unique.hostname": system.nodename,
+        "unique.storage.bytesfree": str(disk.free),
+        "unique.storage.bytestotal": str(disk.total),
+        **_distribution(),
+        **{f"driver.{name}": "1" for name, status in statuses.items() if status.detected},
+    }
+    node = Fingerprint(
+        id=node_id,
+        name=config.name or system.nodename,
+        datacenter=config.datacenter,
+        address="",
+        capacity=Resources(cpu_mhz, memory_bytes // _MEGABYTE, disk.free // _MEGABYTE),
+        drivers=statuses,
+        attributes={name: value for name, value in attributes.items() if value},
+        meta=dict(config.meta),
+        node_class=config.node_class,
+        node_pool=config.node_pool,
+    )
+    return at_address(node, _checked_address(config.advertise)) if config.advertise else node
+
+
+def at_address(node: Fingerprint, address: str) -> Fingerprint:
+    attributes = node.attributes | {"unique.network.ip-address": address}
+    return replace(node, address=address, attributes=attributes)
+
+
+def core_frequency_mhz() -> int:
+    with suppress(OSError, NotImplementedError):
+        if frequency := psutil.cpu_freq():
+            return round(frequency.max or frequency.current) or _ASSUMED_CORE_MHZ
+    return _ASSUMED_CORE_MHZ
+
+
+def _checked_address(text: str) -> str:
+    with suppress(ValueError):
+        if not (address := ipaddress.ip_address(text)).is_unspecified:
+            return str(address)
+    raise StartupError(f"--advertise needs the IP address that reaches this node, not {text!r}")
+
+
+def _cpu_model() -> str:
+    with Path("/proc/cpuinfo").open(errors="replace") as lines:
+        names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+        return next(names, "")
+
+
+def _distribution() -> dict[str, str]:
+    try:
+        release = platform.freedesktop_os_release()
+    except OSError:
+        return {}
+    return {"os.name": release["ID"], "os.version": release.get("VERSION_ID", "")}

@@ -1,0 +1,106 @@
+"""The agent's connection to its keeper. It starts a keeper if none is there."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from roost.keeper import wire
+
+_ATTEMPTS = 20
+_RETRY_S = 0.05
+_MAX_LINE_BYTES = 2**24
+# Without `site` the keeper starts faster and stays smaller, but must be told where Roost is.
+_BOOTSTRAP = (
+    "import sys; sys.path.append(sys.argv[1]); "
+    "from roost.keeper.main import main; main(sys.argv[2])"
+)
+
+
+class KeeperError(Exception):
+    pass
+
+
+class KeeperClient:
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self.statuses: list[wire.Status] = []
+        self.runs: list[str] = []
+        """These two are what the keeper knew when it was reached."""
+        self._reader, self._writer = reader, writer
+
+    @classmethod
+    async def connect(cls, folder: Path, env: Mapping[str, str]) -> "KeeperClient":
+        # One that is just exiting holds the lock for a moment, and answers nobody.
+        for attempt in range(_ATTEMPTS):
+            with suppress(FileNotFoundError, ConnectionError):
+                client = cls(*await _open_socket(folder))
+                if await client._read_greeting():
+                    return client
+            await asyncio.sleep(_RETRY_S if attempt else 0)
+            await _start_keeper(folder, env)
+        raise KeeperError(f"the keeper in {folder} does not answer")
+
+    def send(self, message: wire.Start | wire.Stop | wire.Release) -> None:
+        if not self._writer.is_closing():
+            self._writer.write(wire.encode(message))
+
+    async def receive(self) -> wire.Message | None:
+        """None once the keeper is gone."""
+        try:
+            line = await self._reader.readline()
+        except ConnectionError:
+            line = b""
+        if line.endswith(b"\n"):
+            return wire.decode(line)
+        self._writer.close()
+        return None
+
+    async def close(self) -> None:
+        self._writer.close()
+        with suppress(ConnectionError):
+            await self._writer.wait_closed()
+
+    async def _read_greeting(self) -> bool:
+        while message := await self.receive():
+            match message:
+                case wire.Hello() if message.version != wire.VERSION:
+                    await self.close()
+                    raise KeeperError(
+                        f"the keeper speaks version {message.version} and this Roost version "
+                        f"{wire.VERSION}; end process {message.pid}, which stops no task"
+                    )
+                case wire.Status():
+                    self.statuses.append(message)
+                case wire.Listed():
+                    self.runs = message.runs
+                    return True
+        return False
+
+
+async def _open_socket(folder: Path) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    # Through a descriptor, since the folder's own path may be too long for a socket's address.
+    handle = os.open(folder, os.O_PATH)
+    try:
+        path = f"/proc/self/fd/{handle}/{wire.SOCKET_NAME}"
+        return await asyncio.open_unix_connection(path, limit=_MAX_LINE_BYTES)
+    finally:
+        os.close(handle)
+
+
+async def _start_keeper(folder: Path, env: Mapping[str, str]) -> None:
+    """Returns once it listens. It is then no child of ours."""
+    source_root = Path(wire.__file__).parents[2]
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-S", "-P", "-c", _BOOTSTRAP, str(source_root), str(folder)),
+        env=env,
+        stdin=asyncio.subprocess.DEVNULL,
+        stdout=asyncio.subprocess.DEVNULL,
+        stderr=asyncio.subprocess.PIPE,
+        start_new_session=True,
+    )
+    _, complaint = await process.communicate()
+    if process.returncode:
+        cause = complaint.decode(errors="replace").strip().rpartition("\n")[2]
+        raise KeeperError(f"the keeper cannot start: {cause}")

@@ -1,0 +1,96 @@
+"""Turns the runner's effects into the keeper's messages, and the keeper's news into events."""
+
+import errno
+import os
+import signal
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from roost.keeper import wire
+from roost.model.node import Fingerprint
+from roost.model.problem import quoted
+from roost.node.drivers.driver import CannotStart, Driver
+from roost.node.environment import task_environment
+from roost.node.folders import AllocationFolders
+from roost.node.interpolation import Scope, UnknownReference
+from roost.runner.events import RunEnded, RunEvent, RunFailed, RunStarted, StartRun, StopRun
+from roost.runner.task import kill_signal
+
+_TRANSIENT_ERRNOS = frozenset(
+    getattr(errno, name)
+    for name in ("EAGAIN", "EDQUOT", "EINTR", "EMFILE", "ENFILE", "ENOMEM", "ENOSPC", "ETXTBSY")
+)
+
+
+@dataclass(frozen=True)
+class Launcher:
+    drivers: Mapping[str, Driver]
+    folders: AllocationFolders
+    inherited: Mapping[str, str]
+
+    def prepare(self, start: StartRun, node: Fingerprint) -> wire.Start | RunFailed:
+        """Makes the task's folders and works out its command. It may block."""
+        try:
+            return self._prepare(start, node)
+        except CannotStart as error:
+            return RunFailed(start.run, error.stage, str(error))
+        except UnknownReference as error:
+            return RunFailed(start.run, "Failed Validation", str(error))
+        except OSError as error:
+            reason = f"Cannot set up the task at {error.filename}: {error.strerror}"
+            return RunFailed(start.run, "Setup Failure", reason, error.errno in _TRANSIENT_ERRNOS)
+
+    def _prepare(self, start: StartRun, node: Fingerprint) -> wire.Start:
+        task = start.task
+        driver = self._driver(task.driver)
+        if kill_signal(task) not in signal.Signals.__members__:
+            reason = f"The kill_signal {quoted(task.kill_signal)} is no signal of this node's"
+            raise CannotStart("Failed Validation", reason)
+        account = driver.account(task.user)
+        folders = self.folders.of_task(start.assignment.id, task.name)
+        folders.make((account.uid, account.gids[0]) if account else None)
+        inherited = dict(self.inherited)
+        if account:
+            inherited |= {"USER": account.name, "LOGNAME": account.name, "HOME": account.home}
+        env = task_environment(start, node, folders, inherited)
+        command = driver.command(Scope(node, env).fill_config(task.config), folders)
+        return wire.Start(
+            run=start.run,
+            program=str(command.program),
+            argv=command.argv,
+            env=env | {"PWD": task.env.get("PWD", str(command.work_dir))},
+            work_dir=str(command.work_dir),
+            log_prefix="" if task.logs.disabled else str(folders.logs / task.name),
+            max_files=task.logs.max_files,
+            max_file_bytes=task.logs.max_file_size_mb * 2**20,
+            uid=account.uid if account else None,
+            gids=account.gids if account else None,
+        )
+
+    def _driver(self, name: str) -> Driver:
+        driver = self.drivers.get(name)
+        if driver is None:
+            raise CannotStart("Driver Failure", f"This node has no driver {quoted(name)}")
+        if not (status := driver.status()).detected:
+            raise CannotStart("Driver Failure", f"The driver {name} is {status.description}")
+        return driver
+
+
+def stop_message(stop: StopRun) -> wire.Stop:
+    # An in-place update may have named a signal that no start has checked.
+    number = signal.Signals.__members__.get(stop.signal, signal.SIGINT)
+    return wire.Stop(stop.run, number, stop.timeout_ns)
+
+
+def run_event(status: wire.Status) -> RunEvent:
+    if status.state == "failed":
+        reason = status.error[:1].upper() + status.error[1:]
+        return RunFailed(status.run, "Driver Failure", reason, status.errno in _TRANSIENT_ERRNOS)
+    if status.state != "ended":
+        return RunStarted(status.run, status.started_ns)
+    code = None if status.wait_status is None else os.waitstatus_to_exitcode(status.wait_status)
+    number = -code if code is not None and code < 0 else 0
+    code = 128 + number if number else code  # As shells and Nomad show it.
+    return RunEnded(
+        status.run, status.started_ns, status.ended_ns, code, number, status.earlier_boot
+    )

@@ -1,0 +1,93 @@
+"""What an agent remembers: its node's id, address, last stamp and allocations, in SQLite.
+
+A write survives the death of the agent, but is not synced, so that no start waits for the disk. A
+power cut may lose the last writes; it ends the tasks too, and the server repeats its assignments.
+"""
+
+import sqlite3
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import msgspec
+
+from roost.host.errors import StartupError
+from roost.model.messages import Stamp
+from roost.runner.records import AllocationRecord
+
+FORMAT = 1
+
+_SCHEMA = """
+CREATE TABLE node (id TEXT NOT NULL, address TEXT NOT NULL, stamp BLOB NOT NULL);
+CREATE TABLE allocations (id TEXT PRIMARY KEY, record BLOB NOT NULL);
+"""
+
+
+class StoreError(Exception):
+    """Nothing of the write was stored."""
+
+
+class Store:
+    """Its attributes are as they were when it was opened."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        node_id, address, stamp = database.execute("SELECT id, address, stamp FROM node").fetchone()
+        self.node_id: str = node_id
+        self.address: str = address
+        self.stamp: Stamp | None = msgspec.json.decode(stamp, type=Stamp | None)
+        self.allocations = [
+            msgspec.json.decode(record, type=AllocationRecord)
+            for (record,) in database.execute("SELECT record FROM allocations ORDER BY rowid")
+        ]
+
+    def write(
+        self,
+        stamp: Stamp | None,
+        address: str,
+        records: Iterable[AllocationRecord],
+        deleted: Iterable[str],
+    ) -> None:
+        rows = [(record.id, msgspec.json.encode(record)) for record in records]
+        try:
+            with self._database as database:
+                database.execute(
+                    "UPDATE node SET address = ?, stamp = ?", (address, msgspec.json.encode(stamp))
+                )
+                database.executemany("DELETE FROM allocations WHERE id = ?", zip(deleted))
+                database.executemany("REPLACE INTO allocations VALUES (?, ?)", rows)
+        except sqlite3.Error as error:
+            raise StoreError(str(error)) from None
+
+
+@contextmanager
+def opened_store(path: Path) -> Iterator[Store]:
+    try:
+        path.touch(0o600)  # Jobs hold secrets.
+        database = sqlite3.connect(path)
+    except (OSError, sqlite3.Error) as error:
+        raise StartupError(f"cannot open the node's state in {path}: {error}") from None
+    with closing(database):
+        try:
+            _prepare(database, path)
+            store = Store(database)
+        except (sqlite3.Error, msgspec.DecodeError) as error:
+            raise StartupError(f"cannot use the node's state in {path}: {error}") from None
+        yield store
+
+
+def _prepare(database: sqlite3.Connection, path: Path) -> None:
+    (found,) = database.execute("PRAGMA user_version").fetchone()
+    if found > FORMAT:
+        raise StartupError(
+            f"{path} has format {found}, but this Roost reads up to format {FORMAT}; upgrade Roost"
+        )
+    database.execute("PRAGMA journal_mode = WAL")
+    if found == 0:
+        # This one write is synced: a node that lost its id would join again as another.
+        database.execute("PRAGMA synchronous = FULL")
+        with database:
+            database.executescript(f"BEGIN; {_SCHEMA} PRAGMA user_version = {FORMAT};")
+            database.execute("INSERT INTO node VALUES (?, '', ?)", (str(uuid.uuid4()), b"null"))
+    database.execute("PRAGMA synchronous = NORMAL")

@@ -1,0 +1,193 @@
+"""Carries out a runner's actions on this machine, through the store and the keeper.
+
+A record is stored before the keeper hears of it. While the store takes no writes, nothing starts
+and the keeper is not told to forget an exit; stops and reports go on, for they may free the disk.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from roost.keeper import wire
+from roost.model.messages import AllocationReport, Assignments
+from roost.model.node import Fingerprint
+from roost.node.keeper_client import KeeperClient, KeeperError
+from roost.node.launch import Launcher, run_event, stop_message
+from roost.node.pacer import Pacer
+from roost.node.store import Store, StoreError
+from roost.runner.events import ReleaseRun, RunFailed, RunsListed, StartRun, StopRun, Suspend
+from roost.runner.node import Actions, NodeRunner
+from roost.runner.records import AllocationRecord
+
+log = logging.getLogger(__name__)
+
+_RETRY_S = 1.0
+
+
+class Supervisor:
+    def __init__(
+        self,
+        store: Store,
+        launcher: Launcher,
+        keeper_folder: Path,
+        node: Fingerprint,
+        report: Callable[[tuple[AllocationReport, ...]], None],
+    ) -> None:
+        self.runner = NodeRunner(store.allocations, time.time_ns(), Random())
+        self.node = node
+        self.pids: dict[str, int] = {}  # Of each run's main process.
+        self._store, self._launcher, self._keeper_folder = store, launcher, keeper_folder
+        self._report = report
+        self._pacer = Pacer(self.runner, self._act)
+        self._keeper: KeeperClient | None = None
+        self._stamp = store.stamp
+        self._unstored: dict[str, AllocationRecord | None] = {}  # None is a deletion.
+        self._unreleased: list[str] = []
+        self._store_error = ""
+        self._starts: set[asyncio.Task[None]] = set()
+        self._acted, self._has_trash, self._store_failed = (asyncio.Event() for _ in range(3))
+
+    async def connect(self) -> None:
+        """Raises KeeperError."""
+        try:
+            keeper = await KeeperClient.connect(self._keeper_folder, self._launcher.inherited)
+        except OSError as error:
+            raise KeeperError(
+                f"cannot reach the keeper in {self._keeper_folder}: {error}"
+            ) from None
+        # The runner asks anew for each start that this keeper does not list.
+        for start in self._starts:
+            start.cancel()
+        self._keeper = keeper
+        for status in keeper.statuses:
+            self._hear(status)
+        self._pacer.handle(RunsListed(tuple(keeper.runs)))
+
+    def chores(self) -> list[Coroutine[Any, Any, None]]:
+        """These must run for as long as the agent does."""
+        return [self._listen_to_keeper(), self._empty_trash(), self._retry_store()]
+
+    def assign(self, message: Assignments) -> None:
+        self._stamp = message.stamp
+        self._pacer.handle(message)
+
+    async def suspend(self) -> None:
+        """Returns when every task has ended."""
+        self._pacer.handle(Suspend())
+        while True:
+            self._acted.clear()
+            await self._acted.wait()
+            if not any(each.has_runs for each in self.runner.allocations.values()):
+                return
+
+    async def close(self) -> None:
+        self._pacer.close()
+        for start in self._starts:
+            start.cancel()
+        if self._keeper:
+            await self._keeper.close()
+
+    def _act(self, actions: Actions) -> None:
+        for id in actions.delete:
+            self._discard_files(id)
+            self._unstored[id] = None
+        self._unstored |= {record.id: record for record in actions.store}
+        self._unreleased += (each.run for each in actions.effects if isinstance(each, ReleaseRun))
+        self._save()
+        for effect in actions.effects:
+            if isinstance(effect, StopRun):
+                self._send(stop_message(effect))
+            elif isinstance(effect, StartRun):
+                self._begin(effect)
+        self._report(actions.reports)
+        self._acted.set()
+
+    def _save(self) -> None:
+        records = [record for record in self._unstored.values() if record]
+        deleted = [id for id, record in self._unstored.items() if not record]
+        try:
+            self._store.write(self._stamp, self.node.address, records, deleted)
+        except StoreError as error:
+            if not self._store_error:
+                log.error("cannot store the node's state, so no task can start: %s", error)
+            self._store_error = str(error)
+            self._store_failed.set()
+            return
+        for run in self._unreleased:
+            self._send(wire.Release(run))
+        self._unstored, self._unreleased, self._store_error = {}, [], ""
+
+    def _begin(self, start: StartRun) -> None:
+        if self._store_error:
+            reason = f"The node cannot store its state: {self._store_error}"
+            self._pacer.handle(RunFailed(start.run, "Setup Failure", reason, transient=True))
+        else:
+            task = asyncio.create_task(self._start(start))
+            self._starts.add(task)
+            task.add_done_callback(self._starts.discard)
+
+    async def _start(self, start: StartRun) -> None:
+        try:
+            prepared = await asyncio.to_thread(self._launcher.prepare, start, self.node)
+        except Exception as error:  # One task's surprise must not leave it starting for ever.
+            log.exception("cannot prepare the task %r of %s", start.task.name, start.assignment.id)
+            prepared = RunFailed(start.run, "Setup Failure", f"Cannot prepare the task: {error}")
+        if isinstance(prepared, RunFailed):
+            self._pacer.handle(prepared)
+        else:
+            self._send(prepared)
+
+    def _send(self, message: wire.Start | wire.Stop | wire.Release) -> None:
+        if self._keeper:
+            self._keeper.send(message)
+
+    def _hear(self, status: wire.Status) -> None:
+        if status.state == "running":
+            self.pids[status.run] = status.pid
+        else:
+            self.pids.pop(status.run, None)
+        self._pacer.handle(run_event(status))
+
+    async def _listen_to_keeper(self) -> None:
+        while self._keeper:
+            while isinstance(status := await self._keeper.receive(), wire.Status):
+                self._hear(status)
+            log.warning("the keeper has gone; starting another, which takes over its tasks")
+            await self._reconnect()
+
+    async def _reconnect(self) -> None:
+        complaint = ""
+        while True:
+            try:
+                return await self.connect()
+            except KeeperError as error:
+                if str(error) != complaint:
+                    complaint = str(error)
+                    log.error("%s; no task can start or stop until that is mended", complaint)
+            await asyncio.sleep(_RETRY_S)
+
+    async def _retry_store(self) -> None:
+        while await self._store_failed.wait():
+            await asyncio.sleep(_RETRY_S)
+            self._store_failed.clear()
+            self._save()
+
+    def _discard_files(self, allocation_id: str) -> None:
+        try:
+            self._launcher.folders.discard(allocation_id)
+        except OSError as error:
+            log.warning("cannot delete the files of the allocation %s: %s", allocation_id, error)
+        self._has_trash.set()
+
+    async def _empty_trash(self) -> None:
+        while True:
+            self._has_trash.clear()
+            try:
+                await asyncio.to_thread(self._launcher.folders.empty_trash)
+            except (OSError, RecursionError) as error:
+                log.warning("cannot delete the files of a forgotten allocation: %s", error)
+            await self._has_trash.wait()

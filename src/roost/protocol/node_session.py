@@ -1,0 +1,116 @@
+"""The node's side of its link: which assignments to believe, and which reports to repeat.
+
+A node belongs to the first cluster that sends it assignments, and never steps back in that
+cluster's history. So neither an empty new server nor a deposed leader can make it stop its tasks.
+Each link begins with a full list. A change applies only on top of the message that it follows;
+after a gap the node asks for a full list, once.
+
+Only the newest report of each allocation is kept, until it is acknowledged.
+"""
+
+from collections.abc import Iterable
+from itertools import islice
+
+from roost.model.messages import (
+    PROTOCOL_VERSION,
+    AllocationReport,
+    Assignments,
+    Hello,
+    Report,
+    Resync,
+    Stamp,
+    Welcome,
+)
+from roost.model.node import Fingerprint
+from roost.model.record import Record
+
+MAX_REPORT_ALLOCATIONS = 250
+
+
+class Verdict(Record, frozen=True):
+    apply: bool = False
+    complaint: str = ""  # For the operator, where the server is not to be believed.
+
+
+class NodeSession:
+    def __init__(self, stamp: Stamp | None = None, passive: bool = False) -> None:
+        self.stamp = stamp
+        """Of the last assignments applied. Store it together with what they changed."""
+        self._passive = passive
+        self._in_step = self._resync_due = self._full_list_due = False
+        self._sequence = 0
+        self._unsent: dict[str, AllocationReport] = {}
+        self._unacknowledged: dict[str, tuple[int, AllocationReport]] = {}
+
+    def hello(self, fingerprint: Fingerprint) -> Hello:
+        """Begins a new link."""
+        self._in_step = self._resync_due = False
+        self._full_list_due = True
+        self._unsent = {id: sent for id, (_, sent) in self._unacknowledged.items()} | self._unsent
+        self._unacknowledged = {}
+        cluster_id = self.stamp.cluster_id if self.stamp else ""
+        return Hello(PROTOCOL_VERSION, fingerprint, cluster_id, self._passive)
+
+    def objection(self, welcome: Welcome) -> str:
+        """Why the node must leave this server, or the empty string."""
+        if welcome.protocol < PROTOCOL_VERSION:
+            return (
+                f"it speaks protocol {welcome.protocol} and this node {PROTOCOL_VERSION}; "
+                "upgrade servers before nodes"
+            )
+        return self._other_cluster(welcome.cluster_id)
+
+    def judge(self, message: Assignments) -> Verdict:
+        stamp, last = message.stamp, self.stamp
+        if complaint := self._other_cluster(stamp.cluster_id):
+            return Verdict(complaint=complaint)
+        if message.since is None:
+            self._full_list_due = self._resync_due = False
+            self._in_step = last is None or stamp >= last
+            if not self._in_step:
+                return Verdict(complaint="its state is older than what this node was last told")
+        elif self._in_step and last and stamp <= last:
+            return Verdict()
+        elif not (self._in_step and last and _follows(message, last)):
+            self._in_step = False
+            if not self._full_list_due:
+                self._full_list_due = self._resync_due = True
+            return Verdict()
+        self.stamp = stamp
+        return Verdict(apply=True)
+
+    def report(self, reports: Iterable[AllocationReport]) -> None:
+        for report in reports:
+            self._unsent[report.id] = report
+
+    def acknowledge(self, sequence: int) -> None:
+        self._unacknowledged = {
+            id: entry for id, entry in self._unacknowledged.items() if entry[0] > sequence
+        }
+
+    def next_message(self) -> Report | Resync | None:
+        """What to send now on a link that has been welcomed."""
+        if self._resync_due:
+            self._resync_due = False
+            return Resync()
+        if not self._unsent:
+            return None
+        self._sequence += 1
+        reports = tuple(islice(self._unsent.values(), MAX_REPORT_ALLOCATIONS))
+        for report in reports:
+            del self._unsent[report.id]
+            self._unacknowledged[report.id] = (self._sequence, report)
+        return Report(self._sequence, reports)
+
+    def _other_cluster(self, cluster_id: str) -> str:
+        if self.stamp is None or self.stamp.cluster_id == cluster_id:
+            return ""
+        return (
+            f"it serves the cluster {cluster_id}, but this node is in {self.stamp.cluster_id}; "
+            "to move the node, give it a new data folder"
+        )
+
+
+def _follows(message: Assignments, last: Stamp) -> bool:
+    stamp = message.stamp
+    return (stamp.epoch, stamp.term, message.since) == (last.epoch, last.term, last.index)

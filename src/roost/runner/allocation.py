@@ -1,0 +1,159 @@
+"""One allocation's transitions: which of its tasks start and stop, and when.
+
+An allocation is reported complete or failed only when all of its tasks have ended, because the
+server then gives its room to another. When one task fails, the others are stopped.
+"""
+
+from collections.abc import Iterator
+from random import Random
+from typing import Literal
+
+from msgspec.structs import replace
+
+from roost.model.job import Job, Task
+from roost.model.messages import AllocationReport, Assignment
+from roost.model.task_state import TaskEvent
+from roost.runner import health, task
+from roost.runner.events import (
+    Effect,
+    ReleaseRun,
+    RunEnded,
+    RunEvent,
+    RunFailed,
+    RunStarted,
+    StartRun,
+    StopRun,
+)
+from roost.runner.records import AllocationRecord, TaskRecord
+
+
+def allocation_of(run: str) -> str:
+    return run.rpartition(".")[0]
+
+
+def received(assignment: Assignment, job: Job, now_ns: int) -> AllocationRecord:
+    job = _narrowed(job, assignment.group)
+    tasks = {spec.name: task.received(now_ns) for spec in job.groups[0].tasks}
+    return AllocationRecord(assignment=assignment, job=job, tasks=tasks)
+
+
+def reassigned(
+    allocation: AllocationRecord, assignment: Assignment, job: Job | None
+) -> AllocationRecord:
+    """A new job version changes no process: each task's next start uses it."""
+    if assignment.watch != allocation.assignment.watch:
+        allocation = replace(allocation, watched_since_ns=0)
+    if job is not None:
+        job = _narrowed(job, assignment.group)
+        if {spec.name for group in job.groups for spec in group.tasks} == allocation.tasks.keys():
+            allocation = replace(allocation, job=job)
+    ending = allocation.ending or assignment.order not in ("wait", "run")
+    return replace(allocation, assignment=assignment, ending=ending, forgotten=False)
+
+
+def forgotten(allocation: AllocationRecord) -> AllocationRecord:
+    lost = replace(allocation.assignment, order="lost")
+    return replace(allocation, assignment=lost, ending=True, forgotten=True)
+
+
+def holds_given_room(allocation: AllocationRecord) -> bool:
+    """Whether it still has processes in room that the server counts as free."""
+    return allocation.assignment.order in ("lost", "ended") and allocation.has_runs
+
+
+def run_changed(
+    allocation: AllocationRecord, run: str, event: RunEvent | None, now_ns: int, random: Random
+) -> AllocationRecord:
+    """Applies news of one of its runs. None means that the keeper does not know the run."""
+    spec = next(spec for spec, record in _tasks(allocation) if record.run == run)
+    before = allocation.tasks[spec.name]
+    context = task.Context(spec, allocation.is_batch, allocation.ending, now_ns, random)
+    match event:
+        case RunStarted():
+            after = task.started(before, event.at_ns)
+        case RunEnded():
+            after = task.ended(before, event, context)
+        case RunFailed():
+            after = task.failed_to_start(before, event, context)
+        case None:
+            after = task.vanished(before, context)
+    allocation = replace(allocation, tasks=allocation.tasks | {spec.name: after})
+    if after.state.failed:
+        return _task_failed(allocation, spec.name, now_ns)
+    if after.phase == "waiting" and not after.due_ns:
+        # The node was down, and that time does not count towards the healthy deadline.
+        return replace(allocation, watched_since_ns=0)
+    return allocation
+
+
+def advance(allocation: AllocationRecord, may_start: bool, now_ns: int) -> AllocationRecord:
+    """Does whatever is due."""
+    may_start = may_start and allocation.assignment.order == "run"
+    tasks, runs = {}, allocation.runs
+    for spec, record in _tasks(allocation):
+        if allocation.ending:
+            record = task.stop(record, spec, _shutdown_delay_ns(allocation, spec), now_ns)
+        elif may_start and record.phase == "waiting" and record.due_ns <= now_ns:
+            runs += 1
+            record = task.start(record, f"{allocation.id}.{runs}", now_ns)
+        tasks[spec.name] = record
+    return health.judge(replace(allocation, tasks=tasks, runs=runs), may_start, now_ns)
+
+
+def suspend(allocation: AllocationRecord, now_ns: int) -> AllocationRecord:
+    tasks = {spec.name: task.suspend(record, spec, now_ns) for spec, record in _tasks(allocation)}
+    return replace(allocation, tasks=tasks)
+
+
+def next_wake_ns(allocation: AllocationRecord, now_ns: int) -> int | None:
+    """Called after `advance`, so what is overdue waits for something other than the clock."""
+    times = [record.due_ns for record in allocation.tasks.values()]
+    times.append(health.next_verdict_ns(allocation) or 0)
+    return min((at_ns for at_ns in times if at_ns > now_ns), default=None)
+
+
+def effects(
+    before: AllocationRecord | None, after: AllocationRecord, repeat_stops: bool
+) -> Iterator[Effect]:
+    """What the world must do to match a change. No transition asks for an effect by itself."""
+    for spec, new in _tasks(after):
+        old = before.tasks[spec.name] if before else TaskRecord()
+        if old.run and old.run != new.run:
+            yield ReleaseRun(old.run)
+        if new.run and new.run != old.run:
+            yield StartRun(new.run, after.assignment, after.job, spec)
+        if new.phase == "stopping" and (repeat_stops or old.phase != "stopping"):
+            yield StopRun(new.run, task.kill_signal(spec), spec.kill_timeout_ns)
+
+
+def report(allocation: AllocationRecord) -> AllocationReport:
+    states = {name: record.state for name, record in allocation.tasks.items()}
+    status: Literal["pending", "running", "complete", "failed"]
+    if allocation.has_ended:
+        status = "complete" if allocation.failed_task is None else "failed"
+    else:
+        status = "running" if any(s.state == "running" for s in states.values()) else "pending"
+    return AllocationReport(id=allocation.id, status=status, tasks=states, health=allocation.health)
+
+
+def _narrowed(job: Job, group: str) -> Job:
+    return replace(job, groups=tuple(each for each in job.groups if each.name == group))
+
+
+def _tasks(allocation: AllocationRecord) -> Iterator[tuple[Task, TaskRecord]]:
+    return ((spec, allocation.tasks[spec.name]) for spec in allocation.group.tasks)
+
+
+def _shutdown_delay_ns(allocation: AllocationRecord, spec: Task) -> int:
+    if allocation.assignment.skip_shutdown_delay:
+        return 0
+    return allocation.group.shutdown_delay_ns + spec.shutdown_delay_ns
+
+
+def _task_failed(allocation: AllocationRecord, name: str, now_ns: int) -> AllocationRecord:
+    event = TaskEvent("Sibling Task Failed", now_ns, f'Stopping, since the task "{name}" failed')
+    tasks = {
+        each: record if record.phase == "dead" else task.noted(record, event)
+        for each, record in allocation.tasks.items()
+    }
+    return replace(allocation, tasks=tasks, ending=True)

@@ -1,0 +1,179 @@
+"""All of one node's decisions. The agent, the fleet and tests drive this same object.
+
+Give it events with `handle`, then call `advance` and carry out its Actions in the order of their
+fields. Call `advance` again at `next_wake_ns`. After a crash, make a new one from what was stored.
+
+A new runner decides nothing until the keeper has listed its runs. It starts nothing until it has
+heard from the server, which may have moved the work while the node was away; but after
+SERVER_WAIT_NS it carries on with what it last knew.
+"""
+
+from collections.abc import Iterable, Mapping
+from random import Random
+
+from roost.model.messages import AllocationReport, Assignments
+from roost.model.record import SECOND, Record
+from roost.runner import allocation
+from roost.runner.events import (
+    Effect,
+    Event,
+    ReleaseRun,
+    RunEvent,
+    RunsListed,
+    RunStarted,
+    StopRun,
+    Suspend,
+)
+from roost.runner.records import AllocationRecord
+
+SERVER_WAIT_NS = 20 * SECOND
+
+
+class Actions(Record, frozen=True):
+    delete: tuple[str, ...] = ()  # Allocations: their files first, and then their records.
+    store: tuple[AllocationRecord, ...] = ()
+    effects: tuple[Effect, ...] = ()
+    reports: tuple[AllocationReport, ...] = ()
+
+
+class NodeRunner:
+    def __init__(self, stored: Iterable[AllocationRecord], now_ns: int, random: Random) -> None:
+        self._random = random
+        self._allocations = {record.id: record for record in stored}
+        self._acted_on = dict(self._allocations)
+        # Dictionaries serve as ordered sets.
+        self._changed = dict.fromkeys(self._allocations)
+        self._unreported = dict.fromkeys(self._allocations)  # An Ack may have died with the agent.
+        self._in_given_room: dict[str, None] = {}
+        self._wakes: dict[str, int] = {}
+        self._effects: list[Effect] = []
+        self._reports: list[AllocationReport] = []
+        self._server_wait_ends_ns: int | None = now_ns + SERVER_WAIT_NS
+        self._knows_runs = self._repeat_stops = self._suspended = self._could_start = False
+        for record in list(self._allocations.values()):
+            self._put(record)
+
+    @property
+    def allocations(self) -> Mapping[str, AllocationRecord]:
+        return self._allocations
+
+    @property
+    def next_wake_ns(self) -> int | None:
+        if not self._knows_runs:
+            return None
+        times = (*self._wakes.values(), self._server_wait_ends_ns)
+        return min((at_ns for at_ns in times if at_ns is not None), default=None)
+
+    def handle(self, event: Event, now_ns: int) -> None:
+        """Assignments must have been accepted by the node's session."""
+        match event:
+            case Assignments():
+                self._assign(event, now_ns)
+            case RunsListed():
+                self._compare_runs(event.runs, now_ns)
+            case Suspend():
+                self._suspended = True
+                self._changed = dict.fromkeys(self._allocations)
+            case _:
+                self._run_changed(event, now_ns)
+
+    def advance(self, now_ns: int) -> Actions:
+        if not self._knows_runs:
+            return Actions()
+        may_start = self._may_start(now_ns)
+        if may_start and not self._could_start:
+            self._changed = dict.fromkeys(self._allocations)
+        self._could_start = may_start
+        self._changed |= {id: None for id, at_ns in self._wakes.items() if at_ns <= now_ns}
+
+        delete, store = [], []
+        for id in list(self._changed):
+            before, after = self._acted_on.get(id), self._advance_one(id, may_start, now_ns)
+            self._effects += allocation.effects(before, after, self._repeat_stops)
+            self._report(before, after)
+            if after.forgotten and after.has_ended:
+                del self._allocations[id]
+                self._acted_on.pop(id, None)
+                delete.append(id)
+            elif after != before:
+                self._acted_on[id] = after
+                store.append(after)
+        actions = Actions(tuple(delete), tuple(store), tuple(self._effects), tuple(self._reports))
+        self._changed, self._unreported, self._effects, self._reports = {}, {}, [], []
+        self._repeat_stops = False
+        return actions
+
+    def _may_start(self, now_ns: int) -> bool:
+        if self._server_wait_ends_ns is not None and self._server_wait_ends_ns <= now_ns:
+            self._server_wait_ends_ns = None
+        return self._server_wait_ends_ns is None and not (self._suspended or self._in_given_room)
+
+    def _advance_one(self, id: str, may_start: bool, now_ns: int) -> AllocationRecord:
+        record = self._allocations[id]
+        if self._suspended:
+            record = allocation.suspend(record, now_ns)
+        record = self._allocations[id] = allocation.advance(record, may_start, now_ns)
+        self._wakes.pop(id, None)
+        if (wake_ns := allocation.next_wake_ns(record, now_ns)) is not None:
+            self._wakes[id] = wake_ns
+        return record
+
+    def _report(self, before: AllocationRecord | None, after: AllocationRecord) -> None:
+        if after.assignment.order == "ended" or after.forgotten:
+            return
+        report = allocation.report(after)
+        if before is None or after.id in self._unreported or report != allocation.report(before):
+            self._reports.append(report)
+
+    def _put(self, record: AllocationRecord) -> None:
+        self._allocations[record.id] = record
+        self._changed[record.id] = None
+        if allocation.holds_given_room(record):
+            self._in_given_room[record.id] = None
+        else:
+            self._in_given_room.pop(record.id, None)
+
+    def _assign(self, message: Assignments, now_ns: int) -> None:
+        removed = message.removed
+        if message.since is None:
+            self._server_wait_ends_ns = None
+            listed = {assignment.id for assignment in message.changed}
+            removed = tuple(id for id in self._allocations if id not in listed)
+            # A server that was restored from a snapshot has lost reports that it acknowledged.
+            self._unreported = dict.fromkeys(self._allocations)
+        for id in removed:
+            if id in self._allocations:
+                self._put(allocation.forgotten(self._allocations[id]))
+        for assignment in message.changed:
+            wanted = assignment.order in ("wait", "run")
+            job = message.jobs[assignment.job_index] if wanted else None
+            if known := self._allocations.get(assignment.id):
+                self._put(allocation.reassigned(known, assignment, job))
+            elif job is not None:
+                self._put(allocation.received(assignment, job, now_ns))
+            elif assignment.order != "ended":
+                self._reports.append(
+                    AllocationReport(id=assignment.id, status="complete", tasks={})
+                )
+
+    def _owner(self, run: str) -> AllocationRecord | None:
+        record = self._allocations.get(allocation.allocation_of(run))
+        return record if record and any(t.run == run for t in record.tasks.values()) else None
+
+    def _run_changed(self, event: RunEvent, now_ns: int) -> None:
+        if owner := self._owner(event.run):
+            self._put(allocation.run_changed(owner, event.run, event, now_ns, self._random))
+        elif isinstance(event, RunStarted):
+            self._effects.append(StopRun(event.run, "SIGKILL", 0))
+        else:
+            self._effects.append(ReleaseRun(event.run))
+
+    def _compare_runs(self, runs: Iterable[str], now_ns: int) -> None:
+        """Whatever was sent to the keeper before this connection may have been lost."""
+        known = set(runs)
+        self._knows_runs = self._repeat_stops = True
+        for record in list(self._allocations.values()):
+            for task in record.tasks.values():
+                if task.run and task.run not in known:
+                    record = allocation.run_changed(record, task.run, None, now_ns, self._random)
+            self._put(record)

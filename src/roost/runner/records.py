@@ -1,0 +1,61 @@
+"""What a node stores. A runner that is rebuilt from these carries on where the last one stopped."""
+
+from typing import Literal
+
+from roost.model.job import Group, Job
+from roost.model.messages import Assignment, Health
+from roost.model.record import Record
+from roost.model.task_state import TaskState
+
+Phase = Literal["waiting", "starting", "running", "draining", "stopping", "dead"]
+
+
+class RestartWindow(Record, frozen=True):
+    """The restart policy's current interval."""
+
+    opened_ns: int = 0
+    restarts: int = 0
+
+
+class TaskRecord(Record, frozen=True):
+    state: TaskState = TaskState()
+    phase: Phase = "waiting"
+    run: str = ""  # Set from "starting" until the run has ended.
+    due_ns: int = 0  # When "waiting" or "draining" is over.
+    window: RestartWindow = RestartWindow()
+    suspended: bool = False  # The run is being stopped only because the node is going down.
+
+
+class AllocationRecord(Record, frozen=True, kw_only=True):
+    assignment: Assignment
+    job: Job  # With the allocation's group alone.
+    tasks: dict[str, TaskRecord]
+    runs: int = 0  # How many were asked for, which makes each one's name new.
+    ending: bool = False  # Told to stop, or a task failed. There is no way back.
+    forgotten: bool = False
+    watched_since_ns: int = 0
+    health: Health | None = None
+
+    @property
+    def id(self) -> str:
+        return self.assignment.id
+
+    @property
+    def group(self) -> Group:
+        return self.job.groups[0]
+
+    @property
+    def is_batch(self) -> bool:
+        return self.job.type in ("batch", "sysbatch")
+
+    @property
+    def has_runs(self) -> bool:
+        return any(task.run for task in self.tasks.values())
+
+    @property
+    def has_ended(self) -> bool:
+        return all(task.phase == "dead" for task in self.tasks.values())
+
+    @property
+    def failed_task(self) -> str | None:
+        return next((name for name, task in self.tasks.items() if task.state.failed), None)

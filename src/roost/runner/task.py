@@ -1,0 +1,163 @@
+"""One task's transitions. Each function returns the next record, with events that say why.
+
+    waiting ─► starting ─► running ─► draining ─► stopping ─► dead
+       ▲───────────┴──────────┘ the restart policy, or else dead
+
+"draining" sits out the shutdown delay. A task that is "starting" is stopped once it has started, so
+a stop never overtakes its start. A run that the node cut short by going down is no fault of the
+task's, and uses up no restart attempt.
+"""
+
+from random import Random
+
+from msgspec.structs import replace
+
+from roost.model.duration import format_duration
+from roost.model.job import Task
+from roost.model.record import Record
+from roost.model.task_state import MAX_TASK_EVENTS, TaskEvent
+from roost.runner.events import RunEnded, RunFailed
+from roost.runner.records import RestartWindow, TaskRecord
+from roost.runner.restart import GiveUp, next_restart
+
+UNKNOWN_EXIT_CODE = -1
+
+
+class Context(Record, frozen=True):
+    spec: Task
+    is_batch: bool
+    ending: bool  # The allocation is, so nothing restarts.
+    now_ns: int
+    random: Random
+
+
+def kill_signal(spec: Task) -> str:
+    return spec.kill_signal.upper() or "SIGINT"
+
+
+def noted(task: TaskRecord, event: TaskEvent) -> TaskRecord:
+    events = (*task.state.events, event)[-MAX_TASK_EVENTS:]
+    return replace(task, state=replace(task.state, events=events))
+
+
+def received(now_ns: int) -> TaskRecord:
+    return noted(TaskRecord(), TaskEvent("Received", now_ns, "The node has received the task"))
+
+
+def start(task: TaskRecord, run: str, now_ns: int) -> TaskRecord:
+    if not task.window.opened_ns:
+        task = noted(task, TaskEvent("Task Setup", now_ns, "Making the task's folders"))
+        task = replace(task, window=RestartWindow(opened_ns=now_ns))
+    return replace(task, phase="starting", run=run, due_ns=0)
+
+
+def started(task: TaskRecord, at_ns: int) -> TaskRecord:
+    if task.phase != "starting":
+        return task
+    task = replace(
+        task, phase="running", state=replace(task.state, state="running", started_ns=at_ns)
+    )
+    return noted(task, TaskEvent("Started", at_ns, "The task has started"))
+
+
+def failed_to_start(task: TaskRecord, failure: RunFailed, context: Context) -> TaskRecord:
+    task = noted(task, TaskEvent(failure.stage, context.now_ns, failure.reason))
+    if context.ending:
+        return _killed(task, context.now_ns)
+    if failure.transient:
+        return _apply_policy(task, context)
+    return _give_up(task, "Trying again would meet the same error", context.now_ns)
+
+
+def ended(task: TaskRecord, end: RunEnded, context: Context) -> TaskRecord:
+    task = started(task, end.started_ns)
+    done = context.is_batch and end.exit_code == 0 and not task.suspended
+    if end.earlier_boot and not done:
+        return vanished(task, context)
+    task = noted(task, _terminated(end))
+    if context.ending:
+        return _killed(task, context.now_ns)
+    if done:
+        return _dead(task, end.at_ns)
+    return _interrupted(task, context) if task.suspended else _apply_policy(task, context)
+
+
+def vanished(task: TaskRecord, context: Context) -> TaskRecord:
+    """The task's run is gone with the boot that it ran in, or never reached the keeper."""
+    if task.phase == "starting":
+        return replace(task, phase="waiting", run="")
+    message = "The task ended when its node went down"
+    task = noted(task, TaskEvent("Terminated", context.now_ns, message, UNKNOWN_EXIT_CODE))
+    return _killed(task, context.now_ns) if context.ending else _interrupted(task, context)
+
+
+def stop(task: TaskRecord, spec: Task, delay_ns: int, now_ns: int) -> TaskRecord:
+    """Takes the task as far towards "dead" as it can go by now."""
+    if task.phase == "waiting":
+        message = "The task was stopped while it waited to start"
+        return _dead(noted(task, TaskEvent("Killed", now_ns, message)), now_ns)
+    if task.phase == "running" and delay_ns:
+        message = f"Running on for the shutdown_delay of {format_duration(delay_ns)}"
+        task = noted(task, TaskEvent("Waiting for shutdown delay", now_ns, message))
+        return replace(task, phase="draining", due_ns=now_ns + delay_ns)
+    if task.phase == "running" or (
+        task.phase == "draining" and (task.due_ns <= now_ns or not delay_ns)
+    ):
+        timeout = format_duration(spec.kill_timeout_ns)
+        message = f"Sent {kill_signal(spec)}; the task has {timeout} to exit before it is killed"
+        return replace(
+            noted(task, TaskEvent("Killing", now_ns, message)), phase="stopping", due_ns=0
+        )
+    return task
+
+
+def suspend(task: TaskRecord, spec: Task, now_ns: int) -> TaskRecord:
+    if task.phase not in ("running", "draining"):
+        return task
+    return replace(stop(task, spec, 0, now_ns), suspended=True)
+
+
+def _terminated(end: RunEnded) -> TaskEvent:
+    if end.exit_code is None:
+        message = "The task ended while no keeper was its parent, so its exit status is unknown"
+        return TaskEvent("Terminated", end.at_ns, message, UNKNOWN_EXIT_CODE)
+    message = f"Exit Code: {end.exit_code}" + (f", Signal: {end.signal}" if end.signal else "")
+    return TaskEvent("Terminated", end.at_ns, message, end.exit_code, end.signal)
+
+
+def _interrupted(task: TaskRecord, context: Context) -> TaskRecord:
+    # Such a task is written so that half-done work is never begun again in place.
+    if context.is_batch and not context.spec.restart.attempts:
+        reason = "The node went down during this batch task, whose restart policy allows no restart"
+        return _give_up(task, reason, context.now_ns)
+    reason = "Restarting once the node is back; this uses up no restart attempt"
+    return _restart(task, 0, reason, context.now_ns)
+
+
+def _apply_policy(task: TaskRecord, context: Context) -> TaskRecord:
+    now_ns = context.now_ns
+    decision = next_restart(context.spec.restart, task.window, now_ns, context.random)
+    if isinstance(decision, GiveUp):
+        return _give_up(task, decision.reason, now_ns)
+    task = replace(task, window=decision.window)
+    return _restart(task, now_ns + decision.delay_ns, decision.reason, now_ns)
+
+
+def _restart(task: TaskRecord, due_ns: int, reason: str, now_ns: int) -> TaskRecord:
+    restarts = task.state.restarts + 1
+    state = replace(task.state, state="pending", restarts=restarts, last_restart_ns=now_ns)
+    waiting = TaskRecord(state, "waiting", due_ns=due_ns, window=task.window)
+    return noted(waiting, TaskEvent("Restarting", now_ns, reason))
+
+
+def _give_up(task: TaskRecord, reason: str, now_ns: int) -> TaskRecord:
+    task = noted(task, TaskEvent("Not Restarting", now_ns, reason, fails_task=True))
+    return _dead(task, now_ns, failed=True)
+
+
+def _killed(task: TaskRecord, now_ns: int) -> TaskRecord:
+    return _dead(noted(task, TaskEvent("Killed", now_ns, "The task has been stopped")), now_ns)
+
+
+def _dead(task: TaskRecord, at_ns: int, failed: bool = False) -> TaskRecord:
+    return TaskRecord(replace(task.state, state="dead", failed=failed, finished_ns=at_ns), "dead")

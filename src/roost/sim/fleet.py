@@ -1,0 +1,137 @@
+"""Many simulated nodes in one process, each on a real WebSocket.
+
+An active node runs the real session and runner. Its tasks are pretence: each starts at once, a
+batch task then succeeds, and any other runs until it is stopped. A passive node only heartbeats.
+A node's id follows from its name, so a fleet that is started again is the same fleet.
+"""
+
+import asyncio
+import ipaddress
+import logging
+import resource
+import time
+import uuid
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from random import Random
+
+import roost
+from roost.host.errors import StartupError
+from roost.model.messages import Assignments, Call, Failure
+from roost.model.node import DriverStatus, Fingerprint
+from roost.model.resources import Resources
+from roost.node.calls import Calls
+from roost.node.fingerprint import NOMAD_VERSION
+from roost.node.lifetime import run_until
+from roost.node.link import Dialer, Link
+from roost.node.pacer import Pacer
+from roost.protocol.node_session import NodeSession
+from roost.runner.events import RunEnded, RunsListed, RunStarted, StartRun, StopRun
+from roost.runner.node import Actions, NodeRunner
+
+log = logging.getLogger(__name__)
+
+_DISK_MB = 2**20
+_FIRST_ADDRESS = ipaddress.IPv4Address("198.18.0.1")  # Set aside for benchmarks by RFC 2544.
+_SPARE_FILES = 256
+_ID_NAMESPACE = uuid.UUID("7c1d0c5e-52c3-4f0b-9a57-0d6f6e1b8a41")
+
+
+@dataclass(frozen=True)
+class FleetConfig:
+    server: str
+    token: str = field(repr=False)
+    count: int
+    cpu_mhz: int
+    memory_mb: int
+    racks: int
+    passive: bool
+
+
+async def run_fleet(config: FleetConfig, stop: asyncio.Event) -> None:
+    """Runs the fleet until `stop` is set. Raises StartupError."""
+    _allow_open_files(config.count + _SPARE_FILES)
+    waiting = set(range(config.count))
+
+    def joined(number: int) -> None:
+        if waiting == {number}:
+            log.info("all %d simulated nodes have joined", config.count)
+        waiting.discard(number)
+
+    async with aclosing(Dialer(config.server, config.token)) as dialer:
+        nodes = [SimulatedNode(config, number, dialer, joined) for number in range(config.count)]
+        await run_until(stop.wait(), *(node.link.keep_up() for node in nodes))
+
+
+class SimulatedNode:
+    def __init__(
+        self, config: FleetConfig, number: int, dialer: Dialer, joined: Callable[[int], None]
+    ) -> None:
+        self.link = Link(dialer, NodeSession(passive=config.passive), self)
+        self._config, self._number, self._joined = config, number, joined
+        self._calls = Calls(dialer)
+        self._runner = NodeRunner((), time.time_ns(), Random(number))
+        self._pacer = Pacer(self._runner, self._act)
+        if not config.passive:
+            self._pacer.handle(RunsListed(()))
+
+    def fingerprint(self, local_address: str) -> Fingerprint:
+        config, name = self._config, f"sim-{self._number}"
+        address = str(_FIRST_ADDRESS + self._number)
+        return Fingerprint(
+            id=str(uuid.uuid5(_ID_NAMESPACE, name)),
+            name=name,
+            datacenter="dc1",
+            address=address,
+            capacity=Resources(config.cpu_mhz, config.memory_mb, _DISK_MB),
+            drivers={"raw_exec": DriverStatus(True, True, "Simulated")},
+            attributes={
+                "cpu.arch": "amd64",
+                "cpu.totalcompute": str(config.cpu_mhz),
+                "driver.raw_exec": "1",
+                "kernel.name": "linux",
+                "memory.totalbytes": str(config.memory_mb * 2**20),
+                "nomad.version": NOMAD_VERSION,
+                "roost.version": roost.__version__,
+                "unique.hostname": name,
+                "unique.network.ip-address": address,
+            },
+            meta={"rack": f"r{self._number % config.racks}"},
+        )
+
+    def welcomed(self) -> None:
+        self._joined(self._number)
+
+    def assigned(self, message: Assignments) -> None:
+        self._pacer.handle(message)
+
+    def called(self, call: Call) -> None:
+        self._calls.answer(call.id, _no_answer())
+
+    def _act(self, actions: Actions) -> None:
+        now_ns = time.time_ns()
+        for effect in actions.effects:
+            if isinstance(effect, StartRun):
+                self._pacer.handle(RunStarted(effect.run, now_ns))
+            if isinstance(effect, StopRun) or (
+                isinstance(effect, StartRun)
+                and self._runner.allocations[effect.assignment.id].is_batch
+            ):
+                self._pacer.handle(RunEnded(effect.run, now_ns, now_ns, exit_code=0))
+        self.link.report(actions.reports)
+
+
+async def _no_answer() -> AsyncIterator[Failure]:
+    yield Failure(404, "a simulated node has no logs and measures nothing")
+
+
+def _allow_open_files(count: int) -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft < count:
+        try:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (count, max(count, hard)))
+        except (ValueError, OSError):
+            raise StartupError(
+                f"this fleet needs {count} open files, over the limit of {hard}; raise `ulimit -Hn`"
+            ) from None
