@@ -28,7 +28,7 @@ MAX_SCALING_NOTE_BYTES = 16 * 2**10
 
 routes = web.RouteTableDef()
 
-_Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), lt=2**63)]
+_Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 
 
 class _Submission(Body):
