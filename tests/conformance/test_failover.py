@@ -22,7 +22,7 @@ class Writer(threading.Thread):
     """Registers one job after another, and notes those that were acknowledged."""
 
     def __init__(self, cluster):
-        super().__init__()
+        super().__init__(daemon=True)
         self.cluster, self.acknowledged, self.done = cluster, [], threading.Event()
 
     def run(self):
