@@ -106,6 +106,9 @@ class Executor:
                 stopping[each.slot].append(each)
         queued = 0
         for want in wants:
+            if self._budget <= 0:
+                self._cut_short = True
+                return
             leaving = stopping.get(want.slot, [])
             if want.previous and want.previous.live:
                 leaving = [*leaving, want.previous]
@@ -115,8 +118,7 @@ class Executor:
                 queued += 1
                 continue
             self._create(want, version.job, group, deployment_id, spot, leaving)
-            if not self._spend():
-                return
+            self._budget -= 1
         if queued:
             earlier = self.shortfalls.get(group)
             queued += earlier.queued if earlier else 0

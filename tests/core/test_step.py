@@ -1,0 +1,81 @@
+from msgspec.structs import replace
+
+from roost.core.preview import plan_job
+from roost.model import commands
+from roost.model.job import Constraint
+from tests.core.world import World, job, static_port
+
+
+def finish(slices):
+    while True:
+        try:
+            next(slices)
+        except StopIteration as finished:
+            return finished.value
+
+
+def test_a_large_job_takes_several_steps_and_a_small_one_does_not_wait_for_it():
+    world = World(work_per_step=50)
+    world.add_nodes("n1", cpu=10**6, memory=10**6, disk=10**6)
+    (receipt,) = world.step(commands.RegisterJob(job("large", count=500))).results
+    assert len(world.live("large")) == 50
+    assert world.state.evaluations[receipt.evaluation_id].status == "pending"
+
+    world.step(commands.RegisterJob(job("small")))
+    world.step()
+    assert len(world.live("small")) == 1
+    assert len(world.live("large")) < 200
+
+    world.do()
+    evaluation = world.state.evaluations[receipt.evaluation_id]
+    assert (evaluation.status, evaluation.changes["g"].place) == ("complete", 500)
+    assert [a.slot for a in world.live("large")] == list(range(500))
+
+
+def test_a_new_leader_finishes_a_job_that_was_half_placed():
+    world = World(work_per_step=10)
+    world.add_nodes("n1", cpu=10**6, memory=10**6)
+    world.step(commands.RegisterJob(job(count=35)))
+    world.restart()
+    assert [a.slot for a in world.live()] == list(range(35))
+
+
+def test_a_job_that_breaks_the_scheduler_is_told_so_and_harms_no_other():
+    world = World()
+    world.add_nodes("n1")
+    broken = replace(job("broken"), constraints=(Constraint(attribute="a", operator="??"),))
+    step = world.core.step(
+        [commands.RegisterJob(broken), commands.RegisterJob(job())], world.now_ns
+    )
+    world.state.apply(step.batch)
+    assert [fault.job for fault in step.faults] == ["default/broken"]
+    assert world.state.evaluations[step.results[0].evaluation_id].status == "failed"
+    assert "no operator" in world.state.jobs["default/broken"].error
+    assert (world.deployments("broken"), len(world.live("web"))) == ([], 1)
+
+
+def test_a_step_that_changes_nothing_commits_nothing(three):
+    (allocation,) = three.deploy(job())
+    index = three.state.index
+    assert three.step(three.report_of(allocation, "running")).batch is None
+    assert three.core.work.index == index
+
+
+def test_a_plan_says_what_would_happen_and_leaves_no_trace(three):
+    three.deploy(job(count=2, Networks=static_port(80)))
+    before = three.core.work.snapshot()
+    changed = job(count=4, release=2, Networks=static_port(80))
+
+    plan = finish(plan_job(three.core.work, commands.RegisterJob(changed), three.now_ns))
+
+    changes = plan.evaluation.changes["g"]
+    assert (changes.place, changes.destructive, changes.ignore) == (2, 1, 1)
+    assert three.core.work.snapshot() == before
+    three.submit(changed)
+    assert three.shortfall() == plan.evaluation.shortfalls["g"]
+
+
+def test_a_clock_that_is_set_back_does_not_reorder_history(three):
+    first = three.deploy(job("first"))[0]
+    three.now_ns -= 10**12
+    assert three.deploy(job("second"))[0].create_ns >= first.create_ns
