@@ -52,6 +52,7 @@ def test_a_misspelt_command_gets_the_right_spelling(terminal):
         ("node --data-dir d --cpu 0", "at least 1"),
         ("node --data-dir d --advertise here", "address"),
         ("node --server http://127.0.0.1:1 status", "for starting a node"),
+        ("dev --bind 0.0.0.0:0", "loopback only"),
         ("dev --var a=b", "need a job file"),
     ],
 )

@@ -7,14 +7,13 @@ the token goes only where it was meant to. Proxies are honoured, except for loop
 import base64
 import contextlib
 import http.client
-import ipaddress
 import json
 from collections.abc import Iterator
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import SplitResult, quote, unquote, urlencode, urlsplit
 
-from roost.cli.cluster import Cluster, find_cluster
+from roost.cli.cluster import Cluster, find_cluster, is_loopback
 from roost.cli.command import Failure
 from roost.cli.output import printable
 
@@ -135,7 +134,7 @@ def _connect(url: SplitResult, timeout_s: float) -> http.client.HTTPConnection:
 
 
 def _proxy_for(url: SplitResult) -> SplitResult | None:
-    if _is_loopback(url.hostname or ""):
+    if is_loopback(url.hostname or ""):
         return None
     from urllib.request import getproxies, proxy_bypass
 
@@ -143,10 +142,3 @@ def _proxy_for(url: SplitResult) -> SplitResult | None:
     if not proxy or proxy_bypass(url.netloc):
         return None
     return urlsplit(proxy if "://" in proxy else f"http://{proxy}")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

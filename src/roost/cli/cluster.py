@@ -7,6 +7,7 @@ file goes to the address in that file and nowhere else.
 
 import contextlib
 import fcntl
+import ipaddress
 import json
 import os
 from collections.abc import Iterator
@@ -42,6 +43,13 @@ def token_in(variable: str) -> str | None:
     if not (token.isascii() and token.isprintable()):
         raise Failure(f"{variable} holds characters that no token has")
     return token or None
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def _as_url(address: str) -> str:

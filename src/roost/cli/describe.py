@@ -94,8 +94,9 @@ def _reasons(metric: Json) -> Iterator[str]:
         if not nodes:
             yield f"The datacenter {quoted(datacenter)} has no ready node."
     for rule, nodes in (metric.get("ConstraintFiltered") or {}).items():
-        if rule == "missing drivers":
-            yield f"The driver of one of its tasks is missing or off on {counted(nodes, 'node')}."
+        if rule.startswith("missing driver "):
+            driver = quoted(rule.removeprefix("missing driver "))
+            yield f"The driver {driver} is missing or off on {counted(nodes, 'node')}."
         else:
             yield f"A constraint rules out {counted(nodes, 'node')}: {rule}."
     for lack, nodes in (metric.get("DimensionExhausted") or {}).items():

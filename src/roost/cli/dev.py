@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from roost.cli import flags
+from roost.cli.cluster import is_loopback
 from roost.cli.command import Command
 from roost.cli.job.source import FILE, read_job, variable_flags
 
@@ -40,6 +41,8 @@ def command(
     """
     if file is None and (variables or variable_files):
         raise click.UsageError("variables need a job file")
+    if not is_loopback(bind[0]):
+        raise click.UsageError("a dev cluster is for loopback only; for more, use `roost server`")
     job = None if file is None else read_job(file, variables, variable_files).review()
 
     from roost.cli.dev_cluster import run_dev_cluster

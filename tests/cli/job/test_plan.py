@@ -23,6 +23,12 @@ def test_no_change_exits_0_and_a_change_shows_only_what_differs(roost):
     assert "NODE" not in printed
 
 
+def test_a_plan_says_when_it_shows_only_the_first_step(roost):
+    roost.run(job("stepwise", update(), count=2))
+    assert "first step" in plan(roost, job("stepwise", update(), count=2, release=2), exits=1)
+    assert "first step" not in plan(roost, job("stepwise", update(), count=3), exits=1)
+
+
 def test_a_plan_says_what_would_have_no_place(roost):
     assert "not enough free memory" in plan(roost, job("huge", memory=999999), exits=1)
 

@@ -127,8 +127,9 @@ def test_a_reverted_update_fails_though_the_old_version_runs(roost):
             "rules out 1 node: ${meta.rack} = r9",
         ),
         (job("abroad", datacenters=("dc9",)), "No node is ready in the job's datacenters"),
+        (job("boxed", driver="docker"), 'The driver "docker" is missing or off on 1 node.'),
     ],
-    ids=["memory", "constraint", "datacenter"],
+    ids=["memory", "constraint", "datacenter", "driver"],
 )
 def test_a_job_without_a_place_exits_2_and_says_why_each_time(roost, hcl, reason):
     assert reason in roost.run(hcl, exits=2).err

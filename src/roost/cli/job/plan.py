@@ -48,8 +48,8 @@ def command(
     request = {"Job": job.source.file.document, "Diff": True}
     plan = Client().put(route("job", job.id, "plan"), request)
     job.print_warnings(plan.get("Warnings"))
-    groups = ((plan.get("Annotations") or {}).get("DesiredTGUpdates") or {}).values()
-    counts = {verb: sum(group.get(kind, 0) for group in groups) for kind, verb in _CHANGES.items()}
+    groups = _group_updates(plan)
+    counts = {verb: sum(group[kind] for group in groups) for kind, verb in _CHANGES.items()}
     changes = [f"{count} to {verb}" for verb, count in counts.items() if count]
     if as_json:
         print_json(plan)
@@ -63,11 +63,17 @@ def command(
     raise click.exceptions.Exit(1 if changes else 0)
 
 
+def _group_updates(plan: Json) -> list[Json]:
+    return list(((plan.get("Annotations") or {}).get("DesiredTGUpdates") or {}).values())
+
+
 def _print_plan(plan: Json, changes: list[str]) -> None:
     for line in diff_lines(plan["Diff"]):
         say(line.text, line.colour)
     say()
     say(f"Allocations: {', '.join(changes)}." if changes else "No allocation would start or stop.")
+    if any(g["Ignore"] and (g["DestructiveUpdate"] or g["Canary"]) for g in _group_updates(plan)):
+        say("That is the first step of a rolling update, which goes on as new ones prove healthy.")
     for failure in placement_failures(plan.get("FailedTGAllocs") or {}):
         say(failure, "yellow")
     say()

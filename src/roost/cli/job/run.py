@@ -36,6 +36,8 @@ def command(
 ) -> None:
     """Submit the job in FILE ("-" for standard input), and follow it until it runs.
 
+    Ctrl-C ends the watching, and leaves the job alone.
+
     \b
     Exit status:
       0  it is deployed, or runs, or as a batch job is complete

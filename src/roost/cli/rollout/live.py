@@ -24,7 +24,7 @@ _URGENCY = ("failed", "unhealthy", "pending", "running", "healthy", "complete")
 @contextlib.contextmanager
 def live_display() -> Iterator[Callable[[Snapshot], None]]:
     """Yields the function that draws a snapshot. The last one stays on the screen."""
-    spinner = Spinner("dots", Text("Ctrl-C stops the watching, not the job.", "dim"))
+    spinner = Spinner("dots", Text("Waiting", "dim"))
     picture: RenderableType = Group()
 
     def draw(snapshot: Snapshot) -> None:
