@@ -11,6 +11,7 @@ from roost.keeper import wire
 
 _ATTEMPTS = 20
 _RETRY_S = 0.05
+_EXIT_WAIT_S = 2
 _MAX_LINE_BYTES = 2**24
 # Without `site` the keeper starts faster and stays smaller, but must be told where Roost is.
 _BOOTSTRAP = (
@@ -29,6 +30,7 @@ class KeeperClient:
         self.runs: list[str] = []
         """These two are what the keeper knew when it was reached."""
         self._reader, self._writer = reader, writer
+        self._pid = 0
 
     @classmethod
     async def connect(cls, folder: Path, env: Mapping[str, str]) -> "KeeperClient":
@@ -62,6 +64,19 @@ class KeeperClient:
         with suppress(ConnectionError):
             await self._writer.wait_closed()
 
+    async def dismiss(self) -> None:
+        """Hangs up on a keeper that has no runs left, and waits for it to exit."""
+        loop, exited = asyncio.get_running_loop(), asyncio.Event()
+        with suppress(ProcessLookupError, TimeoutError):
+            pidfd = os.pidfd_open(self._pid)
+            loop.add_reader(pidfd, exited.set)
+            try:
+                await self.close()
+                await asyncio.wait_for(exited.wait(), _EXIT_WAIT_S)
+            finally:
+                loop.remove_reader(pidfd)
+                os.close(pidfd)
+
     async def _read_greeting(self) -> bool:
         while message := await self.receive():
             match message:
@@ -71,6 +86,8 @@ class KeeperClient:
                         f"the keeper speaks version {message.version} and this Roost version "
                         f"{wire.VERSION}; end process {message.pid}, which stops no task"
                     )
+                case wire.Hello():
+                    self._pid = message.pid
                 case wire.Status():
                     self.statuses.append(message)
                 case wire.Listed():

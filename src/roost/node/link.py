@@ -201,9 +201,11 @@ class Link:
                 self._has_news.clear()
                 while message := self._session.next_message():
                     await link.send_bytes(msgspec.msgpack.encode(message))
-                with suppress(TimeoutError):
+                try:
                     async with asyncio.timeout_at(beat_at):
                         await self._has_news.wait()
+                except TimeoutError:
+                    beat_at = now()
                 if now() >= beat_at:
                     beat_at = now() + heartbeat_s
                     await link.send_bytes(msgspec.msgpack.encode(messages.Heartbeat()))

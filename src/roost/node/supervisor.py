@@ -81,15 +81,20 @@ class Supervisor:
         while True:
             self._acted.clear()
             await self._acted.wait()
-            if not any(each.has_runs for each in self.runner.allocations.values()):
+            if not self._has_runs:
                 return
 
     async def close(self) -> None:
+        """The keeper stays only if it has runs."""
         self._pacer.close()
         for start in self._starts:
             start.cancel()
         if self._keeper:
-            await self._keeper.close()
+            await (self._keeper.close() if self._has_runs else self._keeper.dismiss())
+
+    @property
+    def _has_runs(self) -> bool:
+        return any(each.has_runs for each in self.runner.allocations.values())
 
     def _act(self, actions: Actions) -> None:
         for id in actions.delete:

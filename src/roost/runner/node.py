@@ -122,7 +122,12 @@ class NodeRunner:
         if after.assignment.order == "ended" or after.forgotten:
             return
         report = allocation.report(after)
-        if before is None or after.id in self._unreported or report != allocation.report(before):
+        if (
+            before is None
+            or before.assignment.order == "ended"
+            or after.id in self._unreported
+            or report != allocation.report(before)
+        ):
             self._reports.append(report)
 
     def _put(self, record: AllocationRecord) -> None:

@@ -1,0 +1,43 @@
+import os
+
+import pytest
+
+from roost.keeper.logs import RotatingLog
+
+
+def write(folder, *pieces):
+    log = RotatingLog(folder / "t.stdout", max_files=2, max_file_bytes=4)
+    for piece in pieces:
+        log.write(piece)
+    log.close()
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_only_the_newest_files_are_kept_and_none_is_too_large(tmp_path):
+    write(tmp_path, b"abc", b"defghij")
+    assert contents(tmp_path) == {"t.stdout.1": b"efgh", "t.stdout.2": b"ij"}
+
+
+def test_the_next_run_continues_the_newest_file(tmp_path):
+    write(tmp_path, b"abcde")
+    write(tmp_path, b"fghi")
+    assert contents(tmp_path) == {"t.stdout.1": b"efgh", "t.stdout.2": b"i"}
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+def test_a_link_in_the_log_folder_is_not_written_through(tmp_path, link):
+    (tmp_path / "private").touch()
+    link(tmp_path / "private", tmp_path / "t.stdout.0")
+    write(tmp_path, b"abc")
+    assert contents(tmp_path) == {"private": b"", "t.stdout.0": b"", "t.stdout.1": b"abc"}
+
+
+def test_output_that_cannot_be_written_is_dropped_and_logging_recovers(tmp_path):
+    log = RotatingLog(tmp_path / "logs" / "t.stdout", 2, 4)
+    log.write(b"lost")
+    (tmp_path / "logs").mkdir()
+    log.write(b"kept")
+    assert contents(tmp_path / "logs") == {"t.stdout.0": b"kept"}

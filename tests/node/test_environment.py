@@ -1,0 +1,83 @@
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from roost.model.messages import Assignment
+from roost.model.resources import PortLease
+from roost.node.environment import inheritable, task_environment
+from roost.node.folders import TaskFolders
+from roost.runner.events import StartRun
+from tests.node.samples import NODE, shell_job
+
+
+def environment(job, *ports, node=NODE):
+    assignment = Assignment(
+        id="0123456789", job_index=1, group="g", slot=2, order="run", ports=ports
+    )
+    start = StartRun("run", assignment, job, job.groups[0].tasks[0])
+    folders = TaskFolders(Path("/a/alloc"), Path("/a/main"))
+    return task_environment(start, node, folders, {"HOME": "/home", "NOMAD_DC": "outer"})
+
+
+def added_by(*ports, node=NODE):
+    plain = environment(shell_job())
+    return dict(environment(shell_job(), *ports, node=node).items() - plain.items())
+
+
+def test_a_task_is_told_who_and_where_it_is():
+    assert environment(shell_job()).items() >= {
+        ("NOMAD_ALLOC_NAME", "web.g[2]"),
+        ("NOMAD_SHORT_ALLOC_ID", "01234567"),
+        ("NOMAD_DC", "dc1"),
+        ("NOMAD_TASK_DIR", "/a/main/local"),
+        ("HOME", "/home"),
+    }
+
+
+def test_a_groups_port_has_the_names_that_nomad_gives_it():
+    assert added_by(PortLease("my-http", 22666, to=8080)) == {
+        "NOMAD_ADDR_my_http": "192.0.2.1:22666",
+        "NOMAD_ALLOC_PORT_my-http": "8080",
+        "NOMAD_HOST_ADDR_my-http": "192.0.2.1:22666",
+        "NOMAD_HOST_IP_my-http": "192.0.2.1",
+        "NOMAD_HOST_PORT_my_http": "22666",
+        "NOMAD_IP_my_http": "192.0.2.1",
+        "NOMAD_PORT_my_http": "8080",
+    }
+
+
+def test_a_tasks_port_is_named_after_it_for_its_siblings():
+    assert added_by(PortLease("p", 1, task="main"), PortLease("q", 2, task="side")) == {
+        "NOMAD_ADDR_p": "192.0.2.1:1",
+        "NOMAD_HOST_PORT_p": "1",
+        "NOMAD_IP_p": "192.0.2.1",
+        "NOMAD_IPv4_p": "192.0.2.1",
+        "NOMAD_PORT_p": "1",
+        "NOMAD_ADDR_side_q": "192.0.2.1:2",
+        "NOMAD_IP_side_q": "192.0.2.1",
+        "NOMAD_PORT_side_q": "2",
+    }
+
+
+def test_an_ipv6_address_is_bracketed_before_its_port():
+    assert (
+        added_by(PortLease("p", 1), node=replace(NODE, address="::1"))["NOMAD_ADDR_p"] == "[::1]:1"
+    )
+
+
+def test_the_tasks_own_meta_and_env_win_and_are_interpolated():
+    job = shell_job(
+        meta={"my-key": "${node.unique.name}"},
+        env={"NOMAD_DC": "mine", "A": "${NOMAD_META_my_key} ${NOMAD_PORT_a-b} ${HOME} ${nope}"},
+    )
+    env = environment(replace(job, meta={"my-key": "job"}), PortLease("a-b", 80))
+    assert (env["NOMAD_META_my_key"], env["NOMAD_META_MY_KEY"]) == ("n1", "n1")
+    assert (env["NOMAD_DC"], env["A"]) == ("mine", "n1 80 /home ${nope}")
+
+
+def test_the_agents_secrets_are_not_inherited():
+    secrets = ["ROOST_TOKEN", "NOMAD_TOKEN", "VAULT_TOKEN", "AWS_SECRET_ACCESS_KEY", "db_password"]
+    kept = {"PATH": "/dev/bin", "KEYBOARD": "uk"}
+    environ = dict.fromkeys(secrets, "x") | kept
+    assert inheritable(environ | {"COPY": "-t a-long-enough-token"}, "a-long-enough-token") == kept
+    assert inheritable(environ, "dev") == kept

@@ -1,0 +1,28 @@
+import pytest
+
+from roost.node.interpolation import Scope, UnknownReference
+from tests.node.samples import NODE
+
+SCOPE = Scope(NODE, {"NAME": "value", "x.y": "dotted", "AGAIN": "${NAME}"})
+
+
+@pytest.mark.parametrize(
+    ("text", "filled"),
+    [
+        ("${node.unique.name} ${attr.kernel.name} ${meta.rack}", "n1 linux r1"),
+        ('${ NAME } ${env["x.y"]} ${meta["rack"]}', "value dotted r1"),
+        ("$NAME $$ $${NAME:-a} ${", "$NAME $$ ${NAME:-a} ${"),
+        ("${AGAIN}", "${NAME}"),
+    ],
+)
+def test_config_is_filled_in_at_any_depth(text, filled):
+    assert SCOPE.fill_config({"a": [text, 1]}) == {"a": [filled, 1]}
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"), [("${meta.rak}", 'did you mean "meta.rack"'), ("${X:-a}", "shell")]
+)
+def test_an_unknown_reference_is_an_error_in_config_and_stays_elsewhere(text, advice):
+    with pytest.raises(UnknownReference, match=advice):
+        SCOPE.fill_config(text)
+    assert SCOPE.fill_known(text) == text

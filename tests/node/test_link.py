@@ -1,0 +1,64 @@
+import socket
+
+import pytest
+
+from roost.model.messages import Heartbeat, Resync
+from tests.node.samples import shell_job, until
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"token": "wrong"}, "refused this node's token"),
+        ({"token": "two\nlines"}, "control character"),
+        ({"server": "ftp://x"}, "is not like http://HOST:PORT"),
+        ({"advertise": "here"}, "--advertise needs the IP address"),
+    ],
+)
+def test_a_wrong_setting_ends_a_first_start_with_one_sentence(agent, settings, words):
+    agent.launch(**settings)
+    assert agent.process.wait(20) == 1
+    [sentence] = agent.log.splitlines()
+    assert words in sentence
+
+
+def test_an_unreachable_server_is_named_and_the_agent_waits(agent):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        agent.launch(server=url)
+        until(lambda: f"cannot reach the server at {url}: Connection refused" in agent.log)
+        agent.stop()
+
+
+@pytest.mark.parametrize(
+    ("setting", "words"),
+    [
+        ("token", "this node's token"),
+        ("refusal", "node: changed"),
+        ("cluster_id", "cluster changed"),
+    ],
+)
+def test_a_server_that_turns_the_node_away_is_logged_once_and_stops_no_task(
+    agent, server, setting, words
+):
+    agent.start()
+    server.assign(shell_job())
+    before = server.sees("running")
+    right, dials = getattr(server, setting), server.dials
+    setattr(server, setting, "changed")
+    server.hang_up()
+    until(lambda: server.dials >= dials + 2)
+    server.reports.clear()
+    setattr(server, setting, right)
+    assert server.sees("running") == before
+    assert agent.log.count(words) == 1
+
+
+def test_a_node_heartbeats_and_asks_for_everything_after_a_gap(agent, server):
+    agent.start()
+    until(lambda: server.heard.count(Heartbeat()) >= 2)
+    server.skip_a_message()
+    server.assign(shell_job())
+    server.sees("running")
+    assert server.heard.count(Resync()) == 1

@@ -1,0 +1,38 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from roost.host.errors import StartupError
+from roost.model.messages import Assignment, Stamp
+from roost.node.store import opened_store
+from roost.runner.allocation import received
+from tests.node.samples import shell_job
+
+
+def test_what_is_written_is_read_back(tmp_path):
+    stamp = Stamp("c", 0, 1, 2)
+    a, b = (
+        received(Assignment(id=id, job_index=1, group="g", slot=0, order="run"), shell_job(), 1)
+        for id in "ab"
+    )
+    with opened_store(tmp_path / "db") as first:
+        first.write(None, "", [a, b], [])
+        first.write(stamp, "192.0.2.1", [], ["a"])
+    with opened_store(tmp_path / "db") as second:
+        assert (second.node_id, second.address) == (first.node_id, "192.0.2.1")
+        assert (second.stamp, second.allocations) == (stamp, [b])
+
+
+def test_a_newer_format_is_refused_by_name(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "db")) as database:
+        database.execute("PRAGMA user_version = 99")
+    with pytest.raises(StartupError, match="db has format 99"), opened_store(tmp_path / "db"):
+        pass
+
+
+def test_a_damaged_file_is_refused_and_left_as_it_is(tmp_path):
+    (tmp_path / "db").write_text("damaged" * 100)
+    with pytest.raises(StartupError, match="not a database"), opened_store(tmp_path / "db"):
+        pass
+    assert (tmp_path / "db").read_text() == "damaged" * 100

@@ -1,0 +1,92 @@
+import pytest
+
+from roost.model.record import SECOND
+from roost.model.task_state import MAX_TASK_EVENTS
+from roost.runner.events import ReleaseRun, RunEnded, RunFailed, StopRun
+from tests.runner.bench import START_NS, Bench, assignment, job, policy
+
+
+def test_a_task_is_pending_until_it_has_started():
+    bench = Bench()
+    bench.assign(assignment())
+    assert (bench.status, len(bench.starts)) == ("pending", 1)
+    bench.started()
+    assert (bench.status, bench.events()) == ("running", ["Received", "Task Setup", "Started"])
+    assert bench.runner.next_wake_ns is None
+
+
+@pytest.mark.parametrize(
+    ("type", "code", "attempts", "status", "last_event"),
+    [
+        ("batch", 0, 2, "complete", "Terminated"),
+        ("sysbatch", 0, 2, "complete", "Terminated"),
+        ("batch", 7, 2, "pending", "Restarting"),
+        ("batch", None, 2, "pending", "Restarting"),
+        ("batch", 7, 0, "failed", "Not Restarting"),
+        ("service", 0, 2, "pending", "Restarting"),
+        ("service", 0, 0, "failed", "Not Restarting"),
+    ],
+)
+def test_what_follows_an_exit(type, code, attempts, status, last_event):
+    bench = Bench(job(type=type, restart=policy(attempts))).launch()
+    run = bench.run()
+    assert bench.exits(code).effects == (ReleaseRun(run),)
+    assert (bench.status, bench.events()[-1]) == (status, last_event)
+
+
+def test_a_task_restarts_after_its_delay_until_its_attempts_are_used_up():
+    bench = Bench().launch()
+    for restarts in (1, 2):
+        bench.exits(1)
+        bench.wait(3.9)
+        assert len(bench.starts) == restarts
+        bench.wait(1.1)
+        bench.started()
+        assert bench.state().restarts == restarts
+    bench.exits(1)
+    assert (bench.status, bench.state().failed) == ("failed", True)
+    assert len({start.run for start in bench.starts}) == 3
+    assert len(bench.events()) == MAX_TASK_EVENTS
+
+
+def test_a_run_that_ended_before_its_start_was_heard_of_has_both_events():
+    bench = Bench(job(type="batch"))
+    bench.assign(assignment())
+    bench.tell(RunEnded(bench.run(), START_NS + 1, START_NS + 2, 0))
+    assert bench.events()[-2:] == ["Started", "Terminated"]
+    assert (bench.state().started_ns, bench.state().finished_ns) == (START_NS + 1, START_NS + 2)
+
+
+@pytest.mark.parametrize(("transient", "status"), [(True, "pending"), (False, "failed")])
+def test_only_a_transient_start_error_is_retried(transient, status):
+    bench = Bench()
+    bench.assign(assignment())
+    bench.tell(RunFailed(bench.run(), "Driver Failure", "no", transient))
+    assert (bench.status, bench.events()[2]) == (status, "Driver Failure")
+
+
+def test_a_stopped_task_gets_its_signal_and_is_complete_whatever_its_exit_code():
+    bench = Bench(job(kill_signal="sigusr1", kill_timeout_ns=SECOND)).launch()
+    assert bench.assign(assignment(order="stop")).effects == (
+        StopRun(bench.run(), "SIGUSR1", SECOND),
+    )
+    assert bench.status == "running"
+    bench.exits(137)
+    assert (bench.status, bench.events()[-3:]) == ("complete", ["Killing", "Terminated", "Killed"])
+
+
+def test_a_stop_does_not_overtake_a_start():
+    bench = Bench()
+    bench.assign(assignment())
+    bench.assign(assignment(order="stop"))
+    assert (bench.stops, bench.status) == ([], "pending")
+    bench.started()
+    assert len(bench.stops) == 1
+
+
+def test_a_stop_during_a_restart_delay_completes_at_once():
+    bench = Bench().launch()
+    bench.exits(1)
+    bench.assign(assignment(order="stop"))
+    bench.wait(60)
+    assert (bench.status, len(bench.starts)) == ("complete", 1)
