@@ -71,12 +71,21 @@ class Keeper:
         return wire.decode(self._lines.readline())
 
 
-@pytest.fixture
-def keeper(tmp_path):
-    keeper = Keeper(tmp_path)
+def running_keeper(home):
+    keeper = Keeper(home)
     yield keeper
     crashes = (keeper.folder / "crash.log").read_text() if keeper.folder.exists() else ""
     shutil.rmtree(keeper.folder, ignore_errors=True)
     keeper.hang_up()
     until(lambda: not alive(keeper.pid))
     assert crashes == ""
+
+
+@pytest.fixture
+def keeper(tmp_path):
+    yield from running_keeper(tmp_path)
+
+
+@pytest.fixture
+def second_keeper(tmp_path_factory):
+    yield from running_keeper(tmp_path_factory.mktemp("second"))

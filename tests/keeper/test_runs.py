@@ -27,7 +27,7 @@ def test_output_is_whole_by_the_time_the_exit_is_told(keeper, tmp_path):
 
 def test_a_repeated_start_starts_nothing(keeper, tmp_path):
     for run in ("r", "r", "last"):
-        keeper.start("echo $ROOST_RUN >> ran", run=run)
+        keeper.start(f"echo {run} >> ran", run=run)
         keeper.reaches("ended", run=run)
     assert lines(tmp_path / "ran") == ["r", "last"]
 
@@ -66,3 +66,11 @@ def test_the_end_of_one_run_spares_the_children_of_another(keeper, tmp_path, esc
     keeper.send(wire.Stop("other", signal.SIGKILL, 0))
     keeper.reaches("ended", run="other")
     assert alive(child)
+
+
+def test_the_end_of_a_run_spares_its_namesake_under_another_keeper(keeper, second_keeper):
+    keeper.start(FOREVER)
+    namesake = second_keeper.start(FOREVER).pid
+    keeper.send(wire.Stop("r", signal.SIGKILL, 0))
+    keeper.reaches("ended")
+    assert alive(namesake)

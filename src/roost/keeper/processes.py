@@ -1,6 +1,6 @@
 """Finds a run's processes without cgroups, and so without root.
 
-A process belongs to a run if it is in the session of the run's main process, has the run's name in
+A process belongs to a run if it is in the session of the run's main process, has the run's mark in
 its environment, or descends from one that does. A process that sheds all three still becomes the
 keeper's child when its parent exits: it is a *stray*, of some run that started before it.
 """
@@ -29,6 +29,11 @@ class Process(NamedTuple):
     start_ticks: int
     zombie: bool
     wait_status: int
+
+
+def run_mark(run: str, main_pid: int) -> str:
+    """With the pid, since another keeper on this machine may have a run of the same name."""
+    return f"{run}:{main_pid}"
 
 
 def boot_id() -> str:
@@ -85,9 +90,12 @@ def send_signal(pids: Iterable[int], number: int) -> int:
 class Census:
     """The living processes of every run, from one pass over /proc."""
 
-    def __init__(self, runs: Iterable[str], sessions: dict[int, str], since_ticks: int) -> None:
-        """`sessions` names the run of each session; no run started before `since_ticks`."""
-        self.members: dict[str, list[int]] = {run: [] for run in runs}
+    def __init__(self, mains: dict[str, int], sessions: dict[int, str], since_ticks: int) -> None:
+        """`mains` has each run's main pid. No run started before `since_ticks`."""
+        self.members: dict[str, list[int]] = {run: [] for run in mains}
+        self._marks = {
+            os.fsencode(f"{RUN_VARIABLE}={run_mark(run, pid)}"): run for run, pid in mains.items()
+        }
         self.strays: list[Process] = []
         pids = (int(name) for name in os.listdir("/proc") if name.isdigit())  # noqa: PTH208
         young = {
@@ -105,18 +113,16 @@ class Census:
         todo: list[tuple[Process, str | None]] = [(process, None) for process in children[0]]
         while todo:
             process, run = todo.pop()
-            run = run or sessions.get(process.session) or self._named_run(process.pid)
+            run = run or sessions.get(process.session) or self._marked_run(process.pid)
             if run:
                 self.members[run].append(process.pid)
             elif process.parent == keeper:
                 self.strays.append(process)
             todo += [(child, run) for child in children[process.pid]]
 
-    def _named_run(self, pid: int) -> str | None:
-        prefix = f"{RUN_VARIABLE}=".encode()
-        with suppress(OSError):
-            for variable in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
-                if variable.startswith(prefix):
-                    run = os.fsdecode(variable.removeprefix(prefix))
-                    return run if run in self.members else None
-        return None
+    def _marked_run(self, pid: int) -> str | None:
+        try:
+            variables = Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
+        except OSError:
+            return None
+        return next((self._marks[each] for each in variables if each in self._marks), None)

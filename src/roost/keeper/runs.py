@@ -102,7 +102,9 @@ class Runs:
         # Never raised, for a stray may be older than every run that is left.
         self._oldest_ticks = min([self._oldest_ticks, *(run.record.start_ticks for run in live)])
         sessions = {run.status.pid: run.status.run for run in live if run.owns_session}
-        return Census([run.status.run for run in live], sessions, self._oldest_ticks)
+        return Census(
+            {run.status.run: run.status.pid for run in live}, sessions, self._oldest_ticks
+        )
 
     def _signal(self, run: Run, pids: list[int], now_ns: int) -> int:
         """Returns how many processes were killed, and have yet to be seen gone."""

@@ -11,7 +11,7 @@ import signal
 import socket
 from typing import NoReturn
 
-from roost.keeper.processes import RUN_VARIABLE
+from roost.keeper.processes import RUN_VARIABLE, run_mark
 from roost.keeper.wire import Start
 
 _GATE_FD = 3
@@ -75,7 +75,8 @@ def _become(start: Start, stdout: str, stderr: str, gate: int) -> NoReturn:
                 os.setgid(start.gids[0])
                 os.setuid(start.uid)
             step = f"run {start.program}"
-            os.execve(start.program, start.argv, start.env | {RUN_VARIABLE: start.run})
+            mark = {RUN_VARIABLE: run_mark(start.run, os.getpid())}
+            os.execve(start.program, start.argv, start.env | mark)
     except (OSError, ValueError) as error:
         number = getattr(error, "errno", None) or errno.EINVAL
         cause = getattr(error, "strerror", None) or error
