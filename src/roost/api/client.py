@@ -68,13 +68,14 @@ async def read_allocation_usage(request: web.Request) -> web.Response:
 @routes.get("/v1/client/stats")
 async def read_host_usage(request: web.Request) -> web.Response:
     state, node_id = state_of(request), request.query.get("node_id", "")
-    if state.nodes.get(node_id) is None:
+    node = state.nodes.get(node_id)
+    if node is None:
         raise NotFound(f"node {quoted(node_id)} not found; the parameter node_id takes a whole id")
     async with _ask(request, node_id, ReadHostUsage()) as answers:
         usage = await anext(answers, None)
     if not isinstance(usage, HostUsage):
         raise Unavailable("the node hung up before it answered")
-    return reply(request, host_usage_view(usage, time.time_ns()), state.index)
+    return reply(request, host_usage_view(usage, node.fingerprint, time.time_ns()), state.index)
 
 
 @asynccontextmanager

@@ -27,6 +27,9 @@ class Journal(Protocol):
         """Return once the entry would survive a loss of power. Indexes grow."""
 
     async def compact(self, index: int, snapshot: Sequence[bytes]) -> None:
-        """Replace the snapshot and the log up to `index` with a new snapshot, all or nothing."""
+        """Replace the snapshot and the log up to `index` with a new snapshot, all or nothing.
+
+        `index` is that of an entry, and the snapshot has at least one part.
+        """
 
     async def close(self) -> None: ...

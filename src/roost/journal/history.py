@@ -37,7 +37,10 @@ class History:
         return state
 
     async def commit(self, batch: Batch) -> None:
-        entry = codec.encode(batch)
+        try:
+            entry = codec.encode(batch)
+        except codec.Unstorable as error:  # It costs this commit, and not the server.
+            raise JournalError(f"the server met a bug: {error}") from error
         await self._journal.append(batch.last_index, entry)
         self._log_bytes += len(entry)
 

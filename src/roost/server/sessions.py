@@ -30,11 +30,14 @@ from roost.model.messages import (
     Resync,
     Welcome,
 )
+from roost.model.node import Fingerprint
 from roost.protocol.commit import Reply
 from roost.protocol.silence import Silence
 from roost.server.assignments import assignments, concerns_node
 from roost.state.committed import Committed
 from roost.state.tables import Change
+
+MAX_CAPACITY = 2**48  # In MHz or MB. Placement does its sums in 64 bits.
 
 
 class Link(Protocol):
@@ -135,7 +138,7 @@ class Sessions:
                 f"the node belongs to cluster {hello.cluster_id}, and this is "
                 f"{self._state.cluster.id}; give the node a new data folder to move it"
             )
-        return None
+        return _flaw(hello.fingerprint)
 
     def _welcome(self, session: Session) -> None:
         interval_ns = self._silence.heartbeat_interval_ns
@@ -166,3 +169,15 @@ class Sessions:
         if session := self._by_node.get(node_id):
             self.end(session)
         self._submit(NoteSilence(node_id), reply)
+
+
+def _flaw(node: Fingerprint) -> str | None:
+    if not node.id:
+        return "the node has no id"
+    size = node.capacity
+    for what, amount in (("CPU", size.cpu_mhz), ("memory", size.memory_mb), ("disk", size.disk_mb)):
+        if not 0 <= amount <= MAX_CAPACITY:
+            return f"the node's {what} is {amount:,}; it must be from 0 to {MAX_CAPACITY:,}"
+    if not 0 < node.min_dynamic_port <= node.max_dynamic_port < 2**16:
+        return "the node's dynamic ports must be a range within 1 to 65535"
+    return None

@@ -24,6 +24,10 @@ class Unreadable(Exception):
     """Stored data that this release must not load. Its text completes "The journal ..."."""
 
 
+class Unstorable(Exception):
+    """A record holds a value that the format cannot: a bug, since input is checked at the door."""
+
+
 class _Header(msgspec.Struct):
     format: int
 
@@ -37,7 +41,10 @@ class _Envelope(_Header):
 def encode(batch: Batch) -> bytes:
     put, deleted = {}, {}
     for name, rows in batch.rows.items():
-        put[name] = Raw(msgpack.encode([row for row in rows.values() if row is not None]))
+        try:
+            put[name] = Raw(msgpack.encode([row for row in rows.values() if row is not None]))
+        except (OverflowError, RecursionError, TypeError, UnicodeError) as error:
+            raise Unstorable(f"one of the {name} cannot be stored ({error})") from error
         if gone := [key for key, row in rows.items() if row is None]:
             deleted[name] = gone
     return msgpack.encode(_Envelope(FORMAT_VERSION, batch.last_index, put, deleted))

@@ -81,9 +81,7 @@ class AllocationViews:
             "PreviousAllocation": allocation.previous_id,
             "AllocModifyIndex": allocation.modify_index,
             "NetworkStatus": None,
-            "Metrics": {
-                "ScoreMetaData": [{"NodeID": allocation.node_id, "NormScore": allocation.score}]
-            },
+            "Metrics": _metrics(allocation),
             "TaskResources": task_resources,
             "Resources": {
                 "CPU": size.cpu_mhz,
@@ -133,6 +131,13 @@ def _description(allocation: Allocation) -> str:
     if allocation.after:
         return f"Waiting for {', '.join(each[:8] for each in allocation.after)} to end"
     return _DESCRIPTIONS[allocation.status]
+
+
+def _metrics(allocation: Allocation) -> Json:
+    """Of the chosen node alone, since only its score is kept."""
+    score = allocation.score
+    chosen = {"NodeID": allocation.node_id, "Scores": {"placement": score}, "NormScore": score}
+    return {"NodesEvaluated": 1, "ScoreMetaData": [chosen]}
 
 
 def _deployment_status(allocation: Allocation) -> Json | None:

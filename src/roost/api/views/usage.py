@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from roost.api.views import Json
 from roost.model.messages import HostUsage, TaskUsage
+from roost.model.node import Fingerprint
 
 
 def allocation_usage_view(tasks: Sequence[TaskUsage], now_ns: int) -> Json:
@@ -11,9 +12,11 @@ def allocation_usage_view(tasks: Sequence[TaskUsage], now_ns: int) -> Json:
     return {"ResourceUsage": _usage(tasks), "Tasks": each, "Timestamp": now_ns}
 
 
-def host_usage_view(host: HostUsage, now_ns: int) -> Json:
+def host_usage_view(host: HostUsage, node: Fingerprint, now_ns: int) -> Json:
     disk_used = host.disk_total_bytes - host.disk_available_bytes
     disk = {
+        # Nomad's clients find the data folder's disk by this attribute.
+        "Device": node.attributes.get("unique.storage.volume", ""),
         "Size": host.disk_total_bytes,
         "Used": disk_used,
         "Available": host.disk_available_bytes,
@@ -25,9 +28,11 @@ def host_usage_view(host: HostUsage, now_ns: int) -> Json:
         "Memory": {
             "Total": host.memory_total_bytes,
             "Available": host.memory_available_bytes,
+            "Free": host.memory_available_bytes,
             "Used": host.memory_total_bytes - host.memory_available_bytes,
         },
         "AllocDirStats": disk,
+        "DiskStats": [disk],
         "Timestamp": now_ns,
     }
 

@@ -1,0 +1,111 @@
+"""What holds for every route, so that a new one is tested as soon as it exists."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from roost.api.app import routes
+from roost.api.requests import MAX_BODY_BYTES
+from tests.api.calls import ask, document, log_of
+from tests.conformance.cluster import wait
+
+ROUTES = [(route.method, route.path.replace(":.+", "")) for route in routes()]
+NOT_OBJECTS = [b"{", b"[]", b"null", b"7", b"\xff\xfe", b'{"a": "\\ud800"}', b"[" * 100_000]
+FIELDS = (
+    "Job JobHCL Variables Canonicalize Submission EnforceIndex JobModifyIndex Diff Target Count "
+    "Message Meta EvalOptions JobVersion EnforcePriorVersion All Groups Pause Prefix Context"
+)
+PARAMETERS = (
+    "index wait prefix per_page next_token reverse filter namespace region version diffs "
+    "diff_version all purge resources task type origin offset plain node_id related meta"
+)
+VALUES = [None, True, -1, 2**64, 1e308, "", "\0", [[]], {"a": {"b": 2**70}}]
+
+
+@pytest.fixture(scope="module")
+def filled(one_node):
+    """Each route's path, naming things that exist."""
+    one_node.put("/v1/jobs", document("web"))
+    (allocation,) = wait(lambda: one_node.running("web"), "web to run")
+    ids = {
+        "deployment": one_node.get("/v1/job/web/deployment")["ID"],
+        "evaluation": allocation["EvalID"],
+        "node": allocation["NodeID"],
+    }
+    return {
+        path: path.format(job="web", call_id="x", id=ids.get(path.split("/")[2], allocation["ID"]))
+        for _, path in ROUTES
+    }
+
+
+def is_no_fault(answer):
+    return answer.status < 500 and "Traceback" not in answer.text
+
+
+def test_the_manual_lists_exactly_the_routes():
+    manual = (Path(__file__).parents[2] / "docs/api.md").read_text()
+    assert sorted(re.findall(r"`(GET|PUT|DELETE) (/[^`]+)`", manual)) == sorted(ROUTES)
+
+
+@pytest.mark.parametrize(
+    "headers", [{}, {"X-Nomad-Token": "wrong\xff"}, {"Authorization": "Bearer "}]
+)
+def test_every_route_needs_the_token(one_node, filled, headers):
+    for method, path in ROUTES:
+        answer = ask(one_node, method, filled[path], headers=headers)
+        assert (answer.status, answer.text) == (403, "Permission denied"), path
+
+
+def test_a_bearer_token_will_do(one_node):
+    headers = {"Authorization": f"Bearer {one_node.token}"}
+    assert ask(one_node, "GET", "/v1/jobs", headers=headers).status == 200
+
+
+def test_every_read_carries_nomads_headers(one_node, filled):
+    for method, path in ROUTES:
+        answer = ask(one_node, "GET", filled[path]) if method == "GET" else None
+        if answer and answer.status == 200:
+            assert answer.index >= 1, path
+            assert answer.headers["X-Nomad-KnownLeader"] == "true"
+            assert answer.headers["X-Nomad-LastContact"] == "0"
+
+
+def test_a_body_that_is_no_json_object_gets_400(one_node, filled):
+    for method, path in ROUTES:
+        if method == "PUT" and not re.search("/stop|/fail", path):  # Those two read no body.
+            for body in NOT_OBJECTS:
+                answer = ask(one_node, method, filled[path], body)
+                assert (answer.status, answer.text[:18]) == (400, "the request's body"), path
+
+
+def test_a_body_over_the_limit_gets_413(one_node):
+    assert ask(one_node, "PUT", "/v1/jobs", b" " * (MAX_BODY_BYTES + 1)).status == 413
+
+
+@pytest.mark.parametrize("query", ["index=x", "wait=5", "per_page=-1", "reverse=2", "filter=a"])
+def test_a_wrong_parameter_is_refused_by_name(one_node, query):
+    answer = ask(one_node, "GET", f"/v1/jobs?{query}")
+    assert answer.status == 400
+    assert f"parameter {query.partition('=')[0]}" in answer.text
+
+
+def test_no_parameter_or_id_is_a_fault(one_node, filled):
+    for method, path in ROUTES:
+        for value in ("-1", "9" * 30, "%ff%00", "a/b"):
+            odd = re.sub(r"{\w+}", value, path)
+            assert is_no_fault(ask(one_node, method, odd, {})), odd
+            # A node takes a while to measure its resource use.
+            for name in PARAMETERS.split() if method == "GET" and "/stats" not in path else ():
+                target = f"{filled[path]}?{name}={value}"
+                assert is_no_fault(ask(one_node, method, target)), target
+
+
+def test_no_field_is_a_fault(one_node, filled):
+    usual = document("web") | {"Target": {"Group": "g"}, "JobHCL": "x", "JobVersion": 9}
+    for method, path in ROUTES:
+        for field in FIELDS.split() if method == "PUT" and "/stop" not in path else ():
+            for value in VALUES:
+                answer = ask(one_node, method, filled[path], usual | {field: value})
+                assert is_no_fault(answer), (path, field, value)
+    assert "Traceback" not in log_of(one_node)

@@ -1,0 +1,186 @@
+"""A leader and its sessions. The tests play the journal, the clock and the nodes."""
+
+from random import Random
+
+import pytest
+from msgspec.structs import replace
+
+from roost.model.commands import Receipt, RegisterJob, StopJob, TakeOffice, Unavailable
+from roost.model.messages import (
+    PROTOCOL_VERSION,
+    Ack,
+    AllocationReport,
+    Assignments,
+    Heartbeat,
+    Hello,
+    Refusal,
+    Report,
+    Resync,
+    Welcome,
+)
+from roost.model.record import HOUR, SECOND
+from roost.server.leader import Leader
+from roost.server.sessions import Session
+from roost.state.committed import Committed
+from tests.core.world import fingerprint, job
+
+HELLO = Hello(PROTOCOL_VERSION, fingerprint("n1"))
+
+
+class Wire:
+    def __init__(self):
+        self.sent, self.closed = [], False
+
+    def send(self, message):
+        self.sent.append(message)
+
+    def close(self):
+        self.closed = True
+
+    def take(self):
+        sent, self.sent = self.sent, []
+        return sent
+
+
+@pytest.fixture
+def state():
+    return Committed()
+
+
+@pytest.fixture
+def leader(state):
+    leader = Leader(state, Random(0), 16 * SECOND, 0)
+    commit(leader, TakeOffice(""))
+    return leader
+
+
+@pytest.fixture
+def node(leader):
+    session = dial(leader)
+    commit(leader)
+    session.link.take()
+    return session
+
+
+def dial(leader, hello=HELLO):
+    session = Session(Wire())
+    leader.sessions.receive(session, hello)
+    return session
+
+
+def commit(leader, *commands):
+    for command in commands:
+        leader.commits.submit(command, lambda _: None)
+    leader.confirm(leader.prepare(HOUR))
+
+
+def report(leader, state, node):
+    (allocation,) = state.allocations
+    running = AllocationReport(id=allocation.id, status="running", tasks={})
+    leader.sessions.receive(node, Report(7, (running,)))
+
+
+def test_nothing_escapes_before_it_is_confirmed(leader, state, node):
+    replies = []
+    leader.commits.submit(RegisterJob(job()), replies.append)
+    step = leader.prepare(HOUR)
+    leader.sessions.receive(node, Resync())
+    assert [each.changed for each in node.link.take()] == [()]
+    assert (replies, len(state.jobs)) == ([], 0)
+    leader.confirm(step)
+    (delta,) = node.link.take()
+    assert list(map(type, replies)) == [Receipt]
+    assert [each.order for each in delta.changed] == ["run"]
+    assert list(delta.jobs.values()) == [job()]
+
+
+def test_a_leader_that_resigns_refuses_what_it_began_and_hangs_up(leader, state, node):
+    replies = []
+    leader.commits.submit(RegisterJob(job()), replies.append)
+    leader.prepare(HOUR)
+    leader.resign("the disk is full")
+    assert list(map(type, replies)) == [Unavailable]
+    assert (node.link.sent, node.link.closed, len(state.jobs)) == ([], True, 0)
+    assert dial(leader).link.closed
+
+
+def test_a_node_is_welcomed_once_it_is_registered(leader):
+    session = dial(leader)
+    step = leader.prepare(HOUR)
+    assert session.link.sent == []
+    leader.confirm(step)
+    assert list(map(type, session.link.sent)) == [Welcome, Assignments]
+
+
+def test_a_passive_node_is_sent_no_assignments(leader, state):
+    session = dial(leader, replace(HELLO, passive=True))
+    commit(leader)
+    commit(leader, RegisterJob(job()))
+    assert (len(state.allocations), list(map(type, session.link.sent))) == (1, [Welcome])
+
+
+def test_a_report_is_acknowledged_once_committed_and_is_not_echoed(leader, state, node):
+    commit(leader, RegisterJob(job()))
+    node.link.take()
+    report(leader, state, node)
+    step = leader.prepare(HOUR)
+    assert node.link.sent == []
+    leader.confirm(step)
+    assert node.link.sent == [Ack(7)]
+
+
+def test_each_delta_names_the_one_before(leader, state, node):
+    commit(leader, RegisterJob(job()))
+    report(leader, state, node)
+    commit(leader)
+    commit(leader, StopJob("default/web"))
+    run, _, stop = node.link.take()
+    assert (stop.since, stop.changed[0].order) == (run.stamp.index, "stop")
+
+
+def test_a_new_link_replaces_the_old_whose_reports_no_longer_count(leader, state, node):
+    commit(leader, RegisterJob(job()))
+    again = dial(leader)
+    report(leader, state, node)
+    leader.sessions.end(node)
+    commit(leader)
+    assert node.link.closed
+    assert leader.sessions.link_to("n1") is again.link
+    assert (again.link.sent[1].since, len(again.link.sent[1].changed)) == (None, 1)
+    assert [each.status for each in state.allocations] == ["pending"]
+
+
+def test_silence_and_not_a_lost_link_marks_a_node_down(leader, state, node):
+    leader.sessions.end(node)
+    for second in range(1, 17):
+        assert state.nodes["n1"].status == "ready"
+        leader.sessions.tick(second * SECOND)
+        commit(leader)
+    assert state.nodes["n1"].status == "down"
+    dial(leader)
+    commit(leader)
+    assert state.nodes["n1"].status == "ready"
+
+
+def test_a_link_must_open_with_hello(leader):
+    assert dial(leader, Heartbeat()).link.closed
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"protocol": PROTOCOL_VERSION + 1}, "upgrade the servers first"),
+        ({"cluster_id": "other"}, "belongs to cluster other"),
+        ({"fingerprint": fingerprint("")}, "no id"),
+        ({"fingerprint": fingerprint("n1", memory=2**63)}, "memory is 9,223"),
+        ({"fingerprint": fingerprint("n1", cpu=-1)}, "CPU is -1"),
+        ({"fingerprint": fingerprint("n1", max_dynamic_port=70_000)}, "dynamic ports"),
+    ],
+)
+def test_a_node_that_cannot_join_is_told_why(leader, state, change, reason):
+    session = dial(leader, replace(HELLO, **change))
+    commit(leader)
+    (refusal,) = session.link.sent
+    assert isinstance(refusal, Refusal)
+    assert reason in refusal.reason
+    assert (session.link.closed, len(state.nodes)) == (True, 0)

@@ -1,0 +1,19 @@
+"""Rows for tests that do not care how they came about."""
+
+from roost.model.allocation import Allocation
+from roost.model.resources import Resources
+
+
+def allocation(name, **fields):
+    usual = {
+        "job": "default/web",
+        "job_index": 1,
+        "group": "g",
+        "slot": 0,
+        "node_id": "n1",
+        "node_name": "n1",
+        "evaluation_id": "e",
+        "resources": Resources(100, 100, 100),
+        **dict.fromkeys(("create_index", "modify_index", "create_ns", "modify_ns"), 1),
+    }
+    return Allocation(id=name, **usual | fields)
