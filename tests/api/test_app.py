@@ -1,6 +1,7 @@
 """What holds for every route, so that a new one is tested as soon as it exists."""
 
 import re
+import socket
 from pathlib import Path
 
 import pytest
@@ -77,6 +78,13 @@ def test_a_body_that_is_no_json_object_gets_400(one_node, filled):
             for body in NOT_OBJECTS:
                 answer = ask(one_node, method, filled[path], body)
                 assert (answer.status, answer.text[:18]) == (400, "the request's body"), path
+
+
+def test_malformed_http_gets_400_and_leaves_no_traceback(one_node):
+    with socket.create_connection((one_node.host, one_node.port), timeout=30) as connection:
+        connection.sendall(b"GET /v1/jobs HTTP/1.1\r\nContent-Length: many\r\n\r\n")
+        assert b" 400 " in connection.recv(100)
+    assert "Traceback" not in log_of(one_node)
 
 
 def test_a_body_over_the_limit_gets_413(one_node):

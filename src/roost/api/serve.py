@@ -11,6 +11,7 @@ from contextlib import AsyncExitStack
 from typing import NamedTuple
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from roost.api.app import build_app
 from roost.api.parser import Parser
@@ -30,6 +31,11 @@ _BACKLOG = 4096  # Every node dials at once after a restart.
 _SHUTDOWN_S = 0.2  # Blocking queries and followed logs would never finish by themselves.
 
 _log = logging.getLogger(__name__)
+# Whoever sends malformed HTTP gets 400. It needs no token, so it must not fill the log as well.
+_http_log = logging.getLogger(f"{__name__}.http")
+_http_log.addFilter(
+    lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+)
 
 
 class Serving(NamedTuple):
@@ -54,7 +60,11 @@ async def run_server(
         stack.push_async_callback(parser.close)
         app = build_app(Services(server, parser, Calls(), authority))
         runner = web.AppRunner(
-            app, access_log=None, handler_cancellation=True, shutdown_timeout=_SHUTDOWN_S
+            app,
+            logger=_http_log,
+            access_log=None,
+            handler_cancellation=True,
+            shutdown_timeout=_SHUTDOWN_S,
         )
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
