@@ -18,15 +18,10 @@ from roost.api.parser import Parser
 from roost.api.services import Services
 from roost.host.data_folder import locked_data_folder
 from roost.host.errors import StartupError
-from roost.journal.contract import JournalError
-from roost.journal.history import History
-from roost.journal.sqlite import SqliteJournal
-from roost.server import auth
 from roost.server.calls import Calls
 from roost.server.config import ServerConfig
-from roost.server.loop import Server
+from roost.server.startup import opened_server
 
-JOURNAL_FILE = "journal.db"
 _BACKLOG = 4096  # Every node dials at once after a restart.
 _SHUTDOWN_S = 0.2  # Blocking queries and followed logs would never finish by themselves.
 
@@ -50,9 +45,7 @@ async def run_server(
     async with AsyncExitStack() as stack:
         stack.enter_context(locked_data_folder(config.data_dir))
         listener = stack.enter_context(_listen(config))
-        journal = SqliteJournal(config.data_dir / JOURNAL_FILE)
-        stack.push_async_callback(journal.close)
-        server, token = await _open(config, History(journal))
+        server, token = await stack.enter_async_context(opened_server(config))
 
         host = f"[{config.host}]" if ":" in config.host else config.host
         authority = f"{host}:{listener.getsockname()[1]}"
@@ -77,17 +70,6 @@ async def run_server(
             ready(Serving(f"http://{authority}", token))
             await stop.wait()
             writer.cancel()
-
-
-async def _open(config: ServerConfig, history: History) -> tuple[Server, str | None]:
-    try:
-        state = await history.restore()
-        token = auth.administrators_token(config, state)
-        server = Server(history, state, auth.digest(token or ""), config.heartbeat_timeout_ns)
-        await server.take_office()
-    except JournalError as error:
-        raise StartupError(str(error)) from None
-    return server, token
 
 
 def _listen(config: ServerConfig) -> socket.socket:

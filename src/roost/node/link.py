@@ -75,7 +75,7 @@ class Dialer:
             async with self._handshakes:
                 link = await self._http.ws_connect(
                     self._url.with_path(path),
-                    max_msg_size=messages.MAX_MESSAGE_BYTES,
+                    max_msg_size=0,  # A full list of assignments holds every job on the node.
                     timeout=aiohttp.ClientWSTimeout(ws_close=1),
                 )
         except aiohttp.WSServerHandshakeError as error:

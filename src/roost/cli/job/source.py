@@ -121,7 +121,7 @@ def read_job(
             variables=values,
             variable_files=contents,
             environment=os.environ,
-            folder=Path(file).absolute().parent,
+            folder=Path.cwd(),  # As in Nomad, not the job file's folder.
         )
     except InvalidJob as error:
         raise BadJob(error.problems) from None

@@ -9,8 +9,8 @@ import re
 from typing import NamedTuple
 
 _VERSION = re.compile(
-    r"v?(?P<numbers>[0-9]{1,19}+(?:\.[0-9]{1,19}+)*+)"
-    r"(?:-?(?P<pre>[0-9A-Za-z~-]++(?:\.[0-9A-Za-z~-]++)*+))?(?:\+[0-9A-Za-z~.-]++)?"
+    r"v?(?P<numbers>[0-9]{1,19}+(?>(?:\.[0-9]{1,19}+)*))"
+    r"(?:-?(?P<pre>[0-9A-Za-z~-]++(?:\.[0-9A-Za-z~-]++)*))?(?:\+[0-9A-Za-z~.-]++)?"
 )
 _BOUND = re.compile(r"(~>|[<>!]=|[<>=]|)\s*(.*)", re.DOTALL)
 _EQUALITIES = {"": operator.eq, "=": operator.eq, "!=": operator.ne}

@@ -18,7 +18,7 @@ from roost.model.problem import quoted
 
 # Just enough of the syntax to find where a broken item ends.
 _LANDMARK = re.compile(
-    rf"""(?x) "(?:\\.|[^"\n])*+"? | (?:\#|//)[^\n]*+ | /\*(?s:.*?)(?:\*/|\Z)
+    rf"""(?x) "(?>(?:\\.|[^"\n])*)"? | (?:\#|//)[^\n]*+ | /\*(?s:.*?)(?:\*/|\Z)
     | <<-?({NAME})[ \t]*+\n (?s:.*?) (?:(?m:^[ \t]*+\1[ \t]*+$)|\Z) | [][(){{}}\n]"""
 )
 _ODD_NAME = re.compile(r'"?([^\s"={}]{1,200})"?[ \t]*=')

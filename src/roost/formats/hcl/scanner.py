@@ -22,8 +22,9 @@ _TOKEN = rf"""(?:
   | (?P<end>\Z)
   | (?P<symbol>\.\.\.|=>|[=!<>]=|&&|\|\||~\}}|<<|/\*|.)
 )"""
-_BY_LINE = re.compile(rf"(?:{_SPACE})*+{_TOKEN}", re.VERBOSE)
-_ACROSS_LINES = re.compile(rf"(?:{_SPACE}|\n)*+{_TOKEN}", re.VERBOSE)
+# Atomic groups, since Python before 3.11.5 gets a possessive repeat of a group wrong.
+_BY_LINE = re.compile(rf"(?>(?:{_SPACE})*){_TOKEN}", re.VERBOSE)
+_ACROSS_LINES = re.compile(rf"(?>(?:{_SPACE}|\n)*){_TOKEN}", re.VERBOSE)
 
 _DESCRIPTIONS = {
     "newline": "the end of the line",

@@ -11,7 +11,7 @@ from roost.model.duration import parse_duration
 from roost.model.problem import quoted
 
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)", re.ASCII)
-_DATE_PART = re.compile(r"''|'(?:[^']|'')*+'?|([A-Za-z])\1*")
+_DATE_PART = re.compile(r"''|'(?>(?:[^']|'')*)'?|([A-Za-z])\1*")
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _MONTHS = (
     *("January", "February", "March", "April", "May", "June", "July"),

@@ -24,7 +24,7 @@ _NODE_ATTRIBUTES = (
 )
 _FAMILIES = ("${attr.", "${meta.", "${device.")
 
-_NUMBERS = r"\s*v?[0-9]++(?:\.[0-9]+)*+"
+_NUMBERS = r"\s*v?[0-9]++(?>(?:\.[0-9]+)*)"
 _WORDS = r"[0-9A-Za-z~-]+(?:\.[0-9A-Za-z~-]+)*"
 _VERSION_TERMS = {
     "version": rf"(?:[<>!]=|~>|[<>=])?{_NUMBERS}(?:{_WORDS})?(?:\+{_WORDS})?",
