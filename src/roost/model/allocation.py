@@ -5,8 +5,9 @@ from typing import Literal
 from roost.model.record import Record, Stored
 from roost.model.resources import PortLease, Resources
 from roost.model.task_state import TaskState
+from roost.model.volume import VolumeLease
 
-AllocationStatus = Literal["pending", "running", "complete", "failed", "lost"]
+AllocationStatus = Literal["pending", "running", "complete", "failed", "lost", "unknown"]
 ENDED = frozenset({"complete", "failed", "lost"})
 
 
@@ -30,20 +31,27 @@ class Allocation(Stored, frozen=True, kw_only=True):
     evaluation_id: str
     resources: Resources
     ports: tuple[PortLease, ...] = ()
+    volumes: tuple[VolumeLease, ...] = ()
     score: float = 0.0
 
     # What the server wants.
-    desired: Literal["run", "stop"] = "run"
+    desired: Literal["run", "stop", "evict"] = "run"
     stop_reason: str = ""
     skip_shutdown_delay: bool = False
     after: tuple[str, ...] = ()  # It may not start until these allocations have ended.
     deployment_id: str = ""
     canary: bool = False
+    drained: bool = False  # It was stopped to empty its node.
+    migrant: bool = False  # It succeeds a drained or evicted one, and is watched like an update.
+    evicted_by: str = ""
+    evicted: tuple[str, ...] = ()
+    inherits: tuple[str, ...] = ()  # It takes the sticky disk of the first of these that has one.
 
     # What the node has seen.
     status: AllocationStatus = "pending"
     tasks: dict[str, TaskState] | None = None
     ended_ns: int = 0  # By the server's clock.
+    unknown_since_ns: int = 0
     healthy: bool | None = None
     judged_ns: int = 0
 
@@ -66,4 +74,10 @@ class Allocation(Stored, frozen=True, kw_only=True):
     @property
     def watch_id(self) -> str:
         """What its health is judged for, if anything."""
-        return self.deployment_id
+        return self.deployment_id or ("migration" if self.migrant else "")
+
+    @property
+    def serves(self) -> bool:
+        """Whether its slot is in service."""
+        running = self.desired == "run" and self.status == "running"
+        return running and (self.healthy is True or not self.watch_id)

@@ -1,6 +1,17 @@
-"""What there is one of in a cluster."""
+"""The cluster's own record and settings, and its node pools."""
 
-from roost.model.record import Stored
+from typing import Literal
+
+from roost.model.record import Record, Stored
+
+Algorithm = Literal["binpack", "spread"]
+
+BUILT_IN_POOLS = ("all", "default")
+
+
+class SchedulerSettings(Record, frozen=True):
+    algorithm: Algorithm = "binpack"
+    preempting: tuple[str, ...] = ("system",)  # The job types that may evict others.
 
 
 class Cluster(Stored, frozen=True, kw_only=True):
@@ -8,3 +19,17 @@ class Cluster(Stored, frozen=True, kw_only=True):
     token_digest: str  # SHA-256 of the administrator's token.
     epoch: int = 1
     term: int = 1
+    settings: SchedulerSettings = SchedulerSettings()
+    settings_index: int = 1
+    collected_ns: int = 0  # History up to this moment is forgotten without waiting for its age.
+
+
+class PoolSpec(Record, frozen=True):
+    name: str
+    description: str = ""
+    meta: dict[str, str] = {}
+    algorithm: Algorithm | None = None  # Outranks the cluster's.
+
+
+class Pool(Stored, frozen=True, kw_only=True):
+    spec: PoolSpec

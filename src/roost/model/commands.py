@@ -2,11 +2,13 @@
 
 from typing import Any
 
-from roost.model.job import Job
-from roost.model.messages import AllocationReport
-from roost.model.node import Fingerprint
+from roost.model.cluster import PoolSpec, SchedulerSettings
+from roost.model.job import Constraint, Job
+from roost.model.messages import AllocationReport, VolumeReport
+from roost.model.node import DrainSpec, Fingerprint
 from roost.model.record import Record
 from roost.model.registration import Source
+from roost.model.volume import VolumeSpec
 
 
 class Command(Record, frozen=True):
@@ -17,6 +19,24 @@ class TakeOffice(Command, frozen=True):
     """A leader's first command. It founds the cluster, if there is none."""
 
     token_digest: str
+    restored: bool = False  # The state is from a backup, and may be older than what nodes know.
+
+
+class ConfigureScheduler(Command, frozen=True):
+    settings: SchedulerSettings
+    check_index: int | None = None
+
+
+class CollectGarbage(Command, frozen=True):
+    pass
+
+
+class PutPool(Command, frozen=True):
+    spec: PoolSpec
+
+
+class DeletePool(Command, frozen=True):
+    name: str
 
 
 class RegisterJob(Command, frozen=True):
@@ -73,6 +93,14 @@ class FailDeployment(Command, frozen=True):
     id: str
 
 
+class JudgeAllocations(Command, frozen=True):
+    """An operator's verdicts on the allocations of a deployment."""
+
+    deployment_id: str
+    healthy: tuple[str, ...] = ()
+    unhealthy: tuple[str, ...] = ()
+
+
 class RegisterNode(Command, frozen=True):
     fingerprint: Fingerprint
 
@@ -84,6 +112,41 @@ class NoteSilence(Command, frozen=True):
 class ReportAllocations(Command, frozen=True):
     node_id: str
     reports: tuple[AllocationReport, ...]
+    volumes: tuple[VolumeReport, ...] = ()
+
+
+class SetEligibility(Command, frozen=True):
+    node_id: str
+    eligible: bool
+
+
+class DrainNode(Command, frozen=True):
+    node_id: str
+    spec: DrainSpec | None  # None ends a drain.
+    mark_eligible: bool = False
+    meta: dict[str, str] = {}
+
+
+class PurgeNode(Command, frozen=True):
+    node_id: str
+
+
+class PutVolume(Command, frozen=True):
+    spec: VolumeSpec
+    id: str = ""  # To change one that exists.
+    node_id: str = ""  # If empty, a node is chosen by the next two.
+    node_pool: str = ""
+    constraints: tuple[Constraint, ...] = ()
+    path: str = ""  # To register a folder that exists, instead of creating one.
+
+
+class DeleteVolume(Command, frozen=True):
+    id: str
+    force: bool = False  # Removes its claims too.
+
+
+class DeleteClaim(Command, frozen=True):
+    id: str
 
 
 class Receipt(Record, frozen=True):
@@ -91,6 +154,7 @@ class Receipt(Record, frozen=True):
     evaluation_id: str = ""
     job_index: int = 0
     reverted_to: int | None = None
+    volume_id: str = ""
 
 
 class Refused(Exception):

@@ -5,7 +5,7 @@ from typing import Literal
 from roost.model.record import Record, Stored
 
 # What must change before work can be placed. Any change to a node may also help.
-Lack = Literal["capacity", "port"]
+Lack = Literal["capacity", "port", "volume", "victims"]
 
 # Nomad's names for why an evaluation exists.
 Trigger = Literal[
@@ -15,6 +15,8 @@ Trigger = Literal[
     "alloc-stop",
     "alloc-failure",
     "node-update",
+    "node-drain",
+    "preemption",
     "deployment-watcher",
     "queued-allocs",
 ]
@@ -30,6 +32,8 @@ class Shortfall(Record, frozen=True, kw_only=True):
     available: dict[str, int]  # Nodes that take work, in each of the job's datacenters.
     filtered: dict[str, int] = {}  # By the rule that they fail.
     exhausted: dict[str, int] = {}  # By the resource that they lack.
+    examples: dict[str, tuple[str, ...]] = {}  # For each of those, the names of a few nodes.
+    notes: tuple[str, ...] = ()  # Sentences, such as which volume a slot waits for.
 
     @property
     def summary(self) -> str:
@@ -46,9 +50,11 @@ class GroupChanges(Record, frozen=True, kw_only=True):
     in_place: int = 0
     destructive: int = 0
     canary: int = 0
+    migrate: int = 0
     reschedule_now: int = 0
     reschedule_later: int = 0
     ignore: int = 0
+    preemptions: int = 0
 
 
 class Evaluation(Stored, frozen=True, kw_only=True):

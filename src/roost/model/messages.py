@@ -15,6 +15,7 @@ from roost.model.node import Fingerprint
 from roost.model.record import Record
 from roost.model.resources import PortLease
 from roost.model.task_state import TaskState
+from roost.model.volume import VolumeLease, VolumeSpec
 
 PROTOCOL_VERSION = 1
 LINK_PATH = "/internal/link"
@@ -65,13 +66,32 @@ class Assignment(Record, frozen=True, kw_only=True):
     order: Literal["wait", "run", "stop", "lost", "ended"]
     watch: HealthWatch | None = None
     skip_shutdown_delay: bool = False
+    volumes: tuple[VolumeLease, ...] = ()
+    # Before its first start, it takes the data of the first of these that has files on this node.
+    inherits: tuple[str, ...] = ()
+
+
+class VolumeOrder(Record, frozen=True):
+    """Repeated until the node's report of it is committed. Nothing else deletes a volume."""
+
+    id: str
+    order: Literal["create", "delete"]
+    spec: VolumeSpec
+
+
+class VolumeReport(Record, frozen=True):
+    id: str
+    outcome: Literal["created", "deleted", "failed"]
+    path: str = ""
+    error: str = ""
 
 
 class AllocationReport(Record, frozen=True, kw_only=True):
     """The whole of what a node knows of one allocation, so that a repeat does no harm."""
 
     id: str
-    status: Literal["pending", "running", "complete", "failed"]
+    # "lost": the node stopped it, having been without a server for its `stop_on_client_after`.
+    status: Literal["pending", "running", "complete", "failed", "lost"]
     tasks: dict[str, TaskState]
     health: Health | None = None
 
@@ -92,6 +112,7 @@ class Report(Message, frozen=True):
 
     sequence: int
     allocations: tuple[AllocationReport, ...]
+    volumes: tuple[VolumeReport, ...] = ()
 
 
 class Resync(Message, frozen=True):
@@ -120,6 +141,7 @@ class Assignments(Message, frozen=True, kw_only=True):
     changed: tuple[Assignment, ...] = ()
     removed: tuple[str, ...] = ()
     jobs: dict[int, Job] = {}  # Of each changed assignment whose order is "wait" or "run".
+    volumes: tuple[VolumeOrder, ...] = ()
 
 
 class Ack(Message, frozen=True):
@@ -149,7 +171,13 @@ class ReadTaskUsage(Message, frozen=True):
     allocation_id: str
 
 
-Question = ReadLog | ReadHostUsage | ReadTaskUsage
+class ReadChecks(Message, frozen=True):
+    """Answered by one CheckResult for each of the allocation's checks."""
+
+    allocation_id: str
+
+
+Question = ReadLog | ReadHostUsage | ReadTaskUsage | ReadChecks
 
 
 class Call(Message, frozen=True):
@@ -190,6 +218,18 @@ class TaskUsage(Message, frozen=True, kw_only=True):
     rss_bytes: int
 
 
+class CheckResult(Message, frozen=True, kw_only=True):
+    id: str
+    check: str
+    service: str
+    task: str  # Empty for a group's service.
+    gates_health: bool
+    status: Literal["pending", "success", "failure"]
+    status_code: int = 0  # Of an HTTP check.
+    output: str
+    at_ns: int
+
+
 FromNode = Hello | Heartbeat | Report | Resync
 FromServer = Welcome | Refusal | Assignments | Ack | Call
-Answer = Accepted | Failure | LogChunk | HostUsage | TaskUsage
+Answer = Accepted | Failure | LogChunk | HostUsage | TaskUsage | CheckResult

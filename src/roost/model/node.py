@@ -14,6 +14,11 @@ class DriverStatus(Record, frozen=True):
     description: str
 
 
+class ConfiguredVolume(Record, frozen=True):
+    path: str
+    read_only: bool = False
+
+
 class Fingerprint(Record, frozen=True, kw_only=True):
     """What a node says of itself."""
 
@@ -29,6 +34,7 @@ class Fingerprint(Record, frozen=True, kw_only=True):
     node_pool: str = "default"
     min_dynamic_port: int = 20000
     max_dynamic_port: int = 32000
+    volumes: dict[str, ConfiguredVolume] = {}
 
     def lookup(self, name: str) -> str | None:
         """The value of a reference such as `node.unique.name`, `attr.os.name` or `meta.rack`."""
@@ -55,12 +61,34 @@ class NodeEvent(Record, frozen=True):
     message: str
 
 
+class DrainSpec(Record, frozen=True):
+    deadline_ns: int = 0  # How long it may take: 0 for no limit, below 0 for no time at all.
+    ignore_system_jobs: bool = False
+
+
+class Drain(Record, frozen=True, kw_only=True):
+    spec: DrainSpec
+    # Services move first, while batch work finishes; then system jobs stop. At the deadline
+    # everything does.
+    stage: Literal["moving", "system", "forced", "complete", "canceled"] = "moving"
+    started_ns: int
+    updated_ns: int
+    force_ns: int = 0
+    meta: dict[str, str] = {}
+
+    @property
+    def active(self) -> bool:
+        return self.stage not in ("complete", "canceled")
+
+
 class Node(Stored, frozen=True, kw_only=True):
     id: str
     fingerprint: Fingerprint
     status: NodeStatus
     status_changed_ns: int
+    down_ns: int = 0  # When a disconnected node counts as down.
     eligible: bool = True
+    last_drain: Drain | None = None
     events: tuple[NodeEvent, ...] = ()
 
     @property
@@ -70,3 +98,7 @@ class Node(Stored, frozen=True, kw_only=True):
     @property
     def takes_work(self) -> bool:
         return self.status == "ready" and self.eligible
+
+    @property
+    def drain(self) -> Drain | None:
+        return self.last_drain if self.last_drain and self.last_drain.active else None

@@ -20,6 +20,9 @@ class TaskState(Record, frozen=True):
     state: Literal["pending", "running", "dead"] = "pending"
     failed: bool = False
     restarts: int = 0
+    # Runs that could not start, exited with an error, or were restarted by a check. Not those that
+    # exited cleanly, were stopped, or went down with the node.
+    failures: int = 0
     started_ns: int = 0
     finished_ns: int = 0
     last_restart_ns: int = 0

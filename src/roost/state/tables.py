@@ -4,13 +4,15 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from roost.model.allocation import Allocation
-from roost.model.cluster import Cluster
+from roost.model.cluster import Cluster, Pool
 from roost.model.deployment import Deployment
 from roost.model.evaluation import Evaluation
+from roost.model.failures import Failures
 from roost.model.job import Group
 from roost.model.node import Node
 from roost.model.record import Stored
 from roost.model.registration import JobVersion, Registration
+from roost.model.volume import Claim, Volume
 from roost.state.table import Key, Table
 
 _by_id = attrgetter("id")
@@ -34,6 +36,10 @@ class Tables:
         self.deployments = Table("deployments", Deployment, _by_id)
         self.evaluations = Table("evaluations", Evaluation, _by_id)
         self.allocations = Table("allocations", Allocation, _by_id)
+        self.pools = Table("pools", Pool, attrgetter("spec.name"))
+        self.volumes = Table("volumes", Volume, _by_id)
+        self.claims = Table("claims", Claim, _by_id)
+        self.failures = Table("failures", Failures, attrgetter("key"))
         self.by_name: dict[str, Table[Any]] = {
             table.name: table for table in vars(self).values() if isinstance(table, Table)
         }
@@ -42,6 +48,9 @@ class Tables:
         self.deployments_of_job = self.deployments.index(_by_job)
         self.evaluations_of_job = self.evaluations.index(_by_job)
         self.open_evaluations = self.evaluations.index(lambda each: each.open and each.job)
+        self.volumes_on_node = self.volumes.index(attrgetter("node_id"))
+        self.claims_of_job = self.claims.index(_by_job)
+        self.claims_on_volume = self.claims.index(attrgetter("volume_id"))
 
     @property
     def cluster(self) -> Cluster:

@@ -1,0 +1,18 @@
+"""Why a job is not as it should be."""
+
+from roost.model.record import Record
+
+
+class Reason(Record, frozen=True):
+    """Plain sentences, about the job, one group, or some of its slots."""
+
+    text: str
+    group: str = ""
+    slots: tuple[int, ...] = ()
+    node_ids: tuple[str, ...] = ()  # In place of slots, for a job that runs on every node.
+
+
+class Explanation(Record, frozen=True):
+    headline: str
+    settled: bool  # Everything runs, or has finished, as the job asks.
+    reasons: tuple[Reason, ...]
