@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from roost.core.agenda import earliest
 from roost.model.allocation import Allocation
+from roost.model.job import Group
 from roost.state.draft import Draft
 
 
@@ -10,21 +12,67 @@ def stop(draft: Draft, allocation: Allocation, reason: str, **fields: Any) -> Al
     """Tell its node to stop it. That frees nothing until the node says that it has ended."""
     allocation = draft.allocations[allocation.id]
     if allocation.desired == "run":
-        fields |= {"desired": "stop", "stop_reason": reason}
+        fields = {"desired": "stop", "stop_reason": reason} | fields
     if allocation.after:  # It was never allowed to start, so there is no need to ask.
         fields |= {"status": "complete", "ended_ns": draft.now_ns, "after": ()}
     return draft.update(draft.allocations, allocation, **fields)
 
 
-def follow_nodes(draft: Draft, job: str) -> None:
-    """Give up the job's allocations on nodes that are down, and let go those that waited."""
-    allocations, nodes = draft.allocations, draft.nodes
+def lose(draft: Draft, allocation: Allocation, reason: str) -> Allocation:
+    """Count it as ended, though its tasks may run on where nobody can see."""
+    stopped = stop(draft, allocation, reason)
+    return draft.update(draft.allocations, stopped, status="lost", ended_ns=draft.now_ns)
+
+
+def gets_stand_in(group: Group) -> bool:
+    """Whether a slot gets a second allocation while its first is unknown."""
+    if any(each.sticky for each in group.volumes.values()):
+        return False
+    if group.disconnect and group.disconnect.replace is not None:
+        return group.disconnect.replace
+    return bool(group.reschedule and (group.reschedule.unlimited or group.reschedule.attempts))
+
+
+def lost_at_ns(group: Group, silent_since_ns: int) -> int | None:
+    """When an allocation on a silent node is lost, if ever."""
+    policy = group.disconnect
+    if policy and policy.replace is False:
+        return None
+    return silent_since_ns + (policy.lost_after_ns if policy else 0)
+
+
+def holds_up(draft: Draft, holder: Allocation | None, node_id: str) -> bool:
+    """Whether a successor on that node must still wait for `holder` to end."""
+    if holder is None or holder.ended:
+        return False
+    out_of_reach = holder.status == "unknown" and holder.node_id != node_id
+    return not (out_of_reach and gets_stand_in(draft.group_of(holder)))
+
+
+def follow_nodes(draft: Draft, job: str) -> int | None:
+    """Draw the consequences of silent nodes, and let go the allocations that waited for others.
+
+    Returns when the next unknown allocation will be lost.
+    """
+    next_ns = None
     for allocation in [a for a in draft.relevant[job] if not a.ended]:
-        node = nodes.get(allocation.node_id)
-        if node is None or node.status == "down":
-            stopped = stop(draft, allocation, "its node is down")
-            draft.update(allocations, stopped, status="lost", ended_ns=draft.now_ns)
-    for allocation in [a for a in draft.relevant[job] if a.after]:
-        holders = [allocations.get(each) for each in allocation.after]
-        after = tuple(each.id for each in holders if each and not each.ended)
-        draft.update(allocations, allocation, after=after)
+        node = draft.nodes.get(allocation.node_id)
+        if node is None:
+            lose(draft, allocation, "its node was removed")
+        elif node.status != "ready":
+            next_ns = earliest(next_ns, _on_silent_node(draft, allocation))
+    for each in [a for a in draft.relevant[job] if a.after]:
+        rows = draft.allocations
+        after = tuple(id for id in each.after if holds_up(draft, rows.get(id), each.node_id))
+        draft.update(rows, each, after=after)
+    return next_ns
+
+
+def _on_silent_node(draft: Draft, allocation: Allocation) -> int | None:
+    since_ns = allocation.unknown_since_ns if allocation.status == "unknown" else draft.now_ns
+    lost_ns = lost_at_ns(draft.group_of(allocation), since_ns)
+    if allocation.after or (lost_ns is not None and lost_ns <= draft.now_ns):
+        lose(draft, allocation, "its node fell silent")
+        return None
+    draft.update(draft.allocations, allocation, status="unknown", unknown_since_ns=since_ns)
+    return lost_ns

@@ -1,26 +1,33 @@
 """Turns what should change into rows, finding a node for each new allocation.
 
-An allocation gets its node and its ports together or not at all, and the one that it replaces is
-stopped only if it does. So a version that fits nowhere takes nothing down.
+An allocation gets its node, ports and claims together or not at all, and the ones that it replaces
+or evicts are stopped only if it does. So a version that fits nowhere takes nothing down.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import groupby
+from typing import Any
 
 from msgspec.structs import replace
 
 from roost.core import allocations
 from roost.core.agenda import earliest
 from roost.core.evaluations import Account
-from roost.core.place.placer import Placer, Spot
+from roost.core.place.placer import Ask, Placer, Spot
+from roost.core.place.volumes import claim_volumes
 from roost.core.reconcile.intent import Intent, Stop, Want
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment
-from roost.model.evaluation import GroupChanges, Shortfall
+from roost.model.evaluation import GroupChanges
+from roost.model.job import Group
+from roost.model.reasons import Reason
 from roost.model.registration import JobVersion
+from roost.model.shortfall import Shortfall
+
+_INHERITED_DISKS = 4
 
 
 class Executor:
@@ -34,41 +41,59 @@ class Executor:
     ) -> None:
         self.changes: dict[str, GroupChanges] = {}
         self.shortfalls: dict[str, Shortfall] = {}
+        self.waits: list[Reason] = []
         self.retry_ns: int | None = None
         self._work = work
         self._account = account
         self._version = version
         self._deployment = deployment
-        self._budget = budget
-        self._cut_short = False
-        self._made_room = False
+        self._budget = self._whole_budget = budget
+        self._cut_short = self._stirred = False
 
     @property
     def finished(self) -> bool:
-        # A node that one allocation left may now suit another that was refused earlier on.
-        return not self._cut_short and not (self._made_room and self.shortfalls)
+        """Only filling empty slots is sure to leave nothing more to do.
+
+        After a stop, another allocation's turn may have come, or a node may suit one that was
+        refused earlier on.
+        """
+        acted = self._budget < self._whole_budget
+        per_node = self._version is not None and self._version.spec.on_every_node
+        unsettled = self._stirred or per_node or bool(self.shortfalls)
+        return not self._cut_short and not (acted and unsettled)
 
     def retire_group(self, name: str, current: list[Allocation], reason: str) -> None:
         self.carry_out(Intent(name, stops=[Stop(each, reason) for each in current]))
 
     def carry_out(self, intent: Intent) -> None:
+        work = self._work
         self.changes[intent.group] = intent.summary()
+        self.waits += intent.waits
+        self._stirred |= bool(intent.stops or intent.drains or intent.in_place)
         self.retry_ns = earliest(self.retry_ns, intent.retry_ns)
         for allocation, reason in intent.stops:
-            if not self._spend():
-                return
-            self._made_room |= allocation.live
-            allocations.stop(self._work, allocation, reason, current=False)
+            if self._spend():
+                allocations.stop(work, allocation, reason, current=False)
+        for allocation in intent.drains:
+            if self._spend():
+                allocations.stop(work, allocation, "its node is draining", drained=True)
         for allocation in intent.in_place:
-            if not self._spend():
-                return
-            self._update_in_place(allocation)
+            if self._spend():
+                self._update_in_place(allocation)
         for index, wants in groupby(intent.wants, key=lambda want: want.job_index):
-            self._place(self._work.versions[index], intent.group, list(wants))
+            if not self._cut_short:
+                self._place(work.versions[index], intent.group, list(wants))
+        if intent.nowhere and self._version and intent.group not in self.shortfalls:
+            shortfall = Placer(work, self._version, intent.group).explain()
+            self.shortfalls[intent.group] = shortfall
+            self.waits.append(Reason(shortfall.sentences, intent.group))
+
+    def _may_go_on(self) -> bool:
+        self._cut_short |= self._budget <= 0
+        return not self._cut_short
 
     def _spend(self) -> bool:
-        self._cut_short |= self._budget <= 0
-        self._budget -= 1
+        self._budget -= self._may_go_on()
         return not self._cut_short
 
     @cached_property
@@ -85,77 +110,120 @@ class Executor:
 
     def _update_in_place(self, allocation: Allocation) -> None:
         version, evaluation_id = self._acting
-        self._work.update(
-            self._work.allocations,
-            allocation,
-            job_index=version.create_index,
-            evaluation_id=evaluation_id,
-            deployment_id=self._deployment_id(version.create_index, allocation.group),
-            healthy=None,
-            judged_ns=0,
-        )
+        fields: dict[str, Any] = {"job_index": version.create_index, "evaluation_id": evaluation_id}
+        deployment_id = self._deployment_id(version.create_index, allocation.group)
+        if deployment_id or allocation.deployment_id:
+            fields |= {"deployment_id": deployment_id, "canary": False, "migrant": False}
+            fields |= {"healthy": None, "judged_ns": 0, "proven": allocation.serves}
+        self._work.update(self._work.allocations, allocation, **fields)
 
-    def _place(self, version: JobVersion, group: str, wants: Sequence[Want]) -> None:
-        if self._cut_short:
-            return
-        placer = Placer(self._work, version, group)
-        deployment_id = self._deployment_id(version.create_index, group)
-        stopping: defaultdict[int, list[Allocation]] = defaultdict(list)
+    def _place(self, version: JobVersion, name: str, wants: Sequence[Want]) -> None:
+        placer = Placer(self._work, version, name)
+        deployment_id = self._deployment_id(version.create_index, name)
+        per_node = version.spec.on_every_node
+        stopping: defaultdict[int | str, list[Allocation]] = defaultdict(list)
         for each in self._work.relevant[version.job]:
-            if each.desired != "run" and each.group == group and not each.ended:
-                stopping[each.slot].append(each)
-        queued = 0
+            if each.desired != "run" and each.group == name and not each.ended:
+                stopping[each.node_id if per_node else each.slot].append(each)
+        unplaced = []
         for want in wants:
-            if self._budget <= 0:
-                self._cut_short = True
+            if not self._may_go_on():
                 return
-            leaving = stopping.get(want.slot, [])
-            if want.previous and want.previous.live:
-                leaving = [*leaving, want.previous]
-            # Once no node has room, only a slot that brings its own is worth a try.
-            spot = None if placer.full and not leaving else placer.place(leaving, want.avoid)
-            if spot is None:
-                queued += 1
-                continue
-            self._create(want, version.job, group, deployment_id, spot, leaving)
-            self._budget -= 1
-        if queued:
-            earlier = self.shortfalls.get(group)
-            queued += earlier.queued if earlier else 0
-            self.shortfalls[group] = replace(placer.explain(), queued=queued)
+            ask = _ask(want, placer.group, stopping.get(want.node_id or want.slot, ()))
+            if spot := placer.place(ask, only_explain=want.hopeless):
+                self._budget -= 1
+                self._create(version, placer.group, want, ask, spot, deployment_id)
+            else:
+                unplaced.append(ask)
+        if unplaced:
+            shortfall, earlier = placer.explain(unplaced), self.shortfalls.get(name)
+            self.waits.append(_reason(name, shortfall, unplaced))
+            if earlier:
+                shortfall = shortfall.extended(earlier.queued, earlier.lacks, earlier.notes)
+            self.shortfalls[name] = shortfall
 
     def _create(
-        self,
-        want: Want,
-        job: str,
-        group: str,
-        deployment_id: str,
-        spot: Spot,
-        leaving: Sequence[Allocation],
+        self, version: JobVersion, group: Group, want: Want, ask: Ask, spot: Spot, deployment: str
     ) -> None:
         work, previous = self._work, want.previous
         new_id = work.new_id()
-        if previous:
-            self._made_room |= previous.live
-            allocations.stop(work, previous, want.reason, current=False, next_id=new_id)
-        after = tuple(e.id for e in leaving if not work.allocations[e.id].ended) if leaving else ()
+        history = {} if previous is None else self._succeed(group, want, previous, new_id)
+        if spot.victims:
+            history["evicted"] = self._evict(version, group, spot.victims, new_id)
+        if ask.leaving or spot.victims:
+            holders = [work.allocations[each.id] for each in (*ask.leaving, *spot.victims)]
+            awaited = [each for each in holders if allocations.holds_up(work, each, spot.node.id)]
+            history["after"] = tuple(each.id for each in awaited)
         allocation = Allocation(
             id=new_id,
-            job=job,
+            job=version.job,
             job_index=want.job_index,
-            group=group,
+            group=group.name,
             slot=want.slot,
             node_id=spot.node.id,
             node_name=spot.node.name,
             evaluation_id=self._acting[1],
             resources=spot.resources,
             ports=spot.ports,
+            volumes=spot.volumes,
             score=spot.score,
-            after=after,
-            deployment_id=deployment_id,
+            deployment_id=deployment,
             canary=want.canary,
-            previous_id=previous.id if previous else "",
-            reschedules=want.reschedules,
+            **history,
             **work.birth(),
         )
         work.put(work.allocations, allocation)
+        if spot.volumes:
+            claim_volumes(work, group, allocation)
+
+    def _succeed(
+        self, group: Group, want: Want, previous: Allocation, new_id: str
+    ) -> dict[str, Any]:
+        """Hand the slot over, and return what the successor inherits."""
+        self._stirred = True
+        if want.kind != "stand-in":
+            allocations.stop(self._work, previous, want.reason, current=False, next_id=new_id)
+        previous = self._work.allocations[previous.id]
+        unproven = previous.migrant and not previous.healthy
+        moved = previous.drained or previous.desired == "evict" or unproven
+        # One that never started has no files, and passes on what it was to inherit.
+        passed_on = () if previous.has_started else previous.inherits[1 - _INHERITED_DISKS :]
+        return {
+            "previous_id": previous.id,
+            "reschedules": want.reschedules,
+            "migrant": moved and group.migrate is not None,
+            "inherits": (previous.id, *passed_on) if _keeps_disk(group) else (),
+        }
+
+    def _evict(
+        self, version: JobVersion, group: Group, victims: Sequence[Allocation], new_id: str
+    ) -> tuple[str, ...]:
+        evicted = [each for each in victims if each.live]
+        reason = f"it was evicted for job {version.spec.id}, of priority {version.spec.priority}"
+        for each in evicted:
+            allocations.stop(self._work, each, reason, desired="evict", evicted_by=new_id)
+        changes = self.changes[group.name]
+        self.changes[group.name] = replace(changes, preemptions=changes.preemptions + len(evicted))
+        return tuple(each.id for each in evicted)
+
+
+def _keeps_disk(group: Group) -> bool:
+    return group.ephemeral_disk.sticky or group.ephemeral_disk.migrate
+
+
+def _ask(want: Want, group: Group, stopping: Sequence[Allocation]) -> Ask:
+    previous = want.previous
+    if previous is None or want.kind == "stand-in":
+        return Ask(want.slot, stopping, want.node_id)
+    if previous.live and all(each.id != previous.id for each in stopping):
+        stopping = [*stopping, previous]
+    # A slot that has only now become sticky should claim the volume that it has been using.
+    has_data = _keeps_disk(group) or any(each.sticky for each in group.volumes.values())
+    home = previous.node_id if has_data else ""
+    return Ask(want.slot, stopping, want.node_id, "" if home else want.avoid, home)
+
+
+def _reason(group: str, shortfall: Shortfall, unplaced: Sequence[Ask]) -> Reason:
+    node_ids = tuple(each.node_id for each in unplaced if each.node_id)
+    slots = () if node_ids else tuple(each.slot for each in unplaced)
+    return Reason(shortfall.sentences, group, slots, node_ids)

@@ -4,16 +4,26 @@ The progress deadline runs from the start, so a deployment that can place nothin
 starts again with each new healthy allocation, and stands still while an operator is awaited.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from roost.core.agenda import earliest
 from roost.core.versions import add_version, last_stable
 from roost.core.workspace import Workspace
+from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment, Rollout
 from roost.model.job import UpdateStrategy
 from roost.model.registration import JobVersion
+
+
+class Targets(NamedTuple):
+    """The seats that must be healthy for a group to be done: its slots, or its nodes."""
+
+    total: int
+    seat_of: Callable[[Allocation], Hashable | None]
+    stuck: bool = False  # There are none, and that is no success.
 
 
 def cancel_others(work: Workspace, job: str, version: JobVersion | None) -> None:
@@ -61,14 +71,14 @@ def running_description(groups: dict[str, Rollout]) -> str:
     return "Deployment is running but requires manual promotion"
 
 
-def advance(work: Workspace, deployment: Deployment) -> Deployment:
+def advance(work: Workspace, deployment: Deployment, targets: Mapping[str, Targets]) -> Deployment:
     """Count afresh; then promote, finish or fail the deployment if that is due."""
-    deployment = recount(work, deployment)
+    deployment = recount(work, deployment, targets)
     if deployment.status != "running":
         return deployment
     waiting = {name: each for name, each in deployment.groups.items() if each.unpromoted}
     if waiting and all(each.auto_promote and canaries_ready(each) for each in waiting.values()):
-        deployment = recount(work, promote(work, deployment, waiting))
+        deployment = recount(work, promote(work, deployment, waiting), targets)
     if all(_done(each) for each in deployment.groups.values()):
         work.update(work.versions, work.versions[deployment.job_index], stable=True)
         description = "Deployment completed successfully"
@@ -81,10 +91,12 @@ def advance(work: Workspace, deployment: Deployment) -> Deployment:
     return deployment
 
 
-def recount(work: Workspace, deployment: Deployment) -> Deployment:
+def recount(work: Workspace, deployment: Deployment, targets: Mapping[str, Targets]) -> Deployment:
     if not deployment.active:
         return deployment
-    groups = {name: _recount(work, deployment, name) for name in deployment.groups}
+    if not any(each.total for each in targets.values()):
+        targets = {name: each._replace(stuck=True) for name, each in targets.items()}
+    groups = {name: _recount(work, deployment, name, each) for name, each in targets.items()}
     return work.update(work.deployments, deployment, groups=groups)
 
 
@@ -125,19 +137,22 @@ def fail(work: Workspace, deployment: Deployment, reason: str) -> Deployment:
 
 
 def _done(rollout: Rollout) -> bool:
-    return not rollout.unpromoted and rollout.healthy >= rollout.desired_total
+    return not (rollout.unpromoted or rollout.stuck) and rollout.healthy >= rollout.desired_total
 
 
-def _recount(work: Workspace, deployment: Deployment, name: str) -> Rollout:
+def _recount(work: Workspace, deployment: Deployment, name: str, targets: Targets) -> Rollout:
     old = deployment.groups[name]
     own = [each for each in work.deployed_by[deployment.id] if each.group == name]
-    healthy = [each for each in own if each.healthy and each.live]
+    sound = (each for each in own if each.healthy and each.live and each.status != "unknown")
+    healthy = {seat: each for each in sound if (seat := targets.seat_of(each)) is not None}
     canaries = [each.id for each in own if each.canary and each.current]
     new = replace(
         old,
         placed=len(own),
-        healthy=sum(each.canary or each.slot < old.desired_total for each in healthy),
-        healthy_canaries=sum(each.canary for each in healthy),
+        desired_total=targets.total,
+        stuck=targets.stuck,
+        healthy=len(healthy),
+        healthy_canaries=sum(each.canary for each in healthy.values()),
         unhealthy=sum(each.healthy is False for each in own),
         canary_ids=tuple(sorted(canaries)) if old.unpromoted else old.canary_ids,
     )
@@ -154,9 +169,8 @@ def _failure(work: Workspace, deployment: Deployment, name: str, rollout: Rollou
         return f'Failed due to unhealthy allocations in group "{name}"'
     if not 0 < rollout.progress_by_ns <= work.now_ns:
         return None
-    wanted = rollout.desired_canaries if rollout.unpromoted else rollout.desired_total
-    reason = f'Failed due to progress deadline: group "{name}" has {rollout.healthy} of {wanted}'
+    reason = f'Failed due to progress deadline: group "{name}" has {rollout.progress}'
     for evaluation in work.open_evaluations[deployment.job]:
         if shortfall := (evaluation.shortfalls or {}).get(name):
-            return f"{reason} healthy, and no node fits the rest ({shortfall.summary})"
-    return f"{reason} healthy"
+            return f"{reason}, and no node fits the rest ({shortfall.summary})"
+    return reason

@@ -7,8 +7,10 @@ pending ones at once, and a pass that nobody asked for leaves one only if it did
 from typing import Any
 
 from roost.core.workspace import Workspace
-from roost.model.evaluation import Evaluation, GroupChanges, Shortfall, Trigger
+from roost.model.deployment import Deployment
+from roost.model.evaluation import Evaluation, GroupChanges, Trigger
 from roost.model.registration import JobVersion
+from roost.model.shortfall import Shortfall
 
 
 def request(work: Workspace, version: JobVersion, trigger: Trigger, **fields: Any) -> Evaluation:
@@ -72,7 +74,7 @@ class Account:
         version: JobVersion | None,
         shortfalls: dict[str, Shortfall],
         retry_ns: int | None,
-        deployment_id: str,
+        deployment: Deployment | None,
     ) -> None:
         self._block(version, shortfalls)
         self._delay(version, retry_ns)
@@ -81,7 +83,7 @@ class Account:
                 self._work.evaluations,
                 each,
                 status="complete",
-                deployment_id=deployment_id,
+                deployment_id=deployment.id if deployment else "",
                 shortfalls=shortfalls or None,
                 blocked_id=self._blocked.id if self._blocked else "",
             )
@@ -114,7 +116,7 @@ class Account:
             if delayed:
                 work.update(work.evaluations, delayed, status="canceled")
         elif delayed is None:
-            description = "waiting to reschedule failed allocations"
+            description = "waiting to replace failed or lost allocations"
             request(work, version, "alloc-failure", description=description, wait_until_ns=retry_ns)
         else:
             work.update(work.evaluations, delayed, wait_until_ns=retry_ns)

@@ -1,38 +1,74 @@
-"""What a command would do: the real core runs it, and the draft is then thrown away."""
+"""Questions that are answered by running the real core on the draft, and then undoing it.
 
-from collections.abc import Generator
+They yield between slices of a large job. No step may run until one has returned or is closed.
+"""
+
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from roost.core import commands
-from roost.core.schedule import schedule_job
+from roost.core.schedule import Outcome, schedule_job
 from roost.core.step import WORK_PER_STEP
+from roost.core.why import explain
 from roost.core.workspace import Workspace
-from roost.model.commands import RegisterJob
+from roost.model.allocation import Allocation
+from roost.model.commands import NotFound, RegisterJob
 from roost.model.evaluation import Evaluation
-from roost.model.registration import JobVersion, job_key
+from roost.model.problem import quoted
+from roost.model.reasons import Explanation
+from roost.model.registration import JobVersion, job_key, split_job_key
 
 
 class Plan(NamedTuple):
     before: JobVersion | None
     after: JobVersion
     evaluation: Evaluation
+    evicted: tuple[Allocation, ...]
 
 
 def plan_job(work: Workspace, command: RegisterJob, now_ns: int) -> Generator[None, None, Plan]:
-    """Yields between slices of a large job. No step may run until it has returned or is closed."""
     job = job_key(command.spec.namespace, command.spec.id)
     before = work.current_version(job)
-    work.now_ns = max(work.now_ns, now_ns)
-    random_state = work.random.getstate()
-    savepoint = work.begin()
-    try:
+    with _discarded(work, now_ns):
         receipt = commands.apply(work, command)
         after = work.versions[receipt.job_index]
-        while True:
-            work.begin()
-            if schedule_job(work, job, "job-register", WORK_PER_STEP).finished:
-                return Plan(before, after, work.evaluations[receipt.evaluation_id])
-            yield
+        yield from _schedule(work, job)
+        new = (each for each in work.relevant[job] if each.create_index > receipt.index)
+        evicted = tuple(work.allocations[victim] for each in new for victim in each.evicted)
+        return Plan(before, after, work.evaluations[receipt.evaluation_id], evicted)
+
+
+def explain_job(work: Workspace, job: str, now_ns: int) -> Generator[None, None, Explanation]:
+    """The reasons are the scheduler's own, as of now, and not a second opinion."""
+    registration = work.jobs.get(job)
+    if registration is None:
+        raise NotFound(f"job not found: {quoted(split_job_key(job)[1])}")
+    version = work.versions[registration.job_index]
+    with _discarded(work, now_ns):
+        if registration.error:
+            return explain(work, version, (), registration.error)
+        outcome = yield from _schedule(work, job)
+        return explain(work, work.current_version(job) or version, outcome.waits)
+
+
+def _schedule(work: Workspace, job: str) -> Generator[None, None, Outcome]:
+    while True:
+        work.begin()
+        outcome = schedule_job(work, job, "job-register", WORK_PER_STEP)
+        if outcome.finished:
+            return outcome
+        yield
+
+
+@contextmanager
+def _discarded(work: Workspace, now_ns: int) -> Iterator[None]:
+    before_ns, random_state = work.now_ns, work.random.getstate()
+    work.now_ns = max(before_ns, now_ns)
+    savepoint = work.begin()
+    try:
+        yield
     finally:
         work.roll_back(savepoint)
+        work.now_ns = before_ns
         work.random.setstate(random_state)

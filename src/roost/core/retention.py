@@ -6,8 +6,10 @@ Each function returns when it should next be called, if ever.
 from collections.abc import Iterable
 from itertools import islice
 
+from roost.core import allocations
 from roost.core.agenda import earliest
 from roost.core.versions import last_stable
+from roost.model.node import Node
 from roost.model.record import HOUR, MINUTE
 from roost.model.registration import Registration
 from roost.state.draft import Draft
@@ -24,23 +26,45 @@ DEAD_JOB_AGE_NS = 4 * HOUR
 DOWN_NODE_AGE_NS = 24 * HOUR
 
 
-def expire_node(draft: Draft, node_id: str) -> int | None:
-    node = draft.nodes.get(node_id)
-    if node is None or node.status != "down":
+def expire_node(draft: Draft, node: Node) -> int | None:
+    """A node that anything still waits for is kept."""
+    volumes = draft.volumes_on_node[node.id]
+    awaited = draft.holders_on_node[node.id] or any(draft.claims_on_volume[v.id] for v in volumes)
+    if node.status != "down" or awaited:
         return None
-    expiry_ns = node.status_changed_ns + DOWN_NODE_AGE_NS
-    if expiry_ns > draft.now_ns:
+    if expiry_ns := _expiry_ns(draft, node.status_changed_ns, DOWN_NODE_AGE_NS):
         return expiry_ns
-    draft.delete(draft.nodes, node)
+    forget_node(draft, node)
     return None
+
+
+def forget_node(draft: Draft, node: Node) -> None:
+    """Its volumes hold data, so they are remembered in case it comes back."""
+    draft.delete(draft.nodes, node)
+    for holder in list(draft.holders_on_node[node.id]):
+        allocations.lose(draft, holder, "its node was purged")
+    for volume in list(draft.volumes_on_node[node.id]):
+        unclaimed = volume.origin == "configured" and not draft.claims_on_volume[volume.id]
+        if unclaimed or volume.state == "deleting":
+            draft.delete(draft.volumes, volume)
+
+
+def _expiry_ns(draft: Draft, since_ns: int, age_ns: int) -> int | None:
+    """When something will be too old, or None if it is, or if a collection has overtaken it."""
+    expiry_ns = since_ns + age_ns
+    return (
+        None if expiry_ns <= draft.now_ns or since_ns <= draft.cluster.collected_ns else expiry_ns
+    )
 
 
 def trim_job(draft: Draft, job: str) -> int | None:
     registration = draft.jobs.get(job)
-    expiry_ns = _job_expiry_ns(draft, registration) if registration else None
-    if registration and expiry_ns and expiry_ns <= draft.now_ns:
-        forget_job(draft, registration)
-        registration = expiry_ns = None
+    expiry_ns = None
+    if registration and _is_over(draft, registration):
+        expiry_ns = _expiry_ns(draft, registration.dead_since_ns, DEAD_JOB_AGE_NS)
+        if expiry_ns is None:
+            forget_job(draft, registration)
+            registration = None
     times = _trim_allocations(draft, job, registration), _trim_evaluations(draft, job, registration)
     _trim_versions(draft, job)
     return earliest(expiry_ns, *times)
@@ -57,20 +81,25 @@ def forget_job(draft: Draft, registration: Registration) -> None:
         draft.delete(draft.deployments, deployment)
 
 
-def _job_expiry_ns(draft: Draft, registration: Registration) -> int | None:
+def _is_over(draft: Draft, registration: Registration) -> bool:
     spec = draft.versions[registration.job_index].spec
-    if registration.status == "dead" and (spec.stop or spec.type == "batch"):
-        return registration.dead_since_ns + DEAD_JOB_AGE_NS
-    return None
+    return registration.status == "dead" and (spec.stop or spec.type in ("batch", "sysbatch"))
 
 
 def _trim_allocations(draft: Draft, job: str, registration: Registration | None) -> int | None:
     past = draft.past[job]
     if registration is None:
         return _trim(draft, draft.allocations, past, len(past), 0)
-    slots = sum(group.count for group in draft.versions[registration.job_index].spec.groups)
+    if not past:
+        return None
+    spec = draft.versions[registration.job_index].spec
+    slots = sum(g.count for g in spec.groups) * (len(draft.nodes) if spec.on_every_node else 1)
     excess = len(past) - PAST_ALLOCATIONS_PER_JOB - PAST_ALLOCATIONS_PER_SLOT * slots
-    return _trim(draft, draft.allocations, past, excess, PAST_ALLOCATION_AGE_NS)
+    # A sticky disk goes with its allocation's files, so it is kept until its heir has it.
+    heirs = (a for a in draft.relevant[job] if a.inherits and a.current and not a.has_started)
+    bequeathed = {each for heir in heirs for each in heir.inherits}
+    unneeded = (each for each in past if each.id not in bequeathed)
+    return _trim(draft, draft.allocations, unneeded, excess, PAST_ALLOCATION_AGE_NS)
 
 
 def _trim_evaluations(draft: Draft, job: str, registration: Registration | None) -> int | None:
@@ -86,8 +115,7 @@ def _trim(
     doomed = list(islice(rows, max(excess, 0)))
     next_ns = None
     for row in rows:
-        if row.modify_ns + age_ns > draft.now_ns:
-            next_ns = row.modify_ns + age_ns
+        if next_ns := _expiry_ns(draft, row.modify_ns, age_ns):
             break
         doomed.append(row)
     for row in doomed:

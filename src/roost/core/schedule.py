@@ -4,17 +4,21 @@ A pass reads only records, so it may be repeated at any time; on a settled job i
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from roost.core import allocations, deployments, retention
+from roost.core import allocations, deployments, failures, retention
 from roost.core.agenda import earliest
 from roost.core.carry_out import Executor
 from roost.core.evaluations import Account
+from roost.core.reconcile.group import GroupReconciler
 from roost.core.reconcile.replicated import ReplicatedGroup
+from roost.core.reconcile.system import SystemGroup
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment
 from roost.model.evaluation import Trigger
+from roost.model.reasons import Reason
 from roost.model.registration import JobStatus, JobVersion
 
 
@@ -22,6 +26,7 @@ class Outcome(NamedTuple):
     finished: bool
     examined: int
     look_again_ns: int | None = None
+    waits: Sequence[Reason] = ()
 
 
 def schedule_job(work: Workspace, job: str, trigger: Trigger, budget: int) -> Outcome:
@@ -29,48 +34,55 @@ def schedule_job(work: Workspace, job: str, trigger: Trigger, budget: int) -> Ou
     version = work.current_version(job)
     account = Account(work, job, trigger)
     examined = len(work.relevant[job])
-    allocations.follow_nodes(work, job)
+    lost_ns = allocations.follow_nodes(work, job)
     deployments.cancel_others(work, job, version)
+    groups, orphans = _read_groups(work, job, version)
 
+    deployment = _deployment(work, version, groups) if version else None
+    reverted = version is not None and work.jobs[job].job_index != version.create_index
+    if reverted or any(group.has_promoted_canaries() for group in groups):
+        return Outcome(False, examined)  # The groups must be read again.
+
+    executor = Executor(work, account, version, deployment, budget)
+    for name, current in orphans.items():
+        reason = "its group left the job" if groups else "its job was stopped"
+        executor.retire_group(name, current, reason)
+    for group in groups:
+        executor.carry_out(group.reconcile(deployment, account.force_reschedule))
+    account.note_changes(executor.changes)
+    if not executor.finished:
+        return Outcome(False, examined)
+
+    if deployment:
+        deployment = deployments.recount(work, deployment, _targets(groups, deployment))
+    account.settle(version, executor.shortfalls, executor.retry_ns, deployment)
+    _note_status(work, job)
+    times_ns = (
+        lost_ns,
+        executor.retry_ns,
+        deployments.next_deadline_ns(deployment),
+        retention.trim_job(work, job),
+        failures.expire(work, job),
+    )
+    return Outcome(True, examined, earliest(*times_ns), executor.waits)
+
+
+def _read_groups(
+    work: Workspace, job: str, version: JobVersion | None
+) -> tuple[list[GroupReconciler], dict[str, list[Allocation]]]:
+    """The groups that should run, and the current allocations of any others."""
     current: defaultdict[str, list[Allocation]] = defaultdict(list)
     for allocation in work.relevant[job]:
         if allocation.current:
             current[allocation.group].append(allocation)
-    groups = []
-    if version and not version.spec.stop:
-        groups = [
-            ReplicatedGroup(work, version, group, current.pop(group.name, []))
-            for group in version.spec.groups
-        ]
-
-    deployment = _deployment(work, version, groups) if version else None
-    if version and work.jobs[job].job_index != version.create_index:
-        return Outcome(False, examined)  # It was reverted: start again on that version.
-    if deployment and any(group.has_promoted_canaries(deployment) for group in groups):
-        return Outcome(False, examined)
-
-    executor = Executor(work, account, version, deployment, budget)
-    reason = "its group left the job" if groups else "its job was stopped"
-    for name, orphans in current.items():
-        executor.retire_group(name, orphans, reason)
-    for group in groups:
-        executor.carry_out(group.reconcile(deployment, account.force_reschedule))
-    account.note_changes(executor.changes)
-    if deployment:
-        deployment = deployments.recount(work, deployment)
-    if not executor.finished:
-        return Outcome(False, examined)
-
-    deployment_id = deployment.id if deployment else ""
-    account.settle(version, executor.shortfalls, executor.retry_ns, deployment_id)
-    _note_status(work, job)
-    expiry_ns = retention.trim_job(work, job)
-    deadline_ns = deployments.next_deadline_ns(deployment)
-    return Outcome(True, examined, earliest(executor.retry_ns, deadline_ns, expiry_ns))
+    if version is None or version.spec.stop:
+        return [], current
+    kind = SystemGroup if version.spec.on_every_node else ReplicatedGroup
+    return [kind(work, version, g, current.pop(g.name, [])) for g in version.spec.groups], current
 
 
 def _deployment(
-    work: Workspace, version: JobVersion, groups: list[ReplicatedGroup]
+    work: Workspace, version: JobVersion, groups: list[GroupReconciler]
 ) -> Deployment | None:
     deployment = work.deployment_of(version)
     if deployment is None:
@@ -78,15 +90,23 @@ def _deployment(
         if not rollouts:
             return None
         deployment = deployments.start(work, version, rollouts)
-    return deployments.advance(work, deployment)
+    return deployments.advance(work, deployment, _targets(groups, deployment))
+
+
+def _targets(
+    groups: list[GroupReconciler], deployment: Deployment
+) -> dict[str, deployments.Targets]:
+    watched = deployment.groups if deployment.active else ()
+    return {group.name: group.targets(deployment) for group in groups if group.name in watched}
 
 
 def _note_status(work: Workspace, job: str) -> None:
     registration = work.jobs.get(job)
     if registration is None:
         return
+    spec = work.versions[registration.job_index].spec
     status: JobStatus = "dead"
-    if any(not allocation.ended for allocation in work.relevant[job]):
+    if (spec.type == "system" and not spec.stop) or any(not a.ended for a in work.relevant[job]):
         status = "running"
     elif work.open_evaluations[job]:
         status = "pending"

@@ -9,7 +9,7 @@ from random import Random
 from typing import NamedTuple
 
 from roost.core import commands as handlers
-from roost.core import retention
+from roost.core import nodes
 from roost.core.agenda import Queue, Timers
 from roost.core.evaluations import give_up
 from roost.core.schedule import schedule_job
@@ -45,26 +45,27 @@ class Core:
         self._work_per_step = work_per_step
         self._queue = Queue()
         self._timers = Timers()
-        self._unvisited_nodes = [node.id for node in self.work.nodes]
+        self._unvisited_nodes: dict[str, None] = {}
+        self._unswept: list[str] = []
+        self.missed_wakeups = 0
         self.wake_everything()
 
     @property
     def busy(self) -> bool:
         """Whether another step has work to do at once."""
-        return bool(self._queue)
+        return bool(self._queue or self._unvisited_nodes)
 
     @property
     def next_timer_ns(self) -> int | None:
         return self._timers.next_ns()
 
     def wake_everything(self) -> None:
-        """Queue every job, purged ones that left rows behind included."""
-        work = self.work
-        jobs = {row.job for table in (work.jobs, work.versions, work.evaluations) for row in table}
-        for job in sorted(jobs):
+        self._unvisited_nodes |= dict.fromkeys(node.id for node in self.work.nodes)
+        for job in self.work.every_job():
             self._enqueue(job, "node-update")
 
-    def step(self, commands: Sequence[Command], now_ns: int) -> Step:
+    def step(self, commands: Sequence[Command], now_ns: int, sweep: bool = False) -> Step:
+        """With `sweep`, a step that has time left also checks one job that nothing woke."""
         work = self.work
         work.now_ns = max(work.now_ns, now_ns)  # A clock that is set back stands still instead.
         results = [self._apply(command) for command in commands]
@@ -73,12 +74,16 @@ class Core:
             if kind == "job":
                 self._enqueue(key, "alloc-failure")
             else:
-                self._unvisited_nodes.append(key)
-        self._visit_nodes()
+                self._unvisited_nodes[key] = None
         faults: list[Fault] = []
         budget = self._work_per_step
-        while self._queue and budget > 0:
-            budget -= _WORK_PER_JOB + self._schedule(*self._queue.pop(), budget, faults)
+        while self.busy and budget > 0:
+            if self._unvisited_nodes:
+                self._visit_nodes()
+            else:
+                budget -= _WORK_PER_JOB + self._schedule(*self._queue.pop(), budget, faults)
+        if sweep and not self.busy:
+            self._sweep(faults)
         return Step(work.take_batch(), results, faults)
 
     def _apply(self, command: Command) -> Result:
@@ -93,9 +98,9 @@ class Core:
 
     def _visit_nodes(self) -> None:
         savepoint = self.work.begin()
-        node_ids, self._unvisited_nodes = self._unvisited_nodes, []
+        node_ids, self._unvisited_nodes = self._unvisited_nodes, {}
         for node_id in node_ids:
-            self._timers.set(("node", node_id), retention.expire_node(self.work, node_id))
+            self._timers.set(("node", node_id), nodes.visit(self.work, node_id))
         self._wake(self.work.end(savepoint))
 
     def _schedule(self, job: str, trigger: Trigger, budget: int, faults: list[Fault]) -> int:
@@ -118,10 +123,23 @@ class Core:
             self._enqueue(job, trigger, resumed=True)
         return len(changes) + outcome.examined // 20
 
+    def _sweep(self, faults: list[Fault]) -> None:
+        """Mends a missed wake-up, and counts it: with none missed, this changes no allocation."""
+        work = self.work
+        self._unswept = self._unswept or [registration.job for registration in work.jobs]
+        if not self._unswept:
+            return
+        job, start = self._unswept.pop(), len(work.log)
+        self._schedule(job, "node-update", self._work_per_step, faults)
+        decided = (new for table, _, _, new in work.log[start:] if table is work.allocations)
+        if any(decided):
+            self.missed_wakeups += 1
+            faults.append(Fault(job, RuntimeError("the sweep found work that nothing had woken")))
+
     def _wake(self, changes: Sequence[Change], but: str = "") -> None:
         if changes:
             wakeups = Wakeups(self.work, changes)
-            self._unvisited_nodes += wakeups.nodes
+            self._unvisited_nodes |= wakeups.nodes
             for job, trigger in wakeups.jobs.items():
                 if job != but:
                     self._enqueue(job, trigger)

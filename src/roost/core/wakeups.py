@@ -1,4 +1,4 @@
-"""Which jobs a set of writes may matter to.
+"""Which jobs and nodes a set of writes may matter to.
 
 Nothing else marks a job for scheduling: a stage writes rows, and this compares the old with the
 new. Waking a job needlessly costs a pass that changes nothing; missing one leaves it waiting.
@@ -7,60 +7,107 @@ new. Waking a job needlessly costs a pass that changes nothing; missing one leav
 from collections.abc import Iterable
 
 from roost.model.allocation import Allocation
-from roost.model.evaluation import Evaluation, Lack, Trigger
+from roost.model.cluster import Cluster
+from roost.model.evaluation import Evaluation, Trigger
 from roost.model.node import Node
+from roost.model.registration import JobVersion
+from roost.model.shortfall import Lack
 from roost.state.draft import Draft
 from roost.state.tables import Change
-
-_EVERY_LACK: frozenset[Lack] = frozenset({"capacity", "port"})
 
 
 class Wakeups:
     def __init__(self, draft: Draft, changes: Iterable[Change]) -> None:
         self.jobs: dict[str, Trigger] = {}
-        self.nodes: list[str] = []
+        self.nodes: dict[str, None] = {}
         self._draft = draft
         self._eased: set[Lack] = set()
-        self._nodes_changed = False
-        for table, key, old, new in changes:
+        self._all_blocked = self._all_system = False
+        for table, _, old, new in changes:
             if table is draft.allocations:
                 if old is not None and new is not None:
                     self._allocation(old, new)
             elif table is draft.evaluations:
                 self._evaluation(old, new)
             elif table is draft.nodes:
-                self._node(str(key), old, new)
-            elif table is draft.deployments and new is not None:
-                self.jobs.setdefault(new.job, "deployment-watcher")
-            elif table is draft.jobs:
-                self.jobs.setdefault(str(key), "job-register")
-        if self._eased or self._nodes_changed:
-            self._wake_blocked()
+                self._node(old, new)
+            elif table is draft.versions:
+                self._version(old, new)
+            elif table is draft.clusters:
+                self._cluster(old, new)
+            elif table is draft.pools:
+                self._all_blocked = True
+            elif table is draft.volumes or table is draft.claims:
+                self._eased.add("volume")
+                self._all_system |= table is draft.volumes
+                if volume := draft.volumes.get(getattr(old, "volume_id", "")):
+                    self.nodes[volume.node_id] = None
+            elif table is draft.deployments:
+                self._wake((new or old).job, "deployment-watcher")
+            else:
+                self._wake((new or old).job, "alloc-failure")
+        self._wake_waiters()
+
+    def _wake(self, job: str, trigger: Trigger) -> None:
+        self.jobs.setdefault(job, trigger)
 
     def _allocation(self, old: Allocation, new: Allocation) -> None:
         if new.ended and not old.ended:
-            self.jobs.setdefault(new.job, "alloc-failure")
-            self._eased.update(_EVERY_LACK if new.ports else ("capacity",))
-            for successor in self._draft.waiting_on[new.id]:
-                self.jobs.setdefault(successor.job, "queued-allocs")
+            self._release(new)
         elif new.desired != old.desired:
-            self.jobs.setdefault(new.job, "alloc-stop")
-        elif new.healthy != old.healthy:
-            self.jobs.setdefault(new.job, "deployment-watcher")
+            self._wake(new.job, "preemption" if new.evicted_by else "alloc-stop")
+        elif new.healthy != old.healthy or new.serves != old.serves:
+            self._wake(new.job, "deployment-watcher")
+        elif {old.status, new.status} & {"unknown", "lost"}:
+            self._wake(new.job, "node-update")
+        elif (old.after, old.current) == (new.after, new.current):
+            return
+        self._eased.add("victims")
+
+    def _release(self, ended: Allocation) -> None:
+        self._wake(ended.job, "alloc-failure")
+        self._eased.add("capacity")
+        if ended.ports:
+            self._eased.add("port")
+        if ended.volumes:
+            self._eased.add("volume")
+        for successor in self._draft.waiting_on[ended.id]:
+            self._wake(successor.job, "queued-allocs")
+        node = self._draft.nodes.get(ended.node_id)
+        if node and not node.takes_work:
+            self.nodes[node.id] = None
 
     def _evaluation(self, old: Evaluation | None, new: Evaluation | None) -> None:
         if old is None and new is not None and new.status == "pending":
-            self.jobs.setdefault(new.job, new.trigger)
+            self._wake(new.job, new.trigger)
 
-    def _node(self, node_id: str, old: Node | None, new: Node | None) -> None:
-        self.nodes.append(node_id)
-        self._nodes_changed |= new is not None and new.takes_work
-        if old is not None:
-            for holder in self._draft.holders_on_node[node_id]:
-                self.jobs.setdefault(holder.job, "node-update")
+    def _node(self, old: Node | None, new: Node | None) -> None:
+        self._all_system = True
+        self._all_blocked |= new is not None and new.takes_work
+        if node := new or old:
+            self.nodes[node.id] = None
+            for holder in self._draft.holders_on_node[node.id]:
+                self._wake(holder.job, "node-drain" if node.drain else "node-update")
 
-    def _wake_blocked(self) -> None:
-        for blocked in self._draft.evaluations_by_status["blocked"]:
-            shortfalls = (blocked.shortfalls or {}).values()
-            if self._nodes_changed or any(self._eased.intersection(s.lacks) for s in shortfalls):
-                self.jobs.setdefault(blocked.job, "queued-allocs")
+    def _version(self, old: JobVersion | None, new: JobVersion | None) -> None:
+        if old is None and new is not None:
+            self._wake(new.job, "job-register")
+            # Its allocations may have become fair game, at a lower priority or a higher limit.
+            self._eased.update(("capacity", "port", "victims") if new.number else ())
+
+    def _cluster(self, old: Cluster | None, new: Cluster | None) -> None:
+        if old and new:
+            self._all_blocked |= old.settings != new.settings
+            if old.collected_ns != new.collected_ns:
+                self.jobs |= {job: "node-update" for job in self._draft.every_job()}
+                self.nodes |= dict.fromkeys(node.id for node in self._draft.nodes)
+
+    def _wake_waiters(self) -> None:
+        if self._all_system:
+            for version in self._draft.system_versions[True]:
+                self._wake(version.job, "node-update")
+        if self._eased or self._all_blocked:
+            for blocked in self._draft.evaluations_by_status["blocked"]:
+                shortfalls = (blocked.shortfalls or {}).values()
+                if self._all_blocked or any(self._eased.intersection(s.lacks) for s in shortfalls):
+                    self._wake(blocked.job, "queued-allocs")

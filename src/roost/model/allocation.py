@@ -9,6 +9,7 @@ from roost.model.volume import VolumeLease
 
 AllocationStatus = Literal["pending", "running", "complete", "failed", "lost", "unknown"]
 ENDED = frozenset({"complete", "failed", "lost"})
+_TROUBLE = ("Terminated", "Driver Failure", "Setup Failure", "Failed Validation", "Alloc Unhealthy")
 
 
 class Reschedule(Record, frozen=True):
@@ -54,6 +55,7 @@ class Allocation(Stored, frozen=True, kw_only=True):
     unknown_since_ns: int = 0
     healthy: bool | None = None
     judged_ns: int = 0
+    proven: bool = False  # It served before an in-place update had it judged again.
 
     # The slot's memory. An allocation stays `current`, ended or not, until it has a successor or
     # its slot is gone. Only current ones bear on a decision, and only others are ever collected.
@@ -72,6 +74,10 @@ class Allocation(Stored, frozen=True, kw_only=True):
         return self.desired == "run" and self.status not in ENDED
 
     @property
+    def has_started(self) -> bool:
+        return any(task.started_ns for task in (self.tasks or {}).values())
+
+    @property
     def watch_id(self) -> str:
         """What its health is judged for, if anything."""
         return self.deployment_id or ("migration" if self.migrant else "")
@@ -79,5 +85,17 @@ class Allocation(Stored, frozen=True, kw_only=True):
     @property
     def serves(self) -> bool:
         """Whether its slot is in service."""
-        running = self.desired == "run" and self.status == "running"
-        return running and (self.healthy is True or not self.watch_id)
+        if self.desired != "run" or self.status != "running":
+            return False
+        return (self.proven or not self.watch_id) if self.healthy is None else self.healthy
+
+    @property
+    def last_words(self) -> str:
+        """The latest sign of trouble, in brackets, to follow a sentence about the allocation."""
+        signs = [
+            (event.at_ns, f' (task "{name}": {event.message})')
+            for name, task in (self.tasks or {}).items()
+            for event in task.events
+            if event.type in _TROUBLE
+        ]
+        return max(signs, default=(0, ""))[1]

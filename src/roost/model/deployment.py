@@ -24,10 +24,19 @@ class Rollout(Record, frozen=True, kw_only=True):
     healthy_canaries: int = 0
     unhealthy: int = 0
     canary_ids: tuple[str, ...] = ()
+    stuck: bool = False  # It has no node to succeed on.
 
     @property
     def unpromoted(self) -> bool:
         return self.desired_canaries > 0 and not self.promoted
+
+    @property
+    def progress(self) -> str:
+        if self.stuck:
+            return "no node that can run it"
+        if self.unpromoted:
+            return f"{self.healthy_canaries} of {self.desired_canaries} canaries healthy"
+        return f"{self.healthy} of {self.desired_total} healthy"
 
 
 class Deployment(Stored, frozen=True, kw_only=True):

@@ -55,6 +55,11 @@ def format_duration(duration_ns: int) -> str:
     return larger + _in_unit(rest_ns, "s")
 
 
+def format_roughly(duration_ns: int) -> str:
+    """Rounded up to a second, for a sentence."""
+    return format_duration(max(-(-duration_ns // SECOND), 0) * SECOND)
+
+
 def _in_unit(duration_ns: int, unit: str) -> str:
     whole, rest = divmod(duration_ns, _UNITS[unit])
     decimals = str(_UNITS[unit] + rest)[1:].rstrip("0")

@@ -3,9 +3,7 @@
 from typing import Literal
 
 from roost.model.record import Record, Stored
-
-# What must change before work can be placed. Any change to a node may also help.
-Lack = Literal["capacity", "port", "volume", "victims"]
+from roost.model.shortfall import Shortfall
 
 # Nomad's names for why an evaluation exists.
 Trigger = Literal[
@@ -20,26 +18,6 @@ Trigger = Literal[
     "deployment-watcher",
     "queued-allocs",
 ]
-
-
-class Shortfall(Record, frozen=True, kw_only=True):
-    """Why some of a group's allocations found no node. A node counts under its first refusal."""
-
-    queued: int
-    lacks: tuple[Lack, ...] = ()
-    node_pool: str
-    nodes_in_pool: int
-    available: dict[str, int]  # Nodes that take work, in each of the job's datacenters.
-    filtered: dict[str, int] = {}  # By the rule that they fail.
-    exhausted: dict[str, int] = {}  # By the resource that they lack.
-    examples: dict[str, tuple[str, ...]] = {}  # For each of those, the names of a few nodes.
-    notes: tuple[str, ...] = ()  # Sentences, such as which volume a slot waits for.
-
-    @property
-    def summary(self) -> str:
-        refusals = [f"{count} ruled out by {rule}" for rule, count in self.filtered.items()]
-        refusals += [f"{count} short of {what}" for what, count in self.exhausted.items()]
-        return ", ".join(refusals) or "none is ready in its datacenters and pool"
 
 
 class GroupChanges(Record, frozen=True, kw_only=True):

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from roost.model.job import Job
+from roost.model.job import Group, Job
 from roost.model.record import Record, Stored
 
 JobStatus = Literal["pending", "running", "dead"]
@@ -16,6 +16,10 @@ def split_job_key(key: str) -> tuple[str, str]:
     """A job's id may hold a slash; a namespace may not."""
     namespace, _, job_id = key.partition("/")
     return namespace, job_id
+
+
+def slot_name(job: str, group: str, slot: int) -> str:
+    return f"{split_job_key(job)[1]}.{group}[{slot}]"
 
 
 class Source(Record, frozen=True):
@@ -36,6 +40,12 @@ class JobVersion(Stored, frozen=True, kw_only=True):
     hashes: dict[str, str]  # For each group, of the settings that force a replacement.
     stable: bool = False
     source: Source | None = None
+
+    def group(self, name: str) -> Group:
+        group = self.spec.group(name)
+        if group is None:
+            raise LookupError(f"version {self.number} of {self.job} has no group {name!r}")
+        return group
 
 
 class ScalingEvent(Record, frozen=True, kw_only=True):

@@ -44,7 +44,18 @@ class Draft(Tables):
         self.deployed_by = allocations.index(attrgetter("deployment_id"))
         self.version_use = allocations.followed_by(Tally(attrgetter("job_index")))
         self.evaluations_by_status = self.evaluations.index(attrgetter("status"))
+        self.users_of_volume = allocations.followed_by(MultiIndex(_used_volumes))
+        self.volumes_named = self.volumes.index(attrgetter("spec.name"))
+        self.claims_of_slot = self.claims.index(attrgetter("job", "group", "slot"))
+        self.failures_of_job = self.failures.index(attrgetter("job"))
+        self.system_versions = self.versions.index(attrgetter("spec.on_every_node"))
+        self.priorities = self.versions.followed_by(Tally(attrgetter("spec.priority")))
         self.apply(committed.snapshot())
+
+    def every_job(self) -> list[str]:
+        """Purged ones that left rows behind included."""
+        tables = (self.jobs, self.versions, self.evaluations, self.failures)
+        return sorted({row.job for table in tables for row in table})
 
     def birth(self) -> Birth:
         """The fields that a row made now begins with."""
@@ -103,3 +114,9 @@ def _held_ports(allocation: Allocation) -> set[int] | tuple[()]:
     if not allocation.ports or allocation.status in ENDED:
         return ()
     return {port.value for port in allocation.ports}
+
+
+def _used_volumes(allocation: Allocation) -> set[str] | tuple[()]:
+    if not allocation.volumes or allocation.status in ENDED:
+        return ()
+    return {lease.volume_id for lease in allocation.volumes}

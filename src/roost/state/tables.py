@@ -73,10 +73,7 @@ class Tables:
         return next((each for each in found if each.job_index == version.create_index), None)
 
     def group_of(self, allocation: Allocation) -> Group:
-        group = self.versions[allocation.job_index].spec.group(allocation.group)
-        if group is None:
-            raise LookupError(f"allocation {allocation.id} names a group that its job lacks")
-        return group
+        return self.versions[allocation.job_index].group(allocation.group)
 
     def snapshot(self) -> Batch:
         """Every row. Rows are immutable, so the result may be encoded while the tables change."""

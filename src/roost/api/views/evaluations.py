@@ -2,8 +2,9 @@
 
 from roost.api.views import Json
 from roost.api.views.times import stamps, timestamp
-from roost.model.evaluation import Evaluation, GroupChanges, Shortfall
+from roost.model.evaluation import Evaluation, GroupChanges
 from roost.model.registration import split_job_key
+from roost.model.shortfall import Shortfall
 
 
 def evaluation_view(evaluation: Evaluation) -> Json:

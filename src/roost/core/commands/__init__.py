@@ -3,13 +3,17 @@
 from collections.abc import Callable
 from typing import Any
 
-from roost.core.commands import allocations, cluster, deployments, jobs, nodes
+from roost.core.commands import allocations, cluster, deployments, jobs, nodes, volumes
 from roost.core.workspace import Workspace
 from roost.model import commands
 from roost.model.commands import Command, Receipt
 
 _HANDLERS: dict[type[Command], Callable[[Workspace, Any], Receipt]] = {
     commands.TakeOffice: cluster.take_office,
+    commands.ConfigureScheduler: cluster.configure,
+    commands.CollectGarbage: cluster.collect_garbage,
+    commands.PutPool: cluster.put_pool,
+    commands.DeletePool: cluster.delete_pool,
     commands.RegisterJob: jobs.register,
     commands.StopJob: jobs.stop,
     commands.ScaleJob: jobs.scale,
@@ -20,8 +24,15 @@ _HANDLERS: dict[type[Command], Callable[[Workspace, Any], Receipt]] = {
     commands.PromoteDeployment: deployments.promote,
     commands.PauseDeployment: deployments.pause,
     commands.FailDeployment: deployments.fail,
+    commands.JudgeAllocations: deployments.judge,
     commands.RegisterNode: nodes.register,
     commands.NoteSilence: nodes.note_silence,
+    commands.SetEligibility: nodes.set_eligibility,
+    commands.DrainNode: nodes.drain,
+    commands.PurgeNode: nodes.purge,
+    commands.PutVolume: volumes.put,
+    commands.DeleteVolume: volumes.delete,
+    commands.DeleteClaim: volumes.delete_claim,
 }
 
 

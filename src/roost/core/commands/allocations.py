@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from roost.core import allocations, evaluations
+from roost.core import allocations, evaluations, failures
+from roost.core.commands import volumes
 from roost.core.workspace import Workspace
 from roost.model.allocation import ENDED, Allocation
 from roost.model.commands import NotFound, Receipt, ReportAllocations, StopAllocation
 from roost.model.messages import AllocationReport
 from roost.model.problem import quoted
+from roost.model.task_state import TaskState
 
 
 def stop(work: Workspace, command: StopAllocation) -> Receipt:
@@ -17,6 +19,8 @@ def stop(work: Workspace, command: StopAllocation) -> Receipt:
         raise NotFound(f"allocation {quoted(command.id)} not found")
     skip = command.skip_shutdown_delay
     allocations.stop(work, allocation, "an operator stopped it", skip_shutdown_delay=skip)
+    if allocation.status == "unknown":  # The operator vouches for what the node cannot say.
+        allocations.lose(work, allocation, "an operator stopped it")
     version = work.current_version(allocation.job) or work.versions[allocation.job_index]
     return Receipt(work.index, evaluations.request(work, version, "alloc-stop").id)
 
@@ -26,13 +30,32 @@ def report(work: Workspace, command: ReportAllocations) -> Receipt:
     for each in command.reports:
         allocation = work.allocations.get(each.id)
         if allocation and allocation.node_id == command.node_id:
-            work.update(work.allocations, allocation, **_news(allocation, each, work.now_ns))
+            _hear(work, allocation, each)
+    for volume in command.volumes:
+        volumes.hear(work, command.node_id, volume)
     return Receipt(work.index)
 
 
-def _news(allocation: Allocation, report: AllocationReport, now_ns: int) -> dict[str, Any]:
+def _hear(work: Workspace, allocation: Allocation, report: AllocationReport) -> None:
+    new_failures = _failures(report.tasks) - _failures(allocation.tasks or {})
+    if new_failures < 0 and report.status not in ENDED:
+        return  # It is older than one that was heard already.
     if allocation.ended:  # An end is final, but a lost one's tasks may yet tell how they fared.
-        return {"tasks": report.tasks} if allocation.status == "lost" else {}
+        if allocation.status == "lost":
+            work.update(work.allocations, allocation, tasks=report.tasks)
+        return
+    if new_failures > 0 and allocation.desired == "run":
+        failures.note(work, allocation, new_failures)
+    if report.status == "lost":
+        allocations.stop(work, allocation, "its node stopped it, having lost the server")
+    work.update(work.allocations, allocation, **_news(allocation, report, work.now_ns))
+
+
+def _failures(tasks: dict[str, TaskState]) -> int:
+    return sum(each.failures for each in tasks.values())
+
+
+def _news(allocation: Allocation, report: AllocationReport, now_ns: int) -> dict[str, Any]:
     news: dict[str, Any] = {"status": report.status, "tasks": report.tasks}
     if report.status in ENDED:
         news |= {"ended_ns": now_ns, "after": ()}

@@ -1,14 +1,88 @@
-"""Commands about the cluster as a whole."""
+"""Commands about the cluster as a whole, and its node pools."""
+
+import re
 
 from roost.core.workspace import Workspace
-from roost.model.cluster import Cluster
-from roost.model.commands import Receipt, TakeOffice
+from roost.model.cluster import BUILT_IN_POOLS, Cluster, Pool, PoolSpec
+from roost.model.commands import (
+    CollectGarbage,
+    ConfigureScheduler,
+    Conflict,
+    DeletePool,
+    NotFound,
+    PutPool,
+    Receipt,
+    Refused,
+    TakeOffice,
+)
+from roost.model.problem import quoted
+
+_BUILT_IN = (
+    PoolSpec("all", "Every node of the cluster."),
+    PoolSpec("default", "The nodes that name no other pool."),
+)
 
 
 def take_office(work: Workspace, command: TakeOffice) -> Receipt:
     if work.clusters:
-        work.update(work.clusters, work.cluster, term=work.cluster.term + 1)
+        cluster = work.cluster
+        epoch = cluster.epoch + command.restored
+        work.update(work.clusters, cluster, term=cluster.term + 1, epoch=epoch)
     else:
         cluster = Cluster(id=work.new_id(), token_digest=command.token_digest, **work.birth())
         work.put(work.clusters, cluster)
+    for spec in _BUILT_IN:
+        ensure_pool(work, spec)
     return Receipt(work.index)
+
+
+def configure(work: Workspace, command: ConfigureScheduler) -> Receipt:
+    cluster = work.cluster
+    if command.check_index not in (None, cluster.settings_index):
+        raise Conflict(
+            f"the settings have changed since, and their index is {cluster.settings_index}"
+        )
+    work.update(work.clusters, cluster, settings=command.settings, settings_index=work.index)
+    return Receipt(work.index)
+
+
+def collect_garbage(work: Workspace, command: CollectGarbage) -> Receipt:
+    work.update(work.clusters, work.cluster, collected_ns=work.now_ns)
+    return Receipt(work.index)
+
+
+def ensure_pool(work: Workspace, spec: PoolSpec) -> None:
+    if not work.pools.get(spec.name):
+        work.put(work.pools, Pool(spec=spec, **work.birth()))
+
+
+def put_pool(work: Workspace, command: PutPool) -> Receipt:
+    name = command.spec.name
+    _check_not_built_in(name)
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,128}", name):
+        raise Refused(f"a pool's name is up to 128 letters, digits, - and _, not {quoted(name)}")
+    ensure_pool(work, command.spec)
+    work.update(work.pools, work.pools[name], spec=command.spec)
+    return Receipt(work.index)
+
+
+def delete_pool(work: Workspace, command: DeletePool) -> Receipt:
+    name = command.name
+    _check_not_built_in(name)
+    pool = work.pools.get(name)
+    if pool is None:
+        raise NotFound(f"node pool {quoted(name)} not found")
+    for node in work.nodes:
+        if node.fingerprint.node_pool == name:
+            raise Refused(f"node pool {quoted(name)} still has the node {quoted(node.name)}")
+    for registration in work.jobs:
+        spec = work.versions[registration.job_index].spec
+        if spec.node_pool == name and not spec.stop:
+            raise Refused(f"node pool {quoted(name)} still has the job {quoted(spec.id)}")
+    work.delete(work.pools, pool)
+    return Receipt(work.index)
+
+
+def _check_not_built_in(name: str) -> None:
+    if name in BUILT_IN_POOLS:
+        raise Refused(f"node pool {quoted(name)} is built in, and cannot be changed")

@@ -4,6 +4,7 @@ from roost.core import deployments, evaluations
 from roost.core.workspace import Workspace
 from roost.model.commands import (
     FailDeployment,
+    JudgeAllocations,
     NotFound,
     PauseDeployment,
     PromoteDeployment,
@@ -15,7 +16,7 @@ from roost.model.problem import quoted
 
 
 def promote(work: Workspace, command: PromoteDeployment) -> Receipt:
-    deployment = deployments.recount(work, _active(work, command.id))
+    deployment = _active(work, command.id)
     waiting = [name for name, rollout in deployment.groups.items() if rollout.unpromoted]
     names = waiting if command.groups is None else command.groups
     if not names:
@@ -23,12 +24,13 @@ def promote(work: Workspace, command: PromoteDeployment) -> Receipt:
     for name in names:
         if name not in waiting:
             raise Refused(f"group {quoted(name)} has no canaries to promote")
-        rollout = deployment.groups[name]
-        if not deployments.canaries_ready(rollout):
-            raise Refused(
-                f"group {quoted(name)} has {rollout.healthy_canaries} of "
-                f"{rollout.desired_canaries} healthy canaries"
-            )
+        wanted = deployment.groups[name].desired_canaries
+        own = (each for each in work.deployed_by[deployment.id] if each.group == name)
+        healthy = sum(
+            a.canary and a.live and a.healthy is True and a.status != "unknown" for a in own
+        )
+        if healthy < wanted:
+            raise Refused(f"group {quoted(name)} has {healthy} of {wanted} healthy canaries")
     return _evaluate(work, deployments.promote(work, deployment, names))
 
 
@@ -39,7 +41,7 @@ def pause(work: Workspace, command: PauseDeployment) -> Receipt:
     else:
         status, description = "running", deployments.running_description(deployment.groups)
     paused = work.update(work.deployments, deployment, status=status, description=description)
-    return _evaluate(work, deployments.recount(work, paused))
+    return _evaluate(work, paused)
 
 
 def fail(work: Workspace, command: FailDeployment) -> Receipt:
@@ -49,6 +51,19 @@ def fail(work: Workspace, command: FailDeployment) -> Receipt:
         return receipt
     stable = next(each for each in work.history(deployment.job) if each.stable)
     return Receipt(receipt.index, receipt.evaluation_id, receipt.job_index, stable.number)
+
+
+def judge(work: Workspace, command: JudgeAllocations) -> Receipt:
+    deployment = _active(work, command.deployment_id)
+    verdicts = dict.fromkeys(command.healthy, True) | dict.fromkeys(command.unhealthy, False)
+    for allocation_id, healthy in verdicts.items():
+        allocation = work.allocations.get(allocation_id)
+        if allocation is None or allocation.deployment_id != deployment.id:
+            raise NotFound(f"allocation {quoted(allocation_id)} not found in the deployment")
+        work.update(work.allocations, allocation, healthy=healthy, judged_ns=work.now_ns)
+    if command.unhealthy:
+        deployment = deployments.fail(work, deployment, "Failed due to unhealthy allocations")
+    return _evaluate(work, deployment)
 
 
 def _active(work: Workspace, deployment_id: str) -> Deployment:

@@ -36,6 +36,9 @@ def register(work: Workspace, command: RegisterJob) -> Receipt:
             f"job {quoted(spec.id)} is a {current.spec.type} job, and cannot become a "
             f"{spec.type} job; purge it first"
         )
+    if not work.pools.get(spec.node_pool):
+        hint = did_you_mean(spec.node_pool, (pool.spec.name for pool in work.pools))
+        raise Refused(f"there is no node pool {quoted(spec.node_pool)}{hint}")
     if current and command.preserve_counts:
         spec = _with_counts(spec, {group.name: group.count for group in current.spec.groups})
     if current is None or current.spec != spec:
@@ -45,8 +48,11 @@ def register(work: Workspace, command: RegisterJob) -> Receipt:
 
 def stop(work: Workspace, command: StopJob) -> Receipt:
     version = work.current_version(command.job)
+    claims = list(work.claims_of_job[command.job]) if command.purge else []
+    for claim in claims:  # They outlive the job's record, if that was only collected.
+        work.delete(work.claims, claim)
     if version is None:
-        return Receipt(work.index - 1)  # As in Nomad, so that removing a job can be repeated.
+        return Receipt(work.index - (not claims))  # As in Nomad, a removal can be repeated.
     if command.purge or command.skip_shutdown_delay:
         # At once, because the same step may register the job anew, and must not adopt these.
         skip = command.skip_shutdown_delay
@@ -69,6 +75,8 @@ def scale(work: Workspace, command: ScaleJob) -> Receipt:
     receipt = Receipt(work.index, job_index=version.create_index)
     if command.count is not None:
         _check_count(group, command.count, command.override_policy)
+        if version.spec.on_every_node and command.count > 1:
+            raise Refused(f"a {version.spec.type} job has one allocation on each node, or none")
         if command.count != group.count:
             _check_nothing_is_held(work, version)
             spec = _with_counts(version.spec, {group.name: command.count})

@@ -1,17 +1,33 @@
 """Commands about nodes."""
 
-from roost.core.workspace import Workspace
-from roost.model.commands import NoteSilence, Receipt, RegisterNode
-from roost.model.node import Node, NodeEvent, NodeStatus
+from msgspec.structs import replace
 
-EVENTS_PER_NODE = 10
+from roost.core import retention
+from roost.core.commands.cluster import ensure_pool
+from roost.core.commands.volumes import follow_configuration
+from roost.core.nodes import change
+from roost.core.workspace import Workspace
+from roost.model.cluster import PoolSpec
+from roost.model.commands import (
+    DrainNode,
+    NoteSilence,
+    NotFound,
+    PurgeNode,
+    Receipt,
+    Refused,
+    RegisterNode,
+    SetEligibility,
+)
+from roost.model.node import Drain, Node, NodeEvent
+from roost.model.problem import quoted
 
 
 def register(work: Workspace, command: RegisterNode) -> Receipt:
     fingerprint = command.fingerprint
     if node := work.nodes.get(fingerprint.id):
         node = work.update(work.nodes, node, fingerprint=fingerprint)
-        _set_status(work, node, "ready", "Node is heard from again")
+        if node.status != "ready":
+            change(work, node, "Node is heard from again", status="ready", down_ns=0)
     else:
         node = Node(
             id=fingerprint.id,
@@ -22,16 +38,63 @@ def register(work: Workspace, command: RegisterNode) -> Receipt:
             **work.birth(),
         )
         work.put(work.nodes, node)
+    ensure_pool(work, PoolSpec(fingerprint.node_pool))
+    follow_configuration(work, fingerprint)
     return Receipt(work.index)
 
 
 def note_silence(work: Workspace, command: NoteSilence) -> Receipt:
-    if node := work.nodes.get(command.node_id):
-        _set_status(work, node, "down", "Node missed its heartbeats")
+    """A node is only disconnected for as long as any of its allocations may wait for it."""
+    node = work.nodes.get(command.node_id)
+    if node and node.status == "ready":
+        policies = (work.group_of(each).disconnect for each in work.holders_on_node[node.id])
+        patience_ns = max((each.lost_after_ns for each in policies if each), default=0)
+        status, down_ns = (
+            ("disconnected", work.now_ns + patience_ns) if patience_ns else ("down", 0)
+        )
+        change(work, node, "Node missed its heartbeats", status=status, down_ns=down_ns)
     return Receipt(work.index)
 
 
-def _set_status(work: Workspace, node: Node, status: NodeStatus, message: str) -> None:
-    if node.status != status:
-        events = (*node.events, NodeEvent(work.now_ns, message))[-EVENTS_PER_NODE:]
-        work.update(work.nodes, node, status=status, status_changed_ns=work.now_ns, events=events)
+def set_eligibility(work: Workspace, command: SetEligibility) -> Receipt:
+    node = known_node(work, command.node_id)
+    if command.eligible and node.drain:
+        raise Refused(f"node {quoted(node.name)} is draining; end the drain to make it eligible")
+    if node.eligible != command.eligible:
+        event = f"Node marked as {'eligible' if command.eligible else 'ineligible'} for work"
+        change(work, node, event, eligible=command.eligible)
+    return Receipt(work.index)
+
+
+def drain(work: Workspace, command: DrainNode) -> Receipt:
+    node, spec, now_ns = known_node(work, command.node_id), command.spec, work.now_ns
+    if spec is not None:
+        new = Drain(
+            spec=spec,
+            started_ns=node.drain.started_ns if node.drain else now_ns,
+            updated_ns=now_ns,
+            force_ns=now_ns + max(spec.deadline_ns, 0) if spec.deadline_ns else 0,
+            meta=command.meta,
+        )
+        change(work, node, "Node drain strategy set", last_drain=new, eligible=False)
+        return Receipt(work.index)
+    if node.drain:
+        meta = node.drain.meta | command.meta
+        ended = replace(node.drain, stage="canceled", updated_ns=now_ns, meta=meta)
+        change(work, node, "Node drain canceled", last_drain=ended)
+    if command.mark_eligible:
+        set_eligibility(work, SetEligibility(node.id, True))
+    return Receipt(work.index)
+
+
+def purge(work: Workspace, command: PurgeNode) -> Receipt:
+    """Its allocations are lost at once, before a node of the same id could join and adopt them."""
+    retention.forget_node(work, known_node(work, command.node_id))
+    return Receipt(work.index)
+
+
+def known_node(work: Workspace, node_id: str) -> Node:
+    node = work.nodes.get(node_id)
+    if node is None:
+        raise NotFound(f"node {quoted(node_id)} not found")
+    return node

@@ -1,19 +1,14 @@
 """Why no node took an allocation. Each node counts once, under the first thing that it fails."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
 
 import numpy as np
 
-from roost.core.place.census import Distinct
+from roost.core.place.board import Board
 from roost.core.place.constraints import Filter, filters, in_datacenters, in_pool
-from roost.core.place.demand import Demand
 from roost.core.place.matrix import CPU, DISK, MEMORY, PORTS, Mask
-from roost.core.workspace import Workspace
-from roost.model.allocation import Allocation
-from roost.model.evaluation import Lack, Shortfall
-from roost.model.job import Group, Job
 from roost.model.registration import split_job_key
+from roost.model.shortfall import Lack, Shortfall
 
 _DIMENSIONS: tuple[tuple[int, str, Lack], ...] = (
     (CPU, "cpu", "capacity"),
@@ -22,68 +17,77 @@ _DIMENSIONS: tuple[tuple[int, str, Lack], ...] = (
     (PORTS, "network: no free port", "port"),
 )
 _HOLDERS_NAMED = 5
+_NODES_NAMED = 3
+
+Refusals = dict[str, list[int]]  # The rows of the nodes, for each cause.
 
 
 def explain(
-    work: Workspace,
-    job: Job,
-    group: Group,
-    demand: Demand,
-    distinct: Sequence[Distinct],
-    short: Mask,
-    port_holders: Sequence[Allocation],
+    board: Board, short: Mask, considered: Mask | None, has_volumes: Mask | None
 ) -> Shortfall:
     """`short` has, for each node and dimension, whether too little is free."""
-    matrix = work.matrix
+    matrix, job = board.matrix, board.job
     pool = in_pool(matrix, job) & matrix.takes_work
     left = pool & in_datacenters(matrix, job)
-    column = matrix.column("${node.datacenter}")
-    per_datacenter = np.bincount(column.codes[left], minlength=len(column.values)).tolist()
-    available = {name: 0 for name in job.datacenters if "*" not in name}
-    available |= {
-        name: n for name, n in zip(column.values, per_datacenter, strict=True) if name and n
-    }
+    available = _per_datacenter(board, left)
+    if considered is not None:
+        left &= considered
 
-    def refuse(tally: Counter[str], rule: str, refused: Mask) -> bool:
-        count = int(np.count_nonzero(left & refused))
-        left[refused] = False
-        tally.update({rule: count} if count else {})
-        return count > 0
+    def refuse(refusals: Refusals, cause: str, refused: Mask) -> bool:
+        rows = np.flatnonzero(left & refused).tolist()
+        left[rows] = False
+        if rows:
+            refusals.setdefault(cause, []).extend(rows)
+        return bool(rows)
 
-    filtered: Counter[str] = Counter()
-    crowding = [Filter(each.rule, each.terms()[each.codes] == 0) for each in distinct]
-    for each in (*filters(matrix, job, group), *crowding):
+    rules = [*filters(matrix, job, board.group)]
+    if has_volumes is not None:
+        rules.append(Filter("missing compatible host volumes", has_volumes))
+    rules += [Filter(each.rule, each.terms()[each.codes] == 0) for each in board.distinct]
+    filtered: Refusals = {}
+    for each in rules:
         refuse(filtered, each.rule, ~each.admits)
-    exhausted: Counter[str] = Counter()
+    exhausted: Refusals = {}
     lacks = {lack for at, name, lack in _DIMENSIONS if refuse(exhausted, name, short[:, at])}
-    if left.any():
+    if collisions := _collisions(board, np.flatnonzero(left & short[:, -1]).tolist()):
         lacks.add("port")
-        nodes = [matrix.nodes[row].id for row in np.flatnonzero(left).tolist()]
-        exhausted += _collisions(job, demand, nodes, port_holders)
+        exhausted |= collisions
     return Shortfall(
         queued=0,
         lacks=tuple(sorted(lacks)),
         node_pool=job.node_pool,
         nodes_in_pool=int(np.count_nonzero(pool)),
         available=available,
-        filtered=dict(filtered),
-        exhausted=dict(exhausted),
+        filtered={cause: len(rows) for cause, rows in filtered.items()},
+        exhausted={cause: len(rows) for cause, rows in exhausted.items()},
+        examples={
+            cause: tuple(matrix.nodes[row].name for row in rows[:_NODES_NAMED])
+            for cause, rows in (filtered | exhausted).items()
+        },
+        needs=board.demand.resources,
     )
 
 
-def _collisions(
-    job: Job, demand: Demand, node_ids: list[str], holders: Sequence[Allocation]
-) -> Counter[str]:
+def _per_datacenter(board: Board, nodes: Mask) -> dict[str, int]:
+    column = board.matrix.column("${node.datacenter}")
+    counts = np.bincount(column.codes[nodes], minlength=len(column.values)).tolist()
+    named = {name: 0 for name in board.job.datacenters if "*" not in name}
+    return named | {name: n for name, n in zip(column.values, counts, strict=True) if name and n}
+
+
+def _collisions(board: Board, rows: list[int]) -> Refusals:
+    holders = sorted(board.port_holders.values(), key=lambda each: each.create_index)
     holder_on = {each.node_id: each for each in holders}
-    collisions: Counter[str] = Counter()
-    for node_id in node_ids:
+    collisions: Refusals = defaultdict(list)
+    for row in rows:
         # A node without a holder was given the ports a moment ago, for this very group.
-        holder = holder_on.get(node_id)
+        holder = holder_on.get(board.matrix.nodes[row].id)
         held = {port.value for port in holder.ports} if holder else None
-        port = next(p for p in demand.exclusive_ports if held is None or p.value in held)
+        port = next(p for p in board.demand.exclusive_ports if held is None or p.value in held)
         collision = f"network: reserved port collision {port.label}={port.value}"
-        named = f"{collision}, held by job {split_job_key(holder.job)[1] if holder else job.id}"
-        collisions[
-            named if named in collisions or len(collisions) < _HOLDERS_NAMED else collision
-        ] += 1
+        named = (
+            f"{collision}, held by job {split_job_key(holder.job)[1] if holder else board.job.id}"
+        )
+        few = named in collisions or len(collisions) < _HOLDERS_NAMED
+        collisions[named if few else collision].append(row)
     return collisions

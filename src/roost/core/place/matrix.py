@@ -4,7 +4,7 @@ It follows the draft's writes, roll-backs included, but only notes which nodes t
 `refresh` then adds up those nodes' allocations afresh, so no figure is ever adjusted by hand.
 """
 
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -83,6 +83,11 @@ class NodeMatrix:
                 self._masks.clear()
             self._masks[key] = compute()
         return self._masks[key]
+
+    def rows_mask(self, node_ids: Iterable[str]) -> Mask:
+        mask = np.zeros(len(self.nodes), np.bool_)
+        mask[[self.row_of[each] for each in node_ids if each in self.row_of]] = True
+        return mask
 
     def _rebuild(self) -> None:
         nodes = sorted(self._draft.nodes, key=lambda node: node.create_index)

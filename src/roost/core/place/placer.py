@@ -1,194 +1,220 @@
 """Places one group's allocations, one after another.
 
 Every node is scored once. After that a placement is an argmax and a new score for the one node
-that it changed. A placer is good until something else writes an allocation or a node.
+that it changed. A placer is good until anything but its own placements changes an allocation.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
 from roost.core.place import score
-from roost.core.place.census import Census, distinct_rules, spread_rules
-from roost.core.place.constraints import admitted
-from roost.core.place.demand import Demand
+from roost.core.place.board import Board
 from roost.core.place.explain import explain
-from roost.core.place.matrix import CPU, MEMORY, Counts, NodeMatrix, Scores
+from roost.core.place.matrix import Counts, Mask, Scores
+from roost.core.place.preemption import Preemptor, may_preempt
+from roost.core.place.volumes import Volumes
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
-from roost.model.evaluation import Shortfall
-from roost.model.job import Group
 from roost.model.node import Fingerprint
 from roost.model.registration import JobVersion
 from roost.model.resources import PortLease, Resources
+from roost.model.shortfall import Lack, Shortfall
+from roost.model.volume import VolumeLease
+
+_SLOTS_EXPLAINED = 5
+
+
+class Ask(NamedTuple):
+    slot: int
+    leaving: Sequence[Allocation] = ()  # The slot's holders, whose room this one may take over.
+    node_id: str = ""  # The only node that will do.
+    avoid: str = ""
+    prefer: str = ""
 
 
 class Spot(NamedTuple):
     node: Fingerprint
     resources: Resources
     ports: tuple[PortLease, ...]
+    volumes: tuple[VolumeLease, ...]
+    victims: Sequence[Allocation]
     score: float
+
+
+class _Choice(NamedTuple):
+    row: int
+    score: float
+    victims: Sequence[Allocation] = ()
 
 
 class Placer:
     def __init__(self, work: Workspace, version: JobVersion, group_name: str) -> None:
-        self.full = False  # No node has room, unless a slot brings its own.
         self._work = work
-        self._job = job = version.spec
-        self._group = group = _group(version, group_name)
-        self._matrix = matrix = work.matrix.refresh()
-        self._demand = demand = Demand.of(group)
-        self._candidates = admitted(matrix, job, group) & matrix.takes_work
-        self._affinity = score.affinity(matrix, job, group)
+        self._board = board = Board(work, version, group_name)
+        self.group = group = board.group
+        self._volumes = Volumes(work, version, group) if group.volumes else None
+        self._preemptor = None
+        if may_preempt(work, version.spec.type, version.spec.priority):
+            self._preemptor = Preemptor(work, version.spec.priority, board.room_of)
+        self._eviction_costs: Scores | None = None
+        self._full = False  # No node has room, unless a slot brings its own.
+        self._short: dict[int, Mask] = {}  # What nodes lacked even with a slot's own room.
 
-        # The static ports are one more resource: a node has the set of them once.
-        self._port_holders = {
-            holder.id: holder
-            for port in demand.exclusive_ports
-            for holder in work.holders_of_port[port.value]
-        }
-        taken = _per_node(matrix, _rows(matrix, self._port_holders.values()))
-        self._free: Counts = np.column_stack((matrix.capacity - matrix.used, 1 - taken))
-        size, static = demand.resources, int(bool(demand.exclusive_ports))
-        self._needs = (size.cpu_mhz, size.memory_mb, size.disk_mb, len(demand.ports), static)
-        self._need: Counts = np.array(self._needs, np.int64)
+    def admits(self, node_id: str) -> bool:
+        """Whether the node takes work and the group's rules allow it, whatever its load."""
+        admitted = self._board.candidates[self._board.matrix.row_of[node_id]]
+        return bool(admitted) and (self._volumes is None or self._volumes.exist_on(node_id))
 
-        live = [each for each in work.relevant[version.job] if each.live]
-        rows = _rows(matrix, (each for each in live if each.group == group_name))
-        self._siblings = _per_node(matrix, rows)
-        self._distinct = list(distinct_rules(matrix, job, group))
-        self._censuses: list[Census] = [*self._distinct]
-        self._censuses += spread_rules(matrix, job, group, self._candidates)
-        for census in self._censuses:
-            census.add_all(_rows(matrix, live) if census.whole_job else rows)
-        self._scores = self._score_all()
+    def open_nodes(self) -> list[str]:
+        nodes = self._board.matrix.nodes
+        found = [nodes[row].id for row in np.flatnonzero(self._board.candidates).tolist()]
+        return [each for each in found if self.admits(each)] if self._volumes else found
 
-    def place(self, leaving: Sequence[Allocation] = (), avoid: str = "") -> Spot | None:
-        """Take a spot for one allocation, which may use the room of those `leaving` its slot."""
-        if not leaving:
-            best = self._best(avoid)
-            self.full = best is None
-            return self._take(*best, self._need) if best else None
+    def fits(self, ask: Ask) -> bool:
+        with self._lent(ask):
+            return self._choose(ask) is not None
 
-        credits = self._credits(leaving)
-        replaced = _rows(self._matrix, (each for each in leaving if each.live))
-        self._lend(credits, replaced, 1)
-        best = self._best(avoid)
-        if best is None:
-            self._lend(credits, replaced, -1)
+    def place(self, ask: Ask, only_explain: bool = False) -> Spot | None:
+        plain = not (ask.leaving or ask.node_id or self._volumes)
+        if plain and self._full:
             return None
-        self._lend(credits, (), -1)  # The room is not free for anyone else until they have ended.
-        self.full = False
-        return self._take(*best, np.maximum(self._need - credits.get(best[0], 0), 0))
-
-    def explain(self) -> Shortfall:
-        short = self._free < self._need
-        holders = list(self._port_holders.values())
-        return explain(
-            self._work, self._job, self._group, self._demand, self._distinct, short, holders
-        )
-
-    def _best(self, avoid: str) -> tuple[int, float] | None:
-        scores = self._scores
-        for census in self._censuses:
-            scores = scores + census.terms()[census.codes]
-        if avoid and (row := self._matrix.row_of.get(avoid)) is not None:
-            scores = scores.copy()
-            scores[row] -= score.JUST_FAILED_PENALTY
-        if not len(scores):
-            return None
-        row = int(scores.argmax())
-        best = scores.item(row)
-        return None if best == -np.inf else (row, best)
-
-    def _take(self, row: int, best: float, amounts: Counts) -> Spot:
-        self._free[row] -= amounts
-        self._count(row, 1)
-        node, demand = self._matrix.nodes[row], self._demand
-        ports = demand.lease_ports(self._work, node, self._work.random) if demand.ports else ()
-        return Spot(node, demand.resources, ports, best)
-
-    def _credits(self, leaving: Sequence[Allocation]) -> dict[int, Counts]:
         credits: dict[int, Counts] = {}
-        for each in leaving:
-            row = self._matrix.row_of.get(each.node_id)
+        if ask.leaving:
+            with self._lent(ask) as credits:
+                choice = None if only_explain else self._choose(ask)
+                if choice is None:
+                    self._short |= {row: self._board.lacking(row) > 0 for row in credits}
+        else:
+            choice = None if only_explain else self._choose(ask)
+        if choice is None:
+            self._full |= plain
+            return None
+        return self._take(ask, choice, credits)
+
+    def explain(self, unplaced: Sequence[Ask] = ()) -> Shortfall:
+        board, matrix = self._board, self._board.matrix
+        short = board.free < board.need
+        for row, lacking in self._short.items():
+            short[row] = lacking
+        considered = None
+        if pinned := [each.node_id for each in unplaced if each.node_id]:
+            considered = matrix.rows_mask(pinned)
+        lacks: set[Lack] = set()
+        notes: list[str] = []
+        has_volumes = None
+        if self._volumes:
+            # Every slot may have a volume of its own, so any release may help one of them.
+            lacks |= {"volume", "capacity", "port"}
+            asks = unplaced[:_SLOTS_EXPLAINED] or [Ask(0)]
+            has_volumes = matrix.rows_mask(self._volumes.nodes(asks[0].slot, asks[0].leaving))
+            notes += (each for ask in asks for each in self._volumes.explain(ask.slot, ask.leaving))
+        if self._preemptor:
+            lacks.add("victims")
+            notes += [self._preemptor.note()] if self._preemptor.protected else []
+        shortfall = explain(board, short, considered, has_volumes)
+        return shortfall.extended(len(unplaced), lacks, notes)
+
+    @contextmanager
+    def _lent(self, ask: Ask) -> Iterator[dict[int, Counts]]:
+        """Look at the nodes as they will be once the slot's holders have ended."""
+        board = self._board
+        credits: dict[int, Counts] = {}
+        for each in ask.leaving:
+            row = board.matrix.row_of.get(each.node_id)
             promised = any(w.node_id == each.node_id for w in self._work.waiting_on[each.id])
             if row is not None and not promised:
-                credits[row] = credits.get(row, 0) + self._room_of(each)
-        return credits
+                credits[row] = credits.get(row, 0) + board.room_of(each)
+        replaced = board.rows(each for each in ask.leaving if each.live)
+        board.shift(credits, replaced, 1)
+        if self._eviction_costs is not None:
+            self._eviction_costs[list(credits)] = 0
+        try:
+            yield credits
+        finally:
+            board.shift(credits, replaced, -1)
 
-    def _room_of(self, holder: Allocation) -> Counts:
-        size, static = holder.resources, holder.id in self._port_holders
-        return np.array((size.cpu_mhz, size.memory_mb, size.disk_mb, 0, static), np.int64)
+    def _choose(self, ask: Ask) -> _Choice | None:
+        board = self._board
+        if ask.node_id:
+            return self._choose_given(ask)
+        if not board.matrix.nodes:
+            return None
+        leanings = self._leanings(ask)
+        scores = board.scores if leanings is None else board.scores + leanings
+        row = int(scores.argmax())
+        if (best := scores.item(row)) > -np.inf:
+            return _Choice(row, best)
+        if self._preemptor is None:
+            return None
+        merits = np.where(board.candidates, board.bias, -np.inf)
+        return self._evict_best(self._preemptor, merits if leanings is None else merits + leanings)
 
-    def _lend(self, credits: dict[int, Counts], replaced: Sequence[int], sign: int) -> None:
-        for row, amounts in credits.items():
-            self._free[row] += sign * amounts
-            self._rescore(row)
-        for row in replaced:
-            self._count(row, -sign)
+    def _choose_given(self, ask: Ask) -> _Choice | None:
+        board = self._board
+        row = board.matrix.row_of[ask.node_id]
+        if not (board.candidates[row] and all(rule.admits(row) for rule in board.distinct)):
+            return None
+        if self._volumes and not self._volumes.leases(ask.slot, ask.leaving, ask.node_id):
+            return None
+        if (best := board.scores.item(row)) > -np.inf:
+            return _Choice(row, best)
+        victims = self._preemptor and self._preemptor.victims(ask.node_id, board.lacking(row))
+        return _Choice(row, 0, victims) if victims else None
 
-    def _count(self, row: int, change: int) -> None:
-        self._siblings[row] += change
-        for census in self._censuses:
-            census.add(row, change)
-        self._rescore(row)
+    def _leanings(self, ask: Ask) -> Scores | None:
+        """What is added to each node's score for this one allocation, if anything."""
+        board, matrix = self._board, self._board.matrix
+        if not (board.censuses or ask.avoid or ask.prefer or self._volumes):
+            return None
+        leanings = np.zeros(len(matrix.nodes))
+        for census in board.censuses:
+            leanings += census.terms()[census.codes]
+        for node_id, amount in (ask.avoid, -score.OVERRIDING), (ask.prefer, score.OVERRIDING):
+            if (row := matrix.row_of.get(node_id)) is not None:
+                leanings[row] += amount
+        if self._volumes:
+            leanings[~matrix.rows_mask(self._volumes.nodes(ask.slot, ask.leaving))] = -np.inf
+        return leanings
 
-    def _score_all(self) -> Scores:
-        left = self._free - self._need
-        capacity = np.maximum(self._matrix.capacity, 1)
-        shares = left[:, CPU] / capacity[:, CPU], left[:, MEMORY] / capacity[:, MEMORY]
-        scores = score.fit(*shares, self._siblings, self._group.count) + self._affinity
-        return np.where(self._candidates & (left >= 0).all(axis=1), scores, -np.inf)
+    def _evict_best(self, preemptor: Preemptor, merits: Scores) -> _Choice | None:
+        """Costs are remembered between placements, so the best node's is checked before use."""
+        board = self._board
 
-    def _rescore(self, row: int) -> None:
-        """`_score_all` for one node, in plain numbers, which is ten times quicker than slices."""
-        left = [
-            free - need for free, need in zip(self._free[row].tolist(), self._needs, strict=True)
-        ]
-        if min(left) < 0 or not self._candidates[row]:
-            self._scores[row] = -np.inf
-            return
-        capacity = self._matrix.nodes[row].capacity
-        shares = left[CPU] / max(capacity.cpu_mhz, 1), left[MEMORY] / max(capacity.memory_mb, 1)
-        fit = score.fit(*shares, self._siblings.item(row), self._group.count)
-        self._scores[row] = fit + self._affinity.item(row)
+        def price(row: int) -> tuple[list[Allocation] | None, float]:
+            victims = preemptor.victims(board.matrix.nodes[row].id, board.lacking(row))
+            return victims, preemptor.cost(victims) if victims else np.inf
 
+        if self._eviction_costs is None:
+            self._eviction_costs = np.zeros(len(merits))
+            for row in np.flatnonzero(merits > -np.inf).tolist():
+                self._eviction_costs[row] = price(row)[1]
+        while True:
+            totals = merits - self._eviction_costs
+            row = int(totals.argmax())
+            if totals[row] == -np.inf:
+                return None
+            victims, cost = price(row)
+            if victims and cost <= self._eviction_costs[row]:
+                return _Choice(row, merits.item(row), victims)
+            self._eviction_costs[row] = cost
 
-def misplaced(
-    work: Workspace, version: JobVersion, group_name: str, older: Sequence[Allocation]
-) -> set[str]:
-    """The ids of those that `version` would not allow where they are. Earlier ones keep a place."""
-    matrix, job, group = work.matrix.refresh(), version.spec, _group(version, group_name)
-    allowed = admitted(matrix, job, group)
-    rules = list(distinct_rules(matrix, job, group))
-    settled = [
-        each
-        for each in (work.relevant[version.job] if rules else ())
-        if each.live and each.job_index == version.create_index and not each.canary
-    ]
-    for rule in rules:
-        rule.add_all(_rows(matrix, (a for a in settled if rule.whole_job or a.group == group_name)))
-    found = set()
-    for each in older:
-        row = matrix.row_of[each.node_id]
-        if allowed[row] and all(rule.admits(row) for rule in rules):
-            for rule in rules:
-                rule.add(row, 1)
-        else:
-            found.add(each.id)
-    return found
-
-
-def _group(version: JobVersion, name: str) -> Group:
-    return next(each for each in version.spec.groups if each.name == name)
-
-
-def _rows(matrix: NodeMatrix, allocations: Iterable[Allocation]) -> list[int]:
-    row_of = matrix.row_of
-    return [row_of[each.node_id] for each in allocations if each.node_id in row_of]
-
-
-def _per_node(matrix: NodeMatrix, rows: list[int]) -> Counts:
-    return np.bincount(np.array(rows, np.intp), minlength=len(matrix.nodes)).astype(np.int64)
+    def _take(self, ask: Ask, choice: _Choice, credits: dict[int, Counts]) -> Spot:
+        board, work, row = self._board, self._work, choice.row
+        amounts = board.need
+        if credits or choice.victims:
+            # It adds only its excess, since their room is free for no other until they have ended.
+            lent = sum(map(board.room_of, choice.victims), credits.get(row, 0))
+            amounts = np.maximum(amounts - lent, 0)
+        if ask.leaving:
+            board.shift({}, board.rows(each for each in ask.leaving if each.live), 1)
+            self._full = False
+        if self._preemptor and choice.victims:
+            self._preemptor.evicted()
+        board.take(row, amounts)
+        node, demand = board.matrix.nodes[row], board.demand
+        ports = demand.lease_ports(work, node, work.random) if demand.ports else ()
+        volumes = self._volumes.leases(ask.slot, ask.leaving, node.id) if self._volumes else ()
+        return Spot(node, demand.resources, ports, volumes, choice.victims, choice.score)

@@ -12,17 +12,20 @@ from roost.core.place.constraints import matching
 from roost.core.place.matrix import NodeMatrix, Scores
 from roost.model.job import Group, Job
 
-# Larger than all other terms together, so it ranks a node last without ruling it out.
-JUST_FAILED_PENALTY = 10.0
+# Each is larger than all lesser terms together, so it ranks a node without ruling any out.
+OVERRIDING = 100.0  # Against the node that a slot just failed on, or for the one with its data.
+KEEPS_FAILING = 1_000_000.0  # It outweighs the cost of an eviction too.
 
 
-def fit(free_cpu: Any, free_memory: Any, siblings: Any, count: int) -> Any:
+def fit(free_cpu: Any, free_memory: Any, siblings: Any, count: int, packs: bool) -> Any:
     """From the shares that would be left free, and the group's allocations already there.
 
-    Full nodes score higher, which keeps others free for large work. A node with siblings has that
-    halved, and loses more for each, so that replicas do not all fail together.
+    If the cluster packs, full nodes score higher, which keeps others free for large work; if not,
+    empty ones do. A node with siblings has that halved, and loses more for each, so that replicas
+    do not all fail together.
     """
-    packing = 1 - (free_cpu * free_cpu + free_memory * free_memory) / 2
+    emptiness = (free_cpu * free_cpu + free_memory * free_memory) / 2
+    packing = 1 - emptiness if packs else emptiness
     crowded = siblings > 0
     return packing / (1 + crowded) - crowded * (siblings + 1) / max(count, 1)
 

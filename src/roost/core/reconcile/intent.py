@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from roost.model.allocation import Allocation, Reschedule
 from roost.model.evaluation import GroupChanges
+from roost.model.reasons import Reason
 
 
 class Stop(NamedTuple):
@@ -16,26 +17,31 @@ class Stop(NamedTuple):
 
 
 class Want(NamedTuple):
-    """A new allocation. If it finds a node, `previous` is stopped for `reason`."""
+    """A new allocation. If it finds a node, `previous` is stopped, unless this is its stand-in."""
 
     slot: int
     job_index: int
-    kind: Literal["place", "destructive", "reschedule"] = "place"
+    kind: Literal["place", "destructive", "reschedule", "migrate", "stand-in"] = "place"
     previous: Allocation | None = None
-    reason: str = ""
+    reason: str = "a new version took its place"
     canary: bool = False
     reschedules: tuple[Reschedule, ...] = ()
     avoid: str = ""  # The node that the slot has just failed on.
+    node_id: str = ""  # The only node that will do.
+    hopeless: bool = False  # It is known not to fit, and is here to be explained.
 
 
 @dataclass
 class Intent:
     group: str
     stops: list[Stop] = field(default_factory=list)
+    drains: list[Allocation] = field(default_factory=list)  # Stopped even if no successor fits.
     in_place: list[Allocation] = field(default_factory=list)
     wants: list[Want] = field(default_factory=list)
     retries_ns: list[int] = field(default_factory=list)
+    waits: list[Reason] = field(default_factory=list)  # What is left undone, and why.
     untouched: int = 0
+    nowhere: bool = False  # The group is for every node, and its rules admit none.
 
     @property
     def retry_ns(self) -> int | None:
@@ -44,11 +50,12 @@ class Intent:
     def summary(self) -> GroupChanges:
         kinds = Counter("canary" if want.canary else want.kind for want in self.wants)
         return GroupChanges(
-            place=kinds["place"] + kinds["reschedule"],
+            place=kinds["place"] + kinds["reschedule"] + kinds["stand-in"],
             stop=sum(stop.allocation.live for stop in self.stops),
             in_place=len(self.in_place),
             destructive=kinds["destructive"],
             canary=kinds["canary"],
+            migrate=kinds["migrate"] + len(self.drains),
             reschedule_now=kinds["reschedule"],
             reschedule_later=len(self.retries_ns),
             ignore=self.untouched,

@@ -1,8 +1,9 @@
 """In place, or replace: which live allocations cannot simply be told of a new version."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from roost.core.place.placer import misplaced
+from roost.core.place.census import distinct_rules
+from roost.core.place.constraints import admitted
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.registration import JobVersion
@@ -20,5 +21,27 @@ def find_outdated(
     older = [each for each in current if each.job_index != version.create_index and each.live]
     outdated = {each.id for each in older if not same_tasks(work, each, version)}
     if candidates := [each for each in older if each.id not in outdated]:
-        outdated |= misplaced(work, version, group, candidates)
+        outdated |= _misplaced(work, version, group, candidates)
     return outdated
+
+
+def _misplaced(
+    work: Workspace, version: JobVersion, name: str, older: Sequence[Allocation]
+) -> set[str]:
+    """Where a `distinct` rule leaves room for only some of them, the earlier ones stay."""
+    matrix, job, group = work.matrix.refresh(), version.spec, version.group(name)
+    allowed = admitted(matrix, job, group)
+    rules = list(distinct_rules(matrix, job, group))
+    for each in work.relevant[version.job] if rules else ():
+        if each.live and each.job_index == version.create_index and not each.canary:
+            for rule in rules:
+                rule.add(matrix.row_of[each.node_id], rule.whole_job or each.group == name)
+    found = set()
+    for each in older:
+        row = matrix.row_of[each.node_id]
+        if allowed[row] and all(rule.admits(row) for rule in rules):
+            for rule in rules:
+                rule.add(row, 1)
+        else:
+            found.add(each.id)
+    return found

@@ -1,181 +1,194 @@
 """Service and batch groups: `count` slots, each with one current allocation.
 
-A slot is empty, or its allocation is live (up to date, older, or outdated), vacated (stopped or
-lost), failed, or complete. A canary stands beside its slot's allocation until it is promoted.
-
-While a deployment is unpromoted, paused or failed it is *held*: it replaces nothing, and a slot
-that loses its allocation gets another of the version that it had.
+A slot is empty, or its allocation is live (up to date, older, outdated, or on a draining node),
+unknown, vacated (stopped, evicted or lost), failed, or complete. Two allocations share a slot only
+as a canary beside the old one, or as a stand-in beside one that is unknown.
 """
 
-from itertools import chain, count, islice
+from functools import cached_property
+from itertools import chain, count
 
-from roost.core.deployments import plan_rollout
-from roost.core.reconcile.intent import Intent, Stop, Want
-from roost.core.reconcile.outdated import find_outdated, same_tasks
-from roost.core.reconcile.reschedule import GiveUp, Retry, next_attempt, remember
+from roost.core.allocations import gets_stand_in, lost_at_ns
+from roost.core.deployments import Targets, plan_rollout
+from roost.core.disruption import Disruption
+from roost.core.place.volumes import keeps_to_itself
+from roost.core.reconcile.group import GroupReconciler
+from roost.core.reconcile.intent import Stop, Want
+from roost.core.reconcile.outdated import find_outdated
+from roost.core.reconcile.survivor import standing
 from roost.core.versions import last_stable
-from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment, Rollout
-from roost.model.job import Group
-from roost.model.registration import JobVersion
+from roost.model.duration import format_roughly
+from roost.model.reasons import Reason
+
+Seats = dict[int, Allocation]
 
 
-class ReplicatedGroup:
-    def __init__(
-        self, work: Workspace, version: JobVersion, group: Group, current: list[Allocation]
-    ) -> None:
-        self.name = group.name
-        self._work = work
-        self._version = version
-        self._group = group
-        self._current = sorted(current, key=lambda each: (each.slot, each.create_index))
+class ReplicatedGroup(GroupReconciler):
+    @cached_property
+    def _outdated(self) -> set[str]:
         # Abandoned canaries are about to go, and say nothing of what the slots run.
-        self._outdated = find_outdated(
-            work, version, group.name, (each for each in self._current if not each.canary)
-        )
+        seated = (a for a in self._current if not a.canary and a.slot < self._group.count)
+        return find_outdated(self._work, self._version, self.name, seated)
+
+    @cached_property
+    def _canaries_replace(self) -> bool:
+        """A slot's own volume has one writer, so there a canary cannot stand beside the old."""
+        return any(map(keeps_to_itself, self._group.volumes.values()))
 
     def plan_rollout(self) -> Rollout | None:
         update, total = self._group.update, self._group.count
         if self._version.spec.type != "service" or not (update and update.max_parallel and total):
             return None
-        return plan_rollout(update, total, update.canary if self._outdated else 0)
+        canaries = update.canary if self._outdated else 0
+        if self._canaries_replace:
+            canaries = min(canaries, len(self._outdated))
+        return plan_rollout(update, total, canaries)
 
-    def has_promoted_canaries(self, deployment: Deployment) -> bool:
-        """Whether a promotion has made this reading of the group stale."""
-        rows = self._work.allocations
-        return any(each.canary and not rows[each.id].canary for each in self._current)
+    def targets(self, deployment: Deployment) -> Targets:
+        total = self._group.count
+        return Targets(total, lambda a: (a.slot, a.canary) if a.canary or a.slot < total else None)
 
-    def reconcile(self, deployment: Deployment | None, force: bool) -> Intent:
-        self._intent = Intent(self.name)
-        self._deployment = deployment
-        self._rollout = rollout = deployment.groups.get(self.name) if deployment else None
-        self._status = deployment.status if deployment and rollout else "successful"
-        self._held = self._status != "successful" and (
-            self._status != "running" or bool(rollout and rollout.unpromoted)
-        )
-        self._force = force
-
+    def _decide(self) -> None:
         slots, canaries = self._seat()
-        outdated = []
+        nodes, index = self._work.nodes, self._version.create_index
+        outdated, draining = [], []
         for allocation in chain(slots.values(), canaries.values()):
             if not allocation.live:
                 self._succeed(allocation)
+            elif allocation.status == "unknown":
+                self._stand_in(allocation)
+            elif nodes[allocation.node_id].drain:
+                draining.append(allocation)
             elif allocation.id in self._outdated:
                 outdated.append(allocation)
-            elif allocation.job_index != self._version.create_index:
+            elif allocation.job_index != index:
                 self._intent.in_place.append(allocation)
             else:
                 self._intent.untouched += 1
-        self._replace(outdated, slots)
-        self._add_canaries(outdated, canaries)
+        if self._canaries_replace:
+            slots = canaries | slots
+        if draining or outdated or self._in_trial:
+            disruption = Disruption(slots.values())
+            self._drain(draining, disruption)
+            outdated = self._add_canaries(outdated, slots, canaries, disruption)
+            self._replace(outdated, disruption)
         self._fill(slots)
-        return self._intent
 
-    def _seat(self) -> tuple[dict[int, Allocation], dict[int, Allocation]]:
+    def _seat(self) -> tuple[Seats, Seats]:
         """Each slot's allocation, and its canary. Those left without a seat are stopped."""
-        slots: dict[int, Allocation] = {}
-        canaries: dict[int, Allocation] = {}
-        stops, deployment = self._intent.stops, self._deployment
+        slots: Seats = {}
+        canaries: Seats = {}
+        stops = self._intent.stops
         for each in self._current:
-            if each.canary:
-                if deployment and deployment.active and each.deployment_id == deployment.id:
-                    canaries[each.slot] = each
-                else:
-                    stops.append(Stop(each, "its deployment ended before it was promoted"))
-            elif each.slot >= self._group.count:
+            seats = canaries if each.canary else slots
+            if each.canary and not self._is_on_trial(each):
+                stops.append(Stop(each, "its deployment ended before it was promoted"))
+            elif each.slot >= self._group.count and not each.canary:
                 stops.append(Stop(each, "its group was scaled down"))
-            elif rival := slots.get(each.slot):
-                loser, slots[each.slot] = sorted((rival, each), key=lambda a: (a.live, a.job_index))
-                stops.append(Stop(loser, "a promoted canary took its place"))
             else:
-                slots[each.slot] = each
+                rival = seats.get(each.slot)
+                seats[each.slot] = self._contest(rival, each) if rival else each
         return slots, canaries
 
-    def _succeed(self, previous: Allocation) -> None:
-        """Decide what follows an allocation that was stopped, was lost, or has ended."""
-        work, version = self._work, self._version
-        if self._held and not same_tasks(work, previous, version):
-            version = work.versions[previous.job_index]
-        unchanged = same_tasks(work, previous, version)
-        want = Want(
-            previous.slot,
-            version.create_index,
-            previous=previous,
-            reason="a new version took its place",
-            canary=previous.canary,
-            reschedules=previous.reschedules if unchanged else (),
-            avoid=previous.node_id if unchanged and previous.status == "failed" else "",
-        )
-        if previous.desired != "run" or previous.job_index != version.create_index:
-            self._intent.wants.append(want)
-        elif previous.status == "complete" and version.spec.type == "batch":
+    def _contest(self, *rivals: Allocation) -> Allocation:
+        present = [each for each in rivals if each.status != "unknown" or not each.live]
+        if len(present) < 2:  # One that is unknown gets its say when its node returns.
             self._intent.untouched += 1
-        else:
-            self._reschedule(previous, want)
+            return present[0] if present else rivals[-1]
+        batch = self._version.spec.type == "batch"
+        loser, winner = sorted(present, key=lambda each: standing(each, self._group, batch))
+        self._intent.stops.append(Stop(loser, f"allocation {winner.id[:8]} has its slot"))
+        return winner
 
-    def _reschedule(self, failed: Allocation, want: Want) -> None:
-        now_ns, policy = self._work.now_ns, self._work.group_of(failed).reschedule
-        verdict = Retry(now_ns, 0) if self._force else self._verdict(failed)
-        if isinstance(verdict, GiveUp):
-            self._intent.untouched += 1
-        elif verdict.at_ns > now_ns:
-            self._intent.retries_ns.append(verdict.at_ns)
-        else:
-            history = remember(policy, failed, now_ns, verdict.delay_ns)
-            reason = "it failed and was rescheduled"
-            self._intent.wants.append(
-                want._replace(kind="reschedule", reason=reason, reschedules=history)
+    def _stand_in(self, unknown: Allocation) -> None:
+        group, node = self._work.group_of(unknown), self._work.nodes[unknown.node_id]
+        lost_ns = lost_at_ns(group, unknown.unknown_since_ns)
+        if node.status == "ready":
+            self._wait(f"Node {node.name} is back, and has yet to report.", [unknown])
+        elif gets_stand_in(group):
+            self._intent.wants.append(self._successor(unknown)._replace(kind="stand-in"))
+        elif lost_ns is None:
+            self._wait(
+                f"Node {node.name} is silent. With replace = false there is no second copy until "
+                f"it returns or is purged, or an operator stops allocation {unknown.id[:8]}.",
+                [unknown],
             )
+        else:
+            left = format_roughly(lost_ns - self._work.now_ns)
+            text = f"Node {node.name} is silent. It has {left} to return before the slot is lost."
+            self._wait(text, [unknown])
 
-    def _verdict(self, failed: Allocation) -> Retry | GiveUp:
-        deployment = self._deployment
-        ours = deployment is not None and failed.deployment_id == deployment.id
-        if ours and self._status == "failed" and not failed.healthy:
-            return GiveUp("it never became healthy, and its deployment has failed")
-        return next_attempt(self._work.group_of(failed).reschedule, failed)
+    def _drain(self, draining: list[Allocation], disruption: Disruption) -> None:
+        nodes, migrate = self._work.nodes, self._group.migrate
+        now, patient = [], []
+        for each in draining:
+            drain = nodes[each.node_id].drain
+            beside = each.canary and not self._canaries_replace
+            if beside or (drain and drain.stage == "forced"):
+                now.append(each)
+                if not beside:
+                    disruption.add(each)
+            else:
+                patient.append(each)
+        if migrate is None or self._version.spec.type != "service":
+            self._wait("On a draining node, where it may finish until the deadline.", patient)
+        else:
+            in_turn, later = disruption.split(patient, migrate.max_parallel)
+            now += in_turn
+            self._wait(
+                f"On a draining node, and waiting its turn to move: migrate's max_parallel is "
+                f"{migrate.max_parallel}, with {len(disruption)} out of service.",
+                later,
+            )
+        self._intent.drains += now
 
-    def _replace(self, outdated: list[Allocation], slots: dict[int, Allocation]) -> None:
-        chosen = outdated
-        if self._held:
-            chosen = []
-        elif self._rollout and self._group.update:
-            # Every slot that is out of service counts, whatever took it out. Replacing one of
-            # those costs nothing more, so they go first.
-            refreshed = {each.id for each in self._intent.in_place}
-            down = {a.id for a in slots.values() if a.id not in refreshed and not _serves(a)}
-            allowance = max(0, self._group.update.max_parallel - len(down))
-            chosen = [each for each in outdated if each.id in down]
-            chosen += islice((each for each in outdated if each.id not in down), allowance)
-        index, reason = self._version.create_index, "a new version took its place"
-        self._intent.wants += [Want(a.slot, index, "destructive", a, reason) for a in chosen]
-        self._intent.untouched += len(outdated) - len(chosen)
-
-    def _add_canaries(self, outdated: list[Allocation], canaries: dict[int, Allocation]) -> None:
-        rollout = self._rollout
-        if not (rollout and rollout.unpromoted and self._status == "running"):
-            return
+    def _add_canaries(
+        self, outdated: list[Allocation], slots: Seats, canaries: Seats, disruption: Disruption
+    ) -> list[Allocation]:
+        """Returns the outdated allocations that no canary replaces."""
+        if not (self._in_trial and self._rollout):
+            return outdated
+        index, missing = self._version.create_index, self._rollout.desired_canaries - len(canaries)
+        if self._canaries_replace:
+            empty = [slot for slot in range(self._group.count) if slot not in slots][:missing]
+            neediest = sorted(outdated, key=disruption.costs)[: max(missing - len(empty), 0)]
+            chosen, _ = disruption.split(neediest, self._update_limit)
+            self._intent.wants += [Want(slot, index, canary=True) for slot in empty]
+            self._intent.wants += [Want(a.slot, index, previous=a, canary=True) for a in chosen]
+            return [each for each in outdated if each not in chosen]
         taken = set(canaries)
         # In the slots that are to be replaced, so that a promotion does part of the work.
         for slot in chain((each.slot for each in outdated), count()):
-            if len(taken) >= rollout.desired_canaries:
-                return
+            if len(taken) >= self._rollout.desired_canaries:
+                break
             if slot not in taken:
                 taken.add(slot)
-                self._intent.wants.append(Want(slot, self._version.create_index, canary=True))
+                self._intent.wants.append(Want(slot, index, canary=True))
+        return outdated
 
-    def _fill(self, slots: dict[int, Allocation]) -> None:
-        if len(slots) == self._group.count or (self._held and self._status != "failed"):
+    def _replace(self, outdated: list[Allocation], disruption: Disruption) -> None:
+        now, later = (
+            ([], outdated) if self._held else disruption.split(outdated, self._update_limit)
+        )
+        index = self._version.create_index
+        self._intent.wants += [Want(each.slot, index, "destructive", each) for each in now]
+        self._wait_for_turn(later, len(disruption))
+
+    def _fill(self, slots: Seats) -> None:
+        if len(slots) >= self._group.count:
             return
+        empty = [slot for slot in range(self._group.count) if slot not in slots]
         version = self._version
-        if self._held and (stable := last_stable(self._work, version.job)):
+        if self._status == "failed":
             # A failed version spreads no further, if there is one that is known to work.
-            known_good = stable.hashes.get(self.name)
-            if known_good and known_good != version.hashes[self.name]:
+            stable = last_stable(self._work, version.job)
+            known_good = stable.hashes.get(self.name) if stable else None
+            if stable and known_good and known_good != version.hashes[self.name]:
                 version = stable
-        empty = (slot for slot in range(self._group.count) if slot not in slots)
+        elif self._held:
+            text = f"Not placed yet. {self._hold_text()}"
+            self._intent.waits.append(Reason(text, self.name, tuple(empty)))
+            return
         self._intent.wants += [Want(slot, version.create_index) for slot in empty]
-
-
-def _serves(allocation: Allocation) -> bool:
-    return allocation.live and (not allocation.watch_id or allocation.healthy is True)

@@ -98,5 +98,9 @@ class Job(Block, frozen=True, kw_only=True):
     consul_namespace: JsonOnly[str] = ""
     vault_namespace: JsonOnly[str] = ""
 
+    @property
+    def on_every_node(self) -> bool:
+        return self.type in ("system", "sysbatch")
+
     def group(self, name: str) -> Group | None:
         return next((group for group in self.groups if group.name == name), None)

@@ -1,0 +1,50 @@
+"""What becomes of a node as time passes: its silence, its drain, and its removal.
+
+This only moves the node's own record along. Each job draws the consequences in its own pass.
+"""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from roost.core import retention
+from roost.core.agenda import earliest
+from roost.model.node import Drain, Node, NodeEvent
+from roost.state.draft import Draft
+
+EVENTS_PER_NODE = 10
+
+
+def change(draft: Draft, node: Node, event: str, **fields: Any) -> Node:
+    """Change a node, and tell of it in its events."""
+    events = (*node.events, NodeEvent(draft.now_ns, event))[-EVENTS_PER_NODE:]
+    if "status" in fields:
+        fields["status_changed_ns"] = draft.now_ns
+    return draft.update(draft.nodes, node, events=events, **fields)
+
+
+def visit(draft: Draft, node_id: str) -> int | None:
+    """Do what is due, and return when something next will be."""
+    node = draft.nodes.get(node_id)
+    if node is None:
+        return None
+    if node.status == "disconnected" and node.down_ns <= draft.now_ns:
+        node = change(draft, node, "Node stayed silent for too long", status="down", down_ns=0)
+    if node.drain:
+        node = _advance_drain(draft, node, node.drain)
+    force_ns = node.drain.force_ns if node.drain and node.drain.stage != "forced" else None
+    return earliest(node.down_ns, force_ns, retention.expire_node(draft, node))
+
+
+def _advance_drain(draft: Draft, node: Node, drain: Drain) -> Node:
+    holders = draft.holders_on_node[node.id]
+    system = sum(draft.versions[each.job_index].spec.on_every_node for each in holders)
+    others = len(holders) - system
+    if not others and (not system or drain.spec.ignore_system_jobs):
+        done = replace(drain, stage="complete", updated_ns=draft.now_ns)
+        return change(draft, node, "Node drain complete", last_drain=done)
+    if 0 < drain.force_ns <= draft.now_ns:
+        drain = replace(drain, stage="forced")
+    elif not others:
+        drain = replace(drain, stage="system")
+    return draft.update(draft.nodes, node, last_drain=drain)

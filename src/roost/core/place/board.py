@@ -1,0 +1,105 @@
+"""The nodes as one group sees them: which admit it, what each has free, and how each scores."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from roost.core import failures
+from roost.core.place import score
+from roost.core.place.census import Census, distinct_rules, spread_rules
+from roost.core.place.constraints import admitted
+from roost.core.place.demand import Demand
+from roost.core.place.matrix import CPU, MEMORY, Counts, Scores
+from roost.core.workspace import Workspace
+from roost.model.allocation import Allocation
+from roost.model.registration import JobVersion
+
+
+class Board:
+    def __init__(self, work: Workspace, version: JobVersion, group_name: str) -> None:
+        self.job = job = version.spec
+        self.group = group = version.group(group_name)
+        self.matrix = matrix = work.matrix.refresh()
+        self.demand = demand = Demand.of(group)
+        self.candidates = admitted(matrix, job, group) & matrix.takes_work
+        self.bias = score.affinity(matrix, job, group)
+        if avoided := failures.avoided(work, version, group_name):
+            self.bias[matrix.rows_mask(avoided)] -= score.KEEPS_FAILING
+        pool = work.pools.get(job.node_pool)
+        self._packs = (
+            (pool and pool.spec.algorithm) or work.cluster.settings.algorithm
+        ) != "spread"
+
+        # The static ports are one more resource: a node has the set of them once.
+        self.port_holders = {
+            holder.id: holder
+            for port in demand.exclusive_ports
+            for holder in work.holders_of_port[port.value]
+        }
+        taken = self._per_node(self.rows(self.port_holders.values()))
+        self.free: Counts = np.column_stack((matrix.capacity - matrix.used, 1 - taken))
+        size, static = demand.resources, int(bool(demand.exclusive_ports))
+        self._needs = (size.cpu_mhz, size.memory_mb, size.disk_mb, len(demand.ports), static)
+        self.need: Counts = np.array(self._needs, np.int64)
+
+        live = [each for each in work.relevant[version.job] if each.live]
+        rows = self.rows(each for each in live if each.group == group_name)
+        self._siblings = self._per_node(rows)
+        self.distinct = list(distinct_rules(matrix, job, group))
+        self.censuses: list[Census] = [*self.distinct]
+        self.censuses += spread_rules(matrix, job, group, self.candidates)
+        for census in self.censuses:
+            census.add_all(self.rows(live) if census.whole_job else rows)
+        self.scores = self._score_all()
+
+    def rows(self, allocations: Iterable[Allocation]) -> list[int]:
+        row_of = self.matrix.row_of
+        return [row_of[each.node_id] for each in allocations if each.node_id in row_of]
+
+    def room_of(self, holder: Allocation) -> Counts:
+        size, static = holder.resources, holder.id in self.port_holders
+        return np.array((size.cpu_mhz, size.memory_mb, size.disk_mb, 0, static), np.int64)
+
+    def lacking(self, row: int) -> Counts:
+        lacking: Counts = self.need - self.free[row]
+        return lacking
+
+    def take(self, row: int, amounts: Counts) -> None:
+        self.free[row] -= amounts
+        self._count(row, 1)
+
+    def shift(self, room: Mapping[int, Counts], departures: Sequence[int], sign: int) -> None:
+        """Add room to some nodes and take siblings off some; with a sign of -1, undo that."""
+        for row, amounts in room.items():
+            self.free[row] += sign * amounts
+            self._rescore(row)
+        for row in departures:
+            self._count(row, -sign)
+
+    def _count(self, row: int, change: int) -> None:
+        self._siblings[row] += change
+        for census in self.censuses:
+            census.add(row, change)
+        self._rescore(row)
+
+    def _per_node(self, rows: list[int]) -> Counts:
+        return np.bincount(np.array(rows, np.intp), minlength=len(self.matrix.nodes))
+
+    def _score_all(self) -> Scores:
+        left = self.free - self.need
+        capacity = np.maximum(self.matrix.capacity, 1)
+        shares = left[:, CPU] / capacity[:, CPU], left[:, MEMORY] / capacity[:, MEMORY]
+        scores = score.fit(*shares, self._siblings, self.group.count, self._packs) + self.bias
+        return np.where(self.candidates & (left >= 0).all(axis=1), scores, -np.inf)
+
+    def _rescore(self, row: int) -> None:
+        """`_score_all` for one node, in plain numbers, since NumPy is slow on so few."""
+        free = self.free[row].tolist()
+        left = [has - needs for has, needs in zip(free, self._needs, strict=True)]
+        if min(left) < 0 or not self.candidates[row]:
+            self.scores[row] = -np.inf
+            return
+        capacity = self.matrix.nodes[row].capacity
+        shares = left[CPU] / max(capacity.cpu_mhz, 1), left[MEMORY] / max(capacity.memory_mb, 1)
+        fit = score.fit(*shares, self._siblings.item(row), self.group.count, self._packs)
+        self.scores[row] = fit + self.bias.item(row)

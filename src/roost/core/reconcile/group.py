@@ -1,0 +1,184 @@
+"""What all kinds of group have in common: their deployment's hold on them, and succession.
+
+While a deployment is unpromoted, paused or failed it is *held*: it replaces nothing, and an
+allocation that goes is followed by another of the same version.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from roost.core.deployments import Targets
+from roost.core.reconcile.intent import Intent, Want
+from roost.core.reconcile.outdated import same_tasks
+from roost.core.reconcile.reschedule import GiveUp, Retry, next_attempt, remember
+from roost.core.workspace import Workspace
+from roost.model.allocation import Allocation
+from roost.model.deployment import Deployment, Rollout
+from roost.model.duration import format_roughly
+from roost.model.job import Group, ReschedulePolicy
+from roost.model.reasons import Reason
+from roost.model.registration import JobVersion
+
+
+class GroupReconciler(ABC):
+    def __init__(
+        self, work: Workspace, version: JobVersion, group: Group, current: list[Allocation]
+    ) -> None:
+        self.name = group.name
+        self._work = work
+        self._version = version
+        self._group = group
+        self._current = sorted(current, key=lambda a: (a.slot, a.create_index, a.id))
+        self._intent = Intent(group.name)
+        self._deployment: Deployment | None = None
+        self._rollout: Rollout | None = None
+        self._force = False
+
+    @abstractmethod
+    def plan_rollout(self) -> Rollout | None:
+        """The group's part in a deployment that starts now, if it has one."""
+
+    @abstractmethod
+    def targets(self, deployment: Deployment) -> Targets: ...
+
+    @abstractmethod
+    def _decide(self) -> None: ...
+
+    def reconcile(self, deployment: Deployment | None, force_reschedule: bool) -> Intent:
+        self._force = force_reschedule
+        self._follow(deployment)
+        self._decide()
+        return self._intent
+
+    def has_promoted_canaries(self) -> bool:
+        """Whether a promotion has made this reading of the group stale."""
+        rows = self._work.allocations
+        return any(each.canary and not rows[each.id].canary for each in self._current)
+
+    def _follow(self, deployment: Deployment | None) -> None:
+        self._rollout = deployment.groups.get(self.name) if deployment else None
+        self._deployment = deployment if self._rollout else None
+
+    @property
+    def _status(self) -> str:
+        return self._deployment.status if self._deployment else "successful"
+
+    @property
+    def _in_trial(self) -> bool:
+        return self._status == "running" and bool(self._rollout and self._rollout.unpromoted)
+
+    @property
+    def _held(self) -> bool:
+        return self._in_trial or self._status in ("paused", "failed")
+
+    @property
+    def _update_limit(self) -> int | None:
+        return self._group.update.max_parallel if self._rollout and self._group.update else None
+
+    def _wait(self, text: str, allocations: Sequence[Allocation]) -> None:
+        """Leave these as they are, and say why."""
+        self._intent.untouched += len(allocations)
+        if not allocations:
+            return
+        if self._version.spec.on_every_node:
+            reason = Reason(text, self.name, node_ids=tuple(a.node_id for a in allocations))
+        else:
+            reason = Reason(text, self.name, tuple(a.slot for a in allocations))
+        self._intent.waits.append(reason)
+
+    def _hold_text(self) -> str:
+        deployment = self._deployment.id[:8] if self._deployment else ""
+        if self._status == "paused":
+            return f"Deployment {deployment} is paused; resuming it lets the update go on."
+        if self._status == "failed":
+            return f"Deployment {deployment} has failed; a new version or a revert starts another."
+        if self._rollout and self._rollout.auto_promote:
+            return f"The update goes on once the canaries of deployment {deployment} are healthy."
+        return f"The update goes on once an operator promotes deployment {deployment}."
+
+    def _wait_for_turn(self, outdated: Sequence[Allocation], out_of_service: int) -> None:
+        turn = (
+            f"The update waits its turn: max_parallel is {self._update_limit}, "
+            f"with {out_of_service} out of service."
+        )
+        self._wait(f"On an older version. {self._hold_text() if self._held else turn}", outdated)
+
+    def _successor(self, previous: Allocation) -> Want:
+        work, version = self._work, self._version
+        if self._held and not same_tasks(work, previous, version):
+            version = work.versions[previous.job_index]
+        unchanged = same_tasks(work, previous, version)
+        return Want(
+            previous.slot,
+            version.create_index,
+            previous=previous,
+            canary=previous.canary and version is self._version and self._is_on_trial(previous),
+            reschedules=previous.reschedules if unchanged else (),
+            avoid=previous.node_id if unchanged and previous.status == "failed" else "",
+            node_id=previous.node_id if version.spec.on_every_node else "",
+        )
+
+    def _is_on_trial(self, canary: Allocation) -> bool:
+        deployment = self._deployment
+        return bool(deployment and deployment.active and canary.deployment_id == deployment.id)
+
+    def _succeed(self, previous: Allocation) -> None:
+        """Decide what follows an allocation that was stopped, was lost, or has ended."""
+        want = self._successor(previous)
+        if (safe_ns := self._surely_stopped_ns(previous)) > self._work.now_ns:
+            self._intent.retries_ns.append(safe_ns)
+            self._wait(
+                f"Lost with node {previous.node_name}. Its successor is placed in "
+                f"{format_roughly(safe_ns - self._work.now_ns)}, when stop_on_client_after has "
+                "stopped it there.",
+                [previous],
+            )
+        elif previous.desired != "run" or previous.job_index != want.job_index:
+            self._intent.wants.append(want._replace(kind="migrate") if previous.drained else want)
+        elif previous.status == "complete" and self._version.spec.type in ("batch", "sysbatch"):
+            self._intent.untouched += 1
+        else:
+            self._reschedule(previous, want)
+
+    def _surely_stopped_ns(self, previous: Allocation) -> int:
+        """A node that is cut off stops some tasks by itself, and their successors await that."""
+        if previous.status != "lost":
+            return 0
+        group = self._work.group_of(previous)
+        seen_dead = previous.tasks and all(t.state == "dead" for t in previous.tasks.values())
+        if seen_dead or not (group.disconnect and group.disconnect.stop_on_client_after_ns):
+            return 0
+        silent_since_ns = previous.unknown_since_ns or previous.ended_ns
+        slowest_ns = max(task.kill_timeout_ns for task in group.tasks)
+        return silent_since_ns + group.disconnect.stop_on_client_after_ns + slowest_ns
+
+    def _reschedule_policy(self, failed: Allocation) -> ReschedulePolicy | None:
+        return self._work.group_of(failed).reschedule
+
+    def _reschedule(self, failed: Allocation, want: Want) -> None:
+        now_ns, policy = self._work.now_ns, self._reschedule_policy(failed)
+        ours = self._deployment is not None and failed.deployment_id == self._deployment.id
+        verdict: Retry | GiveUp
+        if self._force:
+            verdict = Retry(now_ns, 0)
+        elif ours and self._status == "failed" and not (failed.healthy or failed.proven):
+            verdict = GiveUp("it never became healthy, and its deployment has failed")
+        else:
+            verdict = next_attempt(policy, failed)
+
+        if isinstance(verdict, Retry) and verdict.at_ns <= now_ns:
+            history = remember(policy, failed, now_ns, verdict.delay_ns)
+            reason = "it failed and was rescheduled"
+            want = want._replace(kind="reschedule", reason=reason, reschedules=history)
+            self._intent.wants.append(want)
+            return
+        what = f"Allocation {failed.id[:8]} failed on {failed.node_name}{failed.last_words}."
+        if isinstance(verdict, Retry):
+            self._intent.retries_ns.append(verdict.at_ns)
+            due = f"The next attempt is due in {format_roughly(verdict.at_ns - now_ns)}."
+        else:
+            due = (
+                f"It is not tried again: {verdict.reason}. "
+                "A new version, or an evaluation that forces a reschedule, would try it."
+            )
+        self._wait(f"{what} {due}", [failed])

@@ -1,0 +1,184 @@
+"""System and sysbatch groups: one allocation on every node that can run it.
+
+Each node is first *unavailable* (silent, draining or ineligible), *excluded* (by the group's rules)
+or *open*; an open one *fits*, counting the room of what it runs now, or lacks capacity. Only then
+are canaries and updates chosen, and only among those that fit. Both replace the old allocation.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from operator import attrgetter
+
+from roost.core.deployments import Targets, plan_rollout
+from roost.core.disruption import Disruption
+from roost.core.place.placer import Ask, Placer
+from roost.core.reconcile.group import GroupReconciler
+from roost.core.reconcile.intent import Stop, Want
+from roost.core.reconcile.outdated import same_tasks
+from roost.core.versions import last_stable
+from roost.model.allocation import Allocation
+from roost.model.deployment import Deployment, Rollout
+from roost.model.job import ReschedulePolicy
+from roost.model.registration import JobVersion
+
+# A system job has no reschedule block, yet a node should not go without it for good.
+_RETRY_POLICY = ReschedulePolicy()
+
+
+class SystemGroup(GroupReconciler):
+    @cached_property
+    def _on_node(self) -> dict[str, Allocation]:
+        return {each.node_id: each for each in self._current if each.status != "lost"}
+
+    @cached_property
+    def _placers(self) -> dict[int, Placer]:
+        return {}
+
+    def _placer(self, version: JobVersion) -> Placer:
+        """For questions only: nothing is placed with it."""
+        if version.create_index not in self._placers:
+            self._placers[version.create_index] = Placer(self._work, version, self.name)
+        return self._placers[version.create_index]
+
+    @cached_property
+    def _open(self) -> dict[str, None]:
+        return dict.fromkeys(self._placer(self._version).open_nodes() if self._group.count else ())
+
+    @cached_property
+    def _stopping(self) -> dict[str, list[Allocation]]:
+        stopping: dict[str, list[Allocation]] = {}
+        for each in self._work.relevant[self._version.job]:
+            if each.group == self.name and each.desired != "run" and not each.ended:
+                stopping.setdefault(each.node_id, []).append(each)
+        return stopping
+
+    def _fits(self, node_id: str) -> bool:
+        old = self._on_node.get(node_id)
+        leaving = [*self._stopping.get(node_id, ()), *([old] if old and old.live else [])]
+        return self._placer(self._version).fits(Ask(0, leaving, node_id))
+
+    def _is_outdated(self, allocation: Allocation) -> bool:
+        return allocation.live and not same_tasks(self._work, allocation, self._version)
+
+    def plan_rollout(self) -> Rollout | None:
+        update = self._group.update
+        watched = self._version.spec.type == "system" and self._group.count
+        if not (watched and update and update.max_parallel):
+            return None
+        outdated = [a for a in self._current if a.node_id in self._open and self._is_outdated(a)]
+        canaries = 0
+        if update.canary and outdated:
+            # At least one, so that nodes which gain room later are not updated untried.
+            fitting = max(sum(self._fits(each.node_id) for each in outdated), 1)
+            canaries = min(-(-update.canary * fitting // 100), update.max_parallel)
+        return plan_rollout(update, 0, canaries)
+
+    def targets(self, deployment: Deployment) -> Targets:
+        self._follow(deployment)
+        # A node that runs the old version counts even if the new will not fit; an empty one waits
+        # outside the total until there is room.
+        nodes = {
+            node_id
+            for node_id in self._open
+            if node_id in self._on_node or (not self._held and self._fits(node_id))
+        }
+        stuck = not nodes and any(self._is_outdated_or_older(each) for each in self._current)
+        return Targets(len(nodes), lambda a: a.node_id if a.node_id in nodes else None, stuck)
+
+    def _is_outdated_or_older(self, allocation: Allocation) -> bool:
+        return allocation.live and allocation.job_index != self._version.create_index
+
+    def _decide(self) -> None:
+        self._placers.clear()  # Earlier groups may have taken room since.
+        outdated = []
+        for allocation in self._current:
+            if reason := self._reason_to_stop(allocation):
+                self._intent.stops.append(Stop(allocation, reason))
+            elif allocation.node_id not in self._open or allocation.status == "unknown":
+                self._leave(allocation)
+            elif not allocation.live:
+                self._succeed(allocation)
+            elif self._is_outdated(allocation):
+                outdated.append(allocation)
+            elif allocation.job_index != self._version.create_index:
+                self._intent.in_place.append(allocation)
+            else:
+                self._intent.untouched += 1
+        if outdated:
+            self._replace(outdated)
+        self._fill()
+        self._intent.nowhere = self._group.count > 0 and not (self._open or self._on_node)
+
+    def _reason_to_stop(self, allocation: Allocation) -> str:
+        node = self._work.nodes.get(allocation.node_id)
+        if node is None or allocation.status == "lost":
+            return "its node is gone"
+        if not self._group.count:
+            return "its group was scaled down"
+        drain = node.drain
+        if drain and drain.stage != "moving" and not drain.spec.ignore_system_jobs:
+            return "its node is draining" if allocation.live else ""
+        if not node.takes_work or node.id in self._open:
+            return ""
+        # A node that only the new version excludes runs on until that version has proved itself.
+        own = self._work.versions[allocation.job_index]
+        if self._status == "successful" or not self._placer(own).admits(node.id):
+            return "the job's rules exclude its node"
+        return ""
+
+    def _leave(self, allocation: Allocation) -> None:
+        node = self._work.nodes[allocation.node_id]
+        if allocation.status == "unknown":
+            self._wait(f"Node {node.name} has not reported since it fell silent.", [allocation])
+        elif node.takes_work:
+            text = "The new version excludes this node, which is left alone until that succeeds."
+            self._wait(text, [allocation])
+        elif allocation.job_index != self._version.create_index or allocation.status == "failed":
+            self._wait(f"Node {node.name} takes no work now; it catches up later.", [allocation])
+        else:
+            self._intent.untouched += 1
+
+    def _reschedule_policy(self, failed: Allocation) -> ReschedulePolicy | None:
+        return _RETRY_POLICY if self._version.spec.type == "system" else None
+
+    def _replace(self, outdated: list[Allocation]) -> None:
+        targets = [each for each in self._on_node.values() if each.node_id in self._open]
+        disruption = Disruption(targets, attrgetter("node_id"))
+        wanted = 0 if self._held else len(outdated)
+        if self._in_trial and self._rollout:
+            on_trial = sum(each.canary and self._is_on_trial(each) for each in targets)
+            wanted = self._rollout.desired_canaries - on_trial
+        later = []
+        for each in self._in_node_order(outdated, disruption):
+            if wanted <= 0 or not disruption.allows(each, self._update_limit):
+                later.append(each)
+                continue
+            # One that does not fit is asked for too, so that it waits on what it lacks.
+            fits = self._fits(each.node_id)
+            if fits:
+                wanted -= 1
+                disruption.add(each)
+            want = Want(0, self._version.create_index, "destructive", each, node_id=each.node_id)
+            self._intent.wants.append(want._replace(canary=self._in_trial, hopeless=not fits))
+        self._wait_for_turn(later, len(disruption))
+
+    def _in_node_order(
+        self, allocations: Iterable[Allocation], disruption: Disruption
+    ) -> Iterator[Allocation]:
+        row_of = self._work.matrix.row_of
+        yield from sorted(allocations, key=lambda a: (disruption.costs(a), row_of[a.node_id]))
+
+    def _fill(self) -> None:
+        version = self._trusted_version() if self._held else self._version
+        nodes = self._open if version is self._version else self._placer(version).open_nodes()
+        empty = (each for each in nodes if each not in self._on_node)
+        self._intent.wants += [Want(0, version.create_index, node_id=each) for each in empty]
+
+    def _trusted_version(self) -> JobVersion:
+        """What a new node gets while the deployment is held: never an untried version."""
+        work, current = self._work, self._version
+        in_use = [work.versions[a.job_index] for a in self._current if self._is_outdated(a)]
+        stable = last_stable(work, current.job)
+        if stable and self.name in stable.hashes:
+            return stable
+        return max(in_use, key=attrgetter("number"), default=current)

@@ -1,0 +1,103 @@
+"""Why a job is not as it should be, in sentences.
+
+The scheduler has said why it left things undone. This adds what is in the hands of nodes, the
+deployment, and the nodes that are being avoided.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from roost.core import failures
+from roost.core.workspace import Workspace
+from roost.model.allocation import Allocation
+from roost.model.duration import format_roughly
+from roost.model.reasons import Explanation, Reason
+from roost.model.registration import JobVersion, slot_name
+
+
+def explain(
+    work: Workspace, version: JobVersion, waits: Iterable[Reason], error: str = ""
+) -> Explanation:
+    holders = [each for each in work.relevant[version.job] if not each.ended]
+    reasons = [Reason(f"{error[0].upper()}{error[1:]}.")] if error else []
+    reasons += [*_deployment(work, version), *waits]
+    per_node = version.spec.on_every_node
+    for each in sorted(holders, key=lambda each: (each.group, each.slot, each.node_name)):
+        if text := _progress(work, each):
+            where = ((), (each.node_id,)) if per_node else ((each.slot,), ())
+            reasons.append(Reason(text, each.group, *where))
+    settled = not reasons
+    return Explanation(
+        _headline(work, version), settled, _merged([*reasons, *_avoided(work, version)])
+    )
+
+
+def _headline(work: Workspace, version: JobVersion) -> str:
+    spec = version.spec
+    current = [each for each in work.relevant[version.job] if each.current and not each.canary]
+    up = [each for each in current if each.live and each.status == "running"]
+    running = len(up) if spec.on_every_node else len({(each.group, each.slot) for each in up})
+    done = sum(each.status == "complete" and each.desired == "run" for each in current)
+    if spec.stop:
+        return f"{spec.id} is stopped."
+    wanted = "" if spec.on_every_node else f" of {sum(group.count for group in spec.groups)}"
+    finished = f", {done} complete" if done else ""
+    return f"{spec.id}, version {version.number}: {running}{wanted} running{finished}."
+
+
+def _deployment(work: Workspace, version: JobVersion) -> Iterator[Reason]:
+    deployment = work.deployment_of(version)
+    if deployment is None or deployment.status in ("successful", "cancelled"):
+        return
+    name = f"Deployment {deployment.id[:8]}"
+    if deployment.status != "running":
+        yield Reason(f"{name}: {deployment.description}.")
+        return
+    for group, rollout in deployment.groups.items():
+        if rollout.progress_by_ns:
+            left = format_roughly(rollout.progress_by_ns - work.now_ns)
+            yield Reason(f"{name} has {rollout.progress}, and fails in {left} without more.", group)
+        elif rollout.unpromoted and not rollout.auto_promote:
+            yield Reason(f"{name} has {rollout.progress}, and awaits promotion.", group)
+
+
+def _progress(work: Workspace, allocation: Allocation) -> str:
+    node = allocation.node_name
+    if allocation.desired != "run":
+        return f"Stopping on {node}, since {allocation.stop_reason}."
+    if allocation.after:
+        holder = work.allocations[allocation.after[0]]
+        name = slot_name(holder.job, holder.group, holder.slot)
+        return f"Starts on {node} once {name} ({holder.id[:8]}) has ended on {holder.node_name}."
+    if allocation.status == "pending":
+        if any(task.restarts for task in (allocation.tasks or {}).values()):
+            return f"Waiting to restart on {node}{allocation.last_words}."
+        return f"Placed on {node}, which has yet to start it."
+    if allocation.status == "running" and not allocation.serves:
+        if allocation.healthy is False:
+            return f"Running on {node}, but unhealthy{allocation.last_words}."
+        return f"Running on {node}, and not yet judged healthy."
+    return ""
+
+
+def _avoided(work: Workspace, version: JobVersion) -> Iterator[Reason]:
+    for group in version.spec.groups:
+        for node_id, until_ns in sorted(failures.avoided(work, version, group.name).items()):
+            if node := work.nodes.get(node_id):
+                yield Reason(
+                    f"Node {node.name} is avoided for {format_roughly(until_ns - work.now_ns)} "
+                    "more, or until the tasks change, since they keep failing there.",
+                    group.name,
+                )
+
+
+def _merged(reasons: Iterable[Reason]) -> tuple[Reason, ...]:
+    """One for each sentence, with all the slots that it is true of."""
+    slots: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
+    nodes: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+    for each in reasons:
+        slots[each.text, each.group].update(each.slots)
+        nodes[each.text, each.group].update(each.node_ids)
+    return tuple(
+        Reason(*key, tuple(sorted(slots[key])), tuple(sorted(nodes[key]))) for key in slots
+    )

@@ -1,0 +1,68 @@
+"""Why some of a group's allocations found no node."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec.structs import replace
+
+from roost.model.record import Record
+from roost.model.resources import Resources
+
+# What must change before work can be placed. Any change to a node may also help.
+Lack = Literal["capacity", "port", "volume", "victims"]
+
+
+class Shortfall(Record, frozen=True, kw_only=True):
+    """A node counts once, under the first thing that it fails."""
+
+    queued: int
+    lacks: tuple[Lack, ...] = ()
+    needs: Resources | None = None
+    node_pool: str
+    nodes_in_pool: int
+    available: dict[str, int]  # Nodes that take work, in each of the job's datacenters.
+    filtered: dict[str, int] = {}  # By the rule that they fail.
+    exhausted: dict[str, int] = {}  # By the resource that they lack.
+    examples: dict[str, tuple[str, ...]] = {}  # For each of those, the names of a few nodes.
+    notes: tuple[str, ...] = ()  # Sentences, such as which volume a slot waits for.
+
+    def extended(self, queued: int, lacks: Iterable[Lack], notes: Iterable[str]) -> "Shortfall":
+        return replace(
+            self,
+            queued=self.queued + queued,
+            lacks=tuple(sorted({*self.lacks, *lacks})),
+            notes=tuple(dict.fromkeys((*self.notes, *notes))),
+        )
+
+    @property
+    def summary(self) -> str:
+        refusals = [f"{count} ruled out by {rule}" for rule, count in self.filtered.items()]
+        refusals += [f"{count} short of {what}" for what, count in self.exhausted.items()]
+        return ", ".join(refusals) or "none is ready in its datacenters and pool"
+
+    @property
+    def sentences(self) -> str:
+        parts = ["No node can take it.", *self.notes]
+        if not any(self.available.values()):
+            where = " or ".join(self.available)
+            where = f"datacenter {where} of " if where else ""
+            parts.append(f"None is ready and eligible in {where}node pool {self.node_pool}.")
+        parts += [f"{self._nodes(c, n)}: ruled out by {c}." for c, n in self.filtered.items()]
+        parts += [f"{self._nodes(c, n)}: {self._lack(c)}." for c, n in self.exhausted.items()]
+        return " ".join(parts)
+
+    def _nodes(self, cause: str, count: int) -> str:
+        names = self.examples.get(cause, ())
+        more = f" and {count - len(names)} more" if count > len(names) else ""
+        return f"{'Node' if count == 1 else 'Nodes'} {', '.join(names)}{more}"
+
+    def _lack(self, cause: str) -> str:
+        needs = self.needs or Resources(0, 0, 0)
+        amounts = {
+            "cpu": f"{needs.cpu_mhz} MHz",
+            "memory": f"{needs.memory_mb} MB",
+            "disk": f"{needs.disk_mb} MB",
+        }
+        if cause in amounts:
+            return f"less than {amounts[cause]} of {cause} free"
+        return cause.removeprefix("network: ")
