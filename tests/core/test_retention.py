@@ -41,7 +41,8 @@ def test_a_finished_job_is_forgotten_entirely(three):
     assert len(three.state.jobs) == 2
     three.restart()
     three.wait("2h")
-    assert {name for name, table in three.state.by_name.items() if table} == {"clusters", "nodes"}
+    left = {name for name, table in three.state.by_name.items() if table}
+    assert left == {"clusters", "nodes", "pools"}
     assert three.core.next_timer_ns is None
 
 

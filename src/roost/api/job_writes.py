@@ -89,7 +89,7 @@ async def register(request: web.Request) -> web.Response:
 async def plan(request: web.Request) -> web.Response:
     body = await read_body(request, _Plan)
     job, warnings = _accept(request, body)
-    before, _, evaluation = await server_of(request).plan(RegisterJob(job))
+    before, _, evaluation, _ = await server_of(request).plan(RegisterJob(job))
     diff = diff_jobs(before.spec if before else None, job) if body.diff else None
     for group in (diff or {}).get("TaskGroups") or ():
         if changes := (evaluation.changes or {}).get(group["Name"]):

@@ -99,7 +99,7 @@ class Wakeups:
         if old and new:
             self._all_blocked |= old.settings != new.settings
             if old.collected_ns != new.collected_ns:
-                self.jobs |= {job: "node-update" for job in self._draft.every_job()}
+                self.jobs |= dict.fromkeys(self._draft.every_job(), "node-update")
                 self.nodes |= dict.fromkeys(node.id for node in self._draft.nodes)
 
     def _wake_waiters(self) -> None:

@@ -4,12 +4,17 @@ from collections.abc import Iterable
 from typing import Literal
 
 from roost.model.allocation import Allocation
-from roost.model.messages import Assignment, Assignments, HealthWatch, Stamp
+from roost.model.messages import Assignment, Assignments, HealthWatch, Stamp, VolumeOrder
+from roost.model.volume import Volume
 from roost.state.tables import Tables
 
 
 def assignments(
-    state: Tables, since: int | None, changed: Iterable[Allocation], removed: Iterable[str] = ()
+    state: Tables,
+    since: int | None,
+    changed: Iterable[Allocation],
+    removed: Iterable[str] = (),
+    volumes: Iterable[Volume] = (),
 ) -> Assignments:
     cluster = state.cluster
     orders = tuple(_assignment(state, each) for each in changed)
@@ -20,7 +25,14 @@ def assignments(
         changed=orders,
         removed=tuple(removed),
         jobs={index: state.versions[index].spec for index in needed},
+        volumes=tuple(order for each in volumes if (order := volume_order(each))),
     )
+
+
+def volume_order(volume: Volume) -> VolumeOrder | None:
+    if volume.state == "pending":
+        return VolumeOrder(volume.id, "create", volume.spec)
+    return VolumeOrder(volume.id, "delete", volume.spec) if volume.state == "deleting" else None
 
 
 def concerns_node(old: Allocation, new: Allocation) -> bool:
@@ -39,6 +51,8 @@ def _assignment(state: Tables, allocation: Allocation) -> Assignment:
         order=_order(allocation),
         watch=_watch(state, allocation),
         skip_shutdown_delay=allocation.skip_shutdown_delay,
+        volumes=allocation.volumes,
+        inherits=allocation.inherits,
     )
 
 
@@ -55,7 +69,8 @@ def _order(allocation: Allocation) -> Literal["wait", "run", "stop", "lost", "en
 def _watch(state: Tables, allocation: Allocation) -> HealthWatch | None:
     if not allocation.watch_id or not allocation.live:
         return None
-    policy = state.group_of(allocation).update
+    group = state.group_of(allocation)
+    policy = group.update if allocation.deployment_id else group.migrate
     if policy is None or policy.health_check == "manual":
         return None
     return HealthWatch(

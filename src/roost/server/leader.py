@@ -34,8 +34,8 @@ class Leader:
         """When `prepare` next has work: 0 for at once, None for when a command comes."""
         return 0 if self.commits.waiting or self.core.busy else self.core.next_timer_ns
 
-    def prepare(self, now_ns: int) -> Step:
-        step = self.core.step(self.commits.begin(), now_ns)
+    def prepare(self, now_ns: int, sweep: bool = False) -> Step:
+        step = self.core.step(self.commits.begin(), now_ns, sweep)
         self.commits.decided(step.results)
         return step
 

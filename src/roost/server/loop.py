@@ -7,10 +7,13 @@ reloads, and leads again as soon as a commit succeeds. Reads go on, from what wa
 import asyncio
 import logging
 import time
+from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from random import Random
+from typing import TypeVar
 
-from roost.core.preview import Plan, plan_job
+from roost.core.preview import Plan, explain_job, plan_job
+from roost.core.workspace import Workspace
 from roost.journal.contract import JournalError
 from roost.journal.history import History
 from roost.model.commands import (
@@ -21,13 +24,16 @@ from roost.model.commands import (
     TakeOffice,
     Unavailable,
 )
+from roost.model.reasons import Explanation
 from roost.model.record import SECOND
 from roost.server.leader import Leader
 from roost.server.watches import Watches
 from roost.state.committed import Committed
 
 _RETRY_S = 1
-_LONGEST_SLEEP_S = 10  # Timers follow the wall clock, which may jump.
+_SWEEP_INTERVAL_S = 10
+
+T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
 
@@ -43,6 +49,7 @@ class Server:
         self._heartbeat_timeout_ns = heartbeat_timeout_ns
         self._leader: Leader | None = None
         self._outage = "the server is starting"
+        self._next_sweep_s = 0.0
         self._stirred = asyncio.Event()
         self._turn = asyncio.Lock()  # Held by a step until it is committed, or by a plan.
 
@@ -67,14 +74,20 @@ class Server:
         return result
 
     async def plan(self, command: RegisterJob) -> Plan:
+        return await self._preview(lambda work: plan_job(work, command, time.time_ns()))
+
+    async def explain(self, job: str) -> Explanation:
+        return await self._preview(lambda work: explain_job(work, job, time.time_ns()))
+
+    async def _preview(self, question: Callable[[Workspace], Generator[None, None, T]]) -> T:
         async with self._turn:
-            with closing(plan_job(self.leader.core.work, command, time.time_ns())) as slices:
+            with closing(question(self.leader.core.work)) as slices:
                 while True:
                     try:
                         next(slices)
                     except StopIteration as finished:
-                        plan: Plan = finished.value
-                        return plan
+                        answer: T = finished.value
+                        return answer
                     await asyncio.sleep(0)
 
     async def take_office(self) -> None:
@@ -111,13 +124,20 @@ class Server:
     async def _until_there_is_work(self, leader: Leader) -> None:
         await asyncio.sleep(0)  # Readers and heartbeats get a turn between any two steps.
         while (until_ns := leader.idle_until_ns()) is None or until_ns > time.time_ns():
+            # Waking for the sweep also notices a jump of the wall clock, which timers follow.
+            wait_s = self._next_sweep_s - time.monotonic()
+            if wait_s <= 0:
+                return
+            if until_ns:
+                wait_s = min(wait_s, (until_ns - time.time_ns()) / SECOND)
             self._stirred.clear()
-            wait_s = until_ns and min((until_ns - time.time_ns()) / SECOND, _LONGEST_SLEEP_S)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stirred.wait(), wait_s)
 
     async def _step(self, leader: Leader) -> None:
-        step = leader.prepare(time.time_ns())
+        if sweep := time.monotonic() >= self._next_sweep_s:
+            self._next_sweep_s = time.monotonic() + _SWEEP_INTERVAL_S
+        step = leader.prepare(time.time_ns(), sweep)
         for job, error in step.faults:
             _log.error("scheduling the job %r failed", job, exc_info=error)
         if step.batch:

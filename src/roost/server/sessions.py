@@ -8,7 +8,7 @@ repeats the reports that were not acknowledged.
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from roost.model.allocation import Allocation
 from roost.model.commands import (
@@ -31,9 +31,10 @@ from roost.model.messages import (
     Welcome,
 )
 from roost.model.node import Fingerprint
+from roost.model.volume import Volume
 from roost.protocol.commit import Reply
 from roost.protocol.silence import Silence
-from roost.server.assignments import assignments, concerns_node
+from roost.server.assignments import assignments, concerns_node, volume_order
 from roost.state.committed import Committed
 from roost.state.tables import Change
 
@@ -53,6 +54,12 @@ class Session:
     node_id: str = ""
     passive: bool = False
     sent_index: int | None = None  # None until it is welcomed and has its assignments.
+
+
+class _News(NamedTuple):
+    changed: list[Allocation]
+    removed: list[str]
+    volumes: list[Volume]
 
 
 class Sessions:
@@ -76,7 +83,7 @@ class Sessions:
         else:
             self._silence.hear(session.node_id)
             if isinstance(message, Report):
-                command = ReportAllocations(session.node_id, message.allocations)
+                command = ReportAllocations(session.node_id, message.allocations, message.volumes)
                 self._commit(session, command, lambda: session.link.send(Ack(message.sequence)))
             elif isinstance(message, Resync) and session.sent_index is not None:
                 self._send_all(session)
@@ -96,21 +103,27 @@ class Sessions:
             self._give_up(node_id)
 
     def publish(self, changes: Iterable[Change]) -> None:
-        changed: defaultdict[str, list[Allocation]] = defaultdict(list)
-        removed: defaultdict[str, list[str]] = defaultdict(list)
+        state = self._state
+        news: defaultdict[str, _News] = defaultdict(lambda: _News([], [], []))
         for table, _, old, new in changes:
-            if table is not self._state.allocations:
-                continue
-            if new is not None and (old is None or concerns_node(old, new)):
-                changed[new.node_id].append(new)
-            elif new is None and old is not None:
-                removed[old.node_id].append(old.id)
-        for node_id in changed | removed:
+            if table is state.allocations:
+                if new is not None and (old is None or concerns_node(old, new)):
+                    news[new.node_id].changed.append(new)
+                elif new is None and old is not None:
+                    news[old.node_id].removed.append(old.id)
+            elif table is state.volumes and new is not None and volume_order(new):
+                news[new.node_id].volumes.append(new)
+            elif table is state.nodes and new is None and old is not None:
+                self._dismiss(old.id)  # A purged node that is alive after all joins anew.
+        for node_id, delta in news.items():
             session = self._by_node.get(node_id)
             if session and session.sent_index is not None:
-                delta = changed[node_id], removed[node_id]
-                session.link.send(assignments(self._state, session.sent_index, *delta))
-                session.sent_index = self._state.index
+                session.link.send(assignments(state, session.sent_index, *delta))
+                session.sent_index = state.index
+
+    def _dismiss(self, node_id: str) -> None:
+        if session := self._by_node.get(node_id):
+            self.end(session)
 
     def _is_current(self, session: Session) -> bool:
         return self._by_node.get(session.node_id) is session
@@ -121,8 +134,7 @@ class Sessions:
             session.link.close()
             return
         session.node_id, session.passive = hello.fingerprint.id, hello.passive
-        if earlier := self._by_node.get(session.node_id):
-            self.end(earlier)
+        self._dismiss(session.node_id)
         self._by_node[session.node_id] = session
         self._silence.hear(session.node_id)
         self._commit(session, RegisterNode(hello.fingerprint), lambda: self._welcome(session))
@@ -147,9 +159,10 @@ class Sessions:
             self._send_all(session)
 
     def _send_all(self, session: Session) -> None:
-        everything = self._state.allocations_on_node[session.node_id]
-        session.link.send(assignments(self._state, None, everything))
-        session.sent_index = self._state.index
+        state, node_id = self._state, session.node_id
+        allocations, volumes = state.allocations_on_node[node_id], state.volumes_on_node[node_id]
+        session.link.send(assignments(state, None, allocations, (), volumes))
+        session.sent_index = state.index
 
     def _commit(self, session: Session, command: Command, then: Callable[[], None]) -> None:
         def reply(result: Result) -> None:
@@ -166,8 +179,7 @@ class Sessions:
                 self._silence.hear(node_id)  # So that it times out again.
 
         # With its link closed, a node that is alive after all must say Hello, which revives it.
-        if session := self._by_node.get(node_id):
-            self.end(session)
+        self._dismiss(node_id)
         self._submit(NoteSilence(node_id), reply)
 
 

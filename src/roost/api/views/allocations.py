@@ -17,6 +17,7 @@ _DESCRIPTIONS = {
     "complete": "All tasks have ended",
     "failed": "A task has failed",
     "lost": "Its node fell silent",
+    "unknown": "Its node is silent, and may yet return",
 }
 
 
