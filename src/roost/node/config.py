@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from roost.model.node import ConfiguredVolume
+
 
 @dataclass(frozen=True)
 class NodeConfig:
@@ -18,6 +20,7 @@ class NodeConfig:
     cpu_mhz: int | None = None
     memory_mb: int | None = None
     meta: dict[str, str] = field(default_factory=dict)
+    host_volumes: dict[str, ConfiguredVolume] = field(default_factory=dict)
     enable_raw_exec: bool = False
     advertise: str | None = None
     stop_tasks_on_exit: bool = False
