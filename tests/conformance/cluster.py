@@ -16,6 +16,7 @@ import subprocess
 import sys
 import time
 import urllib.error
+import urllib.parse
 import urllib.request
 import uuid
 from collections.abc import Callable, Sequence
@@ -331,7 +332,8 @@ class Cluster:
                 if agent.process.poll() is None:
                     agent.thaw()
             for job in self.get("/v1/jobs?namespace=*"):
-                self.delete(f"/v1/job/{job['ID']}?purge=true&namespace={job['Namespace']}")
+                job_id = urllib.parse.quote(job["ID"], safe="")
+                self.delete(f"/v1/job/{job_id}?purge=true&namespace={job['Namespace']}")
             time.sleep(1)
         except (OSError, ApiError):
             pass

@@ -10,7 +10,7 @@ from aiohttp import web
 from roost.api.allocations import reply_allocations
 from roost.api.replies import reply, reply_list, watch
 from roost.api.requests import JOB_PATH, flag, in_namespace, job_of, number
-from roost.api.services import state_of
+from roost.api.services import server_of, state_of
 from roost.api.views import jobs as views
 from roost.api.views.deployments import deployment_view
 from roost.api.views.evaluations import evaluation_view
@@ -57,6 +57,15 @@ async def read_summary(request: web.Request) -> web.Response:
     index = await _watch(request, *_IN_SUMMARY)
     summary = views.summary_view(state_of(request), _registration(request), _current(request))
     return reply(request, summary | {"ModifyIndex": index}, index)
+
+
+@routes.get(JOB_PATH + "/why")
+async def explain(request: web.Request) -> web.Response:
+    # Read first: an index that is too old only makes a blocking reader look once more.
+    index = await watch(request, Topic("nodes"), *_topics(request, *_IN_SUMMARY, "deployments"))
+    explanation = await server_of(request).explain(job_of(request))
+    view = views.explanation_view(state_of(request), request.match_info["job"], explanation)
+    return reply(request, view, index)
 
 
 @routes.get(JOB_PATH + "/scale")
@@ -123,7 +132,11 @@ async def read_latest_deployment(request: web.Request) -> web.Response:
 
 
 async def _watch(request: web.Request, *tables: str) -> int:
-    return await watch(request, *(Topic(table, "job", job_of(request)) for table in tables))
+    return await watch(request, *_topics(request, *tables))
+
+
+def _topics(request: web.Request, *tables: str) -> list[Topic]:
+    return [Topic(table, "job", job_of(request)) for table in tables]
 
 
 def _registration(request: web.Request) -> Registration:

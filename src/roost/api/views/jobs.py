@@ -3,6 +3,7 @@
 import msgspec
 
 from roost.api.views import Json
+from roost.model.reasons import Explanation
 from roost.model.registration import JobVersion, Registration, ScalingEvent, Source
 from roost.state.committed import Committed
 
@@ -103,6 +104,28 @@ def submission_view(version: JobVersion, source: Source) -> Json:
         "Format": source.format,
         "VariableFlags": source.variable_flags,
         "Variables": source.variables,
+    }
+
+
+def explanation_view(state: Committed, job_id: str, explanation: Explanation) -> Json:
+    def name_of(node_id: str) -> str:
+        node = state.nodes.get(node_id)
+        return node.name if node else node_id[:8]
+
+    reasons = [
+        {
+            "Text": each.text,
+            "Group": each.group,
+            "Slots": each.slots,
+            "Nodes": sorted(map(name_of, each.node_ids)),
+        }
+        for each in explanation.reasons
+    ]
+    return {
+        "JobID": job_id,
+        "Headline": explanation.headline,
+        "Settled": explanation.settled,
+        "Reasons": reasons,
     }
 
 

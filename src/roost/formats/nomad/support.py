@@ -36,21 +36,17 @@ def _honoured(*lines: str) -> dict[str, Gap | None]:
 _NO_EFFECT = _warning("it has no effect")
 _NO_SERVICES = _warning("it is not registered, and its checks neither run nor hold up an update")
 _NO_CONSUL = _warning("Roost does not talk to Consul")
+_NO_CSI = _error("Roost does not use CSI plug-ins")
 _NOT_DISPATCHED = _error("jobs are not launched from other jobs")
-_NOT_DRAINED = _warning("nodes are not drained", unless=(job.MigrateStrategy(),))
 _NO_AUTOSCALER = _warning("no autoscaler can read it")
 _SECOND_COPY = _error("a node that is cut off could run a second copy")
-_REPLACED_AT_ONCE = _warning("a lost node's allocations are replaced at once")
 
 SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     job.Job: {
         **_honoured("id name priority datacenters constraints affinities spreads meta groups"),
-        **_honoured("update reschedule stop"),
-        "migrate": _NOT_DRAINED,
-        "type": _error("nothing would schedule the job", unless=("service", "batch")),
+        **_honoured("type node_pool update reschedule migrate stop"),
         "namespace": _error("there are no other namespaces", unless=("default",)),
         "region": _error("a cluster is a single region", unless=("global",)),
-        "node_pool": _error("every node is in the default pool", unless=("default", "all")),
         "all_at_once": _warning("allocations start as they are placed"),
         "periodic": _error("the job would run once, at once"),
         "parameterized": _error("the job would run at once, without its parameters"),
@@ -66,12 +62,10 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     job.Group: {
         **_honoured("name count tasks constraints affinities spreads meta networks"),
         **_honoured("ephemeral_disk restart reschedule update scaling shutdown_delay_ns"),
+        **_honoured("volumes migrate disconnect"),
         "services": _NO_SERVICES,
-        "volumes": _error("tasks would run without their data"),
-        "migrate": _NOT_DRAINED,
-        "disconnect": _REPLACED_AT_ONCE,
         "consul": _NO_CONSUL,
-        "max_client_disconnect_ns": _REPLACED_AT_ONCE,
+        "max_client_disconnect_ns": _warning("a lost node's allocations are replaced at once"),
         "stop_after_client_disconnect_ns": _SECOND_COPY,
         "prevent_reschedule_on_lost": _SECOND_COPY,
     },
@@ -85,8 +79,10 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
         "dispatch_payload": _NOT_DISPATCHED,
         "lifecycle": _error("tasks would start in the wrong order"),
         "leader": _error("the other tasks would outlive this one"),
-        "volume_mounts": _error("the task would run without its data"),
-        "csi_plugin": _error("Roost does not use CSI plug-ins"),
+        "volume_mounts": _error(
+            "raw_exec cannot mount; the task finds the volume's path in ROOST_VOLUME_<name>"
+        ),
+        "csi_plugin": _NO_CSI,
         "identity": _error("the task would start without its token"),
         "identities": _error("the task would start without its token"),
         "vault": _error("the task would start without its Vault token"),
@@ -123,14 +119,19 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
         "host_network": _error("the port would be on another address", unless=("default",)),
     },
     job.EphemeralDisk: {
-        "size_mb": HONOURED,
-        "sticky": _warning("a replacement starts with an empty disk"),
-        "migrate": _warning("a replacement starts with an empty disk"),
+        **_honoured("size_mb sticky"),
+        "migrate": _warning("it acts as sticky, and data is not copied between nodes"),
     },
-    job.Disconnect: {
-        "replace": _SECOND_COPY._replace(unless=(True,)),
-        "stop_on_client_after_ns": _SECOND_COPY._replace(unless=(0,)),
+    job.VolumeRequest: {
+        **_honoured("name source read_only sticky per_alloc access_mode"),
+        "type": _NO_CSI._replace(unless=("host",)),
+        "attachment_mode": _error("a host volume is a folder", unless=("file-system",)),
+        "mount_options": _NO_CSI,
     },
+    job.MigrateStrategy: _honoured(
+        "max_parallel health_check min_healthy_time_ns healthy_deadline_ns"
+    ),
+    job.Disconnect: _honoured("lost_after_ns replace reconcile stop_on_client_after_ns"),
     job.Service: {"connect": _error("there is no service mesh to carry the task's traffic")},
     job.Scaling: {**_honoured("type min max enabled"), "policy": _NO_AUTOSCALER},
     job.Logs: {**_honoured("max_files max_file_size_mb disabled"), "enabled": _NO_EFFECT},
@@ -143,10 +144,8 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     ),
     job.UpdateStrategy: {
         **_honoured("max_parallel min_healthy_time_ns healthy_deadline_ns progress_deadline_ns"),
-        **_honoured("canary auto_promote auto_revert stagger_ns"),
-        "health_check": _error(
-            "nothing could mark an allocation healthy", unless=("checks", "task_states")
-        ),
+        **_honoured("canary auto_promote auto_revert health_check"),
+        "stagger_ns": _warning("an update is paced by max_parallel and min_healthy_time"),
     },
     job.Constraint: _honoured("attribute operator value"),
     job.Affinity: _honoured("attribute operator value weight"),

@@ -34,8 +34,8 @@ def check_group(group: Group, site: Site) -> None:
     for field in _NOT_FOR_TYPE.get(site.job.type, ()):
         if getattr(group, field):
             site.error(field, f"is not for {site.job.type} jobs")
-    if site.job.type == "system" and group.count > 1:
-        site.wrong("count", "a system job runs once on each node, so it must be 0 or 1")
+    if site.job.on_every_node and group.count > 1:
+        site.wrong("count", f"a {site.job.type} job runs once on each node, so it must be 0 or 1")
     bounds = group.scaling
     if bounds and bounds.min <= bounds.max and not bounds.min <= group.count <= bounds.max:
         site.wrong("count", f"its scaling block allows {bounds.min} to {bounds.max}")
@@ -56,12 +56,17 @@ def check_scaling(scaling: Scaling, site: Site) -> None:
 
 
 def check_volume(volume: VolumeRequest, site: Site) -> None:
+    check_name(site, "name")
+    if "=" in volume.name:
+        site.wrong("name", 'it names an environment variable, so it cannot hold "="')
     site.one_of("type", "host", "csi")
     site.required("source")
     if volume.access_mode.endswith("reader-only") and not volume.read_only:
         site.wrong("access_mode", "that needs read_only = true")
     if volume.per_alloc:
         _check_per_alloc(volume, site)
+    if volume.sticky and site.job.on_every_node:
+        site.error("sticky", f"is not for {site.job.type} jobs, which stay on their nodes anyway")
     if volume.type == "host":
         site.one_of("access_mode", "", *_HOST_ACCESS_MODES)
         if volume.mount_options:
@@ -73,7 +78,7 @@ def check_volume(volume: VolumeRequest, site: Site) -> None:
 def _check_per_alloc(volume: VolumeRequest, site: Site) -> None:
     if volume.sticky:
         site.error("per_alloc", "cannot be used with sticky")
-    if site.job.type in ("system", "sysbatch"):
+    if site.job.on_every_node:
         site.error("per_alloc", f"is not for {site.job.type} jobs")
     if site.group.update and site.group.update.canary > 0:
         site.error("per_alloc", "cannot be used with canaries")

@@ -79,6 +79,8 @@ def check_spread(spread: Spread, site: Site) -> None:
 def _check_has_a_choice(site: Site) -> None:
     if site.job.type == "system":
         site.refuse("is not for system jobs, which run on every node")
+    elif site.job.type == "sysbatch":  # Nomad accepts it there.
+        site.findings.warn(site.path, "has no effect on a sysbatch job, which runs on every node")
 
 
 def _check_attribute(attribute: str, site: Site) -> None:
