@@ -14,9 +14,13 @@ from roost.api import (
     job_reads,
     job_writes,
     link,
+    node_writes,
     nodes,
+    operator,
+    pools,
     search,
     status,
+    volumes,
 )
 from roost.api.requests import MAX_BODY_BYTES
 from roost.api.services import SERVICES, Services, state_of
@@ -32,6 +36,10 @@ _RESOURCES = (
     evaluations,
     deployments,
     nodes,
+    node_writes,
+    pools,
+    volumes,
+    operator,
     client,
     search,
     status,

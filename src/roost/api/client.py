@@ -1,4 +1,4 @@
-"""What only a node knows, fetched through the server: logs and resource use."""
+"""What only a node knows, fetched through the server: logs, checks and resource use."""
 
 import asyncio
 import time
@@ -11,14 +11,17 @@ from aiohttp import web
 from roost.api.replies import reply
 from roost.api.requests import flag, number, row_of
 from roost.api.services import SERVICES, server_of, state_of
+from roost.api.views.allocations import check_view
 from roost.api.views.usage import allocation_usage_view, host_usage_view
 from roost.model.commands import NotFound, Refused, Unavailable
 from roost.model.messages import (
     Answer,
+    CheckResult,
     Failure,
     HostUsage,
     LogChunk,
     Question,
+    ReadChecks,
     ReadHostUsage,
     ReadLog,
     ReadTaskUsage,
@@ -63,6 +66,16 @@ async def read_allocation_usage(request: web.Request) -> web.Response:
     async with _ask(request, allocation.node_id, ReadTaskUsage(allocation.id)) as answers:
         tasks = [each async for each in answers if isinstance(each, TaskUsage)]
     return reply(request, allocation_usage_view(tasks, time.time_ns()), state.index)
+
+
+@routes.get("/v1/allocation/{id}/checks")
+@routes.get("/v1/client/allocation/{id}/checks")
+async def read_checks(request: web.Request) -> web.Response:
+    state = state_of(request)
+    allocation = row_of(request, state.allocations, "allocation")
+    async with _ask(request, allocation.node_id, ReadChecks(allocation.id)) as answers:
+        results = [each async for each in answers if isinstance(each, CheckResult)]
+    return reply(request, {each.id: check_view(allocation, each) for each in results}, state.index)
 
 
 @routes.get("/v1/client/stats")

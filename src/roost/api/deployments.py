@@ -3,6 +3,7 @@
 from functools import partial
 
 from aiohttp import web
+from msgspec import field
 
 from roost.api.allocations import reply_allocations
 from roost.api.replies import acknowledge, reply, reply_list, watch
@@ -10,7 +11,15 @@ from roost.api.requests import Body, in_namespace, read_body, row_of
 from roost.api.services import execute, state_of
 from roost.api.views.deployments import deployment_view
 from roost.api.views.times import oldest_first
-from roost.model.commands import Command, FailDeployment, PauseDeployment, PromoteDeployment
+from roost.model.commands import (
+    Command,
+    FailDeployment,
+    JudgeAllocations,
+    PauseDeployment,
+    PromoteDeployment,
+    Refused,
+)
+from roost.model.problem import quoted
 from roost.server.watches import Topic
 
 routes = web.RouteTableDef()
@@ -23,6 +32,11 @@ class _Promote(Body):
 
 class _Pause(Body):
     pause: bool
+
+
+class _Health(Body):
+    healthy: tuple[str, ...] = field(default=(), name="HealthyAllocationIDs")
+    unhealthy: tuple[str, ...] = field(default=(), name="UnhealthyAllocationIDs")
 
 
 @routes.get("/v1/deployments")
@@ -67,6 +81,17 @@ async def pause(request: web.Request) -> web.Response:
 @routes.put("/v1/deployment/fail/{id}")
 async def fail(request: web.Request) -> web.Response:
     return await _update(request, FailDeployment(request.match_info["id"]))
+
+
+@routes.put("/v1/deployment/allocation-health/{id}")
+async def judge(request: web.Request) -> web.Response:
+    body = await read_body(request, _Health)
+    if not (body.healthy or body.unhealthy):
+        raise Refused("HealthyAllocationIDs or UnhealthyAllocationIDs must name an allocation")
+    if both := set(body.healthy) & set(body.unhealthy):
+        raise Refused(f"allocation {quoted(min(both))} is named as both healthy and unhealthy")
+    command = JudgeAllocations(request.match_info["id"], body.healthy, body.unhealthy)
+    return await _update(request, command)
 
 
 async def _update(request: web.Request, command: Command) -> web.Response:

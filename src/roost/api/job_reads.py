@@ -26,23 +26,13 @@ StoredT = TypeVar("StoredT", bound=Stored)
 
 routes = web.RouteTableDef()
 
-_IN_SUMMARY = ("jobs", "evaluations", "allocations")
+IN_SUMMARY = ("jobs", "evaluations", "allocations")
 
 
 @routes.get("/v1/jobs")
 async def list_jobs(request: web.Request) -> web.StreamResponse:
-    index = await watch(request, *map(Topic, _IN_SUMMARY))
-    state = state_of(request)
-    found = [(j, state.versions[j.job_index]) for j in state.jobs if in_namespace(request, j.job)]
-    view = partial(views.job_stub, state, with_meta=flag(request, "meta"))
-    return await reply_list(
-        request,
-        found,
-        lambda pair: view(*pair),
-        index,
-        id_of=lambda pair: pair[1].spec.id,
-        order=lambda pair: pair[0].job,
-    )
+    index = await watch(request, *map(Topic, IN_SUMMARY))
+    return await reply_jobs(request, state_of(request).jobs, index)
 
 
 @routes.get(JOB_PATH)
@@ -54,7 +44,7 @@ async def read_job(request: web.Request) -> web.Response:
 
 @routes.get(JOB_PATH + "/summary")
 async def read_summary(request: web.Request) -> web.Response:
-    index = await _watch(request, *_IN_SUMMARY)
+    index = await _watch(request, *IN_SUMMARY)
     summary = views.summary_view(state_of(request), _registration(request), _current(request))
     return reply(request, summary | {"ModifyIndex": index}, index)
 
@@ -62,7 +52,7 @@ async def read_summary(request: web.Request) -> web.Response:
 @routes.get(JOB_PATH + "/why")
 async def explain(request: web.Request) -> web.Response:
     # Read first: an index that is too old only makes a blocking reader look once more.
-    index = await watch(request, Topic("nodes"), *_topics(request, *_IN_SUMMARY, "deployments"))
+    index = await watch(request, Topic("nodes"), *_topics(request, *IN_SUMMARY, "deployments"))
     explanation = await server_of(request).explain(job_of(request))
     view = views.explanation_view(state_of(request), request.match_info["job"], explanation)
     return reply(request, view, index)
@@ -129,6 +119,22 @@ async def read_latest_deployment(request: web.Request) -> web.Response:
     state = state_of(request)
     latest = min(state.deployments_of_job[job_of(request)], key=newest_first, default=None)
     return reply(request, latest and deployment_view(state, latest), index)
+
+
+async def reply_jobs(
+    request: web.Request, jobs: Iterable[Registration], index: int
+) -> web.StreamResponse:
+    state = state_of(request)
+    found = [(j, state.versions[j.job_index]) for j in jobs if in_namespace(request, j.job)]
+    view = partial(views.job_stub, state, with_meta=flag(request, "meta"))
+    return await reply_list(
+        request,
+        found,
+        lambda pair: view(*pair),
+        index,
+        id_of=lambda pair: pair[1].spec.id,
+        order=lambda pair: pair[0].job,
+    )
 
 
 async def _watch(request: web.Request, *tables: str) -> int:

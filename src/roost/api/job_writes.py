@@ -9,6 +9,7 @@ from roost.api.job_files import WithJob, review_submitted
 from roost.api.replies import acknowledge, reply
 from roost.api.requests import JOB_PATH, Body, flag, job_of, read_body
 from roost.api.services import execute, server_of, state_of
+from roost.api.views.allocations import AllocationViews
 from roost.api.views.evaluations import annotations_view, shortfalls_view, updates_view
 from roost.formats.nomad import diff_jobs
 from roost.model.commands import (
@@ -89,7 +90,8 @@ async def register(request: web.Request) -> web.Response:
 async def plan(request: web.Request) -> web.Response:
     body = await read_body(request, _Plan)
     job, warnings = _accept(request, body)
-    before, _, evaluation, _ = await server_of(request).plan(RegisterJob(job))
+    before, _, evaluation, evicted = await server_of(request).plan(RegisterJob(job))
+    victims = list(map(AllocationViews(state_of(request), evicted).stub, evicted))
     diff = diff_jobs(before.spec if before else None, job) if body.diff else None
     for group in (diff or {}).get("TaskGroups") or ():
         if changes := (evaluation.changes or {}).get(group["Name"]):
@@ -97,7 +99,7 @@ async def plan(request: web.Request) -> web.Response:
     answer = {
         "JobModifyIndex": before.create_index if before else 0,
         "Diff": diff,
-        "Annotations": annotations_view(evaluation),
+        "Annotations": annotations_view(evaluation, victims),
         "FailedTGAllocs": shortfalls_view(evaluation),
         "CreatedEvals": None,
         "NextPeriodicLaunch": None,

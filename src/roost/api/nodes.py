@@ -1,5 +1,6 @@
 """Nodes."""
 
+from collections.abc import Iterable
 from functools import partial
 
 from aiohttp import web
@@ -9,6 +10,7 @@ from roost.api.requests import flag, row_of
 from roost.api.services import state_of
 from roost.api.views.allocations import AllocationViews
 from roost.api.views.nodes import node_stub, node_view
+from roost.model.node import Node
 from roost.server.watches import Topic
 
 routes = web.RouteTableDef()
@@ -17,14 +19,14 @@ routes = web.RouteTableDef()
 @routes.get("/v1/nodes")
 async def list_nodes(request: web.Request) -> web.StreamResponse:
     index = await watch(request, Topic("nodes"))
-    view = partial(node_stub, resources=flag(request, "resources"), os=flag(request, "os"))
-    return await reply_list(request, state_of(request).nodes, view, index)
+    return await reply_nodes(request, state_of(request).nodes, index)
 
 
 @routes.get("/v1/node/{id}")
 async def read_node(request: web.Request) -> web.Response:
-    index = await watch(request, Topic("nodes", "row", request.match_info["id"]))
-    return reply(request, node_view(row_of(request, state_of(request).nodes, "node")), index)
+    index = await watch(request, Topic("nodes", "row", request.match_info["id"]), Topic("volumes"))
+    state = state_of(request)
+    return reply(request, node_view(state, row_of(request, state.nodes, "node")), index)
 
 
 @routes.get("/v1/node/{id}/allocations")
@@ -33,3 +35,10 @@ async def list_allocations(request: web.Request) -> web.StreamResponse:
     state = state_of(request)
     found = list(state.allocations_on_node[request.match_info["id"]])
     return await reply_list(request, found, AllocationViews(state, found).whole, index)
+
+
+async def reply_nodes(
+    request: web.Request, found: Iterable[Node], index: int
+) -> web.StreamResponse:
+    view = partial(node_stub, resources=flag(request, "resources"), os=flag(request, "os"))
+    return await reply_list(request, found, view, index)

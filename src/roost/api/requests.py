@@ -12,6 +12,7 @@ from roost.model.registration import job_key
 from roost.state.table import Row, Table
 
 MAX_BODY_BYTES = 16 * 2**20
+MAX_META_BYTES = 16 * 2**10
 JOB_PATH = "/v1/job/{job:.+}"
 
 _TRUE, _FALSE = ("1", "t", "true"), ("0", "f", "false", "")
@@ -52,6 +53,11 @@ async def read_body(request: web.Request, kind: type[BodyT], optional: bool = Fa
 @cache
 def _names(kind: type[Body]) -> dict[str, str]:
     return {name.lower(): name for name in kind.__struct_encode_fields__}
+
+
+def check_meta(meta: dict[str, str]) -> None:
+    if len(msgspec.json.encode(meta)) > MAX_META_BYTES:
+        raise Refused(f"Meta is over the limit of {MAX_META_BYTES:,} bytes")
 
 
 def flag(request: web.Request, name: str, default: bool = False) -> bool:

@@ -8,6 +8,7 @@ from aiohttp import web
 from roost.api.replies import reply
 from roost.api.requests import Body, in_namespace, read_body
 from roost.api.services import state_of
+from roost.api.volumes import is_listed
 from roost.model.commands import Refused
 from roost.model.problem import quoted
 from roost.model.registration import split_job_key
@@ -31,6 +32,9 @@ async def search(request: web.Request) -> web.Response:
         "evals": (e.id for e in state.evaluations if in_namespace(request, e.job)),
         "deployment": (d.id for d in state.deployments if in_namespace(request, d.job)),
         "nodes": (node.id for node in state.nodes),
+        "node_pools": (pool.spec.name for pool in state.pools),
+        "host_volumes": (volume.id for volume in state.volumes if is_listed(request, volume)),
+        "volumes": (),  # Those of CSI, which `nomad volume` looks for as well.
     }
     if body.context != "all":
         if body.context not in contexts:

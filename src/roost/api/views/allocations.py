@@ -8,6 +8,9 @@ from roost.api.views.tasks import task_state_view
 from roost.api.views.times import stamps, timestamp
 from roost.model.allocation import Allocation
 from roost.model.job import Group
+from roost.model.messages import CheckResult
+from roost.model.record import SECOND
+from roost.model.registration import slot_name
 from roost.model.resources import PortLease
 from roost.state.committed import Committed
 
@@ -47,14 +50,14 @@ class AllocationViews:
             "NextAllocation": allocation.next_id,
             "DesiredStatus": allocation.desired,
             "DesiredDescription": allocation.stop_reason,
-            "DesiredTransition": {},
+            "DesiredTransition": {"Migrate": True} if allocation.drained else {},
             "ClientStatus": allocation.status,
             "ClientDescription": _description(allocation),
             "TaskStates": {name: task_state_view(each) for name, each in states.items()} or None,
             "DeploymentStatus": _deployment_status(allocation),
             "RescheduleTracker": _reschedules(allocation),
-            "PreemptedAllocations": None,
-            "PreemptedByAllocation": "",
+            "PreemptedAllocations": allocation.evicted or None,
+            "PreemptedByAllocation": allocation.evicted_by,
             **stamps(allocation),
         }
         if resources:
@@ -126,6 +129,21 @@ class AllocationViews:
             "Ports": ports or None,
         }
         return {"Tasks": tasks, "Shared": shared}
+
+
+def check_view(allocation: Allocation, result: CheckResult) -> Json:
+    return {
+        "ID": result.id,
+        "Check": result.check,
+        "Service": result.service,
+        "Group": slot_name(allocation.job, allocation.group, allocation.slot),
+        "Task": result.task,
+        "Mode": "healthiness" if result.gates_health else "readiness",
+        "Status": result.status,
+        "StatusCode": result.status_code,
+        "Output": result.output,
+        "Timestamp": result.at_ns // SECOND,
+    }
 
 
 def _description(allocation: Allocation) -> str:

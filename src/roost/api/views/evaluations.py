@@ -36,7 +36,7 @@ def shortfalls_view(evaluation: Evaluation) -> Json | None:
     return {name: _metrics(each) for name, each in (evaluation.shortfalls or {}).items()} or None
 
 
-def annotations_view(evaluation: Evaluation) -> Json:
+def annotations_view(evaluation: Evaluation, evicted: list[Json] | None = None) -> Json:
     groups = {
         name: {
             "Place": each.place,
@@ -47,12 +47,12 @@ def annotations_view(evaluation: Evaluation) -> Json:
             "RescheduleNow": each.reschedule_now,
             "RescheduleLater": each.reschedule_later,
             "Ignore": each.ignore,
-            "Migrate": 0,
-            "Preemptions": 0,
+            "Migrate": each.migrate,
+            "Preemptions": each.preemptions,
         }
         for name, each in (evaluation.changes or {}).items()
     }
-    return {"DesiredTGUpdates": groups, "PreemptedAllocs": None}
+    return {"DesiredTGUpdates": groups, "PreemptedAllocs": evicted or None}
 
 
 def updates_view(changes: GroupChanges) -> dict[str, int]:
@@ -62,6 +62,7 @@ def updates_view(changes: GroupChanges) -> dict[str, int]:
         "destroy": changes.stop,
         "in-place update": changes.in_place,
         "create/destroy update": changes.destructive,
+        "migrate": changes.migrate,
         "canary": changes.canary,
         "ignore": changes.ignore,
     }
@@ -70,7 +71,7 @@ def updates_view(changes: GroupChanges) -> dict[str, int]:
 
 def _metrics(shortfall: Shortfall) -> Json:
     return {
-        "CoalescedFailures": shortfall.queued - 1,
+        "CoalescedFailures": max(shortfall.queued - 1, 0),
         "NodePool": shortfall.node_pool,
         "NodesInPool": shortfall.nodes_in_pool,
         "NodesAvailable": shortfall.available,

@@ -2,8 +2,10 @@
 
 from roost.api.views import NOMAD_VERSION, Json
 from roost.api.views.times import timestamp
-from roost.model.node import Fingerprint, Node
+from roost.api.views.volumes import node_volumes_view
+from roost.model.node import Drain, Fingerprint, Node
 from roost.model.record import SECOND
+from roost.state.tables import Tables
 
 _NOTHING_RESERVED = {
     "Cpu": {"CpuShares": 0},
@@ -36,8 +38,8 @@ def node_stub(node: Node, resources: bool = False, os: bool = False) -> Json:
         "Status": node.status,
         "StatusDescription": "",
         "SchedulingEligibility": "eligible" if node.eligible else "ineligible",
-        "Drain": False,
-        "LastDrain": None,
+        "Drain": node.drain is not None,
+        "LastDrain": node.last_drain and _last_drain(node.last_drain),
         "Drivers": drivers,
         "CreateIndex": node.create_index,
         "ModifyIndex": node.modify_index,
@@ -49,7 +51,7 @@ def node_stub(node: Node, resources: bool = False, os: bool = False) -> Json:
     return view
 
 
-def node_view(node: Node) -> Json:
+def node_view(state: Tables, node: Node) -> Json:
     events = [
         {"Timestamp": timestamp(each.at_ns), "Subsystem": "Cluster", "Message": each.message}
         for each in node.events
@@ -60,8 +62,28 @@ def node_view(node: Node) -> Json:
         "Events": events,
         "HTTPAddr": "",
         "TLSEnabled": False,
-        "DrainStrategy": None,
+        "DrainStrategy": node.drain and _drain_strategy(node.drain),
+        "HostVolumes": node_volumes_view(state, node.id),
         "StatusUpdatedAt": node.status_changed_ns // SECOND,
+    }
+
+
+def _drain_strategy(drain: Drain) -> Json:
+    return {
+        "Deadline": drain.spec.deadline_ns,
+        "IgnoreSystemJobs": drain.spec.ignore_system_jobs,
+        "ForceDeadline": timestamp(drain.force_ns),
+        "StartedAt": timestamp(drain.started_ns),
+    }
+
+
+def _last_drain(drain: Drain) -> Json:
+    return {
+        "Status": "draining" if drain.active else drain.stage,
+        "StartedAt": timestamp(drain.started_ns),
+        "UpdatedAt": timestamp(drain.updated_ns),
+        "AccessorID": "",
+        "Meta": drain.meta or None,
     }
 
 

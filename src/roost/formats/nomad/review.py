@@ -10,8 +10,8 @@ from roost.formats.nomad.findings import Finding, Findings, GaveUp, Json, explai
 from roost.formats.nomad.reader import Reader
 from roost.formats.nomad.site import Site
 from roost.formats.nomad.support import check_support
-from roost.formats.nomad.validate import check_size, validate
-from roost.model.job import Job
+from roost.formats.nomad.validate import check_size, validate, validate_lone_constraints
+from roost.model.job import Constraint, Job
 from roost.model.problem import InvalidJob, Problem
 from roost.model.record import Record
 
@@ -32,6 +32,21 @@ def decode_job(document: object) -> Job:
     if findings.errors:
         raise InvalidJob(explain(finding, reader.job) for finding in findings.errors)
     return _canonical(reader.job)
+
+
+def decode_constraints(documents: list[Json]) -> tuple[Constraint, ...]:
+    """Constraints that choose one node, outside any job. Raises InvalidJob unless all are valid."""
+    findings = Findings()
+    reader = Reader(findings)
+    job = Job()
+    with suppress(GaveUp):
+        reader.read({"Constraints": documents})
+        job = _canonical(reader.job)
+        if not findings.errors:
+            validate_lone_constraints(Site(job, findings))
+    if findings.errors:
+        raise InvalidJob(explain(finding, reader.job) for finding in findings.errors)
+    return job.constraints
 
 
 def review_job(document: object) -> Review:

@@ -60,6 +60,17 @@ def validate(root: Site) -> list[Site]:
     return sites
 
 
+def validate_lone_constraints(root: Site) -> None:
+    """Report what is wrong with the root's constraints, which are to choose a single node."""
+    sites = root.within("constraints")
+    _limit(root, "regular expressions", len(placement.patterns(sites)), limits.MAX_PATTERNS)
+    for constraint, site in zip(root.job.constraints, sites, strict=True):
+        if constraint.operator in placement.DISTINCT:
+            site.wrong("operator", "that is for the allocations of a job")
+        else:
+            placement.check_constraint(constraint, site)
+
+
 def check_size(root: Site) -> None:
     """For a valid job only: in another, inherited text could be very long many times over."""
     size, job_meta = _size(root.job), _size(root.job.meta)

@@ -11,7 +11,7 @@ _NOT_FOR_TYPE = {
     "sysbatch": ("reschedule", "update", "migrate"),
 }
 _WRITER_MODES = ("single-node-writer", "single-node-single-writer", "single-node-multi-writer")
-_HOST_ACCESS_MODES = ("single-node-reader-only", *_WRITER_MODES)
+HOST_ACCESS_MODES = ("single-node-reader-only", *_WRITER_MODES)
 _CSI_ACCESS_MODES = (
     "single-node-reader-only",
     "single-node-writer",
@@ -68,7 +68,7 @@ def check_volume(volume: VolumeRequest, site: Site) -> None:
     if volume.sticky and site.job.on_every_node:
         site.error("sticky", f"is not for {site.job.type} jobs, which stay on their nodes anyway")
     if volume.type == "host":
-        site.one_of("access_mode", "", *_HOST_ACCESS_MODES)
+        site.one_of("access_mode", "", *HOST_ACCESS_MODES)
         if volume.mount_options:
             site.error("mount_options", "is for CSI volumes only")
     elif volume.type == "csi":

@@ -13,7 +13,7 @@ _COMPARISONS = ("=", "==", "is", "!=", "not", "<", "<=", ">", ">=")
 _SETS = ("set_contains", "set_contains_all", "set_contains_any")
 _MATCHES = (*_COMPARISONS, *_SETS, "regexp", "version", "semver")
 _PRESENCE = ("is_set", "is_not_set")
-_DISTINCT = ("distinct_hosts", "distinct_property")
+DISTINCT = ("distinct_hosts", "distinct_property")
 
 _NODE_ATTRIBUTES = (
     "${node.unique.id}",
@@ -40,8 +40,8 @@ def patterns(sites: Iterable[Site]) -> set[str]:
 
 def check_constraint(constraint: Constraint, site: Site) -> None:
     operator = constraint.operator
-    site.one_of("operator", *_MATCHES, *_PRESENCE, *_DISTINCT)
-    if operator in _DISTINCT and site.in_task:
+    site.one_of("operator", *_MATCHES, *_PRESENCE, *DISTINCT)
+    if operator in DISTINCT and site.in_task:
         site.wrong("operator", "that belongs in a job or a group, not in a task")
     if operator != "distinct_hosts":
         _check_attribute(constraint.attribute, site)

@@ -1,0 +1,92 @@
+"""Node pools."""
+
+from aiohttp import web
+from msgspec import field
+
+from roost.api.job_reads import IN_SUMMARY, reply_jobs
+from roost.api.nodes import reply_nodes
+from roost.api.operator import NO_OVERSUBSCRIPTION, algorithm_of
+from roost.api.replies import reply, reply_list, watch
+from roost.api.requests import Body, check_meta, read_body, row_of
+from roost.api.services import execute, state_of
+from roost.api.views.cluster import pool_view
+from roost.model.cluster import PoolSpec
+from roost.model.commands import DeletePool, PutPool, Refused
+from roost.model.problem import quoted
+from roost.server.watches import Topic
+
+MAX_DESCRIPTION_LENGTH = 256
+
+routes = web.RouteTableDef()
+
+
+class _Scheduling(Body):
+    scheduler_algorithm: str | None = None
+    memory_oversubscription_enabled: bool | None = None
+
+
+class _Pool(Body):
+    name: str
+    description: str = ""
+    meta: dict[str, str] = {}
+    scheduler_configuration: _Scheduling = field(default_factory=_Scheduling)
+    node_identity_ttl: str | int = field(default=0, name="NodeIdentityTTL")
+
+
+@routes.get("/v1/node/pools")
+async def list_pools(request: web.Request) -> web.StreamResponse:
+    index = await watch(request, Topic("pools"))
+    pools = state_of(request).pools
+    return await reply_list(request, pools, pool_view, index, id_of=lambda pool: pool.spec.name)
+
+
+@routes.get("/v1/node/pool/{id}")
+async def read_pool(request: web.Request) -> web.Response:
+    index = await watch(request, Topic("pools", "row", request.match_info["id"]))
+    return reply(request, pool_view(row_of(request, state_of(request).pools, "node pool")), index)
+
+
+@routes.get("/v1/node/pool/{id}/nodes")
+async def list_nodes(request: web.Request) -> web.StreamResponse:
+    index = await watch(request, Topic("nodes"))
+    state = state_of(request)
+    name = row_of(request, state.pools, "node pool").spec.name
+    found = [each for each in state.nodes if name in ("all", each.fingerprint.node_pool)]
+    return await reply_nodes(request, found, index)
+
+
+@routes.get("/v1/node/pool/{id}/jobs")
+async def list_jobs(request: web.Request) -> web.StreamResponse:
+    index = await watch(request, *map(Topic, IN_SUMMARY))
+    state = state_of(request)
+    name = row_of(request, state.pools, "node pool").spec.name
+    found = [each for each in state.jobs if state.versions[each.job_index].spec.node_pool == name]
+    return await reply_jobs(request, found, index)
+
+
+@routes.put("/v1/node/pools")
+@routes.put("/v1/node/pool/{id}")
+async def apply(request: web.Request) -> web.Response:
+    body = await read_body(request, _Pool)
+    if (named := request.match_info.get("id", body.name)) != body.name:
+        raise Refused(f"the path names the pool {quoted(named)}, the body {quoted(body.name)}")
+    return reply(request, None, (await execute(request, PutPool(_spec(body)))).index)
+
+
+@routes.delete("/v1/node/pool/{id}")
+async def delete(request: web.Request) -> web.Response:
+    receipt = await execute(request, DeletePool(request.match_info["id"]))
+    return reply(request, None, receipt.index)
+
+
+def _spec(body: _Pool) -> PoolSpec:
+    check_meta(body.meta)
+    if len(body.description) > MAX_DESCRIPTION_LENGTH:
+        raise Refused(f"Description is over the limit of {MAX_DESCRIPTION_LENGTH} characters")
+    if body.node_identity_ttl not in (0, "", "0s"):
+        raise Refused("NodeIdentityTTL is not supported: Roost's nodes join with a token")
+    scheduling = body.scheduler_configuration
+    if scheduling.memory_oversubscription_enabled:
+        raise Refused(NO_OVERSUBSCRIPTION)
+    algorithm = algorithm_of(scheduling.scheduler_algorithm)
+    return PoolSpec(body.name, body.description, body.meta, algorithm)

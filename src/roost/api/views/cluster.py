@@ -1,0 +1,41 @@
+"""The scheduler's settings, node pools and metrics."""
+
+from roost.api.views import Json
+from roost.model.cluster import Cluster, Pool
+
+PREEMPTION_KEYS = {
+    "SystemSchedulerEnabled": "system",
+    "SysBatchSchedulerEnabled": "sysbatch",
+    "ServiceSchedulerEnabled": "service",
+    "BatchSchedulerEnabled": "batch",
+}
+"""The switch that lets each type of job evict others."""
+
+
+def scheduler_view(cluster: Cluster) -> Json:
+    preempting = cluster.settings.preempting
+    return {
+        "SchedulerAlgorithm": cluster.settings.algorithm,
+        "PreemptionConfig": {key: kind in preempting for key, kind in PREEMPTION_KEYS.items()},
+        "MemoryOversubscriptionEnabled": False,
+        "RejectJobRegistration": False,
+        "PauseEvalBroker": False,
+        "CreateIndex": cluster.create_index,
+        "ModifyIndex": cluster.settings_index,
+    }
+
+
+def pool_view(pool: Pool) -> Json:
+    spec = pool.spec
+    return {
+        "Name": spec.name,
+        "Description": spec.description,
+        "Meta": spec.meta or None,
+        "SchedulerConfiguration": spec.algorithm and {"SchedulerAlgorithm": spec.algorithm},
+        "CreateIndex": pool.create_index,
+        "ModifyIndex": pool.modify_index,
+    }
+
+
+def counter_view(name: str, count: int) -> Json:
+    return {"Name": name, "Labels": {}, "Count": count, "Sum": count}

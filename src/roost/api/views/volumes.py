@@ -1,0 +1,68 @@
+"""Host volumes and claims."""
+
+from roost.api.views import Json
+from roost.api.views.times import stamps
+from roost.model.registration import split_job_key
+from roost.model.volume import Claim, Volume
+from roost.state.tables import Tables
+
+PLUGIN = "mkdir"
+
+
+def is_dynamic(volume: Volume) -> bool:
+    """Whether the volume routes show it. One from a node's configuration shows on that node."""
+    return volume.origin != "configured" and volume.state != "deleting"
+
+
+def volume_view(state: Tables, volume: Volume) -> Json:
+    spec, node, created = volume.spec, state.nodes.get(volume.node_id), volume.origin == "created"
+    owner = {"uid": spec.uid, "gid": spec.gid}
+    parameters = {"mode": f"{spec.mode:04o}"}
+    parameters |= {key: str(value) for key, value in owner.items() if value is not None}
+    usable = volume.state == "pending" or (volume.state == "ready" and node is not None)
+    return {
+        "ID": volume.id,
+        "Name": spec.name,
+        "Namespace": spec.namespace,
+        "PluginID": PLUGIN if created else "",
+        "Parameters": parameters if created else None,
+        "NodeID": volume.node_id,
+        "NodePool": node.fingerprint.node_pool if node else "",
+        "HostPath": volume.path,
+        "State": volume.state if usable else "unavailable",
+        "StateDescription": volume.error if node else "its node was removed",
+        "RequestedCapabilities": [
+            {"AccessMode": mode, "AttachmentMode": "file-system"} for mode in spec.access_modes
+        ],
+        "CapacityBytes": 0,
+        **stamps(volume),
+    }
+
+
+def node_volumes_view(state: Tables, node_id: str) -> Json | None:
+    return {
+        volume.spec.name: {
+            "ID": volume.id if is_dynamic(volume) else "",
+            "Name": volume.spec.name,
+            "Path": volume.path,
+            "ReadOnly": volume.spec.read_only,
+        }
+        for volume in state.volumes_on_node[node_id]
+        if volume.state == "ready"
+    } or None
+
+
+def claim_view(claim: Claim) -> Json:
+    namespace, job_id = split_job_key(claim.job)
+    return {
+        "ID": claim.id,
+        "Namespace": namespace,
+        "JobID": job_id,
+        "TaskGroupName": claim.group,
+        "Slot": claim.slot,
+        "AllocID": claim.allocation_id,
+        "VolumeID": claim.volume_id,
+        "VolumeName": claim.source,
+        "CreateIndex": claim.create_index,
+        "ModifyIndex": claim.modify_index,
+    }
