@@ -218,3 +218,42 @@ def test_a_new_version_gives_a_slot_that_had_given_up_another_try(three):
     assert three.status() == "dead"
     three.deploy(job(release=2, ReschedulePolicy=NO_RESCHEDULE))
     assert three.deployment().status == "successful"
+
+
+def test_a_change_in_place_does_not_make_its_allocations_fair_game(three):
+    three.deploy(release(1))
+    three.scale(4)
+    three.submit(release(2, count=4))
+    assert three.versions_of() == [1, 1, 1, 2]
+
+
+def test_an_operator_may_judge_health(three):
+    three.submit(release(1, count=2, HealthCheck="manual"))
+    three.settle(healthy=None)
+    three.do(commands.JudgeAllocations(three.deployment().id, healthy=tuple(ids(three.live()))))
+    assert three.deployment().status == "successful"
+
+
+def test_moby_40797_a_canary_that_can_never_fit_shows_in_the_plan_and_fails_with_the_reason(world):
+    def lonely(number):
+        return job(release=number, Update={"Canary": 1}, Constraints=ONE_PER_NODE)
+
+    world.add_nodes("n1")
+    old = world.deploy(lonely(1))
+    assert world.plan(lonely(2)).evaluation.shortfalls["g"].filtered == {"distinct_hosts": 1}
+    world.submit(lonely(2))
+    world.wait("10m")
+    assert "ruled out by distinct_hosts" in world.deployment().description
+    assert world.live() == old
+
+
+def test_moby_29676_a_job_is_unchanged_whatever_the_order_of_its_maps(three):
+    three.add_volume("n1")
+    three.add_volume("n1", "logs")
+
+    def shuffled(order):
+        volumes = {name: {"Type": "host", "Source": name} for name in ["data", "logs"][::order]}
+        return job(Volumes=volumes, task={"Env": dict.fromkeys("ABC"[::order], "x")})
+
+    before = three.deploy(shuffled(1))
+    assert (three.deploy(shuffled(-1)), three.version().number) == (before, 0)

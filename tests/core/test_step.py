@@ -1,17 +1,8 @@
 from msgspec.structs import replace
 
-from roost.core.preview import plan_job
 from roost.model import commands
 from roost.model.job import Constraint
 from tests.core.world import World, job, static_port
-
-
-def finish(slices):
-    while True:
-        try:
-            next(slices)
-        except StopIteration as finished:
-            return finished.value
 
 
 def test_a_large_job_takes_several_steps_and_a_small_one_does_not_wait_for_it():
@@ -66,7 +57,7 @@ def test_a_plan_says_what_would_happen_and_leaves_no_trace(three):
     before = three.core.work.snapshot()
     changed = job(count=4, release=2, Networks=static_port(80))
 
-    plan = finish(plan_job(three.core.work, commands.RegisterJob(changed), three.now_ns))
+    plan = three.plan(changed)
 
     changes = plan.evaluation.changes["g"]
     assert (changes.place, changes.destructive, changes.ignore) == (2, 1, 1)
@@ -79,3 +70,20 @@ def test_a_clock_that_is_set_back_does_not_reorder_history(three):
     first = three.deploy(job("first"))[0]
     three.now_ns -= 10**12
     assert three.deploy(job("second"))[0].create_ns >= first.create_ns
+
+
+def test_w5_the_sweep_changes_nothing_in_a_quiet_cluster(three):
+    three.deploy(job(count=50))
+    assert three.core.step([], three.now_ns, sweep=True).batch is None
+    assert three.core.missed_wakeups == 0
+
+
+def test_w5_the_sweep_mends_and_counts_a_missed_wake_up():
+    world = World()
+    world.add_nodes("n1")
+    (allocation,) = world.deploy(job())
+    work = world.core.work
+    work.allocations.write(allocation.id, replace(allocation, desired="stop"))  # Past the log.
+    step = world.core.step([], world.now_ns, sweep=True)
+    assert (world.core.missed_wakeups, [each.job for each in step.faults]) == (1, ["default/web"])
+    assert len(step.batch.rows["allocations"]) == 2

@@ -3,14 +3,17 @@
 from collections import Counter
 from random import Random
 
+from roost.core.preview import explain_job, plan_job
 from roost.core.step import Core
 from roost.formats.nomad import decode_job
 from roost.model import commands
 from roost.model.duration import parse_duration
-from roost.model.messages import AllocationReport, Health
-from roost.model.node import DriverStatus, Fingerprint
+from roost.model.messages import AllocationReport, Health, VolumeReport
+from roost.model.node import DrainSpec, DriverStatus, Fingerprint
 from roost.model.record import HOUR
 from roost.model.resources import Resources
+from roost.model.task_state import TaskEvent, TaskState
+from roost.model.volume import VolumeSpec
 from roost.state import codec
 from roost.state.committed import Committed
 
@@ -60,6 +63,14 @@ def retry(delay="5s", function="constant", **more):
     return {"Delay": ns(delay), "DelayFunction": function, "Unlimited": True, **more}
 
 
+def volume(source="data", sticky=True, **more):
+    return {"data": {"Type": "host", "Source": source, "Sticky": sticky, **more}}
+
+
+def disconnect(lost_after="10m", **more):
+    return {"LostAfter": ns(lost_after), **more}
+
+
 ONE_PER_NODE = [rule("", "distinct_hosts", "true")]
 
 
@@ -92,6 +103,10 @@ class World:
             self.state.apply(codec.decode(entry, self.state))
         self.core = Core(self.state, Random(len(self.journal)), **self._core_options)
         self.do(commands.TakeOffice(""))
+
+    def restore_snapshot(self):
+        self.journal = list(codec.encode_in_parts(self.state.snapshot()))
+        self.restart()
 
     def step(self, *batch):
         """Exactly one step."""
@@ -155,6 +170,34 @@ class World:
     def pause(self, paused=True, name="web"):
         return self.do(commands.PauseDeployment(self.deployment(name).id, paused))
 
+    def drain(self, name, deadline="1h", **spec):
+        self.do(commands.DrainNode(name, DrainSpec(ns(deadline), **spec)))
+
+    def set_eligible(self, name, eligible):
+        self.do(commands.SetEligibility(name, eligible))
+
+    def collect_garbage(self):
+        self.wait("1s")
+        self.do(commands.CollectGarbage())
+        self.wait("1s")
+
+    def add_volume(self, node, name="data", **spec):
+        volume_id = self.do(
+            commands.PutVolume(VolumeSpec(name=name, **spec), node_id=node)
+        ).volume_id
+        report = VolumeReport(volume_id, "created", f"/volumes/{volume_id}")
+        self.do(commands.ReportAllocations(node, (), (report,)))
+        return volume_id
+
+    def plan(self, spec):
+        return _finish(plan_job(self.core.work, commands.RegisterJob(spec), self.now_ns))
+
+    def explain(self, name="web"):
+        return _finish(explain_job(self.core.work, f"default/{name}", self.now_ns))
+
+    def why(self, name="web"):
+        return " ".join(reason.text for reason in self.explain(name).reasons)
+
     # Nodes
 
     def add_nodes(self, *names, **options):
@@ -167,16 +210,30 @@ class World:
         self.do(commands.RegisterNode(self.state.nodes[name].fingerprint))
 
     def report_of(self, allocation, status, healthy=None, tasks=None):
-        watch_id = self.state.allocations[allocation.id].watch_id
+        allocation = self.fresh(allocation)
+        watch_id = allocation.watch_id
+        tasks = tasks or allocation.tasks or {"main": TaskState("running", started_ns=self.now_ns)}
         health = None if healthy is None else Health(watch_id, healthy, self.now_ns)
-        report = AllocationReport(id=allocation.id, status=status, tasks=tasks or {}, health=health)
+        report = AllocationReport(id=allocation.id, status=status, tasks=tasks, health=health)
         return commands.ReportAllocations(allocation.node_id, (report,))
 
     def report(self, status, *allocations, **more):
         self.do(*(self.report_of(each, status, **more) for each in allocations))
 
     def fail(self, *allocations):
-        self.report("failed", *allocations)
+        for each in allocations:
+            self.crash(each, status="failed")
+
+    def crash(self, allocation, times=1, status="running"):
+        """Its task exits with an error, and restarts in place unless `status` says otherwise."""
+        before = (self.fresh(allocation).tasks or {}).get("main", TaskState())
+        task = TaskState(
+            failures=before.failures + times,
+            restarts=before.restarts + times,
+            started_ns=self.now_ns,
+            events=(TaskEvent("Terminated", self.now_ns, "Exit Code: 1", 1),),
+        )
+        self.report(status, allocation, tasks={"main": task})
 
     def obey(self, healthy=True):
         """Every ready node does as it was told, once. Returns whether there was anything to do."""
@@ -240,3 +297,11 @@ class World:
 
 def ids(allocations):
     return {each.id for each in allocations}
+
+
+def _finish(slices):
+    while True:
+        try:
+            next(slices)
+        except StopIteration as finished:
+            return finished.value

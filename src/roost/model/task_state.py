@@ -1,5 +1,6 @@
 """What a node has seen of one task."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from roost.model.record import Record
@@ -27,3 +28,7 @@ class TaskState(Record, frozen=True):
     finished_ns: int = 0
     last_restart_ns: int = 0
     events: tuple[TaskEvent, ...] = ()  # The newest MAX_TASK_EVENTS, oldest first.
+
+
+def count_failures(tasks: Mapping[str, TaskState] | None) -> int:
+    return sum(each.failures for each in tasks.values()) if tasks else 0

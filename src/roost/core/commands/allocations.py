@@ -9,7 +9,7 @@ from roost.model.allocation import ENDED, Allocation
 from roost.model.commands import NotFound, Receipt, ReportAllocations, StopAllocation
 from roost.model.messages import AllocationReport
 from roost.model.problem import quoted
-from roost.model.task_state import TaskState
+from roost.model.task_state import count_failures
 
 
 def stop(work: Workspace, command: StopAllocation) -> Receipt:
@@ -37,7 +37,7 @@ def report(work: Workspace, command: ReportAllocations) -> Receipt:
 
 
 def _hear(work: Workspace, allocation: Allocation, report: AllocationReport) -> None:
-    new_failures = _failures(report.tasks) - _failures(allocation.tasks or {})
+    new_failures = count_failures(report.tasks) - count_failures(allocation.tasks)
     if new_failures < 0 and report.status not in ENDED:
         return  # It is older than one that was heard already.
     if allocation.ended:  # An end is final, but a lost one's tasks may yet tell how they fared.
@@ -49,10 +49,6 @@ def _hear(work: Workspace, allocation: Allocation, report: AllocationReport) -> 
     if report.status == "lost":
         allocations.stop(work, allocation, "its node stopped it, having lost the server")
     work.update(work.allocations, allocation, **_news(allocation, report, work.now_ns))
-
-
-def _failures(tasks: dict[str, TaskState]) -> int:
-    return sum(each.failures for each in tasks.values())
 
 
 def _news(allocation: Allocation, report: AllocationReport, now_ns: int) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from roost.model.duration import format_roughly
 from roost.model.job import Group, ReschedulePolicy
 from roost.model.reasons import Reason
 from roost.model.registration import JobVersion
+from roost.model.task_state import count_failures
 
 
 class GroupReconciler(ABC):
@@ -108,13 +109,15 @@ class GroupReconciler(ABC):
         if self._held and not same_tasks(work, previous, version):
             version = work.versions[previous.job_index]
         unchanged = same_tasks(work, previous, version)
+        # Tasks that only ever exited cleanly say nothing against their node.
+        crashed = previous.status == "failed" and count_failures(previous.tasks) > 0
         return Want(
             previous.slot,
             version.create_index,
             previous=previous,
             canary=previous.canary and version is self._version and self._is_on_trial(previous),
             reschedules=previous.reschedules if unchanged else (),
-            avoid=previous.node_id if unchanged and previous.status == "failed" else "",
+            avoid=previous.node_id if unchanged and crashed else "",
             node_id=previous.node_id if version.spec.on_every_node else "",
         )
 
