@@ -10,7 +10,6 @@ import os
 import signal
 import socket
 import sys
-import time
 from pathlib import Path
 
 from roost.keeper import wire
@@ -42,7 +41,7 @@ class Keeper:
         self._poller.watch(self._signals, self._reap)
 
     def serve(self) -> None:
-        give_up_ns = time.monotonic_ns() + _FIRST_AGENT_WAIT_NS
+        give_up_ns = wire.steady_ns() + _FIRST_AGENT_WAIT_NS
         while True:
             self._runs.settle()
             deleted = os.fstat(self._lock).st_nlink == 0
@@ -51,7 +50,7 @@ class Keeper:
             if self._agent:
                 self._agent.tell(self._runs.statuses())
                 self._agent.flush()
-            now_ns = time.monotonic_ns()
+            now_ns = wire.steady_ns()
             alone = self._agent.closed if self._agent else now_ns > give_up_ns
             if (alone or deleted) and not self._runs.needs_keeper:
                 return
@@ -80,6 +79,8 @@ class Keeper:
                 self._runs.start(message)
             case wire.Stop():
                 self._runs.stop(message)
+            case wire.Limit():
+                self._runs.limit(message)
             case wire.Release():
                 self._runs.release(message.run)
 

@@ -8,9 +8,9 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from roost.keeper.wire import Status
+from roost.keeper.wire import Limit, Status
 
-FORMAT = 1
+FORMAT = 2
 STREAMS = ("stdout", "stderr")
 
 
@@ -26,6 +26,7 @@ class RunRecord(NamedTuple):
     log_prefix: str
     max_files: int
     max_file_bytes: int
+    limit: Limit | None = None
 
 
 class Records:
@@ -61,4 +62,5 @@ def _read(path: Path) -> RunRecord:
     fields = json.loads(path.read_bytes())
     if (found := fields.pop("format")) > FORMAT:
         raise NewerFormat(f"{path} has format {found}, but this Roost reads up to format {FORMAT}")
-    return RunRecord(**fields | {"status": Status(**fields["status"])})
+    limit = Limit(*fields["limit"]) if fields.get("limit") else None
+    return RunRecord(**fields | {"status": Status(**fields["status"]), "limit": limit})

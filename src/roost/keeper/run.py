@@ -10,7 +10,7 @@ from roost.keeper.poller import Poller
 from roost.keeper.processes import adopted_wait_status, read_process
 from roost.keeper.records import STREAMS, Records, RunRecord
 from roost.keeper.spawn import GatedProcess
-from roost.keeper.wire import Start, Status, Stop
+from roost.keeper.wire import Limit, Start, Status, Stop, steady_ns
 
 
 class Run:
@@ -20,7 +20,7 @@ class Run:
         self.owns_session = False
         self.saved = True
         self.stop: Stop | None = None
-        self.kill_at_ns: int | None = None  # On the monotonic clock; set once `stop` is signalled.
+        self.kill_at_ns: int | None = None  # On the steady clock; set once `stop` is signalled.
         self._records, self._poller = records, poller
         self._pipes: list[LogPipe] = []
 
@@ -32,7 +32,34 @@ class Run:
     def live(self) -> bool:
         return self.status.state in ("starting", "running")
 
+    @property
+    def deadline_ns(self) -> int | None:
+        limit = self.record.limit
+        return limit.deadline_ns if limit and not (self.stop or self.main_exited) else None
+
+    def limit(self, limit: Limit) -> None:
+        self.heed_deadline(steady_ns())
+        if self.live and not self.status.expired:
+            self.record = self.record._replace(limit=limit)
+            self.save()
+
+    def heed_deadline(self, now_ns: int) -> None:
+        limit, deadline_ns = self.record.limit, self.deadline_ns
+        if limit and deadline_ns is not None and deadline_ns <= now_ns and self.live:
+            # Counted from the deadline, however late this is: a successor starts by that count.
+            left_ns = max(0, deadline_ns + limit.timeout_ns - now_ns)
+            self.stop = Stop(limit.run, limit.signal, left_ns)
+            self._update(self.status._replace(expired=True))
+            self.save()
+
     def spawn(self, start: Start) -> None:
+        if start.deadline_ns is not None:
+            if start.deadline_ns <= steady_ns():
+                self._update(Status(start.run, "ended", ended_ns=time.time_ns(), expired=True))
+                self.save()
+                return
+            limit = Limit(start.run, start.deadline_ns, start.signal, start.timeout_ns)
+            self.record = self.record._replace(limit=limit)
         try:
             outputs = self._make_pipes(start) if start.log_prefix else [os.devnull] * 2
             process = GatedProcess(start, *outputs)

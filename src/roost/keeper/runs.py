@@ -7,14 +7,13 @@ given to another. Those that outlive the main process are killed at once.
 import os
 import signal
 import sys
-import time
 from contextlib import suppress
 
 from roost.keeper.poller import Poller
 from roost.keeper.processes import Census, boot_id, send_signal
 from roost.keeper.records import Records, RunRecord
 from roost.keeper.run import Run
-from roost.keeper.wire import Start, Status, Stop
+from roost.keeper.wire import Limit, Start, Status, Stop, steady_ns
 
 _FIRST_RECHECK_NS = 2_000_000
 _SLOWEST_RECHECK_NS = 1_000_000_000
@@ -44,7 +43,8 @@ class Runs:
 
     @property
     def next_wake_ns(self) -> int | None:
-        times = [run.kill_at_ns for run in self._runs.values() if run.status.state == "running"]
+        running = (run for run in self._runs.values() if run.status.state == "running")
+        times = [at for run in running for at in (run.kill_at_ns, run.deadline_ns)]
         return min((at for at in (*times, self._recheck_at_ns) if at is not None), default=None)
 
     def start(self, start: Start) -> None:
@@ -61,6 +61,10 @@ class Runs:
         run = self._runs.get(stop.run)
         if run and not run.stop:
             run.stop = stop
+
+    def limit(self, limit: Limit) -> None:
+        if run := self._runs.get(limit.run):
+            run.limit(limit)
 
     def release(self, name: str) -> None:
         if name in self._runs and not self._runs[name].live:
@@ -83,8 +87,10 @@ class Runs:
 
     def settle(self) -> None:
         """Sends the signals that are due, and ends the runs that have no process left."""
-        now_ns = time.monotonic_ns()
+        now_ns = steady_ns()
         live = [run for run in self._runs.values() if run.live]
+        for run in live:
+            run.heed_deadline(now_ns)
         recheck = self._recheck_at_ns is not None and self._recheck_at_ns <= now_ns
         due = [run for run in live if _is_due(run, now_ns)]
         if not due and not recheck:

@@ -9,10 +9,16 @@ field needs a default, and any other change needs a new VERSION.
 """
 
 import json
+import time
 from typing import Any, Literal, NamedTuple
 
-VERSION = 1
+VERSION = 2
 SOCKET_NAME = "socket"
+
+
+def steady_ns() -> int:
+    """The clock of deadlines. Nobody can set it, and it runs on while the machine sleeps."""
+    return time.clock_gettime_ns(time.CLOCK_BOOTTIME)
 
 
 class Start(NamedTuple):
@@ -26,12 +32,25 @@ class Start(NamedTuple):
     max_file_bytes: int
     uid: int | None = None
     gids: list[int] | None = None  # The primary group first.
+    # These three are the run's first Limit.
+    deadline_ns: int | None = None
+    signal: int = 0
+    timeout_ns: int = 0
 
 
 class Stop(NamedTuple):
     """Signals all of a run's processes, and kills them once `timeout_ns` has passed."""
 
     run: str
+    signal: int
+    timeout_ns: int
+
+
+class Limit(NamedTuple):
+    """A Stop that takes effect at `deadline_ns`, unless another Limit replaces it before then."""
+
+    run: str
+    deadline_ns: int | None
     signal: int
     timeout_ns: int
 
@@ -62,12 +81,13 @@ class Status(NamedTuple):
     earlier_boot: bool = False
     errno: int = 0
     error: str = ""
+    expired: bool = False  # Its deadline came. If that was before its start, it never ran.
 
 
-Message = Start | Stop | Release | Hello | Listed | Status
+Message = Start | Stop | Limit | Release | Hello | Listed | Status
 
 _KINDS: dict[str, Any] = {
-    kind.__name__: kind for kind in (Start, Stop, Release, Hello, Listed, Status)
+    kind.__name__: kind for kind in (Start, Stop, Limit, Release, Hello, Listed, Status)
 }
 
 

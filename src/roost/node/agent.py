@@ -59,7 +59,7 @@ class Agent:
         node = at_address(node, node.address or store.address)
         self._link = Link(dialer, NodeSession(store.stamp), self)
         launcher = Launcher(drivers, folders, inheritable(os.environ, config.token))
-        self._supervisor = Supervisor(store, launcher, data_dir / "keeper", node, self._link.report)
+        self._supervisor = Supervisor(store, launcher, data_dir, node, self._link.report)
         self._answerer = Answerer(self._supervisor, folders, data_dir, node.capacity.cpu_mhz)
         self._calls = Calls(dialer)
 
@@ -92,6 +92,12 @@ class Agent:
 
     def assigned(self, message: Assignments) -> None:
         self._supervisor.assign(message)
+
+    def ping_interval_ns(self) -> int | None:
+        return self._supervisor.runner.ping_interval_ns
+
+    def heard(self, asked_ns: int) -> None:
+        self._supervisor.heard(asked_ns)
 
     def called(self, call: Call) -> None:
         self._calls.answer(call.id, self._answerer.answers(call.question))

@@ -11,7 +11,15 @@ import aiohttp
 import msgspec
 
 from roost.model import messages
-from roost.model.messages import Accepted, Answer, Failure, ReadHostUsage, ReadLog, ReadTaskUsage
+from roost.model.messages import (
+    Accepted,
+    Answer,
+    Failure,
+    ReadChecks,
+    ReadHostUsage,
+    ReadLog,
+    ReadTaskUsage,
+)
 from roost.model.problem import quoted
 from roost.node import usage
 from roost.node.folders import AllocationFolders
@@ -43,6 +51,11 @@ class Answerer:
             yield Accepted()
             for each in await asyncio.to_thread(usage.task_usage, self._pids(allocation)):
                 yield each
+        elif isinstance(question, ReadChecks):
+            results = self.supervisor.check_results(allocation)
+            yield Accepted()
+            for result in results:
+                yield result
         elif failure := _log_failure(allocation, question):
             yield failure
         else:

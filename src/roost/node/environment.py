@@ -37,6 +37,9 @@ def task_environment(
     own = _identity(start, node, folders)
     for lease in start.assignment.ports:
         own.update(_port(lease, start.task.name, node.address))
+    for volume in start.assignment.volumes:  # A shell can read no name with a hyphen.
+        own.setdefault(f"ROOST_VOLUME_{volume.request.replace('-', '_')}", volume.path)
+        own[f"ROOST_VOLUME_{volume.request}"] = volume.path
     scope = Scope(node, {**inherited, **own})
     for key, value in (start.job.meta | start.job.groups[0].meta | start.task.meta).items():
         own[f"NOMAD_META_{key.upper()}"] = own[f"NOMAD_META_{key}"] = scope.fill_known(value)

@@ -18,6 +18,7 @@ from roost.model.node import Fingerprint
 from roost.model.resources import Resources
 from roost.node.config import NodeConfig
 from roost.node.drivers.driver import Driver
+from roost.node.volumes import configured_volumes
 
 NOMAD_VERSION = "1.11.3"
 """The release whose behaviour Roost follows, for jobs that constrain `attr.nomad.version`."""
@@ -65,6 +66,7 @@ def fingerprint(config: NodeConfig, node_id: str, drivers: Mapping[str, Driver])
         meta=dict(config.meta),
         node_class=config.node_class,
         node_pool=config.node_pool,
+        volumes=configured_volumes(config.host_volumes),
     )
     return at_address(node, _checked_address(config.advertise)) if config.advertise else node
 

@@ -5,19 +5,25 @@
 
 A task may run as another user while the agent is root. So a folder that tasks share is sticky, and
 one that exists already is left as it is, whatever a task has put in its place.
+
+A sticky disk passes to a successor by one rename for each folder, before the successor's own is
+made. So a crash leaves each folder whole in one of the two places, and the next start carries on.
 """
 
 import errno
 import os
 import shutil
 import stat
+import threading
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 _SHARED = 0o1777
 _TASK_FOLDERS = {"local": 0o755, "secrets": 0o700, "tmp": _SHARED}
+_INHERITING = threading.Lock()  # The tasks of one allocation are set up side by side.
 
 
 @dataclass(frozen=True)
@@ -37,64 +43,104 @@ class TaskFolders:
     def secrets(self) -> Path:
         return self.task / "secrets"
 
-    def make(self, owner: tuple[int, int] | None) -> None:
-        _make(self.shared.parent, 0o755)
-        _make(self.shared, _SHARED)
+    def make(
+        self, owner: tuple[int, int] | None, predecessors: Sequence["TaskFolders"] = ()
+    ) -> None:
+        make_folder(self.shared.parent, 0o755)
+        make_folder(self.shared, _SHARED)
+        make_folder(self.task, 0o755, owner)
+        if predecessors:
+            with _INHERITING:
+                _inherit("data", self.shared, [each.shared for each in predecessors], None)
+                _inherit("local", self.task, [each.task for each in predecessors], owner)
         for name in ("data", "logs", "tmp"):
-            _make(self.shared / name, _SHARED)
-        _make(self.task, 0o755, owner)
+            make_folder(self.shared / name, _SHARED)
         for name, mode in _TASK_FOLDERS.items():
-            _make(self.task / name, mode, owner)
+            make_folder(self.task / name, mode, owner)
 
 
 class AllocationFolders:
     def __init__(self, data_dir: Path) -> None:
         self._root, self._trash = data_dir / "alloc", data_dir / "trash"
-        _make(self._root, 0o711)
-        _make(self._trash, 0o700)
+        make_folder(self._root, 0o711)
+        make_folder(self._trash, 0o700)
         if os.geteuid() == 0:  # Tasks of other users must pass through, but may not look around.
             data_dir.chmod(data_dir.stat().st_mode | stat.S_IXGRP | stat.S_IXOTH)
 
     def of_task(self, allocation_id: str, task: str) -> TaskFolders:
-        allocation = self._root / _one_name(allocation_id)
-        return TaskFolders(allocation / "alloc", allocation / _one_name(task))
+        allocation = self._root / one_name(allocation_id)
+        return TaskFolders(allocation / "alloc", allocation / one_name(task))
 
     def discard(self, allocation_id: str) -> None:
         """Takes no time, however much there is. `empty_trash` does the slow part."""
         with suppress(FileNotFoundError):
-            (self._root / _one_name(allocation_id)).rename(self._trash / str(uuid.uuid4()))
+            (self._root / one_name(allocation_id)).rename(self._trash / str(uuid.uuid4()))
 
     def empty_trash(self) -> None:
         for folder in list(self._trash.iterdir()):
-            try:
-                shutil.rmtree(folder)
-            except PermissionError:
-                _make_writable(folder)
-                shutil.rmtree(folder)
+            remove_tree(folder)
 
 
-def _one_name(name: str) -> str:
+def remove_tree(folder: Path) -> None:
+    """Follows no link."""
+    try:
+        shutil.rmtree(folder)
+    except PermissionError:
+        _make_writable(folder)
+        shutil.rmtree(folder)
+
+
+@contextmanager
+def opened_folder(path: Path | str, parent: int | None = None) -> Iterator[int]:
+    """Raises NotADirectoryError for a link."""
+    folder = os.open(path, os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+    try:
+        yield folder
+    finally:
+        os.close(folder)
+
+
+def one_name(name: str) -> str:
     if name in ("", ".", "..") or "/" in name or "\0" in name:
         raise OSError(errno.EINVAL, "not a name for a folder", name)
     return name
 
 
-def _make(path: Path, mode: int, owner: tuple[int, int] | None = None) -> None:
+def make_folder(path: Path, mode: int, owner: tuple[int, int] | None = None) -> None:
     try:
         path.mkdir(mode)
     except FileExistsError:
         return
-    folder = os.open(path, os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
+    with opened_folder(path) as folder:
         os.fchmod(folder, mode)  # Whatever the umask.
         if owner:
             os.fchown(folder, *owner)
-    finally:
-        os.close(folder)
+
+
+def _inherit(name: str, heir: Path, sources: list[Path], owner: tuple[int, int] | None) -> None:
+    """Takes `name` from the first source where it is a real folder, unless the heir has one."""
+    if os.path.lexists(heir / name):
+        return
+    for source in sources:
+        with ExitStack() as stack:
+            try:
+                parent = stack.enter_context(opened_folder(source))
+                folder = stack.enter_context(opened_folder(name, parent))
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            if owner:
+                os.fchown(folder, *owner)
+            # Only a folder that may be written to can be moved.
+            os.fchmod(folder, stat.S_IMODE(os.fstat(folder).st_mode) | stat.S_IWUSR)
+            os.rename(
+                name, name, src_dir_fd=parent, dst_dir_fd=stack.enter_context(opened_folder(heir))
+            )
+            return
 
 
 def _make_writable(top: Path) -> None:
     """Some tools, such as Go's module cache, leave read-only folders."""
+    top.chmod(0o700)
     for parent, names, _ in os.walk(top):
         for folder in (Path(parent, name) for name in names):
             if not folder.is_symlink():

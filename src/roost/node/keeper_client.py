@@ -44,7 +44,7 @@ class KeeperClient:
             await _start_keeper(folder, env)
         raise KeeperError(f"the keeper in {folder} does not answer")
 
-    def send(self, message: wire.Start | wire.Stop | wire.Release) -> None:
+    def send(self, message: wire.Start | wire.Stop | wire.Limit | wire.Release) -> None:
         if not self._writer.is_closing():
             self._writer.write(wire.encode(message))
 

@@ -5,20 +5,39 @@ import os
 import signal
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from roost.keeper import wire
+from roost.model.job import Job, Task
+from roost.model.messages import Assignment
 from roost.model.node import Fingerprint
 from roost.model.problem import quoted
 from roost.node.drivers.driver import CannotStart, Driver
 from roost.node.environment import task_environment
 from roost.node.folders import AllocationFolders
 from roost.node.interpolation import Scope, UnknownReference
-from roost.runner.events import RunEnded, RunEvent, RunFailed, RunStarted, StartRun, StopRun
+from roost.runner.events import (
+    LimitRun,
+    RunEnded,
+    RunEvent,
+    RunFailed,
+    RunStarted,
+    StartRun,
+    StopRun,
+)
 from roost.runner.task import kill_signal
 
 _TRANSIENT_ERRNOS = frozenset(
     getattr(errno, name)
     for name in ("EAGAIN", "EDQUOT", "EINTR", "EMFILE", "ENFILE", "ENOMEM", "ENOSPC", "ETXTBSY")
+)
+
+_TASK_VARIABLES = (
+    "NOMAD_CPU_LIMIT",
+    "NOMAD_MEMORY_LIMIT",
+    "NOMAD_SECRETS_DIR",
+    "NOMAD_TASK_DIR",
+    "NOMAD_TASK_NAME",
 )
 
 
@@ -40,15 +59,29 @@ class Launcher:
             reason = f"Cannot set up the task at {error.filename}: {error.strerror}"
             return RunFailed(start.run, "Setup Failure", reason, error.errno in _TRANSIENT_ERRNOS)
 
+    def scope(self, assignment: Assignment, job: Job, task: str, node: Fingerprint) -> Scope:
+        """What a service's settings may refer to. A group's sees nothing that is one task's own."""
+        group = job.groups[0]
+        spec = group.task(task) or Task(name=group.tasks[0].name)
+        folders = self.folders.of_task(assignment.id, spec.name)
+        # Without the agent's own variables, which a check could otherwise send anywhere.
+        env = task_environment(StartRun("", assignment, job, spec), node, folders, {})
+        return Scope(node, {k: v for k, v in env.items() if task or k not in _TASK_VARIABLES})
+
     def _prepare(self, start: StartRun, node: Fingerprint) -> wire.Start:
         task = start.task
         driver = self._driver(task.driver)
         if kill_signal(task) not in signal.Signals.__members__:
             reason = f"The kill_signal {quoted(task.kill_signal)} is no signal of this node's"
             raise CannotStart("Failed Validation", reason)
+        for lease in start.assignment.volumes:
+            if not Path(lease.path).is_dir():
+                reason = f"The folder of the volume {quoted(lease.request)} is gone: {lease.path}"
+                raise CannotStart("Setup Failure", reason)
         account = driver.account(task.user)
         folders = self.folders.of_task(start.assignment.id, task.name)
-        folders.make((account.uid, account.gids[0]) if account else None)
+        predecessors = [self.folders.of_task(id, task.name) for id in start.inherits]
+        folders.make((account.uid, account.gids[0]) if account else None, predecessors)
         inherited = dict(self.inherited)
         if account:
             inherited |= {"USER": account.name, "LOGNAME": account.name, "HOME": account.home}
@@ -65,6 +98,9 @@ class Launcher:
             max_file_bytes=task.logs.max_file_size_mb * 2**20,
             uid=account.uid if account else None,
             gids=account.gids if account else None,
+            deadline_ns=start.deadline_ns,
+            signal=_signal_number(kill_signal(task)),
+            timeout_ns=task.kill_timeout_ns,
         )
 
     def _driver(self, name: str) -> Driver:
@@ -77,9 +113,16 @@ class Launcher:
 
 
 def stop_message(stop: StopRun) -> wire.Stop:
+    return wire.Stop(stop.run, _signal_number(stop.signal), stop.timeout_ns)
+
+
+def limit_message(limit: LimitRun) -> wire.Limit:
+    return wire.Limit(limit.run, limit.deadline_ns, _signal_number(limit.signal), limit.timeout_ns)
+
+
+def _signal_number(name: str) -> int:
     # An in-place update may have named a signal that no start has checked.
-    number = signal.Signals.__members__.get(stop.signal, signal.SIGINT)
-    return wire.Stop(stop.run, number, stop.timeout_ns)
+    return signal.Signals.__members__.get(name, signal.SIGINT)
 
 
 def run_event(status: wire.Status) -> RunEvent:
@@ -92,5 +135,11 @@ def run_event(status: wire.Status) -> RunEvent:
     number = -code if code is not None and code < 0 else 0
     code = 128 + number if number else code  # As shells and Nomad show it.
     return RunEnded(
-        status.run, status.started_ns, status.ended_ns, code, number, status.earlier_boot
+        status.run,
+        status.started_ns,
+        status.ended_ns,
+        code,
+        number,
+        status.earlier_boot,
+        status.expired,
     )

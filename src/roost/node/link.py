@@ -2,6 +2,9 @@
 
 Losing the server stops nothing. Each new kind of trouble is logged once, and the node dials again:
 quickly at first, since a server restarts in well under a second.
+
+A server answers no heartbeat, so the node pings it too. A ping carries the time at which it was
+sent, and its answer proves that the server still held the link then, however late it is read.
 """
 
 import asyncio
@@ -9,6 +12,7 @@ import logging
 import os
 import random
 import socket
+import struct
 from contextlib import suppress
 from typing import Protocol
 
@@ -17,11 +21,14 @@ import msgspec
 from yarl import URL
 
 from roost.host.errors import StartupError
+from roost.keeper.wire import steady_ns
 from roost.model import messages
 from roost.model.messages import Assignments, Call, Welcome
 from roost.model.node import Fingerprint
 from roost.model.record import SECOND
+from roost.node.lifetime import run_until
 from roost.protocol.node_session import NodeSession
+from roost.runner.node import Actions
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +38,12 @@ _FIRST_RETRY_S, _SLOWEST_RETRY_S = 0.05, 2.0
 _HANDSHAKE_S = 30
 _MAX_HANDSHAKES = 64  # A fleet must not overflow the server's queue of connections.
 _UNACKNOWLEDGED_DATA_MS = 20_000
+_BEATS_PER_PING = 4
+_PONG_WAIT_S = 10
+_FASTEST_PING_S = 0.05
+_TIMER_SLACK_S = 0.002
+_PING = struct.Struct("!q")
+_CONTROL_FRAMES = (aiohttp.WSMsgType.PING, aiohttp.WSMsgType.PONG)
 _DECODER: msgspec.msgpack.Decoder[messages.FromServer] = msgspec.msgpack.Decoder(
     messages.FromServer
 )
@@ -51,6 +64,10 @@ class LinkOwner(Protocol):
 
     def assigned(self, message: Assignments) -> None: ...
 
+    def ping_interval_ns(self) -> int | None: ...
+
+    def heard(self, asked_ns: int) -> None: ...
+
     def called(self, call: Call) -> None: ...
 
 
@@ -70,11 +87,12 @@ class Dialer:
         self._handshakes = asyncio.Semaphore(_MAX_HANDSHAKES)
         self._complaint = ""
 
-    async def dial(self, path: str) -> Socket:
+    async def dial(self, path: str, autoping: bool = True) -> Socket:
         try:
             async with self._handshakes:
                 link = await self._http.ws_connect(
                     self._url.with_path(path),
+                    autoping=autoping,
                     max_msg_size=0,  # A full list of assignments holds every job on the node.
                     timeout=aiohttp.ClientWSTimeout(ws_close=1),
                 )
@@ -113,11 +131,12 @@ class Link:
         self._dialer, self._session, self._owner = dialer, session, owner
         self._has_news = asyncio.Event()
         self._retry_s = _FIRST_RETRY_S
+        self._ping_now = False
         self._has_joined = session.stamp is not None
 
-    def report(self, reports: tuple[messages.AllocationReport, ...]) -> None:
-        if reports:
-            self._session.report(reports)
+    def report(self, actions: Actions) -> None:
+        if actions.reports or actions.volumes:
+            self._session.report(actions.reports, actions.volumes)
             self._has_news.set()
 
     async def keep_up(self) -> None:
@@ -133,20 +152,24 @@ class Link:
             self._retry_s = min(1.5 * self._retry_s, _SLOWEST_RETRY_S)
 
     async def _converse(self) -> None:
-        async with await self._dialer.dial(messages.LINK_PATH) as link:
+        async with await self._dialer.dial(messages.LINK_PATH, autoping=False) as link:
             welcome = await self._greet(link)
             if welcome is None:
                 return
             self._has_joined = True
             self._dialer.recovered()
             self._owner.welcomed()
-            speaker = asyncio.create_task(self._speak(link, welcome.heartbeat_interval_ns / SECOND))
-            try:
-                self._retry_s = _FIRST_RETRY_S
-                while message := await self._receive(link):
-                    self._take(message)
-            finally:
-                speaker.cancel()
+            self._retry_s = _FIRST_RETRY_S
+            heartbeat_s = welcome.heartbeat_interval_ns / SECOND
+            await run_until(self._listen(link, heartbeat_s), self._speak(link, heartbeat_s))
+
+    async def _listen(self, link: Socket, heartbeat_s: float) -> None:
+        patience_s = _BEATS_PER_PING * heartbeat_s + _PONG_WAIT_S
+        try:
+            while message := await self._receive(link, patience_s):
+                self._take(message)
+        except TimeoutError:
+            raise Trouble(f"the server at {self._dialer.server} has stopped answering") from None
 
     async def _greet(self, link: Socket) -> Welcome | None:
         if (local := link.get_extra_info("sockname")) is None:
@@ -155,14 +178,19 @@ class Link:
         with suppress(OSError, aiohttp.ClientError):
             async with asyncio.timeout(_HANDSHAKE_S):
                 await link.send_bytes(msgspec.msgpack.encode(hello))
-                if isinstance(answer := await self._receive(link), Welcome):
+                if isinstance(answer := await self._receive(link, _HANDSHAKE_S), Welcome):
                     if objection := self._session.objection(answer):
                         raise Trouble(f"leaving the server at {self._dialer.server}: {objection}")
                     return answer
         return None
 
-    async def _receive(self, link: Socket) -> messages.FromServer | None:
-        frame = await link.receive()
+    async def _receive(self, link: Socket, patience_s: float) -> messages.FromServer | None:
+        while (frame := await link.receive(patience_s)).type in _CONTROL_FRAMES:
+            if frame.type is aiohttp.WSMsgType.PING:
+                with suppress(OSError, aiohttp.ClientError):
+                    await link.pong(frame.data)
+            elif len(frame.data) == _PING.size and self._session.in_step:
+                self._owner.heard(*_PING.unpack(frame.data))
         if frame.type is not aiohttp.WSMsgType.BINARY:
             return None
         server = f"the server at {self._dialer.server}"
@@ -182,6 +210,9 @@ class Link:
                 verdict = self._session.judge(message)
                 if verdict.apply:
                     self._owner.assigned(message)
+                    if self._owner.ping_interval_ns() is not None:
+                        self._ping_now = True
+                        self._has_news.set()
                 elif verdict.complaint:
                     server = self._dialer.server
                     self._dialer.complain(f"ignoring the server at {server}: {verdict.complaint}")
@@ -196,19 +227,30 @@ class Link:
         now = asyncio.get_running_loop().time
         # Nodes that joined together should not beat together.
         beat_at = now() + heartbeat_s * random.uniform(0.5, 1)
+        ping_at = beat_at
         with suppress(OSError, aiohttp.ClientError):
             while True:
                 self._has_news.clear()
                 while message := self._session.next_message():
                     await link.send_bytes(msgspec.msgpack.encode(message))
-                try:
-                    async with asyncio.timeout_at(beat_at):
-                        await self._has_news.wait()
-                except TimeoutError:
-                    beat_at = now()
+                if self._ping_now or now() >= ping_at:
+                    self._ping_now, ping_at = False, now() + self._ping_interval_s(heartbeat_s)
+                    await link.ping(_PING.pack(steady_ns()))
                 if now() >= beat_at:
                     beat_at = now() + heartbeat_s
                     await link.send_bytes(msgspec.msgpack.encode(messages.Heartbeat()))
+                # The loop's timers count in milliseconds, and may fire just short of their time.
+                with suppress(TimeoutError):
+                    async with asyncio.timeout_at(min(beat_at, ping_at) + _TIMER_SLACK_S):
+                        await self._has_news.wait()
+
+    def _ping_interval_s(self, heartbeat_s: float) -> float:
+        usual_s, wanted_ns = _BEATS_PER_PING * heartbeat_s, self._owner.ping_interval_ns()
+        return (
+            usual_s
+            if wanted_ns is None
+            else min(heartbeat_s, max(wanted_ns / SECOND, _FASTEST_PING_S))
+        )
 
 
 def _server_url(server: str) -> URL:

@@ -12,14 +12,30 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from msgspec.structs import replace
+
 from roost.keeper import wire
-from roost.model.messages import AllocationReport, Assignments
+from roost.model.messages import Assignments, CheckResult, VolumeOrder
 from roost.model.node import Fingerprint
 from roost.node.keeper_client import KeeperClient, KeeperError
-from roost.node.launch import Launcher, run_event, stop_message
+from roost.node.launch import Launcher, limit_message, run_event, stop_message
 from roost.node.pacer import Pacer
+from roost.node.probes import try_check
 from roost.node.store import Store, StoreError
-from roost.runner.events import ReleaseRun, RunFailed, RunsListed, StartRun, StopRun, Suspend
+from roost.node.volumes import VolumeFolders
+from roost.runner.events import (
+    ChangeVolume,
+    LimitRun,
+    Probe,
+    Probed,
+    ReleaseRun,
+    RunFailed,
+    RunsListed,
+    ServerHeard,
+    StartRun,
+    StopRun,
+    Suspend,
+)
 from roost.runner.node import Actions, NodeRunner
 from roost.runner.records import AllocationRecord
 
@@ -33,22 +49,25 @@ class Supervisor:
         self,
         store: Store,
         launcher: Launcher,
-        keeper_folder: Path,
+        data_dir: Path,
         node: Fingerprint,
-        report: Callable[[tuple[AllocationReport, ...]], None],
+        report: Callable[[Actions], None],
     ) -> None:
         self.runner = NodeRunner(store.allocations, time.time_ns(), Random())
         self.node = node
         self.pids: dict[str, int] = {}  # Of each run's main process.
-        self._store, self._launcher, self._keeper_folder = store, launcher, keeper_folder
+        self._store, self._launcher, self._keeper_folder = store, launcher, data_dir / "keeper"
+        self._volumes = VolumeFolders(data_dir)
         self._report = report
         self._pacer = Pacer(self.runner, self._act)
         self._keeper: KeeperClient | None = None
         self._stamp = store.stamp
+        self._stored = (store.stamp, store.address)
         self._unstored: dict[str, AllocationRecord | None] = {}  # None is a deletion.
         self._unreleased: list[str] = []
         self._store_error = ""
         self._starts: set[asyncio.Task[None]] = set()
+        self._errands: set[asyncio.Task[None]] = set()  # Probes, and changes to volumes.
         self._acted, self._has_trash, self._store_failed = (asyncio.Event() for _ in range(3))
 
     async def connect(self) -> None:
@@ -75,6 +94,19 @@ class Supervisor:
         self._stamp = message.stamp
         self._pacer.handle(message)
 
+    def heard(self, asked_ns: int) -> None:
+        self._pacer.handle(ServerHeard(asked_ns))
+
+    def check_results(self, allocation: AllocationRecord) -> list[CheckResult]:
+        results = []
+        for each in self.runner.check_results(allocation.id):
+            scope = self._launcher.scope(
+                allocation.assignment, allocation.job, each.task, self.node
+            )
+            check, service = scope.fill_known(each.check), scope.fill_known(each.service)
+            results.append(replace(each, check=check, service=service))
+        return results
+
     async def suspend(self) -> None:
         """Returns when every task has ended."""
         self._pacer.handle(Suspend())
@@ -87,8 +119,8 @@ class Supervisor:
     async def close(self) -> None:
         """The keeper stays only if it has runs."""
         self._pacer.close()
-        for start in self._starts:
-            start.cancel()
+        for work in (*self._starts, *self._errands):
+            work.cancel()
         if self._keeper:
             await (self._keeper.close() if self._has_runs else self._keeper.dismiss())
 
@@ -102,13 +134,21 @@ class Supervisor:
             self._unstored[id] = None
         self._unstored |= {record.id: record for record in actions.store}
         self._unreleased += (each.run for each in actions.effects if isinstance(each, ReleaseRun))
-        self._save()
+        if self._unstored or self._unreleased or self._stored != (self._stamp, self.node.address):
+            self._save()
         for effect in actions.effects:
-            if isinstance(effect, StopRun):
-                self._send(stop_message(effect))
-            elif isinstance(effect, StartRun):
-                self._begin(effect)
-        self._report(actions.reports)
+            match effect:
+                case StopRun():
+                    self._send(stop_message(effect))
+                case LimitRun():
+                    self._send(limit_message(effect))
+                case StartRun():
+                    self._begin(effect)
+                case Probe():
+                    _spawn(self._probe(effect), self._errands)
+                case ChangeVolume():
+                    _spawn(self._change_volume(effect.order), self._errands)
+        self._report(actions)
         self._acted.set()
 
     def _save(self) -> None:
@@ -122,6 +162,7 @@ class Supervisor:
             self._store_error = str(error)
             self._store_failed.set()
             return
+        self._stored = (self._stamp, self.node.address)
         for run in self._unreleased:
             self._send(wire.Release(run))
         self._unstored, self._unreleased, self._store_error = {}, [], ""
@@ -131,9 +172,7 @@ class Supervisor:
             reason = f"The node cannot store its state: {self._store_error}"
             self._pacer.handle(RunFailed(start.run, "Setup Failure", reason, transient=True))
         else:
-            task = asyncio.create_task(self._start(start))
-            self._starts.add(task)
-            task.add_done_callback(self._starts.discard)
+            _spawn(self._start(start), self._starts)
 
     async def _start(self, start: StartRun) -> None:
         try:
@@ -146,7 +185,18 @@ class Supervisor:
         else:
             self._send(prepared)
 
-    def _send(self, message: wire.Start | wire.Stop | wire.Release) -> None:
+    async def _probe(self, probe: Probe) -> None:
+        try:
+            scope = self._launcher.scope(probe.assignment, probe.job, probe.task, self.node)
+            outcome = await try_check(probe, scope)
+        except Exception as error:  # Without an outcome, the check would never be tried again.
+            outcome = Probed(probe.assignment.id, probe.number, "critical", ascii(error))
+        self._pacer.handle(outcome)
+
+    async def _change_volume(self, order: VolumeOrder) -> None:
+        self._pacer.handle(await asyncio.to_thread(self._volumes.carry_out, order))
+
+    def _send(self, message: wire.Start | wire.Stop | wire.Limit | wire.Release) -> None:
         if self._keeper:
             self._keeper.send(message)
 
@@ -196,3 +246,9 @@ class Supervisor:
             except (OSError, RecursionError) as error:
                 log.warning("cannot delete the files of a forgotten allocation: %s", error)
             await self._has_trash.wait()
+
+
+def _spawn(work: Coroutine[Any, Any, None], among: set[asyncio.Task[None]]) -> None:
+    task = asyncio.create_task(work)
+    among.add(task)
+    task.add_done_callback(among.discard)

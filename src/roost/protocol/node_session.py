@@ -5,11 +5,12 @@ cluster's history. So neither an empty new server nor a deposed leader can make 
 Each link begins with a full list. A change applies only on top of the message that it follows;
 after a gap the node asks for a full list, once.
 
-Only the newest report of each allocation is kept, until it is acknowledged.
+Only the newest report of each allocation and volume is kept, until it is acknowledged.
 """
 
 from collections.abc import Iterable
 from itertools import islice
+from typing import Generic, TypeVar
 
 from roost.model.messages import (
     PROTOCOL_VERSION,
@@ -19,6 +20,7 @@ from roost.model.messages import (
     Report,
     Resync,
     Stamp,
+    VolumeReport,
     Welcome,
 )
 from roost.model.node import Fingerprint
@@ -26,10 +28,37 @@ from roost.model.record import Record
 
 MAX_REPORT_ALLOCATIONS = 250
 
+R = TypeVar("R", AllocationReport, VolumeReport)
+
 
 class Verdict(Record, frozen=True):
     apply: bool = False
     complaint: str = ""  # For the operator, where the server is not to be believed.
+
+
+class _Outbox(Generic[R]):
+    def __init__(self) -> None:
+        self.unsent: dict[str, R] = {}
+        self._unacknowledged: dict[str, tuple[int, R]] = {}
+
+    def add(self, reports: Iterable[R]) -> None:
+        self.unsent |= {report.id: report for report in reports}
+
+    def take(self, sequence: int) -> tuple[R, ...]:
+        reports = tuple(islice(self.unsent.values(), MAX_REPORT_ALLOCATIONS))
+        for report in reports:
+            del self.unsent[report.id]
+            self._unacknowledged[report.id] = (sequence, report)
+        return reports
+
+    def acknowledge(self, sequence: int) -> None:
+        self._unacknowledged = {
+            id: entry for id, entry in self._unacknowledged.items() if entry[0] > sequence
+        }
+
+    def repeat(self) -> None:
+        self.unsent = {id: sent for id, (_, sent) in self._unacknowledged.items()} | self.unsent
+        self._unacknowledged = {}
 
 
 class NodeSession:
@@ -39,15 +68,20 @@ class NodeSession:
         self._passive = passive
         self._in_step = self._resync_due = self._full_list_due = False
         self._sequence = 0
-        self._unsent: dict[str, AllocationReport] = {}
-        self._unacknowledged: dict[str, tuple[int, AllocationReport]] = {}
+        self._allocations = _Outbox[AllocationReport]()
+        self._volumes = _Outbox[VolumeReport]()
+
+    @property
+    def in_step(self) -> bool:
+        """Only then does the answer to a ping prove that the server still wants what runs here."""
+        return self._in_step
 
     def hello(self, fingerprint: Fingerprint) -> Hello:
         """Begins a new link."""
         self._in_step = self._resync_due = False
         self._full_list_due = True
-        self._unsent = {id: sent for id, (_, sent) in self._unacknowledged.items()} | self._unsent
-        self._unacknowledged = {}
+        self._allocations.repeat()
+        self._volumes.repeat()
         cluster_id = self.stamp.cluster_id if self.stamp else ""
         return Hello(PROTOCOL_VERSION, fingerprint, cluster_id, self._passive)
 
@@ -79,28 +113,26 @@ class NodeSession:
         self.stamp = stamp
         return Verdict(apply=True)
 
-    def report(self, reports: Iterable[AllocationReport]) -> None:
-        for report in reports:
-            self._unsent[report.id] = report
+    def report(
+        self, reports: Iterable[AllocationReport], volumes: Iterable[VolumeReport] = ()
+    ) -> None:
+        self._allocations.add(reports)
+        self._volumes.add(volumes)
 
     def acknowledge(self, sequence: int) -> None:
-        self._unacknowledged = {
-            id: entry for id, entry in self._unacknowledged.items() if entry[0] > sequence
-        }
+        self._allocations.acknowledge(sequence)
+        self._volumes.acknowledge(sequence)
 
     def next_message(self) -> Report | Resync | None:
         """What to send now on a link that has been welcomed."""
         if self._resync_due:
             self._resync_due = False
             return Resync()
-        if not self._unsent:
+        if not (self._allocations.unsent or self._volumes.unsent):
             return None
         self._sequence += 1
-        reports = tuple(islice(self._unsent.values(), MAX_REPORT_ALLOCATIONS))
-        for report in reports:
-            del self._unsent[report.id]
-            self._unacknowledged[report.id] = (self._sequence, report)
-        return Report(self._sequence, reports)
+        sequence = self._sequence
+        return Report(sequence, self._allocations.take(sequence), self._volumes.take(sequence))
 
     def _other_cluster(self, cluster_id: str) -> str:
         if self.stamp is None or self.stamp.cluster_id == cluster_id:

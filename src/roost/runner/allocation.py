@@ -10,12 +10,15 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from roost.model.duration import format_duration
 from roost.model.job import Job, Task
 from roost.model.messages import AllocationReport, Assignment
 from roost.model.task_state import TaskEvent
 from roost.runner import health, task
+from roost.runner.checks import Checks
 from roost.runner.events import (
     Effect,
+    LimitRun,
     ReleaseRun,
     RunEnded,
     RunEvent,
@@ -56,6 +59,21 @@ def forgotten(allocation: AllocationRecord) -> AllocationRecord:
     return replace(allocation, assignment=lost, ending=True, forgotten=True)
 
 
+def lost(allocation: AllocationRecord, now_ns: int) -> AllocationRecord:
+    """The node has gone without a server for too long, so a successor may soon run elsewhere."""
+    if allocation.ending or allocation.has_ended:
+        return allocation
+    after = format_duration(allocation.stop_after_ns)
+    message = f"Stopping, since no server was heard for the stop_on_client_after of {after}"
+    return replace(_end(allocation, TaskEvent("Killing", now_ns, message)), lost=True)
+
+
+def limits(allocation: AllocationRecord, deadline_ns: int | None) -> Iterator[LimitRun]:
+    for spec, record in _tasks(allocation):
+        if record.run:
+            yield LimitRun(record.run, deadline_ns, task.kill_signal(spec), spec.kill_timeout_ns)
+
+
 def holds_given_room(allocation: AllocationRecord) -> bool:
     """Whether it still has processes in room that the server counts as free."""
     return allocation.assignment.order in ("lost", "ended") and allocation.has_runs
@@ -65,6 +83,8 @@ def run_changed(
     allocation: AllocationRecord, run: str, event: RunEvent | None, now_ns: int, random: Random
 ) -> AllocationRecord:
     """Applies news of one of its runs. None means that the keeper does not know the run."""
+    if isinstance(event, RunEnded) and event.expired:
+        allocation = lost(allocation, now_ns)
     spec = next(spec for spec, record in _tasks(allocation) if record.run == run)
     before = allocation.tasks[spec.name]
     context = task.Context(spec, allocation.is_batch, allocation.ending, now_ns, random)
@@ -79,25 +99,34 @@ def run_changed(
             after = task.vanished(before, context)
     allocation = replace(allocation, tasks=allocation.tasks | {spec.name: after})
     if after.state.failed:
-        return _task_failed(allocation, spec.name, now_ns)
+        message = f'Stopping, since the task "{spec.name}" failed'
+        return _end(allocation, TaskEvent("Sibling Task Failed", now_ns, message))
     if after.phase == "waiting" and not after.due_ns:
         # The node was down, and that time does not count towards the healthy deadline.
         return replace(allocation, watched_since_ns=0)
     return allocation
 
 
-def advance(allocation: AllocationRecord, may_start: bool, now_ns: int) -> AllocationRecord:
+def advance(
+    allocation: AllocationRecord, checks: Checks, may_start: bool, now_ns: int
+) -> AllocationRecord:
     """Does whatever is due."""
     may_start = may_start and allocation.assignment.order == "run"
+    checks.follow(allocation, now_ns)
+    allocation = _heed_checks(allocation, checks, now_ns)
     tasks, runs = {}, allocation.runs
     for spec, record in _tasks(allocation):
         if allocation.ending:
             record = task.stop(record, spec, _shutdown_delay_ns(allocation, spec), now_ns)
+        elif record.ailing:
+            record = task.stop(record, spec, allocation.group.shutdown_delay_ns, now_ns)
         elif may_start and record.phase == "waiting" and record.due_ns <= now_ns:
             runs += 1
             record = task.start(record, f"{allocation.id}.{runs}", now_ns)
         tasks[spec.name] = record
-    return health.judge(replace(allocation, tasks=tasks, runs=runs), may_start, now_ns)
+    allocation = replace(allocation, tasks=tasks, runs=runs)
+    checks.follow(allocation, now_ns)
+    return health.judge(allocation, checks.gates, may_start, now_ns)
 
 
 def suspend(allocation: AllocationRecord, now_ns: int) -> AllocationRecord:
@@ -105,10 +134,10 @@ def suspend(allocation: AllocationRecord, now_ns: int) -> AllocationRecord:
     return replace(allocation, tasks=tasks)
 
 
-def next_wake_ns(allocation: AllocationRecord, now_ns: int) -> int | None:
+def next_wake_ns(allocation: AllocationRecord, checks: Checks, now_ns: int) -> int | None:
     """Called after `advance`, so what is overdue waits for something other than the clock."""
     times = [record.due_ns for record in allocation.tasks.values()]
-    times.append(health.next_verdict_ns(allocation) or 0)
+    times += (health.next_verdict_ns(allocation, checks.gates) or 0, checks.next_wake_ns or 0)
     return min((at_ns for at_ns in times if at_ns > now_ns), default=None)
 
 
@@ -128,8 +157,10 @@ def effects(
 
 def report(allocation: AllocationRecord) -> AllocationReport:
     states = {name: record.state for name, record in allocation.tasks.items()}
-    status: Literal["pending", "running", "complete", "failed"]
-    if allocation.has_ended:
+    status: Literal["pending", "running", "complete", "failed", "lost"]
+    if allocation.has_ended and allocation.lost:
+        status = "lost"
+    elif allocation.has_ended:
         status = "complete" if allocation.failed_task is None else "failed"
     else:
         status = "running" if any(s.state == "running" for s in states.values()) else "pending"
@@ -145,13 +176,23 @@ def _tasks(allocation: AllocationRecord) -> Iterator[tuple[Task, TaskRecord]]:
 
 
 def _shutdown_delay_ns(allocation: AllocationRecord, spec: Task) -> int:
-    if allocation.assignment.skip_shutdown_delay:
+    if allocation.assignment.skip_shutdown_delay or allocation.lost:
         return 0
     return allocation.group.shutdown_delay_ns + spec.shutdown_delay_ns
 
 
-def _task_failed(allocation: AllocationRecord, name: str, now_ns: int) -> AllocationRecord:
-    event = TaskEvent("Sibling Task Failed", now_ns, f'Stopping, since the task "{name}" failed')
+def _heed_checks(allocation: AllocationRecord, checks: Checks, now_ns: int) -> AllocationRecord:
+    for state in () if allocation.ending else checks.over_limit:
+        reason = f"Restarting, since the {state.summary} has reached its check_restart limit"
+        tasks = {
+            name: task.ail(record, reason, now_ns) if record.run in state.runs else record
+            for name, record in allocation.tasks.items()
+        }
+        allocation = replace(allocation, tasks=tasks)
+    return allocation
+
+
+def _end(allocation: AllocationRecord, event: TaskEvent) -> AllocationRecord:
     tasks = {
         each: record if record.phase == "dead" else task.noted(record, event)
         for each, record in allocation.tasks.items()

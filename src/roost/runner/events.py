@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from roost.model.job import Job, Task
-from roost.model.messages import Assignment, Assignments
+from roost.model.job import Check, Job, Service, Task
+from roost.model.messages import Assignment, Assignments, VolumeOrder, VolumeReport
 from roost.model.record import Record
 
 
@@ -25,6 +25,7 @@ class RunEnded(Record, frozen=True):
     exit_code: int | None  # None if it could not be known.
     signal: int = 0
     earlier_boot: bool = False
+    expired: bool = False  # The keeper stopped it at its deadline, or for that never started it.
 
 
 StartStage = Literal["Failed Validation", "Setup Failure", "Driver Failure"]
@@ -43,8 +44,25 @@ class Suspend(Record, frozen=True):
     """The node is going down on purpose: end the tasks, and bring them back at its next start."""
 
 
+class ServerHeard(Record, frozen=True):
+    """The server answered a ping, on a link whose assignments the node has all applied."""
+
+    asked_ns: int  # When the ping was sent, on the keeper's steady clock.
+
+
+CheckStatus = Literal["passing", "warning", "critical"]
+
+
+class Probed(Record, frozen=True):
+    allocation_id: str
+    number: int
+    status: CheckStatus
+    output: str = ""
+    status_code: int = 0
+
+
 RunEvent = RunStarted | RunEnded | RunFailed
-Event = Assignments | RunsListed | RunEvent | Suspend
+Event = Assignments | RunsListed | RunEvent | Suspend | ServerHeard | Probed | VolumeReport
 
 
 class StartRun(Record, frozen=True):
@@ -52,6 +70,8 @@ class StartRun(Record, frozen=True):
     assignment: Assignment
     job: Job  # With the allocation's group alone.
     task: Task
+    deadline_ns: int | None = None  # As in LimitRun.
+    inherits: tuple[str, ...] = ()  # Those of the assignment's whose files nothing uses any more.
 
 
 class StopRun(Record, frozen=True):
@@ -66,4 +86,30 @@ class ReleaseRun(Record, frozen=True):
     run: str
 
 
-Effect = StartRun | StopRun | ReleaseRun
+class LimitRun(Record, frozen=True):
+    """Moves the time at which the keeper stops a run unasked, unless that time has come."""
+
+    run: str
+    deadline_ns: int | None  # On the keeper's steady clock; None for never.
+    signal: str
+    timeout_ns: int
+
+
+class Probe(Record, frozen=True):
+    """Try a check once, and answer with Probed within its timeout."""
+
+    number: int
+    assignment: Assignment
+    job: Job  # With the allocation's group alone.
+    task: str  # Empty for a group's service.
+    service: Service
+    check: Check
+
+
+class ChangeVolume(Record, frozen=True):
+    """Answered by a VolumeReport."""
+
+    order: VolumeOrder
+
+
+Effect = StartRun | StopRun | ReleaseRun | LimitRun | Probe | ChangeVolume

@@ -1,19 +1,25 @@
 """Judges an allocation's health, once for each watch.
 
 It is healthy when all of its tasks have been running for `min_healthy_ns` of the watch; a restart
-begins that count anew. It is unhealthy when a task fails, or at the deadline.
+begins that count anew. Where the watch uses checks, they must pass for all of that time too. It is
+unhealthy when a task fails, or at the deadline.
 """
+
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from roost.model.duration import format_duration
 from roost.model.messages import Health, HealthWatch
 from roost.model.task_state import TaskEvent
+from roost.runner.checks import CheckState
 from roost.runner.records import AllocationRecord
 from roost.runner.task import noted
 
 
-def judge(allocation: AllocationRecord, may_start: bool, now_ns: int) -> AllocationRecord:
+def judge(
+    allocation: AllocationRecord, gates: Sequence[CheckState], may_start: bool, now_ns: int
+) -> AllocationRecord:
     watch = _open_watch(allocation)
     if watch is None:
         return allocation
@@ -25,23 +31,24 @@ def judge(allocation: AllocationRecord, may_start: bool, now_ns: int) -> Allocat
         if not may_start and not allocation.has_runs:
             return allocation
         allocation = replace(allocation, watched_since_ns=now_ns)
-    verdict_ns, healthy = _verdict(allocation, watch)
+    verdict_ns, healthy = _verdict(allocation, watch, gates)
     if now_ns < verdict_ns:
         return allocation
     if healthy:
         return replace(allocation, health=Health(watch.id, True, now_ns))
     reason = (
-        f"The tasks had not run for the min_healthy_time of {format_duration(watch.min_healthy_ns)}"
+        f"The {_laggard(allocation, watch, gates)}"
+        f" for the min_healthy_time of {format_duration(watch.min_healthy_ns)}"
         f" by the healthy_deadline of {format_duration(watch.deadline_ns)}"
     )
     return _unhealthy(allocation, watch, reason, now_ns)
 
 
-def next_verdict_ns(allocation: AllocationRecord) -> int | None:
+def next_verdict_ns(allocation: AllocationRecord, gates: Sequence[CheckState]) -> int | None:
     watch = _open_watch(allocation)
     if watch is None or allocation.ending or not allocation.watched_since_ns:
         return None
-    return _verdict(allocation, watch)[0]
+    return _verdict(allocation, watch, gates)[0]
 
 
 def _open_watch(allocation: AllocationRecord) -> HealthWatch | None:
@@ -49,15 +56,30 @@ def _open_watch(allocation: AllocationRecord) -> HealthWatch | None:
     return None if watch and health and health.watch_id == watch.id else watch
 
 
-def _verdict(allocation: AllocationRecord, watch: HealthWatch) -> tuple[int, bool]:
+def _verdict(
+    allocation: AllocationRecord, watch: HealthWatch, gates: Sequence[CheckState]
+) -> tuple[int, bool]:
     """When the verdict falls if nothing changes, and whether it is "healthy"."""
     deadline_ns = allocation.watched_since_ns + watch.deadline_ns
     tasks = allocation.tasks.values()
-    if all(task.phase == "running" for task in tasks):
-        since_ns = max([allocation.watched_since_ns, *(task.state.started_ns for task in tasks)])
+    times = [task.state.started_ns if task.phase == "running" else None for task in tasks]
+    times += (gate.fit_since_ns for gate in gates if watch.use_checks)
+    if None not in times:
+        since_ns = max([allocation.watched_since_ns, *filter(None, times)])
         if since_ns + watch.min_healthy_ns <= deadline_ns:
             return since_ns + watch.min_healthy_ns, True
     return deadline_ns, False
+
+
+def _laggard(allocation: AllocationRecord, watch: HealthWatch, gates: Sequence[CheckState]) -> str:
+    """A check is blamed if it failed, or was late in passing though it had the time."""
+    latest_ns = allocation.watched_since_ns + watch.deadline_ns - watch.min_healthy_ns
+    for gate in gates if watch.use_checks else ():
+        late = gate.fit_since_ns is None or gate.fit_since_ns > latest_ns
+        failed = gate.last is not None and gate.last.status != "passing"
+        if late and (failed or (gate.runs and gate.began_ns <= latest_ns)):
+            return f"{gate.summary} had not passed"
+    return "tasks had not run"
 
 
 def _unhealthy(

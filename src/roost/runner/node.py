@@ -6,27 +6,38 @@ fields. Call `advance` again at `next_wake_ns`. After a crash, make a new one fr
 A new runner decides nothing until the keeper has listed its runs. It starts nothing until it has
 heard from the server, which may have moved the work while the node was away; but after
 SERVER_WAIT_NS it carries on with what it last knew.
+
+An allocation with `stop_on_client_after` is the exception: it starts only after a ServerHeard. Each
+one moves the deadline at which the keeper stops its runs, so they end though the agent be frozen.
 """
 
 from collections.abc import Iterable, Mapping
 from random import Random
 
-from roost.model.messages import AllocationReport, Assignments
+from msgspec.structs import replace
+
+from roost.model.messages import AllocationReport, Assignments, CheckResult, VolumeReport
 from roost.model.record import SECOND, Record
 from roost.runner import allocation
+from roost.runner.checks import Checks
 from roost.runner.events import (
     Effect,
     Event,
+    Probed,
     ReleaseRun,
     RunEvent,
     RunsListed,
     RunStarted,
+    ServerHeard,
+    StartRun,
     StopRun,
     Suspend,
 )
 from roost.runner.records import AllocationRecord
+from roost.runner.volumes import VolumeOrders
 
 SERVER_WAIT_NS = 20 * SECOND
+_PINGS_PER_LIMIT = 4
 
 
 class Actions(Record, frozen=True):
@@ -34,6 +45,7 @@ class Actions(Record, frozen=True):
     store: tuple[AllocationRecord, ...] = ()
     effects: tuple[Effect, ...] = ()
     reports: tuple[AllocationReport, ...] = ()
+    volumes: tuple[VolumeReport, ...] = ()
 
 
 class NodeRunner:
@@ -46,6 +58,9 @@ class NodeRunner:
         self._unreported = dict.fromkeys(self._allocations)  # An Ack may have died with the agent.
         self._in_given_room: dict[str, None] = {}
         self._wakes: dict[str, int] = {}
+        self._deadlines: dict[str, int] = {}  # On the keeper's clock, unlike every other time here.
+        self._checks: dict[str, Checks] = {}
+        self._volumes = VolumeOrders()
         self._effects: list[Effect] = []
         self._reports: list[AllocationReport] = []
         self._server_wait_ends_ns: int | None = now_ns + SERVER_WAIT_NS
@@ -64,11 +79,33 @@ class NodeRunner:
         times = (*self._wakes.values(), self._server_wait_ends_ns)
         return min((at_ns for at_ns in times if at_ns is not None), default=None)
 
+    @property
+    def ping_interval_ns(self) -> int | None:
+        """If set, the runner needs a ServerHeard this often, and after each Assignments."""
+        limits = (
+            each.stop_after_ns or SERVER_WAIT_NS
+            for each in self._allocations.values()
+            if (each.stop_after_ns or each.limited) and not each.has_ended
+        )
+        return min((limit_ns // _PINGS_PER_LIMIT for limit_ns in limits), default=None)
+
+    def check_results(self, allocation_id: str) -> list[CheckResult]:
+        return self._checks[allocation_id].results()
+
     def handle(self, event: Event, now_ns: int) -> None:
         """Assignments must have been accepted by the node's session."""
         match event:
             case Assignments():
                 self._assign(event, now_ns)
+                self._volumes.assign(event)
+            case VolumeReport():
+                self._volumes.finished(event)
+            case ServerHeard():
+                self._renew(event.asked_ns, now_ns)
+            case Probed():
+                if checks := self._checks.get(event.allocation_id):
+                    checks.hear(event, now_ns)
+                    self._changed[event.allocation_id] = None
             case RunsListed():
                 self._compare_runs(event.runs, now_ns)
             case Suspend():
@@ -89,19 +126,23 @@ class NodeRunner:
         delete, store = [], []
         for id in list(self._changed):
             before, after = self._acted_on.get(id), self._advance_one(id, may_start, now_ns)
-            self._effects += allocation.effects(before, after, self._repeat_stops)
+            self._effects += map(
+                self._completed, allocation.effects(before, after, self._repeat_stops)
+            )
             self._report(before, after)
             if after.forgotten and after.has_ended:
-                del self._allocations[id]
+                del self._allocations[id], self._checks[id]
+                self._deadlines.pop(id, None)
                 self._acted_on.pop(id, None)
                 delete.append(id)
             elif after != before:
                 self._acted_on[id] = after
                 store.append(after)
-        actions = Actions(tuple(delete), tuple(store), tuple(self._effects), tuple(self._reports))
+        effects = (*self._effects, *self._volumes.begin(self._allocations.values()))
+        reports, volumes = tuple(self._reports), self._volumes.take_reports()
         self._changed, self._unreported, self._effects, self._reports = {}, {}, [], []
         self._repeat_stops = False
-        return actions
+        return Actions(tuple(delete), tuple(store), effects, reports, volumes)
 
     def _may_start(self, now_ns: int) -> bool:
         if self._server_wait_ends_ns is not None and self._server_wait_ends_ns <= now_ns:
@@ -109,14 +150,42 @@ class NodeRunner:
         return self._server_wait_ends_ns is None and not (self._suspended or self._in_given_room)
 
     def _advance_one(self, id: str, may_start: bool, now_ns: int) -> AllocationRecord:
-        record = self._allocations[id]
+        record, checks = self._allocations[id], self._checks[id]
+        may_start = may_start and (id in self._deadlines or not record.stop_after_ns)
         if self._suspended:
             record = allocation.suspend(record, now_ns)
-        record = self._allocations[id] = allocation.advance(record, may_start, now_ns)
+        record = self._allocations[id] = allocation.advance(record, checks, may_start, now_ns)
+        self._effects += checks.probes(record, now_ns)
         self._wakes.pop(id, None)
-        if (wake_ns := allocation.next_wake_ns(record, now_ns)) is not None:
+        if (wake_ns := allocation.next_wake_ns(record, checks, now_ns)) is not None:
             self._wakes[id] = wake_ns
         return record
+
+    def _completed(self, effect: Effect) -> Effect:
+        """Adds to a start what the allocation's own record does not tell."""
+        if not isinstance(effect, StartRun):
+            return effect
+        inherits = tuple(
+            id
+            for id in effect.assignment.inherits
+            if id not in self._allocations or self._allocations[id].has_ended
+        )
+        deadline_ns = self._deadlines.get(effect.assignment.id)
+        return replace(effect, deadline_ns=deadline_ns, inherits=inherits)
+
+    def _renew(self, asked_ns: int, now_ns: int) -> None:
+        for id, record in list(self._allocations.items()):
+            if record.has_ended or record.lost or not (record.stop_after_ns or record.limited):
+                continue
+            deadline_ns = self._deadlines.get(id)
+            if deadline_ns is not None and deadline_ns <= asked_ns:
+                self._put(allocation.lost(record, now_ns))
+                continue
+            self._deadlines.pop(id, None)
+            if record.stop_after_ns:
+                self._deadlines[id] = asked_ns + record.stop_after_ns
+            self._effects += allocation.limits(record, self._deadlines.get(id))
+            self._put(replace(record, limited=True))
 
     def _report(self, before: AllocationRecord | None, after: AllocationRecord) -> None:
         if after.assignment.order == "ended" or after.forgotten:
@@ -133,6 +202,7 @@ class NodeRunner:
     def _put(self, record: AllocationRecord) -> None:
         self._allocations[record.id] = record
         self._changed[record.id] = None
+        self._checks.setdefault(record.id, Checks())
         if allocation.holds_given_room(record):
             self._in_given_room[record.id] = None
         else:

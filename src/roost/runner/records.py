@@ -24,6 +24,7 @@ class TaskRecord(Record, frozen=True):
     due_ns: int = 0  # When "waiting" or "draining" is over.
     window: RestartWindow = RestartWindow()
     suspended: bool = False  # The run is being stopped only because the node is going down.
+    ailing: bool = False  # The run is being stopped because a check asks for a restart.
 
 
 class AllocationRecord(Record, frozen=True, kw_only=True):
@@ -32,7 +33,9 @@ class AllocationRecord(Record, frozen=True, kw_only=True):
     tasks: dict[str, TaskRecord]
     runs: int = 0  # How many were asked for, which makes each one's name new.
     ending: bool = False  # Told to stop, or a task failed. There is no way back.
+    lost: bool = False  # It is ending because the node went too long without a server.
     forgotten: bool = False
+    limited: bool = False  # The keeper may have a deadline for its runs.
     watched_since_ns: int = 0
     health: Health | None = None
 
@@ -47,6 +50,12 @@ class AllocationRecord(Record, frozen=True, kw_only=True):
     @property
     def is_batch(self) -> bool:
         return self.job.type in ("batch", "sysbatch")
+
+    @property
+    def stop_after_ns(self) -> int:
+        """How long it may run without a word from a server; 0 for ever."""
+        disconnect = self.group.disconnect
+        return (disconnect and disconnect.stop_on_client_after_ns) or 0
 
     @property
     def has_runs(self) -> bool:

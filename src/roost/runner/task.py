@@ -64,14 +64,18 @@ def failed_to_start(task: TaskRecord, failure: RunFailed, context: Context) -> T
     task = noted(task, TaskEvent(failure.stage, context.now_ns, failure.reason))
     if context.ending:
         return _killed(task, context.now_ns)
+    task = _count_failure(task)
     if failure.transient:
         return _apply_policy(task, context)
     return _give_up(task, "Trying again would meet the same error", context.now_ns)
 
 
 def ended(task: TaskRecord, end: RunEnded, context: Context) -> TaskRecord:
+    if end.expired and not end.started_ns:
+        return _killed(task, context.now_ns)
     task = started(task, end.started_ns)
-    done = context.is_batch and end.exit_code == 0 and not task.suspended
+    clean = end.exit_code == 0 and not task.ailing
+    done = context.is_batch and clean and not task.suspended
     if end.earlier_boot and not done:
         return vanished(task, context)
     task = noted(task, _terminated(end))
@@ -79,7 +83,16 @@ def ended(task: TaskRecord, end: RunEnded, context: Context) -> TaskRecord:
         return _killed(task, context.now_ns)
     if done:
         return _dead(task, end.at_ns)
-    return _interrupted(task, context) if task.suspended else _apply_policy(task, context)
+    if task.suspended:
+        return _interrupted(task, context)
+    return _apply_policy(task if clean else _count_failure(task), context)
+
+
+def ail(task: TaskRecord, reason: str, now_ns: int) -> TaskRecord:
+    """Marks a running task to be stopped, and its end to count as a failure."""
+    if task.phase != "running" or task.ailing:
+        return task
+    return replace(noted(task, TaskEvent("Restart Signaled", now_ns, reason)), ailing=True)
 
 
 def vanished(task: TaskRecord, context: Context) -> TaskRecord:
@@ -115,6 +128,10 @@ def suspend(task: TaskRecord, spec: Task, now_ns: int) -> TaskRecord:
     if task.phase not in ("running", "draining"):
         return task
     return replace(stop(task, spec, 0, now_ns), suspended=True)
+
+
+def _count_failure(task: TaskRecord) -> TaskRecord:
+    return replace(task, state=replace(task.state, failures=task.state.failures + 1))
 
 
 def _terminated(end: RunEnded) -> TaskEvent:

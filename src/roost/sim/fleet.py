@@ -1,7 +1,8 @@
 """Many simulated nodes in one process, each on a real WebSocket.
 
 An active node runs the real session and runner. Its tasks are pretence: each starts at once, a
-batch task then succeeds, and any other runs until it is stopped. A passive node only heartbeats.
+batch task then succeeds, and any other runs until it is stopped. Checks pass, and volumes have no
+folders. A passive node only heartbeats.
 A node's id follows from its name, so a fleet that is started again is the same fleet.
 """
 
@@ -18,7 +19,7 @@ from random import Random
 
 import roost
 from roost.host.errors import StartupError
-from roost.model.messages import Assignments, Call, Failure
+from roost.model.messages import Assignments, Call, Failure, VolumeOrder, VolumeReport
 from roost.model.node import DriverStatus, Fingerprint
 from roost.model.resources import Resources
 from roost.node.calls import Calls
@@ -27,7 +28,17 @@ from roost.node.lifetime import run_until
 from roost.node.link import Dialer, Link
 from roost.node.pacer import Pacer
 from roost.protocol.node_session import NodeSession
-from roost.runner.events import RunEnded, RunsListed, RunStarted, StartRun, StopRun
+from roost.runner.events import (
+    ChangeVolume,
+    Probe,
+    Probed,
+    RunEnded,
+    RunsListed,
+    RunStarted,
+    ServerHeard,
+    StartRun,
+    StopRun,
+)
 from roost.runner.node import Actions, NodeRunner
 
 log = logging.getLogger(__name__)
@@ -106,6 +117,13 @@ class SimulatedNode:
     def assigned(self, message: Assignments) -> None:
         self._pacer.handle(message)
 
+    def ping_interval_ns(self) -> int | None:
+        return self._runner.ping_interval_ns
+
+    def heard(self, asked_ns: int) -> None:
+        if self._runner.ping_interval_ns is not None:
+            self._pacer.handle(ServerHeard(asked_ns))
+
     def called(self, call: Call) -> None:
         self._calls.answer(call.id, _no_answer())
 
@@ -119,7 +137,17 @@ class SimulatedNode:
                 and self._runner.allocations[effect.assignment.id].is_batch
             ):
                 self._pacer.handle(RunEnded(effect.run, now_ns, now_ns, exit_code=0))
-        self.link.report(actions.reports)
+            if isinstance(effect, Probe):
+                self._pacer.handle(Probed(effect.assignment.id, effect.number, "passing"))
+            if isinstance(effect, ChangeVolume):
+                self._pacer.handle(_pretended(effect.order))
+        self.link.report(actions)
+
+
+def _pretended(order: VolumeOrder) -> VolumeReport:
+    if order.order == "delete":
+        return VolumeReport(order.id, "deleted")
+    return VolumeReport(order.id, "created", f"/simulated/volumes/{order.id}")
 
 
 async def _no_answer() -> AsyncIterator[Failure]:
