@@ -216,7 +216,7 @@ def test_the_reconciler_as_a_table(world, row, sticky):
 
     ends = {
         "running": [],
-        "failed": [world.report_of(old, "failed")],
+        "failed": [world.report_of(old, "failed", tasks={"main": TaskState(failures=1)})],
         "stopped": [commands.StopAllocation(old.id), world.report_of(old, "complete")],
     }
     troubles = {"ready": [], "draining": [commands.DrainNode("n1", commands.DrainSpec())]}
