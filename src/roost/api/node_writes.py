@@ -23,7 +23,7 @@ class _DrainSpec(Body):
 
 class _Drain(Body):
     drain_spec: _DrainSpec | None = None
-    mark_eligible: bool = False
+    mark_eligible: bool = False  # It counts when a drain ends, but `nomad` always sends it.
     meta: dict[str, str] = {}
 
 
@@ -37,8 +37,6 @@ async def drain(request: web.Request) -> web.Response:
     check_meta(body.meta)
     spec = None
     if asked := body.drain_spec:
-        if body.mark_eligible:
-            raise Refused("MarkEligible is for ending a drain: a draining node takes no work")
         spec = DrainSpec(asked.deadline or 0, bool(asked.ignore_system_jobs))
     command = DrainNode(request.match_info["id"], spec, body.mark_eligible, body.meta)
     return await _update(request, command)
