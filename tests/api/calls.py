@@ -53,3 +53,10 @@ def document(name, count=1, task=(), **top):
 
 def log_of(cluster):
     return (cluster.server.home / "agent.log").read_text()
+
+
+def refusal(cluster, method, path, body=None, status=400):
+    """The text of an answer that must be an error."""
+    answer = ask(cluster, method, path, body)
+    assert answer.status == status, answer.text
+    return answer.text

@@ -15,12 +15,16 @@ ROUTES = [(route.method, route.path.replace(":.+", "")) for route in routes()]
 NOT_OBJECTS = [b"{", b"[]", b"null", b"7", b"\xff\xfe", b'{"a": "\\ud800"}', b"[" * 100_000]
 FIELDS = (
     "Job JobHCL Variables Canonicalize Submission EnforceIndex JobModifyIndex Diff Target Count "
-    "Message Meta EvalOptions JobVersion EnforcePriorVersion All Groups Pause Prefix Context"
+    "Message Meta EvalOptions JobVersion EnforcePriorVersion All Groups Pause Prefix Context "
+    "DrainSpec MarkEligible Eligibility Name Description SchedulerConfiguration NodeIdentityTTL "
+    "SchedulerAlgorithm PreemptionConfig Volume HealthyAllocationIDs UnhealthyAllocationIDs"
 )
 PARAMETERS = (
     "index wait prefix per_page next_token reverse filter namespace region version diffs "
-    "diff_version all purge resources task type origin offset plain node_id related meta"
+    "diff_version all purge resources task type origin offset plain node_id related meta node_pool "
+    "job_id task_group volume_name format"
 )
+READS_NO_BODY = re.compile("/stop|/fail|/purge|/system/|/node/{id}/evaluate")
 VALUES = [None, True, -1, 2**64, 1e308, "", "\0", [[]], {"a": {"b": 2**70}}]
 
 
@@ -29,15 +33,19 @@ def filled(one_node):
     """Each route's path, naming things that exist."""
     one_node.put("/v1/jobs", document("web"))
     (allocation,) = wait(lambda: one_node.running("web"), "web to run")
+    volume = {"Name": "data", "NodeID": allocation["NodeID"], "HostPath": str(one_node.root)}
     ids = {
+        "volume": one_node.put("/v1/volume/host/register", {"Volume": volume})["Volume"]["ID"],
         "deployment": one_node.get("/v1/job/web/deployment")["ID"],
         "evaluation": allocation["EvalID"],
         "node": allocation["NodeID"],
     }
-    return {
-        path: path.format(job="web", call_id="x", id=ids.get(path.split("/")[2], allocation["ID"]))
-        for _, path in ROUTES
-    }
+
+    def fill(path):
+        row = "default" if "/pool/" in path else ids.get(path.split("/")[2], allocation["ID"])
+        return path.format(job="web", call_id="x", id=row)
+
+    return {path: fill(path) for _, path in ROUTES}
 
 
 def is_no_fault(answer):
@@ -74,7 +82,7 @@ def test_every_read_carries_nomads_headers(one_node, filled):
 
 def test_a_body_that_is_no_json_object_gets_400(one_node, filled):
     for method, path in ROUTES:
-        if method == "PUT" and not re.search("/stop|/fail", path):  # Those two read no body.
+        if method == "PUT" and not READS_NO_BODY.search(path):
             for body in NOT_OBJECTS:
                 answer = ask(one_node, method, filled[path], body)
                 assert (answer.status, answer.text[:18]) == (400, "the request's body"), path
@@ -111,8 +119,9 @@ def test_no_parameter_or_id_is_a_fault(one_node, filled):
 
 def test_no_field_is_a_fault(one_node, filled):
     usual = document("web") | {"Target": {"Group": "g"}, "JobHCL": "x", "JobVersion": 9}
+    usual |= {"Name": "pool"}
     for method, path in ROUTES:
-        for field in FIELDS.split() if method == "PUT" and "/stop" not in path else ():
+        for field in FIELDS.split() if method == "PUT" and not READS_NO_BODY.search(path) else ():
             for value in VALUES:
                 answer = ask(one_node, method, filled[path], usual | {field: value})
                 assert is_no_fault(answer), (path, field, value)

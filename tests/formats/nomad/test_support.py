@@ -6,11 +6,26 @@ from roost.formats.nomad import review_job
 from roost.formats.nomad.findings import noun_of
 from roost.formats.nomad.support import HONOURED, RAW_EXEC_SUPPORT, SUPPORT
 from roost.model import limits
-from roost.model.job import Job
+from roost.model.job import Group, Job
 from roost.model.job.schema import settings
-from tests.formats.nomad.documents import in_group, in_task, job
+from roost.model.record import SECOND
+from tests.formats.nomad.documents import in_group, in_task, job, task
 
 MANUAL = Path(__file__).parents[3] / "docs" / "job-settings.md"
+CSI = {"AccessMode": "single-node-writer", "AttachmentMode": "file-system"}
+
+
+def with_volume(job_type="service", **fields):
+    """Each field goes to the group if that has such a setting, and else to its volume."""
+    of_group = {s.json: fields.pop(s.json) for s in settings(Group) if s.json in fields}
+    return in_group(job_type, Volumes={"v": {"Type": "host", "Source": "s"} | fields}, **of_group)
+
+
+def with_check(service=(), **fields):
+    check = {"Type": "http", "Path": "/", "Interval": SECOND, "Timeout": SECOND} | fields
+    return in_group(
+        Services=[{"Name": "web", "PortLabel": "80", "Checks": [check], **dict(service)}]
+    )
 
 
 def reached(block, passes):
@@ -35,13 +50,16 @@ def test_every_row_names_a_setting():
 @pytest.mark.parametrize(
     ("document", "message"),
     [
-        (job(Type="system"), 'job "j": type "system" is not supported yet'),
+        (with_volume(Type="csi", **CSI), 'volume "v": type "csi" is not supported yet'),
+        (with_volume(AttachmentMode="block-device"), 'attachment_mode "block-device" is not'),
+        (with_volume(Tasks=[task(VolumeMounts=[{"Volume": "v"}])]), "in ROOST_VOLUME_<name>"),
+        (with_check(Type="grpc"), 'type "grpc" is not supported yet'),
+        (with_check(Type="script", Command="x", TaskName="t"), 'type "script" is not supported'),
         (job(Namespace="prod"), 'namespace "prod" is not supported yet'),
         (in_group(Networks=[{"Mode": "bridge"}]), 'network 1: mode "bridge" is not supported yet'),
         (in_task(Vault={}), 'task "t": vault is not supported yet'),
         (in_task(Artifacts=[{"GetterSource": "x"}]), "artifact 1 is not supported yet"),
         (in_task(Config={"command": "x", "denied_envvars": ["A"]}), "config.denied_envvars is not"),
-        (in_group(Disconnect={"Replace": False}), "replace false is not supported yet"),
         (in_group(Services=[{"Connect": {"Native": True}}]), "connect is not supported yet"),
     ],
 )
@@ -54,8 +72,16 @@ def test_a_job_that_would_run_wrongly_is_refused(document, message):
     ("document", "message"),
     [
         (in_task(Driver="docker"), "no Roost node offers it, so the task will wait"),
-        (in_group(Services=[{"Name": "web"}]), 'service "web" is not supported yet'),
-        (job(Migrate={"MaxParallel": 2}), 'job "j": migrate is not supported yet'),
+        (in_group(Services=[{"Name": "web"}]), 'service "web" has no effect without a check'),
+        (with_check({"Tags": ["a"]}), "tags is not supported yet"),
+        (with_check({"AddressMode": "alloc"}), "checks go to the node's address"),
+        (job(Update={"Stagger": 5}), "update: stagger is not supported yet"),
+        (job(Update={"MaxParallel": 0, "Canary": 1}), "canary has no effect"),
+        (job(Update={"MaxParallel": 0, "AutoRevert": True}), "auto_revert has no effect"),
+        (job(Migrate={"MaxParallel": 0}), "max_parallel is 0, so a drain"),
+        (in_group(EphemeralDisk={"Migrate": True}), "data is not copied between nodes"),
+        (job(Type="sysbatch", Spreads=[{"Attribute": "a"}]), "no effect on a sysbatch job"),
+        (with_volume(Sticky=True, Disconnect={"Replace": True}), "replace has no effect"),
         (in_task(Resources={"IOPS": 1}), "iops is deprecated, and ignored"),
         (in_task(Resources={"Networks": [{}]}), "network is deprecated; move it to the group"),
     ],
@@ -65,6 +91,43 @@ def test_a_job_that_runs_properly_without_a_setting_is_warned(document, message)
     [warning] = review.warnings
     assert review.errors == ()
     assert message in warning.message
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        job(Type="system", NodePool="edge", Update={"Canary": 100}),
+        job(Type="sysbatch"),
+        with_check(Protocol="https", CheckRestart={"Limit": 3}),
+        job(Migrate={"MaxParallel": 2}, Update={"HealthCheck": "manual"}),
+        in_group(Disconnect={"LostAfter": 5, "Replace": False, "Reconcile": "keep_original"}),
+        in_group(Disconnect={"StopOnClientAfter": 5}, EphemeralDisk={"Sticky": True}),
+        with_volume(Sticky=True, AccessMode="single-node-single-writer"),
+        with_volume(PerAlloc=True, ReadOnly=True, AttachmentMode="file-system"),
+    ],
+)
+def test_what_is_honoured_gets_no_word(document):
+    review = review_job(document)
+    assert (review.errors, review.warnings) == ((), ())
+
+
+@pytest.mark.parametrize(
+    ("document", "message"),
+    [
+        (job(Type="system", Update={"Canary": 101}), "canary is 101"),
+        (job(Update={"ProgressDeadline": 60 * SECOND}), "it must be less than progress_deadline"),
+        (job(Migrate={"HealthyDeadline": 5}), "it must be less than healthy_deadline"),
+        (with_volume(Sticky=True, PerAlloc=True), "per_alloc cannot be used with sticky"),
+        (with_volume("system", Sticky=True), "sticky is not for system jobs"),
+        (with_volume("sysbatch", Sticky=True), "sticky is not for sysbatch jobs"),
+        (with_check(Protocol="ftp"), 'protocol is "ftp"'),
+        (in_group("system", Count=2), "count is 2"),
+        (in_group("sysbatch", Count=2), "count is 2"),
+        (in_group(Volumes={"a=b": {"Type": "host", "Source": "s"}}), 'cannot hold "="'),
+    ],
+)
+def test_a_policy_that_cannot_work_is_refused_by_name(document, message):
+    assert message in review_job(document).errors[0].message
 
 
 def support_rows():

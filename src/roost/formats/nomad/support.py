@@ -34,7 +34,8 @@ def _honoured(*lines: str) -> dict[str, Gap | None]:
 
 
 _NO_EFFECT = _warning("it has no effect")
-_NO_SERVICES = _warning("it is not registered, and its checks neither run nor hold up an update")
+_NO_CATALOGUE = _warning("services are not registered in a catalogue")
+_NODE_ADDRESS = _warning("checks go to the node's address", unless=("host",))
 _NO_CONSUL = _warning("Roost does not talk to Consul")
 _NO_CSI = _error("Roost does not use CSI plug-ins")
 _NOT_DISPATCHED = _error("jobs are not launched from other jobs")
@@ -62,8 +63,7 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     job.Group: {
         **_honoured("name count tasks constraints affinities spreads meta networks"),
         **_honoured("ephemeral_disk restart reschedule update scaling shutdown_delay_ns"),
-        **_honoured("volumes migrate disconnect"),
-        "services": _NO_SERVICES,
+        **_honoured("services volumes migrate disconnect"),
         "consul": _NO_CONSUL,
         "max_client_disconnect_ns": _warning("a lost node's allocations are replaced at once"),
         "stop_after_client_disconnect_ns": _SECOND_COPY,
@@ -71,9 +71,8 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     },
     job.Task: {
         **_honoured("name user config env meta resources restart logs constraints affinities"),
-        **_honoured("kill_signal kill_timeout_ns shutdown_delay_ns"),
+        **_honoured("kill_signal kill_timeout_ns shutdown_delay_ns services"),
         "driver": _warning("no Roost node offers it, so the task will wait", unless=("raw_exec",)),
-        "services": _NO_SERVICES,
         "templates": _error("the task would start without the file"),
         "artifacts": _error("the task would start without the download"),
         "dispatch_payload": _NOT_DISPATCHED,
@@ -132,7 +131,37 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
         "max_parallel health_check min_healthy_time_ns healthy_deadline_ns"
     ),
     job.Disconnect: _honoured("lost_after_ns replace reconcile stop_on_client_after_ns"),
-    job.Service: {"connect": _error("there is no service mesh to carry the task's traffic")},
+    job.Service: {
+        **_honoured("name provider port task checks check_restart on_update"),
+        "address": _NODE_ADDRESS._replace(unless=()),
+        "address_mode": _NODE_ADDRESS,
+        "tags": _NO_CATALOGUE,
+        "canary_tags": _NO_CATALOGUE,
+        "enable_tag_override": _NO_CATALOGUE,
+        "meta": _NO_CATALOGUE,
+        "canary_meta": _NO_CATALOGUE,
+        "tagged_addresses": _NO_CATALOGUE,
+        "weights": _NO_CATALOGUE._replace(unless=(job.Weights(),)),
+        "cluster": _NO_CONSUL,
+        "kind": _NO_CONSUL,
+        "identity": _NO_CONSUL,
+        "connect": _error("there is no service mesh to carry the task's traffic"),
+    },
+    job.Check: {
+        **_honoured("name port task interval_ns timeout_ns initial_status on_update check_restart"),
+        **_honoured("protocol method path header body tls_skip_verify tls_server_name"),
+        **_honoured("success_before_passing failures_before_warning failures_before_critical"),
+        "type": _error("the task would count as healthy unchecked", unless=("http", "tcp")),
+        "address_mode": _NODE_ADDRESS,
+        "command": _NO_EFFECT,
+        "args": _NO_EFFECT,
+        "grpc_service": _NO_EFFECT,
+        "grpc_use_tls": _NO_EFFECT,
+        "expose": _NO_CONSUL,
+        "advertise": _NO_CONSUL,
+        "notes": _NO_CATALOGUE,
+    },
+    job.CheckRestart: _honoured("limit grace_ns ignore_warnings"),
     job.Scaling: {**_honoured("type min max enabled"), "policy": _NO_AUTOSCALER},
     job.Logs: {**_honoured("max_files max_file_size_mb disabled"), "enabled": _NO_EFFECT},
     job.RestartPolicy: {
@@ -183,6 +212,8 @@ def check_support(site: Site) -> None:
         else:
             shown = f"{site.shown(setting.field)} " if gap.unless and not setting.block else ""
             _report(site, gap, setting.field, shown + _not_yet(gap))
+    if isinstance(site.block, job.Service) and not site.block.checks:
+        site.findings.warn(site.path, f"has no effect without a check: {_NO_CATALOGUE.consequence}")
     if isinstance(site.block, job.Task) and site.block.driver == "raw_exec":
         for key in site.block.config:
             if gap := RAW_EXEC_SUPPORT.get(key):

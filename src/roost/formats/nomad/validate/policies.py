@@ -86,6 +86,9 @@ def check_update(update: UpdateStrategy, site: Site) -> None:
         site.error("auto_promote", "needs a canary to promote")
     if site.job.type == "system" and update.canary > 100:
         site.wrong("canary", "in a system job it is a percentage of nodes, so at most 100")
+    for field in ("canary", "auto_revert"):
+        if update.max_parallel == 0 and getattr(update, field):
+            site.warn(field, "has no effect: with max_parallel = 0 there is no deployment")
 
 
 def check_migrate(migrate: MigrateStrategy, site: Site) -> None:
@@ -93,6 +96,10 @@ def check_migrate(migrate: MigrateStrategy, site: Site) -> None:
     site.not_negative("max_parallel", "min_healthy_time_ns", "healthy_deadline_ns")
     if migrate.min_healthy_time_ns > migrate.healthy_deadline_ns >= 0:
         site.less_than("min_healthy_time_ns", "healthy_deadline_ns")
+    if migrate.max_parallel == 0:
+        site.warn(
+            "max_parallel", "is 0, so a drain moves no healthy allocation before its deadline"
+        )
 
 
 def check_disconnect(disconnect: Disconnect, site: Site) -> None:

@@ -48,6 +48,8 @@ def check_check(check: Check, site: Site) -> None:
     )
     if check.type == "http":
         site.required("path")
+        if not _REFERENCE.search(check.protocol):
+            site.one_of("protocol", "", "http", "https")
         if "://" in check.path.partition("?")[0]:
             site.wrong("path", "it must be a path, not a whole URL")
     elif check.type == "script":
