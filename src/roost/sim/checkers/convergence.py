@@ -1,0 +1,62 @@
+"""Once every fault is healed, the records are true, and whatever can run does."""
+
+from collections.abc import Iterable, Iterator
+
+from roost.model.job import Group
+from roost.model.registration import JobVersion
+from roost.sim.checkers import facts
+from roost.sim.machine import Machine
+from roost.sim.trace import Violation, named
+from roost.state.committed import Committed
+
+_RULE = "convergence"
+
+
+def check_converged(state: Committed, machines: Iterable[Machine]) -> None:
+    for machine in machines:
+        _check_machine(state, machine)
+    for deployment in state.deployments:
+        if deployment.active:
+            raise Violation(_RULE, f"the deployment of {deployment.job} goes on", deployment.job)
+    for volume in state.volumes:
+        if volume.state != "ready":
+            raise Violation(_RULE, f"a volume on {volume.node_id} is still {volume.state}")
+    for version in facts.running_jobs(state):
+        deployment = state.deployment_of(version)
+        if deployment is None or deployment.status == "successful":
+            for group in version.spec.groups:
+                for complaint in _undone(state, version, group):
+                    raise Violation(_RULE, f"{version.job} {complaint}", version.job)
+
+
+def _check_machine(state: Committed, machine: Machine) -> None:
+    node = state.nodes.get(machine.name)
+    if node is None or node.status != "ready":
+        raise Violation(_RULE, f"{machine.name} has not come back")
+    running = {run.assignment.id for run in machine.keeper.running()}
+    for each in facts.holders(state, node.id):
+        if (each.desired, each.status) != ("run", "running") or each.id not in running:
+            truth = "runs" if each.id in running else "does not run"
+            text = f"{named(each)} is to {each.desired}, is said to be {each.status}, and {truth}"
+            raise Violation(_RULE, text, each.job)
+        running.remove(each.id)
+    if running:
+        raise Violation(_RULE, f"{min(running)[:4]} runs on {node.name}, and nobody wants it")
+
+
+def _undone(state: Committed, version: JobVersion, group: Group) -> Iterator[str]:
+    job, current = version.spec, facts.current(state, version.job, group.name)
+    live = [each for each in current if each.live]
+    done = [a for a in current if a.status == "complete" and job.type.endswith("batch")]
+    taken = {facts.seat_of(job, each) for each in (*live, *done)}
+    roomy = [node.id for node in state.nodes if facts.surely_fits(state, node, version, group)]
+    if job.on_every_node:
+        empty = [each for each in roomy if each not in taken and group.count]
+        yield from (f"has no {group.name} on {each}, which has room" for each in empty)
+        return
+    if len(live) > group.count:
+        yield f"runs {len(live)} of {group.name}, and wants {group.count}"
+    if roomy and (missing := [slot for slot in range(group.count) if slot not in taken]):
+        yield f"lacks {group.name}{missing}, though {roomy[0]} has room"
+    if roomy and any(each.job_index != version.create_index for each in live):
+        yield f"runs an old version of {group.name}, though {roomy[0]} has room"

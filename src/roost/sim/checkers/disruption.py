@@ -1,0 +1,88 @@
+"""Invariant 4: updates, drains and evictions share one count of a group's slots out of service.
+
+Each may raise that count only up to its own `max_parallel`. Failures, operators, scaling down and
+drains past their deadline are bound by no limit, but add to the count.
+"""
+
+from roost.model.allocation import Allocation
+from roost.model.job import Group
+from roost.model.registration import JobVersion
+from roost.sim.checkers import facts
+from roost.sim.checkers.checker import Checker
+from roost.sim.trace import Violation, named
+
+_RULE = "invariant 4"
+
+
+class Disruption(Checker):
+    def allocation(self, old: Allocation | None, new: Allocation) -> None:
+        if old is None or not old.live or new.desired == "run":
+            return
+        version = self.state.current_version(new.job)
+        group = version.spec.group(new.group) if version else None
+        if version is None or group is None or version.spec.stop:
+            return
+        if new.desired == "evict":
+            cause, limit = "an eviction", _migrate_limit(group)
+        elif new.drained:
+            cause, limit = "a drain", self._drain_limit(group, old)
+        elif new.next_id:
+            cause, limit = "an update", self._update_limit(version, group, old)
+        else:
+            return
+        if limit is None or not _in_service(old):
+            return
+        out = self._out_without(version, group, old, new.modify_index)
+        if facts.seat_of(version.spec, old) not in out:
+            return
+        self.evidence.trace.mark(f"{cause} took a slot out of service")
+        if len(out) > limit:
+            text = f"{cause} stopped {named(old)}, leaving {len(out)} out of service"
+            raise Violation(_RULE, f"{text} where max_parallel is {limit}", new.job)
+
+    def _drain_limit(self, group: Group, old: Allocation) -> int | None:
+        drain = self.state.nodes[old.node_id].drain
+        if drain is None:
+            raise Violation(_RULE, f"{named(old)} was drained from a node in service", old.job)
+        if drain.stage == "forced" or (old.canary and not facts.owns_a_volume(group)):
+            return None
+        return _migrate_limit(group) or 0  # Batch work may finish.
+
+    def _update_limit(self, version: JobVersion, group: Group, old: Allocation) -> int | None:
+        deployment = self.state.deployment_of(version)
+        watched = deployment and group.name in deployment.groups
+        if deployment and watched and deployment.status in ("paused", "failed"):
+            text = f"{named(old)} was replaced by a {deployment.status} deployment"
+            raise Violation(_RULE, text, old.job)
+        return (group.update.max_parallel or None) if group.update else None
+
+    def _out_without(
+        self, version: JobVersion, group: Group, stopped: Allocation, index: int
+    ) -> set[facts.Seat]:
+        state, job = self.state, version.spec
+        seats, served = set(), set()
+        for each in facts.current(state, version.job, group.name):
+            seat = facts.seat_of(job, each)
+            if each.id != stopped.id and _in_service(each):
+                served.add(seat)
+            if each.create_index == index and not each.previous_id:
+                continue  # The same decision added this seat, which took nothing out.
+            if job.on_every_node:
+                node = state.nodes.get(each.node_id)
+                counts = node is not None and facts.can_run(state, node, job, group)
+            else:
+                counts = each.slot < group.count and (not each.canary or facts.owns_a_volume(group))
+            if counts:
+                seats.add(seat)
+        return seats - served
+
+
+def _migrate_limit(group: Group) -> int | None:
+    return group.migrate.max_parallel if group.migrate else None
+
+
+def _in_service(allocation: Allocation) -> bool:
+    if (allocation.desired, allocation.status) != ("run", "running") or allocation.healthy is False:
+        return False
+    on_trial = allocation.deployment_id or allocation.migrant
+    return bool(allocation.healthy or allocation.proven or not on_trial)

@@ -1,0 +1,100 @@
+"""Plain, slow second opinions on what the core works out. They know the simulated jobs' rules."""
+
+from collections.abc import Iterable
+
+from roost.model.allocation import Allocation
+from roost.model.job import Group, Job, VolumeRequest
+from roost.model.node import Node
+from roost.model.registration import JobVersion
+from roost.model.resources import Resources
+from roost.state.committed import Committed
+
+Seat = int | str  # A slot, or for a job that runs on every node, a node.
+
+
+def seat_of(job: Job, allocation: Allocation) -> Seat:
+    return allocation.node_id if job.on_every_node else allocation.slot
+
+
+def current(state: Committed, job: str, group: str) -> list[Allocation]:
+    return [a for a in state.allocations_of_job[job] if a.current and a.group == group]
+
+
+def holders(state: Committed, node_id: str) -> list[Allocation]:
+    return [each for each in state.allocations_on_node[node_id] if not each.ended]
+
+
+def running_jobs(state: Committed) -> list[JobVersion]:
+    versions = (state.versions[each.job_index] for each in state.jobs)
+    return [each for each in versions if not each.spec.stop]
+
+
+def same_tasks(state: Committed, allocation: Allocation, version: JobVersion) -> bool:
+    name = allocation.group
+    return state.versions[allocation.job_index].hashes[name] == version.hashes.get(name)
+
+
+def is_shared(request: VolumeRequest) -> bool:
+    return request.read_only or request.access_mode == "single-node-multi-writer"
+
+
+def owns_a_volume(group: Group) -> bool:
+    return any(each.sticky and not is_shared(each) for each in group.volumes.values())
+
+
+def size_of(group: Group) -> Resources:
+    return Resources(
+        sum(task.resources.cpu for task in group.tasks),
+        sum(task.resources.memory_mb for task in group.tasks),
+        group.ephemeral_disk.size_mb,
+    )
+
+
+def within(capacity: Resources, sizes: Iterable[Resources]) -> bool:
+    cpu = memory = disk = 0
+    for each in sizes:
+        cpu, memory, disk = cpu + each.cpu_mhz, memory + each.memory_mb, disk + each.disk_mb
+    return cpu <= capacity.cpu_mhz and memory <= capacity.memory_mb and disk <= capacity.disk_mb
+
+
+def can_run(state: Committed, node: Node, job: Job, group: Group) -> bool:
+    """Whether the node takes work and the group's rules allow it, whatever its load."""
+    facts = node.fingerprint
+    if node.status != "ready" or not node.eligible or job.node_pool not in ("all", facts.node_pool):
+        return False
+    if "*" not in job.datacenters and facts.datacenter not in job.datacenters:
+        return False
+    for rule in group.constraints:
+        equal = facts.meta["rack"] == rule.value
+        if (rule.operator, equal) in (("=", False), ("!=", True)):
+            return False
+    if not group.volumes:
+        return True
+    names = {v.spec.name for v in state.volumes_on_node[node.id] if v.state != "deleting"}
+    return all(each.source in names for each in group.volumes.values())
+
+
+def has_room(node: Node, group: Group, beside: list[Allocation]) -> bool:
+    """Whether the group's resources and static ports are free beside those allocations."""
+    static = {port.value for network in group.networks for port in network.reserved_ports}
+    if any(port.value in static for each in beside for port in each.ports):
+        return False
+    return within(node.fingerprint.capacity, [size_of(group), *(a.resources for a in beside)])
+
+
+def surely_fits(
+    state: Committed, node: Node, version: JobVersion, group: Group, replacing: str = ""
+) -> bool:
+    """Errs towards no, wherever volumes, `distinct` rules or promised room make it a question."""
+    if group.volumes or any(rule.operator.startswith("distinct") for rule in group.constraints):
+        return False
+    present = holders(state, node.id)
+    facts = node.fingerprint
+    ports = sum(len(n.dynamic_ports) + len(n.reserved_ports) for n in group.networks)
+    spare_ports = facts.max_dynamic_port - facts.min_dynamic_port + 1 - ports
+    return (
+        can_run(state, node, version.spec, group)
+        and not any(each.after for each in present)
+        and (not ports or sum(len(each.ports) for each in present) <= spare_ports)
+        and has_room(node, group, [each for each in present if each.id != replacing])
+    )

@@ -1,0 +1,26 @@
+"""Invariant 2: after everything is removed, nothing is still held."""
+
+from collections.abc import Iterable
+
+from roost.core.step import Core
+from roost.sim.machine import Machine
+from roost.sim.trace import Violation
+from roost.state.committed import Committed
+
+_LASTING_TABLES = ("clusters", "nodes", "pools", "volumes")
+
+
+def check_nothing_is_left(state: Committed, core: Core, machines: Iterable[Machine]) -> None:
+    left = [
+        f"{len(table)} {name}"
+        for name, table in state.by_name.items()
+        if len(table) and name not in _LASTING_TABLES
+    ]
+    left += [f"the volume {v.spec.name}" for v in state.volumes if v.origin != "configured"]
+    if core.work.matrix.refresh().used.any():
+        left.append("room that the scheduler counts as used")
+    for machine in machines:
+        left += [f"the run {run} on {machine.name}" for run in machine.keeper.runs]
+        left += [f"the files of {id[:4]} on {machine.name}" for id in machine.store.allocations]
+    if left:
+        raise Violation("invariant 2", f"everything was removed, except {', '.join(left)}")

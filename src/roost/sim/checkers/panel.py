@@ -1,0 +1,58 @@
+"""Shows every write, step and start to every checker."""
+
+from roost.model.allocation import Allocation
+from roost.model.deployment import Deployment
+from roost.sim.checkers.checker import Evidence
+from roost.sim.checkers.disruption import Disruption
+from roost.sim.checkers.durability import Durability
+from roost.sim.checkers.failing_nodes import FailingNodes
+from roost.sim.checkers.holders import Holders
+from roost.sim.checkers.inheritance import Inheritance
+from roost.sim.checkers.totals import Totals
+from roost.sim.checkers.waiting import Waiting
+from roost.sim.keeper import Keeper, Run
+from roost.sim.narration import narrate
+from roost.sim.server import Commit
+from roost.state.committed import Committed
+
+
+class Panel:
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+        self._durability = Durability(evidence)
+        kinds = (Holders, Inheritance, Disruption, Waiting, Totals, FailingNodes)
+        self._checkers = [*(kind(evidence) for kind in kinds), self._durability]
+
+    def loaded(self, state: Committed, restored: bool) -> None:
+        if not restored:
+            self._durability.check_survival(state)
+            return
+        self._evidence.state = Committed()
+        self._evidence.state.apply(state.snapshot())
+        for checker in self._checkers:
+            checker.restored()
+
+    def written(self, commit: Commit) -> None:
+        state, trace, core = self._evidence.state, self._evidence.trace, commit.core
+        for table, key, old, new in commit.writes:
+            narrate(trace, old, new)
+            if isinstance(new, Allocation):
+                for checker in self._checkers:
+                    checker.allocation(old, new)
+            elif isinstance(new, Deployment):
+                for checker in self._checkers:
+                    checker.deployment(old, new)
+            state.by_name[table.name].write(key, new)
+        state.index = core.work.index
+        trace.mark("step")
+        for checker in self._checkers:
+            checker.committed(commit)
+        if core.busy or (core.next_timer_ns or core.work.now_ns + 1) <= core.work.now_ns:
+            trace.mark("step left work for the next")
+            return
+        for checker in self._checkers:
+            checker.idle(commit)
+
+    def started(self, keeper: Keeper, run: Run) -> None:
+        for checker in self._checkers:
+            checker.started(keeper, run)

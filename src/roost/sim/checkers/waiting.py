@@ -1,0 +1,92 @@
+"""Invariant 5: waiting work has a stated reason, and wakes in the step in which that reason ends.
+
+Whenever the core is idle, each job is asked why. That gives it a whole pass, which is then undone:
+if the pass decides anything, a wake-up was missed.
+"""
+
+from collections.abc import Iterator
+
+from roost.core.preview import explain_job
+from roost.core.step import Core
+from roost.model.job import Group
+from roost.model.reasons import Explanation
+from roost.model.record import Stored
+from roost.model.registration import JobVersion
+from roost.sim.checkers import facts
+from roost.sim.checkers.checker import Checker, Evidence
+from roost.sim.narration import tell_fully
+from roost.sim.server import Commit
+from roost.sim.trace import Violation
+from roost.state.table import Key
+
+_RULE = "invariant 5"
+
+
+class _FirstWrites:
+    """Follows tables, and keeps each row's first write, since the later ones may be the undoing."""
+
+    def __init__(self) -> None:
+        self.writes: dict[Key, tuple[Stored | None, Stored | None]] = {}
+
+    def follow(self, key: Key, old: Stored | None, new: Stored | None) -> None:
+        self.writes.setdefault(key, (old, new))
+
+
+class Waiting(Checker):
+    def __init__(self, evidence: Evidence) -> None:
+        super().__init__(evidence)
+        self._followed: Core | None = None
+        self._first = _FirstWrites()
+
+    def idle(self, commit: Commit) -> None:
+        if self._followed is not commit.core:
+            self._followed = commit.core
+            commit.core.work.allocations.followed_by(self._first)
+            commit.core.work.deployments.followed_by(self._first)
+        for registration in self.state.jobs:
+            version = self.state.versions[registration.job_index]
+            explanation = self._wake(commit.core, version.job)
+            for group in () if version.spec.stop else version.spec.groups:
+                self._check_reasons(version, group, explanation)
+        for node in self.state.nodes:
+            if node.drain and not facts.holders(self.state, node.id):
+                raise Violation(_RULE, f"{node.name} is empty, and its drain goes on")
+            patient = node.drain if node.drain and node.drain.stage != "forced" else None
+            if patient and 0 < patient.force_ns <= commit.core.work.now_ns:
+                raise Violation(_RULE, f"the drain of {node.name} slept through its deadline")
+
+    def _wake(self, core: Core, job: str) -> Explanation:
+        self._first.writes.clear()
+        slices = explain_job(core.work, job, core.work.now_ns)
+        try:
+            while True:
+                next(slices)
+        except StopIteration as finished:
+            explanation: Explanation = finished.value
+        for old, new in self._first.writes.values():
+            if new is not None:
+                change = tell_fully(old, new)
+                raise Violation(_RULE, f"nothing woke {job}; when it is woken, {change}", job)
+        return explanation
+
+    def _check_reasons(self, version: JobVersion, group: Group, explanation: Explanation) -> None:
+        for seat in self._seats_waiting(version, group):
+            self.evidence.trace.mark("work waited, with a reason")
+            reasons = (each for each in explanation.reasons if each.group == group.name)
+            if not any(seat in (*each.slots, *each.node_ids) for each in reasons):
+                text = f"{version.job} {group.name}[{seat}] does not run, and no reason names it"
+                raise Violation(_RULE, text, version.job)
+
+    def _seats_waiting(self, version: JobVersion, group: Group) -> Iterator[facts.Seat]:
+        state, job = self.state, version.spec
+        fine = ("running", "complete") if job.type.endswith("batch") else ("running",)
+        taken = {
+            facts.seat_of(job, each)
+            for each in facts.current(state, version.job, group.name)
+            if each.desired == "run" and each.status in fine
+        }
+        if not job.on_every_node:
+            yield from (slot for slot in range(group.count) if slot not in taken)
+        elif group.count:
+            empty = (node for node in state.nodes if node.id not in taken)
+            yield from (node.id for node in empty if facts.can_run(state, node, job, group))

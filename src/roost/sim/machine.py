@@ -1,0 +1,206 @@
+"""A simulated machine, and its agent: the real session and runner, driven as on a real node."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from random import Random
+
+from roost.model.messages import (
+    Ack,
+    Assignments,
+    FromServer,
+    Heartbeat,
+    Stamp,
+    VolumeReport,
+    Welcome,
+)
+from roost.model.node import Fingerprint
+from roost.model.record import MILLISECOND, SECOND
+from roost.protocol.node_session import NodeSession
+from roost.runner.events import (
+    ChangeVolume,
+    Effect,
+    Event,
+    LimitRun,
+    ReleaseRun,
+    RunsListed,
+    ServerHeard,
+    StartRun,
+    StopRun,
+)
+from roost.runner.node import NodeRunner
+from roost.runner.records import AllocationRecord
+from roost.sim.clock import Clock, Process
+from roost.sim.keeper import Keeper
+from roost.sim.network import Pipe, Route
+from roost.sim.server import Server, ServerLink
+from roost.sim.trace import Trace, Violation
+
+_PATIENCE_NS = 30 * SECOND  # With a link that carries nothing.
+
+
+@dataclass
+class Store:
+    stamp: Stamp | None = None
+    allocations: dict[str, AllocationRecord] = field(default_factory=dict)
+
+
+class Machine:
+    def __init__(
+        self, node: Fingerprint, clock: Clock, random: Random, trace: Trace, server: Server
+    ) -> None:
+        self.name = node.name
+        self.clock, self.random, self.trace, self.server = clock, random, trace, server
+        self.keeper = Keeper(node, clock, random, trace)
+        self.store = Store()
+        self.up, self.down = Route(clock, random), Route(clock, random)
+        self.stutters = False  # It sends each report twice.
+        self.agent = Agent(self)
+
+    @property
+    def reachable(self) -> bool:
+        return not (self.up.blocked or self.down.blocked)
+
+    def restart_agent(self) -> None:
+        if not self.agent.process.alive:
+            self.agent = Agent(self)
+
+    def tick(self, elapsed_ns: int) -> None:
+        self.keeper.tick(elapsed_ns)
+        if self.agent.process.awake:
+            self.agent.tick(elapsed_ns)
+
+
+class Agent:
+    def __init__(self, machine: Machine) -> None:
+        self.process = Process(machine.clock)
+        self._machine, self._keeper, self._store = machine, machine.keeper, machine.store
+        self._wall = machine.keeper.wall
+        self._session = NodeSession(self._store.stamp)
+        self._runner = NodeRunner(
+            self._store.allocations.values(), self._wall.now_ns, machine.random
+        )
+        self._link: ServerLink | None = None
+        self._links_dialled = self._unanswered_ns = 0
+        self._welcomed = self._wants_ping = False
+        self._keeper.tell = lambda event: self.process.run(partial(self._handle, event))
+        for run in self._keeper.runs.values():
+            self._handle(run.status)
+        self._handle(RunsListed(tuple(self._keeper.runs)))
+
+    @property
+    def in_touch(self) -> bool:
+        """Whether every heartbeat would arrive, and every ping be answered."""
+        link, machine = self._link, self._machine
+        linked = link is not None and self._welcomed and link.to_node.open and link.to_server.open
+        return linked and self.process.awake and machine.reachable and machine.server.process.awake
+
+    def crash(self) -> None:
+        self.process.alive = False
+        self.hang_up()
+
+    def hang_up(self) -> None:
+        if self._link:
+            self._link.sever()
+        self._link, self._welcomed = None, False
+
+    def tick(self, elapsed_ns: int) -> None:
+        if self._link is None:
+            self._dial()
+        elif self.in_touch:
+            self._unanswered_ns = 0
+            self._machine.server.receive(self._link, Heartbeat())
+            if self._wants_ping:
+                self._ping()
+        elif self._unanswered_ns >= _PATIENCE_NS:
+            self.hang_up()
+        else:
+            self._unanswered_ns += elapsed_ns
+            if self._welcomed:
+                self._link.to_server.send(Heartbeat())
+
+    def _dial(self) -> None:
+        machine = self._machine
+        if machine.reachable and machine.server.serving:
+            self._links_dialled += 1
+            self._unanswered_ns = 0
+            read = partial(self._receive, self._links_dialled)
+            self._link = machine.server.accept(machine.up, Pipe(machine.down, self.process, read))
+            self._link.to_server.send(self._session.hello(self._keeper.node))
+
+    def _receive(self, link_number: int, message: FromServer | None) -> None:
+        if link_number != self._links_dialled or self._link is None:
+            return
+        match message:
+            case Welcome():
+                self._welcomed = True
+            case Assignments():
+                self._judge(message)
+            case Ack():
+                self._session.acknowledge(message.sequence)
+            case _:
+                self.hang_up()
+        self._speak()
+
+    def _judge(self, message: Assignments) -> None:
+        verdict = self._session.judge(message)
+        if verdict.complaint:
+            text = f"{self._machine.name} does not believe the server: {verdict.complaint}"
+            raise Violation("invariant 7", text)
+        if verdict.apply:
+            self._handle(message)
+            self._wants_ping = self._runner.ping_interval_ns is not None
+            if self._wants_ping:
+                self._ping()
+
+    def _ping(self) -> None:
+        """The socket answers it, behind whatever the server has sent before."""
+        machine, link, asked_ns = self._machine, self._link, self._keeper.steady_ns
+        server = machine.server.process
+
+        def answer() -> None:
+            if link and link.to_node.open:
+                machine.down.carry(partial(self.process.run, hear))
+
+        def hear() -> None:
+            if self._link is link and self._session.in_step:
+                self._handle(ServerHeard(asked_ns))
+
+        machine.up.carry(partial(server.run, answer))
+
+    def _speak(self) -> None:
+        while self._link and self._welcomed and (message := self._session.next_message()):
+            for _ in range(1 + self._machine.stutters):
+                self._link.to_server.send(message)
+
+    def _handle(self, event: Event) -> None:
+        self._runner.handle(event, self._wall.now_ns)
+        self.process.alarm(MILLISECOND, self._advance)
+
+    def _advance(self) -> None:
+        actions, store = self._runner.advance(self._wall.now_ns), self._store
+        for id in actions.delete:
+            store.allocations.pop(id, None)
+        store.allocations |= {record.id: record for record in actions.store}
+        store.stamp = self._session.stamp
+        if actions.effects:  # A crash may come between storing an intent and carrying it out.
+            self.process.after(20 * MILLISECOND, partial(self._carry_out, actions.effects))
+        self._session.report(actions.reports, actions.volumes)
+        self._speak()
+        if (wake_ns := self._runner.next_wake_ns) is not None:
+            self.process.alarm(wake_ns - self._wall.now_ns, self._advance)
+
+    def _carry_out(self, effects: tuple[Effect, ...]) -> None:
+        for effect in effects:
+            match effect:
+                case StartRun():
+                    self._keeper.start(effect)
+                case StopRun():
+                    self._keeper.stop(effect)
+                case LimitRun():
+                    self._keeper.limit(effect)
+                case ReleaseRun():
+                    self._keeper.release(effect.run)
+                case ChangeVolume(order) if order.order == "create":
+                    self._handle(VolumeReport(order.id, "created", f"/volumes/{order.id[:4]}"))
+                case ChangeVolume(order):
+                    self._handle(VolumeReport(order.id, "deleted"))

@@ -1,0 +1,82 @@
+"""Puts the core's writes into words for the trace, and marks the rare ones."""
+
+from collections.abc import Iterator
+
+from roost.model.allocation import Allocation
+from roost.model.deployment import Deployment
+from roost.model.node import Node
+from roost.model.record import Stored
+from roost.model.registration import JobVersion
+from roost.sim.trace import Trace, named
+
+
+def narrate(trace: Trace, old: Stored | None, new: Stored | None) -> None:
+    if new is not None and (text := _tell(old, new)):
+        trace.note(text, getattr(new, "job", ""))
+        for branch in _branches(old, new):
+            trace.mark(branch)
+
+
+def tell_fully(old: Stored | None, new: Stored) -> str:
+    if text := _tell(old, new):
+        return text
+    fields = (each for each in new.__struct_fields__ if not each.startswith("modify_"))
+    values = ((each, getattr(old, each, None), getattr(new, each)) for each in fields)
+    changes = (f"{name} from {was} to {now}" for name, was, now in values if was != now)
+    return f"{type(new).__name__} changes: {', '.join(changes)}"
+
+
+def _tell(old: Stored | None, new: Stored) -> str:
+    """Empty for a write that is not worth a line."""
+    if isinstance(new, Allocation):
+        news = _changes(old, new) if isinstance(old, Allocation) else _birth(new)
+        return (text := ", ".join(news)) and f"{named(new)} {text}"
+    if isinstance(new, Deployment):
+        if not (isinstance(old, Deployment) and old.description == new.description):
+            return f"{new.job} version {new.job_version}: {new.description}"
+    elif isinstance(new, Node):
+        if not (isinstance(old, Node) and old.events == new.events):
+            return f"{new.name}: {new.events[-1].message}"
+    elif isinstance(new, JobVersion) and old is None:
+        return f"{new.job} has version {new.number}, at index {new.create_index}"
+    return ""
+
+
+def _birth(new: Allocation) -> Iterator[str]:
+    yield f"is placed{' as a canary' * new.canary} from index {new.job_index}"
+    if new.previous_id:
+        yield f"following {new.previous_id[:4]}"
+    if new.after:
+        yield f"to start after {' '.join(each[:4] for each in new.after)}"
+
+
+def _changes(old: Allocation, new: Allocation) -> Iterator[str]:
+    if old.desired != new.desired:
+        yield f"must {new.desired} since {new.stop_reason}"
+    if old.status != new.status:
+        yield f"is {new.status}"
+    if old.healthy != new.healthy and new.healthy is not None:
+        yield "is healthy" if new.healthy else "is unhealthy"
+    if old.job_index != new.job_index:
+        yield f"is updated in place to index {new.job_index}"
+    if old.canary and not new.canary:
+        yield "is a canary no more"
+    if old.after and not new.after and new.live:
+        yield "may start"
+
+
+def _branches(old: Stored | None, new: Stored) -> Iterator[str]:
+    reached: dict[str, object] = {}
+    if isinstance(new, Deployment) and new.status != "running":
+        reverted = "rolling back" in new.description
+        reached = {f"deployment {new.status}": True, "deployment reverted": reverted}
+    elif isinstance(new, Allocation) and isinstance(old, Allocation):
+        reached = {
+            f"allocation {new.status}": old.status != new.status,
+            "allocation updated in place": old.job_index != new.job_index,
+            "canary promoted": old.canary and not new.canary and old.job_index == new.job_index,
+            "unknown allocation returned": (old.status, new.status) == ("unknown", "running"),
+        }
+    elif isinstance(new, Allocation):
+        reached = {"room reserved from a holder": new.after, "preemptor placed": new.evicted}
+    return (branch for branch, happened in reached.items() if happened)

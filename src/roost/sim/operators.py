@@ -1,0 +1,196 @@
+"""Operators, who read the committed state and then act on it at a bad moment."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from random import Random
+from typing import TypeVar
+
+from roost.formats.nomad import decode_job
+from roost.model import commands
+from roost.model.commands import Command, Refused, Result
+from roost.model.deployment import Deployment
+from roost.model.job import Group
+from roost.model.node import DrainSpec
+from roost.model.record import SECOND
+from roost.model.registration import job_key
+from roost.model.volume import VolumeSpec
+from roost.sim.scenario import VOLUME_NAMES, Scenario
+from roost.sim.server import Server
+from roost.sim.trace import Trace, named
+from roost.sim.workload import Document, Workload
+
+T = TypeVar("T")
+
+
+class _NoSubject(Exception):
+    """There is nothing to do this to."""
+
+
+class Operators:
+    def __init__(self, server: Server, random: Random, trace: Trace, scenario: Scenario) -> None:
+        self._server, self._random, self._trace = server, random, trace
+        self._workload = Workload(random, scenario.features)
+        self._documents: dict[str, Document] = {}
+        volumes = "volumes" in scenario.features
+        weights: dict[Callable[[], None], int] = {
+            self._update: 14,
+            self._scale: 4,
+            self._promote: 8,
+            self._pause: 3,
+            self._fail: 2,
+            self._revert: 1,
+            self._evaluate: 1,
+            self._stop_job: 2,
+            self._stop_allocation: 2,
+            self._drain: 6,
+            self._end_drain: 3,
+            self._set_eligibility: 1,
+            self._purge_node: 1,
+            self._collect_garbage: 2,
+            self._create_volume: 2 * volumes,
+            self._delete_volume: 2 * volumes,
+            self._delete_claim: 2 * volumes,
+        }
+        # Each run has its own habits.
+        self._habits = [each for each, w in weights.items() for _ in range(w * random.randrange(3))]
+        self._habits.append(self._update)
+
+    def send(self, command: Command, text: str, job: str = "") -> None:
+        def reply(result: Result) -> None:
+            if isinstance(result, Refused):
+                self._trace.note(f"refused to {text}: {result}", job)
+
+        if self._server.serving:
+            self._trace.note(f"operator: {text}", job)
+            self._server.execute(command, reply)
+
+    def submit(self, name: str) -> None:
+        self._register(self._workload.job(name))
+
+    def act(self) -> None:
+        for _ in range(5):
+            with suppress(_NoSubject):
+                self._random.choice(self._habits)()
+                return
+
+    def _any(self, subjects: Iterable[T]) -> T:
+        if found := list(subjects):
+            return self._random.choice(found)
+        raise _NoSubject
+
+    def _maybe(self, share: float) -> bool:
+        return self._random.random() < share
+
+    def _job(self) -> str:
+        return self._any(self._server.state.jobs).job
+
+    def _node(self) -> str:
+        """Busy ones more often."""
+        state = self._server.state
+        busy = [each.node_id for each in state.allocations if each.live]
+        return self._any([*(each.id for each in state.nodes), *busy])
+
+    def _deployments(self) -> list[Deployment]:
+        return [each for each in self._server.state.deployments if each.active]
+
+    def _register(self, document: Document) -> None:
+        spec = decode_job(document)
+        job = job_key(spec.namespace, spec.id)
+        self._documents[job] = document
+        groups = "; ".join(map(_described, spec.groups))
+        text = f"run {spec.type} job {spec.id} at priority {spec.priority}: {groups}"
+        self.send(commands.RegisterJob(spec), text, job)
+
+    def _update(self) -> None:
+        self._register(self._workload.edited(self._any(self._documents.values())))
+
+    def _scale(self) -> None:
+        job, count = self._job(), self._random.choice((0, 1, 1, 2, 3, 5))
+        self.send(commands.ScaleJob(job, "a", count), f"scale {job} to {count}", job)
+
+    def _promote(self) -> None:
+        found = (d for d in self._deployments() if any(g.unpromoted for g in d.groups.values()))
+        each = self._any(found)
+        groups = ("a",) if self._maybe(0.3) else None
+        self.send(commands.PromoteDeployment(each.id, groups), f"promote {each.job}", each.job)
+
+    def _pause(self) -> None:
+        each = self._any(self._deployments())
+        pause = each.status == "running"
+        text = f"{'pause' if pause else 'resume'} the deployment of {each.job}"
+        self.send(commands.PauseDeployment(each.id, pause), text, each.job)
+
+    def _fail(self) -> None:
+        each = self._any(self._deployments())
+        self.send(commands.FailDeployment(each.id), f"fail the deployment of {each.job}", each.job)
+
+    def _revert(self) -> None:
+        job = self._job()
+        number = self._any(self._server.state.history(job)[1:]).number
+        self.send(commands.RevertJob(job, number), f"revert {job} to version {number}", job)
+
+    def _evaluate(self) -> None:
+        job = self._job()
+        self.send(commands.EvaluateJob(job, True), f"force {job} to be rescheduled", job)
+
+    def _stop_job(self) -> None:
+        job, purge = self._job(), self._maybe(0.5)
+        command = commands.StopJob(job, purge, skip_shutdown_delay=self._maybe(0.3))
+        self.send(command, f"{'purge' if purge else 'stop'} {job}", job)
+        if self._maybe(0.5):
+            self._register(self._documents[job])
+
+    def _stop_allocation(self) -> None:
+        each = self._any(each for each in self._server.state.allocations if each.current)
+        self.send(commands.StopAllocation(each.id), f"stop {named(each)}", each.job)
+
+    def _drain(self) -> None:
+        node, deadline_s = self._node(), self._random.choice((-1, 0, 0, 10, 60))
+        spec = DrainSpec(deadline_s * SECOND, ignore_system_jobs=self._maybe(0.3))
+        self.send(commands.DrainNode(node, spec), f"drain {node}, deadline {deadline_s}s")
+
+    def _end_drain(self) -> None:
+        node = self._any(each for each in self._server.state.nodes if not each.eligible).id
+        self.send(commands.DrainNode(node, None, mark_eligible=True), f"put {node} back to work")
+
+    def _set_eligibility(self) -> None:
+        node = self._node()
+        self.send(commands.SetEligibility(node, False), f"make {node} ineligible")
+
+    def _purge_node(self) -> None:
+        node = self._node()
+        self.send(commands.PurgeNode(node), f"purge {node}")
+
+    def _collect_garbage(self) -> None:
+        self.send(commands.CollectGarbage(), "collect garbage")
+
+    def _create_volume(self) -> None:
+        name = self._random.choice(VOLUME_NAMES)
+        self.send(commands.PutVolume(VolumeSpec(name=name)), f"create a volume {name}")
+
+    def _delete_volume(self) -> None:
+        each = self._any(v for v in self._server.state.volumes if v.origin == "created")
+        text = f"delete the volume {each.spec.name} on {each.node_id}"
+        self.send(commands.DeleteVolume(each.id, force=self._maybe(0.5)), text)
+
+    def _delete_claim(self) -> None:
+        each = self._any(self._server.state.claims)
+        text = f"delete the claim of {each.job} {each.group}[{each.slot}]"
+        self.send(commands.DeleteClaim(each.id), text, each.job)
+
+
+def _described(group: Group) -> str:
+    task = group.tasks[0]
+    parts = [
+        f"{group.count} x {group.name}",
+        f"release {task.env['RELEASE']} ({task.env['FATE']})",
+        f"{task.resources.cpu} MHz {task.resources.memory_mb} MB",
+        *(f"port {p.value}" for network in group.networks for p in network.reserved_ports),
+        *(f"{rule.attribute} {rule.operator} {rule.value}".strip() for rule in group.constraints),
+        *(f"{'sticky ' * v.sticky}{v.access_mode} {v.source}" for v in group.volumes.values()),
+    ]
+    if group.update:
+        parts.append(f"max_parallel {group.update.max_parallel} canary {group.update.canary}")
+    if policy := group.disconnect:
+        parts.append(f"lost_after {policy.lost_after_ns // SECOND}s replace {policy.replace}")
+    return ", ".join(parts)

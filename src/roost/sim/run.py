@@ -1,0 +1,125 @@
+"""One seed's run: a storm of faults and operations, then healing, then removing everything."""
+
+import traceback
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from random import Random
+from typing import NamedTuple
+
+from roost.model import commands
+from roost.model.record import SECOND
+from roost.sim.checkers.convergence import check_converged
+from roost.sim.checkers.leftovers import check_nothing_is_left
+from roost.sim.clock import Clock
+from roost.sim.faults import Faults
+from roost.sim.operators import Operators
+from roost.sim.scenario import draw_scenario
+from roost.sim.trace import Trace, Violation
+from roost.sim.world import World
+
+_JOB_NAMES = ("web", "db", "log")
+_ROUNDS_OF_REPAIR = 6
+
+
+class Outcome(NamedTuple):
+    seed: int
+    violation: str  # Empty if the seed passed.
+    story: list[str]  # The configuration and the trace, if it failed or they were asked for.
+    marks: Counter[str]
+
+
+def run_seed(seed: int, whole_trace: bool = False) -> Outcome:
+    random, clock = Random(seed), Clock()
+    scenario, trace = draw_scenario(random), Trace(clock)
+    violation, job, details = "", "", list[str]()
+    try:
+        _play(World(scenario, random, clock, trace))
+    except Violation as error:
+        violation, job, details = str(error), error.job, _origin(error.__cause__)
+    except Exception as error:  # The code under test may raise anything.
+        violation, details = f"exception: {error!r}", _origin(error)
+    story = []
+    if violation or whole_trace:
+        story = [*scenario.describe(), *(trace.whole() if whole_trace else trace.short(job))]
+    return Outcome(seed, violation, story + details, trace.marks)
+
+
+def _origin(error: BaseException | None) -> list[str]:
+    return "".join(traceback.format_exception(error, limit=-4)).splitlines() if error else []
+
+
+def _play(world: World) -> None:
+    server = world.server
+    operators, faults = Operators(server, world.random, world.trace, world.scenario), Faults(world)
+    server.start()
+    world.run_for(5 * SECOND)
+    operators.send(commands.ConfigureScheduler(world.scenario.settings), "set up the scheduler")
+    _storm(world, operators, faults)
+
+    world.trace.note("everything is healed")
+    faults.heal()
+    world.run_for(6 * SECOND)
+    _repair(world, operators)
+    check_converged(server.state, world.machines)
+
+    world.trace.note("everything is removed")
+    _remove_everything(world, operators)
+    check_nothing_is_left(server.state, server.core, world.machines)
+
+
+def _storm(world: World, operators: Operators, faults: Faults) -> None:
+    scenario, random = world.scenario, world.random
+    for name in _JOB_NAMES[: scenario.jobs]:
+        world.clock.after(random.randrange(6 * SECOND), partial(operators.submit, name))
+    blows: list[Callable[[], None]] = [operators.act] * scenario.operation_count
+    blows += [faults.strike] * scenario.fault_count
+    random.shuffle(blows)
+    at_ns = 6 * SECOND
+    for blow in blows:  # In bursts, since the worst moment is just after another blow.
+        soon = random.random() < 0.4
+        at_ns += random.randrange(2 * SECOND if soon else 3 * scenario.storm_ns // len(blows))
+        world.clock.after(at_ns, blow)
+    world.run_for(at_ns + random.randrange(1, 25 * SECOND))
+
+
+def _repair(world: World, operators: Operators) -> None:
+    """Do what the cluster rightly leaves to an operator."""
+    state = world.server.state
+    for node in state.nodes:
+        if not node.eligible:
+            operators.send(commands.DrainNode(node.id, None, True), f"put {node.id} back to work")
+    wishes: list[tuple[str, commands.Command]] = []
+    for _ in range(_ROUNDS_OF_REPAIR):
+        world.settle()
+        wishes, before = _wishes(world), wishes
+        if wishes == before:
+            return
+        for job, command in wishes:
+            operators.send(command, f"{type(command).__name__} for {job}", job)
+    world.settle()
+
+
+def _wishes(world: World) -> list[tuple[str, commands.Command]]:
+    state = world.server.state
+    wishes: list[tuple[str, commands.Command]] = []
+    for each in state.deployments:
+        if each.status == "paused":
+            wishes.append((each.job, commands.PauseDeployment(each.id, False)))
+        elif each.active:
+            wishes.append((each.job, commands.PromoteDeployment(each.id)))
+    failed = {each.job for each in state.allocations if each.current and each.status == "failed"}
+    wishes += [(job, commands.EvaluateJob(job, force_reschedule=True)) for job in sorted(failed)]
+    return wishes
+
+
+def _remove_everything(world: World, operators: Operators) -> None:
+    state = world.server.state
+    for job in sorted({each.job for each in state.jobs} | {each.job for each in state.claims}):
+        operators.send(commands.StopJob(job, purge=True), f"purge {job}", job)
+    world.run_for(20 * SECOND)
+    for volume in state.volumes:
+        if volume.origin == "created":
+            operators.send(commands.DeleteVolume(volume.id), f"delete volume {volume.id[:4]}")
+    operators.send(commands.CollectGarbage(), "collect garbage")
+    world.settle()

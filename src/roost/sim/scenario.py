@@ -1,0 +1,109 @@
+"""A run's configuration, drawn from its seed.
+
+Each run enables only some kinds of fault, operation and job feature. A few that meet often find
+more than all of them spread thin.
+"""
+
+from collections.abc import Iterable
+from random import Random
+from typing import NamedTuple
+
+from roost.core.step import WORK_PER_STEP
+from roost.model.cluster import SchedulerSettings
+from roost.model.node import ConfiguredVolume, DriverStatus, Fingerprint
+from roost.model.record import MILLISECOND, SECOND
+from roost.model.resources import Resources
+
+HEARTBEAT_TIMEOUT_NS = 16 * SECOND
+RACKS = ("r0", "r1", "r2")
+VOLUME_NAMES = ("data", "logs")
+FEATURES = ("ports", "volumes", "canaries", "priorities", "disconnect", "rules", "flaws")
+FAULTS = (
+    "crash_server",
+    "pause_server",
+    "restore",
+    "partition",
+    "break_link",
+    "repeat_reports",
+    "jump_clock",
+    "kill_task",
+    "spoil_node",
+    "crash_agent",
+    "pause_agent",
+    "reboot",
+)
+_FIRST_DYNAMIC_PORT, _LAST_DYNAMIC_PORT = 20000, 20005  # So few that a careless choice collides.
+
+
+class Scenario(NamedTuple):
+    nodes: tuple[Fingerprint, ...]
+    settings: SchedulerSettings
+    jobs: int
+    features: tuple[str, ...]
+    faults: tuple[str, ...]
+    fault_count: int
+    operation_count: int
+    storm_ns: int  # How long faults and operators are at work.
+    beat_ns: int  # The server steps at most once in this time, so that commands share commits.
+    work_per_step: int
+
+    def describe(self) -> list[str]:
+        preempting = ", ".join(self.settings.preempting)
+        return [
+            *map(_described, self.nodes),
+            f"{self.jobs} jobs, with: {', '.join(self.features) or 'nothing special'}",
+            f"{self.fault_count} faults, of: {', '.join(self.faults)}",
+            f"{self.operation_count} operations in {self.storm_ns // SECOND}s",
+            f"scheduler: {self.settings.algorithm}; preempting: {preempting}; "
+            f"{self.work_per_step} work a step; a step each {self.beat_ns // MILLISECOND}ms",
+        ]
+
+
+def draw_scenario(random: Random) -> Scenario:
+    features = _some(random, FEATURES, 0.55)
+    count = random.choice((3, 3, 3, 3, 4, 4, 4, 5, 6, 8))
+    everyone = "priorities" in features and random.random() < 0.85
+    return Scenario(
+        nodes=tuple(_node(random, number, features) for number in range(count)),
+        settings=SchedulerSettings(
+            random.choice(("binpack", "spread")),
+            ("system", "sysbatch", "service", "batch") if everyone else ("system",),
+        ),
+        jobs=random.choice((2, 3) if "priorities" in features else (1, 2, 2)),
+        features=features,
+        faults=_some(random, FAULTS, 0.35) or ("partition",),
+        fault_count=random.randint(1, 6),
+        operation_count=random.randint(3, 9),
+        storm_ns=random.choice((30, 60, 100)) * SECOND,
+        beat_ns=random.choice((300, 1000, 2000, 2000)) * MILLISECOND,
+        work_per_step=random.choice((1, 2, 12)) if random.random() < 0.12 else WORK_PER_STEP,
+    )
+
+
+def _some(random: Random, choices: Iterable[str], share: float) -> tuple[str, ...]:
+    return tuple(each for each in choices if random.random() < share)
+
+
+def _node(random: Random, number: int, features: tuple[str, ...]) -> Fingerprint:
+    volumes = _some(random, VOLUME_NAMES, 0.7) if "volumes" in features else ()
+    return Fingerprint(
+        id=f"n{number}",
+        name=f"n{number}",
+        datacenter="dc2" if "rules" in features and random.random() < 0.2 else "dc1",
+        address=f"192.0.2.{number + 1}",
+        capacity=Resources(random.choice((300, 400, 600)), random.choice((300, 500)), 10_000),
+        drivers={"raw_exec": DriverStatus(True, True, "Simulated")},
+        attributes={},
+        meta={"rack": random.choice(RACKS)},
+        node_pool="spare" if "rules" in features and random.random() < 0.1 else "default",
+        min_dynamic_port=_FIRST_DYNAMIC_PORT,
+        max_dynamic_port=_LAST_DYNAMIC_PORT,
+        volumes={name: ConfiguredVolume(f"/srv/{name}") for name in volumes},
+    )
+
+
+def _described(node: Fingerprint) -> str:
+    size = f"{node.capacity.cpu_mhz} MHz, {node.capacity.memory_mb} MB"
+    volumes = "".join(f", volume {name}" for name in node.volumes)
+    place = f"{node.datacenter}, pool {node.node_pool}, rack {node.meta['rack']}"
+    return f"node {node.name}: {size}, {place}{volumes}"

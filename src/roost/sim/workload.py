@@ -1,0 +1,201 @@
+"""Random jobs, and random edits to them, in Nomad's JSON form.
+
+A task's FATE variable tells a simulated machine how it behaves: "sound", "crashes" soon after each
+start, or "broken", which cannot start at all.
+"""
+
+from collections.abc import Callable
+from random import Random
+from typing import Any
+
+from roost.model.record import SECOND
+from roost.sim.scenario import RACKS, VOLUME_NAMES
+
+Document = dict[str, Any]
+
+_TYPES = ("service",) * 6 + ("system",) * 3 + ("batch", "batch", "sysbatch")
+_STATIC_PORTS = (80, 80, 443, 20001)  # The last lies among the dynamic ones.
+_SURVIVORS = ("best_score", "keep_original", "keep_replacement", "longest_running")
+
+
+class Workload:
+    def __init__(self, random: Random, features: tuple[str, ...]) -> None:
+        self._random = random
+        self._features = features
+        self._releases = 0
+
+    def job(self, name: str) -> Document:
+        kind = self._random.choice(_TYPES)
+        names = ("a", "b") if self._random.random() < 0.15 else ("a",)
+        return {
+            "ID": name,
+            "Type": kind,
+            "Priority": self._priority(),
+            "Datacenters": ["dc1"] if self._uses("rules", 0.3) else ["*"],
+            "NodePool": "all" if self._uses("rules", 0.3) else "default",
+            "TaskGroups": [self._group(each, kind) for each in names],
+        }
+
+    def edited(self, job: Document) -> Document:
+        """Mostly a new release, and sometimes one other change with it or instead."""
+        random, kind = self._random, job["Type"]
+        groups = list(job["TaskGroups"])
+        index = random.randrange(len(groups))
+        group = groups[index]
+        if random.random() < 0.75:
+            group = group | {"Tasks": self._tasks(group["Tasks"][0]["Resources"])}
+        edits: list[Callable[[], Document]] = [
+            dict,
+            dict,
+            lambda: {"Tasks": self._tasks(self._resources())},
+            lambda: {"Count": self._count(kind)},
+            lambda: {"Networks": self._networks()},
+            lambda: self._rules(kind),
+            lambda: self._policies(kind),
+            lambda: self._group(group["Name"], kind),
+        ]
+        groups[index] = group | random.choice(edits)()
+        if random.random() < 0.06:
+            groups = groups[:1] if len(groups) > 1 else [*groups, self._group("b", kind)]
+        priority = self._priority() if random.random() < 0.15 else job["Priority"]
+        return job | {"TaskGroups": groups, "Priority": priority}
+
+    def _uses(self, feature: str, share: float) -> bool:
+        return feature in self._features and self._random.random() < share
+
+    def _seconds(self, *choices: int) -> int:
+        return self._random.choice(choices) * SECOND
+
+    def _priority(self) -> int:
+        return self._random.choice((20, 50, 55, 80)) if self._uses("priorities", 1) else 50
+
+    def _count(self, kind: str) -> int:
+        return 1 if kind.startswith("sys") else self._random.choice((1, 2, 2, 3, 3, 4))
+
+    def _group(self, name: str, kind: str) -> Document:
+        return {
+            "Name": name,
+            "Count": self._count(kind),
+            "Tasks": self._tasks(self._resources()),
+            "Networks": self._networks(),
+            "Volumes": self._volumes(kind),
+            "EphemeralDisk": {"SizeMB": 100, "Sticky": self._uses("volumes", 0.2)},
+            "ShutdownDelay": self._seconds(0, 0, 0, 3),
+            **self._rules(kind),
+            **self._policies(kind),
+        }
+
+    def _resources(self) -> Document:
+        choose = self._random.choice
+        return {"CPU": choose((100, 200, 200, 300, 400)), "MemoryMB": choose((100, 100, 250))}
+
+    def _tasks(self, resources: Document) -> list[Document]:
+        self._releases += 1
+        flawed = self._uses("flaws", 0.3)
+        fate = self._random.choice(("crashes", "broken")) if flawed else "sound"
+        task = {
+            "Name": "main",
+            "Driver": "raw_exec",
+            "Config": {"command": "serve"},
+            "Env": {"RELEASE": str(self._releases), "FATE": fate},
+            "Resources": resources,
+        }
+        sidecar = task | {"Name": "side", "Resources": {"CPU": 10, "MemoryMB": 10}}
+        return [task, sidecar] if self._random.random() < 0.06 else [task]
+
+    def _networks(self) -> list[Document]:
+        network: Document = {}
+        if self._uses("ports", 0.5):
+            port = {"Label": "main", "Value": self._random.choice(_STATIC_PORTS)}
+            network["ReservedPorts"] = [port]
+        if self._uses("ports", 0.5):
+            network["DynamicPorts"] = [{"Label": "admin"}, {"Label": "metrics"}]
+        return [network] if network else []
+
+    def _volumes(self, kind: str) -> Document:
+        if not self._uses("volumes", 0.3 if kind.startswith("sys") else 0.75):
+            return {}
+        choose = self._random.choice
+        mode = choose(("writer", "single-writer", "single-writer", "multi-writer", "reader-only"))
+        request = {
+            "Name": "store",
+            "Type": "host",
+            "Source": choose(VOLUME_NAMES),
+            "AccessMode": f"single-node-{mode}",
+            "ReadOnly": mode == "reader-only",
+            "Sticky": not kind.startswith("sys") and self._random.random() < 0.7,
+        }
+        return {"store": request}
+
+    def _rules(self, kind: str) -> Document:
+        choose, rack = self._random.choice, "${meta.rack}"
+        rules: Document = {"Constraints": [], "Affinities": [], "Spreads": []}
+        if self._uses("rules", 0.5):
+            rule = {"LTarget": rack, "Operand": choose(("=", "!=", "!=")), "RTarget": choose(RACKS)}
+            rules["Constraints"].append(rule)
+        if kind.startswith("sys"):
+            return rules
+        if self._uses("rules", 0.35):
+            per_rack = {"LTarget": rack, "Operand": "distinct_property", "RTarget": "2"}
+            per_host = {"Operand": "distinct_hosts", "RTarget": "true"}
+            rules["Constraints"].append(choose((per_host, per_host, per_rack)))
+        if self._uses("rules", 0.3):
+            rules["Spreads"].append({"Attribute": rack, "Weight": 50})
+        if self._uses("rules", 0.3):
+            liking = {"LTarget": rack, "Operand": "=", "RTarget": choose(RACKS), "Weight": 100}
+            rules["Affinities"].append(liking)
+        return rules
+
+    def _policies(self, kind: str) -> Document:
+        choose = self._random.choice
+        restart = {"Attempts": choose((0, 0, 1, 4)), "Delay": SECOND, "Interval": 600 * SECOND}
+        policies = {"RestartPolicy": restart | {"Mode": "fail"}, "Disconnect": self._silence(kind)}
+        if kind in ("service", "system"):
+            policies["Update"] = self._update(kind)
+        if kind in ("service", "batch"):
+            policies["ReschedulePolicy"] = self._reschedule()
+        if kind == "service":
+            policies["Migrate"] = {"MaxParallel": choose((1, 1, 2)), **self._health()}
+        return policies
+
+    def _health(self) -> Document:
+        return {
+            "HealthCheck": "task_states",
+            "MinHealthyTime": self._seconds(0, 2, 4),
+            "HealthyDeadline": 15 * SECOND,
+        }
+
+    def _update(self, kind: str) -> Document:
+        random, canaries = self._random, (25, 50, 100) if kind == "system" else (1, 1, 2, 3)
+        canary = random.choice(canaries) if self._uses("canaries", 0.8) else 0
+        return {
+            "MaxParallel": random.choice((1, 1, 1, 2, 2, 3) if canary else (0, 1, 1, 1, 2)),
+            "Canary": canary,
+            "AutoPromote": canary > 0 and random.random() < 0.5,
+            "AutoRevert": random.random() < 0.4,
+            "ProgressDeadline": self._seconds(20, 40, 120),
+            **self._health(),
+        }
+
+    def _reschedule(self) -> Document:
+        attempts = self._random.choice((None, None, None, 0, 1, 2))
+        return {
+            "Attempts": attempts or 0,
+            "Unlimited": attempts is None,
+            "Interval": 0 if attempts is None else 300 * SECOND,
+            "Delay": self._seconds(5, 10),
+            "DelayFunction": self._random.choice(("exponential", "fibonacci")),
+            "MaxDelay": 60 * SECOND,
+        }
+
+    def _silence(self, kind: str) -> Document | None:
+        if not self._uses("disconnect", 0.8):
+            return None
+        choose = self._random.choice
+        if not kind.startswith("sys") and self._random.random() < 0.2:
+            return {"StopOnClientAfter": self._seconds(10, 25)}
+        return {
+            "LostAfter": self._seconds(0, 10, 30, 300),
+            "Replace": choose((None, True, False)),
+            "Reconcile": choose(_SURVIVORS),
+        }

@@ -1,0 +1,69 @@
+"""One simulated cluster: a server, its machines, the checkers, and the time that they share.
+
+Heartbeats matter only while some node is out of touch. So they, and the clocks that count silence,
+run only then, and a calm hour costs nothing.
+"""
+
+from random import Random
+
+from roost.model.record import HOUR, MINUTE, SECOND
+from roost.sim.checkers.checker import Evidence
+from roost.sim.checkers.panel import Panel
+from roost.sim.clock import Clock
+from roost.sim.keeper import Keeper
+from roost.sim.machine import Machine
+from roost.sim.scenario import Scenario
+from roost.sim.server import Server
+from roost.sim.trace import Trace, Violation
+
+_PULSE_NS = 2 * SECOND
+_CALM_NS = HOUR + MINUTE  # Longer than any delay before a retry.
+_MOST_EVENTS = 100_000
+
+
+class World:
+    def __init__(self, scenario: Scenario, random: Random, clock: Clock, trace: Trace) -> None:
+        self.scenario, self.random, self.clock, self.trace = scenario, random, clock, trace
+        keepers: dict[str, Keeper] = {}
+        panel = Panel(Evidence(trace, Random(random.getrandbits(64)), keepers))
+        self.server = Server(clock, random, trace, scenario, panel)
+        self.machines = [Machine(n, clock, random, trace, self.server) for n in scenario.nodes]
+        for machine in self.machines:
+            keepers[machine.name] = machine.keeper
+            machine.keeper.on_start = panel.started
+        self._pulsing = False
+        self._events = 0
+
+    def run_for(self, duration_ns: int) -> None:
+        end_ns = self.clock.now_ns + duration_ns
+        while self._run_next(end_ns):
+            pass
+        self.clock.now_ns = end_ns
+
+    def settle(self) -> None:
+        """Run until nothing is due for a long time."""
+        while self._run_next(self.clock.now_ns + _CALM_NS):
+            pass
+
+    def _run_next(self, latest_ns: int) -> bool:
+        if not self._pulsing and not self._all_in_touch():
+            self._pulsing = True
+            self.clock.after(_PULSE_NS // 4, self._pulse)
+        if (next_ns := self.clock.next_ns) is None or next_ns > latest_ns:
+            return False
+        self._events += 1
+        if self._events > _MOST_EVENTS:
+            raise Violation("convergence", "the cluster never comes to rest")
+        self.clock.run_next()
+        return True
+
+    def _all_in_touch(self) -> bool:
+        return all(machine.agent.in_touch for machine in self.machines)
+
+    def _pulse(self) -> None:
+        for machine in self.machines:
+            machine.tick(_PULSE_NS)
+        self.server.tick()
+        self._pulsing = not self._all_in_touch()
+        if self._pulsing:
+            self.clock.after(_PULSE_NS, self._pulse)
