@@ -20,7 +20,7 @@ class ScriptedServer:
     def __init__(self):
         self.token, self.cluster_id, self.refusal = TOKEN, "c1", ""
         self.hellos, self.heard, self.reports = [], [], {}
-        self.dials = 0
+        self.volumes, self.dials = {}, 0
         self.loop = asyncio.new_event_loop()
         self._links, self._answers = {}, queue.Queue()
         self._assigned, self._jobs, self._index = {}, {}, 1
@@ -47,6 +47,10 @@ class ScriptedServer:
         del self._assigned[id]
         self.send(self.assignments(self._index - 1, removed=(id,)))
 
+    def order(self, volume):
+        self._index += 1
+        self.send(self.assignments(self._index - 1, volumes=(volume,)))
+
     def skip_a_message(self):
         self._index += 1
 
@@ -57,6 +61,15 @@ class ScriptedServer:
     def hang_up(self):
         for link in list(self._links):
             self.do(link.close())
+
+    @contextmanager
+    def frozen(self):
+        thawed = threading.Event()
+        self.loop.call_soon_threadsafe(thawed.wait)
+        try:
+            yield
+        finally:
+            thawed.set()
 
     def sees(self, status, id="a"):
         until(lambda: id in self.reports and self.reports[id].status == status)
@@ -110,6 +123,7 @@ class ScriptedServer:
                 yield self.assignments(None, changed=tuple(self._assigned.values()))
             case messages.Report():
                 self.reports |= {report.id: report for report in message.allocations}
+                self.volumes |= {report.id: report for report in message.volumes}
                 yield messages.Ack(message.sequence)
 
     async def _call(self, request):

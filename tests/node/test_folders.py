@@ -13,3 +13,28 @@ def test_deleting_an_allocation_takes_read_only_folders_and_follows_no_link(tmp_
     folders.empty_trash()
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["alloc", "outside", "trash"]
     assert (tmp_path / "outside").stat().st_mode & 0o777 == 0o500
+
+
+def test_a_sticky_disk_comes_from_the_first_predecessor_that_has_each_part(tmp_path):
+    folders = AllocationFolders(tmp_path)
+    heir, gone, halfway, old = (folders.of_task(id, "main") for id in "abcd")
+    old.make(None)
+    (old.local / "note").write_text("local")
+    (old.shared / "data/note").write_text("data")
+    halfway.shared.mkdir(parents=True)
+    (old.shared / "data").rename(halfway.shared / "data")  # As a crash would leave it.
+    for _ in range(2):
+        heir.make(None, [gone, halfway, old])
+        notes = (heir.local / "note", heir.shared / "data/note")
+        assert [note.read_text() for note in notes] == ["local", "data"]
+
+
+def test_a_link_that_a_predecessor_planted_is_not_inherited(tmp_path):
+    folders, outside = AllocationFolders(tmp_path), tmp_path / "outside"
+    (outside / "local").mkdir(parents=True)
+    heir, old = (folders.of_task(id, "main") for id in "ab")
+    old.shared.mkdir(parents=True)
+    (old.shared / "data").symlink_to(outside)
+    old.task.symlink_to(outside)
+    heir.make(None, [old])
+    assert ((outside / "local").is_dir(), (heir.shared / "data").is_symlink()) == (True, False)

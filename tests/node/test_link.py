@@ -1,9 +1,13 @@
+import signal
 import socket
 
 import pytest
 
+from roost.model.job import Disconnect
 from roost.model.messages import Heartbeat, Resync
-from tests.node.samples import shell_job, until
+from roost.model.record import SECOND
+from tests.node.samples import alive, lines, shell_job, until
+from tests.runner.bench import with_group
 
 
 @pytest.mark.parametrize(
@@ -62,3 +66,32 @@ def test_a_node_heartbeats_and_asks_for_everything_after_a_gap(agent, server):
     server.assign(shell_job())
     server.sees("running")
     assert server.heard.count(Resync()) == 1
+
+
+@pytest.mark.parametrize("frozen", ["agent", "server"])
+def test_stop_on_client_after_spares_a_task_until_one_side_freezes(agent, server, frozen):
+    job, limit = (
+        shell_job("echo $$ > local/pid; exec sleep 60"),
+        Disconnect(stop_on_client_after_ns=3 * SECOND),
+    )
+    agent.start()
+    server.assign(with_group(job, disconnect=limit))
+    [pid] = until(lambda: lines(agent.data_dir / "alloc/a/main/local/pid"))
+    beats = server.heard.count(Heartbeat())
+    until(lambda: server.heard.count(Heartbeat()) > beats + 70)  # Which outlasts the limit.
+    assert alive(pid)
+    if frozen == "agent":
+        agent.process.send_signal(signal.SIGSTOP)
+        until(lambda: not alive(pid))
+        agent.process.send_signal(signal.SIGCONT)
+    else:
+        with server.frozen():
+            until(lambda: not alive(pid))
+    assert server.sees("lost").failures == 0
+
+
+def test_a_node_notices_a_frozen_server_and_dials_again(agent, server):
+    agent.start()
+    with server.frozen():
+        until(lambda: "has stopped answering" in agent.log)
+    until(lambda: len(server.hellos) == 2)

@@ -6,6 +6,7 @@ from roost.model.messages import (
     Assignments,
     Resync,
     Stamp,
+    VolumeReport,
     Welcome,
 )
 from roost.protocol.node_session import MAX_REPORT_ALLOCATIONS, NodeSession, Verdict
@@ -87,3 +88,15 @@ def test_many_reports_go_in_several_messages(session):
     session.report(report(str(n)) for n in range(MAX_REPORT_ALLOCATIONS + 1))
     sizes = [len(each.allocations) for each in iter(session.next_message, None)]
     assert sizes == [MAX_REPORT_ALLOCATIONS, 1]
+
+
+def test_a_volumes_report_is_repeated_on_each_link_until_it_is_acknowledged(session):
+    volumes = (VolumeReport("v", "deleted"),)
+    session.report((), volumes)
+    assert session.next_message().volumes == volumes
+    session.hello(NODE)
+    again = session.next_message()
+    assert again.volumes == volumes
+    session.acknowledge(again.sequence)
+    session.hello(NODE)
+    assert session.next_message() is None

@@ -3,6 +3,7 @@
 from random import Random
 
 import msgspec
+from msgspec.structs import replace
 
 from roost.model.job import Group, Job, RestartPolicy, Task
 from roost.model.messages import Assignment, Assignments, Stamp
@@ -23,6 +24,10 @@ def job(*names, type="service", group_delay_ns=0, **settings):
     tasks = tuple(Task(name=name, driver="raw_exec", **settings) for name in names or ["main"])
     group = Group(name="g", tasks=tasks, shutdown_delay_ns=group_delay_ns)
     return Job(id="web", name="web", type=type, groups=(Group(name="other"), group))
+
+
+def with_group(spec, **settings):
+    return replace(spec, groups=(*spec.groups[:-1], replace(spec.groups[-1], **settings)))
 
 
 def assignment(id="a", order="run", **fields):
@@ -66,11 +71,13 @@ class Bench:
             self.tell()
         self.now_ns = until_ns
 
-    def assign(self, *changed, removed=(), since=0):
+    def assign(self, *changed, removed=(), since=0, **fields):
         stamp = Stamp("cluster", 0, 1, 1)
         jobs = {1: self.job}
         return self.tell(
-            Assignments(stamp=stamp, since=since, changed=changed, removed=removed, jobs=jobs)
+            Assignments(
+                stamp=stamp, since=since, changed=changed, removed=removed, jobs=jobs, **fields
+            )
         )
 
     def assign_all(self, *assignments):

@@ -90,3 +90,21 @@ def test_a_stop_during_a_restart_delay_completes_at_once():
     bench.assign(assignment(order="stop"))
     bench.wait(60)
     assert (bench.status, len(bench.starts)) == ("complete", 1)
+
+
+@pytest.mark.parametrize(("code", "failures"), [(0, 0), (1, 1), (None, 1)])
+def test_only_an_exit_with_an_error_is_a_failure(code, failures):
+    bench = Bench().launch()
+    bench.exits(code)
+    assert (bench.state().restarts, bench.state().failures) == (1, failures)
+
+
+def test_a_start_that_fails_is_a_failure_and_a_stop_or_a_reboot_is_none():
+    bench = Bench().launch()
+    bench.tell(RunEnded(bench.run(), 1, 2, None, earlier_boot=True))
+    bench.tell(RunFailed(bench.run(), "Setup Failure", "no room", transient=True))
+    bench.wait(5)
+    bench.started()
+    bench.assign(assignment(order="stop"))
+    bench.exits(130)
+    assert bench.state().failures == 1

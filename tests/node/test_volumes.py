@@ -1,0 +1,83 @@
+import os
+import stat
+import subprocess
+import sys
+
+import pytest
+
+from roost.host.errors import StartupError
+from roost.model.messages import VolumeOrder, VolumeReport
+from roost.model.node import ConfiguredVolume
+from roost.model.volume import VolumeLease, VolumeSpec
+from roost.node.volumes import VolumeFolders, configured_volumes
+from tests.node.samples import lines, shell_job, until
+
+
+def order(verb, id="v", **spec):
+    return VolumeOrder(id, verb, VolumeSpec(name="data", **spec))
+
+
+def test_creating_again_keeps_the_data_and_deleting_follows_no_link(tmp_path):
+    folders, path = VolumeFolders(tmp_path), tmp_path / "volumes/v"
+    (tmp_path / "outside").mkdir()
+    (tmp_path / "outside/file").touch()
+    create = order("create", mode=0o2577, uid=os.getuid(), gid=os.getgid())
+    assert folders.carry_out(create) == VolumeReport("v", "created", str(path))
+    assert stat.S_IMODE(path.stat().st_mode) == 0o2577
+    path.chmod(0o700)
+    (path / "link").symlink_to(tmp_path / "outside")
+    path.chmod(0o500)
+    assert folders.carry_out(create).outcome == "created"
+    assert (path / "link/file").exists()
+    assert [folders.carry_out(order("delete")).outcome for _ in range(2)] == ["deleted"] * 2
+    assert (path.exists(), (tmp_path / "outside/file").exists()) == (False, True)
+
+
+@pytest.mark.parametrize("verb", ["create", "delete"])
+@pytest.mark.parametrize("id", ["", ".", "..", "../up", "a\0"])
+def test_an_id_cannot_leave_the_folder(tmp_path, verb, id):
+    (tmp_path / "up").mkdir()
+    assert VolumeFolders(tmp_path).carry_out(order(verb, id)).outcome == "failed"
+    assert [each.name for each in tmp_path.iterdir()] == ["up"]
+
+
+def test_an_owner_that_cannot_be_set_leaves_no_folder(tmp_path):
+    assert VolumeFolders(tmp_path).carry_out(order("create", uid=2**40)).outcome == "failed"
+    assert not list((tmp_path / "volumes").iterdir())
+
+
+def test_a_volume_with_a_mount_inside_is_not_deleted(tmp_path):
+    for name in ("volumes/v/a b", "outside/kept"):
+        (tmp_path / name).mkdir(parents=True)
+    code = (
+        "from pathlib import Path; from roost.node import volumes as v; "
+        "order = v.VolumeOrder('v', 'delete', v.VolumeSpec(name='data')); "
+        "print(v.VolumeFolders(Path.cwd()).carry_out(order).error)"
+    )
+    script = 'mount --bind outside "volumes/v/a b" && exec "$0" -c "$1"'
+    argv = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, sys.executable, code]
+    assert "something is mounted in it" in subprocess.check_output(argv, cwd=tmp_path, text=True)
+    assert (tmp_path / "outside/kept").exists()
+
+
+@pytest.mark.parametrize("path", ["", "/dev/null", "/no/such/folder"])
+def test_a_configured_volume_must_be_a_folder(path):
+    with pytest.raises(StartupError, match='host volume "data" needs a folder'):
+        configured_volumes({"data": ConfiguredVolume(path)})
+
+
+def test_a_task_finds_its_volume_and_fails_clearly_once_that_is_gone(agent, server):
+    agent.start()
+    server.order(order("create"))
+    path = agent.data_dir / "volumes/v"
+    assert until(lambda: server.volumes.get("v")).path == str(path)
+    job = shell_job("echo here > $ROOST_VOLUME_my_data/note", type="batch")
+    leases = (VolumeLease("my-data", "v", str(path), "write"),)
+    server.assign(job, volumes=leases)
+    server.sees("complete")
+    assert lines(path / "note") == ["here"]
+    server.order(order("delete"))
+    until(lambda: server.volumes["v"].outcome == "deleted")
+    server.assign(job, "b", volumes=leases)
+    event = server.sees("failed", "b").events[-2]
+    assert (event.type, str(path) in event.message, path.exists()) == ("Setup Failure", True, False)
