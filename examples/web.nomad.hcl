@@ -16,10 +16,23 @@ job "web" {
       port "http" {}
     }
 
-    # Replace one replica at a time, and go back if a new one does not stay up.
+    service {
+      name     = "web"
+      provider = "nomad"
+      port     = "http"
+
+      check {
+        name     = "page"
+        type     = "http"
+        path     = "/"
+        interval = "1s"
+        timeout  = "1s"
+      }
+    }
+
+    # Replace one replica at a time, and go back if a new one does not pass its check.
     update {
       max_parallel      = 1
-      health_check      = "task_states"
       min_healthy_time  = "2s"
       healthy_deadline  = "20s"
       progress_deadline = "30s"

@@ -9,8 +9,8 @@ from tests.conformance.everyday import fetch
 
 
 @contextlib.contextmanager
-def running(terminal, example):
-    with terminal.background("dev", "--bind", "127.0.0.1:0", EXAMPLES / example) as dev:
+def running(terminal, example, *flags):
+    with terminal.background("dev", "--bind", "127.0.0.1:0", *flags, EXAMPLES / example) as dev:
         dev.prints("Press Ctrl-C")
         assert not re.search("(?i)warning|error", dev.printed), dev.printed
         yield dev.printed
@@ -51,3 +51,19 @@ def test_workers_has_a_group_for_each_queue(terminal):
         terminal("job", "run", *production, EXAMPLES / "workers.nomad.hcl")
         assert counts() == {"mail": 2, "reports": 1, "thumbnails": 2}
         assert "polling production/" in terminal("alloc", "logs", "--job", "workers").out
+
+
+def test_agent_tries_a_new_version_as_a_canary_until_it_is_promoted(terminal):
+    with running(terminal, "agent.nomad.hcl"):
+        terminal("job", "run", "--var", "interval=5", EXAMPLES / "agent.nomad.hcl", exits=3)
+        assert "is running, with 1 allocation" in terminal("deployment", "promote", "agent").out
+        assert "every 5 s" in terminal("alloc", "logs", "--job", "agent").out
+
+
+def test_ledger_finds_its_file_again_after_a_stop(terminal, tmp_path):
+    (tmp_path / "books").mkdir()
+    with running(terminal, "ledger.nomad.hcl", "--host-volume", "ledger=books"):
+        terminal("job", "stop", "ledger")
+        terminal("job", "run", EXAMPLES / "ledger.nomad.hcl")
+        assert terminal("alloc", "logs", "--job", "ledger").out == "start number 2\n"
+    assert len((tmp_path / "books" / "starts").read_text().split()) == 2

@@ -8,7 +8,7 @@ import pytest
 from roost.cli.output import print_table
 from tests.conformance.cluster import wait
 from tests.conformance.everyday import HTTP_PORT, address
-from tests.conformance.jobs import deployment, job, update
+from tests.conformance.jobs import block, deployment, job, runs, update
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def test_job_status_lists_jobs_and_shows_one(roost, allocation):
 
 
 def test_job_status_says_why_work_waits(roost, allocation):
-    assert "not enough free memory on 1 node" in roost("job", "status", "wo").out
+    assert "999999 MB" in roost("job", "status", "wo").out
 
 
 def test_alloc_status_takes_a_prefix_of_any_length(roost, one_node, allocation):
@@ -37,6 +37,15 @@ def test_alloc_status_takes_a_prefix_of_any_length(roost, one_node, allocation):
         assert address(one_node, allocation) in details
         assert "Started" in details
     assert allocation["ID"][:8] in roost("alloc", "status").out
+
+
+def test_alloc_status_shows_the_results_of_checks(roost, one_node):
+    check = block("check", name="door", type="tcp", interval="1s", timeout="1s")
+    service = block("service", check, name="shut", provider="nomad", port="main")
+    one_node.submit(job("shut", block("network", block('port "main"')), service, cpu=1))
+    (shut,) = runs(one_node, "shut", 1)
+    wait(lambda: re.search("shut +door +failure", roost("alloc", "status", shut["ID"]).out), "it")
+    roost("job", "stop", "--purge", "shut")
 
 
 def test_node_status_takes_a_name_or_an_id(roost, allocation):

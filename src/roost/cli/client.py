@@ -8,7 +8,7 @@ import base64
 import contextlib
 import http.client
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import SplitResult, quote, unquote, urlencode, urlsplit
@@ -43,8 +43,8 @@ class Client:
     def get(self, path: str, **query: object) -> Any:
         return self._call("GET", path, query)[0]
 
-    def put(self, path: str, body: object) -> Any:
-        return self._call("PUT", path, {}, json.dumps(body).encode())[0]
+    def put(self, path: str, body: object, **query: object) -> Any:
+        return self._call("PUT", path, query, json.dumps(body).encode())[0]
 
     def delete(self, path: str, **query: object) -> Any:
         return self._call("DELETE", path, query)[0]
@@ -52,6 +52,13 @@ class Client:
     def get_after(self, path: str, index: int, wait: str = "500ms") -> tuple[Any, int]:
         """A blocking query: the answer and its index, once that is past `index` or after `wait`."""
         return self._call("GET", path, {"index": index, "wait": wait})
+
+    def get_when(self, path: str, is_so: Callable[[Any], bool]) -> Any:
+        """The first answer of which `is_so` holds."""
+        answer, index = self.get_after(path, 0)
+        while not is_so(answer):
+            answer, index = self.get_after(path, index)
+        return answer
 
     def stream(self, path: str, **query: object) -> Iterator[bytes]:
         """The answer's bytes as they come, for however long that takes."""
@@ -64,6 +71,8 @@ class Client:
     ) -> tuple[Any, int]:
         with self._answer(method, path, query, body, self._timeout_s) as answer:
             content = answer.read()
+        if method != "GET" and not content:  # Some of Nomad's writes have no answer.
+            content = b"null"
         try:
             return json.loads(content), int(answer.getheader("X-Nomad-Index", "0"))
         except ValueError:

@@ -12,7 +12,7 @@ _SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
 @click.argument("shell", type=click.Choice(list(_SHELLS)))
 @click.pass_context
 def command(context: click.Context, shell: str) -> None:
-    """Print the script that completes commands, flags, jobs, allocations and nodes.
+    """Print the script that completes commands, flags, and the names of things in the cluster.
 
     \b
     Examples:

@@ -1,4 +1,4 @@
-"""The API's allocations and placement failures, in the words that several commands use."""
+"""The API's objects, in the words that several commands use."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -11,10 +11,20 @@ def is_active(allocation: Json) -> bool:
     return allocation["ClientStatus"] in ("pending", "running")
 
 
+def holds_resources(allocation: Json) -> bool:
+    return is_active(allocation) or allocation["ClientStatus"] == "unknown"
+
+
 def health(allocation: Json) -> str:
     """What its deployment found: "healthy", "unhealthy", or "" while that is undecided."""
     healthy = (allocation.get("DeploymentStatus") or {}).get("Healthy")
     return "" if healthy is None else "healthy" if healthy else "unhealthy"
+
+
+def standing(allocation: Json) -> str:
+    """Its health, and whether it is a canary."""
+    is_canary = (allocation.get("DeploymentStatus") or {}).get("Canary")
+    return f"{health(allocation)} (canary)".lstrip() if is_canary else health(allocation)
 
 
 def allocation_status(allocation: Json) -> str:
@@ -22,12 +32,20 @@ def allocation_status(allocation: Json) -> str:
         return str(allocation["ClientStatus"])
     if is_active(allocation):
         return "stopping"
+    if allocation["DesiredStatus"] == "evict":
+        return "evicted"
     return "stopped" if allocation["ClientStatus"] == "complete" else allocation["ClientStatus"]
+
+
+def runs_per_node(job: Json) -> bool:
+    return job["Type"] in ("system", "sysbatch")
 
 
 def allocation_rows(allocations: Iterable[Json]) -> list[dict[str, object]]:
     """Table rows: the active allocations first, then the newest."""
-    ordered = sorted(allocations, key=lambda a: (not is_active(a), -a["CreateIndex"], by_slot(a)))
+    ordered = sorted(
+        allocations, key=lambda a: (not holds_resources(a), -a["CreateIndex"], by_slot(a))
+    )
     return [
         {
             "ID": short(allocation["ID"]),
@@ -35,7 +53,7 @@ def allocation_rows(allocations: Iterable[Json]) -> list[dict[str, object]]:
             "Node": allocation["NodeName"],
             "Version": (allocation.get("Job") or {}).get("Version", allocation.get("JobVersion")),
             "Status": allocation_status(allocation),
-            "Health": health(allocation) if is_active(allocation) else "",
+            "Health": standing(allocation) if is_active(allocation) else "",
             "Created": ago(allocation["CreateTime"]),
         }
         for allocation in ordered
@@ -77,11 +95,14 @@ def port_addresses(allocation: Json) -> dict[str, str]:
     return addresses
 
 
-def placement_failures(failed_groups: Mapping[str, Json]) -> Iterator[str]:
+def placement_failures(failed_groups: Mapping[str, Json], per_node: bool) -> Iterator[str]:
     """Lines that say why groups cannot be placed, from the API's `FailedTGAllocs`."""
     for group, metric in failed_groups.items():
         missing = counted(1 + (metric.get("CoalescedFailures") or 0), "allocation")
-        yield f"Group {quoted(group)} has no place for {missing}:"
+        # A system job asks for nothing on nodes that it rules out, and they may be all there are.
+        is_nowhere = per_node and not metric.get("NodesExhausted")
+        lack = "no node to run on" if is_nowhere else f"no place for {missing}"
+        yield f"Group {quoted(group)} has {lack}:"
         for reason in list(_reasons(metric)) or ["No node can take it."]:
             yield f"  {reason}"
 
@@ -97,6 +118,8 @@ def _reasons(metric: Json) -> Iterator[str]:
         if rule.startswith("missing driver "):
             driver = quoted(rule.removeprefix("missing driver "))
             yield f"The driver {driver} is missing or off on {counted(nodes, 'node')}."
+        elif rule == "missing compatible host volumes":
+            yield f"A volume that it needs is missing or taken on {counted(nodes, 'node')}."
         else:
             yield f"A constraint rules out {counted(nodes, 'node')}: {rule}."
     for lack, nodes in (metric.get("DimensionExhausted") or {}).items():
@@ -106,10 +129,37 @@ def _reasons(metric: Json) -> Iterator[str]:
             yield f"It does not fit on {counted(nodes, 'node')}: {lack}."
 
 
-def waiting_groups(evaluations: list[Json]) -> dict[str, Json]:
-    """The `FailedTGAllocs` of the work that a job's evaluations say is still waiting."""
-    if not any(evaluation["Status"] == "blocked" for evaluation in evaluations):
-        return {}
-    failed = [evaluation for evaluation in evaluations if evaluation.get("FailedTGAllocs")]
-    newest: Json = max(failed, key=lambda evaluation: evaluation["ModifyIndex"], default={})
-    return newest.get("FailedTGAllocs") or {}
+def lacks_a_place(evaluations: Iterable[Json]) -> bool:
+    return any(evaluation["Status"] == "blocked" for evaluation in evaluations)
+
+
+def awaited_action(deployment: Json) -> str | None:
+    """The `roost deployment` command without which it goes no further, if there is one."""
+    if deployment.get("Status") == "paused":
+        return "resume"
+    if deployment.get("Status") != "running":
+        return None
+    groups = deployment["TaskGroups"].values()
+    trying = [group for group in groups if group["DesiredCanaries"] and not group["Promoted"]]
+    if all(group["AutoPromote"] for group in trying):
+        return None
+    return "promote" if all(g["HealthyAllocs"] >= g["DesiredCanaries"] for g in trying) else None
+
+
+def deployment_rows(deployment: Json) -> list[dict[str, object]]:
+    return [
+        {
+            "Group": name,
+            "Desired": state["DesiredTotal"],
+            "Canaries": f"{state['DesiredCanaries']}{' (promoted)' if state['Promoted'] else ''}",
+            "Placed": state["PlacedAllocs"],
+            "Healthy": state["HealthyAllocs"],
+            "Unhealthy": state["UnhealthyAllocs"],
+        }
+        for name, state in deployment["TaskGroups"].items()
+    ]
+
+
+def claimant(claim: Json) -> str:
+    """The name of the slot that holds a claim."""
+    return f"{claim['JobID']}.{claim['TaskGroupName']}[{claim['Slot']}]"

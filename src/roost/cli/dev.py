@@ -10,6 +10,7 @@ from roost.cli import flags
 from roost.cli.cluster import is_loopback
 from roost.cli.command import Command
 from roost.cli.job.source import FILE, read_job, variable_flags
+from roost.model.node import ConfiguredVolume
 
 
 @click.command("dev", cls=Command)
@@ -21,12 +22,14 @@ from roost.cli.job.source import FILE, read_job, variable_flags
     type=click.Path(file_okay=False, path_type=Path),
     help="Keep jobs and logs in this folder. Default: a temporary one, removed on exit.",
 )
+@flags.host_volumes
 def command(
     file: str | None,
     variables: tuple[tuple[str, str], ...],
     variable_files: tuple[str, ...],
     bind: tuple[str, int],
     data_dir: Path | None,
+    host_volumes: dict[str, ConfiguredVolume],
 ) -> None:
     """Start a server and a node in one process, and run the job in FILE on them.
 
@@ -51,4 +54,4 @@ def command(
         if data_dir is None:
             temporary = tempfile.TemporaryDirectory(prefix="roost-", ignore_cleanup_errors=True)
             data_dir = Path(stack.enter_context(temporary))
-        run_dev_cluster(bind, data_dir.absolute(), job)
+        run_dev_cluster(bind, data_dir.absolute(), host_volumes, job)

@@ -20,6 +20,7 @@ from roost.cli.command import Failure
 from roost.cli.daemon import STOP_SIGNALS, run_daemon
 from roost.cli.job.source import ReviewedJob
 from roost.cli.output import say, warn
+from roost.model.node import ConfiguredVolume
 from roost.node.agent import run_node
 from roost.node.config import NodeConfig
 from roost.server.config import ServerConfig
@@ -27,21 +28,30 @@ from roost.server.config import ServerConfig
 _Daemon = Callable[[asyncio.Event, Callable[..., None]], Coroutine[Any, Any, None]]
 
 
-def run_dev_cluster(bind: tuple[str, int], data_dir: Path, job: ReviewedJob | None) -> None:
+def run_dev_cluster(
+    bind: tuple[str, int],
+    data_dir: Path,
+    host_volumes: dict[str, ConfiguredVolume],
+    job: ReviewedJob | None,
+) -> None:
     host, port = bind
     config = ServerConfig(
         host=host, port=port, data_dir=data_dir / "server", token=token_in("ROOST_TOKEN")
     )
     under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
     run_daemon(
-        lambda stop: _serve(config, data_dir / "node", job, stop),
+        lambda stop: _serve(config, data_dir / "node", host_volumes, job, stop),
         log_level=logging.WARNING,
         stop_signals=STOP_SIGNALS if under_nohup else (*STOP_SIGNALS, signal.SIGHUP),
     )
 
 
 async def _serve(
-    config: ServerConfig, node_dir: Path, job: ReviewedJob | None, stop: asyncio.Event
+    config: ServerConfig,
+    node_dir: Path,
+    host_volumes: dict[str, ConfiguredVolume],
+    job: ReviewedJob | None,
+    stop: asyncio.Event,
 ) -> None:
     async with contextlib.AsyncExitStack() as stack:
         serving: Serving | None = await stack.enter_async_context(
@@ -58,6 +68,7 @@ async def _serve(
             data_dir=node_dir,
             enable_raw_exec=True,
             advertise="127.0.0.1",
+            host_volumes=host_volumes,
             stop_tasks_on_exit=True,
         )
         await stack.enter_async_context(

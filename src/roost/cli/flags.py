@@ -3,11 +3,13 @@
 A reader raises ValueError with a sentence, which click shows beside the flag's name.
 """
 
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import click
 
 from roost.model.duration import parse_duration
+from roost.model.node import ConfiguredVolume
 from roost.model.problem import quoted
 
 _LARGEST_NUMBER = 2**53
@@ -52,6 +54,36 @@ def name_and_value(text: str) -> tuple[str, str]:
     return name, value
 
 
+def _host_volume(text: str) -> tuple[str, ConfiguredVolume]:
+    name, _, place = text.partition("=")
+    path = place.removesuffix(":ro")
+    if not name or not path:
+        raise ValueError(f"{quoted(text)} is not of the form NAME=PATH or NAME=PATH:ro")
+    if not Path(path).is_dir():
+        raise ValueError(f"{quoted(path)} is not a folder")
+    return name, ConfiguredVolume(str(Path(path).absolute()), read_only=path != place)
+
+
+def _by_name(
+    context: click.Context, param: click.Parameter, given: tuple[tuple[str, ConfiguredVolume], ...]
+) -> dict[str, ConfiguredVolume]:
+    volumes: dict[str, ConfiguredVolume] = {}
+    for name, volume in given:
+        if name in volumes:
+            raise click.BadParameter(f"{quoted(name)} is given twice")
+        volumes[name] = volume
+    return volumes
+
+
+host_volumes = click.option(
+    "--host-volume",
+    "host_volumes",
+    type=_host_volume,
+    multiple=True,
+    callback=_by_name,
+    metavar="NAME=PATH[:ro]",
+    help="Offer a folder as a host volume, read-only with :ro. May be repeated.",
+)
 bind = click.option(
     "--bind",
     type=host_and_port,
@@ -66,4 +98,7 @@ server = click.option(
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 detach = click.option(
     "--detach", is_flag=True, help="Return as soon as the server has accepted the change."
+)
+yes = click.option(
+    "--yes", "-y", is_flag=True, help="Do not ask when given only the start of a name."
 )

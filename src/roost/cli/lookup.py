@@ -1,10 +1,12 @@
-"""From what a user typed to the one job, allocation or node that it means.
+"""From what a user typed to the one job, node, volume or other thing that it means.
 
 An exact name wins. Otherwise a prefix must fit exactly one, and the error lists those that it fits.
 """
 
 import re
+import sys
 from collections.abc import Callable, Collection, Mapping
+from operator import itemgetter
 
 import click
 
@@ -29,14 +31,67 @@ def find_allocation(client: Client, typed: str) -> str:
     return _only("allocation", typed, found)
 
 
-def find_node(client: Client, typed: str) -> str:
-    nodes = client.get(route("nodes"))
-    exact = [node for node in nodes if typed in (node["ID"], node["Name"])]
-    fitting = exact or [
-        n for n in nodes if n["ID"].startswith(typed) or n["Name"].startswith(typed)
+def find_node(client: Client, typed: str) -> Json:
+    return _by_id_or_name("node", typed, client.get(route("nodes")), itemgetter("Name"))
+
+
+def node_names(client: Client) -> dict[str, str]:
+    """Each node's name, by its id."""
+    return {node["ID"]: node["Name"] for node in client.get(route("nodes"))}
+
+
+def list_volumes(client: Client, node: str | None = None) -> list[Json]:
+    """The volumes of `node`, or of all, each with a `NodeName` that the API does not give."""
+    names = node_names(client)
+    node_id = None if node is None else find_node(client, node)["ID"]
+    volumes = [
+        volume | {"NodeName": names.get(volume["NodeID"], short(volume["NodeID"]))}
+        for volume in client.get(route("volumes"), type="host") or ()
+        if node_id in (None, volume["NodeID"])
     ]
-    found = {node["ID"]: f"{short(node['ID'])} ({node['Name']})" for node in fitting}
-    return _only("node", typed, found, did_you_mean(typed, (node["Name"] for node in nodes)))
+    return sorted(volumes, key=itemgetter("Name", "NodeName"))
+
+
+def find_volume(client: Client, typed: str, node: str | None) -> Json:
+    volumes = list_volumes(client, node)
+    return _by_id_or_name("volume", typed, volumes, "{0[Name]} on {0[NodeName]}".format)
+
+
+def find_claim(client: Client, typed: str) -> Json:
+    claims: dict[str, Json] = {c["ID"]: c for c in client.get(route("volumes", "claims")) or ()}
+    return claims[pick("claim", typed, claims)]
+
+
+def find_pool(client: Client, typed: str) -> str:
+    return pick("node pool", typed, [pool["Name"] for pool in client.get(route("node", "pools"))])
+
+
+def find_deployment(client: Client, typed: str) -> Json:
+    """A job's name stands for its latest deployment. A whole name outranks the start of an id."""
+    jobs = [job["ID"] for job in client.get(route("jobs"))]
+    by_id = {each["ID"]: each for each in client.get(route("deployments"))}
+    found = {typed: typed}
+    if typed not in jobs:
+        found = {name: name for name in jobs if name.startswith(typed)}
+        found |= {i: f"{short(i)} (of {by_id[i]['JobID']})" for i in by_id if i.startswith(typed)}
+    meant = _only("deployment", typed, found, did_you_mean(typed, jobs))
+    latest: Json | None = by_id.get(meant) or client.get(route("job", meant, "deployment"))
+    if latest is None:
+        raise Failure(f"job {quoted(meant)} has no deployment")
+    return latest
+
+
+def confirm_guess(typed: str, verb: str, name: str, identifier: str = "") -> None:
+    """Ask before harm is done to something that was named by less than its name or short id."""
+    if typed == name or (identifier and typed.startswith(short(identifier))):
+        return
+    if not (sys.stdin and sys.stdin.isatty()):
+        whole = name if name.startswith(typed) else f"{short(identifier)} ({name})"
+        raise Failure(
+            f"{quoted(typed)} is only the start of {quoted(whole)}; add --yes to {verb} it"
+        )
+    if not click.confirm(f"{verb.capitalize()} {quoted(name)}?"):
+        raise Failure("nothing was changed")
 
 
 def pick(noun: str, typed: str | None, names: Collection[str]) -> str:
@@ -49,6 +104,14 @@ def pick(noun: str, typed: str | None, names: Collection[str]) -> str:
         return typed
     found = {name: name for name in names if name.startswith(typed)}
     return _only(noun, typed, found, "" if found else did_you_mean(typed, names))
+
+
+def _by_id_or_name(noun: str, typed: str, rows: list[Json], label: Callable[[Json], str]) -> Json:
+    exact = [row for row in rows if typed in (row["ID"], row["Name"])]
+    fitting = exact or [r for r in rows if r["ID"].startswith(typed) or r["Name"].startswith(typed)]
+    found = {row["ID"]: f"{short(row['ID'])} ({label(row)})" for row in fitting}
+    meant = _only(noun, typed, found, did_you_mean(typed, (row["Name"] for row in rows)))
+    return next(row for row in fitting if row["ID"] == meant)
 
 
 def _only(noun: str, typed: str, found: Mapping[str, str], hint: str = "") -> str:
@@ -100,3 +163,26 @@ def complete_allocation(client: Client, typed: str) -> list[str]:
 def complete_node(client: Client, typed: str) -> list[str]:
     nodes = client.get(route("nodes"))
     return [node["Name"] for node in nodes] + [short(node["ID"]) for node in nodes if typed]
+
+
+@_completer
+def complete_deployment(client: Client, typed: str) -> list[str]:
+    deployments = client.get(route("deployments"))
+    jobs = sorted({each["JobID"] for each in deployments})
+    return jobs + [short(each["ID"]) for each in deployments if typed]
+
+
+@_completer
+def complete_volume(client: Client, typed: str) -> list[str]:
+    volumes = list_volumes(client)
+    return sorted({each["Name"] for each in volumes}) + [short(v["ID"]) for v in volumes if typed]
+
+
+@_completer
+def complete_claim(client: Client, typed: str) -> list[str]:
+    return [short(claim["ID"]) for claim in client.get(route("volumes", "claims")) or ()]
+
+
+@_completer
+def complete_pool(client: Client, typed: str) -> list[str]:
+    return [pool["Name"] for pool in client.get(route("node", "pools"))]

@@ -13,11 +13,17 @@ from roost.cli.command import Group
 
 COMMANDS = {
     "dev": "Start a server and a node in one process, to try things.",
-    "job": "Run, plan, inspect, scale and stop jobs.",
-    "alloc": "Inspect allocations and read their logs.",
-    "node": "Start a node, or inspect the cluster's nodes.",
+    "job": "Run, plan, inspect, scale, revert and stop jobs.",
+    "why": "Say why a job is not running as it should, and what would let it.",
+    "deployment": "Inspect, promote, pause and fail the rollouts of new versions.",
+    "alloc": "Inspect allocations, read their logs, or replace one.",
+    "node": "Start a node, or inspect, drain and pool the cluster's nodes.",
+    "volume": "Create, inspect and delete host volumes and the claims on them.",
+    "scheduler": "Show or change how the cluster places work.",
+    "system": "Look after the cluster's own records.",
     "server": "Start a server.",
     "fleet": "Start simulated nodes, to try a server at scale.",
+    "sim": "Test Roost's own decisions against simulated faults.",
     "completion": "Print the script that gives your shell completion.",
 }
 
@@ -40,6 +46,7 @@ def roost() -> None:
       roost dev                      # then, in a second terminal:
       roost job run web.nomad.hcl
       roost job status web
+      roost why web
     """
 
 

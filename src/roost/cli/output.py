@@ -5,8 +5,12 @@ Names, events and messages come from users and from tasks, so whatever is printe
 """
 
 import json
+import shutil
+import sys
+import textwrap
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 import click
@@ -17,10 +21,11 @@ Json = dict[str, Any]
 """An object of the HTTP API."""
 
 _COLOURS = {
-    **dict.fromkeys(("running", "ready", "healthy", "successful", "complete"), "green"),
+    **dict.fromkeys(("running", "ready", "healthy", "successful", "success", "complete"), "green"),
     **dict.fromkeys(("pending", "initializing", "paused", "unknown", "disconnected"), "yellow"),
-    **dict.fromkeys(("failed", "lost", "down", "unhealthy"), "red"),
+    **dict.fromkeys(("failed", "failure", "lost", "down", "unhealthy", "evicted"), "red"),
 }
+_WIDEST_PROSE = 100
 _STATUS_LABELS = ("Status", "State", "Health")
 
 
@@ -34,6 +39,20 @@ def printable(text: str) -> str:
 def say(line: str = "", colour: str | None = None, *, err: bool = False) -> None:
     line = printable(line)
     click.echo(click.style(line, fg=colour) if colour else line, err=err)
+
+
+def say_wrapped(line: str, *, err: bool = False) -> None:
+    """Prose, under its own indent. It is wrapped only on a terminal, so that `grep` finds it."""
+    stream = sys.stderr if err else sys.stdout
+    if stream and stream.isatty():
+        width = min(shutil.get_terminal_size().columns, _WIDEST_PROSE)
+        indent = " " * (len(line) - len(line.lstrip(" ")))
+        wrapper = textwrap.TextWrapper(
+            width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+        )
+        click.echo(wrapper.fill(printable(line)), err=err)
+    else:
+        say(line, err=err)
 
 
 def warn(message: str) -> None:
@@ -98,6 +117,11 @@ def ago(moment_ns: int) -> str:
         if elapsed_ns >= 2 * unit_ns:
             return f"{elapsed_ns // unit_ns}{unit} ago"
     return f"{elapsed_ns // SECOND}s ago"
+
+
+def moment(timestamp: str) -> int:
+    """One of the API's RFC 3339 times, in nanoseconds."""
+    return int(datetime.fromisoformat(timestamp).timestamp()) * SECOND
 
 
 def clock_time(moment_ns: int) -> str:

@@ -121,13 +121,13 @@ def test_a_reverted_update_fails_though_the_old_version_runs(roost):
 @pytest.mark.parametrize(
     ("hcl", "reason"),
     [
-        (job("glutton", memory=999999), "There is not enough free memory on 1 node."),
+        (job("glutton", memory=999999), "999999 MB"),
         (
             job("picky", constraint("${meta.rack}", "=", "r9")),
-            "rules out 1 node: ${meta.rack} = r9",
+            "${meta.rack} = r9",
         ),
-        (job("abroad", datacenters=("dc9",)), "No node is ready in the job's datacenters"),
-        (job("boxed", driver="docker"), 'The driver "docker" is missing or off on 1 node.'),
+        (job("abroad", datacenters=("dc9",)), "datacenter dc9"),
+        (job("boxed", driver="docker"), "driver docker"),
     ],
     ids=["memory", "constraint", "datacenter", "driver"],
 )
@@ -138,14 +138,18 @@ def test_a_job_without_a_place_exits_2_and_says_why_each_time(roost, hcl, reason
 
 def test_a_job_that_fits_in_part_exits_2(roost, one_node):
     report = roost.run(job("half", update(), count=3, cpu=12000), exits=2).err
-    assert "no place for 2 allocations" in report
+    assert "slots 1-2" in report
+    assert "`roost why half`" in report
     assert len(one_node.running("half")) == 1
 
 
 def test_canaries_that_wait_for_promotion_exit_3(roost, one_node):
     roost.run(job("canary", update(canary=1)))
     report = roost.run(job("canary", update(canary=1), release=2), exits=3).err
-    assert f"promote {deployment(one_node, 'canary', 1, 'running')['ID'][:8]}" in report
+    assert (
+        f"roost deployment promote {deployment(one_node, 'canary', 1, 'running')['ID'][:8]}"
+        in report
+    )
 
 
 def test_canaries_that_promote_themselves_are_waited_for(roost, one_node):

@@ -100,3 +100,18 @@ def test_a_system_job_needs_each_of_its_nodes():
     first = allocation("running")
     assert outcome(first, allocation("pending", node="n2"), type="system") is None
     assert outcome(first, allocation("running", node="n2"), type="system") is Outcome.SUCCEEDED
+
+
+def test_a_system_job_that_lacks_room_on_one_node_has_not_succeeded():
+    assert outcome(allocation("running"), type="system", evaluations=BLOCKED) is Outcome.UNPLACED
+
+
+def test_an_allocation_on_a_silent_node_ends_the_wait_unless_another_stands_in():
+    silent = allocation("unknown")
+    assert outcome(silent) is Outcome.UNPLACED
+    assert outcome(silent, allocation("running", created=6)) is Outcome.SUCCEEDED
+
+
+def test_an_original_that_outlasted_its_stand_in_fills_the_slot():
+    stand_in = allocation("complete", created=6, desired="stop")
+    assert outcome(allocation("running"), stand_in) is Outcome.SUCCEEDED

@@ -4,12 +4,12 @@ import click
 
 from roost.cli import flags
 from roost.cli.client import Client, route
-from roost.cli.command import Command
+from roost.cli.command import Command, Failure
 from roost.cli.describe import (
     allocation_rows,
     allocation_status,
-    health,
     port_addresses,
+    standing,
     task_states,
 )
 from roost.cli.lookup import complete_allocation, find_allocation
@@ -23,6 +23,7 @@ from roost.cli.output import (
     print_table,
     say,
     short,
+    warn,
 )
 from roost.model.problem import quoted
 
@@ -31,7 +32,7 @@ from roost.model.problem import quoted
 @click.argument("allocation", required=False, shell_complete=complete_allocation)
 @flags.as_json
 def command(allocation: str | None, as_json: bool) -> None:
-    """List the allocations, or show ALLOCATION with its ports and its tasks' events.
+    """List the allocations, or show ALLOCATION with its ports, its checks and its tasks' events.
 
     \b
     Examples:
@@ -43,7 +44,23 @@ def command(allocation: str | None, as_json: bool) -> None:
         (print_json if as_json else _print_allocations)(client.get(route("allocations")))
         return
     found = client.get(route("allocation", find_allocation(client, allocation)))
+    found["Checks"] = _checks(client, found)
     (print_json if as_json else _print_allocation)(found)
+
+
+def _checks(client: Client, allocation: Json) -> list[Json]:
+    """Only its node knows them, and the rest is worth showing without."""
+    groups = allocation["Job"]["TaskGroups"]
+    group = next(each for each in groups if each["Name"] == allocation["TaskGroup"])
+    services = [s for owner in (group, *group["Tasks"]) for s in owner.get("Services") or ()]
+    if allocation["ClientStatus"] != "running" or not any(s.get("Checks") for s in services):
+        return []
+    try:
+        results = client.get(route("client", "allocation", allocation["ID"], "checks")) or {}
+    except Failure as error:
+        warn(f"its checks cannot be read: {error.message}")
+        return []
+    return sorted(results.values(), key=lambda check: (check["Service"], check["Check"]))
 
 
 def _print_allocations(allocations: list[Json]) -> None:
@@ -60,8 +77,10 @@ def _print_allocation(allocation: Json) -> None:
             "Job": f"{allocation['JobID']}, version {allocation['Job']['Version']}",
             "Node": f"{allocation['NodeName']} ({short(allocation['NodeID'])})",
             "Status": allocation_status(allocation),
-            "Reason": allocation.get("DesiredDescription"),
-            "Health": health(allocation),
+            "Reason": allocation["DesiredDescription"] or _doubt(allocation),
+            "Health": standing(allocation),
+            "Evicted by": short(allocation.get("PreemptedByAllocation") or ""),
+            "Evicted": ", ".join(map(short, allocation.get("PreemptedAllocations") or ())),
             "Replaces": short(allocation.get("PreviousAllocation") or ""),
             "Replaced by": short(allocation.get("NextAllocation") or ""),
             "Created": f"{clock_time(allocation['CreateTime'])} ({ago(allocation['CreateTime'])})",
@@ -70,9 +89,18 @@ def _print_allocation(allocation: Json) -> None:
     if addresses := port_addresses(allocation):
         print_heading("Ports")
         print_fields(addresses)
+    if allocation["Checks"]:
+        print_heading("Checks")
+        columns = ("Service", "Check", "Status", "Output")
+        print_table([{name: check[name] for name in columns} for check in allocation["Checks"]])
     resources = (allocation.get("AllocatedResources") or {}).get("Tasks") or {}
     for name, state in task_states(allocation).items():
         _print_task(name, state, resources.get(name))
+
+
+def _doubt(allocation: Json) -> str:
+    is_in_doubt = allocation["ClientStatus"] in ("pending", "unknown")
+    return allocation["ClientDescription"] if is_in_doubt else ""
 
 
 def _print_task(name: str, state: Json, resources: Json | None) -> None:

@@ -10,13 +10,16 @@ COMMANDS = {
     "validate": "Check a job file, without a server.",
     "status": "List the jobs, or show one.",
     "scale": "Change how many allocations a group has.",
+    "history": "List a job's versions, with what each one changed.",
+    "revert": "Go back to an earlier version of a job.",
+    "eval": "Schedule a job again, or retry its failed allocations now.",
     "stop": "Stop a job's tasks.",
 }
 
 
 @click.group("job", cls=Group, package=__name__, summaries=COMMANDS)
 def command() -> None:
-    """Run, plan, inspect, scale and stop jobs.
+    """Run, plan, inspect, scale, revert and stop jobs.
 
     \b
     Examples:

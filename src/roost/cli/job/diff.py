@@ -1,4 +1,4 @@
-"""A plan's diff as lines of text. What is unchanged is left out."""
+"""The difference between two versions of a job, as lines of text. What is unchanged is left out."""
 
 import json
 from collections.abc import Iterator
@@ -23,6 +23,8 @@ def diff_lines(job: Json) -> Iterator[Line]:
         updates = [
             f"{count} {kind}" for kind, count in (group.get("Updates") or {}).items() if count
         ]
+        if group["Type"] == "None" and not updates:
+            continue
         yield _line(group, 1, f"group {quoted(group['Name'])}{_noted(updates)}")
         yield from _contents(group, 2)
         for task in _changed(group, "Tasks"):

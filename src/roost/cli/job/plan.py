@@ -7,10 +7,10 @@ import click
 from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Command
-from roost.cli.describe import placement_failures
+from roost.cli.describe import placement_failures, runs_per_node
 from roost.cli.job.diff import diff_lines
 from roost.cli.job.source import FILE, read_job, variable_flags
-from roost.cli.output import Json, print_json, say
+from roost.cli.output import Json, print_json, say, short
 
 _CHANGES = {
     "Place": "start",
@@ -54,7 +54,7 @@ def command(
     if as_json:
         print_json(plan)
     else:
-        _print_plan(plan, changes)
+        _print_plan(plan, changes, runs_per_node(job.source.file.document))
         words = ["roost", "job", "run", "--check-index", str(plan["JobModifyIndex"])]
         words += [word for name, value in variables for word in ("--var", f"{name}={value}")]
         words += [word for name in variable_files for word in ("--var-file", name)]
@@ -67,13 +67,15 @@ def _group_updates(plan: Json) -> list[Json]:
     return list(((plan.get("Annotations") or {}).get("DesiredTGUpdates") or {}).values())
 
 
-def _print_plan(plan: Json, changes: list[str]) -> None:
+def _print_plan(plan: Json, changes: list[str], per_node: bool) -> None:
     for line in diff_lines(plan["Diff"]):
         say(line.text, line.colour)
     say()
     say(f"Allocations: {', '.join(changes)}." if changes else "No allocation would start or stop.")
     if any(g["Ignore"] and (g["DestructiveUpdate"] or g["Canary"]) for g in _group_updates(plan)):
         say("That is the first step of a rolling update, which goes on as new ones prove healthy.")
-    for failure in placement_failures(plan.get("FailedTGAllocs") or {}):
+    for victim in plan["Annotations"].get("PreemptedAllocs") or ():
+        say(f"It would evict {victim['Name']} ({short(victim['ID'])}).", "yellow")
+    for failure in placement_failures(plan.get("FailedTGAllocs") or {}, per_node):
         say(failure, "yellow")
     say()

@@ -8,9 +8,10 @@ from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Command
 from roost.cli.job.source import FILE, ReviewedJob, read_job, variable_flags
-from roost.cli.output import print_json
+from roost.cli.output import print_json, say
 from roost.cli.rollout.follow import follow
 from roost.cli.rollout.verdict import Outcome
+from roost.model.problem import quoted
 
 
 @click.command("run", cls=Command)
@@ -42,7 +43,7 @@ def command(
     Exit status:
       0  it is deployed, or runs, or as a batch job is complete
       1  it failed, was refused, or was overtaken by a newer version
-      2  it is registered, but some of it has no place to run
+      2  it is registered, but some of it has no place to run, or is on a silent node
       3  its deployment waits for an operator
 
     \b
@@ -74,4 +75,5 @@ def run_job(
         request |= {"EnforceIndex": True, "JobModifyIndex": check_index}
     receipt = client.put(route("jobs"), request)
     job.print_warnings(receipt.get("Warnings"))
+    say(f"Job {quoted(job.id)} is registered, at index {receipt['JobModifyIndex']}.", err=as_json)
     return follow(client, job.id, receipt, detach=detach, as_json=as_json, abandon=abandon)

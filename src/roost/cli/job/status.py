@@ -5,7 +5,8 @@ import click
 from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Command
-from roost.cli.describe import allocation_rows, placement_failures, waiting_groups
+from roost.cli.describe import allocation_rows, deployment_rows, runs_per_node
+from roost.cli.explanation import reason_lines
 from roost.cli.lookup import complete_job, find_job
 from roost.cli.output import (
     Json,
@@ -16,17 +17,18 @@ from roost.cli.output import (
     print_json,
     print_table,
     say,
+    say_wrapped,
     short,
 )
 
-_COUNTS = ("Queued", "Starting", "Running", "Complete", "Failed", "Lost")
+_COUNTS = ("Queued", "Starting", "Running", "Complete", "Failed", "Lost", "Unknown")
 
 
 @click.command("status", cls=Command)
 @click.argument("job", required=False, shell_complete=complete_job)
 @flags.as_json
 def command(job: str | None, as_json: bool) -> None:
-    """List the jobs, or show JOB with its groups, deployment and allocations.
+    """List the jobs, or show JOB with its groups, what waits, its deployment and allocations.
 
     \b
     Examples:
@@ -39,7 +41,7 @@ def command(job: str | None, as_json: bool) -> None:
         (print_json if as_json else _print_jobs)(client.get(route("jobs")))
         return
     job_id = find_job(client, job)
-    parts = ("Summary", "Deployment", "Allocations", "Evaluations")
+    parts = ("Summary", "Deployment", "Allocations", "Evaluations", "Why")
     status = {"Job": client.get(route("job", job_id))}
     status |= {part: client.get(route("job", job_id, part.lower())) for part in parts}
     (print_json if as_json else _print_job)(status)
@@ -61,6 +63,9 @@ def _print_jobs(jobs: list[Json]) -> None:
             for job in jobs
         ]
     )
+    if any(_total(job, "Queued") for job in jobs):
+        say()
+        say("`roost why` says what the queued work waits for.")
 
 
 def _total(job: Json, count: str) -> int:
@@ -86,18 +91,19 @@ def _print_job(status: Json) -> None:
         }
     )
     print_heading("Groups")
+    each = " per node" if runs_per_node(job) else ""
     summaries = status["Summary"]["Summary"]
     print_table(
         [
-            {"Name": group["Name"], "Count": group["Count"]}
+            {"Name": group["Name"], "Count": f"{group['Count']}{each}"}
             | {count: summaries.get(group["Name"], {}).get(count, 0) for count in _COUNTS}
             for group in job["TaskGroups"]
         ]
     )
-    if waiting := waiting_groups(status["Evaluations"] or []):
+    if not status["Why"]["Settled"]:
         print_heading("Waiting")
-        for line in placement_failures(waiting):
-            say(line)
+        for line in reason_lines(status["Why"]):
+            say_wrapped(line)
     if status["Deployment"]:
         _print_deployment(status["Deployment"])
     if status["Allocations"]:
@@ -108,16 +114,4 @@ def _print_job(status: Json) -> None:
 def _print_deployment(deployment: Json) -> None:
     print_heading(f"Deployment {short(deployment['ID'])}, of version {deployment['JobVersion']}")
     print_fields({"Status": f"{deployment['Status']} ({deployment['StatusDescription']})"})
-    print_table(
-        [
-            {
-                "Group": name,
-                "Desired": state["DesiredTotal"],
-                "Canaries": state["DesiredCanaries"],
-                "Placed": state["PlacedAllocs"],
-                "Healthy": state["HealthyAllocs"],
-                "Unhealthy": state["UnhealthyAllocs"],
-            }
-            for name, state in deployment["TaskGroups"].items()
-        ]
-    )
+    print_table(deployment_rows(deployment))

@@ -9,8 +9,15 @@ from click.core import ParameterSource
 from roost.cli import flags
 from roost.cli.cluster import find_cluster
 from roost.cli.command import Group
+from roost.model.node import ConfiguredVolume
 
-COMMANDS = {"status": "List the nodes, or show one."}
+COMMANDS = {
+    "status": "List the nodes, or show one.",
+    "drain": "Move a node's work elsewhere, or stop doing so.",
+    "eligibility": "Let a node take new work, or keep it from that.",
+    "purge": "Forget a node that is gone for good.",
+    "pool": "List, create, change and delete node pools.",
+}
 
 
 @click.group(
@@ -60,6 +67,7 @@ COMMANDS = {"status": "List the nodes, or show one."}
     metavar="IP",
     help="The address of tasks' ports. Default: the one that reaches the server.",
 )
+@flags.host_volumes
 @click.pass_context
 def command(
     context: click.Context,
@@ -74,6 +82,7 @@ def command(
     meta: tuple[tuple[str, str], ...],
     enable_raw_exec: bool,
     advertise: ipaddress.IPv4Address | ipaddress.IPv6Address | None,
+    host_volumes: dict[str, ConfiguredVolume],
 ) -> None:
     """Start a node, which runs the tasks that the server assigns to it.
 
@@ -108,6 +117,7 @@ def command(
         meta=dict(meta),
         enable_raw_exec=enable_raw_exec,
         advertise=str(advertise) if advertise else None,
+        host_volumes=host_volumes,
         stop_tasks_on_exit=False,
     )
     run_daemon(lambda stop: run_node(config, stop))

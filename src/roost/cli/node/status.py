@@ -5,9 +5,19 @@ import click
 from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Command
-from roost.cli.describe import allocation_rows, is_active
+from roost.cli.describe import allocation_rows, holds_resources
 from roost.cli.lookup import complete_node, find_node
-from roost.cli.output import Json, print_fields, print_heading, print_json, print_table, say, short
+from roost.cli.output import (
+    Json,
+    clock_time,
+    moment,
+    print_fields,
+    print_heading,
+    print_json,
+    print_table,
+    say,
+    short,
+)
 
 
 @click.command("status", cls=Command)
@@ -26,7 +36,7 @@ def command(node: str | None, verbose: bool, as_json: bool) -> None:
     if node is None:
         (print_json if as_json else _print_nodes)(client.get(route("nodes")))
         return
-    node_id = find_node(client, node)
+    node_id = find_node(client, node)["ID"]
     found = client.get(route("node", node_id))
     allocations = client.get(route("node", node_id, "allocations")) or []
     if as_json:
@@ -61,16 +71,38 @@ def _basics(node: Json) -> dict[str, str]:
 
 
 def _print_node(node: Json, allocations: list[Json], verbose: bool) -> None:
-    print_fields({"ID": node["ID"], **_basics(node)})
+    print_fields({"ID": node["ID"], **_basics(node), "Drain": _drain(node)})
     print_heading("Resources")
-    _print_resources(node["NodeResources"], list(filter(is_active, allocations)))
+    _print_resources(node["NodeResources"], list(filter(holds_resources, allocations)))
     for title in ("Meta", "Attributes") if verbose else ("Meta",):
         if node.get(title):
             print_heading(title)
             print_fields(dict(sorted(node[title].items())))
+    if volumes := node.get("HostVolumes"):
+        print_heading("Host volumes")
+        print_fields(
+            {
+                name: volume["Path"] + (" (read-only)" if volume["ReadOnly"] else "")
+                for name, volume in sorted(volumes.items())
+            }
+        )
+    if events := node.get("Events"):
+        print_heading("Events")
+        print_table(
+            [{"Time": clock_time(moment(e["Timestamp"])), "Event": e["Message"]} for e in events]
+        )
     if allocations:
         print_heading("Allocations")
         print_table(allocation_rows(allocations))
+
+
+def _drain(node: Json) -> str:
+    drain, last = node["DrainStrategy"], node["LastDrain"]
+    if drain is None:
+        return f"{last['Status']} at {clock_time(moment(last['UpdatedAt']))}" if last else ""
+    end = f"until {clock_time(moment(drain['ForceDeadline']))} at the latest"
+    spared = ", sparing system jobs" if drain["IgnoreSystemJobs"] else ""
+    return (end if drain["Deadline"] else "with no deadline") + spared
 
 
 def _print_resources(total: Json, allocations: list[Json]) -> None:

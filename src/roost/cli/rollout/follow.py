@@ -6,13 +6,14 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 
-from roost.cli.client import Client, Unreachable, route
+from roost.cli.client import Client, NotFound, Unreachable, route
 from roost.cli.command import Failure
-from roost.cli.describe import event_text, placement_failures, port_addresses, task_events
-from roost.cli.output import Json, print_json, print_table, say, short, warn
+from roost.cli.describe import event_text, lacks_a_place, port_addresses, task_events
+from roost.cli.explanation import reason_lines, why_command
+from roost.cli.output import Json, print_json, print_table, say, say_wrapped, short, warn
 from roost.cli.rollout.lines import News, is_mishap
 from roost.cli.rollout.snapshot import Snapshot
-from roost.cli.rollout.verdict import Outcome, Verdict, judge, unplaced_groups
+from roost.cli.rollout.verdict import Outcome, Verdict, judge
 from roost.cli.rollout.watch import Watch
 from roost.cli.task_logs import TaskLog
 from roost.model.problem import quoted
@@ -31,16 +32,18 @@ def follow(
     detach: bool = False,
     as_json: bool = False,
     abandon: threading.Event | None = None,
+    past_failure: bool = False,
 ) -> Outcome:
     """Follow the change that the server acknowledged with `receipt`, until `abandon` is set."""
-    say(f"Job {quoted(job_id)} is registered, at index {receipt['JobModifyIndex']}.", err=as_json)
     # Periodic and parameterized jobs start nothing when they are registered.
     if detach or not receipt.get("EvalID"):
         if as_json:
             print_json(receipt)
         return Outcome.SUCCEEDED
     with _display(as_json) as draw:
-        ending = _wait(Watch(client, job_id, receipt), draw, abandon or threading.Event())
+        ending = _wait(
+            Watch(client, job_id, receipt, past_failure), draw, abandon or threading.Event()
+        )
     if ending is None:
         return Outcome.FAILED
     _report(client, *ending, as_json)
@@ -84,9 +87,8 @@ def _wait(
 
 def _report(client: Client, snapshot: Snapshot, verdict: Verdict, as_json: bool) -> None:
     succeeded = verdict.outcome is Outcome.SUCCEEDED
-    details = [] if succeeded else list(placement_failures(unplaced_groups(snapshot)))
-    if verdict.blames_tasks:
-        details += _failing_task(client, snapshot)
+    details = list(_failing_task(client, snapshot)) if verdict.blames_tasks else []
+    reasons = [] if succeeded else list(_reasons(client, snapshot, verdict))
     running = [a for a in snapshot.current if succeeded and a["ClientStatus"] == "running"]
     addresses = list(_addresses(client, running if as_json else running[:_MOST_ADDRESSED]))
     if as_json:
@@ -95,7 +97,7 @@ def _report(client: Client, snapshot: Snapshot, verdict: Verdict, as_json: bool)
                 "JobID": snapshot.submitted["ID"],
                 "Version": snapshot.submitted["Version"],
                 "Outcome": verdict.outcome.name.lower(),
-                "Message": "\n".join([verdict.sentence, *details]),
+                "Message": "\n".join([verdict.sentence, *details, *reasons]),
                 "Addresses": addresses,
             }
         )
@@ -103,11 +105,27 @@ def _report(client: Client, snapshot: Snapshot, verdict: Verdict, as_json: bool)
     say(verdict.sentence, _COLOURS.get(verdict.outcome, "yellow"), err=not succeeded)
     for line in details:
         say(line, err=True)
+    for line in reasons:
+        say_wrapped(line, err=True)
     if addresses:
         say()
         print_table([row | {"ID": short(row["ID"])} for row in addresses])
         if len(running) > _MOST_ADDRESSED:
             say(f"The addresses of {len(running) - _MOST_ADDRESSED} more are not shown.")
+
+
+def _reasons(client: Client, snapshot: Snapshot, verdict: Verdict) -> Iterator[str]:
+    """What is left waiting. It is spelled out where a place is lacking, and else pointed to."""
+    job_id = snapshot.submitted["ID"]
+    try:
+        explanation = client.get(route("job", job_id, "why"))
+    except NotFound:
+        return
+    if explanation["Settled"] or verdict.outcome is Outcome.HELD:
+        return
+    if verdict.outcome is Outcome.UNPLACED or lacks_a_place(snapshot.evaluations):
+        yield from reason_lines(explanation)
+    yield f"`{why_command(job_id)}` tells how it stands, at any time."
 
 
 def _addresses(client: Client, allocations: list[Json]) -> Iterator[Json]:

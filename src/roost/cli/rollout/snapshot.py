@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from roost.cli.describe import by_slot, health, is_active, slot_index
+from roost.cli.describe import by_slot, health, is_active, runs_per_node, slot_index
 from roost.cli.output import Json
 
 
@@ -16,6 +16,8 @@ class GroupProgress:
     goal: str  # What `done` counts: "healthy", "running" or "complete".
 
     def __str__(self) -> str:
+        if not self.wanted:
+            return "no allocations"
         running = f", {self.running} running" if self.running > self.done else ""
         return f"{self.done}/{self.wanted} {self.goal}{running}"
 
@@ -35,14 +37,17 @@ class Snapshot:
 
     @property
     def is_per_node(self) -> bool:
-        return self.submitted["Type"] in ("system", "sysbatch")
+        return runs_per_node(self.submitted)
 
     @cached_property
     def current(self) -> list[Json]:
         """Each slot's newest allocation, without those that the job no longer wants."""
         counts = {group["Name"]: group["Count"] for group in self.submitted["TaskGroups"]}
         newest = {}
-        for allocation in sorted(self.allocations, key=lambda each: each["CreateIndex"]):
+        # When a silent node returns, an original may outlast the newer one that stood in for it.
+        for allocation in sorted(
+            self.allocations, key=lambda each: (each["DesiredStatus"] == "run", each["CreateIndex"])
+        ):
             node = allocation["NodeID"] if self.is_per_node else ""
             newest[*by_slot(allocation), node] = allocation
         return [

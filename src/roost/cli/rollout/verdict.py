@@ -3,15 +3,15 @@
 - A deployment must have succeeded. With or without one, every allocation must run, or in a batch
   job be complete: an unchanged job that once deployed well may be broken today.
 - Work without a place ends the wait only when nothing else moves, since whatever moves may make
-  room: a batch job larger than the cluster runs in waves.
+  room: a batch job larger than the cluster runs in waves. So does work on a silent node.
 - A newer version ends the wait, unless this one's deployment had already come to an end.
 """
 
 import enum
 from dataclasses import dataclass
 
-from roost.cli.describe import is_active, waiting_groups
-from roost.cli.output import Json, counted, short
+from roost.cli.describe import awaited_action, is_active, lacks_a_place
+from roost.cli.output import counted, short
 from roost.cli.rollout.snapshot import Snapshot
 from roost.model.problem import quoted
 
@@ -40,6 +40,8 @@ def judge(snapshot: Snapshot) -> Verdict | None:
     if snapshot.evaluation["Status"] == "failed":
         cause = snapshot.evaluation.get("StatusDescription")
         return Verdict(Outcome.FAILED, f"{name} could not be scheduled: {cause}")
+    if snapshot.submitted["Stop"]:
+        return Verdict(Outcome.SUCCEEDED, f"{name} is stopped in this version.")
     if status == "failed":
         sentence = f"{name} did not deploy: {deployment['StatusDescription']}"
         return Verdict(Outcome.FAILED, sentence, blames_tasks=True)
@@ -49,19 +51,22 @@ def judge(snapshot: Snapshot) -> Verdict | None:
         return Verdict(Outcome.FAILED, f"{name} was {fate} before this version was up.")
     if status == "cancelled":
         return Verdict(Outcome.FAILED, f"{name} did not deploy: {deployment['StatusDescription']}")
-    if held := _held(name, deployment):
-        return Verdict(Outcome.HELD, held)
+    if action := awaited_action(deployment):
+        state = "has healthy canaries, and " if action == "promote" else ""
+        command = f"roost deployment {action} {short(deployment['ID'])}"
+        return Verdict(Outcome.HELD, f"{name} {state}waits for `{command}`.")
     if status in (None, "successful") and (verdict := _by_allocations(name, snapshot)):
         return verdict
-    if unplaced_groups(snapshot) and not snapshot.is_moving:
+    return None if snapshot.is_moving else _stalled(name, snapshot)
+
+
+def _stalled(name: str, snapshot: Snapshot) -> Verdict | None:
+    if lacks_a_place(snapshot.evaluations):
         return Verdict(Outcome.UNPLACED, f"{name} cannot be placed now, and starts when it can.")
+    if silent := sum(each["ClientStatus"] == "unknown" for each in snapshot.current):
+        sentence = f"{name} waits for word of {counted(silent, 'allocation')} from a silent node."
+        return Verdict(Outcome.UNPLACED, sentence)
     return None
-
-
-def unplaced_groups(snapshot: Snapshot) -> dict[str, Json]:
-    if snapshot.is_per_node:  # Such a job has no blocked evaluation.
-        return snapshot.evaluation.get("FailedTGAllocs") or {}
-    return waiting_groups(snapshot.evaluations)
 
 
 def _overtaken(snapshot: Snapshot) -> str | None:
@@ -73,22 +78,6 @@ def _overtaken(snapshot: Snapshot) -> str | None:
     if job["Version"] != submitted["Version"]:
         return f"superseded by version {job['Version']}"
     return None
-
-
-def _held(name: str, deployment: Json) -> str | None:
-    """Why the deployment goes no further until an operator acts."""
-    if deployment.get("Status") == "paused":
-        return f"{name} waits for `nomad deployment resume {short(deployment['ID'])}`."
-    if deployment.get("Status") != "running":
-        return None
-    groups = deployment["TaskGroups"].values()
-    trying = [group for group in groups if group["DesiredCanaries"] and not group["Promoted"]]
-    if all(group["AutoPromote"] for group in trying):
-        return None
-    if any(group["HealthyAllocs"] < group["DesiredCanaries"] for group in trying):
-        return None
-    promote = f"nomad deployment promote {short(deployment['ID'])}"
-    return f"{name} has healthy canaries, and waits for `{promote}`."
 
 
 def _by_allocations(name: str, snapshot: Snapshot) -> Verdict | None:
@@ -103,7 +92,7 @@ def _by_allocations(name: str, snapshot: Snapshot) -> Verdict | None:
     if failed and (is_over or not snapshot.is_batch):
         sentence = f"{name} failed in {failed} of {counted(total, 'allocation')}."
         return Verdict(Outcome.FAILED, sentence, blames_tasks=True)
-    if snapshot.is_per_node and unplaced_groups(snapshot):
+    if lacks_a_place(snapshot.evaluations):  # An older version may fill the slots meanwhile.
         return None
     if all(group.done >= group.wanted for group in snapshot.groups):
         state = "is complete" if snapshot.is_batch else "is running"

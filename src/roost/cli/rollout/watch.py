@@ -13,12 +13,16 @@ _RETRY_S = 0.25
 
 
 class Watch:
-    """Follows the change that the server acknowledged with `receipt`."""
+    """Follows the change that the server acknowledged with `receipt`.
 
-    def __init__(self, client: Client, job_id: str, receipt: Json) -> None:
+    With `past_failure`, a deployment that had failed before the change is no part of its outcome.
+    """
+
+    def __init__(self, client: Client, job_id: str, receipt: Json, past_failure: bool) -> None:
         self._client = client
         self._job_id = job_id
         self._receipt = receipt
+        self._since_index = receipt["EvalCreateIndex"] if past_failure else 0
         self._submitted: Json | None = None
         self._evaluation: Json = {"Status": "pending"}
         self._evaluation_index = 0
@@ -85,6 +89,7 @@ class Watch:
             for deployment in self._client.get(self._route("deployments")) or ()
             if deployment["JobVersion"] == job["Version"]
             and deployment["JobCreateIndex"] == job["CreateIndex"]
+            and (deployment["Status"] != "failed" or deployment["ModifyIndex"] >= self._since_index)
         ]
         return max(own, key=lambda deployment: deployment["CreateIndex"], default=None)
 

@@ -1,0 +1,134 @@
+"""`roost node drain`."""
+
+from collections.abc import Iterable
+
+import click
+
+from roost.cli import flags
+from roost.cli.client import Client, route
+from roost.cli.command import Command, Failure
+from roost.cli.describe import allocation_status, holds_resources, lacks_a_place
+from roost.cli.explanation import why_command
+from roost.cli.lookup import complete_node, confirm_guess, find_node
+from roost.cli.output import Json, say, short
+from roost.cli.rollout.verdict import Outcome
+from roost.model.problem import quoted
+from roost.model.record import HOUR
+
+_AT_ONCE, _NEVER = -1, 0  # As the API spells these deadlines.
+
+
+@click.command("drain", cls=Command)
+@click.argument("node", shell_complete=complete_node)
+@click.option(
+    "--deadline",
+    type=flags.positive_duration,
+    metavar="DURATION",
+    help="Stop whatever is left after this long. Default: 1h.",
+)
+@click.option("--no-deadline", is_flag=True, help="Wait for however long it takes.")
+@click.option("--force", is_flag=True, help="Stop everything at once.")
+@click.option("--ignore-system", is_flag=True, help="Leave system jobs running.")
+@click.option("--enable", is_flag=True, help="Start a drain. This is the default.")
+@click.option("--disable", is_flag=True, help="End the drain, and let the node take work again.")
+@click.option("--keep-ineligible", is_flag=True, help="With --disable: still give it no new work.")
+@flags.detach
+@flags.yes
+def command(
+    node: str,
+    deadline: int | None,
+    no_deadline: bool,
+    force: bool,
+    ignore_system: bool,
+    enable: bool,
+    disable: bool,
+    keep_ineligible: bool,
+    detach: bool,
+    yes: bool,
+) -> None:
+    """Move the work of NODE elsewhere, and follow that until the node is empty.
+
+    Services move as their migrate blocks allow, batch work may finish, and system jobs stop last.
+    The node takes no new work until --disable. Ctrl-C ends the watching, and not the drain.
+
+    \b
+    Exit status:
+      0  the drain is complete
+      1  it was refused, or someone ended it
+      2  it is complete, but some of the work has no place elsewhere
+
+    \b
+    Examples:
+      roost node drain --deadline 10m worker-3
+      roost node drain --disable worker-3
+    """
+    deadlines = sum((deadline is not None, no_deadline, force))
+    if deadlines > 1:
+        raise click.UsageError("give only one of --deadline, --no-deadline and --force")
+    if disable and (enable or deadlines or ignore_system):
+        raise click.UsageError("--disable goes with none of the flags that start a drain")
+    if keep_ineligible and not disable:
+        raise click.UsageError("--keep-ineligible goes with --disable")
+    client = Client()
+    found = find_node(client, node)
+    path, name = route("node", found["ID"], "drain"), f"Node {quoted(found['Name'])}"
+    if disable:
+        client.put(path, {"DrainSpec": None, "MarkEligible": not keep_ineligible})
+        say(f"{name} is not draining{'' if keep_ineligible else ', and is eligible for work'}.")
+        return
+    if not yes:
+        confirm_guess(node, "drain", found["Name"], found["ID"])
+    deadline_ns = _AT_ONCE if force else _NEVER if no_deadline else deadline or HOUR
+    before = client.get(route("node", found["ID"], "allocations")) or ()
+    client.put(path, {"DrainSpec": {"Deadline": deadline_ns, "IgnoreSystemJobs": ignore_system}})
+    say(f"{name} is draining.")
+    if not detach:
+        progress = _Progress(client, filter(holds_resources, before))
+        raise click.exceptions.Exit(_follow(client, found, progress))
+
+
+class _Progress:
+    """Tells of each allocation's changes, and of each job whose moved work has no place."""
+
+    def __init__(self, client: Client, allocations: Iterable[Json]) -> None:
+        self.unplaced_jobs: set[str] = set()
+        self._client = client
+        self._statuses = {each["ID"]: allocation_status(each) for each in allocations}
+
+    def tell(self, allocations: Iterable[Json]) -> None:
+        own = [each for each in allocations if each["ID"] in self._statuses]
+        for each in own:
+            status = allocation_status(each)
+            if status != self._statuses[each["ID"]]:
+                self._statuses[each["ID"]] = status
+                say(f"{each['Name']} ({short(each['ID'])}): {status}")
+        orphaned = {
+            a["JobID"] for a in own if a["DesiredStatus"] != "run" and not a["NextAllocation"]
+        }
+        unplaced = {
+            job
+            for job in orphaned
+            if lacks_a_place(self._client.get(route("job", job, "evaluations")) or ())
+        }
+        for job in sorted(unplaced - self.unplaced_jobs):
+            say(
+                f"Job {quoted(job)} has no place elsewhere. `{why_command(job)}` says why.",
+                "yellow",
+            )
+        self.unplaced_jobs = unplaced
+
+
+def _follow(client: Client, node: Json, progress: _Progress) -> Outcome:
+    index = 0
+    while True:
+        # The node comes first, so that the allocations are no older than the drain's end.
+        now, index = client.get_after(route("node", node["ID"]), index)
+        progress.tell(client.get(route("node", node["ID"], "allocations")) or ())
+        if now["DrainStrategy"] is None:
+            break
+    name = quoted(node["Name"])
+    if now["LastDrain"]["Status"] != "complete":
+        raise Failure(f"someone ended the drain of node {name} before it was complete")
+    say(f"Node {name} is drained.", "green")
+    say(f"It takes no work until `roost node drain --disable {short(node['ID'])}`.")
+    return Outcome.UNPLACED if progress.unplaced_jobs else Outcome.SUCCEEDED

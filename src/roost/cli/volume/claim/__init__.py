@@ -1,0 +1,23 @@
+"""`roost volume claim`."""
+
+import click
+
+from roost.cli.command import Group
+
+COMMANDS = {
+    "list": "List the claims.",
+    "delete": "Free a replica to take another volume.",
+}
+
+
+@click.group("claim", cls=Group, package=__name__, summaries=COMMANDS)
+def command() -> None:
+    """List and delete claims.
+
+    A claim binds one replica of a job to the sticky volume that it first used.
+
+    \b
+    Examples:
+      roost volume claim list --job db
+      roost volume claim delete 5f2c81d0
+    """
