@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -10,12 +11,6 @@ from tests.conformance.jobs import job, runs, update, volume
 CREATE, REGISTER = "/v1/volume/host/create", "/v1/volume/host/register"
 
 
-def settled(cluster, volume_id):
-    path = f"/v1/volume/host/{volume_id}"
-    wait(lambda: cluster.get(path)["State"] != "pending", "the node to answer")
-    return cluster.get(path)
-
-
 def register(cluster, name, folder):
     asked = {"Name": name, "NodeID": cluster.nodes["n1"].id, "HostPath": str(folder)}
     return cluster.put(REGISTER, {"Volume": asked})["Volume"]
@@ -25,7 +20,7 @@ def test_a_created_volume_is_a_folder_until_it_is_deleted(one_node):
     asked = {"Name": "made", "Parameters": {"mode": "0750"}, "RequestedCapacityMinBytes": 1}
     answer = one_node.put(CREATE, {"Volume": asked})
     assert answer["Warnings"].startswith("capacity_min is not enforced")
-    made = settled(one_node, answer["Volume"]["ID"])
+    made = answer["Volume"]
     folder = Path(made["HostPath"])
     assert (made["State"], folder.stat().st_mode & 0o777) == ("ready", 0o750)
     assert one_node.get(f"/v1/node/{made['NodeID']}")["HostVolumes"]["made"]["ID"] == made["ID"]
@@ -70,14 +65,27 @@ def test_a_volume_on_a_purged_node_is_unavailable(cluster, tmp_path):
     orphan = register(cluster, "orphan", tmp_path)
     node.kill()
     cluster.put(f"/v1/node/{node.id}/purge")
-    assert settled(cluster, orphan["ID"])["State"] == "unavailable"
+    assert cluster.get(f"/v1/volume/host/{orphan['ID']}")["State"] == "unavailable"
+
+
+def test_a_folder_that_cannot_be_made_is_an_error_and_can_be_tried_again(cluster):
+    obstacle = cluster.add_node("n1").home / "data" / "volumes"
+    obstacle.touch()
+
+    assert "Not a directory" in refusal(cluster, "PUT", CREATE, {"Volume": {"Name": "v"}})
+
+    (failed,) = cluster.get("/v1/volumes?type=host")
+    assert failed["State"] == "unavailable"
+    obstacle.unlink()
+    again = cluster.put(CREATE, {"Volume": {"Name": "v", "ID": failed["ID"]}})
+    assert again["Volume"]["State"] == "ready"
 
 
 @pytest.mark.needs_nomad
 def test_nomad_creates_a_volume_and_waits_until_it_is_ready(one_node):
     spec = f'type = "host"\nname = "watched"\nplugin_id = "mkdir"\n{jobs.on("n1")}'
-    assert "ready" in one_node.nomad("volume", "create", "-", stdin=spec, timeout=30)
-    assert "watched" in one_node.nomad("volume", "status", "-type", "host")
+    one_node.nomad("volume", "create", "-", stdin=spec, timeout=30)
+    assert re.search("watched .* ready", one_node.nomad("volume", "status", "-type", "host"))
 
 
 def constraints(operator, value):

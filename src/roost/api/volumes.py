@@ -6,7 +6,7 @@ from aiohttp import web
 
 from roost.api.replies import reply, reply_list, watch
 from roost.api.requests import flag, in_namespace, namespace, read_body, row_of
-from roost.api.services import execute, state_of
+from roost.api.services import execute, server_of, state_of
 from roost.api.views.allocations import AllocationViews
 from roost.api.views.volumes import claim_view, is_dynamic, volume_view
 from roost.api.volume_specs import WithVolume, to_create, to_register, warnings_for
@@ -15,6 +15,8 @@ from roost.model.problem import quoted
 from roost.model.registration import split_job_key
 from roost.model.volume import Volume
 from roost.server.watches import Topic
+
+_CREATE_WAIT_S = 10
 
 routes = web.RouteTableDef()
 
@@ -105,13 +107,27 @@ def _volume(request: web.Request) -> Volume:
 
 async def _put(request: web.Request, command: PutVolume, body: WithVolume) -> web.Response:
     receipt = await execute(request, command)
-    state = state_of(request)
-    volume = state.volumes.get(receipt.volume_id)
-    if volume is None:
-        raise NotFound("the volume was deleted meanwhile")
+    volume = await _outcome(request, receipt.volume_id)
+    if volume.state == "failed":
+        advice = "delete it, or create it again with that id"
+        raise Refused(f"volume {volume.id} failed on its node: {volume.error}; {advice}")
     answer = {
-        "Volume": volume_view(state, volume),
+        "Volume": volume_view(state_of(request), volume),
         "Warnings": "\n".join(warnings_for(body.volume)),
         "Index": receipt.index,
     }
     return reply(request, answer, receipt.index)
+
+
+async def _outcome(request: web.Request, volume_id: str) -> Volume:
+    """Gives its node a moment: `nomad volume create` would watch a failed volume for ever."""
+    server = server_of(request)
+    volume = server.state.volumes.get(volume_id)
+    node = server.state.nodes.get(volume.node_id) if volume else None
+    if volume and volume.state == "pending" and node and node.status == "ready":
+        topic = Topic("volumes", "row", volume_id)
+        await server.watches.wait([topic], volume.modify_index, _CREATE_WAIT_S)
+        volume = server.state.volumes.get(volume_id)
+    if volume is None:
+        raise NotFound("the volume was deleted meanwhile")
+    return volume
