@@ -53,3 +53,12 @@ def test_a_node_that_stays_down_for_a_day_is_forgotten(three):
     three.restart()
     three.wait("1h")
     assert [node.id for node in three.state.nodes] == ["n2", "n3"]
+
+
+def test_a_collection_leaves_a_deployments_counts_as_they_were(three):
+    three.submit(job(ReschedulePolicy=retry()))
+    three.fail(*three.live())
+    three.wait("5s")
+    three.collect_garbage()
+    rollout = three.deployment().groups["g"]
+    assert (len(three.allocations()), rollout.placed, rollout.unhealthy) == (1, 2, 1)

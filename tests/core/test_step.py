@@ -87,3 +87,14 @@ def test_w5_the_sweep_mends_and_counts_a_missed_wake_up():
     step = world.core.step([], world.now_ns, sweep=True)
     assert (world.core.missed_wakeups, [each.job for each in step.faults]) == (1, ["default/web"])
     assert len(step.batch.rows["allocations"]) == 2
+
+
+def test_restoring_one_backup_twice_gives_two_epochs(three):
+    backup, epochs = list(three.journal), []
+    for _ in range(2):
+        three.journal = list(backup)
+        three.restart()
+        three.wait("1s")
+        three.do(commands.TakeOffice("", restored=True))
+        epochs.append(three.state.cluster.epoch)
+    assert 1 < epochs[0] < epochs[1]

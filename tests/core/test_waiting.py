@@ -142,3 +142,13 @@ def test_a_node_cannot_report_on_anothers_allocation(three):
     report = three.report_of(before[0], "failed")
     three.do(commands.ReportAllocations("n3", report.reports))
     assert ids(three.live()) == ids(before)
+
+
+def test_w2_an_update_that_distinct_hosts_pins_to_a_full_node_is_woken_by_room_there(world):
+    world.add_nodes("n1")
+    world.deploy(job(Constraints=ONE_PER_NODE))
+    world.deploy(job("hog", memory=800))
+    world.submit(job(memory=500, Constraints=ONE_PER_NODE))
+    world.stop("hog")
+    world.settle()
+    assert world.versions_of() == [1]

@@ -23,7 +23,7 @@ def test_it_says_which_nodes_fail_which_rule_and_who_holds_the_port(world):
         (
             (0, 1),
             "No node can take it. Nodes a, b, c and 1 more: ruled out by ${meta.disk} = ssd. "
-            "Node small: less than 100 MB of memory free. "
+            "Node small: at most 50 MB of memory free, and it needs 100. "
             "Node busy: reserved port collision main=80, held by job proxy.",
         )
     ]
@@ -56,7 +56,7 @@ def test_it_follows_a_rolling_update_slot_by_slot(three):
     three.submit(job(count=3, release=2))
     deployment = three.deployment().id[:8]
     assert reasons(three) == [
-        ((), f"Deployment {deployment} has 0 of 3 healthy, and fails in 10m0s without more."),
+        ((), f"Deployment {deployment} has 0 of 3 healthy, and fails in 10m0s if that stays so."),
         (
             (1, 2),
             "On an older version. The update waits its turn: max_parallel is 1, "
@@ -71,7 +71,7 @@ def test_it_names_nodes_for_a_system_job(three):
     three.deploy(job("hog", memory=1000))
     three.deploy(job(type="system"))
     assert reasons(three) == [
-        (("n1",), "No node can take it. Node n1: less than 100 MB of memory free.")
+        (("n1",), "No node can take it. Node n1: at most 0 MB of memory free, and it needs 100.")
     ]
 
 
@@ -81,3 +81,16 @@ def test_asking_changes_nothing(three):
     three.now_ns += 10**12
     three.why()
     assert three.core.work.snapshot() == before
+
+
+def test_it_says_who_evicted_a_slot_that_now_waits(world):
+    world.add_nodes("n1")
+    world.deploy(job(priority=10, memory=900))
+    world.deploy(job("agent", type="system", memory=500))
+    assert "It left n1, since it was evicted for job agent, of priority 50." in world.why()
+
+
+def test_a_canary_in_place_of_the_old_allocation_counts_as_running(three):
+    for release in 1, 2:
+        three.deploy(job(type="system", release=release, Update={"Canary": 30}))
+    assert three.explain().headline == "web, version 1: 3 running."

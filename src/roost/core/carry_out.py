@@ -152,6 +152,9 @@ class Executor:
             history["evicted"] = self._evict(version, group, spot.victims, new_id)
         if ask.leaving or spot.victims:
             holders = [work.allocations[each.id] for each in (*ask.leaving, *spot.victims)]
+            # One that was itself waiting had only a promise of its room, and passes that on.
+            earlier = (work.allocations[id] for each in ask.leaving for id in each.after)
+            holders += [a for a in earlier if a.node_id == spot.node.id and a not in holders]
             awaited = [each for each in holders if allocations.holds_up(work, each, spot.node.id)]
             history["after"] = tuple(each.id for each in awaited)
         allocation = Allocation(

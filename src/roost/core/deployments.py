@@ -148,12 +148,13 @@ def _recount(work: Workspace, deployment: Deployment, name: str, targets: Target
     canaries = [each.id for each in own if each.canary and each.current]
     new = replace(
         old,
-        placed=len(own),
+        # These two include allocations that have ended, which a collection may have forgotten.
+        placed=max(old.placed, len(own)),
         desired_total=targets.total,
         stuck=targets.stuck,
         healthy=len(healthy),
         healthy_canaries=sum(each.canary for each in healthy.values()),
-        unhealthy=sum(each.healthy is False for each in own),
+        unhealthy=max(old.unhealthy, sum(each.healthy is False for each in own)),
         canary_ids=tuple(sorted(canaries)) if old.unpromoted else old.canary_ids,
     )
     awaits_operator = deployment.status == "paused" or (new.unpromoted and canaries_ready(new))

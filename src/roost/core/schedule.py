@@ -87,7 +87,7 @@ def _deployment(
     deployment = work.deployment_of(version)
     if deployment is None:
         rollouts = {group.name: rollout for group in groups if (rollout := group.plan_rollout())}
-        if not rollouts:
+        if not rollouts or all(group.is_dormant for group in groups):
             return None
         deployment = deployments.start(work, version, rollouts)
     return deployments.advance(work, deployment, _targets(groups, deployment))

@@ -22,7 +22,10 @@ def explain(
     reasons = [Reason(f"{error[0].upper()}{error[1:]}.")] if error else []
     reasons += [*_deployment(work, version), *waits]
     per_node = version.spec.on_every_node
-    for each in sorted(holders, key=lambda each: (each.group, each.slot, each.node_name)):
+    vacated = (a for a in work.relevant[version.job] if a.current and a.ended and a.stop_reason)
+    for each in sorted(
+        (*holders, *vacated), key=lambda each: (each.group, each.slot, each.node_name)
+    ):
         if text := _progress(work, each):
             where = ((), (each.node_id,)) if per_node else ((each.slot,), ())
             reasons.append(Reason(text, each.group, *where))
@@ -34,13 +37,15 @@ def explain(
 
 def _headline(work: Workspace, version: JobVersion) -> str:
     spec = version.spec
-    current = [each for each in work.relevant[version.job] if each.current and not each.canary]
+    current = [each for each in work.relevant[version.job] if each.current]
     up = [each for each in current if each.live and each.status == "running"]
     running = len(up) if spec.on_every_node else len({(each.group, each.slot) for each in up})
     done = sum(each.status == "complete" and each.desired == "run" for each in current)
     if spec.stop:
         return f"{spec.id} is stopped."
     wanted = "" if spec.on_every_node else f" of {sum(group.count for group in spec.groups)}"
+    if done and done == len(current):
+        return f"{spec.id}, version {version.number}: {done}{wanted} complete."
     finished = f", {done} complete" if done else ""
     return f"{spec.id}, version {version.number}: {running}{wanted} running{finished}."
 
@@ -51,18 +56,23 @@ def _deployment(work: Workspace, version: JobVersion) -> Iterator[Reason]:
         return
     name = f"Deployment {deployment.id[:8]}"
     if deployment.status != "running":
-        yield Reason(f"{name}: {deployment.description}.")
+        paused = deployment.status == "paused"
+        yield Reason(f"{name} is paused." if paused else f"{name}: {deployment.description}.")
         return
     for group, rollout in deployment.groups.items():
         if rollout.progress_by_ns:
             left = format_roughly(rollout.progress_by_ns - work.now_ns)
-            yield Reason(f"{name} has {rollout.progress}, and fails in {left} without more.", group)
+            yield Reason(
+                f"{name} has {rollout.progress}, and fails in {left} if that stays so.", group
+            )
         elif rollout.unpromoted and not rollout.auto_promote:
             yield Reason(f"{name} has {rollout.progress}, and awaits promotion.", group)
 
 
 def _progress(work: Workspace, allocation: Allocation) -> str:
     node = allocation.node_name
+    if allocation.ended:
+        return f"It left {node}, since {allocation.stop_reason}."
     if allocation.desired != "run":
         return f"Stopping on {node}, since {allocation.stop_reason}."
     if allocation.after:

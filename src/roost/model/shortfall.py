@@ -23,7 +23,8 @@ class Shortfall(Record, frozen=True, kw_only=True):
     available: dict[str, int]  # Nodes that take work, in each of the job's datacenters.
     filtered: dict[str, int] = {}  # By the rule that they fail.
     exhausted: dict[str, int] = {}  # By the resource that they lack.
-    examples: dict[str, tuple[str, ...]] = {}  # For each of those, the names of a few nodes.
+    most_free: dict[str, int] = {}  # Of that resource, on any of those nodes.
+    examples: dict[str, tuple[str, ...]] = {}  # For each rule and resource, a few nodes' names.
     notes: tuple[str, ...] = ()  # Sentences, such as which volume a slot waits for.
 
     def extended(self, queued: int, lacks: Iterable[Lack], notes: Iterable[str]) -> "Shortfall":
@@ -47,7 +48,9 @@ class Shortfall(Record, frozen=True, kw_only=True):
             where = " or ".join(self.available)
             where = f"datacenter {where} of " if where else ""
             parts.append(f"None is ready and eligible in {where}node pool {self.node_pool}.")
-        parts += [f"{self._nodes(c, n)}: ruled out by {c}." for c, n in self.filtered.items()]
+        for cause, count in self.filtered.items():
+            verdict = cause if cause.startswith("missing ") else f"ruled out by {cause}"
+            parts.append(f"{self._nodes(cause, count)}: {verdict}.")
         parts += [f"{self._nodes(c, n)}: {self._lack(c)}." for c, n in self.exhausted.items()]
         return " ".join(parts)
 
@@ -58,11 +61,9 @@ class Shortfall(Record, frozen=True, kw_only=True):
 
     def _lack(self, cause: str) -> str:
         needs = self.needs or Resources(0, 0, 0)
-        amounts = {
-            "cpu": f"{needs.cpu_mhz} MHz",
-            "memory": f"{needs.memory_mb} MB",
-            "disk": f"{needs.disk_mb} MB",
-        }
+        amounts = {"cpu": needs.cpu_mhz, "memory": needs.memory_mb, "disk": needs.disk_mb}
         if cause in amounts:
-            return f"less than {amounts[cause]} of {cause} free"
+            unit = "MHz" if cause == "cpu" else "MB"
+            most = self.most_free.get(cause, 0)
+            return f"at most {most} {unit} of {cause} free, and it needs {amounts[cause]}"
         return cause.removeprefix("network: ")

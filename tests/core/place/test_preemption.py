@@ -122,3 +122,10 @@ def test_a_pool_must_exist_and_goes_only_when_it_is_unused(three):
     three.submit(job(top={"NodePool": "all"}))
     three.do(commands.DeletePool("gpu"))
     assert three.nodes_of() == ["n1"]
+
+
+def test_a_preemptor_that_is_replaced_before_it_starts_passes_its_wait_on(one):
+    (victim,) = one.deploy(job("low", priority=10, memory=900))
+    one.submit(job(priority=90, memory=900))
+    one.submit(job(priority=90, memory=900, release=2))
+    assert [each.after for each in one.live()] == [(victim.id,)]

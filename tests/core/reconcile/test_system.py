@@ -262,3 +262,18 @@ def test_a_system_job_evicts_for_its_update_too(three):
     three.settle()
     assert on_version(three, 1) == ["n1", "n2", "n3"]
     assert three.fresh(filler[0]).desired == "evict"
+
+
+def test_a_job_that_no_node_admits_yet_waits_without_a_deadline(three):
+    three.submit(agent(Constraints=on("gpu")))
+    three.wait("1h")
+    assert (three.deployments(), three.shortfall().queued) == ([], 0)
+    three.add_nodes("gpu")
+    three.settle()
+    assert three.deployment().status == "successful"
+
+
+def test_a_node_that_only_a_held_version_admits_is_told_why_it_is_empty(three):
+    three.deploy(agent(1, Constraints=on("n1")))
+    three.deploy(agent(2, {"Canary": 50}))
+    assert "Only the new version can run here" in three.why()

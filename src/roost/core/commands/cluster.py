@@ -26,7 +26,8 @@ _BUILT_IN = (
 def take_office(work: Workspace, command: TakeOffice) -> Receipt:
     if work.clusters:
         cluster = work.cluster
-        epoch = cluster.epoch + command.restored
+        # From the clock, since the same backup may be restored twice.
+        epoch = max(cluster.epoch + 1, work.now_ns) if command.restored else cluster.epoch
         work.update(work.clusters, cluster, term=cluster.term + 1, epoch=epoch)
     else:
         cluster = Cluster(id=work.new_id(), token_digest=command.token_digest, **work.birth())

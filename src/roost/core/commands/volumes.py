@@ -48,7 +48,8 @@ def delete(work: Workspace, command: DeleteVolume) -> Receipt:
         if not command.force:
             holder = slot_name(claim.job, claim.group, claim.slot)
             raise Refused(
-                f"volume {name} is claimed by {holder}; delete claim {claim.id[:8]} or use force"
+                f"volume {name} is claimed by {holder}; delete the claim {claim.id[:8]} first, "
+                "or force the deletion"
             )
         work.delete(work.claims, claim)
     if volume.origin == "created" and work.nodes.get(volume.node_id):

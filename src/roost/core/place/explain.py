@@ -61,10 +61,15 @@ def explain(
         filtered={cause: len(rows) for cause, rows in filtered.items()},
         exhausted={cause: len(rows) for cause, rows in exhausted.items()},
         examples={
-            cause: tuple(matrix.nodes[row].name for row in rows[:_NODES_NAMED])
+            cause: tuple(sorted(matrix.nodes[row].name for row in rows[:_NODES_NAMED]))
             for cause, rows in (filtered | exhausted).items()
         },
         needs=board.demand.resources,
+        most_free={
+            name: max(0, int(board.free[exhausted[name], at].max()))
+            for at, name, _ in _DIMENSIONS
+            if name in exhausted
+        },
     )
 
 

@@ -111,6 +111,9 @@ class Placer:
             asks = unplaced[:_SLOTS_EXPLAINED] or [Ask(0)]
             has_volumes = matrix.rows_mask(self._volumes.nodes(asks[0].slot, asks[0].leaving))
             notes += (each for ask in asks for each in self._volumes.explain(ask.slot, ask.leaving))
+        if any(each.leaving for each in unplaced):
+            # A `distinct` rule is reported first, but does not bar a slot from its own node.
+            lacks |= {"capacity", "port"}
         if self._preemptor:
             lacks.add("victims")
             notes += [self._preemptor.note()] if self._preemptor.protected else []

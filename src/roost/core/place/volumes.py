@@ -110,6 +110,8 @@ class Volumes:
     ) -> str:
         """Completes "The volume ...", or is empty."""
         modes, mode = volume.spec.access_modes, request.access_mode or "single-node-writer"
+        if volume.state == "pending" and not self._work.nodes.get(volume.node_id):
+            return "was never made, and its node is gone"
         if volume.state != "ready":
             return f"is {volume.state}" + (f" ({volume.error})" if volume.error else "")
         if modes and mode not in modes and (request.access_mode or not request.read_only):

@@ -45,6 +45,11 @@ class GroupReconciler(ABC):
     @abstractmethod
     def _decide(self) -> None: ...
 
+    @property
+    def is_dormant(self) -> bool:
+        """It runs nowhere and no node admits it, so there is nothing yet to deploy."""
+        return False
+
     def reconcile(self, deployment: Deployment | None, force_reschedule: bool) -> Intent:
         self._force = force_reschedule
         self._follow(deployment)
@@ -182,6 +187,6 @@ class GroupReconciler(ABC):
         else:
             due = (
                 f"It is not tried again: {verdict.reason}. "
-                "A new version, or an evaluation that forces a reschedule, would try it."
+                "A new version would try it, and so would `roost job eval --force-reschedule`."
             )
         self._wait(f"{what} {due}", [failed])

@@ -112,7 +112,7 @@ class ReplicatedGroup(GroupReconciler):
         elif lost_ns is None:
             self._wait(
                 f"Node {node.name} is silent. With replace = false there is no second copy until "
-                f"it returns or is purged, or an operator stops allocation {unknown.id[:8]}.",
+                f"it returns or is purged, or until `roost alloc stop {unknown.id[:8]}`.",
                 [unknown],
             )
         else:

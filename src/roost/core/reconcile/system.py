@@ -19,6 +19,7 @@ from roost.core.versions import last_stable
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment, Rollout
 from roost.model.job import ReschedulePolicy
+from roost.model.reasons import Reason
 from roost.model.registration import JobVersion
 
 # A system job has no reschedule block, yet a node should not go without it for good.
@@ -59,6 +60,10 @@ class SystemGroup(GroupReconciler):
 
     def _is_outdated(self, allocation: Allocation) -> bool:
         return allocation.live and not same_tasks(self._work, allocation, self._version)
+
+    @property
+    def is_dormant(self) -> bool:
+        return not (self._open or self._on_node)
 
     def plan_rollout(self) -> Rollout | None:
         update = self._group.update
@@ -107,7 +112,7 @@ class SystemGroup(GroupReconciler):
         if outdated:
             self._replace(outdated)
         self._fill()
-        self._intent.nowhere = self._group.count > 0 and not (self._open or self._on_node)
+        self._intent.nowhere = self._group.count > 0 and self.is_dormant
 
     def _reason_to_stop(self, allocation: Allocation) -> str:
         node = self._work.nodes.get(allocation.node_id)
@@ -173,6 +178,9 @@ class SystemGroup(GroupReconciler):
         nodes = self._open if version is self._version else self._placer(version).open_nodes()
         empty = (each for each in nodes if each not in self._on_node)
         self._intent.wants += [Want(0, version.create_index, node_id=each) for each in empty]
+        if barred := [n for n in self._open if n not in self._on_node and n not in nodes]:
+            text = f"Only the new version can run here. {self._hold_text()}"
+            self._intent.waits.append(Reason(text, self.name, node_ids=tuple(barred)))
 
     def _trusted_version(self) -> JobVersion:
         """What a new node gets while the deployment is held: never an untried version."""
