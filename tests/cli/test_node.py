@@ -25,6 +25,7 @@ def test_a_drain_moves_what_it_can_and_points_to_what_it_cannot(terminal, cluste
         r"ready \(ineligible\).*Drain +complete", roost("node", "status", "old").out, re.S
     )
 
+    assert "agent.g[0]" in roost("node", "drain", "--force", "old").out
     roost("node", "drain", "--disable", "old")
     assert nodes(runs(cluster, "tied", 1)) == ["old"]
 

@@ -35,14 +35,9 @@ def find_node(client: Client, typed: str) -> Json:
     return _by_id_or_name("node", typed, client.get(route("nodes")), itemgetter("Name"))
 
 
-def node_names(client: Client) -> dict[str, str]:
-    """Each node's name, by its id."""
-    return {node["ID"]: node["Name"] for node in client.get(route("nodes"))}
-
-
 def list_volumes(client: Client, node: str | None = None) -> list[Json]:
     """The volumes of `node`, or of all, each with a `NodeName` that the API does not give."""
-    names = node_names(client)
+    names = {each["ID"]: each["Name"] for each in client.get(route("nodes"))}
     node_id = None if node is None else find_node(client, node)["ID"]
     volumes = [
         volume | {"NodeName": names.get(volume["NodeID"], short(volume["NodeID"]))}

@@ -14,7 +14,7 @@ from roost.cli.command import Group
 COMMANDS = {
     "dev": "Start a server and a node in one process, to try things.",
     "job": "Run, plan, inspect, scale, revert and stop jobs.",
-    "why": "Say why a job is not running as it should, and what would let it.",
+    "why": "Say why a job is not running, and what would let it.",
     "deployment": "Inspect, promote, pause and fail the rollouts of new versions.",
     "alloc": "Inspect allocations, read their logs, or replace one.",
     "node": "Start a node, or inspect, drain and pool the cluster's nodes.",

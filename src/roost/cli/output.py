@@ -121,7 +121,8 @@ def ago(moment_ns: int) -> str:
 
 def moment(timestamp: str) -> int:
     """One of the API's RFC 3339 times, in nanoseconds."""
-    return int(datetime.fromisoformat(timestamp).timestamp()) * SECOND
+    parsed = datetime.fromisoformat(timestamp)
+    return int(parsed.replace(microsecond=0).timestamp()) * SECOND + parsed.microsecond * 1000
 
 
 def clock_time(moment_ns: int) -> str:

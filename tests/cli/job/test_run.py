@@ -100,7 +100,7 @@ def test_a_failure_shows_the_tasks_last_event_and_the_end_of_its_stderr(roost, k
     hcl = job(f"bad-{kind}", *policy, NO_RESTART, NO_RESCHEDULE, type=kind, script=COMPLAINS)
     report = roost.run(hcl, exits=1).err
     assert re.search(r"Terminated: .*3", report)
-    assert report.endswith("  20\n  no [bold]database[/bold]\n")
+    assert "  20\n  no [bold]database[/bold]\n`roost why bad-" in report
     assert "  11\n" not in report
 
 

@@ -10,7 +10,7 @@ from roost.cli.command import Command, Failure
 from roost.cli.describe import allocation_status, holds_resources, lacks_a_place
 from roost.cli.explanation import why_command
 from roost.cli.lookup import complete_node, confirm_guess, find_node
-from roost.cli.output import Json, say, short
+from roost.cli.output import Json, moment, say, short
 from roost.cli.rollout.verdict import Outcome
 from roost.model.problem import quoted
 from roost.model.record import HOUR
@@ -81,7 +81,7 @@ def command(
     deadline_ns = _AT_ONCE if force else _NEVER if no_deadline else deadline or HOUR
     before = client.get(route("node", found["ID"], "allocations")) or ()
     client.put(path, {"DrainSpec": {"Deadline": deadline_ns, "IgnoreSystemJobs": ignore_system}})
-    say(f"{name} is draining.")
+    say(f"{name} is draining. `roost why` says what any work waits for.")
     if not detach:
         progress = _Progress(client, filter(holds_resources, before))
         raise click.exceptions.Exit(_follow(client, found, progress))
@@ -95,15 +95,16 @@ class _Progress:
         self._client = client
         self._statuses = {each["ID"]: allocation_status(each) for each in allocations}
 
-    def tell(self, allocations: Iterable[Json]) -> None:
-        own = [each for each in allocations if each["ID"] in self._statuses]
-        for each in own:
+    def tell(self, allocations: list[Json], started_ns: int) -> None:
+        for each in allocations:
             status = allocation_status(each)
-            if status != self._statuses[each["ID"]]:
+            if status != self._statuses.get(each["ID"], status):
                 self._statuses[each["ID"]] = status
                 say(f"{each['Name']} ({short(each['ID'])}): {status}")
+        # From the drain's start, which is earlier than this command if it only changed the drain.
+        recent = (each for each in allocations if each["ModifyTime"] >= started_ns)
         orphaned = {
-            a["JobID"] for a in own if a["DesiredStatus"] != "run" and not a["NextAllocation"]
+            a["JobID"] for a in recent if a["DesiredStatus"] != "run" and not a["NextAllocation"]
         }
         unplaced = {
             job
@@ -123,7 +124,8 @@ def _follow(client: Client, node: Json, progress: _Progress) -> Outcome:
     while True:
         # The node comes first, so that the allocations are no older than the drain's end.
         now, index = client.get_after(route("node", node["ID"]), index)
-        progress.tell(client.get(route("node", node["ID"], "allocations")) or ())
+        allocations = client.get(route("node", node["ID"], "allocations")) or []
+        progress.tell(allocations, moment(now["LastDrain"]["StartedAt"]))
         if now["DrainStrategy"] is None:
             break
     name = quoted(node["Name"])

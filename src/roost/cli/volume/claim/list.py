@@ -6,7 +6,7 @@ from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Command
 from roost.cli.describe import claimant
-from roost.cli.lookup import complete_job, list_volumes, node_names, pick
+from roost.cli.lookup import complete_job, list_volumes, pick
 from roost.cli.output import print_json, print_table, say, short
 
 
@@ -32,15 +32,14 @@ def command(job: str | None, as_json: bool) -> None:
         return
     if not claims:
         say("There are no claims.")
-    homes = {volume["ID"]: volume["NodeID"] for volume in list_volumes(client)}
-    names = node_names(client)
+    nodes = {volume["ID"]: volume["NodeName"] for volume in list_volumes(client)}
     print_table(
         [
             {
                 "ID": short(claim["ID"]),
                 "Replica": claimant(claim),
                 "Volume": f"{claim['VolumeName']} ({short(claim['VolumeID'])})",
-                "Node": names.get(claim.get("NodeID") or homes.get(claim["VolumeID"], ""), ""),
+                "Node": nodes.get(claim["VolumeID"], ""),
             }
             for claim in claims
         ]
