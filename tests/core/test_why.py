@@ -94,3 +94,13 @@ def test_a_canary_in_place_of_the_old_allocation_counts_as_running(three):
     for release in 1, 2:
         three.deploy(job(type="system", release=release, Update={"Canary": 30}))
     assert three.explain().headline == "web, version 1: 3 running."
+
+
+def test_it_says_why_a_settled_system_job_is_not_on_some_nodes(three):
+    three.set_eligible("n1", False)
+    three.deploy(job(type="system", Constraints=[rule("${node.unique.name}", "!=", "n2")]))
+    assert reasons(three) == [
+        (("n1",), "Not placed while the node is ineligible."),
+        (("n2",), "Not meant to run there: the group's rules exclude the node."),
+    ]
+    assert three.explain().settled

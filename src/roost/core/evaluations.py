@@ -53,10 +53,6 @@ class Account:
             else:
                 self._due.append(each)
 
-    @property
-    def force_reschedule(self) -> bool:
-        return any(each.force_reschedule for each in self._due)
-
     def acting(self, version: JobVersion) -> Evaluation:
         """The evaluation that this pass's changes belong to."""
         if not self._due:

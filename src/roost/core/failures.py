@@ -24,7 +24,10 @@ def note(draft: Draft, allocation: Allocation, count: int) -> None:
     hash = version.hashes[group]
     new_ns = (draft.now_ns,) * min(count, KEPT)
     if known := draft.failures.get(failures_key(job, group, hash, node_id)):
-        draft.update(draft.failures, known, times_ns=(*known.times_ns, *new_ns)[-KEPT:])
+        times_ns = sorted(
+            (*known.times_ns, *new_ns)
+        )  # An earlier leader's clock may have run ahead.
+        draft.update(draft.failures, known, times_ns=tuple(times_ns[-KEPT:]))
     else:
         record = Failures(
             job=job, group=group, hash=hash, node_id=node_id, times_ns=new_ns, **draft.birth()

@@ -48,7 +48,7 @@ def schedule_job(work: Workspace, job: str, trigger: Trigger, budget: int) -> Ou
         reason = "its group left the job" if groups else "its job was stopped"
         executor.retire_group(name, current, reason)
     for group in groups:
-        executor.carry_out(group.reconcile(deployment, account.force_reschedule))
+        executor.carry_out(group.reconcile(deployment))
     account.note_changes(executor.changes)
     if not executor.finished:
         return Outcome(False, examined)

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from roost.core import failures
+from roost.core.place.placer import Placer
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.duration import format_roughly
@@ -31,7 +32,9 @@ def explain(
             reasons.append(Reason(text, each.group, *where))
     settled = not reasons
     return Explanation(
-        _headline(work, version), settled, _merged([*reasons, *_avoided(work, version)])
+        _headline(work, version),
+        settled,
+        _merged([*reasons, *_avoided(work, version), *_absent(work, version)]),
     )
 
 
@@ -99,6 +102,25 @@ def _avoided(work: Workspace, version: JobVersion) -> Iterator[Reason]:
                     "more, or until the tasks change, since they keep failing there.",
                     group.name,
                 )
+
+
+def _absent(work: Workspace, version: JobVersion) -> Iterator[Reason]:
+    """The nodes that a job for every node is not on, and that nothing is wrong about."""
+    if not version.spec.on_every_node or version.spec.stop:
+        return
+    for group in version.spec.groups:
+        placer = Placer(work, version, group.name)
+        present = {
+            a.node_id for a in work.relevant[version.job] if a.current and a.group == group.name
+        }
+        for node in work.nodes:
+            if node.id in present or placer.admits(node.id):
+                continue
+            if node.takes_work:
+                text = "Not meant to run there: the group's rules exclude the node."
+            else:
+                text = f"Not placed while the node is {node.unavailability}."
+            yield Reason(text, group.name, node_ids=(node.id,))
 
 
 def _merged(reasons: Iterable[Reason]) -> tuple[Reason, ...]:

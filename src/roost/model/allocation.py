@@ -63,6 +63,7 @@ class Allocation(Stored, frozen=True, kw_only=True):
     previous_id: str = ""
     next_id: str = ""
     reschedules: tuple[Reschedule, ...] = ()
+    forced: bool = False  # It failed, and an operator wants it rescheduled whatever the policy.
 
     @property
     def ended(self) -> bool:

@@ -50,7 +50,6 @@ class Evaluation(Stored, frozen=True, kw_only=True):
     previous_id: str = ""
     blocked_id: str = ""
     wait_until_ns: int = 0
-    force_reschedule: bool = False
     shortfalls: dict[str, Shortfall] | None = None
     changes: dict[str, GroupChanges] | None = None
 

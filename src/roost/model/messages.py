@@ -94,6 +94,7 @@ class AllocationReport(Record, frozen=True, kw_only=True):
     status: Literal["pending", "running", "complete", "failed", "lost"]
     tasks: dict[str, TaskState]
     health: Health | None = None
+    obeyed: bool = False  # It is complete because it was told to stop, not because it finished.
 
 
 class Hello(Message, frozen=True):

@@ -102,3 +102,10 @@ class Node(Stored, frozen=True, kw_only=True):
     @property
     def drain(self) -> Drain | None:
         return self.last_drain if self.last_drain and self.last_drain.active else None
+
+    @property
+    def unavailability(self) -> str:
+        """Why a node that takes no work does not, in a word."""
+        if self.status != "ready":
+            return self.status
+        return "draining" if self.drain else "ineligible"

@@ -11,6 +11,8 @@ from roost.model.resources import Resources
 # What must change before work can be placed. Any change to a node may also help.
 Lack = Literal["capacity", "port", "volume", "victims"]
 
+NO_VOLUME = "missing compatible host volumes"
+
 
 class Shortfall(Record, frozen=True, kw_only=True):
     """A node counts once, under the first thing that it fails."""
@@ -49,6 +51,8 @@ class Shortfall(Record, frozen=True, kw_only=True):
             where = f"datacenter {where} of " if where else ""
             parts.append(f"None is ready and eligible in {where}node pool {self.node_pool}.")
         for cause, count in self.filtered.items():
+            if cause == NO_VOLUME and self.notes:
+                continue  # The notes say it better.
             verdict = cause if cause.startswith("missing ") else f"ruled out by {cause}"
             parts.append(f"{self._nodes(cause, count)}: {verdict}.")
         parts += [f"{self._nodes(c, n)}: {self._lack(c)}." for c, n in self.exhausted.items()]

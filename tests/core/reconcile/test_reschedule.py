@@ -1,6 +1,7 @@
 import pytest
 
 from roost.model import commands
+from roost.model.messages import AllocationReport
 from roost.model.record import SECOND
 from tests.core.world import NO_RESCHEDULE, job, ns, prefers, retry
 
@@ -72,3 +73,20 @@ def test_t5_new_tasks_may_go_straight_back(three):
     three.fail(*three.deploy(job(Affinities=prefers("n2"))))
     three.submit(job(release=2, Affinities=prefers("n2")))
     assert three.nodes_of() == ["n2"]
+
+
+def test_a_forced_reschedule_waits_for_room(world):
+    world.add_nodes("n1")
+    world.fail(*world.deploy(job(ReschedulePolicy=NO_RESCHEDULE)))
+    world.set_eligible("n1", False)
+    world.do(commands.EvaluateJob("default/web", force_reschedule=True))
+    world.set_eligible("n1", True)
+    assert world.nodes_of() == ["n1"]
+
+
+@pytest.mark.parametrize("kind", ["service", "batch"])
+def test_a_stop_that_a_restored_server_has_forgotten_is_neither_failure_nor_success(three, kind):
+    (old,) = three.deploy(job(type=kind, ReschedulePolicy=NO_RESCHEDULE))
+    report = AllocationReport(id=old.id, status="complete", tasks={}, obeyed=True)
+    three.do(commands.ReportAllocations(old.node_id, (report,)))
+    assert [each.previous_id for each in three.live()] == [old.id]

@@ -46,6 +46,8 @@ def _hear(work: Workspace, allocation: Allocation, report: AllocationReport) -> 
         return
     if new_failures > 0 and allocation.desired == "run":
         failures.note(work, allocation, new_failures)
+    if report.obeyed:  # News only to a server that was restored from before it gave the order.
+        allocations.stop(work, allocation, "it was stopped before a restore")
     if report.status == "lost":
         allocations.stop(work, allocation, "its node stopped it, having lost the server")
     work.update(work.allocations, allocation, **_news(allocation, report, work.now_ns))

@@ -1,7 +1,5 @@
 """Commands about jobs. Each change to a job is a new version; the same job again is none."""
 
-from typing import Any
-
 from msgspec.structs import replace
 
 from roost.core import allocations, evaluations, retention
@@ -101,7 +99,10 @@ def scale(work: Workspace, command: ScaleJob) -> Receipt:
 
 def evaluate(work: Workspace, command: EvaluateJob) -> Receipt:
     version = _current(work, command.job)
-    return _evaluate(work, version, "job-register", force_reschedule=command.force_reschedule)
+    if command.force_reschedule:
+        for failed in [each for each in work.relevant[command.job] if each.status == "failed"]:
+            work.update(work.allocations, failed, forced=True)
+    return _evaluate(work, version, "job-register")
 
 
 def revert(work: Workspace, command: RevertJob) -> Receipt:
@@ -125,8 +126,8 @@ def _current(work: Workspace, job: str) -> JobVersion:
     return version
 
 
-def _evaluate(work: Workspace, version: JobVersion, trigger: Trigger, **fields: Any) -> Receipt:
-    evaluation = evaluations.request(work, version, trigger, **fields)
+def _evaluate(work: Workspace, version: JobVersion, trigger: Trigger) -> Receipt:
+    evaluation = evaluations.request(work, version, trigger)
     return Receipt(work.index, evaluation.id, version.create_index)
 
 

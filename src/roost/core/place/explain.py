@@ -8,7 +8,7 @@ from roost.core.place.board import Board
 from roost.core.place.constraints import Filter, filters, in_datacenters, in_pool
 from roost.core.place.matrix import CPU, DISK, MEMORY, PORTS, Mask
 from roost.model.registration import split_job_key
-from roost.model.shortfall import Lack, Shortfall
+from roost.model.shortfall import NO_VOLUME, Lack, Shortfall
 
 _DIMENSIONS: tuple[tuple[int, str, Lack], ...] = (
     (CPU, "cpu", "capacity"),
@@ -42,7 +42,7 @@ def explain(
 
     rules = [*filters(matrix, job, board.group)]
     if has_volumes is not None:
-        rules.append(Filter("missing compatible host volumes", has_volumes))
+        rules.append(Filter(NO_VOLUME, has_volumes))
     rules += [Filter(each.rule, each.terms()[each.codes] == 0) for each in board.distinct]
     filtered: Refusals = {}
     for each in rules:

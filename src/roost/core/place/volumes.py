@@ -81,8 +81,9 @@ class Volumes:
             found = list(self._candidates(request, slot))
             objections = [self._objection(request, each, slot, leaving) for each in found]
             described = [self._describe(each) for each in found]
-            if request.sticky and _claim(self._work, self._job, self._group, slot, request):
-                problem = objections[0] or self._node_trouble(found[0])
+            claim = _claim(self._work, self._job, self._group, slot, request)
+            if request.sticky and claim:
+                problem = objections[0] or self._node_trouble(found[0], claim)
                 which = f", which {problem}" if problem else ""
                 name = slot_name(self._job, self._group.name, slot)
                 yield f"{name} runs only beside its own volume, {described[0]}{which}."
@@ -138,17 +139,13 @@ class Volumes:
         where = node.name if node else volume.node_id[:8]
         return f"{quoted(volume.spec.name)} ({volume.id[:8]}) on node {where}"
 
-    def _node_trouble(self, volume: Volume) -> str:
+    def _node_trouble(self, volume: Volume, claim: Claim) -> str:
         node = self._work.nodes.get(volume.node_id)
         if node and node.takes_work:
             return ""
-        if node is None:
-            trouble = "was removed"
-        elif node.status != "ready":
-            trouble = f"is {node.status}"
-        else:
-            trouble = "is draining" if node.drain else "is ineligible"
-        return f"{trouble}; bring the node back, or delete the claim to start on another volume"
+        trouble = f"is {node.unavailability}" if node else "was removed"
+        remedy = f"`roost volume claim delete {claim.id[:8]}` lets it start on another volume"
+        return f"{trouble}. Bring the node back; or {remedy}"
 
 
 def _claim(

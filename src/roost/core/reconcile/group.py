@@ -33,7 +33,6 @@ class GroupReconciler(ABC):
         self._intent = Intent(group.name)
         self._deployment: Deployment | None = None
         self._rollout: Rollout | None = None
-        self._force = False
 
     @abstractmethod
     def plan_rollout(self) -> Rollout | None:
@@ -50,8 +49,7 @@ class GroupReconciler(ABC):
         """It runs nowhere and no node admits it, so there is nothing yet to deploy."""
         return False
 
-    def reconcile(self, deployment: Deployment | None, force_reschedule: bool) -> Intent:
-        self._force = force_reschedule
+    def reconcile(self, deployment: Deployment | None) -> Intent:
         self._follow(deployment)
         self._decide()
         return self._intent
@@ -167,7 +165,7 @@ class GroupReconciler(ABC):
         now_ns, policy = self._work.now_ns, self._reschedule_policy(failed)
         ours = self._deployment is not None and failed.deployment_id == self._deployment.id
         verdict: Retry | GiveUp
-        if self._force:
+        if failed.forced:
             verdict = Retry(now_ns, 0)
         elif ours and self._status == "failed" and not (failed.healthy or failed.proven):
             verdict = GiveUp("it never became healthy, and its deployment has failed")

@@ -133,15 +133,18 @@ class ReplicatedGroup(GroupReconciler):
             else:
                 patient.append(each)
         if migrate is None or self._version.spec.type != "service":
-            self._wait("On a draining node, where it may finish until the deadline.", patient)
+            for each in patient:
+                drain = nodes[each.node_id].drain
+                left_ns = drain.force_ns - self._work.now_ns if drain and drain.force_ns else 0
+                within = f" within {format_roughly(left_ns)}" if left_ns else ""
+                self._wait(f"Node {each.node_name} is draining; it may finish{within}.", [each])
         else:
             in_turn, later = disruption.split(patient, migrate.max_parallel)
             now += in_turn
-            self._wait(
-                f"On a draining node, and waiting its turn to move: migrate's max_parallel is "
-                f"{migrate.max_parallel}, with {len(disruption)} out of service.",
-                later,
-            )
+            turn = f"max_parallel is {migrate.max_parallel}, with {len(disruption)} out of service"
+            for each in later:
+                text = f"Node {each.node_name} is draining. It is waiting its turn to move: {turn}."
+                self._wait(text, [each])
         self._intent.drains += now
 
     def _add_canaries(
