@@ -39,7 +39,7 @@ def command(seeds: int, seed: int, jobs: int, trace: bool) -> None:
       roost sim --seed 417 --trace
     """
     marks: Counter[str] = Counter()
-    failed = []
+    failed: list[int] = []
     for outcome in _outcomes(range(seed, seed + seeds), jobs, trace):
         marks += outcome.marks
         if outcome.story and (trace or len(failed) < _STORIES_SHOWN):

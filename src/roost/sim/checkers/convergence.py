@@ -15,9 +15,9 @@ _RULE = "convergence"
 def check_converged(state: Committed, machines: Iterable[Machine]) -> None:
     for machine in machines:
         _check_machine(state, machine)
-    for deployment in state.deployments:
-        if deployment.active:
-            raise Violation(_RULE, f"the deployment of {deployment.job} goes on", deployment.job)
+    for each in state.deployments:
+        if each.active:
+            raise Violation(_RULE, f"the deployment of {each.job} goes on", each.job)
     for volume in state.volumes:
         if volume.state != "ready":
             raise Violation(_RULE, f"a volume on {volume.node_id} is still {volume.state}")

@@ -28,7 +28,8 @@ class FailingNodes(Checker):
             self._check_choice(new)
         elif old.live and (count := _failures(new) - _failures(old)) > 0:
             key = self._key(new, new.node_id)
-            self._times[key] = (*self._times.get(key, ()), *[new.modify_ns] * count)[-_KEPT:]
+            times_ns = sorted([*self._times.get(key, ()), *[new.modify_ns] * count])
+            self._times[key] = tuple(times_ns[-_KEPT:])
 
     def committed(self, commit: Commit) -> None:
         now_ns = commit.core.work.now_ns
