@@ -81,3 +81,14 @@ def test_a_task_finds_its_volume_and_fails_clearly_once_that_is_gone(agent, serv
     server.assign(job, "b", volumes=leases)
     event = server.sees("failed", "b").events[-2]
     assert (event.type, str(path) in event.message, path.exists()) == ("Setup Failure", True, False)
+
+
+def test_a_successor_finds_the_sticky_disk_of_its_predecessor(agent, server):
+    job = shell_job("echo $NOMAD_ALLOC_ID | tee -a local/note >> ../alloc/data/note", type="batch")
+    agent.start()
+    server.assign(job)
+    server.sees("complete")
+    server.assign(job, "b", inherits=("elsewhere", "a"))
+    server.sees("complete", "b")
+    for folder in ("main/local", "alloc/data"):
+        assert lines(agent.data_dir / "alloc/b" / folder / "note") == ["a", "b"]
