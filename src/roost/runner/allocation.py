@@ -164,7 +164,10 @@ def report(allocation: AllocationRecord) -> AllocationReport:
         status = "complete" if allocation.failed_task is None else "failed"
     else:
         status = "running" if any(s.state == "running" for s in states.values()) else "pending"
-    return AllocationReport(id=allocation.id, status=status, tasks=states, health=allocation.health)
+    obeyed = status == "complete" and allocation.ending
+    return AllocationReport(
+        id=allocation.id, status=status, tasks=states, health=allocation.health, obeyed=obeyed
+    )
 
 
 def _narrowed(job: Job, group: str) -> Job:

@@ -228,7 +228,7 @@ class NodeRunner:
                 self._put(allocation.received(assignment, job, now_ns))
             elif assignment.order != "ended":
                 self._reports.append(
-                    AllocationReport(id=assignment.id, status="complete", tasks={})
+                    AllocationReport(id=assignment.id, status="complete", tasks={}, obeyed=True)
                 )
 
     def _owner(self, run: str) -> AllocationRecord | None:

@@ -18,7 +18,7 @@ from roost.sim.trace import Trace, Violation
 
 _PULSE_NS = 2 * SECOND
 _CALM_NS = HOUR + MINUTE  # Longer than any delay before a retry.
-_MOST_EVENTS = 100_000
+_MOST_EVENTS = 30_000
 
 
 class World:

@@ -1,1 +1,1 @@
-"""The rules that a run must keep, one file for each. They use none of the core's own logic."""
+"""The rules that a run must keep, one file for each. What is right, they work out alone."""

@@ -2,14 +2,28 @@
 
 from collections.abc import Iterable, Iterator
 
+from roost.model.allocation import Allocation
 from roost.model.job import Group
 from roost.model.registration import JobVersion
 from roost.sim.checkers import facts
+from roost.sim.checkers.checker import Checker
 from roost.sim.machine import Machine
 from roost.sim.trace import Violation, named
 from roost.state.committed import Committed
 
 _RULE = "convergence"
+_MOST_PLACEMENTS = 500  # Several times what the busiest sound run makes.
+
+
+class Churn(Checker):
+    """Ends a run whose jobs chase each other round the cluster."""
+
+    _placements = 0
+
+    def allocation(self, old: Allocation | None, new: Allocation) -> None:
+        self._placements += old is None
+        if self._placements > _MOST_PLACEMENTS:
+            raise Violation(_RULE, f"allocations are placed without end, such as {named(new)}")
 
 
 def check_converged(state: Committed, machines: Iterable[Machine]) -> None:

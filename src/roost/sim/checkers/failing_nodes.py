@@ -1,7 +1,10 @@
 """Failures count by node, job, group and tasks; five in five minutes rank a node last."""
 
+from roost.core.failures import avoided
+from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.record import MINUTE
+from roost.model.registration import JobVersion
 from roost.sim.checkers import facts
 from roost.sim.checkers.checker import Checker, Evidence
 from roost.sim.server import Commit
@@ -51,6 +54,19 @@ class FailingNodes(Checker):
                 raise Violation(_RULE, text, job)
             if key in stored and not counted:
                 raise Violation(_RULE, f"failures of {job} on {node} are kept past their time", job)
+        for version in facts.running_jobs(self.state) if stored else ():
+            for name in version.hashes:
+                self._check_avoided(commit.core.work, version, name)
+
+    def _check_avoided(self, work: Workspace, version: JobVersion, group: str) -> None:
+        ours = (version.job, group, version.hashes[group])
+        counts = {
+            k[3]: len(_recent(t, work.now_ns)) for k, t in self._times.items() if k[:3] == ours
+        }
+        deserving = sorted(node for node, count in counts.items() if count >= _ENOUGH)
+        if (found := sorted(avoided(work, version, group))) != deserving:
+            text = f"{version.job} {group} avoids the nodes {found}, and not {deserving}"
+            raise Violation(_RULE, text, version.job)
 
     def _stored(self) -> dict[_Key, tuple[int, ...]]:
         return {(f.job, f.group, f.hash, f.node_id): f.times_ns for f in self.state.failures}

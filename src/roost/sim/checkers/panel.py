@@ -3,6 +3,7 @@
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment
 from roost.sim.checkers.checker import Evidence
+from roost.sim.checkers.convergence import Churn
 from roost.sim.checkers.disruption import Disruption
 from roost.sim.checkers.durability import Durability
 from roost.sim.checkers.failing_nodes import FailingNodes
@@ -20,7 +21,7 @@ class Panel:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
         self._durability = Durability(evidence)
-        kinds = (Holders, Inheritance, Disruption, Waiting, Totals, FailingNodes)
+        kinds = (Holders, Inheritance, Disruption, Waiting, Totals, FailingNodes, Churn)
         self._checkers = [*(kind(evidence) for kind in kinds), self._durability]
 
     def loaded(self, state: Committed, restored: bool) -> None:

@@ -58,15 +58,17 @@ class Waiting(Checker):
     def _wake(self, core: Core, job: str) -> Explanation:
         self._first.writes.clear()
         slices = explain_job(core.work, job, core.work.now_ns)
+        explanation: Explanation | None = None
         try:
-            while True:
-                next(slices)
+            next(slices)
         except StopIteration as finished:
-            explanation: Explanation = finished.value
+            explanation = finished.value
         for old, new in self._first.writes.values():
             if new is not None:
                 change = tell_fully(old, new)
                 raise Violation(_RULE, f"nothing woke {job}; when it is woken, {change}", job)
+        if explanation is None:
+            raise Violation(_RULE, f"the core is idle, yet one pass does not finish {job}", job)
         return explanation
 
     def _check_reasons(self, version: JobVersion, group: Group, explanation: Explanation) -> None:
