@@ -3,9 +3,14 @@
 from typing import Any
 
 from roost.core.agenda import earliest
+from roost.core.network import fences, leases
 from roost.model.allocation import Allocation
 from roost.model.job import Group
+from roost.model.record import SECOND
 from roost.state.draft import Draft
+
+# A stop waits this long at most for a peer that is slow to take the allocation off its balancer.
+WITHDRAWAL_NS = 5 * SECOND
 
 
 def stop(draft: Draft, allocation: Allocation, reason: str, **fields: Any) -> Allocation:
@@ -13,15 +18,38 @@ def stop(draft: Draft, allocation: Allocation, reason: str, **fields: Any) -> Al
     allocation = draft.allocations[allocation.id]
     if allocation.desired == "run":
         fields = {"desired": "stop", "stop_reason": reason} | fields
-    if allocation.after:  # It was never allowed to start, so there is no need to ask.
-        fields |= {"status": "complete", "ended_ns": draft.now_ns, "after": ()}
-    return draft.update(draft.allocations, allocation, **fields)
+    if allocation.takes_connections and (allocation.service_keys or allocation.published):
+        fields |= {"withdrawn_index": draft.index, "withdrawn_ns": draft.now_ns}
+    stopped = draft.update(draft.allocations, allocation, **fields)
+    # One that was never allowed to start has ended, and there is no need to ask its node.
+    return end(draft, stopped, "complete") if stopped.after else stopped
+
+
+def end(draft: Draft, allocation: Allocation, status: str, **fields: Any) -> Allocation:
+    """Its tasks are known not to run, so all that it held is free."""
+    if allocation.attachments:
+        leases.release(draft, allocation)
+    return _mark_ended(draft, allocation, status, gone=status == "lost", **fields)
 
 
 def lose(draft: Draft, allocation: Allocation, reason: str) -> Allocation:
     """Count it as ended, though its tasks may run on where nobody can see."""
     stopped = stop(draft, allocation, reason)
-    return draft.update(draft.allocations, stopped, status="lost", ended_ns=draft.now_ns)
+    if stopped.ended:
+        return stopped
+    _disinherit(draft, stopped)
+    leases.quarantine(draft, stopped)
+    return _mark_ended(draft, stopped, "lost")
+
+
+def _mark_ended(draft: Draft, allocation: Allocation, status: str, **fields: Any) -> Allocation:
+    fields |= {"ended_ns": allocation.ended_ns or draft.now_ns, "after": (), "ready": False}
+    return draft.update(draft.allocations, allocation, status=status, withdrawn_index=0, **fields)
+
+
+def _disinherit(draft: Draft, holder: Allocation) -> None:
+    for heir in leases.heirs(draft, holder):
+        stop(draft, heir, "the address that it was to take over is out of reach")
 
 
 def gets_stand_in(group: Group) -> bool:
@@ -52,7 +80,7 @@ def holds_up(draft: Draft, holder: Allocation | None, node_id: str) -> bool:
 def follow_nodes(draft: Draft, job: str) -> int | None:
     """Draw the consequences of silent nodes, and let go the allocations that waited for others.
 
-    Returns when the next unknown allocation will be lost.
+    Returns when the next unknown allocation will be lost, or the next withdrawal is over.
     """
     next_ns = None
     for allocation in [a for a in draft.relevant[job] if not a.ended]:
@@ -61,6 +89,8 @@ def follow_nodes(draft: Draft, job: str) -> int | None:
             lose(draft, allocation, "its node was removed")
         elif node.status != "ready":
             next_ns = earliest(next_ns, _on_silent_node(draft, allocation))
+    if withdrawing := [each for each in draft.withdrawing[True] if each.job == job]:
+        next_ns = earliest(next_ns, _finish_withdrawals(draft, withdrawing))
     for each in [a for a in draft.relevant[job] if a.after]:
         rows = draft.allocations
         after = tuple(id for id in each.after if holds_up(draft, rows.get(id), each.node_id))
@@ -68,11 +98,25 @@ def follow_nodes(draft: Draft, job: str) -> int | None:
     return next_ns
 
 
+def _finish_withdrawals(draft: Draft, withdrawing: list[Allocation]) -> int | None:
+    applied, next_ns = fences.applied_by_all_in_touch(draft), None
+    for each in withdrawing:
+        if each.withdrawn_index <= applied or each.withdrawn_ns + WITHDRAWAL_NS <= draft.now_ns:
+            draft.update(draft.allocations, each, withdrawn_index=0)
+        else:
+            next_ns = earliest(next_ns, each.withdrawn_ns + WITHDRAWAL_NS)
+    return next_ns
+
+
 def _on_silent_node(draft: Draft, allocation: Allocation) -> int | None:
+    allocation = draft.allocations[allocation.id]
+    if allocation.ended:  # It was the heir of one that came before it.
+        return None
     since_ns = allocation.unknown_since_ns if allocation.status == "unknown" else draft.now_ns
     lost_ns = lost_at_ns(draft.group_of(allocation), since_ns)
     if allocation.after or (lost_ns is not None and lost_ns <= draft.now_ns):
         lose(draft, allocation, "its node fell silent")
         return None
+    _disinherit(draft, allocation)
     draft.update(draft.allocations, allocation, status="unknown", unknown_since_ns=since_ns)
     return lost_ns

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from roost.core import allocations
 from roost.core.agenda import earliest
 from roost.core.evaluations import Account
+from roost.core.network.joining import named
 from roost.core.place.placer import Ask, Placer, Spot
 from roost.core.place.volumes import claim_volumes
 from roost.core.reconcile.intent import Intent, Stop, Want
@@ -23,6 +24,7 @@ from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment
 from roost.model.evaluation import GroupChanges
 from roost.model.job import Group
+from roost.model.network import Attachment, service_key
 from roost.model.reasons import Reason
 from roost.model.registration import JobVersion
 from roost.model.shortfall import Shortfall
@@ -115,6 +117,9 @@ class Executor:
         if deployment_id or allocation.deployment_id:
             fields |= {"deployment_id": deployment_id, "canary": False, "migrant": False}
             fields |= {"healthy": None, "judged_ns": 0, "proven": allocation.serves}
+        if allocation.attachments:
+            group = version.group(allocation.group)
+            fields |= _on_overlay(named(self._work, group, allocation.attachments))
         self._work.update(self._work.allocations, allocation, **fields)
 
     def _place(self, version: JobVersion, name: str, wants: Sequence[Want]) -> None:
@@ -132,31 +137,38 @@ class Executor:
             ask = _ask(want, placer.group, stopping.get(want.node_id or want.slot, ()))
             if spot := placer.place(ask, only_explain=want.hopeless):
                 self._budget -= 1
-                self._create(version, placer.group, want, ask, spot, deployment_id)
+                self._create(version, placer, want, ask, spot, deployment_id)
             else:
                 unplaced.append(ask)
         if unplaced:
             shortfall, earlier = placer.explain(unplaced), self.shortfalls.get(name)
             self.waits.append(_reason(name, shortfall, unplaced))
             if earlier:
-                shortfall = shortfall.extended(earlier.queued, earlier.lacks, earlier.notes)
+                shortfall = shortfall.extended(
+                    earlier.queued, earlier.lacks, earlier.notes, earlier.networks
+                )
             self.shortfalls[name] = shortfall
 
     def _create(
-        self, version: JobVersion, group: Group, want: Want, ask: Ask, spot: Spot, deployment: str
+        self, version: JobVersion, placer: Placer, want: Want, ask: Ask, spot: Spot, deployment: str
     ) -> None:
-        work, previous = self._work, want.previous
+        work, group, previous = self._work, placer.group, want.previous
         new_id = work.new_id()
-        history = {} if previous is None else self._succeed(group, want, previous, new_id)
+        more: dict[str, Any] = {}
+        if placer.joining:
+            attachments, published = placer.joining.join(new_id, ask.leaving)
+            more = _on_overlay(attachments) | {"published": published}
+        if previous:
+            more |= self._succeed(group, want, previous, new_id)
         if spot.victims:
-            history["evicted"] = self._evict(version, group, spot.victims, new_id)
+            more["evicted"] = self._evict(version, group, spot.victims, new_id)
         if ask.leaving or spot.victims:
             holders = [work.allocations[each.id] for each in (*ask.leaving, *spot.victims)]
             # One that was itself waiting had only a promise of its room, and passes that on.
             earlier = (work.allocations[id] for each in ask.leaving for id in each.after)
             holders += [a for a in earlier if a.node_id == spot.node.id and a not in holders]
             awaited = [each for each in holders if allocations.holds_up(work, each, spot.node.id)]
-            history["after"] = tuple(each.id for each in awaited)
+            more["after"] = tuple(each.id for each in awaited)
         allocation = Allocation(
             id=new_id,
             job=version.job,
@@ -172,7 +184,7 @@ class Executor:
             score=spot.score,
             deployment_id=deployment,
             canary=want.canary,
-            **history,
+            **more,
             **work.birth(),
         )
         work.put(work.allocations, allocation)
@@ -208,6 +220,11 @@ class Executor:
         changes = self.changes[group.name]
         self.changes[group.name] = replace(changes, preemptions=changes.preemptions + len(evicted))
         return tuple(each.id for each in evicted)
+
+
+def _on_overlay(attachments: tuple[Attachment, ...]) -> dict[str, Any]:
+    keys = [service_key(each.network, name) for each in attachments for name in each.services]
+    return {"attachments": attachments, "service_keys": tuple(keys)}
 
 
 def _keeps_disk(group: Group) -> bool:

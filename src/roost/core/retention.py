@@ -8,6 +8,7 @@ from itertools import islice
 
 from roost.core import allocations
 from roost.core.agenda import earliest
+from roost.core.network import fences
 from roost.core.versions import last_stable
 from roost.model.node import Node
 from roost.model.record import HOUR, MINUTE
@@ -43,6 +44,8 @@ def forget_node(draft: Draft, node: Node) -> None:
     draft.delete(draft.nodes, node)
     for holder in list(draft.holders_on_node[node.id]):
         allocations.lose(draft, holder, "its node was purged")
+    if peer := draft.peers.get(node.id):
+        fences.fence(draft, peer)
     for volume in list(draft.volumes_on_node[node.id]):
         unclaimed = volume.origin == "configured" and not draft.claims_on_volume[volume.id]
         if unclaimed or volume.state == "deleting":
@@ -75,7 +78,7 @@ def forget_job(draft: Draft, registration: Registration) -> None:
     draft.delete(draft.jobs, registration)
     for allocation in list(draft.relevant[registration.job]):
         draft.update(draft.allocations, allocation, current=False)
-    for allocation in list(draft.past[registration.job]):
+    for allocation in [each for each in draft.past[registration.job] if not each.attachments]:
         draft.delete(draft.allocations, allocation)
     for deployment in list(draft.deployments_of_job[registration.job]):
         draft.delete(draft.deployments, deployment)
@@ -89,16 +92,17 @@ def _is_over(draft: Draft, registration: Registration) -> bool:
 def _trim_allocations(draft: Draft, job: str, registration: Registration | None) -> int | None:
     past = draft.past[job]
     if registration is None:
-        return _trim(draft, draft.allocations, past, len(past), 0)
+        return _trim(draft, draft.allocations, (a for a in past if not a.attachments), len(past), 0)
     if not past:
         return None
     spec = draft.versions[registration.job_index].spec
     slots = sum(g.count for g in spec.groups) * (len(draft.nodes) if spec.on_every_node else 1)
     excess = len(past) - PAST_ALLOCATIONS_PER_JOB - PAST_ALLOCATIONS_PER_SLOT * slots
     # A sticky disk goes with its allocation's files, so it is kept until its heir has it.
+    # One with addresses in quarantine is kept until they are freed.
     heirs = (a for a in draft.relevant[job] if a.inherits and a.current and not a.has_started)
     bequeathed = {each for heir in heirs for each in heir.inherits}
-    unneeded = (each for each in past if each.id not in bequeathed)
+    unneeded = (each for each in past if each.id not in bequeathed and not each.attachments)
     return _trim(draft, draft.allocations, unneeded, excess, PAST_ALLOCATION_AGE_NS)
 
 

@@ -12,6 +12,7 @@ from roost.core import commands as handlers
 from roost.core import nodes
 from roost.core.agenda import Queue, Timers
 from roost.core.evaluations import give_up
+from roost.core.network import fences, names
 from roost.core.schedule import schedule_job
 from roost.core.wakeups import Wakeups
 from roost.core.workspace import Workspace
@@ -46,6 +47,7 @@ class Core:
         self._queue = Queue()
         self._timers = Timers()
         self._unvisited_nodes: dict[str, None] = {}
+        self._fences_due = False
         self._unswept: list[str] = []
         self.missed_wakeups = 0
         self.wake_everything()
@@ -53,13 +55,14 @@ class Core:
     @property
     def busy(self) -> bool:
         """Whether another step has work to do at once."""
-        return bool(self._queue or self._unvisited_nodes)
+        return bool(self._queue or self._unvisited_nodes or self._fences_due)
 
     @property
     def next_timer_ns(self) -> int | None:
         return self._timers.next_ns()
 
     def wake_everything(self) -> None:
+        self._fences_due = True
         self._unvisited_nodes |= dict.fromkeys(node.id for node in self.work.nodes)
         for job in self.work.every_job():
             self._enqueue(job, "node-update")
@@ -73,13 +76,17 @@ class Core:
         for kind, key in self._timers.pop_due(work.now_ns):
             if kind == "job":
                 self._enqueue(key, "alloc-failure")
-            else:
+            elif kind == "node":
                 self._unvisited_nodes[key] = None
+            else:
+                self._fences_due = True
         faults: list[Fault] = []
         budget = self._work_per_step
         while self.busy and budget > 0:
             if self._unvisited_nodes:
                 self._visit_nodes()
+            elif self._fences_due:
+                self._settle_fences()
             else:
                 budget -= _WORK_PER_JOB + self._schedule(*self._queue.pop(), budget, faults)
         if sweep and not self.busy:
@@ -101,6 +108,11 @@ class Core:
         node_ids, self._unvisited_nodes = self._unvisited_nodes, {}
         for node_id in node_ids:
             self._timers.set(("node", node_id), nodes.visit(self.work, node_id))
+        self._wake(self.work.end(savepoint))
+
+    def _settle_fences(self) -> None:
+        savepoint, self._fences_due = self.work.begin(), False
+        self._timers.set(("fences", ""), fences.settle(self.work))
         self._wake(self.work.end(savepoint))
 
     def _schedule(self, job: str, trigger: Trigger, budget: int, faults: list[Fault]) -> int:
@@ -140,9 +152,14 @@ class Core:
         if changes:
             wakeups = Wakeups(self.work, changes)
             self._unvisited_nodes |= wakeups.nodes
+            self._fences_due |= wakeups.fences
             for job, trigger in wakeups.jobs.items():
                 if job != but:
                     self._enqueue(job, trigger)
+            if wakeups.former_bearers:
+                savepoint = self.work.begin()
+                names.give_back(self.work, wakeups.former_bearers)
+                self._wake(self.work.end(savepoint))
 
     def _enqueue(self, job: str, trigger: Trigger, resumed: bool = False) -> None:
         if job in self._queue:

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from roost.model.allocation import Allocation
 from roost.model.cluster import Cluster
 from roost.model.evaluation import Evaluation, Trigger
+from roost.model.network import Lease
 from roost.model.node import Node
 from roost.model.registration import JobVersion
 from roost.model.shortfall import Lack
@@ -20,13 +21,23 @@ class Wakeups:
     def __init__(self, draft: Draft, changes: Iterable[Change]) -> None:
         self.jobs: dict[str, Trigger] = {}
         self.nodes: dict[str, None] = {}
+        self.fences = False
+        self.former_bearers: list[Allocation] = []  # Their services and ports may now be unused.
         self._draft = draft
         self._eased: set[Lack] = set()
         self._all_blocked = self._all_system = False
         for table, _, old, new in changes:
             if table is draft.allocations:
+                if old is not None and (old.service_keys or old.published):
+                    self.former_bearers.append(old)
                 if old is not None and new is not None:
                     self._allocation(old, new)
+            elif table is draft.leases:
+                self._lease(old, new)
+            elif table is draft.networks or table is draft.publications:
+                self._eased.add("address")
+            elif table is draft.peers:
+                self._peers_changed()
             elif table is draft.evaluations:
                 self._evaluation(old, new)
             elif table is draft.nodes:
@@ -58,7 +69,7 @@ class Wakeups:
             self._wake(new.job, "preemption" if new.evicted_by else "alloc-stop")
         elif new.healthy != old.healthy or new.serves != old.serves:
             self._wake(new.job, "deployment-watcher")
-        elif {old.status, new.status} & {"unknown", "lost"}:
+        elif {old.status, new.status} & {"unknown", "lost"} or old.attachments != new.attachments:
             self._wake(new.job, "node-update")
         elif (old.after, old.current) == (new.after, new.current):
             return
@@ -80,9 +91,24 @@ class Wakeups:
     def _evaluation(self, old: Evaluation | None, new: Evaluation | None) -> None:
         if old is None and new is not None and new.status == "pending":
             self._wake(new.job, new.trigger)
+        if new is not None and new.status == "blocked":
+            self.fences |= any(each.networks for each in (new.shortfalls or {}).values())
+
+    def _lease(self, old: Lease | None, new: Lease | None) -> None:
+        if new is not None and new.state == "free":
+            self._eased.add("address")
+        # Taking a pool's last address matters too, to work that had been waiting for a node.
+        self.fences |= bool(self._draft.quarantined[True] or (old and old.state == "quarantined"))
+
+    def _peers_changed(self) -> None:
+        self.fences = True
+        for each in self._draft.withdrawing[True]:
+            self._wake(each.job, "node-update")
 
     def _node(self, old: Node | None, new: Node | None) -> None:
         self._all_system = True
+        if self._draft.peers:
+            self._peers_changed()
         self._all_blocked |= new is not None and new.takes_work
         if node := new or old:
             self.nodes[node.id] = None

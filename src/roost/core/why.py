@@ -76,6 +76,8 @@ def _progress(work: Workspace, allocation: Allocation) -> str:
     node = allocation.node_name
     if allocation.ended:
         return f"It left {node}, since {allocation.stop_reason}."
+    if allocation.withdrawn_index:
+        return f"Leaving the balancer on every node before it is stopped on {node}."
     if allocation.desired != "run":
         return f"Stopping on {node}, since {allocation.stop_reason}."
     if allocation.after:
@@ -90,6 +92,9 @@ def _progress(work: Workspace, allocation: Allocation) -> str:
         if allocation.healthy is False:
             return f"Running on {node}, but unhealthy{allocation.last_words}."
         return f"Running on {node}, and not yet judged healthy."
+    balanced = allocation.service_keys or allocation.published
+    if balanced and allocation.status == "running" and not allocation.ready:
+        return f"Running on {node}, and sent no connections until it listens and its checks pass."
     return ""
 
 

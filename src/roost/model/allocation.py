@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from roost.model.network import Attachment
 from roost.model.record import Record, Stored
 from roost.model.resources import PortLease, Resources
 from roost.model.task_state import TaskState
@@ -33,6 +34,9 @@ class Allocation(Stored, frozen=True, kw_only=True):
     resources: Resources
     ports: tuple[PortLease, ...] = ()
     volumes: tuple[VolumeLease, ...] = ()
+    attachments: tuple[Attachment, ...] = ()  # Emptied when the addresses are freed.
+    service_keys: tuple[str, ...] = ()  # Kept, so that a slot's services outlast its allocations.
+    published: tuple[PortLease, ...] = ()  # Its ingress ports.
     score: float = 0.0
 
     # What the server wants.
@@ -40,6 +44,9 @@ class Allocation(Stored, frozen=True, kw_only=True):
     stop_reason: str = ""
     skip_shutdown_delay: bool = False
     after: tuple[str, ...] = ()  # It may not start until these allocations have ended.
+    # It was stopped at this index, and its node is not told until all peers send it nothing new.
+    withdrawn_index: int = 0
+    withdrawn_ns: int = 0
     deployment_id: str = ""
     canary: bool = False
     drained: bool = False  # It was stopped to empty its node.
@@ -53,6 +60,8 @@ class Allocation(Stored, frozen=True, kw_only=True):
     tasks: dict[str, TaskState] | None = None
     ended_ns: int = 0  # By the server's clock.
     unknown_since_ns: int = 0
+    gone: bool = False  # It is lost, and its node has since said that its tasks have ended.
+    ready: bool = False  # For connections.
     healthy: bool | None = None
     judged_ns: int = 0
     proven: bool = False  # It served before an in-place update had it judged again.
@@ -73,6 +82,10 @@ class Allocation(Stored, frozen=True, kw_only=True):
     @property
     def live(self) -> bool:
         return self.desired == "run" and self.status not in ENDED
+
+    @property
+    def takes_connections(self) -> bool:
+        return self.ready and self.desired == "run" and self.status == "running"
 
     @property
     def has_started(self) -> bool:

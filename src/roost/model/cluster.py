@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from roost.model.network import DEFAULT_CLUSTER_RANGE
 from roost.model.record import Record, Stored
 
 Algorithm = Literal["binpack", "spread"]
@@ -19,6 +20,7 @@ class Cluster(Stored, frozen=True, kw_only=True):
     token_digest: str  # SHA-256 of the administrator's token.
     epoch: int = 1
     term: int = 1
+    cluster_range: str = DEFAULT_CLUSTER_RANGE
     settings: SchedulerSettings = SchedulerSettings()
     settings_index: int = 1
     collected_ns: int = 0  # History up to this moment is forgotten without waiting for its age.

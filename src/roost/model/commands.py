@@ -5,6 +5,7 @@ from typing import Any
 from roost.model.cluster import PoolSpec, SchedulerSettings
 from roost.model.job import Constraint, Job
 from roost.model.messages import AllocationReport, VolumeReport
+from roost.model.network import DEFAULT_CLUSTER_RANGE
 from roost.model.node import DrainSpec, Fingerprint
 from roost.model.record import Record
 from roost.model.registration import Source
@@ -19,6 +20,7 @@ class TakeOffice(Command, frozen=True):
     """A leader's first command. It founds the cluster, if there is none."""
 
     token_digest: str
+    cluster_range: str = DEFAULT_CLUSTER_RANGE  # Taken at the founding only.
     restored: bool = False  # The state is from a backup, and may be older than what nodes know.
 
 
@@ -113,6 +115,7 @@ class ReportAllocations(Command, frozen=True):
     node_id: str
     reports: tuple[AllocationReport, ...]
     volumes: tuple[VolumeReport, ...] = ()
+    applied_index: int = 0
 
 
 class SetEligibility(Command, frozen=True):
@@ -147,6 +150,15 @@ class DeleteVolume(Command, frozen=True):
 
 class DeleteClaim(Command, frozen=True):
     id: str
+
+
+class PutNetwork(Command, frozen=True):
+    name: str
+    subnet: str = ""  # If empty, one is chosen.
+
+
+class DeleteNetwork(Command, frozen=True):
+    name: str
 
 
 class Receipt(Record, frozen=True):

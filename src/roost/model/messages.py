@@ -11,7 +11,9 @@ Either side ignores fields that it does not know. Any other change needs a new P
 from typing import Literal
 
 from roost.model.job import Job
+from roost.model.network import Attachment
 from roost.model.node import Fingerprint
+from roost.model.overlay import Overlay
 from roost.model.record import Record
 from roost.model.resources import PortLease
 from roost.model.task_state import TaskState
@@ -67,6 +69,10 @@ class Assignment(Record, frozen=True, kw_only=True):
     watch: HealthWatch | None = None
     skip_shutdown_delay: bool = False
     volumes: tuple[VolumeLease, ...] = ()
+    # Not to be put on an interface before the order is "run", and taken off before an end is
+    # reported. The first has the default route. Only the services change while it lives.
+    attachments: tuple[Attachment, ...] = ()
+    published: tuple[PortLease, ...] = ()  # Ingress ports; `ports` are the node's own.
     # Before its first start, it takes the data of the first of these that has files on this node.
     inherits: tuple[str, ...] = ()
 
@@ -95,6 +101,9 @@ class AllocationReport(Record, frozen=True, kw_only=True):
     tasks: dict[str, TaskState]
     health: Health | None = None
     obeyed: bool = False  # It is complete because it was told to stop, not because it finished.
+    # Of one with attachments: its tasks run, its checks pass, and something listens on each port
+    # of a service or an ingress that has no check. Only then is it sent connections.
+    ready: bool = False
 
 
 class Hello(Message, frozen=True):
@@ -114,6 +123,10 @@ class Report(Message, frozen=True):
     sequence: int
     allocations: tuple[AllocationReport, ...]
     volumes: tuple[VolumeReport, ...] = ()
+    # Owed for each Assignments that has an `overlay`; the newest stands for all before it. It says
+    # that the kernel now matches: fences are up, members that no longer serve get no new
+    # connection, and no allocation that is lost or forgotten has an interface on the overlay.
+    applied: Stamp | None = None
 
 
 class Resync(Message, frozen=True):
@@ -143,6 +156,7 @@ class Assignments(Message, frozen=True, kw_only=True):
     removed: tuple[str, ...] = ()
     jobs: dict[int, Job] = {}  # Of each changed assignment whose order is "wait" or "run".
     volumes: tuple[VolumeOrder, ...] = ()
+    overlay: Overlay | None = None  # For a node whose fingerprint has `overlay`.
 
 
 class Ack(Message, frozen=True):

@@ -35,6 +35,9 @@ class Fingerprint(Record, frozen=True, kw_only=True):
     min_dynamic_port: int = 20000
     max_dynamic_port: int = 32000
     volumes: dict[str, ConfiguredVolume] = {}
+    bridge: bool = False  # It can give an allocation a network namespace of its own.
+    overlay: bool = False  # It can also join overlay networks.
+    network_note: str = ""  # What it lacks for those, such as "it does not run as root".
 
     def lookup(self, name: str) -> str | None:
         """The value of a reference such as `node.unique.name`, `attr.os.name` or `meta.rack`."""

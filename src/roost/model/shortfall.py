@@ -9,7 +9,7 @@ from roost.model.record import Record
 from roost.model.resources import Resources
 
 # What must change before work can be placed. Any change to a node may also help.
-Lack = Literal["capacity", "port", "volume", "victims"]
+Lack = Literal["capacity", "port", "volume", "victims", "address"]
 
 NO_VOLUME = "missing compatible host volumes"
 
@@ -27,13 +27,17 @@ class Shortfall(Record, frozen=True, kw_only=True):
     exhausted: dict[str, int] = {}  # By the resource that they lack.
     most_free: dict[str, int] = {}  # Of that resource, on any of those nodes.
     examples: dict[str, tuple[str, ...]] = {}  # For each rule and resource, a few nodes' names.
+    networks: tuple[str, ...] = ()  # Those that have no address for it.
     notes: tuple[str, ...] = ()  # Sentences, such as which volume a slot waits for.
 
-    def extended(self, queued: int, lacks: Iterable[Lack], notes: Iterable[str]) -> "Shortfall":
+    def extended(
+        self, queued: int, lacks: Iterable[Lack], notes: Iterable[str], networks: Iterable[str]
+    ) -> "Shortfall":
         return replace(
             self,
             queued=self.queued + queued,
             lacks=tuple(sorted({*self.lacks, *lacks})),
+            networks=tuple(sorted({*self.networks, *networks})),
             notes=tuple(dict.fromkeys((*self.notes, *notes))),
         )
 
@@ -45,7 +49,7 @@ class Shortfall(Record, frozen=True, kw_only=True):
 
     @property
     def sentences(self) -> str:
-        parts = ["No node can take it.", *self.notes]
+        parts = [*self.notes] if "address" in self.lacks else ["No node can take it.", *self.notes]
         if not any(self.available.values()):
             where = " or ".join(self.available)
             where = f"datacenter {where} of " if where else ""

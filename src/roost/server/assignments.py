@@ -5,6 +5,7 @@ from typing import Literal
 
 from roost.model.allocation import Allocation
 from roost.model.messages import Assignment, Assignments, HealthWatch, Stamp, VolumeOrder
+from roost.model.overlay import Overlay
 from roost.model.volume import Volume
 from roost.state.tables import Tables
 
@@ -15,6 +16,7 @@ def assignments(
     changed: Iterable[Allocation],
     removed: Iterable[str] = (),
     volumes: Iterable[Volume] = (),
+    overlay: Overlay | None = None,
 ) -> Assignments:
     cluster = state.cluster
     orders = tuple(_assignment(state, each) for each in changed)
@@ -26,6 +28,7 @@ def assignments(
         removed=tuple(removed),
         jobs={index: state.versions[index].spec for index in needed},
         volumes=tuple(order for each in volumes if (order := volume_order(each))),
+        overlay=overlay,
     )
 
 
@@ -52,6 +55,8 @@ def _assignment(state: Tables, allocation: Allocation) -> Assignment:
         watch=_watch(state, allocation),
         skip_shutdown_delay=allocation.skip_shutdown_delay,
         volumes=allocation.volumes,
+        attachments=allocation.attachments,
+        published=allocation.published,
         inherits=allocation.inherits,
     )
 
@@ -61,7 +66,7 @@ def _order(allocation: Allocation) -> Literal["wait", "run", "stop", "lost", "en
         return "lost"
     if allocation.ended:
         return "ended"
-    if allocation.desired != "run":
+    if allocation.desired != "run" and not allocation.withdrawn_index:
         return "stop"
     return "wait" if allocation.after else "run"
 

@@ -13,4 +13,5 @@ class ServerConfig:
     data_dir: Path
     token: str | None = field(default=None, repr=False)  # Taken at the first start only.
     heartbeat_timeout_ns: int = 20 * SECOND
+    cluster_range: str | None = None  # Likewise taken at the first start only.
     no_tls: bool = False

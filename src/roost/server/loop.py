@@ -40,12 +40,12 @@ _log = logging.getLogger(__name__)
 
 class Server:
     def __init__(
-        self, history: History, state: Committed, token_digest: str, heartbeat_timeout_ns: int
+        self, history: History, state: Committed, founding: TakeOffice, heartbeat_timeout_ns: int
     ) -> None:
         self.state = state
         self.watches = Watches(state)
         self._history = history
-        self._token_digest = token_digest
+        self._founding = founding
         self._heartbeat_timeout_ns = heartbeat_timeout_ns
         self._leader: Leader | None = None
         self._outage = "the server is starting"
@@ -92,8 +92,11 @@ class Server:
 
     async def take_office(self) -> None:
         leader = Leader(self.state, Random(), self._heartbeat_timeout_ns, time.monotonic_ns())
-        leader.commits.submit(TakeOffice(self._token_digest), lambda _: None)
+        results: list[Result] = []
+        leader.commits.submit(self._founding, results.append)
         await self._step(leader)
+        if isinstance(results[0], Exception):
+            raise results[0]
         self._leader = leader
 
     async def run(self) -> None:

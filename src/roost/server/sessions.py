@@ -6,8 +6,9 @@ repeats the reports that were not acknowledged.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from ipaddress import IPv4Address
 from typing import NamedTuple, Protocol
 
 from roost.model.allocation import Allocation
@@ -28,6 +29,7 @@ from roost.model.messages import (
     Refusal,
     Report,
     Resync,
+    Stamp,
     Welcome,
 )
 from roost.model.node import Fingerprint
@@ -35,6 +37,7 @@ from roost.model.volume import Volume
 from roost.protocol.commit import Reply
 from roost.protocol.silence import Silence
 from roost.server.assignments import assignments, concerns_node, volume_order
+from roost.server.overlay import overlay_news, whole_overlay
 from roost.state.committed import Committed
 from roost.state.tables import Change
 
@@ -53,6 +56,7 @@ class Session:
     link: Link
     node_id: str = ""
     passive: bool = False
+    in_overlay: bool = False
     sent_index: int | None = None  # None until it is welcomed and has its assignments.
 
 
@@ -83,7 +87,10 @@ class Sessions:
         else:
             self._silence.hear(session.node_id)
             if isinstance(message, Report):
-                command = ReportAllocations(session.node_id, message.allocations, message.volumes)
+                applied = self._index_in_this_term(message.applied)
+                command = ReportAllocations(
+                    session.node_id, message.allocations, message.volumes, applied
+                )
                 self._commit(session, command, lambda: session.link.send(Ack(message.sequence)))
             elif isinstance(message, Resync) and session.sent_index is not None:
                 self._send_all(session)
@@ -102,7 +109,7 @@ class Sessions:
         for node_id in self._silence.tick(steady_ns):
             self._give_up(node_id)
 
-    def publish(self, changes: Iterable[Change]) -> None:
+    def publish(self, changes: Sequence[Change]) -> None:
         state = self._state
         news: defaultdict[str, _News] = defaultdict(lambda: _News([], [], []))
         for table, _, old, new in changes:
@@ -115,11 +122,23 @@ class Sessions:
                 news[new.node_id].volumes.append(new)
             elif table is state.nodes and new is None and old is not None:
                 self._dismiss(old.id)  # A purged node that is alive after all joins anew.
-        for node_id, delta in news.items():
+        overlay = overlay_news(state, changes)
+        peers = [peer.node_id for peer in state.peers] if overlay else []
+        for node_id in dict.fromkeys((*news, *peers)):
             session = self._by_node.get(node_id)
             if session and session.sent_index is not None:
-                session.link.send(assignments(state, session.sent_index, *delta))
+                told = overlay if session.in_overlay else None
+                session.link.send(assignments(state, session.sent_index, *news[node_id], told))
                 session.sent_index = state.index
+
+    def _index_in_this_term(self, stamp: Stamp | None) -> int:
+        """After a restore, an index from before it would claim more than the node has seen."""
+        cluster = self._state.cluster
+        return (
+            stamp.index
+            if stamp and (stamp.epoch, stamp.term) == (cluster.epoch, cluster.term)
+            else 0
+        )
 
     def _dismiss(self, node_id: str) -> None:
         if session := self._by_node.get(node_id):
@@ -134,6 +153,7 @@ class Sessions:
             session.link.close()
             return
         session.node_id, session.passive = hello.fingerprint.id, hello.passive
+        session.in_overlay = hello.fingerprint.overlay
         self._dismiss(session.node_id)
         self._by_node[session.node_id] = session
         self._silence.hear(session.node_id)
@@ -161,7 +181,8 @@ class Sessions:
     def _send_all(self, session: Session) -> None:
         state, node_id = self._state, session.node_id
         allocations, volumes = state.allocations_on_node[node_id], state.volumes_on_node[node_id]
-        session.link.send(assignments(state, None, allocations, (), volumes))
+        overlay = whole_overlay(state) if session.in_overlay else None
+        session.link.send(assignments(state, None, allocations, (), volumes, overlay))
         session.sent_index = state.index
 
     def _commit(self, session: Session, command: Command, then: Callable[[], None]) -> None:
@@ -190,6 +211,16 @@ def _flaw(node: Fingerprint) -> str | None:
     for what, amount in (("CPU", size.cpu_mhz), ("memory", size.memory_mb), ("disk", size.disk_mb)):
         if not 0 <= amount <= MAX_CAPACITY:
             return f"the node's {what} is {amount:,}; it must be from 0 to {MAX_CAPACITY:,}"
+    if node.overlay and not _is_ipv4(node.address):
+        return "a node in the overlay must advertise an IPv4 address"
     if not 0 < node.min_dynamic_port <= node.max_dynamic_port < 2**16:
         return "the node's dynamic ports must be a range within 1 to 65535"
     return None
+
+
+def _is_ipv4(text: str) -> bool:
+    try:
+        IPv4Address(text)
+    except ValueError:
+        return False
+    return True

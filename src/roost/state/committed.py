@@ -11,6 +11,7 @@ class Committed(Tables):
         super().__init__()
         self.allocations_of_job = self.allocations.index(attrgetter("job"))
         self.allocations_on_node = self.allocations.index(attrgetter("node_id"))
+        self.attached = self.allocations.index(lambda each: bool(each.attachments))
         self.status_counts = self.allocations.followed_by(
             Tally(attrgetter("job", "group", "status"))
         )

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from roost.model.allocation import ENDED, Allocation
 from roost.model.record import Stored
+from roost.state.free_leases import FreeLeases
 from roost.state.table import Key, MultiIndex, Row, Table, Tally
 from roost.state.tables import Batch, Change, Tables
 
@@ -50,6 +51,14 @@ class Draft(Tables):
         self.failures_of_job = self.failures.index(attrgetter("job"))
         self.system_versions = self.versions.index(attrgetter("spec.on_every_node"))
         self.priorities = self.versions.followed_by(Tally(attrgetter("spec.priority")))
+        self.publishers = self.versions.index(lambda v: any(g.ingress_ports for g in v.spec.groups))
+        self.publications_of_job = self.publications.index(attrgetter("job"))
+        self.leases_of_holder = self.leases.index(attrgetter("holder"))
+        self.quarantined = self.leases.index(lambda each: each.state == "quarantined")
+        self.free_leases = self.leases.followed_by(FreeLeases(self.leases))
+        self.fenced = self.peers.index(lambda each: each.fence_index > 0)
+        self.withdrawing = allocations.index(lambda each: each.withdrawn_index > 0)
+        self.bearers = allocations.followed_by(MultiIndex(_names_borne))
         self.apply(committed.snapshot())
 
     def every_job(self) -> list[str]:
@@ -120,3 +129,12 @@ def _used_volumes(allocation: Allocation) -> set[str] | tuple[()]:
     if not allocation.volumes or allocation.status in ENDED:
         return ()
     return {lease.volume_id for lease in allocation.volumes}
+
+
+def _names_borne(allocation: Allocation) -> set[str | int] | tuple[()]:
+    """The keys of its services and the numbers of its ingress ports, while it is relevant."""
+    if not (allocation.service_keys or allocation.published):
+        return ()
+    if allocation.status in ENDED and not allocation.current:
+        return ()
+    return {*allocation.service_keys, *(port.value for port in allocation.published)}

@@ -9,11 +9,12 @@ from roost.model.deployment import Deployment
 from roost.model.evaluation import Evaluation
 from roost.model.failures import Failures
 from roost.model.job import Group
+from roost.model.network import Lease, OverlayNetwork, Peer, Publication
 from roost.model.node import Node
 from roost.model.record import Stored
 from roost.model.registration import JobVersion, Registration
 from roost.model.volume import Claim, Volume
-from roost.state.table import Key, Table
+from roost.state.table import Key, Table, Tally
 
 _by_id = attrgetter("id")
 _by_job = attrgetter("job")
@@ -40,6 +41,10 @@ class Tables:
         self.volumes = Table("volumes", Volume, _by_id)
         self.claims = Table("claims", Claim, _by_id)
         self.failures = Table("failures", Failures, attrgetter("key"))
+        self.networks = Table("networks", OverlayNetwork, attrgetter("name"))
+        self.leases = Table("leases", Lease, attrgetter("key"))
+        self.publications = Table("publications", Publication, attrgetter("port"))
+        self.peers = Table("peers", Peer, attrgetter("node_id"))
         self.by_name: dict[str, Table[Any]] = {
             table.name: table for table in vars(self).values() if isinstance(table, Table)
         }
@@ -51,6 +56,8 @@ class Tables:
         self.volumes_on_node = self.volumes.index(attrgetter("node_id"))
         self.claims_of_job = self.claims.index(_by_job)
         self.claims_on_volume = self.claims.index(attrgetter("volume_id"))
+        self.leases_in_pool = self.leases.index(attrgetter("pool"))
+        self.lease_counts = self.leases.followed_by(Tally(attrgetter("pool", "state")))
 
     @property
     def cluster(self) -> Cluster:

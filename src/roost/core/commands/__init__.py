@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from roost.core.commands import allocations, cluster, deployments, jobs, nodes, volumes
+from roost.core.commands import allocations, cluster, deployments, jobs, networks, nodes, volumes
 from roost.core.workspace import Workspace
 from roost.model import commands
 from roost.model.commands import Command, Receipt
@@ -30,6 +30,8 @@ _HANDLERS: dict[type[Command], Callable[[Workspace, Any], Receipt]] = {
     commands.SetEligibility: nodes.set_eligibility,
     commands.DrainNode: nodes.drain,
     commands.PurgeNode: nodes.purge,
+    commands.PutNetwork: networks.put,
+    commands.DeleteNetwork: networks.delete,
     commands.PutVolume: volumes.put,
     commands.DeleteVolume: volumes.delete,
     commands.DeleteClaim: volumes.delete_claim,

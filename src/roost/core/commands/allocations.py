@@ -4,6 +4,7 @@ from typing import Any
 
 from roost.core import allocations, evaluations, failures
 from roost.core.commands import volumes
+from roost.core.network import fences
 from roost.core.workspace import Workspace
 from roost.model.allocation import ENDED, Allocation
 from roost.model.commands import NotFound, Receipt, ReportAllocations, StopAllocation
@@ -33,6 +34,7 @@ def report(work: Workspace, command: ReportAllocations) -> Receipt:
             _hear(work, allocation, each)
     for volume in command.volumes:
         volumes.hear(work, command.node_id, volume)
+    fences.acknowledge(work, command.node_id, command.applied_index)
     return Receipt(work.index)
 
 
@@ -43,6 +45,8 @@ def _hear(work: Workspace, allocation: Allocation, report: AllocationReport) -> 
     if allocation.ended:  # An end is final, but a lost one's tasks may yet tell how they fared.
         if allocation.status == "lost":
             work.update(work.allocations, allocation, tasks=report.tasks)
+            if report.status in ENDED:
+                allocations.end(work, allocation, "lost")
         return
     if new_failures > 0 and allocation.desired == "run":
         failures.note(work, allocation, new_failures)
@@ -50,13 +54,15 @@ def _hear(work: Workspace, allocation: Allocation, report: AllocationReport) -> 
         allocations.stop(work, allocation, "it was stopped before a restore")
     if report.status == "lost":
         allocations.stop(work, allocation, "its node stopped it, having lost the server")
-    work.update(work.allocations, allocation, **_news(allocation, report, work.now_ns))
+    news = _news(allocation, report, work.now_ns)
+    if report.status in ENDED:
+        allocations.end(work, work.allocations[allocation.id], report.status, **news)
+    else:
+        work.update(work.allocations, allocation, status=report.status, ready=report.ready, **news)
 
 
 def _news(allocation: Allocation, report: AllocationReport, now_ns: int) -> dict[str, Any]:
-    news: dict[str, Any] = {"status": report.status, "tasks": report.tasks}
-    if report.status in ENDED:
-        news |= {"ended_ns": now_ns, "after": ()}
+    news: dict[str, Any] = {"tasks": report.tasks}
     if allocation.watch_id and allocation.healthy is None:
         if report.health and report.health.watch_id == allocation.watch_id:
             news |= {"healthy": report.health.healthy, "judged_ns": now_ns}

@@ -2,6 +2,8 @@
 
 import re
 
+from roost.core.commands import networks
+from roost.core.network import fences
 from roost.core.workspace import Workspace
 from roost.model.cluster import BUILT_IN_POOLS, Cluster, Pool, PoolSpec
 from roost.model.commands import (
@@ -10,11 +12,13 @@ from roost.model.commands import (
     Conflict,
     DeletePool,
     NotFound,
+    PutNetwork,
     PutPool,
     Receipt,
     Refused,
     TakeOffice,
 )
+from roost.model.network import INGRESS, INGRESS_SUBNET
 from roost.model.problem import quoted
 
 _BUILT_IN = (
@@ -29,9 +33,18 @@ def take_office(work: Workspace, command: TakeOffice) -> Receipt:
         # From the clock, since the same backup may be restored twice.
         epoch = max(cluster.epoch + 1, work.now_ns) if command.restored else cluster.epoch
         work.update(work.clusters, cluster, term=cluster.term + 1, epoch=epoch)
+        # Nodes may have addresses that this state never gave out, so each must catch up first.
+        for peer in list(work.peers) if command.restored else ():
+            fences.fence(work, peer)
     else:
-        cluster = Cluster(id=work.new_id(), token_digest=command.token_digest, **work.birth())
+        cluster = Cluster(
+            id=work.new_id(),
+            token_digest=command.token_digest,
+            cluster_range=str(networks.parse_subnet(command.cluster_range, 8, 28)),
+            **work.birth(),
+        )
         work.put(work.clusters, cluster)
+        networks.put(work, PutNetwork(INGRESS, INGRESS_SUBNET))
     for spec in _BUILT_IN:
         ensure_pool(work, spec)
     return Receipt(work.index)

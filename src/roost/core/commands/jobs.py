@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from roost.core import allocations, evaluations, retention
+from roost.core.commands.networks import check_ports
 from roost.core.versions import add_version
 from roost.core.workspace import Workspace
 from roost.model.commands import (
@@ -37,6 +38,7 @@ def register(work: Workspace, command: RegisterJob) -> Receipt:
     if not work.pools.get(spec.node_pool):
         hint = did_you_mean(spec.node_pool, (pool.spec.name for pool in work.pools))
         raise Refused(f"there is no node pool {quoted(spec.node_pool)}{hint}")
+    check_ports(work, spec)
     if current and command.preserve_counts:
         spec = _with_counts(spec, {group.name: group.count for group in current.spec.groups})
     if current is None or current.spec != spec:
@@ -116,6 +118,7 @@ def revert(work: Workspace, command: RevertJob) -> Receipt:
         kept = ", ".join(map(str, sorted(history)))
         raise NotFound(f"the job has no version {command.version}; its versions are {kept}")
     target = history[command.version]
+    check_ports(work, target.spec)
     return _evaluate(work, add_version(work, target.spec, target.source), "job-register")
 
 

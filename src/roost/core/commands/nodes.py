@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from roost.core import retention
 from roost.core.commands.cluster import ensure_pool
 from roost.core.commands.volumes import follow_configuration
+from roost.core.network import fences
 from roost.core.nodes import change
 from roost.core.workspace import Workspace
 from roost.model.cluster import PoolSpec
@@ -40,6 +41,7 @@ def register(work: Workspace, command: RegisterNode) -> Receipt:
         work.put(work.nodes, node)
     ensure_pool(work, PoolSpec(fingerprint.node_pool))
     follow_configuration(work, fingerprint)
+    fences.admit(work, fingerprint)
     return Receipt(work.index)
 
 
@@ -53,6 +55,8 @@ def note_silence(work: Workspace, command: NoteSilence) -> Receipt:
             ("disconnected", work.now_ns + patience_ns) if patience_ns else ("down", 0)
         )
         change(work, node, "Node missed its heartbeats", status=status, down_ns=down_ns)
+        if (peer := work.peers.get(node.id)) and peer.fence_index:
+            fences.fence(work, peer)  # It was on its way back, and must start that again.
     return Receipt(work.index)
 
 

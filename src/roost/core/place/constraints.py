@@ -57,6 +57,10 @@ def filters(matrix: NodeMatrix, job: Job, group: Group) -> Iterator[Filter]:
     for driver in sorted({task.driver for task in group.tasks}):
         offered = matrix.mask(("driver", driver), partial(_offering, matrix, driver))
         yield Filter(f"missing driver {driver}", offered)
+    if group.has_namespace:
+        ability = "overlay" if group.overlays or group.ingress_ports else "bridge"
+        able = matrix.mask(ability, partial(_able, matrix, ability))
+        yield Filter(f"missing {ability} networking", able)
     of_tasks = (each for task in group.tasks for each in task.constraints)
     for each in (*job.constraints, *group.constraints, *of_tasks):
         if each.operator not in DISTINCT_OPERATORS:
@@ -74,3 +78,7 @@ def admitted(matrix: NodeMatrix, job: Job, group: Group) -> Mask:
 def _offering(matrix: NodeMatrix, driver: str) -> Mask:
     statuses = (node.drivers.get(driver) for node in matrix.nodes)
     return np.array([bool(s and s.detected and s.healthy) for s in statuses], np.bool_)
+
+
+def _able(matrix: NodeMatrix, ability: str) -> Mask:
+    return np.array([getattr(node, ability) for node in matrix.nodes], np.bool_)

@@ -1,10 +1,9 @@
 """What one allocation of a group takes from its node."""
 
-from collections.abc import Iterator
 from random import Random
 from typing import NamedTuple
 
-from roost.model.job import Group, Port
+from roost.model.job import Group
 from roost.model.node import Fingerprint
 from roost.model.resources import PortLease, Resources
 from roost.state.draft import Draft
@@ -24,7 +23,8 @@ class Demand(NamedTuple):
         )
         ports = [
             (PortLease(port.label, port.value, port.to, port.value > 0, task), port)
-            for task, port in _ports(group)
+            for task, port in group.ports
+            if not port.is_ingress
         ]
         exclusive = [lease for lease, port in ports if lease.static and not port.ignore_collision]
         return cls(resources, tuple(lease for lease, _ in ports), tuple(exclusive))
@@ -39,16 +39,8 @@ class Demand(NamedTuple):
             if not port.static:
                 start = random.randrange(span)
                 values = (lowest + (start + step) % span for step in range(span))
-                value = next(each for each in values if each not in held)
+                value = next(v for v in values if v not in held and not draft.publications.get(v))
                 held.add(value)
                 port = PortLease(port.label, value, port.to, task=port.task)
             leases.append(port)
         return tuple(leases)
-
-
-def _ports(group: Group) -> Iterator[tuple[str, Port]]:
-    owners = [("", group.networks), *((task.name, task.resources.networks) for task in group.tasks)]
-    for task, networks in owners:
-        for network in networks:
-            for port in (*network.reserved_ports, *network.dynamic_ports):
-                yield task, port

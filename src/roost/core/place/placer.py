@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from roost.core.network.joining import Joining
 from roost.core.place import score
 from roost.core.place.board import Board
 from roost.core.place.explain import explain
@@ -56,6 +57,8 @@ class Placer:
         self._board = board = Board(work, version, group_name)
         self.group = group = board.group
         self._volumes = Volumes(work, version, group) if group.volumes else None
+        joins = group.has_namespace and bool(group.overlays or group.ingress_ports)
+        self.joining = Joining(work, version, group) if joins else None
         self._preemptor = None
         if may_preempt(work, version.spec.type, version.spec.priority):
             self._preemptor = Preemptor(work, version.spec.priority, board.room_of)
@@ -117,8 +120,13 @@ class Placer:
         if self._preemptor:
             lacks.add("victims")
             notes += [self._preemptor.note()] if self._preemptor.protected else []
+        obstacles = self.joining.obstacles(()) if self.joining else []
+        if obstacles:
+            lacks.add("address")
+            notes += (each.sentence for each in obstacles)
         shortfall = explain(board, short, considered, has_volumes)
-        return shortfall.extended(len(unplaced), lacks, notes)
+        networks = (each.network for each in obstacles if each.network)
+        return shortfall.extended(len(unplaced), lacks, notes, networks)
 
     @contextmanager
     def _lent(self, ask: Ask) -> Iterator[dict[int, Counts]]:
@@ -141,6 +149,8 @@ class Placer:
 
     def _choose(self, ask: Ask) -> _Choice | None:
         board = self._board
+        if self.joining and not self.joining.is_possible(ask.leaving):
+            return None
         if ask.node_id:
             return self._choose_given(ask)
         if not board.matrix.nodes:

@@ -151,8 +151,7 @@ class GroupReconciler(ABC):
         if previous.status != "lost":
             return 0
         group = self._work.group_of(previous)
-        seen_dead = previous.tasks and all(t.state == "dead" for t in previous.tasks.values())
-        if seen_dead or not (group.disconnect and group.disconnect.stop_on_client_after_ns):
+        if previous.gone or not (group.disconnect and group.disconnect.stop_on_client_after_ns):
             return 0
         silent_since_ns = previous.unknown_since_ns or previous.ended_ns
         slowest_ns = max(task.kill_timeout_ns for task in group.tasks)

@@ -13,7 +13,7 @@ from roost.model.job.block import (
     OptionalDuration,
 )
 from roost.model.job.credentials import Consul
-from roost.model.job.network import Networks
+from roost.model.job.network import Networks, Port
 from roost.model.job.placement import Affinities, Constraints, Spreads
 from roost.model.job.policies import (
     Disconnect,
@@ -58,6 +58,34 @@ class Group(Block, frozen=True, kw_only=True):
     prevent_reschedule_on_lost: Annotated[bool, Deprecated("use replace in a disconnect block")] = (
         False
     )
+
+    @property
+    def ports(self) -> list[tuple[str, Port]]:
+        """Each with the name of the task that asks for it in the older way, if any."""
+        owners = [("", self.networks), *((t.name, t.resources.networks) for t in self.tasks)]
+        networks = ((task, each) for task, networks in owners for each in networks)
+        return [(task, p) for task, n in networks for p in (*n.reserved_ports, *n.dynamic_ports)]
+
+    @property
+    def ingress_ports(self) -> list[Port]:
+        return [port for _, port in self.ports if port.is_ingress]
+
+    @property
+    def overlays(self) -> list[str]:
+        """The overlay networks that it joins. The first has its default route."""
+        modes = (each.mode for each in self.networks if each.mode.startswith("overlay/"))
+        return list(dict.fromkeys(mode.removeprefix("overlay/") for mode in modes))
+
+    @property
+    def has_namespace(self) -> bool:
+        """Whether its tasks share a network namespace of their own."""
+        return any(each.mode not in ("", "host") for each in self.networks)
+
+    @property
+    def service_names(self) -> list[str]:
+        """In lower case, since DNS knows no other."""
+        services = (*self.services, *(each for task in self.tasks for each in task.services))
+        return sorted({each.name.lower() for each in services})
 
     def task(self, name: str) -> Task | None:
         return next((task for task in self.tasks if task.name == name), None)

@@ -19,6 +19,10 @@ class Port(Block, frozen=True, kw_only=True):
     host_network: str = "default"
     ignore_collision: bool = False
 
+    @property
+    def is_ingress(self) -> bool:
+        return self.host_network == "ingress"
+
 
 class Dns(Block, frozen=True, kw_only=True):
     servers: tuple[str, ...] = ()

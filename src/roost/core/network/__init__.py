@@ -1,0 +1,1 @@
+"""Addresses, service addresses, ingress ports, and the fences that make reuse safe."""

@@ -1,0 +1,131 @@
+"""Taking addresses back from a node that may still be using them.
+
+A fence makes every other peer drop the node's overlay packets. It is put up when work waits for an
+address that the node has in quarantine, when the node is purged, or when the quarantine is nearly
+over. The addresses are free once every unfenced peer has said that it applied the fence; one that
+is down and cannot say so is fenced too.
+
+A peer also begins fenced, and is fenced on its return, until it has applied the cluster's present
+state, which removes any interface that it should no longer have.
+"""
+
+from collections.abc import Iterator
+
+from roost.core.agenda import earliest
+from roost.core.network import leases, pools
+from roost.model.network import NODE_POOL, Lease, Peer
+from roost.model.node import Fingerprint
+from roost.model.record import HOUR
+from roost.state.draft import Draft
+
+_LAST_CALL_NS = HOUR  # So that a quarantine ends behind a fence wherever one can be applied.
+
+
+def admit(draft: Draft, node: Fingerprint) -> None:
+    """Call whenever a node registers."""
+    peer = draft.peers.get(node.id)
+    if peer is None:
+        if node.overlay and pools.free_count(draft, NODE_POOL):
+            peer = Peer(
+                node_id=node.id,
+                host=node.address,
+                address=pools.take(draft, NODE_POOL, node.id),
+                fence_index=draft.index,
+                return_index=draft.index,
+                **draft.birth(),
+            )
+            draft.put(draft.peers, peer)
+    elif not node.overlay:
+        fence(draft, peer)
+    else:
+        returning = draft.index if peer.fence_index else 0
+        draft.update(draft.peers, peer, host=node.address, return_index=returning)
+
+
+def fence(draft: Draft, peer: Peer) -> None:
+    draft.update(draft.peers, peer, fence_index=peer.fence_index or draft.index, return_index=0)
+
+
+def acknowledge(draft: Draft, node_id: str, applied_index: int) -> None:
+    """Most acknowledgements are awaited by nothing, and so are not worth a write."""
+    peer = draft.peers.get(node_id)
+    if peer is None or applied_index <= peer.applied_index:
+        return
+    if 0 < peer.return_index <= applied_index:
+        draft.update(draft.peers, peer, applied_index=applied_index, fence_index=0, return_index=0)
+    elif any(peer.applied_index < index for index in _awaited(draft)):
+        draft.update(draft.peers, peer, applied_index=applied_index)
+
+
+def applied_by_all_in_touch(draft: Draft) -> int:
+    """The index up to which every peer that can be heard has applied the overlay."""
+    heard = (p for p in draft.peers if not p.fence_index and _status(draft, p.node_id) == "ready")
+    return min((peer.applied_index for peer in heard), default=draft.index)
+
+
+def settle(draft: Draft) -> int | None:
+    """Put up the fences that are due, and free what is behind them. Says when to look again."""
+    quarantined = sorted(draft.quarantined[True], key=lambda lease: lease.key)
+    wanted = _wanted_pools(draft) if quarantined else set()
+    for lease in quarantined:
+        due = lease.pool in wanted or lease.until_ns - _LAST_CALL_NS <= draft.now_ns
+        if (due and _status(draft, lease.node_id) == "down") or lease.until_ns <= draft.now_ns:
+            _fence_for(draft, lease)
+    if quarantined:
+        _free_fenced(draft, quarantined)
+    _forget_peers(draft)
+    times_ns = (
+        at
+        for each in draft.quarantined[True]
+        for at in (each.until_ns - _LAST_CALL_NS, each.until_ns)
+    )
+    return earliest(*(at_ns for at_ns in times_ns if at_ns > draft.now_ns))
+
+
+def _fence_for(draft: Draft, lease: Lease) -> None:
+    peer = draft.peers[lease.node_id]
+    if not peer.fence_index:
+        back = _status(draft, peer.node_id) == "ready"
+        draft.update(draft.peers, peer, fence_index=draft.index, return_index=back * draft.index)
+
+
+def _free_fenced(draft: Draft, quarantined: list[Lease]) -> None:
+    newest = max(draft.peers[each.node_id].fence_index for each in quarantined)
+    for peer in list(draft.peers):
+        if peer.applied_index < newest and _status(draft, peer.node_id) == "down":
+            fence(draft, peer)
+    unfenced = (peer.applied_index for peer in draft.peers if not peer.fence_index)
+    applied = min(unfenced, default=draft.index)
+    for lease in quarantined:
+        if 0 < draft.peers[lease.node_id].fence_index <= applied or lease.until_ns <= draft.now_ns:
+            holder = draft.allocations[lease.holder]
+            if holder.attachments:
+                leases.release(draft, holder)
+
+
+def _forget_peers(draft: Draft) -> None:
+    suspects = {lease.node_id for lease in draft.quarantined[True]}
+    for peer in list(draft.fenced[True]):
+        node = draft.nodes.get(peer.node_id)
+        if not (node and node.fingerprint.overlay) and peer.node_id not in suspects:
+            if not any(each.attachments for each in draft.holders_on_node[peer.node_id]):
+                draft.delete(draft.peers, peer)
+                pools.free(draft, pools.lease_of(draft, NODE_POOL, peer.address))
+
+
+def _wanted_pools(draft: Draft) -> set[str]:
+    blocked = draft.evaluations_by_status["blocked"]
+    shortfalls = (each for e in blocked for each in (e.shortfalls or {}).values())
+    return {
+        name for each in shortfalls for name in each.networks if not pools.free_count(draft, name)
+    }
+
+
+def _awaited(draft: Draft) -> Iterator[int]:
+    yield from (peer.fence_index for peer in draft.fenced[True])
+    yield from (each.withdrawn_index for each in draft.withdrawing[True])
+
+
+def _status(draft: Draft, node_id: str) -> str | None:
+    node = draft.nodes.get(node_id)
+    return node.status if node else None

@@ -1,0 +1,96 @@
+"""Overlay networks, and the addresses and ports that are held on them.
+
+An address is an integer here, and text only where a person or the kernel reads it.
+"""
+
+from ipaddress import IPv4Address, IPv4Network
+from typing import Literal
+
+from roost.model.record import Record, Stored
+
+INGRESS = "ingress"
+INGRESS_SUBNET = "10.207.0.0/16"
+AUTOMATIC_SUBNETS = "10.208.0.0/12"
+BRIDGE_SUBNET = "172.26.64.0/20"  # Each node's own, for Nomad's `bridge` mode.
+DEFAULT_CLUSTER_RANGE = "198.18.0.0/15"  # Set aside for benchmarks, so seldom routed anywhere.
+
+# The two pools in the cluster range. No network can have such a name.
+NODE_POOL = "@nodes"
+SERVICE_POOL = "@services"
+
+
+def address_text(address: int) -> str:
+    return str(IPv4Address(address))
+
+
+def usable(subnet: str) -> range:
+    """A subnet is for tasks alone: only its first and last address are kept back."""
+    network = IPv4Network(subnet)
+    return range(int(network.network_address) + 1, int(network.broadcast_address))
+
+
+def split_cluster_range(cluster_range: str) -> dict[str, str]:
+    nodes, services = IPv4Network(cluster_range).subnets()
+    return {NODE_POOL: str(nodes), SERVICE_POOL: str(services)}
+
+
+class OverlayNetwork(Stored, frozen=True, kw_only=True):
+    name: str
+    subnet: str
+    vni: int
+
+
+class Lease(Stored, frozen=True, kw_only=True):
+    """One address of one pool: a network's subnet, or half of the cluster range.
+
+    A freed one keeps its row, whose `modify_index` says how long it has been free. So a pool's rows
+    are always its first addresses, and those after them have never been used.
+    """
+
+    pool: str
+    address: int
+    state: Literal["held", "quarantined", "free"]
+    holder: str = ""  # An allocation's id, a node's id, or a `service_key`.
+    node_id: str = ""  # Where a quarantined one may still be in use.
+    until_ns: int = 0  # When a quarantine ends at the latest.
+
+    @property
+    def key(self) -> str:
+        return lease_key(self.pool, self.address)
+
+
+def lease_key(pool: str, address: int) -> str:
+    return f"{pool}/{address}"
+
+
+def service_key(network: str, service: str) -> str:
+    return f"{network}/{service}"
+
+
+class Attachment(Record, frozen=True):
+    """An allocation's place on one network."""
+
+    network: str
+    address: int
+    services: tuple[str, ...] = ()  # The names that it answers to there.
+
+
+class Publication(Stored, frozen=True, kw_only=True):
+    """An ingress port, for TCP and UDP alike. It is held while any allocation has it."""
+
+    port: int
+    job: str
+    group: str
+    label: str
+    static: bool
+
+
+class Peer(Stored, frozen=True, kw_only=True):
+    """A node's place in the overlay. It outlasts the node's record while that has leases."""
+
+    node_id: str
+    host: str  # Where its VXLAN packets come from.
+    address: int  # Its own on every network, from the cluster range.
+    applied_index: int = 0  # It has programmed its kernel up to here. Noted only when awaited.
+    fence_index: int = 0  # If set, other peers drop its packets, from this index on.
+    return_index: int = 0  # A fenced peer is let in once it has applied this.

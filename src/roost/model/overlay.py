@@ -1,0 +1,57 @@
+"""The overlay as every node that can take part in it is told of it."""
+
+from roost.model.network import Attachment
+from roost.model.record import Record
+
+
+class NetworkEntry(Record, frozen=True):
+    name: str
+    subnet: str
+    vni: int
+
+
+class PeerEntry(Record, frozen=True):
+    """Overlay packets are taken only from peers that are listed and not fenced."""
+
+    node_id: str
+    host: str
+    address: int
+    fenced: bool = False
+
+
+class ServiceEntry(Record, frozen=True):
+    """Balances, on any port, over the serving members that have its name on its network."""
+
+    network: str
+    name: str
+    address: int
+
+
+class IngressEntry(Record, frozen=True):
+    port: int  # On every node, for TCP and UDP.
+    to: int  # On the member's address in the ingress network.
+
+
+class Member(Record, frozen=True, kw_only=True):
+    """An allocation with addresses. No two members have the same one."""
+
+    id: str
+    node_id: str
+    attachments: tuple[Attachment, ...]
+    ingress: tuple[IngressEntry, ...] = ()
+    serving: bool = False  # Whether new connections may go to it.
+
+
+class Overlay(Record, frozen=True, kw_only=True):
+    """All of it in a full list of assignments; otherwise the entries that changed or went."""
+
+    cluster_range: str  # The first half has the peers' addresses, the second the services'.
+    networks: tuple[NetworkEntry, ...] = ()
+    peers: tuple[PeerEntry, ...] = ()
+    services: tuple[ServiceEntry, ...] = ()
+    members: tuple[Member, ...] = ()
+    # Apply these first: a name or an address may go and come back in one message.
+    removed_networks: tuple[str, ...] = ()
+    removed_peers: tuple[str, ...] = ()
+    removed_services: tuple[ServiceEntry, ...] = ()
+    removed_members: tuple[str, ...] = ()

@@ -1,0 +1,91 @@
+"""What nodes are told of the overlay, derived from committed rows."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from roost.model.allocation import Allocation
+from roost.model.network import SERVICE_POOL, Lease, OverlayNetwork, Peer
+from roost.model.overlay import (
+    IngressEntry,
+    Member,
+    NetworkEntry,
+    Overlay,
+    PeerEntry,
+    ServiceEntry,
+)
+from roost.state.committed import Committed
+from roost.state.tables import Change
+
+
+def whole_overlay(state: Committed) -> Overlay:
+    return Overlay(
+        cluster_range=state.cluster.cluster_range,
+        networks=tuple(map(_network, state.networks)),
+        peers=tuple(map(_peer, state.peers)),
+        services=tuple(filter(None, map(_service, state.leases_in_pool[SERVICE_POOL]))),
+        members=tuple(filter(None, map(_member, state.attached[True]))),
+    )
+
+
+def overlay_news(state: Committed, changes: Iterable[Change]) -> Overlay | None:
+    if not state.peers:
+        return None
+    kinds: dict[str, Any] = {
+        "networks": _network,
+        "peers": _peer,
+        "leases": _service,
+        "allocations": _member,
+    }
+    new: dict[str, list[Any]] = {name: [] for name in kinds}
+    gone: dict[str, list[Any]] = {name: [] for name in kinds}
+    awaited = False
+    for table, _, old_row, new_row in changes:
+        if entry := kinds.get(table.name):
+            before, after = old_row and entry(old_row), new_row and entry(new_row)
+            if after and after != before:
+                new[table.name].append(after)
+            if before and (not after or (after != before and table is state.leases)):
+                gone[table.name].append(before)
+            # A withdrawal awaits acknowledgements, so it is always news.
+            awaited |= bool(getattr(new_row, "withdrawn_index", 0))
+    if not (awaited or any(new.values()) or any(gone.values())):
+        return None
+    return Overlay(
+        cluster_range=state.cluster.cluster_range,
+        networks=tuple(new["networks"]),
+        peers=tuple(new["peers"]),
+        services=tuple(new["leases"]),
+        members=tuple(new["allocations"]),
+        removed_networks=tuple(each.name for each in gone["networks"]),
+        removed_peers=tuple(each.node_id for each in gone["peers"]),
+        removed_services=tuple(gone["leases"]),
+        removed_members=tuple(each.id for each in gone["allocations"]),
+    )
+
+
+def _network(network: OverlayNetwork) -> NetworkEntry:
+    return NetworkEntry(network.name, network.subnet, network.vni)
+
+
+def _peer(peer: Peer) -> PeerEntry:
+    return PeerEntry(peer.node_id, peer.host, peer.address, peer.fence_index > 0)
+
+
+def _service(lease: Lease) -> ServiceEntry | None:
+    if lease.pool != SERVICE_POOL or lease.state != "held":
+        return None
+    network, _, name = lease.holder.partition("/")
+    return ServiceEntry(network, name, lease.address)
+
+
+def _member(allocation: Allocation) -> Member | None:
+    # One that waits may be promised an address that its predecessor still has.
+    if not allocation.attachments or allocation.ended or allocation.after:
+        return None
+    return Member(
+        id=allocation.id,
+        node_id=allocation.node_id,
+        attachments=allocation.attachments,
+        ingress=tuple(IngressEntry(p.value, p.to or p.value) for p in allocation.published),
+        serving=allocation.takes_connections,
+    )
