@@ -209,12 +209,18 @@ class World:
     def revive(self, name):
         self.do(commands.RegisterNode(self.state.nodes[name].fingerprint))
 
-    def report_of(self, allocation, status, healthy=None, tasks=None):
+    def report_of(self, allocation, status, healthy=None, tasks=None, ready=True):
         allocation = self.fresh(allocation)
         watch_id = allocation.watch_id
         tasks = tasks or allocation.tasks or {"main": TaskState("running", started_ns=self.now_ns)}
         health = None if healthy is None else Health(watch_id, healthy, self.now_ns)
-        report = AllocationReport(id=allocation.id, status=status, tasks=tasks, health=health)
+        report = AllocationReport(
+            id=allocation.id,
+            status=status,
+            tasks=tasks,
+            health=health,
+            ready=ready and status == "running",
+        )
         return commands.ReportAllocations(allocation.node_id, (report,))
 
     def report(self, status, *allocations, **more):
@@ -235,8 +241,16 @@ class World:
         )
         self.report(status, allocation, tasks={"main": task})
 
+    def acknowledge(self, *names):
+        """These nodes, or all ready ones, have applied the overlay as it stands."""
+        names = names or [node.id for node in self.state.nodes if node.status == "ready"]
+        index = self.state.index
+        self.do(*(commands.ReportAllocations(name, (), (), index) for name in names))
+
     def obey(self, healthy=True):
         """Every ready node does as it was told, once. Returns whether there was anything to do."""
+        if self.state.peers:
+            self.acknowledge()
         reports = []
         for each in self.state.allocations:
             if each.ended or self.state.nodes[each.node_id].status != "ready" or each.after:

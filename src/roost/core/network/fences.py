@@ -107,10 +107,10 @@ def _forget_peers(draft: Draft) -> None:
     suspects = {lease.node_id for lease in draft.quarantined[True]}
     for peer in list(draft.fenced[True]):
         node = draft.nodes.get(peer.node_id)
-        if not (node and node.fingerprint.overlay) and peer.node_id not in suspects:
-            if not any(each.attachments for each in draft.holders_on_node[peer.node_id]):
-                draft.delete(draft.peers, peer)
-                pools.free(draft, pools.lease_of(draft, NODE_POOL, peer.address))
+        has_left = not (node and node.fingerprint.overlay) and peer.node_id not in suspects
+        if has_left and not any(each.attachments for each in draft.holders_on_node[peer.node_id]):
+            draft.delete(draft.peers, peer)
+            pools.free(draft, pools.lease_of(draft, NODE_POOL, peer.address))
 
 
 def _wanted_pools(draft: Draft) -> set[str]:

@@ -61,7 +61,7 @@ class Joining:
         )
 
     def _inheritable(self, network: str, leaving: Sequence[Allocation]) -> int | None:
-        """In a full network a successor reserves its predecessor's address, or no update could run."""
+        """A successor reserves its predecessor's, or a full network could never be updated."""
         for each in leaving:
             holder = self._work.allocations[each.id]
             in_reach = holder.status in ("pending", "running") and not holder.after

@@ -42,3 +42,6 @@ def quarantine(draft: Draft, allocation: Allocation) -> None:
         draft.update(
             draft.leases, lease, state="quarantined", node_id=allocation.node_id, until_ns=until_ns
         )
+    peer = draft.peers.get(allocation.node_id)
+    if peer and peer.return_index:  # A peer on its way back must hear of this one too.
+        draft.update(draft.peers, peer, return_index=draft.index)
