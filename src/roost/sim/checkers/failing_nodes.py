@@ -29,7 +29,10 @@ class FailingNodes(Checker):
             return
         if old is None:
             self._check_choice(new)
-        elif old.live and (count := _failures(new) - _failures(old)) > 0:
+            return
+        # One report may tell of a stop, and of failures that came before it.
+        wanted = old.live or (not old.ended and old.modify_index == new.modify_index)
+        if wanted and (count := _failures(new) - _failures(old)) > 0:
             key = self._key(new, new.node_id)
             times_ns = sorted([*self._times.get(key, ()), *[new.modify_ns] * count])
             self._times[key] = tuple(times_ns[-_KEPT:])
