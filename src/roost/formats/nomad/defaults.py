@@ -93,7 +93,8 @@ def _task(written: Json, group: Json, names: dict[str, str]) -> Json:
         task["Resources"] = _resources(task["Resources"])
     if "KillSignal" in task:
         task["KillSignal"] = task["KillSignal"].upper()
-    if task.get("Driver") == "raw_exec" and isinstance(task.get("Config", {}).get("args"), list):
+    runs_command = task.get("Driver") in ("raw_exec", "exec")
+    if runs_command and isinstance(task.get("Config", {}).get("args"), list):
         task["Config"] = task["Config"] | {"args": list(map(_argument, task["Config"]["args"]))}
     if "Identity" in task and all(
         not value or value == _IMPLIED_IDENTITY.get(key) for key, value in task["Identity"].items()
@@ -124,9 +125,15 @@ def _resources(written: Json) -> Json:
 
 def _network(written: Json) -> Json:
     return written | {
-        key: [_unless_empty(port, "HostNetwork") for port in written.get(key, ())]
-        for key in ("ReservedPorts", "DynamicPorts")
+        key: list(map(_port, written.get(key, ()))) for key in ("ReservedPorts", "DynamicPorts")
     }
+
+
+def _port(written: Json) -> Json:
+    port = _unless_empty(written, "HostNetwork")
+    if port.get("HostNetwork") == "ingress" and port.get("To", 0) in (0, -1):
+        port["To"] = port.get("Value", 0)
+    return port
 
 
 def _scaling(written: Json) -> Json:

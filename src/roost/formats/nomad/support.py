@@ -2,9 +2,11 @@
 
 A setting that is not honoured gets a warning if the job still runs properly without it, and an
 error if running without it would be wrong. Either is given only if the setting differs from its
-default and from the values in `unless`. A row for a block covers all that is within it.
+default and from the values in `unless`, and not where its network or driver has it honoured. A row
+for a block covers all that is within it.
 """
 
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from roost.formats.nomad.site import Site
@@ -16,6 +18,10 @@ class Gap(NamedTuple):
     severity: Literal["warning", "error"]
     consequence: str
     unless: tuple[object, ...]
+    honoured_at: Callable[[Site], bool] | None = None
+
+    def but(self, honoured_at: Callable[[Site], bool]) -> "Gap":
+        return self._replace(honoured_at=honoured_at)
 
 
 def _warning(consequence: str, *, unless: tuple[object, ...] = ()) -> Gap:
@@ -33,9 +39,32 @@ def _honoured(*lines: str) -> dict[str, Gap | None]:
     return dict.fromkeys(" ".join(lines).split(), HONOURED)
 
 
+def _with_exec(site: Site) -> bool:
+    return site.task.driver == "exec"
+
+
+def _in_namespace(site: Site) -> bool:
+    return site.group.has_namespace
+
+
+def _in_groups_namespace(site: Site) -> bool:
+    return site.group.has_namespace and not site.in_task
+
+
+def _is_own_mode(site: Site) -> bool:
+    mode = site.block.mode if isinstance(site.block, job.Network) else ""
+    return (mode == "bridge" or mode.startswith("overlay/")) and not site.in_task
+
+
+def _addresses_allocation(site: Site) -> bool:
+    mode = site.block.address_mode if isinstance(site.block, job.Service | job.Check) else ""
+    return mode == "alloc" and _in_namespace(site)
+
+
 _NO_EFFECT = _warning("it has no effect")
 _NO_CATALOGUE = _warning("services are not registered in a catalogue")
-_NODE_ADDRESS = _warning("checks go to the node's address", unless=("host",))
+_USUAL_ADDRESS = _warning("checks go to their usual address")
+_ADDRESS_MODE = _USUAL_ADDRESS._replace(unless=("host",)).but(_addresses_allocation)
 _NO_CONSUL = _warning("Roost does not talk to Consul")
 _NO_CSI = _error("Roost does not use CSI plug-ins")
 _NOT_DISPATCHED = _error("jobs are not launched from other jobs")
@@ -72,15 +101,17 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     job.Task: {
         **_honoured("name user config env meta resources restart logs constraints affinities"),
         **_honoured("kill_signal kill_timeout_ns shutdown_delay_ns services"),
-        "driver": _warning("no Roost node offers it, so the task will wait", unless=("raw_exec",)),
+        "driver": _warning(
+            "no Roost node offers it, so the task will wait", unless=("raw_exec", "exec")
+        ),
         "templates": _error("the task would start without the file"),
         "artifacts": _error("the task would start without the download"),
         "dispatch_payload": _NOT_DISPATCHED,
         "lifecycle": _error("tasks would start in the wrong order"),
         "leader": _error("the other tasks would outlive this one"),
         "volume_mounts": _error(
-            "raw_exec cannot mount; the task finds the volume's path in ROOST_VOLUME_<name>"
-        ),
+            "only exec can mount; a raw_exec task finds the volume's path in ROOST_VOLUME_<name>"
+        ).but(_with_exec),
         "csi_plugin": _NO_CSI,
         "identity": _error("the task would start without its token"),
         "identities": _error("the task would start without its token"),
@@ -95,7 +126,7 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     job.Resources: {
         **_honoured("cpu memory_mb networks"),
         "cores": _error("no processor would be set aside for the task; use cpu"),
-        "memory_max_mb": _warning("raw_exec does not limit memory"),
+        "memory_max_mb": _warning("raw_exec does not limit memory").but(_with_exec),
         "secrets_mb": _warning("the secrets folder has no size of its own"),
         "devices": _error("the task could be placed on a node without the device"),
         "numa": _warning("placement ignores memory layout"),
@@ -104,9 +135,11 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     },
     job.Network: {
         **_honoured("reserved_ports dynamic_ports"),
-        "mode": _error("tasks would share the node's network", unless=("host",)),
-        "hostname": _warning("tasks see the node's name"),
-        "dns": _warning("tasks use the node's resolvers"),
+        "mode": _error('a group can have "host", "bridge" or "overlay/NAME"', unless=("host",)).but(
+            _is_own_mode
+        ),
+        "hostname": _warning("in host mode, tasks see the node's name").but(_in_groups_namespace),
+        "dns": _warning("in host mode, tasks use the node's resolvers").but(_in_groups_namespace),
         "cni": _error("Roost does not use CNI plug-ins"),
         "device": _NO_EFFECT,
         "cidr": _NO_EFFECT,
@@ -115,8 +148,16 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     },
     job.Port: {
         **_honoured("label value to ignore_collision"),
-        "host_network": _error("the port would be on another address", unless=("default",)),
+        "host_network": _error(
+            "the port would be on another address", unless=("default", "ingress")
+        ),
     },
+    job.VolumeMount: {
+        **_honoured("volume destination read_only"),
+        "propagation_mode": _error("later mounts would not be shared with the task"),
+        "selinux_label": _warning("the volume is not relabelled"),
+    },
+    job.Dns: _honoured("servers searches options"),
     job.EphemeralDisk: {
         **_honoured("size_mb sticky"),
         "migrate": _warning("it acts as sticky, and data is not copied between nodes"),
@@ -133,8 +174,8 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     job.Disconnect: _honoured("lost_after_ns replace reconcile stop_on_client_after_ns"),
     job.Service: {
         **_honoured("name provider port task checks check_restart on_update"),
-        "address": _NODE_ADDRESS._replace(unless=()),
-        "address_mode": _NODE_ADDRESS,
+        "address": _USUAL_ADDRESS,
+        "address_mode": _ADDRESS_MODE,
         "tags": _NO_CATALOGUE,
         "canary_tags": _NO_CATALOGUE,
         "enable_tag_override": _NO_CATALOGUE,
@@ -152,7 +193,7 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
         **_honoured("protocol method path header body tls_skip_verify tls_server_name"),
         **_honoured("success_before_passing failures_before_warning failures_before_critical"),
         "type": _error("the task would count as healthy unchecked", unless=("http", "tcp")),
-        "address_mode": _NODE_ADDRESS,
+        "address_mode": _ADDRESS_MODE,
         "command": _NO_EFFECT,
         "args": _NO_EFFECT,
         "grpc_service": _NO_EFFECT,
@@ -182,14 +223,17 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     job.SpreadTarget: _honoured("value percent"),
 }
 
-RAW_EXEC_SUPPORT: dict[str, Gap | None] = {
-    **_honoured("command args work_dir"),
-    "denied_envvars": _error("the task would see those variables"),
-    "cgroup_v1_override": _error("the task would run outside those cgroups"),
-    "cgroup_v2_override": _error("the task would run outside that cgroup"),
-    "oom_score_adj": _warning("the task keeps the usual score"),
+DRIVER_SUPPORT: dict[str, dict[str, Gap | None]] = {
+    "exec": _honoured("command args work_dir pid_mode ipc_mode cap_add cap_drop"),
+    "raw_exec": {
+        **_honoured("command args work_dir"),
+        "denied_envvars": _error("the task would see those variables"),
+        "cgroup_v1_override": _error("the task would run outside those cgroups"),
+        "cgroup_v2_override": _error("the task would run outside that cgroup"),
+        "oom_score_adj": _warning("the task keeps the usual score"),
+    },
 }
-"""The keys of a `raw_exec` task's `config`."""
+"""The keys of a task's `config`, for each driver that nodes offer."""
 
 
 def check_support(site: Site) -> None:
@@ -197,6 +241,8 @@ def check_support(site: Site) -> None:
     gaps = SUPPORT.get(type(site.block), {})
     for setting in settings(type(site.block)):
         gap = gaps.get(setting.field)
+        if gap and gap.honoured_at and gap.honoured_at(site):
+            continue
         if gap is None and not setting.deprecated:
             continue
         value = getattr(site.block, setting.field)
@@ -212,11 +258,12 @@ def check_support(site: Site) -> None:
         else:
             shown = f"{site.shown(setting.field)} " if gap.unless and not setting.block else ""
             _report(site, gap, setting.field, shown + _not_yet(gap))
-    if isinstance(site.block, job.Service) and not site.block.checks:
-        site.findings.warn(site.path, f"has no effect without a check: {_NO_CATALOGUE.consequence}")
-    if isinstance(site.block, job.Task) and site.block.driver == "raw_exec":
+    if isinstance(site.block, job.Service) and not (site.block.checks or site.group.overlays):
+        complaint = "has no effect without a check or an overlay network"
+        site.findings.warn(site.path, f"{complaint}: {_NO_CATALOGUE.consequence}")
+    if isinstance(site.block, job.Task) and site.block.driver in DRIVER_SUPPORT:
         for key in site.block.config:
-            if gap := RAW_EXEC_SUPPORT.get(key):
+            if gap := DRIVER_SUPPORT[site.block.driver].get(key):
                 _report(site, gap, "config", _not_yet(gap), key)
 
 

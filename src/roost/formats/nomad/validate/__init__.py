@@ -31,6 +31,8 @@ _CHECKS: dict[type[job.Block], Callable[[Any, Site], None]] = {
     job.Affinity: placement.check_affinity,
     job.Spread: placement.check_spread,
     job.Network: network.check_network,
+    job.Port: network.check_port,
+    job.Dns: network.check_dns,
     job.Service: service.check_service,
     job.Check: service.check_check,
     job.CheckRestart: service.check_check_restart,
@@ -57,6 +59,7 @@ def validate(root: Site) -> list[Site]:
     for site in sites:
         if check := _CHECKS.get(type(site.block)):
             check(site.block, site)
+    network.check_ingress_ports_are_distinct(root)
     return sites
 
 

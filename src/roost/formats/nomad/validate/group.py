@@ -1,7 +1,7 @@
 """Rules for a group, its disks and its bounds."""
 
 from roost.formats.nomad.site import Site
-from roost.formats.nomad.validate.network import check_ports_are_distinct
+from roost.formats.nomad.validate.network import check_modes_agree, check_ports_are_distinct
 from roost.formats.nomad.validate.text import check_meta, check_name
 from roost.model.job import EphemeralDisk, Group, Scaling, VolumeRequest
 
@@ -30,6 +30,7 @@ def check_group(group: Group, site: Site) -> None:
     site.unique("tasks", "name")
     if sum(task.leader for task in group.tasks) > 1:
         site.refuse("has more than one leader task")
+    check_modes_agree(site)
     check_ports_are_distinct(site)
     for field in _NOT_FOR_TYPE.get(site.job.type, ()):
         if getattr(group, field):

@@ -1,16 +1,30 @@
 """Rules for networks and ports."""
 
+import re
 from collections.abc import Iterator
+from ipaddress import ip_address
 
 from roost.formats.nomad.site import Site
 from roost.formats.nomad.validate.text import check_name
-from roost.model.job import Network, Port
+from roost.model.job import Dns, Network, Port
+from roost.model.network import INGRESS
 from roost.model.problem import quoted
 
 _HIGHEST_PORT = 65535
+_OVERLAY = "overlay/"
+_NETWORK_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}"
+_HOSTNAME = re.compile(r"[A-Za-z0-9_]([A-Za-z0-9_.-]{0,62}[A-Za-z0-9_])?")
+_REFERENCE = re.compile(r"\$\{[^}]*\}")
 
 
 def check_network(network: Network, site: Site) -> None:
+    if network.mode == _OVERLAY + INGRESS:
+        site.wrong("mode", 'a group joins that network by a port with host_network = "ingress"')
+    elif network.mode.startswith(_OVERLAY):
+        rule = 'a network\'s name is up to 63 letters, digits, "_", "." and "-"'
+        site.matches("mode", _OVERLAY + _NETWORK_NAME, rule)
+    if network.hostname and not _HOSTNAME.fullmatch(_REFERENCE.sub("x", network.hostname)):
+        site.wrong("hostname", "it must be up to 64 letters, digits, and inner dots and hyphens")
     for field in ("reserved_ports", "dynamic_ports"):
         for port in site.within(field):
             check_name(port, "label")
@@ -21,6 +35,68 @@ def check_network(network: Network, site: Site) -> None:
         if dynamic.value:
             complaint = "is set on a dynamic port; in JSON, a static one goes in ReservedPorts"
             site.error("dynamic_ports", complaint, index, "Value")
+
+
+def check_dns(dns: Dns, site: Site) -> None:
+    """Each value becomes one word of a resolv.conf."""
+    for index, server in enumerate(dns.servers):
+        if not _REFERENCE.search(server) and not _is_address(server):
+            site.error("servers", f"is {quoted(server)}; it must be an IP address", index)
+    for field in ("searches", "options"):
+        for index, word in enumerate(getattr(dns, field)):
+            if not word or " " in word or not word.isprintable():
+                site.error(field, f"is {quoted(word)}; it must be one word", index)
+
+
+def _is_address(text: str) -> bool:
+    try:
+        ip_address(text)
+    except ValueError:
+        return False
+    return text.isprintable() and " " not in text  # An IPv6 zone may be any text.
+
+
+def check_port(port: Port, site: Site) -> None:
+    if not port.is_ingress:
+        return
+    if site.in_task:
+        site.wrong("host_network", "that is for the ports of a group's network")
+    elif not site.group.has_namespace:
+        site.wrong("host_network", 'that needs the network mode "bridge" or "overlay/NAME"')
+    if not port.to:
+        site.refuse("is an ingress port, so it needs to or static: the port that the task opens")
+    if port.ignore_collision:
+        site.error("ignore_collision", "is not for an ingress port, which has a single owner")
+
+
+def check_modes_agree(group: Site) -> None:
+    """A group's tasks share one network namespace, which only overlays can join together."""
+    if not group.group.has_namespace:
+        return
+    networks = group.group.networks
+    first = networks[0].mode or "host"
+    for index, site in enumerate(group.within("networks")[1:], 1):
+        network = networks[index]
+        if not (first.startswith(_OVERLAY) and network.mode.startswith(_OVERLAY)):
+            rule = "only overlay networks can be combined"
+            site.refuse(f"follows one with the mode {quoted(first)}; {rule}")
+        elif any(each.mode == network.mode for each in networks[:index]):
+            site.wrong("mode", "the group joins that network already")
+        for field in ("hostname", "dns"):
+            if getattr(network, field) and any(getattr(e, field) for e in networks[:index]):
+                site.error(field, "is set by an earlier network, and the group has only one")
+
+
+def check_ingress_ports_are_distinct(job: Site) -> None:
+    """An ingress port is open on every node, so no group has its number in any other way."""
+    holders: dict[int, tuple[Site, Port]] = {}
+    for group in job.within("groups"):
+        for site, port in _ports(group):
+            other_site, other = holders.setdefault(port.value, (site, port))
+            reported = other_site.group is site.group and other.host_network == port.host_network
+            if port.value and (port.is_ingress or other.is_ingress) and not reported:
+                holder = f"port {quoted(other.label)} of group {quoted(other_site.group.name)}"
+                site.wrong("value", f"{holder} has that number, and ingress takes it on every node")
 
 
 def check_ports_are_distinct(group: Site) -> None:

@@ -18,6 +18,8 @@ def check_service(service: Service, site: Site) -> None:
     name = service.name
     if len(name) > MAX_NAME_BYTES or not _DNS_LABEL.fullmatch(_REFERENCE.sub("x", name)):
         site.wrong("name", "it must be up to 63 letters, digits and inner hyphens")
+    elif _REFERENCE.search(name) and site.group.overlays:
+        site.wrong("name", "on an overlay network it is a DNS name, so it cannot vary at run time")
     site.one_of("provider", "consul", "nomad")
     site.one_of("on_update", *_ON_UPDATE)
     site.one_of("address_mode", "auto", *_ADDRESS_MODES)

@@ -1,12 +1,11 @@
 """Rules for a task, its process and its resources."""
 
 from roost.formats.nomad.site import Site
-from roost.formats.nomad.support import RAW_EXEC_SUPPORT
+from roost.formats.nomad.validate.drivers import check_config
 from roost.formats.nomad.validate.service import check_service_ports
 from roost.formats.nomad.validate.text import check_argument, check_meta, check_name, check_signal
 from roost.model.job import Action, CsiPlugin, Identity, Lifecycle, Logs, Resources, Secret, Task
 from roost.model.limits import MAX_TASK_NAME_BYTES
-from roost.model.problem import did_you_mean, quoted
 
 
 def check_task(task: Task, site: Site) -> None:
@@ -29,8 +28,7 @@ def check_task(task: Task, site: Site) -> None:
     site.unique("secrets", "name")
     _check_fits_group(task, site)
     check_service_ports(task, site)
-    if task.driver == "raw_exec":
-        _check_raw_exec(task, site)
+    check_config(task, site)
 
 
 def _check_fits_group(task: Task, site: Site) -> None:
@@ -41,34 +39,6 @@ def _check_fits_group(task: Task, site: Site) -> None:
         site.error("logs", f"{complaint} must be larger than that")
     if update and task.kill_timeout_ns > update.progress_deadline_ns > 0:
         site.wrong("kill_timeout_ns", "it cannot be longer than the update's progress_deadline")
-
-
-def _check_raw_exec(task: Task, site: Site) -> None:
-    for key in task.config:
-        if key not in RAW_EXEC_SUPPORT:
-            hint = did_you_mean(key, RAW_EXEC_SUPPORT)
-            site.error("config", f"is not a setting of raw_exec{hint}", key)
-    command, args, work_dir = map(task.config.get, ("command", "args", "work_dir"))
-    if command in (None, ""):
-        site.error("config", "is missing", "command")
-    else:
-        _check_text(site, command, "command")
-    if isinstance(args, list):
-        for index, argument in enumerate(args):
-            _check_text(site, argument, "args", index)
-    elif args is not None:
-        site.error("config", "must be a list of text", "args")
-    if work_dir is not None:
-        _check_text(site, work_dir, "work_dir")
-    if isinstance(work_dir, str) and work_dir and not work_dir.startswith(("/", "${")):
-        site.error("config", f"is {quoted(work_dir)}; it must be an absolute path", "work_dir")
-
-
-def _check_text(site: Site, value: object, *steps: str | int) -> None:
-    if isinstance(value, str):
-        check_argument(site, "config", value, *steps)
-    else:
-        site.error("config", "must be text", *steps)
 
 
 def check_resources(resources: Resources, site: Site) -> None:

@@ -1,0 +1,57 @@
+"""Rules for a task's `config`. That of a driver which no node offers is not looked into."""
+
+from roost.formats.nomad.site import Site
+from roost.formats.nomad.support import DRIVER_SUPPORT
+from roost.formats.nomad.validate.text import check_argument
+from roost.model.job import Task
+from roost.model.problem import did_you_mean, quoted
+
+
+def check_config(task: Task, site: Site) -> None:
+    known = DRIVER_SUPPORT.get(task.driver)
+    if known is None:
+        return
+    for key in task.config:
+        if key not in known:
+            site.error(
+                "config", f"is not a setting of {task.driver}{did_you_mean(key, known)}", key
+            )
+    _check_command(task, site)
+    if task.driver == "exec":
+        _check_isolation(task, site)
+
+
+def _check_isolation(task: Task, site: Site) -> None:
+    for key in ("pid_mode", "ipc_mode"):
+        if task.config.get(key) not in (None, "", "private", "host"):
+            site.error("config", 'must be "private" or "host"', key)
+    for key in ("cap_add", "cap_drop"):
+        _check_texts(site, task.config.get(key), key)
+
+
+def _check_command(task: Task, site: Site) -> None:
+    command, args, work_dir = map(task.config.get, ("command", "args", "work_dir"))
+    if command in (None, ""):
+        site.error("config", "is missing", "command")
+    else:
+        _check_text(site, command, "command")
+    _check_texts(site, args, "args")
+    if work_dir is not None:
+        _check_text(site, work_dir, "work_dir")
+    if isinstance(work_dir, str) and work_dir and not work_dir.startswith(("/", "${")):
+        site.error("config", f"is {quoted(work_dir)}; it must be an absolute path", "work_dir")
+
+
+def _check_text(site: Site, value: object, *steps: str | int) -> None:
+    if isinstance(value, str):
+        check_argument(site, "config", value, *steps)
+    else:
+        site.error("config", "must be text", *steps)
+
+
+def _check_texts(site: Site, values: object, key: str) -> None:
+    if isinstance(values, list):
+        for index, value in enumerate(values):
+            _check_text(site, value, key, index)
+    elif values is not None:
+        site.error("config", "must be a list of text", key)
