@@ -45,6 +45,7 @@ class Executor:
         self.shortfalls: dict[str, Shortfall] = {}
         self.waits: list[Reason] = []
         self.retry_ns: int | None = None
+        self.refusals = 0
         self._work = work
         self._account = account
         self._version = version
@@ -127,8 +128,8 @@ class Executor:
         deployment_id = self._deployment_id(version.create_index, name)
         per_node = version.spec.on_every_node
         stopping: defaultdict[int | str, list[Allocation]] = defaultdict(list)
-        for each in self._work.relevant[version.job]:
-            if each.desired != "run" and each.group == name and not each.ended:
+        for each in self._work.holders_in_group[version.job, name]:
+            if each.desired != "run":
                 stopping[each.node_id if per_node else each.slot].append(each)
         unplaced = []
         for want in wants:
@@ -141,6 +142,7 @@ class Executor:
             else:
                 unplaced.append(ask)
         if unplaced:
+            self.refusals += len(unplaced)
             shortfall, earlier = placer.explain(unplaced), self.shortfalls.get(name)
             self.waits.append(_reason(name, shortfall, unplaced))
             if earlier:

@@ -113,8 +113,8 @@ def canaries_ready(rollout: Rollout) -> bool:
 def promote(work: Workspace, deployment: Deployment, names: Iterable[str]) -> Deployment:
     """The groups' canaries become their slots' allocations; the old ones then give way."""
     promoted = {name: replace(deployment.groups[name], promoted=True) for name in names}
-    for allocation in list(work.deployed_by[deployment.id]):
-        if allocation.group in promoted and allocation.current:
+    for name in promoted:
+        for allocation in [each for each in work.deployed_by[deployment.id, name] if each.current]:
             work.update(work.allocations, allocation, canary=False)
     groups = deployment.groups | promoted
     running = deployment.status == "running"
@@ -142,7 +142,7 @@ def _done(rollout: Rollout) -> bool:
 
 def _recount(work: Workspace, deployment: Deployment, name: str, targets: Targets) -> Rollout:
     old = deployment.groups[name]
-    own = [each for each in work.deployed_by[deployment.id] if each.group == name]
+    own = work.deployed_by[deployment.id, name]
     sound = (each for each in own if each.healthy and each.live and each.status != "unknown")
     healthy = {seat: each for each in sound if (seat := targets.seat_of(each)) is not None}
     canaries = [each.id for each in own if each.canary and each.current]

@@ -50,6 +50,7 @@ def schedule_job(work: Workspace, job: str, trigger: Trigger, budget: int) -> Ou
     for group in groups:
         executor.carry_out(group.reconcile(deployment))
     account.note_changes(executor.changes)
+    examined += executor.refusals
     if not executor.finished:
         return Outcome(False, examined)
 

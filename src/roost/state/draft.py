@@ -39,10 +39,15 @@ class Draft(Tables):
         # By job: those that bear on a decision, and all the others.
         self.relevant = allocations.index(lambda a: (a.current or a.status not in ENDED) and a.job)
         self.past = allocations.index(lambda a: not a.current and a.status in ENDED and a.job)
+        self.holders_in_group = allocations.index(
+            lambda a: a.status not in ENDED and (a.job, a.group)
+        )
         self.holders_on_node = allocations.index(lambda a: a.status not in ENDED and a.node_id)
         self.holders_of_port = allocations.followed_by(MultiIndex(_held_ports))
         self.waiting_on = allocations.followed_by(MultiIndex(attrgetter("after")))
-        self.deployed_by = allocations.index(attrgetter("deployment_id"))
+        self.deployed_by = allocations.index(
+            lambda a: a.deployment_id and (a.deployment_id, a.group)
+        )
         self.version_use = allocations.followed_by(Tally(attrgetter("job_index")))
         self.evaluations_by_status = self.evaluations.index(attrgetter("status"))
         self.users_of_volume = allocations.followed_by(MultiIndex(_used_volumes))

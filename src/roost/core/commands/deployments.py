@@ -25,7 +25,7 @@ def promote(work: Workspace, command: PromoteDeployment) -> Receipt:
         if name not in waiting:
             raise Refused(f"group {quoted(name)} has no canaries to promote")
         wanted = deployment.groups[name].desired_canaries
-        own = (each for each in work.deployed_by[deployment.id] if each.group == name)
+        own = work.deployed_by[deployment.id, name]
         healthy = sum(
             a.canary and a.live and a.healthy is True and a.status != "unknown" for a in own
         )

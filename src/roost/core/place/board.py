@@ -42,13 +42,14 @@ class Board:
         self._needs = (size.cpu_mhz, size.memory_mb, size.disk_mb, len(demand.ports), static)
         self.need: Counts = np.array(self._needs, np.int64)
 
-        live = [each for each in work.relevant[version.job] if each.live]
-        rows = self.rows(each for each in live if each.group == group_name)
+        own = work.holders_in_group[version.job, group_name]
+        rows = self.rows(each for each in own if each.desired == "run")
         self._siblings = self._per_node(rows)
         self.distinct = list(distinct_rules(matrix, job, group))
         self.censuses: list[Census] = [*self.distinct]
         self.censuses += spread_rules(matrix, job, group, self.candidates)
         for census in self.censuses:
+            live = (each for each in work.relevant[version.job] if each.live)
             census.add_all(self.rows(live) if census.whole_job else rows)
         self.scores = self._score_all()
 

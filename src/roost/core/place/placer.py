@@ -81,7 +81,8 @@ class Placer:
             return self._choose(ask) is not None
 
     def place(self, ask: Ask, only_explain: bool = False) -> Spot | None:
-        plain = not (ask.leaving or ask.node_id or self._volumes)
+        particular = self._volumes is not None and self._volumes.is_particular(ask.slot)
+        plain = not (ask.leaving or ask.node_id or particular)
         if plain and self._full:
             return None
         credits: dict[int, Counts] = {}
@@ -153,9 +154,10 @@ class Placer:
             return None
         if ask.node_id:
             return self._choose_given(ask)
-        if not board.matrix.nodes:
+        with_volumes = self._volumes.nodes(ask.slot, ask.leaving) if self._volumes else None
+        if not board.matrix.nodes or with_volumes == []:
             return None
-        leanings = self._leanings(ask)
+        leanings = self._leanings(ask, with_volumes)
         scores = board.scores if leanings is None else board.scores + leanings
         row = int(scores.argmax())
         if (best := scores.item(row)) > -np.inf:
@@ -177,10 +179,10 @@ class Placer:
         victims = self._preemptor and self._preemptor.victims(ask.node_id, board.lacking(row))
         return _Choice(row, 0, victims) if victims else None
 
-    def _leanings(self, ask: Ask) -> Scores | None:
+    def _leanings(self, ask: Ask, with_volumes: list[str] | None) -> Scores | None:
         """What is added to each node's score for this one allocation, if anything."""
         board, matrix = self._board, self._board.matrix
-        if not (board.censuses or ask.avoid or ask.prefer or self._volumes):
+        if not (board.censuses or ask.avoid or ask.prefer or with_volumes):
             return None
         leanings = np.zeros(len(matrix.nodes))
         for census in board.censuses:
@@ -188,8 +190,8 @@ class Placer:
         for node_id, amount in (ask.avoid, -score.OVERRIDING), (ask.prefer, score.OVERRIDING):
             if (row := matrix.row_of.get(node_id)) is not None:
                 leanings[row] += amount
-        if self._volumes:
-            leanings[~matrix.rows_mask(self._volumes.nodes(ask.slot, ask.leaving))] = -np.inf
+        if with_volumes:
+            leanings[~matrix.rows_mask(with_volumes)] = -np.inf
         return leanings
 
     def _evict_best(self, preemptor: Preemptor, merits: Scores) -> _Choice | None:

@@ -51,6 +51,12 @@ class Volumes:
         self._namespace = version.spec.namespace
         self._group = group
         self._requests = [group.volumes[name] for name in sorted(group.volumes)]
+        self._per_alloc = any(each.per_alloc for each in self._requests)
+
+    def is_particular(self, slot: int) -> bool:
+        """Whether the slot asks for other volumes than a new slot would."""
+        claims = self._work.claims_of_slot[self._job, self._group.name, slot]
+        return self._per_alloc or bool(claims)
 
     def exist_on(self, node_id: str) -> bool:
         return all(any(self._candidates(each, 0, node_id)) for each in self._requests)

@@ -48,8 +48,8 @@ class SystemGroup(GroupReconciler):
     @cached_property
     def _stopping(self) -> dict[str, list[Allocation]]:
         stopping: dict[str, list[Allocation]] = {}
-        for each in self._work.relevant[self._version.job]:
-            if each.group == self.name and each.desired != "run" and not each.ended:
+        for each in self._work.holders_in_group[self._version.job, self.name]:
+            if each.desired != "run":
                 stopping.setdefault(each.node_id, []).append(each)
         return stopping
 
