@@ -1,0 +1,84 @@
+"""What the agent and the resolver agree on: names, and one JSON object a line on a Unix socket.
+
+The resolver opens with Hello, and answers each Update with Applied. An Update is the whole wanted
+state, so repeating one does no harm.
+
+A resolver outlives upgrades of the agent, which replaces one of another VERSION. Any change to a
+message but Hello, which must stay as it is, needs a new VERSION.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+VERSION = 1
+SOCKET_NAME = "socket"
+MAX_LINE_BYTES = 2**26
+
+ADDRESS = "127.0.0.11"
+"""Where a task finds the resolver, on port 53."""
+DOMAIN = "roost.internal"
+"""A task's first search domain. Every service's name is known with and without it."""
+HOST_CONF = "/etc/resolv.conf"
+
+
+class Service(NamedTuple):
+    address: str
+    replicas: Sequence[str]  # The addresses of those that are serving.
+
+
+Zones = Mapping[str, Mapping[str, Service]]
+"""Services by network, then by name."""
+
+
+class Listener(NamedTuple):
+    namespace: str  # The path of an allocation's network namespace.
+    networks: Sequence[str]  # The first that has a name answers for it.
+    servers: Sequence[str] = ()  # Asked for other names, in place of the host's resolvers.
+
+
+class Hello(NamedTuple):
+    version: int
+
+
+class Update(NamedTuple):
+    zones: Zones
+    listeners: Mapping[str, Listener]  # By allocation.
+
+
+class Applied(NamedTuple):
+    failures: dict[str, str]  # Why an allocation has no listener.
+
+
+Message = Hello | Update | Applied
+
+
+def encode(message: Message) -> bytes:
+    return json.dumps({"type": type(message).__name__, **message._asdict()}).encode() + b"\n"
+
+
+def decode(line: bytes) -> Message:
+    """Raises ValueError for anything but a message."""
+    try:
+        match json.loads(line):
+            case {"type": "Hello", "version": int(version)}:
+                return Hello(version)
+            case {"type": "Applied", "failures": dict(failures)}:
+                return Applied(failures)
+            case {"type": "Update", "zones": dict(zones), "listeners": dict(listeners)}:
+                return Update(
+                    {
+                        network: {name: Service(*fields) for name, fields in zone.items()}
+                        for network, zone in zones.items()
+                    },
+                    {allocation: Listener(*fields) for allocation, fields in listeners.items()},
+                )
+    except (AttributeError, TypeError):
+        pass
+    raise ValueError(f"not a message of version {VERSION}: {line[:80]!r}")
+
+
+def conf_values(conf: str, *keywords: str) -> list[list[str]]:
+    """The words after one of `keywords`, for each such line of a resolv.conf."""
+    lines = (line.partition("#")[0].partition(";")[0].split() for line in conf.splitlines())
+    return [words[1:] for words in lines if len(words) > 1 and words[0] in keywords]
