@@ -163,7 +163,7 @@ class Executor:
         if previous:
             more |= self._succeed(group, want, previous, new_id)
         if spot.victims:
-            more["evicted"] = self._evict(version, group, spot.victims, new_id)
+            more["evicted"] = self._evict(group, spot.victims, new_id)
         if ask.leaving or spot.victims:
             holders = [work.allocations[each.id] for each in (*ask.leaving, *spot.victims)]
             # One that was itself waiting had only a promise of its room, and passes that on.
@@ -212,11 +212,10 @@ class Executor:
             "inherits": (previous.id, *passed_on) if _keeps_disk(group) else (),
         }
 
-    def _evict(
-        self, version: JobVersion, group: Group, victims: Sequence[Allocation], new_id: str
-    ) -> tuple[str, ...]:
+    def _evict(self, group: Group, victims: Sequence[Allocation], new_id: str) -> tuple[str, ...]:
         evicted = [each for each in victims if each.live]
-        reason = f"it was evicted for job {version.spec.id}, of priority {version.spec.priority}"
+        spec = self._acting[0].spec
+        reason = f"it was evicted for job {spec.id}, of priority {spec.priority}"
         for each in evicted:
             allocations.stop(self._work, each, reason, desired="evict", evicted_by=new_id)
         changes = self.changes[group.name]

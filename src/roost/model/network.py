@@ -3,11 +3,13 @@
 An address is an integer here, and text only where a person or the kernel reads it.
 """
 
+import re
 from ipaddress import IPv4Address, IPv4Network
 from typing import Literal
 
 from roost.model.record import Record, Stored
 
+NETWORK_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}")
 INGRESS = "ingress"
 INGRESS_SUBNET = "10.207.0.0/16"
 AUTOMATIC_SUBNETS = "10.208.0.0/12"

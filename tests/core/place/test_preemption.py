@@ -129,3 +129,12 @@ def test_a_preemptor_that_is_replaced_before_it_starts_passes_its_wait_on(one):
     one.submit(job(priority=90, memory=900))
     one.submit(job(priority=90, memory=900, release=2))
     assert [each.after for each in one.live()] == [(victim.id,)]
+
+
+def test_an_old_version_evicts_at_its_jobs_present_priority(one):
+    (old,) = one.deploy(job(priority=80, memory=900))
+    one.submit(job(priority=20, memory=5000))
+    one.do(commands.FailDeployment(one.deployment().id))
+    one.deploy(job("rival", memory=900))
+    assert (evicted(one), one.live(), len(one.live("rival"))) == (["web"], [], 1)
+    assert one.fresh(old).status == "complete"

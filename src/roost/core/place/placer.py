@@ -60,8 +60,10 @@ class Placer:
         joins = group.has_namespace and bool(group.overlays or group.ingress_ports)
         self.joining = Joining(work, version, group) if joins else None
         self._preemptor = None
-        if may_preempt(work, version.spec.type, version.spec.priority):
-            self._preemptor = Preemptor(work, version.spec.priority, board.room_of)
+        # A job has one priority, whichever version is placed, or two could evict each other.
+        priority = (work.current_version(version.job) or version).spec.priority
+        if may_preempt(work, version.spec.type, priority):
+            self._preemptor = Preemptor(work, priority, board.room_of)
         self._eviction_costs: Scores | None = None
         self._full = False  # No node has room, unless a slot brings its own.
         self._short: dict[int, Mask] = {}  # What nodes lacked even with a slot's own room.
