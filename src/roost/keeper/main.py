@@ -4,7 +4,6 @@ It serves one agent at a time, the newest. It exits when it has neither runs nor
 folder is deleted, nobody could ever stop its runs again, so it kills them and exits.
 """
 
-import ctypes
 import fcntl
 import os
 import signal
@@ -14,12 +13,12 @@ from pathlib import Path
 
 from roost.keeper import wire
 from roost.keeper.connection import Connection
+from roost.keeper.namespaces import adopt_orphans
 from roost.keeper.poller import Poller
 from roost.keeper.records import NewerFormat, Records
 from roost.keeper.runs import Runs
 from roost.keeper.spawn import raise_file_limit, reset_signals
 
-_PR_SET_CHILD_SUBREAPER = 36
 _FOLDER_CHECK_NS = 2 * 10**9
 _FIRST_AGENT_WAIT_NS = 10 * 10**9
 
@@ -105,6 +104,5 @@ def main(folder_name: str) -> None:
         os._exit(0)
     os.setsid()
     os.dup2(crash_log, sys.stderr.fileno())
-    # Orphans of tasks then become our children, and not init's.
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    adopt_orphans()
     keeper.serve()

@@ -11,6 +11,7 @@ import signal
 import socket
 from typing import NoReturn
 
+from roost.keeper import namespaces
 from roost.keeper.processes import RUN_VARIABLE, run_mark
 from roost.keeper.wire import Start
 
@@ -67,6 +68,15 @@ def _become(start: Start, stdout: str, stderr: str, gate: int) -> NoReturn:
             for target, path in enumerate((os.devnull, stdout, stderr)):
                 os.dup2(os.open(path, os.O_RDWR), target)
             resource.setrlimit(resource.RLIMIT_NOFILE, _INHERITED_FILE_LIMITS)
+            if start.netns:
+                step = f"join the network namespace {start.netns}"
+                namespaces.join_network(start.netns)
+            if start.files:
+                step = "make a mount namespace"
+                namespaces.separate_mounts()
+                for path, source in start.files.items():
+                    step = f"mount {source} on {path}"
+                    namespaces.bind(source, path)
             step = f"enter the folder {start.work_dir}"
             os.chdir(start.work_dir)
             if start.uid is not None and start.gids:

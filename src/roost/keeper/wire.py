@@ -5,14 +5,15 @@ opens with Hello and the Status of every run that it knows, closed by Listed. It
 at each change. Repeating any message does no harm.
 
 A keeper outlives upgrades of the agent. So either side ignores fields that it does not know, a new
-field needs a default, and any other change needs a new VERSION.
+field needs a default, and any other change needs a new VERSION. So does a field that an older
+keeper must not ignore, such as one that confines a task.
 """
 
 import json
 import time
 from typing import Any, Literal, NamedTuple
 
-VERSION = 2
+VERSION = 3
 SOCKET_NAME = "socket"
 
 
@@ -36,6 +37,8 @@ class Start(NamedTuple):
     deadline_ns: int | None = None
     signal: int = 0
     timeout_ns: int = 0
+    netns: str = ""  # The file of a network namespace to join.
+    files: dict[str, str] | None = None  # At each of these paths the run alone sees another file.
 
 
 class Stop(NamedTuple):

@@ -16,6 +16,7 @@ from roost.node.drivers.driver import CannotStart, Driver
 from roost.node.environment import task_environment
 from roost.node.folders import AllocationFolders
 from roost.node.interpolation import Scope, UnknownReference
+from roost.node.sandbox import Sandbox
 from roost.runner.events import (
     LimitRun,
     RunEnded,
@@ -47,10 +48,12 @@ class Launcher:
     folders: AllocationFolders
     inherited: Mapping[str, str]
 
-    def prepare(self, start: StartRun, node: Fingerprint) -> wire.Start | RunFailed:
+    def prepare(
+        self, start: StartRun, node: Fingerprint, sandbox: Sandbox | None = None
+    ) -> wire.Start | RunFailed:
         """Makes the task's folders and works out its command. It may block."""
         try:
-            return self._prepare(start, node)
+            return self._prepare(start, node, sandbox)
         except CannotStart as error:
             return RunFailed(start.run, error.stage, str(error))
         except UnknownReference as error:
@@ -68,7 +71,7 @@ class Launcher:
         env = task_environment(StartRun("", assignment, job, spec), node, folders, {})
         return Scope(node, {k: v for k, v in env.items() if task or k not in _TASK_VARIABLES})
 
-    def _prepare(self, start: StartRun, node: Fingerprint) -> wire.Start:
+    def _prepare(self, start: StartRun, node: Fingerprint, sandbox: Sandbox | None) -> wire.Start:
         task = start.task
         driver = self._driver(task.driver)
         if kill_signal(task) not in signal.Signals.__members__:
@@ -101,6 +104,8 @@ class Launcher:
             deadline_ns=start.deadline_ns,
             signal=_signal_number(kill_signal(task)),
             timeout_ns=task.kill_timeout_ns,
+            netns=str(sandbox.netns) if sandbox else "",
+            files={path: str(file) for path, file in sandbox.files.items()} if sandbox else None,
         )
 
     def _driver(self, name: str) -> Driver:

@@ -26,6 +26,7 @@ class RunEnded(Record, frozen=True):
     signal: int = 0
     earlier_boot: bool = False
     expired: bool = False  # The keeper stopped it at its deadline, or for that never started it.
+    out_of_memory: bool = False  # It failed after the kernel killed a process at its memory limit.
 
 
 StartStage = Literal["Failed Validation", "Setup Failure", "Driver Failure"]

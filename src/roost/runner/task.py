@@ -78,7 +78,7 @@ def ended(task: TaskRecord, end: RunEnded, context: Context) -> TaskRecord:
     done = context.is_batch and clean and not task.suspended
     if end.earlier_boot and not done:
         return vanished(task, context)
-    task = noted(task, _terminated(end))
+    task = noted(task, _terminated(end, context.spec))
     if context.ending:
         return _killed(task, context.now_ns)
     if done:
@@ -134,12 +134,16 @@ def _count_failure(task: TaskRecord) -> TaskRecord:
     return replace(task, state=replace(task.state, failures=task.state.failures + 1))
 
 
-def _terminated(end: RunEnded) -> TaskEvent:
+def _terminated(end: RunEnded, spec: Task) -> TaskEvent:
     if end.exit_code is None:
+        code = UNKNOWN_EXIT_CODE
         message = "The task ended while no keeper was its parent, so its exit status is unknown"
-        return TaskEvent("Terminated", end.at_ns, message, UNKNOWN_EXIT_CODE)
-    message = f"Exit Code: {end.exit_code}" + (f", Signal: {end.signal}" if end.signal else "")
-    return TaskEvent("Terminated", end.at_ns, message, end.exit_code, end.signal)
+    else:
+        code = end.exit_code
+        message = f"Exit Code: {code}" + (f", Signal: {end.signal}" if end.signal else "")
+    if end.out_of_memory:
+        message += f", OOM Killed: it needed more than its {spec.resources.memory_mb} MB of memory"
+    return TaskEvent("Terminated", end.at_ns, message, code, end.signal)
 
 
 def _interrupted(task: TaskRecord, context: Context) -> TaskRecord:

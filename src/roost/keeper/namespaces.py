@@ -1,0 +1,41 @@
+"""Moves the calling process between namespaces. Python has calls for this only from 3.12 on."""
+
+import ctypes
+import os
+
+_CLONE_NEWNS = 0x00020000
+_CLONE_NEWNET = 0x40000000
+_MS_BIND = 0x1000
+_MS_REC = 0x4000
+_MS_SLAVE = 0x80000
+_PR_SET_CHILD_SUBREAPER = 36
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def adopt_orphans() -> None:
+    """Descendants that lose their parent then become our children, and not init's."""
+    _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def join_network(path: str) -> None:
+    namespace = os.open(path, os.O_RDONLY)
+    _check(_libc.setns(namespace, _CLONE_NEWNET))
+    os.close(namespace)
+
+
+def separate_mounts() -> None:
+    """The machine's later mounts still reach us, but ours do not reach the machine."""
+    _check(_libc.unshare(_CLONE_NEWNS))
+    _check(_libc.mount(None, b"/", None, ctypes.c_ulong(_MS_REC | _MS_SLAVE), None))
+
+
+def bind(source: str, target: str) -> None:
+    paths = os.fsencode(source), os.fsencode(target)
+    _check(_libc.mount(*paths, None, ctypes.c_ulong(_MS_BIND), None))
+
+
+def _check(result: int) -> None:
+    if result:
+        number = ctypes.get_errno()
+        raise OSError(number, os.strerror(number))
