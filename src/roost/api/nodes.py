@@ -18,13 +18,14 @@ routes = web.RouteTableDef()
 
 @routes.get("/v1/nodes")
 async def list_nodes(request: web.Request) -> web.StreamResponse:
-    index = await watch(request, Topic("nodes"))
+    index = await watch(request, Topic("nodes"), Topic("peers"))
     return await reply_nodes(request, state_of(request).nodes, index)
 
 
 @routes.get("/v1/node/{id}")
 async def read_node(request: web.Request) -> web.Response:
-    index = await watch(request, Topic("nodes", "row", request.match_info["id"]), Topic("volumes"))
+    own = (Topic(table, "row", request.match_info["id"]) for table in ("nodes", "peers"))
+    index = await watch(request, *own, Topic("volumes"))
     state = state_of(request)
     return reply(request, node_view(state, row_of(request, state.nodes, "node")), index)
 
@@ -40,5 +41,6 @@ async def list_allocations(request: web.Request) -> web.StreamResponse:
 async def reply_nodes(
     request: web.Request, found: Iterable[Node], index: int
 ) -> web.StreamResponse:
-    view = partial(node_stub, resources=flag(request, "resources"), os=flag(request, "os"))
+    resources, os = flag(request, "resources"), flag(request, "os")
+    view = partial(node_stub, state_of(request), resources=resources, os=os)
     return await reply_list(request, found, view, index)

@@ -48,7 +48,7 @@ async def read_pool(request: web.Request) -> web.Response:
 
 @routes.get("/v1/node/pool/{id}/nodes")
 async def list_nodes(request: web.Request) -> web.StreamResponse:
-    index = await watch(request, Topic("nodes"))
+    index = await watch(request, Topic("nodes"), Topic("peers"))
     state = state_of(request)
     name = row_of(request, state.pools, "node pool").spec.name
     found = [each for each in state.nodes if name in ("all", each.fingerprint.node_pool)]

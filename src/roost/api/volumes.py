@@ -78,7 +78,7 @@ async def list_claims(request: web.Request) -> web.StreamResponse:
         and (not group or each.group == group)
         and (not name or each.source == name)
     ]
-    return await reply_list(request, found, claim_view, index)
+    return await reply_list(request, found, partial(claim_view, state_of(request)), index)
 
 
 @routes.delete("/v1/volumes/claim/{id}")

@@ -86,13 +86,22 @@ def event_text(event: Json) -> str:
 
 def port_addresses(allocation: Json) -> dict[str, str]:
     """Each port's `host:port` by its label, or its URL where the label names a web protocol."""
-    shared = (allocation.get("AllocatedResources") or {}).get("Shared") or {}
     addresses = {}
-    for port in shared.get("Ports") or ():
+    for port in _ports(allocation):
         label, host = port["Label"], port["HostIP"]
         address = f"[{host}]:{port['Value']}" if ":" in host else f"{host}:{port['Value']}"
         addresses[label] = f"{label}://{address}" if label in ("http", "https") else address
     return addresses
+
+
+def ingress_labels(allocation: Json) -> set[str]:
+    """The labels of its ports that answer on every node."""
+    return {port["Label"] for port in _ports(allocation) if port["HostNetwork"] == "ingress"}
+
+
+def _ports(allocation: Json) -> list[Json]:
+    shared = (allocation.get("AllocatedResources") or {}).get("Shared") or {}
+    return shared.get("Ports") or []
 
 
 def placement_failures(failed_groups: Mapping[str, Json], per_node: bool) -> Iterator[str]:

@@ -22,6 +22,7 @@ from roost.model.node import ConfiguredVolume
     type=click.Path(file_okay=False, path_type=Path),
     help="Keep jobs and logs in this folder. Default: a temporary one, removed on exit.",
 )
+@flags.cluster_range
 @flags.host_volumes
 def command(
     file: str | None,
@@ -29,6 +30,7 @@ def command(
     variable_files: tuple[str, ...],
     bind: tuple[str, int],
     data_dir: Path | None,
+    cluster_range: str | None,
     host_volumes: dict[str, ConfiguredVolume],
 ) -> None:
     """Start a server and a node in one process, and run the job in FILE on them.
@@ -54,4 +56,4 @@ def command(
         if data_dir is None:
             temporary = tempfile.TemporaryDirectory(prefix="roost-", ignore_cleanup_errors=True)
             data_dir = Path(stack.enter_context(temporary))
-        run_dev_cluster(bind, data_dir.absolute(), host_volumes, job)
+        run_dev_cluster(bind, data_dir.absolute(), cluster_range, host_volumes, job)

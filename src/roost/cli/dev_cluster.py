@@ -31,12 +31,17 @@ _Daemon = Callable[[asyncio.Event, Callable[..., None]], Coroutine[Any, Any, Non
 def run_dev_cluster(
     bind: tuple[str, int],
     data_dir: Path,
+    cluster_range: str | None,
     host_volumes: dict[str, ConfiguredVolume],
     job: ReviewedJob | None,
 ) -> None:
     host, port = bind
     config = ServerConfig(
-        host=host, port=port, data_dir=data_dir / "server", token=token_in("ROOST_TOKEN")
+        host=host,
+        port=port,
+        data_dir=data_dir / "server",
+        token=token_in("ROOST_TOKEN"),
+        cluster_range=cluster_range,
     )
     under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
     run_daemon(

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import click
 
 from roost.model.duration import parse_duration
+from roost.model.network import DEFAULT_CLUSTER_RANGE
 from roost.model.node import ConfiguredVolume
 from roost.model.problem import quoted
 
@@ -91,6 +92,12 @@ bind = click.option(
     show_default=True,
     metavar="HOST:PORT",
     help="Where to serve the API. Port 0 picks a free one.",
+)
+cluster_range = click.option(
+    "--cluster-range",
+    metavar="CIDR",
+    help="Unused addresses for nodes and services on overlay networks, fixed at the first start. "
+    f"Default: {DEFAULT_CLUSTER_RANGE}.",
 )
 server = click.option(
     "--server", metavar="URL", help="The server to join. Default: the one that other commands use."

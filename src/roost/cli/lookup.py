@@ -61,6 +61,10 @@ def find_pool(client: Client, typed: str) -> str:
     return pick("node pool", typed, [pool["Name"] for pool in client.get(route("node", "pools"))])
 
 
+def find_network(client: Client, typed: str) -> str:
+    return pick("network", typed, [each["Name"] for each in client.get(route("networks"))])
+
+
 def find_deployment(client: Client, typed: str) -> Json:
     """A job's name stands for its latest deployment. A whole name outranks the start of an id."""
     jobs = [job["ID"] for job in client.get(route("jobs"))]
@@ -80,12 +84,18 @@ def confirm_guess(typed: str, verb: str, name: str, identifier: str = "") -> Non
     """Ask before harm is done to something that was named by less than its name or short id."""
     if typed == name or (identifier and typed.startswith(short(identifier))):
         return
+    whole = name if name.startswith(typed) else f"{short(identifier)} ({name})"
+    confirm(
+        f"{verb.capitalize()} {quoted(name)}?",
+        f"{quoted(typed)} is only the start of {quoted(whole)}; add --yes to {verb} it",
+    )
+
+
+def confirm(question: str, refusal: str) -> None:
+    """Fails with `refusal` where there is nobody to ask."""
     if not (sys.stdin and sys.stdin.isatty()):
-        whole = name if name.startswith(typed) else f"{short(identifier)} ({name})"
-        raise Failure(
-            f"{quoted(typed)} is only the start of {quoted(whole)}; add --yes to {verb} it"
-        )
-    if not click.confirm(f"{verb.capitalize()} {quoted(name)}?"):
+        raise Failure(refusal)
+    if not click.confirm(question):
         raise Failure("nothing was changed")
 
 
@@ -176,6 +186,11 @@ def complete_volume(client: Client, typed: str) -> list[str]:
 @_completer
 def complete_claim(client: Client, typed: str) -> list[str]:
     return [short(claim["ID"]) for claim in client.get(route("volumes", "claims")) or ()]
+
+
+@_completer
+def complete_network(client: Client, typed: str) -> list[str]:
+    return [network["Name"] for network in client.get(route("networks"))]
 
 
 @_completer

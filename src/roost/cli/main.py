@@ -18,6 +18,7 @@ COMMANDS = {
     "deployment": "Inspect, promote, pause and fail the rollouts of new versions.",
     "alloc": "Inspect allocations, read their logs, or replace one.",
     "node": "Start a node, or inspect, drain and pool the cluster's nodes.",
+    "network": "Create, inspect and remove overlay networks.",
     "volume": "Create, inspect and delete host volumes and the claims on them.",
     "scheduler": "Show or change how the cluster places work.",
     "system": "Look after the cluster's own records.",

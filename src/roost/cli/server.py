@@ -26,8 +26,15 @@ from roost.cli.command import Command
     metavar="DURATION",
     help="How long a node may be silent before it is down.",
 )
+@flags.cluster_range
 @click.option("--no-tls", is_flag=True, help="Serve plain HTTP on an address other than loopback.")
-def command(bind: tuple[str, int], data_dir: Path, heartbeat_timeout_ns: int, no_tls: bool) -> None:
+def command(
+    bind: tuple[str, int],
+    data_dir: Path,
+    heartbeat_timeout_ns: int,
+    cluster_range: str | None,
+    no_tls: bool,
+) -> None:
     """Start a server, which keeps the cluster's state and decides what runs where.
 
     Its first start takes ROOST_TOKEN as the administrator's token, or makes one and keeps it in
@@ -49,6 +56,7 @@ def command(bind: tuple[str, int], data_dir: Path, heartbeat_timeout_ns: int, no
         data_dir=data_dir.absolute(),
         token=token_in("ROOST_TOKEN"),
         heartbeat_timeout_ns=heartbeat_timeout_ns,
+        cluster_range=cluster_range,
         no_tls=no_tls,
     )
     run_daemon(lambda stop: run_server(config, stop))

@@ -1,6 +1,6 @@
 """Allocations, whole and as the stubs of a list."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from roost.api.views import Json
 from roost.api.views.jobs import job_view
@@ -9,9 +9,9 @@ from roost.api.views.times import stamps, timestamp
 from roost.model.allocation import Allocation
 from roost.model.job import Group
 from roost.model.messages import CheckResult
+from roost.model.network import INGRESS, address_text
 from roost.model.record import SECOND
 from roost.model.registration import slot_name
-from roost.model.resources import PortLease
 from roost.state.committed import Committed
 
 _DESCRIPTIONS = {
@@ -68,14 +68,14 @@ class AllocationViews:
         version = self._versions[allocation.job_index]
         if allocation.job_index not in self._jobs:
             self._jobs[allocation.job_index] = job_view(self._state, version)
-        size, address = allocation.resources, self._address(allocation)
+        size = allocation.resources
         task_resources = {
             task.name: {
                 "CPU": task.resources.cpu,
                 "MemoryMB": task.resources.memory_mb,
                 "MemoryMaxMB": task.resources.memory_max_mb,
                 "DiskMB": 0,
-                "Networks": _networks(address, allocation.ports, task.name),
+                "Networks": self._networks(allocation, task.name),
             }
             for task in self._group(allocation).tasks
         }
@@ -84,14 +84,14 @@ class AllocationViews:
             "DeploymentID": allocation.deployment_id,
             "PreviousAllocation": allocation.previous_id,
             "AllocModifyIndex": allocation.modify_index,
-            "NetworkStatus": None,
+            "NetworkStatus": _network_status(allocation),
             "Metrics": _metrics(allocation),
             "TaskResources": task_resources,
             "Resources": {
                 "CPU": size.cpu_mhz,
                 "MemoryMB": size.memory_mb,
                 "DiskMB": size.disk_mb,
-                "Networks": _networks(address, allocation.ports, None),
+                "Networks": self._networks(allocation, None),
             },
         }
 
@@ -118,17 +118,31 @@ class AllocationViews:
                     "MemoryMB": task.resources.memory_mb,
                     "MemoryMaxMB": task.resources.memory_max_mb,
                 },
-                "Networks": _networks(address, allocation.ports, task.name),
+                "Networks": self._networks(allocation, task.name),
             }
             for task in self._group(allocation).tasks
         }
-        ports = [_port(each) | {"HostIP": address} for each in allocation.ports if not each.task]
+        ports = [port | {"HostIP": address} for port, _ in _ports(allocation, "")]
         shared = {
             "DiskMB": allocation.resources.disk_mb,
-            "Networks": _networks(address, allocation.ports, ""),
+            "Networks": self._networks(allocation, ""),
             "Ports": ports or None,
         }
         return {"Tasks": tasks, "Shared": shared}
+
+    def _networks(self, allocation: Allocation, task: str | None) -> list[Json] | None:
+        """Of one task, of the group itself for "", or of everything for None."""
+        group, ports = self._group(allocation), _ports(allocation, task)
+        if not ports and (task or not group.has_namespace):
+            return None
+        network = {
+            "Mode": group.networks[0].mode if group.has_namespace else "host",
+            "IP": self._address(allocation),
+            "MBits": 0,
+            "ReservedPorts": [port for port, static in ports if static] or None,
+            "DynamicPorts": [port for port, static in ports if not static] or None,
+        }
+        return [network]
 
 
 def check_view(allocation: Allocation, result: CheckResult) -> Json:
@@ -183,18 +197,22 @@ def _reschedules(allocation: Allocation) -> Json | None:
     return {"Events": events} if events else None
 
 
-def _networks(address: str, ports: Sequence[PortLease], task: str | None) -> list[Json] | None:
-    """Of one task, of the group itself for "", or of everything for None."""
-    own = [each for each in ports if task is None or each.task == task]
-    network = {
-        "Mode": "host",
-        "IP": address,
-        "MBits": 0,
-        "ReservedPorts": [_port(each) for each in own if each.static] or None,
-        "DynamicPorts": [_port(each) for each in own if not each.static] or None,
-    }
-    return [network] if own else None
+def _network_status(allocation: Allocation) -> Json | None:
+    """Only while it has its addresses, since others will have them next."""
+    attachments = [
+        {"Network": each.network, "Address": address_text(each.address), "Services": each.services}
+        for each in allocation.attachments
+    ]
+    if not attachments:
+        return None
+    return {"Address": attachments[0]["Address"], "Attachments": attachments}
 
 
-def _port(lease: PortLease) -> Json:
-    return {"Label": lease.label, "Value": lease.value, "To": lease.to, "HostNetwork": "default"}
+def _ports(allocation: Allocation, task: str | None) -> list[tuple[Json, bool]]:
+    """Each with whether it is static."""
+    return [
+        ({"Label": p.label, "Value": p.value, "To": p.to, "HostNetwork": network}, p.static)
+        for network, leases in (("default", allocation.ports), (INGRESS, allocation.published))
+        for p in leases
+        if task in (None, p.task)
+    ]

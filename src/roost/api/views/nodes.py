@@ -3,6 +3,7 @@
 from roost.api.views import NOMAD_VERSION, Json
 from roost.api.views.times import timestamp
 from roost.api.views.volumes import node_volumes_view
+from roost.model.network import Peer, address_text
 from roost.model.node import Drain, Fingerprint, Node
 from roost.model.record import SECOND
 from roost.state.tables import Tables
@@ -15,7 +16,7 @@ _NOTHING_RESERVED = {
 }
 
 
-def node_stub(node: Node, resources: bool = False, os: bool = False) -> Json:
+def node_stub(state: Tables, node: Node, resources: bool = False, os: bool = False) -> Json:
     own = node.fingerprint
     drivers: Json = {
         name: {
@@ -41,6 +42,7 @@ def node_stub(node: Node, resources: bool = False, os: bool = False) -> Json:
         "Drain": node.drain is not None,
         "LastDrain": node.last_drain and _last_drain(node.last_drain),
         "Drivers": drivers,
+        "Networking": _networking(own, state.peers.get(node.id)),
         "CreateIndex": node.create_index,
         "ModifyIndex": node.modify_index,
     }
@@ -56,7 +58,7 @@ def node_view(state: Tables, node: Node) -> Json:
         {"Timestamp": timestamp(each.at_ns), "Subsystem": "Cluster", "Message": each.message}
         for each in node.events
     ]
-    return node_stub(node, resources=True) | {
+    return node_stub(state, node, resources=True) | {
         "Attributes": node.fingerprint.attributes,
         "Meta": node.fingerprint.meta,
         "Events": events,
@@ -65,6 +67,16 @@ def node_view(state: Tables, node: Node) -> Json:
         "DrainStrategy": node.drain and _drain_strategy(node.drain),
         "HostVolumes": node_volumes_view(state, node.id),
         "StatusUpdatedAt": node.status_changed_ns // SECOND,
+    }
+
+
+def _networking(node: Fingerprint, peer: Peer | None) -> Json:
+    return {
+        "Bridge": node.bridge,
+        "Overlay": node.overlay,
+        "Note": node.network_note,
+        "OverlayAddress": address_text(peer.address) if peer else "",
+        "Fenced": bool(peer and peer.fence_index),
     }
 
 
@@ -96,7 +108,7 @@ def _resources(node: Fingerprint) -> Json:
         },
         "Memory": {"MemoryMB": node.capacity.memory_mb},
         "Disk": {"DiskMB": node.capacity.disk_mb},
-        "Networks": [{"Mode": "host", "IP": node.address}],
+        "Networks": [{"Mode": "host", "IP": node.address}] + [{"Mode": "bridge"}] * node.bridge,
         "MinDynamicPort": node.min_dynamic_port,
         "MaxDynamicPort": node.max_dynamic_port,
     }

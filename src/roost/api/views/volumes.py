@@ -52,7 +52,8 @@ def node_volumes_view(state: Tables, node_id: str) -> Json | None:
     } or None
 
 
-def claim_view(claim: Claim) -> Json:
+def claim_view(state: Tables, claim: Claim) -> Json:
+    volume = state.volumes.get(claim.volume_id)
     namespace, job_id = split_job_key(claim.job)
     return {
         "ID": claim.id,
@@ -62,6 +63,7 @@ def claim_view(claim: Claim) -> Json:
         "Slot": claim.slot,
         "AllocID": claim.allocation_id,
         "VolumeID": claim.volume_id,
+        "NodeID": volume.node_id if volume else "",
         "VolumeName": claim.source,
         "CreateIndex": claim.create_index,
         "ModifyIndex": claim.modify_index,

@@ -8,6 +8,7 @@ from roost.cli.command import Command, Failure
 from roost.cli.describe import (
     allocation_rows,
     allocation_status,
+    ingress_labels,
     port_addresses,
     standing,
     task_states,
@@ -32,7 +33,7 @@ from roost.model.problem import quoted
 @click.argument("allocation", required=False, shell_complete=complete_allocation)
 @flags.as_json
 def command(allocation: str | None, as_json: bool) -> None:
-    """List the allocations, or show ALLOCATION with its ports, its checks and its tasks' events.
+    """List the allocations, or show ALLOCATION with its addresses, checks and tasks' events.
 
     \b
     Examples:
@@ -86,9 +87,7 @@ def _print_allocation(allocation: Json) -> None:
             "Created": f"{clock_time(allocation['CreateTime'])} ({ago(allocation['CreateTime'])})",
         }
     )
-    if addresses := port_addresses(allocation):
-        print_heading("Ports")
-        print_fields(addresses)
+    _print_addresses(allocation)
     if allocation["Checks"]:
         print_heading("Checks")
         columns = ("Service", "Check", "Status", "Output")
@@ -96,6 +95,17 @@ def _print_allocation(allocation: Json) -> None:
     resources = (allocation.get("AllocatedResources") or {}).get("Tasks") or {}
     for name, state in task_states(allocation).items():
         _print_task(name, state, resources.get(name))
+
+
+def _print_addresses(allocation: Json) -> None:
+    if attachments := (allocation.get("NetworkStatus") or {}).get("Attachments"):
+        print_heading("Networks")
+        print_table([each | {"Services": ", ".join(each["Services"])} for each in attachments])
+    if addresses := port_addresses(allocation):
+        for label in ingress_labels(allocation):
+            addresses[label] += " (and on every other node)"
+        print_heading("Ports")
+        print_fields(addresses)
 
 
 def _doubt(allocation: Json) -> str:

@@ -67,11 +67,33 @@ def _basics(node: Json) -> dict[str, str]:
         "Pool": node["NodePool"],
         "Class": node["NodeClass"],
         "Drivers": ",".join(sorted(name for name, driver in drivers if driver["Healthy"])),
+        "Networks": _modes(node["Networking"]),
     }
 
 
+def _modes(networking: Json) -> str:
+    modes = ["host", *(mode.lower() for mode in ("Bridge", "Overlay") if networking[mode])]
+    return ",".join(modes) + (" (fenced)" if networking["Fenced"] else "")
+
+
+def _lacks(node: Json) -> dict[str, str]:
+    """Why it takes no work of some kind."""
+    drivers, networking = sorted(node["Drivers"].items()), node["Networking"]
+    lacks = {name: each["HealthDescription"] for name, each in drivers if not each["Healthy"]}
+    if modes := [mode.lower() for mode in ("Bridge", "Overlay") if not networking[mode]]:
+        lacks[", ".join(modes)] = networking["Note"]
+    return {what: why for what, why in lacks.items() if why}
+
+
 def _print_node(node: Json, allocations: list[Json], verbose: bool) -> None:
-    print_fields({"ID": node["ID"], **_basics(node), "Drain": _drain(node)})
+    addresses = {
+        "Address": node["Address"],
+        "Overlay address": node["Networking"]["OverlayAddress"],
+    }
+    print_fields({"ID": node["ID"], **_basics(node), **addresses, "Drain": _drain(node)})
+    if lacks := _lacks(node):
+        print_heading("Not available")
+        print_fields(lacks)
     print_heading("Resources")
     _print_resources(node["NodeResources"], list(filter(holds_resources, allocations)))
     for title in ("Meta", "Attributes") if verbose else ("Meta",):

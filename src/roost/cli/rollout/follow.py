@@ -8,7 +8,13 @@ from collections.abc import Callable, Iterator
 
 from roost.cli.client import Client, NotFound, Unreachable, route
 from roost.cli.command import Failure
-from roost.cli.describe import event_text, lacks_a_place, port_addresses, task_events
+from roost.cli.describe import (
+    event_text,
+    ingress_labels,
+    lacks_a_place,
+    port_addresses,
+    task_events,
+)
 from roost.cli.explanation import reason_lines, why_command
 from roost.cli.output import Json, print_json, print_table, say, say_wrapped, short, warn
 from roost.cli.rollout.lines import News, is_mishap
@@ -110,7 +116,7 @@ def _report(client: Client, snapshot: Snapshot, verdict: Verdict, as_json: bool)
     if addresses:
         say()
         print_table([row | {"ID": short(row["ID"])} for row in addresses])
-        if len(running) > _MOST_ADDRESSED:
+        if len(running) > _MOST_ADDRESSED and any(row["ID"] for row in addresses):
             say(f"The addresses of {len(running) - _MOST_ADDRESSED} more are not shown.")
 
 
@@ -129,15 +135,23 @@ def _reasons(client: Client, snapshot: Snapshot, verdict: Verdict) -> Iterator[s
 
 
 def _addresses(client: Client, allocations: list[Json]) -> Iterator[Json]:
-    portless = set()
+    """An ingress port is its whole group's, so it comes once, and without an allocation."""
+    seen, told_in_full = set(), set()
     for listed in allocations:
-        if listed["TaskGroup"] in portless:
+        group = listed["TaskGroup"]
+        if group in told_in_full:
             continue
-        ports = port_addresses(client.get(route("allocation", listed["ID"])))
-        if not ports:
-            portless.add(listed["TaskGroup"])
+        allocation = client.get(route("allocation", listed["ID"]))
+        ports, shared = port_addresses(allocation), ingress_labels(allocation)
         for label, address in ports.items():
-            yield {"ID": listed["ID"], "Name": listed["Name"], "Port": label, "Address": address}
+            row = {"ID": listed["ID"], "Name": listed["Name"], "Port": label, "Address": address}
+            if label not in shared:
+                yield row
+            elif group not in seen:
+                yield row | {"ID": "", "Name": f"{listed['JobID']}.{group} (on every node)"}
+        seen.add(group)
+        if ports.keys() <= shared:
+            told_in_full.add(group)
 
 
 def _failing_task(client: Client, snapshot: Snapshot) -> Iterator[str]:

@@ -6,7 +6,7 @@ from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Command
 from roost.cli.describe import claimant
-from roost.cli.lookup import complete_job, list_volumes, pick
+from roost.cli.lookup import complete_job, pick
 from roost.cli.output import print_json, print_table, say, short
 
 
@@ -32,14 +32,14 @@ def command(job: str | None, as_json: bool) -> None:
         return
     if not claims:
         say("There are no claims.")
-    nodes = {volume["ID"]: volume["NodeName"] for volume in list_volumes(client)}
+    nodes = {node["ID"]: node["Name"] for node in client.get(route("nodes"))}
     print_table(
         [
             {
                 "ID": short(claim["ID"]),
                 "Replica": claimant(claim),
                 "Volume": f"{claim['VolumeName']} ({short(claim['VolumeID'])})",
-                "Node": nodes.get(claim["VolumeID"], ""),
+                "Node": nodes.get(claim["NodeID"], short(claim["NodeID"])),
             }
             for claim in claims
         ]

@@ -1,0 +1,56 @@
+"""Overlay networks. Nomad has no such routes."""
+
+from functools import partial
+from operator import attrgetter
+
+from aiohttp import web
+
+from roost.api.replies import reply, reply_list, watch
+from roost.api.requests import Body, read_body, row_of
+from roost.api.services import execute, state_of
+from roost.api.views.networks import network_stub, network_view
+from roost.model.commands import DeleteNetwork, PutNetwork
+from roost.server.watches import Topic
+
+_COUNTS = Topic("networks"), Topic("leases")
+
+routes = web.RouteTableDef()
+
+
+class _Wanted(Body, forbid_unknown_fields=True):
+    """A misspelt key would otherwise get a subnet that nobody asked for."""
+
+    subnet: str = ""
+
+
+@routes.get("/v1/networks")
+async def list_networks(request: web.Request) -> web.StreamResponse:
+    index = await watch(request, *_COUNTS)
+    state = state_of(request)
+    view = partial(network_stub, state)
+    return await reply_list(request, state.networks, view, index, id_of=attrgetter("name"))
+
+
+@routes.get("/v1/network/{id}")
+async def read_network(request: web.Request) -> web.Response:
+    index = await watch(request, *_COUNTS, Topic("publications"), Topic("allocations"))
+    return await _reply_network(request, index)
+
+
+@routes.put("/v1/network/{id}")
+async def create(request: web.Request) -> web.Response:
+    body = await read_body(request, _Wanted, optional=True)
+    receipt = await execute(request, PutNetwork(request.match_info["id"], body.subnet))
+    return await _reply_network(request, receipt.index)
+
+
+@routes.delete("/v1/network/{id}")
+async def delete(request: web.Request) -> web.Response:
+    receipt = await execute(request, DeleteNetwork(request.match_info["id"]))
+    return reply(request, {"Index": receipt.index}, receipt.index)
+
+
+async def _reply_network(request: web.Request, index: int) -> web.Response:
+    state = state_of(request)
+    view = await network_view(state, row_of(request, state.networks, "network"))
+    return reply(request, view, index)

@@ -1,0 +1,42 @@
+"""`roost node reset`."""
+
+from pathlib import Path
+
+import click
+
+from roost.cli.command import Command, Failure
+from roost.cli.lookup import confirm
+from roost.cli.output import printable, say
+from roost.host.errors import StartupError
+
+
+@click.command("reset", cls=Command)
+@click.option(
+    "--data-dir",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    required=True,
+    help="The node's data folder.",
+)
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+def command(data_dir: Path, yes: bool) -> None:
+    """Remove the interfaces, namespaces and firewall rules that a node made on this machine.
+
+    Run it as root, once the node's agent is stopped. It needs no server.
+
+    \b
+    Example:
+      roost node reset --data-dir /var/lib/roost/node
+    """
+    from roost.node.overlay.reset import reset_node
+
+    if not yes:
+        confirm(
+            f"Remove all networking of the node in {printable(str(data_dir))}?",
+            "this takes the node's tasks off their networks; add --yes to do it",
+        )
+    try:
+        done = reset_node(data_dir.absolute())
+    except StartupError as error:
+        raise Failure(str(error)) from None
+    for line in done or ["There was nothing to remove."]:
+        say(line)
