@@ -135,8 +135,8 @@ class Link:
         self._has_joined = session.stamp is not None
 
     def report(self, actions: Actions) -> None:
-        if actions.reports or actions.volumes:
-            self._session.report(actions.reports, actions.volumes)
+        if actions.reports or actions.volumes or actions.applied:
+            self._session.report(actions.reports, actions.volumes, actions.applied)
             self._has_news.set()
 
     async def keep_up(self) -> None:

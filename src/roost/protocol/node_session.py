@@ -5,7 +5,8 @@ cluster's history. So neither an empty new server nor a deposed leader can make 
 Each link begins with a full list. A change applies only on top of the message that it follows;
 after a gap the node asks for a full list, once.
 
-Only the newest report of each allocation and volume is kept, until it is acknowledged.
+Only the newest report of each allocation and volume is kept, until it is acknowledged. What was
+applied of the overlay is not repeated: the next link's full list is owed an answer of its own.
 """
 
 from collections.abc import Iterable
@@ -68,6 +69,7 @@ class NodeSession:
         self._passive = passive
         self._in_step = self._resync_due = self._full_list_due = False
         self._sequence = 0
+        self._applied: Stamp | None = None
         self._allocations = _Outbox[AllocationReport]()
         self._volumes = _Outbox[VolumeReport]()
 
@@ -114,8 +116,12 @@ class NodeSession:
         return Verdict(apply=True)
 
     def report(
-        self, reports: Iterable[AllocationReport], volumes: Iterable[VolumeReport] = ()
+        self,
+        reports: Iterable[AllocationReport],
+        volumes: Iterable[VolumeReport] = (),
+        applied: Stamp | None = None,
     ) -> None:
+        self._applied = applied or self._applied
         self._allocations.add(reports)
         self._volumes.add(volumes)
 
@@ -128,11 +134,12 @@ class NodeSession:
         if self._resync_due:
             self._resync_due = False
             return Resync()
-        if not (self._allocations.unsent or self._volumes.unsent):
+        if not (self._allocations.unsent or self._volumes.unsent or self._applied):
             return None
         self._sequence += 1
-        sequence = self._sequence
-        return Report(sequence, self._allocations.take(sequence), self._volumes.take(sequence))
+        sequence, applied, self._applied = self._sequence, self._applied, None
+        allocations, volumes = self._allocations.take(sequence), self._volumes.take(sequence)
+        return Report(sequence, allocations, volumes, applied)
 
     def _other_cluster(self, cluster_id: str) -> str:
         if self.stamp is None or self.stamp.cluster_id == cluster_id:

@@ -1,7 +1,8 @@
 """One allocation's transitions: which of its tasks start and stop, and when.
 
-An allocation is reported complete or failed only when all of its tasks have ended, because the
-server then gives its room to another. When one task fails, the others are stopped.
+An allocation is reported complete or failed only when all of its tasks have ended and its namespace
+is gone, because the server then gives its room and addresses to another. When one task fails, the
+others are stopped.
 """
 
 from collections.abc import Iterator
@@ -28,6 +29,7 @@ from roost.runner.events import (
     StopRun,
 )
 from roost.runner.records import AllocationRecord, TaskRecord
+from roost.runner.traffic import LINGER_NS
 
 
 def allocation_of(run: str) -> str:
@@ -41,7 +43,7 @@ def received(assignment: Assignment, job: Job, now_ns: int) -> AllocationRecord:
 
 
 def reassigned(
-    allocation: AllocationRecord, assignment: Assignment, job: Job | None
+    allocation: AllocationRecord, assignment: Assignment, job: Job | None, now_ns: int
 ) -> AllocationRecord:
     """A new job version changes no process: each task's next start uses it."""
     if assignment.watch != allocation.assignment.watch:
@@ -50,6 +52,8 @@ def reassigned(
         job = _narrowed(job, assignment.group)
         if {spec.name for group in job.groups for spec in group.tasks} == allocation.tasks.keys():
             allocation = replace(allocation, job=job)
+    if assignment.order == "stop" and assignment.attachments and not allocation.ending:
+        allocation = replace(allocation, lingers_until_ns=now_ns + LINGER_NS)
     ending = allocation.ending or assignment.order not in ("wait", "run")
     return replace(allocation, assignment=assignment, ending=ending, forgotten=False)
 
@@ -97,13 +101,22 @@ def run_changed(
             after = task.failed_to_start(before, event, context)
         case None:
             after = task.vanished(before, context)
-    allocation = replace(allocation, tasks=allocation.tasks | {spec.name: after})
-    if after.state.failed:
-        message = f'Stopping, since the task "{spec.name}" failed'
-        return _end(allocation, TaskEvent("Sibling Task Failed", now_ns, message))
     if after.phase == "waiting" and not after.due_ns:
         # The node was down, and that time does not count towards the healthy deadline.
-        return replace(allocation, watched_since_ns=0)
+        allocation = replace(allocation, watched_since_ns=0)
+    return _with_task(allocation, spec.name, after, now_ns)
+
+
+def lacks_namespace(
+    allocation: AllocationRecord, reason: str, now_ns: int, random: Random
+) -> AllocationRecord:
+    """Each task that is due to start has failed to."""
+    failure = RunFailed("", "Setup Failure", f"Cannot set up the network: {reason}", transient=True)
+    for spec, record in _tasks(allocation):
+        if record.phase == "waiting" and record.due_ns <= now_ns and not allocation.ending:
+            context = task.Context(spec, allocation.is_batch, False, now_ns, random)
+            after = task.failed_to_start(task.start(record, "", now_ns), failure, context)
+            allocation = _with_task(allocation, spec.name, after, now_ns)
     return allocation
 
 
@@ -117,7 +130,8 @@ def advance(
     tasks, runs = {}, allocation.runs
     for spec, record in _tasks(allocation):
         if allocation.ending:
-            record = task.stop(record, spec, _shutdown_delay_ns(allocation, spec), now_ns)
+            if not (allocation.lingers_until_ns and record.phase == "running"):
+                record = task.stop(record, spec, _shutdown_delay_ns(allocation, spec), now_ns)
         elif record.ailing:
             record = task.stop(record, spec, allocation.group.shutdown_delay_ns, now_ns)
         elif may_start and record.phase == "waiting" and record.due_ns <= now_ns:
@@ -137,6 +151,7 @@ def suspend(allocation: AllocationRecord, now_ns: int) -> AllocationRecord:
 def next_wake_ns(allocation: AllocationRecord, checks: Checks, now_ns: int) -> int | None:
     """Called after `advance`, so what is overdue waits for something other than the clock."""
     times = [record.due_ns for record in allocation.tasks.values()]
+    times.append(allocation.lingers_until_ns)
     times += (health.next_verdict_ns(allocation, checks.gates) or 0, checks.next_wake_ns or 0)
     return min((at_ns for at_ns in times if at_ns > now_ns), default=None)
 
@@ -150,12 +165,14 @@ def effects(
         if old.run and old.run != new.run:
             yield ReleaseRun(old.run)
         if new.run and new.run != old.run:
-            yield StartRun(new.run, after.assignment, after.job, spec)
+            yield StartRun(new.run, after.assignment, after.job, spec, address=after.address)
         if new.phase == "stopping" and (repeat_stops or old.phase != "stopping"):
             yield StopRun(new.run, task.kill_signal(spec), spec.kill_timeout_ns)
 
 
-def report(allocation: AllocationRecord) -> AllocationReport:
+def report(allocation: AllocationRecord) -> AllocationReport | None:
+    if allocation.has_ended and allocation.attached:
+        return None
     states = {name: record.state for name, record in allocation.tasks.items()}
     status: Literal["pending", "running", "complete", "failed", "lost"]
     if allocation.has_ended and allocation.lost:
@@ -166,7 +183,12 @@ def report(allocation: AllocationRecord) -> AllocationReport:
         status = "running" if any(s.state == "running" for s in states.values()) else "pending"
     obeyed = status == "complete" and allocation.ending
     return AllocationReport(
-        id=allocation.id, status=status, tasks=states, health=allocation.health, obeyed=obeyed
+        id=allocation.id,
+        status=status,
+        tasks=states,
+        health=allocation.health,
+        obeyed=obeyed,
+        ready=allocation.ready,
     )
 
 
@@ -193,6 +215,16 @@ def _heed_checks(allocation: AllocationRecord, checks: Checks, now_ns: int) -> A
         }
         allocation = replace(allocation, tasks=tasks)
     return allocation
+
+
+def _with_task(
+    allocation: AllocationRecord, name: str, record: TaskRecord, now_ns: int
+) -> AllocationRecord:
+    allocation = replace(allocation, tasks=allocation.tasks | {name: record})
+    if not record.state.failed:
+        return allocation
+    message = f'Stopping, since the task "{name}" failed'
+    return _end(allocation, TaskEvent("Sibling Task Failed", now_ns, message))
 
 
 def _end(allocation: AllocationRecord, event: TaskEvent) -> AllocationRecord:

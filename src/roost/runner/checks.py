@@ -90,6 +90,10 @@ class Checks:
     _probes: int = 0
 
     @property
+    def states(self) -> list[CheckState]:
+        return list(self._states.values())
+
+    @property
     def gates(self) -> list[CheckState]:
         return [state for state in self._states.values() if state.gates_health]
 
@@ -129,8 +133,8 @@ class Checks:
                 continue
             self._probes += 1
             state.probe, state.due_ns = self._probes, None
-            assignment, job = allocation.assignment, allocation.job
-            yield Probe(state.probe, assignment, job, state.task, state.service, state.check)
+            about = (allocation.assignment, allocation.job, state.task, state.service, state.check)
+            yield Probe(state.probe, *about, allocation.address)
 
     def hear(self, outcome: Probed, now_ns: int) -> None:
         """The outcome of a probe from before its check began afresh is dropped."""

@@ -3,8 +3,12 @@
 from typing import Literal
 
 from roost.model.job import Check, Job, Service, Task
+from roost.model.job.network import Dns
 from roost.model.messages import Assignment, Assignments, VolumeOrder, VolumeReport
+from roost.model.network import Attachment
+from roost.model.overlay import Overlay
 from roost.model.record import Record
+from roost.model.resources import PortLease
 
 
 class RunsListed(Record, frozen=True):
@@ -62,8 +66,24 @@ class Probed(Record, frozen=True):
     status_code: int = 0
 
 
+class Wired(Record, frozen=True):
+    """The kernel is as the last Wire asked, but for what is named here."""
+
+    faults: dict[str, str] = {}  # By allocation: why its namespace was not made, or not removed.
+    withheld: tuple[str, ...] = ()  # Namespaces that are missing and were not confirmed.
+    error: str = ""  # Why the rest, such as fences and balancing, may not be as asked.
+
+
+class Surveyed(Record, frozen=True):
+    allocation_id: str
+    number: int
+    listening: bool  # On every port that was asked about.
+    busy: bool  # An inbound connection is in use.
+
+
 RunEvent = RunStarted | RunEnded | RunFailed
-Event = Assignments | RunsListed | RunEvent | Suspend | ServerHeard | Probed | VolumeReport
+Answer = Probed | VolumeReport | Wired | Surveyed
+Event = Assignments | RunsListed | RunEvent | Suspend | ServerHeard | Answer
 
 
 class StartRun(Record, frozen=True):
@@ -73,6 +93,7 @@ class StartRun(Record, frozen=True):
     task: Task
     deadline_ns: int | None = None  # As in LimitRun.
     inherits: tuple[str, ...] = ()  # Those of the assignment's whose files nothing uses any more.
+    address: int = 0  # In the allocation's namespace, if it has one.
 
 
 class StopRun(Record, frozen=True):
@@ -105,6 +126,7 @@ class Probe(Record, frozen=True):
     task: str  # Empty for a group's service.
     service: Service
     check: Check
+    address: int = 0  # As in StartRun.
 
 
 class ChangeVolume(Record, frozen=True):
@@ -113,4 +135,32 @@ class ChangeVolume(Record, frozen=True):
     order: VolumeOrder
 
 
-Effect = StartRun | StopRun | ReleaseRun | LimitRun | Probe | ChangeVolume
+class Namespace(Record, frozen=True):
+    """An allocation's own network: on overlay networks, or else on the node's bridge."""
+
+    id: str
+    attachments: tuple[Attachment, ...] = ()
+    bridge_address: int = 0
+    ports: tuple[PortLease, ...] = ()  # The node's, which lead to its first address.
+    dns: Dns | None = None
+
+
+class Wire(Record, frozen=True):
+    """All that the kernel should hold; any other namespace goes first. Answered by Wired."""
+
+    overlay: Overlay | None
+    namespaces: tuple[Namespace, ...] = ()
+    unwanted: tuple[str, ...] = ()  # Allocations that wait to hear that theirs is gone.
+    # Until a server is heard, overlay addresses stay where they are and none is put anywhere new.
+    confirmed: bool = True
+
+
+class Survey(Record, frozen=True):
+    """Look at the sockets in an allocation's namespace, and answer with Surveyed."""
+
+    allocation_id: str
+    number: int
+    ports: tuple[int, ...]
+
+
+Effect = StartRun | StopRun | ReleaseRun | LimitRun | Probe | ChangeVolume | Wire | Survey

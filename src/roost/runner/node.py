@@ -1,7 +1,8 @@
 """All of one node's decisions. The agent, the fleet and tests drive this same object.
 
 Give it events with `handle`, then call `advance` and carry out its Actions in the order of their
-fields. Call `advance` again at `next_wake_ns`. After a crash, make a new one from what was stored.
+fields. Call `advance` again at `next_wake_ns`. After a crash, make a new one from what was stored:
+the records, and the overlay of the last Wire, which is to be stored before it is carried out.
 
 A new runner decides nothing until the keeper has listed its runs. It starts nothing until it has
 heard from the server, which may have moved the work while the node was away; but after
@@ -16,7 +17,8 @@ from random import Random
 
 from msgspec.structs import replace
 
-from roost.model.messages import AllocationReport, Assignments, CheckResult, VolumeReport
+from roost.model.messages import AllocationReport, Assignments, CheckResult, Stamp, VolumeReport
+from roost.model.overlay import Overlay
 from roost.model.record import SECOND, Record
 from roost.runner import allocation
 from roost.runner.checks import Checks
@@ -31,10 +33,14 @@ from roost.runner.events import (
     ServerHeard,
     StartRun,
     StopRun,
+    Surveyed,
     Suspend,
+    Wired,
 )
 from roost.runner.records import AllocationRecord
+from roost.runner.traffic import Traffic
 from roost.runner.volumes import VolumeOrders
+from roost.runner.wiring import Wiring
 
 SERVER_WAIT_NS = 20 * SECOND
 _PINGS_PER_LIMIT = 4
@@ -46,10 +52,17 @@ class Actions(Record, frozen=True):
     effects: tuple[Effect, ...] = ()
     reports: tuple[AllocationReport, ...] = ()
     volumes: tuple[VolumeReport, ...] = ()
+    applied: Stamp | None = None
 
 
 class NodeRunner:
-    def __init__(self, stored: Iterable[AllocationRecord], now_ns: int, random: Random) -> None:
+    def __init__(
+        self,
+        stored: Iterable[AllocationRecord],
+        now_ns: int,
+        random: Random,
+        overlay: Overlay | None = None,
+    ) -> None:
         self._random = random
         self._allocations = {record.id: record for record in stored}
         self._acted_on = dict(self._allocations)
@@ -60,6 +73,8 @@ class NodeRunner:
         self._wakes: dict[str, int] = {}
         self._deadlines: dict[str, int] = {}  # On the keeper's clock, unlike every other time here.
         self._checks: dict[str, Checks] = {}
+        self._traffic: dict[str, Traffic] = {}
+        self._wiring = Wiring(overlay)
         self._volumes = VolumeOrders()
         self._effects: list[Effect] = []
         self._reports: list[AllocationReport] = []
@@ -67,6 +82,7 @@ class NodeRunner:
         self._knows_runs = self._repeat_stops = self._suspended = self._could_start = False
         for record in list(self._allocations.values()):
             self._put(record)
+            self._wiring.follow(record)
 
     @property
     def allocations(self) -> Mapping[str, AllocationRecord]:
@@ -76,7 +92,7 @@ class NodeRunner:
     def next_wake_ns(self) -> int | None:
         if not self._knows_runs:
             return None
-        times = (*self._wakes.values(), self._server_wait_ends_ns)
+        times = (*self._wakes.values(), self._server_wait_ends_ns, self._wiring.retry_ns)
         return min((at_ns for at_ns in times if at_ns is not None), default=None)
 
     @property
@@ -98,6 +114,7 @@ class NodeRunner:
             case Assignments():
                 self._assign(event, now_ns)
                 self._volumes.assign(event)
+                self._wiring.assign(event)
             case VolumeReport():
                 self._volumes.finished(event)
             case ServerHeard():
@@ -106,6 +123,12 @@ class NodeRunner:
                 if checks := self._checks.get(event.allocation_id):
                     checks.hear(event, now_ns)
                     self._changed[event.allocation_id] = None
+            case Surveyed():
+                if traffic := self._traffic.get(event.allocation_id):
+                    traffic.hear(event, now_ns)
+                    self._changed[event.allocation_id] = None
+            case Wired():
+                self._wired(event, now_ns)
             case RunsListed():
                 self._compare_runs(event.runs, now_ns)
             case Suspend():
@@ -130,19 +153,22 @@ class NodeRunner:
                 self._completed, allocation.effects(before, after, self._repeat_stops)
             )
             self._report(before, after)
-            if after.forgotten and after.has_ended:
-                del self._allocations[id], self._checks[id]
+            if after.forgotten and after.has_ended and not after.attached:
+                del self._allocations[id], self._checks[id], self._traffic[id]
                 self._deadlines.pop(id, None)
                 self._acted_on.pop(id, None)
                 delete.append(id)
             elif after != before:
                 self._acted_on[id] = after
                 store.append(after)
+        if wire := self._wiring.next_wire(now_ns):
+            self._effects.append(wire)
         effects = (*self._effects, *self._volumes.begin(self._allocations.values()))
         reports, volumes = tuple(self._reports), self._volumes.take_reports()
         self._changed, self._unreported, self._effects, self._reports = {}, {}, [], []
         self._repeat_stops = False
-        return Actions(tuple(delete), tuple(store), effects, reports, volumes)
+        applied = self._wiring.take_applied()
+        return Actions(tuple(delete), tuple(store), effects, reports, volumes, applied)
 
     def _may_start(self, now_ns: int) -> bool:
         if self._server_wait_ends_ns is not None and self._server_wait_ends_ns <= now_ns:
@@ -150,16 +176,37 @@ class NodeRunner:
         return self._server_wait_ends_ns is None and not (self._suspended or self._in_given_room)
 
     def _advance_one(self, id: str, may_start: bool, now_ns: int) -> AllocationRecord:
-        record, checks = self._allocations[id], self._checks[id]
+        record, checks, traffic = self._allocations[id], self._checks[id], self._traffic[id]
         may_start = may_start and (id in self._deadlines or not record.stop_after_ns)
         if self._suspended:
             record = allocation.suspend(record, now_ns)
-        record = self._allocations[id] = allocation.advance(record, checks, may_start, now_ns)
+        if (
+            may_start
+            and record.assignment.order == "run"
+            and not (record.ending or record.has_ended)
+        ):
+            record = self._wiring.attach(record, self._random)
+        may_start = may_start and self._wiring.lets_start(record)
+        record = allocation.advance(traffic.linger(record, now_ns), checks, may_start, now_ns)
+        record = self._allocations[id] = traffic.judge(record, checks)
+        self._wiring.follow(record)
         self._effects += checks.probes(record, now_ns)
+        if survey := traffic.survey(record, now_ns):
+            self._effects.append(survey)
         self._wakes.pop(id, None)
-        if (wake_ns := allocation.next_wake_ns(record, checks, now_ns)) is not None:
+        times = (allocation.next_wake_ns(record, checks, now_ns), traffic.due_ns)
+        if wake_ns := min(filter(None, times), default=None):
             self._wakes[id] = wake_ns
         return record
+
+    def _wired(self, answer: Wired, now_ns: int) -> None:
+        new, gone = self._wiring.finished(answer, now_ns)
+        self._changed |= dict.fromkeys(new)
+        for id in gone:
+            self._put(replace(self._allocations[id], attached=False))
+        for id, reason in answer.faults.items():
+            if record := self._allocations.get(id):
+                self._put(allocation.lacks_namespace(record, reason, now_ns, self._random))
 
     def _completed(self, effect: Effect) -> Effect:
         """Adds to a start what the allocation's own record does not tell."""
@@ -191,7 +238,7 @@ class NodeRunner:
         if after.assignment.order == "ended" or after.forgotten:
             return
         report = allocation.report(after)
-        if (
+        if report and (
             before is None
             or before.assignment.order == "ended"
             or after.id in self._unreported
@@ -203,6 +250,7 @@ class NodeRunner:
         self._allocations[record.id] = record
         self._changed[record.id] = None
         self._checks.setdefault(record.id, Checks())
+        self._traffic.setdefault(record.id, Traffic())
         if allocation.holds_given_room(record):
             self._in_given_room[record.id] = None
         else:
@@ -223,7 +271,7 @@ class NodeRunner:
             wanted = assignment.order in ("wait", "run")
             job = message.jobs[assignment.job_index] if wanted else None
             if known := self._allocations.get(assignment.id):
-                self._put(allocation.reassigned(known, assignment, job))
+                self._put(allocation.reassigned(known, assignment, job, now_ns))
             elif job is not None:
                 self._put(allocation.received(assignment, job, now_ns))
             elif assignment.order != "ended":

@@ -38,6 +38,10 @@ class AllocationRecord(Record, frozen=True, kw_only=True):
     limited: bool = False  # The keeper may have a deadline for its runs.
     watched_since_ns: int = 0
     health: Health | None = None
+    attached: bool = False  # It may have a namespace.
+    bridge_address: int = 0
+    ready: bool = False
+    lingers_until_ns: int = 0  # It is told to stop, but its connections may finish first.
 
     @property
     def id(self) -> str:
@@ -46,6 +50,12 @@ class AllocationRecord(Record, frozen=True, kw_only=True):
     @property
     def group(self) -> Group:
         return self.job.groups[0]
+
+    @property
+    def address(self) -> int:
+        """The one with its namespace's default route; 0 on the node's own network."""
+        attachments = self.assignment.attachments
+        return attachments[0].address if attachments else self.bridge_address
 
     @property
     def is_batch(self) -> bool:

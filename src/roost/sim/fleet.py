@@ -2,7 +2,8 @@
 
 An active node runs the real session and runner. Its tasks are pretence: each starts at once, a
 batch task then succeeds, and any other runs until it is stopped. Checks pass, and volumes have no
-folders. A passive node only heartbeats.
+folders. It takes `bridge` mode, but stays out of the overlay, where real nodes would send it
+connections. A passive node only heartbeats.
 A node's id follows from its name, so a fleet that is started again is the same fleet.
 """
 
@@ -38,6 +39,8 @@ from roost.runner.events import (
     ServerHeard,
     StartRun,
     StopRun,
+    Wire,
+    Wired,
 )
 from roost.runner.node import Actions, NodeRunner
 
@@ -109,6 +112,8 @@ class SimulatedNode:
                 "unique.network.ip-address": address,
             },
             meta={"rack": f"r{self._number % config.racks}"},
+            bridge=True,
+            network_note="it is simulated",
         )
 
     def welcomed(self) -> None:
@@ -141,6 +146,8 @@ class SimulatedNode:
                 self._pacer.handle(Probed(effect.assignment.id, effect.number, "passing"))
             if isinstance(effect, ChangeVolume):
                 self._pacer.handle(_pretended(effect.order))
+            if isinstance(effect, Wire):
+                self._pacer.handle(Wired())
         self.link.report(actions)
 
 

@@ -1,0 +1,119 @@
+"""When a member of the overlay may be sent connections, and when those that it has are over.
+
+It is ready once its tasks run, its checks pass, and something listens on each port that has no
+check. A check without a verdict takes nothing away, so a new agent or an update in place disturbs
+no traffic. When told to stop it lingers, unsignalled, until no connection is busy.
+"""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from roost.model.record import MILLISECOND, SECOND
+from roost.model.resources import PortLease
+from roost.runner.checks import Checks, CheckState
+from roost.runner.events import Survey, Surveyed
+from roost.runner.records import AllocationRecord
+
+LINGER_NS = 10 * SECOND
+_FIRST_PAUSE_NS = 10 * MILLISECOND
+_LONGEST_PAUSE_NS = {False: SECOND, True: 100 * MILLISECOND}  # By whether it lingers.
+
+
+@dataclass
+class Traffic:
+    due_ns: int | None = None  # Of the next survey.
+    _subject: tuple[object, ...] = ()  # An answer about an earlier one is dropped.
+    _surveys: int = 0
+    _awaited: int = 0
+    _pause_ns: int = 0
+    _answer: Surveyed | None = None
+
+    def hear(self, answer: Surveyed, now_ns: int) -> None:
+        if answer.number == self._awaited:
+            self._answer, self._awaited = answer, 0
+            self.due_ns = now_ns + self._pause_ns
+
+    def linger(self, allocation: AllocationRecord, now_ns: int) -> AllocationRecord:
+        """Ends the lingering when its reason has ended."""
+        if not allocation.lingers_until_ns:
+            return allocation
+        self._follow(allocation)
+        assignment = allocation.assignment
+        if (
+            now_ns < allocation.lingers_until_ns <= now_ns + LINGER_NS
+            and (self._answer is None or self._answer.busy)
+            and assignment.order == "stop"
+            and not (assignment.skip_shutdown_delay or allocation.lost)
+            and _runs(allocation)
+        ):
+            return allocation
+        return replace(allocation, lingers_until_ns=0)
+
+    def judge(self, allocation: AllocationRecord, checks: Checks) -> AllocationRecord:
+        if not (allocation.assignment.attachments or allocation.ready):
+            return allocation
+        self._follow(allocation)
+        listens = bool(self._answer and self._answer.listening) or not unchecked_ports(allocation)
+        ready = (
+            _is_up(allocation)
+            and (allocation.ready or listens)
+            and all(_passes(state, allocation.ready) for state in checks.states)
+        )
+        return replace(allocation, ready=ready)
+
+    def survey(self, allocation: AllocationRecord, now_ns: int) -> Survey | None:
+        """Call after `judge`."""
+        lingers = bool(allocation.lingers_until_ns)
+        seeks = allocation.assignment.attachments and _is_up(allocation) and not allocation.ready
+        listens = self._answer and self._answer.listening
+        ports = unchecked_ports(allocation) if seeks and not listens else ()
+        if self._awaited or not (lingers or ports):
+            self.due_ns = None
+            return None
+        if self.due_ns is not None and now_ns < self.due_ns <= now_ns + self._pause_ns:
+            return None
+        self._surveys += 1
+        self._awaited, self.due_ns = self._surveys, None
+        self._pause_ns = min(self._pause_ns * 3 // 2 or _FIRST_PAUSE_NS, _LONGEST_PAUSE_NS[lingers])
+        return Survey(allocation.id, self._surveys, ports)
+
+    def _follow(self, allocation: AllocationRecord) -> None:
+        subject = (_runs(allocation), allocation.lingers_until_ns)
+        if subject != self._subject:
+            self._subject, self._answer, self.due_ns = subject, None, None
+            self._awaited = self._pause_ns = 0
+
+
+def inside(lease: PortLease) -> int:
+    """The port in the allocation's namespace."""
+    return lease.to if lease.to > 0 else lease.value
+
+
+def unchecked_ports(allocation: AllocationRecord) -> tuple[int, ...]:
+    assignment, group = allocation.assignment, allocation.group
+    ports = {each.label: inside(each) for each in (*assignment.ports, *assignment.published)}
+
+    def number(label: str) -> int:
+        return ports.get(label) or (int(label) if label.isdecimal() else 0)
+
+    offered, checked = {inside(each) for each in assignment.published}, {0}
+    for service in (*group.services, *(each for task in group.tasks for each in task.services)):
+        offered.add(number(service.port))
+        if any(check.type in ("http", "tcp") for check in service.checks):
+            checked.add(number(service.port))
+    return tuple(sorted(offered - checked))
+
+
+def _runs(allocation: AllocationRecord) -> tuple[str, ...]:
+    return tuple(task.run for task in allocation.tasks.values() if task.phase == "running")
+
+
+def _is_up(allocation: AllocationRecord) -> bool:
+    tasks = [task for task in allocation.tasks.values() if task.phase != "dead"]
+    return bool(tasks) and not allocation.ending and len(_runs(allocation)) == len(tasks)
+
+
+def _passes(state: CheckState, was_ready: bool) -> bool:
+    undecided = state.status is None or state.streak >= 0
+    return state.status in ("passing", "warning") or (was_ready and undecided)
