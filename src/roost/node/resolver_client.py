@@ -20,7 +20,7 @@ from roost.resolver.wire import Listener, Service, Zones
 
 __all__ = ["Listener", "ResolverClient", "ResolverError", "Service", "Zones", "resolv_conf"]
 
-_log = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _ATTEMPTS = 10
 _RETRY_S = 0.1
@@ -134,9 +134,9 @@ class ResolverClient:
             await asyncio.sleep(_RETRY_S)
             try:
                 for allocation, cause in (await self._deliver()).items():
-                    _log.warning("allocation %s has no DNS: %s", allocation, cause)
+                    log.warning("allocation %s has no DNS: %s", allocation, cause)
             except ResolverError as error:
-                _log.warning("%s", error)
+                log.warning("%s", error)
                 await asyncio.sleep(_REVIVE_RETRY_S)
 
     def _hang_up(self) -> None:
