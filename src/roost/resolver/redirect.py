@@ -10,7 +10,6 @@ NAT would do too, but would have the kernel track every connection of the task. 
 vary, and go as one netlink batch, which spares each task's start a run of `nft`.
 """
 
-import errno
 import socket
 import struct
 from collections.abc import Mapping
@@ -24,8 +23,8 @@ _HIDDEN_PORT = 61053  # Above the ports that the kernel and the scheduler give o
 # From linux/netlink.h, linux/netfilter/nfnetlink.h and linux/netfilter/nf_tables.h. A list of
 # attributes is written as a dictionary from the numbers that the last one gives them.
 _NETLINK_NETFILTER, _NFTABLES = 12, 10
-_BATCH_BEGIN, _BATCH_END = 16, 17
-_NEW_TABLE, _NEW_CHAIN, _NEW_RULE = 0xA00, 0xA03, 0xA06
+_ERROR, _BATCH_BEGIN, _BATCH_END = 2, 16, 17
+_NEW_TABLE, _GET_TABLE, _NEW_CHAIN, _NEW_RULE = 0xA00, 0xA01, 0xA03, 0xA06
 _REQUEST, _ACK, _EXCLUSIVE, _CREATE, _APPEND = 0x1, 0x4, 0x200, 0x400, 0x800
 _OUTPUT_HOOK, _RAW_PRIORITY = 3, -300
 _IP_HEADER, _TRANSPORT_HEADER = 1, 2
@@ -43,12 +42,18 @@ def redirect(namespace: Namespace) -> int:
     """The port to listen on: 53 itself, if this kernel refuses the rules."""
     try:
         with namespace.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_NETFILTER) as netlink:
-            netlink.send(_BATCH)
-            # Only failures and the last rule are answered, so the first answer tells.
-            (code,) = struct.unpack_from("i", netlink.recv(4096, socket.MSG_DONTWAIT), 16)
+            # An earlier resolver may have left them, and a refused batch takes 10 ms.
+            ready = _succeeds(netlink, _LOOK_UP) or _succeeds(netlink, _BATCH)
     except OSError:
         return DNS_PORT
-    return _HIDDEN_PORT if -code in (0, errno.EEXIST) else DNS_PORT
+    return _HIDDEN_PORT if ready else DNS_PORT
+
+
+def _succeeds(netlink: socket.socket, request: bytes) -> bool:
+    """Of a batch, only failures and the last rule are answered, so the first answer tells."""
+    netlink.send(request)
+    kind, code = struct.unpack_from("4xH10xi", netlink.recv(4096, socket.MSG_DONTWAIT))
+    return bool(kind != _ERROR or code == 0)
 
 
 def _batch() -> bytes:
@@ -107,4 +112,5 @@ def _attributes(attributes: Mapping[int, int | bytes]) -> bytes:
     return packed
 
 
+_LOOK_UP = _message(_GET_TABLE, 0, {1: _TABLE})
 _BATCH = _batch()
