@@ -1,26 +1,24 @@
 """Commands about overlay networks."""
 
-import re
 from collections.abc import Iterator
 from ipaddress import IPv4Network
 
 from roost.core.workspace import Workspace
 from roost.model.commands import DeleteNetwork, NotFound, PutNetwork, Receipt, Refused
 from roost.model.job import Job
-from roost.model.network import AUTOMATIC_SUBNETS, BRIDGE_SUBNET, OverlayNetwork
+from roost.model.network import AUTOMATIC_SUBNETS, BRIDGE_SUBNET, NETWORK_NAME, OverlayNetwork
 from roost.model.problem import quoted
 from roost.model.registration import job_key, split_job_key
 
 LARGEST_PREFIX, SMALLEST_PREFIX, AUTOMATIC_PREFIX = 16, 30, 22
 _FIRST_VNI, _VNIS = 4096, 2**24 - 4096
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}")
 _SPECIAL = ("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3")
 
 
 def put(work: Workspace, command: PutNetwork) -> Receipt:
     """Asking again for a network that exists changes nothing."""
     name = command.name
-    if not _NAME.fullmatch(name):
+    if not NETWORK_NAME.fullmatch(name):
         raise Refused(
             f"a network's name is up to 63 letters, digits, _, . and -, not {quoted(name)}"
         )
