@@ -48,10 +48,10 @@ def _hear(work: Workspace, allocation: Allocation, report: AllocationReport) -> 
             if report.status in ENDED:
                 allocations.end(work, allocation, "lost")
         return
-    if report.obeyed:  # News only to a server that was restored from before it gave the order.
-        allocation = allocations.stop(work, allocation, "it was stopped before a restore")
     if new_failures > 0 and allocation.desired == "run":
         failures.note(work, allocation, new_failures)
+    if report.obeyed:  # News only to a server that was restored from before it gave the order.
+        allocations.stop(work, allocation, "it was stopped before a restore")
     if report.status == "lost":
         allocations.stop(work, allocation, "its node stopped it, having lost the server")
     news = _news(allocation, report, work.now_ns)
