@@ -35,7 +35,7 @@ def test_a_program_that_cannot_run_is_a_failure_with_its_cause(keeper, change, n
 
 def test_a_process_whose_gate_never_opens_never_runs_its_program(tmp_path):
     start = wire.Start("r", "/bin/sh", ["sh", "-c", ": > ran"], {}, str(tmp_path), "", 1, 1)
-    process = GatedProcess(start, os.devnull, os.devnull)
+    process = GatedProcess(start, None, os.devnull, os.devnull)
     process.gate.close()
     os.waitpid(process.pid, 0)
     assert not (tmp_path / "ran").exists()

@@ -2,8 +2,11 @@
 
 import ctypes
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _CLONE_NEWNS = 0x00020000
+_CLONE_NEWPID = 0x20000000
 _CLONE_NEWNET = 0x40000000
 _MS_BIND = 0x1000
 _MS_REC = 0x4000
@@ -22,6 +25,18 @@ def join_network(path: str) -> None:
     namespace = os.open(path, os.O_RDONLY)
     _check(_libc.setns(namespace, _CLONE_NEWNET))
     os.close(namespace)
+
+
+@contextmanager
+def children_in_new_pid_namespace() -> Iterator[None]:
+    """The first child is its process 1."""
+    own = os.open("/proc/self/ns/pid", os.O_RDONLY)
+    _check(_libc.unshare(_CLONE_NEWPID))
+    try:
+        yield
+    finally:
+        _check(_libc.setns(own, _CLONE_NEWPID))
+        os.close(own)
 
 
 def separate_mounts() -> None:

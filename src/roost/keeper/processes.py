@@ -120,6 +120,11 @@ class Census:
                 self.strays.append(process)
             todo += [(child, run) for child in children[process.pid]]
 
+    def include(self, run: str, pids: list[int]) -> None:
+        """Adds processes that are known to be the run's by other means."""
+        self.members[run] = list({*self.members[run], *pids})
+        self.strays = [stray for stray in self.strays if stray.pid not in pids]
+
     def _marked_run(self, pid: int) -> str | None:
         try:
             variables = Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")

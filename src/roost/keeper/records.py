@@ -5,12 +5,13 @@ lose it also ends the run; a file that a power cut left unreadable counts as mis
 """
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from roost.keeper.wire import Limit, Status
 
-FORMAT = 2
+FORMAT = 3
 STREAMS = ("stdout", "stderr")
 
 
@@ -27,6 +28,7 @@ class RunRecord(NamedTuple):
     max_files: int
     max_file_bytes: int
     limit: Limit | None = None
+    cgroup: str = ""  # Only a container has one.
 
 
 class Records:
@@ -37,6 +39,14 @@ class Records:
     def pipe(self, run: str, stream: str) -> Path:
         return self._folder / f"{run}.{stream}"
 
+    def bundle(self, run: str) -> Path:
+        return self._folder / f"{run}.bundle"
+
+    def delete_bundle(self, run: str) -> None:
+        """Its mount points are empty from outside the container, and no task can write to it."""
+        with suppress(OSError):
+            _delete_tree(self.bundle(run))
+
     def save(self, record: RunRecord) -> None:
         fields = record._asdict() | {"status": record.status._asdict(), "format": FORMAT}
         draft = self._folder / "draft"
@@ -44,6 +54,7 @@ class Records:
         draft.replace(self._folder / f"{record.status.run}.json")
 
     def delete(self, run: str) -> None:
+        self.delete_bundle(run)
         for suffix in (*STREAMS, "json"):
             (self._folder / f"{run}.{suffix}").unlink(missing_ok=True)
 
@@ -56,6 +67,16 @@ class Records:
             except (FileNotFoundError, ValueError):
                 self.delete(run)
         return records
+
+
+def _delete_tree(folder: Path) -> None:
+    """Without shutil, which would load every compression library into the keeper."""
+    for entry in list(folder.iterdir()):
+        if entry.is_symlink() or not entry.is_dir():
+            entry.unlink()
+        else:
+            _delete_tree(entry)
+    folder.rmdir()
 
 
 def _read(path: Path) -> RunRecord:

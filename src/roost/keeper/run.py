@@ -5,12 +5,15 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from roost.keeper.container import Container
 from roost.keeper.logs import LogPipe, RotatingLog
 from roost.keeper.poller import Poller
 from roost.keeper.processes import adopted_wait_status, read_process
 from roost.keeper.records import STREAMS, Records, RunRecord
 from roost.keeper.spawn import GatedProcess
 from roost.keeper.wire import Limit, Start, Status, Stop, steady_ns
+
+_CGROUP_WAIT_NS = 2 * 10**9
 
 
 class Run:
@@ -23,6 +26,11 @@ class Run:
         self.kill_at_ns: int | None = None  # On the steady clock; set once `stop` is signalled.
         self._records, self._poller = records, poller
         self._pipes: list[LogPipe] = []
+        bundle = records.bundle(record.status.run)
+        self.container = Container(bundle, record.cgroup) if record.cgroup else None
+        self._starter: GatedProcess | None = None
+        self._failure: tuple[int, str] | None = None  # The starter's, told once all is cleaned up.
+        self._exited_ns = 0  # On the steady clock.
 
     @property
     def status(self) -> Status:
@@ -31,6 +39,11 @@ class Run:
     @property
     def live(self) -> bool:
         return self.status.state in ("starting", "running")
+
+    @property
+    def under_way(self) -> bool:
+        """Whether it has processes that may be signalled."""
+        return self.status.state == "running" or (self.live and self._failure is not None)
 
     @property
     def deadline_ns(self) -> int | None:
@@ -62,7 +75,7 @@ class Run:
             self.record = self.record._replace(limit=limit)
         try:
             outputs = self._make_pipes(start) if start.log_prefix else [os.devnull] * 2
-            process = GatedProcess(start, *outputs)
+            process = GatedProcess(start, self.container, *outputs)
         except OSError as error:
             self._fail(error.errno or 0, f"cannot make the process: {error.strerror}")
             return
@@ -79,7 +92,10 @@ class Run:
             self._fail(error.errno or 0, f"cannot record the process: {error.strerror}")
             return
         self.owns_session = True
-        self._poller.watch(process.gate.fileno(), lambda: self._passed_gate(process))
+        if self.container:
+            self._starter = process
+        else:
+            self._poller.watch(process.gate.fileno(), lambda: self._passed_gate(process))
 
     def adopt(self) -> None:
         """Takes over from an earlier keeper of this boot."""
@@ -87,26 +103,48 @@ class Run:
         if self.record.log_prefix:
             with suppress(FileNotFoundError):
                 self._open_pipes()
-        try:
-            pidfd = os.pidfd_open(self.status.pid)
-        except (ProcessLookupError, FileNotFoundError):
-            self.exited(None)
-            return
-        # Looked at after the pidfd is open, so that a match proves whose pidfd it is.
-        found = read_process(self.status.pid)
-        if found and found.start_ticks == self.record.start_ticks:
-            self.owns_session = True
-            self._poller.watch(pidfd, lambda: self._adopted_process_exited(pidfd))
-        else:
-            os.close(pidfd)
-            self.exited(None)
+        self._watch_adopted_process()
 
     def exited(self, wait_status: int | None) -> None:
-        self.main_exited = True
-        self._update(self.status._replace(wait_status=wait_status, ended_ns=time.time_ns()))
+        """If it was a container's starter that exited, the run goes on with another pid."""
+        if starter := self._starter:
+            self._starter = None
+            with starter.gate:
+                self._failure = starter.failure()
+            if not self._failure:
+                self._update(self.status._replace(state="running"))
+        main = self.container.main_process() if self.container else None
+        if main and main != (self.status.pid, self.record.start_ticks):
+            status = self.status._replace(pid=main[0])
+            self.record = self.record._replace(status=status, start_ticks=main[1])
+            self.save()
+            return
+        self.main_exited, self._exited_ns = True, steady_ns()
+        starved = self.container is not None and self.container.cgroup.met_memory_limit()
+        status = self.status._replace(wait_status=wait_status, out_of_memory=starved)
+        self._update(status._replace(ended_ns=time.time_ns()))
 
     def finish(self) -> None:
-        """Called when no process is left. The logs are whole before anyone hears of the end."""
+        """Called when no process is left. The logs are whole before anyone hears of the end.
+
+        The run stays live for a moment if the kernel has yet to let go of its cgroup.
+        """
+        if self.container:
+            if (
+                not self.container.cgroup.remove()
+                and steady_ns() < self._exited_ns + _CGROUP_WAIT_NS
+            ):
+                return
+            self._records.delete_bundle(self.status.run)
+        if self._failure:
+            number, error = self._failure
+            self._fail(
+                number,
+                "the task's memory is too small to start its container"
+                if self.status.out_of_memory
+                else error,
+            )
+            return
         self._close_pipes()
         self._update(self.status._replace(state="ended"))
         self.save()
@@ -129,10 +167,32 @@ class Run:
             else:
                 self._update(self.status._replace(state="running"))
 
+    def _watch_adopted_process(self) -> None:
+        try:
+            pidfd = os.pidfd_open(self.status.pid)
+        except (ProcessLookupError, FileNotFoundError):
+            self._adopted_process_ended(None)
+            return
+        # Looked at after the pidfd is open, so that a match proves whose pidfd it is.
+        found = read_process(self.status.pid)
+        if found and found.start_ticks == self.record.start_ticks:
+            self.owns_session = True
+            self._poller.watch(pidfd, lambda: self._adopted_process_exited(pidfd))
+        else:
+            os.close(pidfd)
+            self._adopted_process_ended(None)
+
     def _adopted_process_exited(self, pidfd: int) -> None:
         self._poller.forget(pidfd)
-        self.exited(adopted_wait_status(pidfd, self.status.pid, self.record.start_ticks))
+        wait_status = adopted_wait_status(pidfd, self.status.pid, self.record.start_ticks)
         os.close(pidfd)
+        self._adopted_process_ended(wait_status)
+
+    def _adopted_process_ended(self, wait_status: int | None) -> None:
+        self.exited(wait_status)
+        if not self.main_exited:
+            self.owns_session = False
+            self._watch_adopted_process()
 
     def _fail(self, errno: int, error: str) -> None:
         self._close_pipes()

@@ -9,6 +9,7 @@ import signal
 import sys
 from contextlib import suppress
 
+from roost.keeper import cgroups
 from roost.keeper.poller import Poller
 from roost.keeper.processes import Census, boot_id, send_signal
 from roost.keeper.records import Records, RunRecord
@@ -31,6 +32,7 @@ class Runs:
         self._recheck_after_ns = _FIRST_RECHECK_NS
         for record in records.load():
             self._restore(record)
+        cgroups.remove_unused()
 
     def statuses(self) -> list[Status]:
         return [run.status for run in self._runs.values()]
@@ -51,7 +53,9 @@ class Runs:
         if start.run in self._runs:
             return
         logs = (start.log_prefix, start.max_files, start.max_file_bytes)
-        record = RunRecord(Status(start.run, "starting"), self._boot_id, 0, *logs)
+        # Another keeper on this machine may have a run of the same name.
+        cgroup = f"{start.run}-{os.urandom(4).hex()}" if start.container else ""
+        record = RunRecord(Status(start.run, "starting"), self._boot_id, 0, *logs, cgroup=cgroup)
         run = self._runs[start.run] = Run(record, self._records, self._poller)
         run.spawn(start)
         if run.live:
@@ -84,6 +88,9 @@ class Runs:
                 run = self._children.pop(child[0], None)
                 if run and run.live:
                     run.exited(child[1])
+                    # A container's starter leaves us a child, which `waitpid` lists after it.
+                    if not run.main_exited:
+                        self._children[run.status.pid] = run
 
     def settle(self) -> None:
         """Sends the signals that are due, and ends the runs that have no process left."""
@@ -108,9 +115,12 @@ class Runs:
         # Never raised, for a stray may be older than every run that is left.
         self._oldest_ticks = min([self._oldest_ticks, *(run.record.start_ticks for run in live)])
         sessions = {run.status.pid: run.status.run for run in live if run.owns_session}
-        return Census(
-            {run.status.run: run.status.pid for run in live}, sessions, self._oldest_ticks
-        )
+        mains = {run.status.run: run.status.pid for run in live}
+        census = Census(mains, sessions, self._oldest_ticks)
+        for run in live:
+            if run.container:
+                census.include(run.status.run, run.container.cgroup.pids())
+        return census
 
     def _signal(self, run: Run, pids: list[int], now_ns: int) -> int:
         """Returns how many processes were killed, and have yet to be seen gone."""
@@ -119,7 +129,7 @@ class Runs:
             dying = send_signal(pids, signal.SIGKILL)
             if not dying:
                 run.finish()
-            return dying
+            return dying or int(run.live)
         if run.stop and run.kill_at_ns is None:
             send_signal(pids, run.stop.signal)
             run.kill_at_ns = now_ns + run.stop.timeout_ns
@@ -144,13 +154,14 @@ class Runs:
             if status.state != "failed":
                 status = status._replace(state="ended", earlier_boot=True)
             record = record._replace(status=status)
+            self._records.delete_bundle(status.run)
         run = self._runs[status.run] = Run(record, self._records, self._poller)
         if run.live:
             run.adopt()
 
 
 def _is_due(run: Run, now_ns: int) -> bool:
-    if run.status.state != "running":
+    if not run.under_way:
         return False
     if run.kill_at_ns is None:
         return run.main_exited or run.stop is not None

@@ -12,6 +12,7 @@ import socket
 from typing import NoReturn
 
 from roost.keeper import namespaces
+from roost.keeper.container import Container
 from roost.keeper.processes import RUN_VARIABLE, run_mark
 from roost.keeper.wire import Start
 
@@ -38,12 +39,12 @@ def reset_signals() -> None:
 class GatedProcess:
     """`gate` becomes readable once the program runs, or cannot."""
 
-    def __init__(self, start: Start, stdout: str, stderr: str) -> None:
+    def __init__(self, start: Start, container: Container | None, stdout: str, stderr: str) -> None:
         self.gate, inner = socket.socketpair()
         with inner:
             self.pid = os.fork()
             if self.pid == 0:
-                _become(start, stdout, stderr, inner.fileno())
+                _become(start, container, stdout, stderr, inner.fileno())
 
     def open_gate(self) -> None:
         self.gate.send(b"!")
@@ -57,7 +58,9 @@ class GatedProcess:
         return (int(number), text) if number else None
 
 
-def _become(start: Start, stdout: str, stderr: str, gate: int) -> NoReturn:
+def _become(
+    start: Start, container: Container | None, stdout: str, stderr: str, gate: int
+) -> NoReturn:
     step = "set up the process"
     try:
         signal.set_wakeup_fd(-1)
@@ -79,14 +82,18 @@ def _become(start: Start, stdout: str, stderr: str, gate: int) -> NoReturn:
                     namespaces.bind(source, path)
             step = f"enter the folder {start.work_dir}"
             os.chdir(start.work_dir)
+            env = start.env | {RUN_VARIABLE: run_mark(start.run, os.getpid())}
+            if container and start.container:
+                step = "start the container"
+                container.start(start, start.container, env)
+                os._exit(0)
             if start.uid is not None and start.gids:
                 step = f"become user {start.uid}"
                 os.setgroups(start.gids)
                 os.setgid(start.gids[0])
                 os.setuid(start.uid)
             step = f"run {start.program}"
-            mark = {RUN_VARIABLE: run_mark(start.run, os.getpid())}
-            os.execve(start.program, start.argv, start.env | mark)
+            os.execve(start.program, start.argv, env)
     except (OSError, ValueError) as error:
         number = getattr(error, "errno", None) or errno.EINVAL
         cause = getattr(error, "strerror", None) or error

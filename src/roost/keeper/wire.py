@@ -15,6 +15,7 @@ from typing import Any, Literal, NamedTuple
 
 VERSION = 3
 SOCKET_NAME = "socket"
+CGROUP_PARENT = "roost"
 
 
 def steady_ns() -> int:
@@ -39,6 +40,8 @@ class Start(NamedTuple):
     timeout_ns: int = 0
     netns: str = ""  # The file of a network namespace to join.
     files: dict[str, str] | None = None  # At each of these paths the run alone sees another file.
+    container: dict[str, Any] | None = None  # An OCI config.json. `program` is then the runtime.
+    init: str = ""  # The path of `sleep`, to be the container's process 1.
 
 
 class Stop(NamedTuple):
@@ -85,6 +88,7 @@ class Status(NamedTuple):
     errno: int = 0
     error: str = ""
     expired: bool = False  # Its deadline came. If that was before its start, it never ran.
+    out_of_memory: bool = False  # The kernel killed one of its processes for lack of memory.
 
 
 Message = Start | Stop | Limit | Release | Hello | Listed | Status

@@ -43,6 +43,10 @@ class TaskFolders:
     def secrets(self) -> Path:
         return self.task / "secrets"
 
+    @property
+    def tmp(self) -> Path:
+        return self.task / "tmp"
+
     def make(
         self, owner: tuple[int, int] | None, predecessors: Sequence["TaskFolders"] = ()
     ) -> None:

@@ -7,12 +7,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from roost.keeper import wire
 from roost.model.job import Job, Task
 from roost.model.messages import Assignment
 from roost.model.node import Fingerprint
 from roost.model.problem import quoted
-from roost.node.drivers.driver import CannotStart, Driver
+from roost.node.drivers.driver import Account, CannotStart, Driver, Setup, View
 from roost.node.environment import task_environment
 from roost.node.folders import AllocationFolders
 from roost.node.interpolation import Scope, UnknownReference
@@ -84,17 +86,16 @@ class Launcher:
         account = driver.account(task.user)
         folders = self.folders.of_task(start.assignment.id, task.name)
         predecessors = [self.folders.of_task(id, task.name) for id in start.inherits]
-        folders.make((account.uid, account.gids[0]) if account else None, predecessors)
-        inherited = dict(self.inherited)
-        if account:
-            inherited |= {"USER": account.name, "LOGNAME": account.name, "HOME": account.home}
-        env = task_environment(start, node, folders, inherited)
-        command = driver.command(Scope(node, env).fill_config(task.config), folders)
+        folders.make(account.owner if account else None, predecessors)
+        on_node = View(folders, start.assignment.volumes, self.inherited)
+        env = _environment(start, node, driver.view(task, on_node), account)
+        filled = replace(task, config=Scope(node, env).fill_config(task.config))
+        command = driver.command(Setup(filled, env, account, on_node, sandbox))
         return wire.Start(
             run=start.run,
             program=str(command.program),
             argv=command.argv,
-            env=env | {"PWD": task.env.get("PWD", str(command.work_dir))},
+            env=command.env,
             work_dir=str(command.work_dir),
             log_prefix="" if task.logs.disabled else str(folders.logs / task.name),
             max_files=task.logs.max_files,
@@ -104,8 +105,10 @@ class Launcher:
             deadline_ns=start.deadline_ns,
             signal=_signal_number(kill_signal(task)),
             timeout_ns=task.kill_timeout_ns,
-            netns=str(sandbox.netns) if sandbox else "",
-            files={path: str(file) for path, file in sandbox.files.items()} if sandbox else None,
+            netns=command.netns,
+            files=command.files,
+            container=command.container,
+            init=command.init,
         )
 
     def _driver(self, name: str) -> Driver:
@@ -115,6 +118,16 @@ class Launcher:
         if not (status := driver.status()).detected:
             raise CannotStart("Driver Failure", f"The driver {name} is {status.description}")
         return driver
+
+
+def _environment(
+    start: StartRun, node: Fingerprint, view: View, account: Account | None
+) -> dict[str, str]:
+    inherited = dict(view.inherited)
+    if account:
+        inherited |= {"USER": account.name, "LOGNAME": account.name, "HOME": account.home}
+    seen = replace(start, assignment=replace(start.assignment, volumes=view.volumes))
+    return task_environment(seen, node, view.folders, inherited)
 
 
 def stop_message(stop: StopRun) -> wire.Stop:
@@ -147,4 +160,5 @@ def run_event(status: wire.Status) -> RunEvent:
         number,
         status.earlier_boot,
         status.expired,
+        out_of_memory=status.out_of_memory and code != 0,
     )

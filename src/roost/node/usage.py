@@ -2,13 +2,15 @@
 
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
 
 from roost.model.messages import HostUsage, TaskUsage
+from roost.node.drivers.cgroups import Cgroups, Counters
 from roost.node.fingerprint import core_frequency_mhz
 
 _SAMPLE_S = 0.2
@@ -27,20 +29,40 @@ def host_usage(data_dir: Path, cpu_mhz: int) -> HostUsage:
 
 
 def task_usage(pids: Mapping[str, int]) -> list[TaskUsage]:
-    """Of each task's main process, given by the task's name, together with its descendants."""
-    families = {task: _family(pid) for task, pid in pids.items()}
-    for family in families.values():
-        _measure(family)  # psutil counts CPU time from one call to the next.
+    """Of each task's main process, given by the task's name, with its container or descendants."""
+    meters = {task: _meter(pid) for task, pid in pids.items()}
     time.sleep(_SAMPLE_S)
     core_mhz = core_frequency_mhz()
     usages = []
-    for task, family in families.items():
-        percent, rss_bytes = _measure(family)
+    for task, meter in meters.items():
+        percent, rss_bytes = meter()
         used_mhz = percent / 100 * core_mhz
         usages.append(
             TaskUsage(task=task, cpu_percent=percent, cpu_used_mhz=used_mhz, rss_bytes=rss_bytes)
         )
     return usages
+
+
+def _meter(pid: int) -> Callable[[], tuple[float, int]]:
+    """Calling it gives the percentage of a core that was used since now, and the memory in use."""
+    cgroups = Cgroups()
+    with suppress(OSError):
+        if path := cgroups.container_of(Path(f"/proc/{pid}/cgroup").read_text()):
+            first = cgroups.counters(path)
+            return partial(_measure_cgroup, cgroups, path, first, time.monotonic_ns())
+    family = _family(pid)
+    _measure_family(family)  # psutil counts CPU time from one call to the next.
+    return partial(_measure_family, family)
+
+
+def _measure_cgroup(
+    cgroups: Cgroups, path: str, first: Counters, first_ns: int
+) -> tuple[float, int]:
+    try:
+        last = cgroups.counters(path)
+    except OSError:
+        return 0.0, 0
+    return 100 * (last.cpu_ns - first.cpu_ns) / (time.monotonic_ns() - first_ns), last.rss_bytes
 
 
 def _family(pid: int) -> list[psutil.Process]:
@@ -51,7 +73,7 @@ def _family(pid: int) -> list[psutil.Process]:
         return []
 
 
-def _measure(family: list[psutil.Process]) -> tuple[float, int]:
+def _measure_family(family: list[psutil.Process]) -> tuple[float, int]:
     percent, rss_bytes = 0.0, 0
     for process in family:
         with suppress(psutil.Error):

@@ -1,10 +1,16 @@
 """Drivers. Each turns a task's `config` into a command for the keeper to run."""
 
+import os
+
 from roost.node.config import NodeConfig
+from roost.node.drivers.cgroups import Cgroups
 from roost.node.drivers.driver import Driver
+from roost.node.drivers.exec import SYSTEM_PATH, Exec
 from roost.node.drivers.raw_exec import RawExec
+from roost.node.drivers.runtime import find_runtime
 
 
 def available_drivers(config: NodeConfig) -> dict[str, Driver]:
     """Every driver, by name. One that this node cannot use says why in its status."""
-    return {"raw_exec": RawExec(config.enable_raw_exec)}
+    runtime = find_runtime(Cgroups(), os.pathsep.join([*os.get_exec_path(), SYSTEM_PATH]))
+    return {"exec": Exec(runtime, config.data_dir), "raw_exec": RawExec(config.enable_raw_exec)}

@@ -1,15 +1,14 @@
 """Runs a program of the node's, with no isolation. It is off unless the operator enables it."""
 
-import difflib
 import os
-import pwd
 import shutil
 from pathlib import Path
-from typing import Any
 
+from roost.model.job import Task
 from roost.model.node import DriverStatus
 from roost.model.problem import quoted
-from roost.node.drivers.driver import Account, CannotStart, Command
+from roost.node.drivers.driver import Account, CannotStart, Command, Setup, View, find_account
+from roost.node.drivers.settings import Settings
 from roost.node.folders import TaskFolders
 
 _SETTINGS = ("command", "args", "work_dir")
@@ -27,48 +26,33 @@ class RawExec:
     def account(self, user: str) -> Account | None:
         if not user:
             return None
-        try:
-            entry = pwd.getpwuid(int(user)) if user.isdecimal() else pwd.getpwnam(user)
-        except (KeyError, ValueError):
-            raise CannotStart("Driver Failure", f"This node has no user {quoted(user)}") from None
-        if entry.pw_uid == os.geteuid():
+        account = find_account(user)
+        if account.uid == os.geteuid():
             return None
         if os.geteuid() != 0:
             reason = f"Cannot run as the user {quoted(user)}, since the node does not run as root"
             raise CannotStart("Driver Failure", reason)
-        gids = [entry.pw_gid, *os.getgrouplist(entry.pw_name, entry.pw_gid)]
-        return Account(entry.pw_name, entry.pw_dir, entry.pw_uid, list(dict.fromkeys(gids)))
+        return account
 
-    def command(self, config: dict[str, Any], folders: TaskFolders) -> Command:
-        for name in config:
-            if name not in _SETTINGS:
-                close = difflib.get_close_matches(name, _SETTINGS, n=1)
-                advice = (
-                    f'did you mean "{close[0]}"?' if close else f"it has {', '.join(_SETTINGS)}"
-                )
-                raise _invalid(f"has no setting {quoted(name)}; {advice}")
-        command, args = config.get("command"), config.get("args") or []
-        if not command:
-            raise _invalid('needs a "command"')
-        if not isinstance(args, list):
-            raise _invalid('needs a list for "args"')
-        work_dir = Path(_text(config.get("work_dir") or str(folders.task), "work_dir"))
-        if not work_dir.is_absolute():
-            raise _invalid(f'needs an absolute path for "work_dir", not {quoted(str(work_dir))}')
-        program = _find(_text(command, "command"), folders)
-        return Command(program, [str(program), *(_text(arg, "args") for arg in args)], work_dir)
+    def view(self, task: Task, on_node: View) -> View:
+        if task.volume_mounts:
+            raise CannotStart("Failed Validation", "Only the driver exec can mount a volume")
+        return on_node
 
-
-def _invalid(problem: str) -> CannotStart:
-    return CannotStart("Failed Validation", f"The config of raw_exec {problem}")
-
-
-def _text(value: object, setting: str) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    if not isinstance(value, str | int | float):
-        raise _invalid(f'needs text for "{setting}"')
-    return str(value)
+    def command(self, setup: Setup) -> Command:
+        settings = Settings(setup.task, _SETTINGS)
+        folders, sandbox = setup.on_node.folders, setup.sandbox
+        command, args = settings.required("command"), settings.texts("args")
+        work_dir = settings.path("work_dir", folders.task)
+        program = _find(command, folders)
+        return Command(
+            program,
+            [str(program), *args],
+            setup.env_in(work_dir),
+            work_dir,
+            netns=str(sandbox.netns) if sandbox else "",
+            files={path: str(file) for path, file in sandbox.files.items()} if sandbox else None,
+        )
 
 
 def _find(command: str, folders: TaskFolders) -> Path:

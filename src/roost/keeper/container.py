@@ -1,0 +1,85 @@
+"""Starts a run as a container, through an OCI runtime. No process of the runtime's stays.
+
+The run's first process is only a *starter*. It has the runtime create and start the container,
+writes down which process is the task's, and exits. That process then falls to the keeper, and is
+the run's main process from there on.
+
+The task is not process 1 of its namespace, which would make it deaf to signals that it does not
+handle. That place goes to an init that only sleeps, and whose orphans the kernel reaps. So the
+keeper learns the task's exact wait status, and the container needs no program of ours.
+
+Everything about a container is in its bundle folder and its cgroup. Its mounts exist in its own
+namespace alone, and go with its last process.
+"""
+
+import errno
+import json
+import os
+import signal
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from roost.keeper import namespaces
+from roost.keeper.cgroups import Cgroup, making_cgroup
+from roost.keeper.processes import read_process
+from roost.keeper.wire import Start
+
+_ID = "task"  # Each container has a state folder of its own.
+_FOREVER_S = str(2**31 - 1)
+_SILENT = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)]
+
+
+class Container:
+    def __init__(self, bundle: Path, cgroup: str) -> None:
+        self.cgroup = Cgroup(cgroup)
+        self._bundle = bundle
+
+    def start(self, start: Start, spec: dict[str, Any], env: dict[str, str]) -> None:
+        """Called in the starter. `env` is for the runtime and the init. Raises OSError."""
+        namespaces.adopt_orphans()  # A task that exits at once then waits for the keeper to reap.
+        self._bundle.mkdir(0o700)
+        (self._bundle / "rootfs").mkdir()
+        (self._bundle / "rootfs").chmod(0o755)
+        spec["linux"]["cgroupsPath"] = self.cgroup.path
+        init = None
+        for namespace in spec["linux"]["namespaces"]:
+            if namespace["type"] == "pid":
+                init = _spawn_init(start.init, env)
+                namespace["path"] = f"/proc/{init}/ns/pid"
+        (self._bundle / "config.json").write_text(json.dumps(spec))
+        pid_file = self._bundle / "pid"
+        with making_cgroup():
+            self._call(start, env, "create", f"--bundle={self._bundle}", f"--pid-file={pid_file}")
+        if init:
+            self.cgroup.add(init)
+        self._call(start, env, "start")
+        if main := read_process(int(pid_file.read_text())):
+            (self._bundle / "main").write_text(f"{main.pid} {main.start_ticks}")
+
+    def main_process(self) -> tuple[int, int] | None:
+        """Its pid and start ticks, if the starter got that far."""
+        try:
+            pid, start_ticks = (self._bundle / "main").read_text().split()
+        except (OSError, ValueError):
+            return None
+        return int(pid), int(start_ticks)
+
+    def _call(self, start: Start, env: dict[str, str], *command: str) -> None:
+        log = self._bundle / "log"
+        options = [f"--root={self._bundle}/state", f"--log={log}", "--log-format=json"]
+        pid = os.posix_spawn(start.program, [*start.argv, *options, *command, _ID], env)
+        if code := os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]):
+            cause = f"{start.program} exited with status {code}"
+            with suppress(OSError, ValueError, LookupError):
+                cause = json.loads(log.read_text().splitlines()[-1])["msg"]
+            raise OSError(errno.EINVAL, cause)
+
+
+def _spawn_init(sleep: str, env: dict[str, str]) -> int:
+    # Inherited, this makes the kernel reap the init's children.
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    with namespaces.children_in_new_pid_namespace():
+        pid = os.posix_spawn(sleep, ["sleep", _FOREVER_S], env, file_actions=_SILENT)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    return pid
