@@ -8,6 +8,8 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock
 # Where the machine allows it, each test worker gets a network and a process table of its own.
 ISOLATED = $(shell tests/isolated true 2>/dev/null && echo tests/isolated)
+# An agent that root runs changes its machine's network, so root's tests run isolated or fail.
+AS_ROOT := $(if $(filter 0,$(shell id -u)),tests/isolated)
 
 .PHONY: demo test lint install lock
 
@@ -15,7 +17,7 @@ demo: .venv/installed-roost
 	@exec $(BIN)/roost dev examples/web.nomad.hcl
 
 test: .venv/installed-test
-	PATH="$(CURDIR)/$(BIN):$$PATH:$(CURDIR)/.peers/bin" $(BIN)/pytest --dist loadfile \
+	PATH="$(CURDIR)/$(BIN):$$PATH:$(CURDIR)/.peers/bin" $(AS_ROOT) $(BIN)/pytest --dist loadfile \
 		--tx '$(WORKERS)*popen//python=$(strip $(ISOLATED) $(BIN)/python)' $(ARGS)
 
 lint: .venv/installed-lint

@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from tests.conformance.cluster import NOMAD, Cluster
+from tests.conformance.cluster import NOMAD, Cluster, is_isolated
+from tests.conformance.lab import Lab
 
 
 def pytest_addoption(parser):
@@ -15,6 +16,9 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "beyond_nomad(why): Roost must pass it; Nomad does not")
     config.addinivalue_line("markers", "needs_nomad: it runs the real `nomad` command line")
+    config.addinivalue_line(
+        "markers", "needs_root(*programs): and each program; of several in one string, any"
+    )
     # Tests talk to loopback only, and urllib would send even that to a proxy.
     os.environ["no_proxy"] = "*"
 
@@ -22,9 +26,23 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("needs_nomad") and shutil.which(NOMAD) is None:
         pytest.skip("needs the `nomad` command line on PATH")
+    for needs in item.iter_markers("needs_root"):
+        _skip_unless_root_with(needs.args)
     marker = item.get_closest_marker("beyond_nomad")
     if marker and os.environ.get("TARGET") == "nomad" and not os.environ.get("TRY_BEYOND"):
         pytest.skip(f"beyond Nomad: {marker.args[0]}")
+
+
+def _skip_unless_root_with(programs):
+    if os.environ.get("TARGET") == "nomad":
+        pytest.skip("needs an agent run by root, and Nomad is run unprivileged")
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+    if not is_isolated():
+        pytest.skip("needs tests/isolated, to leave this machine's network alone")
+    for choices in map(str.split, programs):
+        if not any(map(shutil.which, choices)):
+            pytest.skip(f"needs {' or '.join(choices)} on PATH")
 
 
 def pytest_sessionfinish(session):
@@ -40,6 +58,14 @@ def cluster(tmp_path):
     cluster = Cluster(tmp_path)
     yield cluster
     cluster.close()
+
+
+@pytest.fixture
+def lab(tmp_path):
+    """A server, with no nodes yet. Each will have a host of its own. For `needs_root` tests."""
+    lab = Lab(tmp_path)
+    yield lab
+    lab.close()
 
 
 @pytest.fixture(scope="module")

@@ -43,7 +43,8 @@ def test_deleting_a_used_or_claimed_volume_names_the_holder(one_node, tmp_path):
 
     jobs.stop(one_node, "db")
     assert "claimed by db.g[0]" in refusal(one_node, "DELETE", path)
-    assert len(one_node.get("/v1/volumes/claims?job_id=db&task_group=g&volume_name=held")) == 1
+    (claim,) = one_node.get("/v1/volumes/claims?job_id=db&task_group=g&volume_name=held")
+    assert claim["NodeID"] == user["NodeID"]
     for other in ("job_id", "task_group", "volume_name", "namespace"):
         assert one_node.get(f"/v1/volumes/claims?{other}=other") == []
 

@@ -9,7 +9,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.conformance.cluster import ROOST, end_processes_in, wait
+from tests.conformance.cluster import ROOST, check_isolation, end_processes_in, wait
 
 REPOSITORY = Path(__file__).parents[2]
 EXAMPLES = REPOSITORY / "examples"
@@ -57,6 +57,7 @@ class Terminal:
 
     @contextlib.contextmanager
     def background(self, *args):
+        check_isolation()
         command = Background([*ROOST, *map(str, args)], self.env, self.home)
         try:
             yield command

@@ -1,7 +1,9 @@
-"""Each example runs under `roost dev`, without a warning, and does what it says."""
+"""Each example runs without a warning, and does what it says."""
 
 import contextlib
 import re
+
+import pytest
 
 from tests.cli.terminal import EXAMPLES
 from tests.conformance.cluster import wait
@@ -58,6 +60,17 @@ def test_agent_tries_a_new_version_as_a_canary_until_it_is_promoted(terminal):
         terminal("job", "run", "--var", "interval=5", EXAMPLES / "agent.nomad.hcl", exits=3)
         assert "is running, with 1 allocation" in terminal("deployment", "promote", "agent").out
         assert "every 5 s" in terminal("alloc", "logs", "--job", "agent").out
+
+
+@pytest.mark.needs_root("nft", "busybox", "runc crun")
+def test_shop_answers_on_every_node_with_word_from_its_other_service(terminal, lab):
+    roost = terminal.with_env(ROOST_ADDR=lab.address, ROOST_TOKEN=lab.token)
+    lab.add_nodes("a", "b")
+    roost("network", "create", "shop")
+    assert roost("job", "run", EXAMPLES / "shop.nomad.hcl").err == ""
+    for host in lab.hosts.addresses.values():
+        page = wait(lambda host=host: fetch(f"http://{host}:8080/"), f"the page at {host}")
+        assert re.fullmatch(r"shop.front.[01]. heard: shop.stock.[01]. has 7 perches\s*", page)
 
 
 def test_ledger_finds_its_file_again_after_a_stop(terminal, tmp_path):

@@ -69,6 +69,17 @@ def holds(check: Callable[[], object], what: str, seconds: float = 3) -> None:
         time.sleep(0.1)
 
 
+def is_isolated() -> bool:
+    """Whether this runs under tests/isolated, whose shell is then process 1."""
+    return Path("/proc/1/cmdline").read_bytes().split(b"\0")[3:4] == [b"isolated"]
+
+
+def check_isolation() -> None:
+    assert os.geteuid() or is_isolated(), (
+        "an agent run by root changes the network: use tests/isolated"
+    )
+
+
 def processes_in(folder: Path) -> list[psutil.Process]:
     """The processes that work in `folder`, or were given a path in it: keepers and tasks."""
     found = []
@@ -218,6 +229,7 @@ class Cluster:
         ready: bool = True,
     ) -> Agent:
         """Start a node with the raw_exec driver enabled."""
+        check_isolation()
         meta = meta or {}
         self.nodes[name] = self._agent(
             name,

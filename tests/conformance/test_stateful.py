@@ -74,6 +74,22 @@ def test_volumes_of_one_name_on_several_nodes_are_separate_and_attract_their_job
     assert nodes(runs(four, "wide", 3)) == ["n1", "n2", "n3"]
 
 
+@pytest.mark.needs_root("runc crun")
+def test_a_job_waits_for_its_volume_and_then_finds_it_mounted(four):
+    mount = block("volume_mount", volume="late", destination="/srv/late")
+    script = "until echo $NOMAD_ALLOC_ID >> /srv/late/diary; do sleep 0.2; done; " + jobs.FOREVER
+    four.submit(job("early", volume("late"), driver="exec", task=mount, script=script))
+    jobs.blocked(four, "early")
+    assert four.allocations("early") == []
+
+    late = jobs.create_volumes(four, late=["n4"])["late"]["n4"]
+    Path(late["HostPath"]).chmod(0o777)  # The task does not run as root.
+
+    (only,) = runs(four, "early", 1)
+    assert only["NodeName"] == "n4"
+    jobs.diary_reads(late, "diary", only)
+
+
 @pytest.mark.beyond_nomad("it reschedules onto another node's empty volume")
 def test_a_sticky_job_returns_to_its_volume_after_a_failure(four, data, tmp_path):
     blocks = (STICKY, jobs.NO_RESTART, jobs.RESCHEDULE)

@@ -12,6 +12,7 @@ from roost.api.views.networks import network_stub, network_view
 from roost.model.commands import DeleteNetwork, PutNetwork
 from roost.server.watches import Topic
 
+_PATH = "/v1/network/{id:.+}"  # Any text, so that a wrong name is refused as one.
 _COUNTS = Topic("networks"), Topic("leases")
 
 routes = web.RouteTableDef()
@@ -31,20 +32,20 @@ async def list_networks(request: web.Request) -> web.StreamResponse:
     return await reply_list(request, state.networks, view, index, id_of=attrgetter("name"))
 
 
-@routes.get("/v1/network/{id}")
+@routes.get(_PATH)
 async def read_network(request: web.Request) -> web.Response:
     index = await watch(request, *_COUNTS, Topic("publications"), Topic("allocations"))
     return await _reply_network(request, index)
 
 
-@routes.put("/v1/network/{id}")
+@routes.put(_PATH)
 async def create(request: web.Request) -> web.Response:
     body = await read_body(request, _Wanted, optional=True)
     receipt = await execute(request, PutNetwork(request.match_info["id"], body.subnet))
     return await _reply_network(request, receipt.index)
 
 
-@routes.delete("/v1/network/{id}")
+@routes.delete(_PATH)
 async def delete(request: web.Request) -> web.Response:
     receipt = await execute(request, DeleteNetwork(request.match_info["id"]))
     return reply(request, {"Index": receipt.index}, receipt.index)

@@ -117,6 +117,7 @@ def placement_failures(failed_groups: Mapping[str, Json], per_node: bool) -> Ite
 
 
 def _reasons(metric: Json) -> Iterator[str]:
+    yield from metric.get("Notes") or ()
     if not metric.get("NodesEvaluated"):
         pool = quoted(metric.get("NodePool") or "default")
         yield f"No node is ready in the job's datacenters and the node pool {pool}."
@@ -129,6 +130,8 @@ def _reasons(metric: Json) -> Iterator[str]:
             yield f"The driver {driver} is missing or off on {counted(nodes, 'node')}."
         elif rule == "missing compatible host volumes":
             yield f"A volume that it needs is missing or taken on {counted(nodes, 'node')}."
+        elif rule.startswith("missing "):
+            yield f"It cannot run on {counted(nodes, 'node')}: {rule}."
         else:
             yield f"A constraint rules out {counted(nodes, 'node')}: {rule}."
     for lack, nodes in (metric.get("DimensionExhausted") or {}).items():

@@ -4,7 +4,7 @@ import pytest
 
 from roost.formats.nomad import review_job
 from roost.formats.nomad.findings import noun_of
-from roost.formats.nomad.support import HONOURED, RAW_EXEC_SUPPORT, SUPPORT
+from roost.formats.nomad.support import DRIVER_SUPPORT, HONOURED, SUPPORT
 from roost.model import limits
 from roost.model.job import Group, Job
 from roost.model.job.schema import settings
@@ -56,7 +56,7 @@ def test_every_row_names_a_setting():
         (with_check(Type="grpc"), 'type "grpc" is not supported yet'),
         (with_check(Type="script", Command="x", TaskName="t"), 'type "script" is not supported'),
         (job(Namespace="prod"), 'namespace "prod" is not supported yet'),
-        (in_group(Networks=[{"Mode": "bridge"}]), 'network 1: mode "bridge" is not supported yet'),
+        (in_group(Networks=[{"Mode": "none"}]), 'network 1: mode "none" is not supported yet'),
         (in_task(Vault={}), 'task "t": vault is not supported yet'),
         (in_task(Artifacts=[{"GetterSource": "x"}]), "artifact 1 is not supported yet"),
         (in_task(Config={"command": "x", "denied_envvars": ["A"]}), "config.denied_envvars is not"),
@@ -74,7 +74,7 @@ def test_a_job_that_would_run_wrongly_is_refused(document, message):
         (in_task(Driver="docker"), "no Roost node offers it, so the task will wait"),
         (in_group(Services=[{"Name": "web"}]), 'service "web" has no effect without a check'),
         (with_check({"Tags": ["a"]}), "tags is not supported yet"),
-        (with_check({"AddressMode": "alloc"}), "checks go to the node's address"),
+        (with_check({"AddressMode": "alloc"}), "checks go to their usual address"),
         (job(Update={"Stagger": 5}), "update: stagger is not supported yet"),
         (job(Update={"MaxParallel": 0, "Canary": 1}), "canary has no effect"),
         (job(Update={"MaxParallel": 0, "AutoRevert": True}), "auto_revert has no effect"),
@@ -136,7 +136,7 @@ def support_rows():
     tables = {
         blocks[block]: {noun_of(s): rows[s.field] for s in settings(block) if s.field in rows}
         for block, rows in SUPPORT.items()
-    } | {"config": RAW_EXEC_SUPPORT}
+    } | {f"config ({driver})": rows for driver, rows in DRIVER_SUPPORT.items()}
     honoured, others = [], []
     for block, rows in tables.items():
         if names := [f"`{name}`" for name, gap in rows.items() if gap is HONOURED]:
@@ -144,7 +144,10 @@ def support_rows():
         for name, gap in rows.items():
             if gap is not HONOURED:
                 allowed = ", ".join(f"`{value}`" for value in gap.unless if isinstance(value, str))
-                setting = f"`{block}.{name}`" + (f" other than {allowed}" if allowed else "")
+                setting = f"`{block.split()[0]}.{name}`" + (
+                    f" other than {allowed}" if allowed else ""
+                )
+                setting += f", except {gap.exception.words}" if gap.exception else ""
                 others.append(f"| {setting} | {gap.severity} | {gap.consequence} |")
     return honoured + others
 

@@ -80,4 +80,5 @@ def _metrics(shortfall: Shortfall) -> Json:
         "ConstraintFiltered": shortfall.filtered or None,
         "NodesExhausted": sum(shortfall.exhausted.values()),
         "DimensionExhausted": shortfall.exhausted or None,
+        "Notes": shortfall.notes or None,
     }

@@ -27,13 +27,14 @@ def command(data_dir: Path, yes: bool) -> None:
     Example:
       roost node reset --data-dir /var/lib/roost/node
     """
-    from roost.node.overlay.reset import reset_node
-
     if not yes:
         confirm(
             f"Remove all networking of the node in {printable(str(data_dir))}?",
             "this takes the node's tasks off their networks; add --yes to do it",
         )
+
+    from roost.node.overlay.reset import reset_node
+
     try:
         done = reset_node(data_dir.absolute())
     except StartupError as error:

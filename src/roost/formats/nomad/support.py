@@ -14,14 +14,21 @@ from roost.model import job
 from roost.model.job.schema import Shape, settings
 
 
+class Circumstance(NamedTuple):
+    """Where a setting is honoured after all."""
+
+    words: str
+    holds: Callable[[Site], bool]
+
+
 class Gap(NamedTuple):
     severity: Literal["warning", "error"]
     consequence: str
     unless: tuple[object, ...]
-    honoured_at: Callable[[Site], bool] | None = None
+    exception: Circumstance | None = None
 
-    def but(self, honoured_at: Callable[[Site], bool]) -> "Gap":
-        return self._replace(honoured_at=honoured_at)
+    def but(self, exception: Circumstance) -> "Gap":
+        return self._replace(exception=exception)
 
 
 def _warning(consequence: str, *, unless: tuple[object, ...] = ()) -> Gap:
@@ -39,18 +46,6 @@ def _honoured(*lines: str) -> dict[str, Gap | None]:
     return dict.fromkeys(" ".join(lines).split(), HONOURED)
 
 
-def _with_exec(site: Site) -> bool:
-    return site.task.driver == "exec"
-
-
-def _in_namespace(site: Site) -> bool:
-    return site.group.has_namespace
-
-
-def _in_groups_namespace(site: Site) -> bool:
-    return site.group.has_namespace and not site.in_task
-
-
 def _is_own_mode(site: Site) -> bool:
     mode = site.block.mode if isinstance(site.block, job.Network) else ""
     return (mode == "bridge" or mode.startswith("overlay/")) and not site.in_task
@@ -58,13 +53,21 @@ def _is_own_mode(site: Site) -> bool:
 
 def _addresses_allocation(site: Site) -> bool:
     mode = site.block.address_mode if isinstance(site.block, job.Service | job.Check) else ""
-    return mode == "alloc" and _in_namespace(site)
+    return mode == "alloc" and site.group.has_namespace
 
+
+_WITH_EXEC = Circumstance("with `exec`", lambda site: site.task.driver == "exec")
+_IN_NAMESPACE = Circumstance(
+    "in a group's bridge or overlay network",
+    lambda site: site.group.has_namespace and not site.in_task,
+)
+_OWN_MODE = Circumstance("a group's `bridge` or `overlay/NAME`", _is_own_mode)
+_OWN_ADDRESS = Circumstance("`alloc` in a bridge or overlay network", _addresses_allocation)
 
 _NO_EFFECT = _warning("it has no effect")
 _NO_CATALOGUE = _warning("services are not registered in a catalogue")
 _USUAL_ADDRESS = _warning("checks go to their usual address")
-_ADDRESS_MODE = _USUAL_ADDRESS._replace(unless=("host",)).but(_addresses_allocation)
+_ADDRESS_MODE = _USUAL_ADDRESS._replace(unless=("host",)).but(_OWN_ADDRESS)
 _NO_CONSUL = _warning("Roost does not talk to Consul")
 _NO_CSI = _error("Roost does not use CSI plug-ins")
 _NOT_DISPATCHED = _error("jobs are not launched from other jobs")
@@ -111,7 +114,7 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
         "leader": _error("the other tasks would outlive this one"),
         "volume_mounts": _error(
             "only exec can mount; a raw_exec task finds the volume's path in ROOST_VOLUME_<name>"
-        ).but(_with_exec),
+        ).but(_WITH_EXEC),
         "csi_plugin": _NO_CSI,
         "identity": _error("the task would start without its token"),
         "identities": _error("the task would start without its token"),
@@ -126,7 +129,7 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     job.Resources: {
         **_honoured("cpu memory_mb networks"),
         "cores": _error("no processor would be set aside for the task; use cpu"),
-        "memory_max_mb": _warning("raw_exec does not limit memory").but(_with_exec),
+        "memory_max_mb": _warning("exec's limit is memory, and raw_exec has none"),
         "secrets_mb": _warning("the secrets folder has no size of its own"),
         "devices": _error("the task could be placed on a node without the device"),
         "numa": _warning("placement ignores memory layout"),
@@ -136,10 +139,10 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     job.Network: {
         **_honoured("reserved_ports dynamic_ports"),
         "mode": _error('a group can have "host", "bridge" or "overlay/NAME"', unless=("host",)).but(
-            _is_own_mode
+            _OWN_MODE
         ),
-        "hostname": _warning("in host mode, tasks see the node's name").but(_in_groups_namespace),
-        "dns": _warning("in host mode, tasks use the node's resolvers").but(_in_groups_namespace),
+        "hostname": _warning("in host mode, tasks see the node's name").but(_IN_NAMESPACE),
+        "dns": _warning("in host mode, tasks use the node's resolvers").but(_IN_NAMESPACE),
         "cni": _error("Roost does not use CNI plug-ins"),
         "device": _NO_EFFECT,
         "cidr": _NO_EFFECT,
@@ -241,7 +244,7 @@ def check_support(site: Site) -> None:
     gaps = SUPPORT.get(type(site.block), {})
     for setting in settings(type(site.block)):
         gap = gaps.get(setting.field)
-        if gap and gap.honoured_at and gap.honoured_at(site):
+        if gap and gap.exception and gap.exception.holds(site):
             continue
         if gap is None and not setting.deprecated:
             continue

@@ -6,6 +6,11 @@ from roost.formats.nomad.validate.text import check_argument
 from roost.model.job import Task
 from roost.model.problem import did_you_mean, quoted
 
+_GRANTABLE = (
+    *("audit_write", "chown", "dac_override", "fowner", "fsetid", "kill", "mknod"),
+    *("net_bind_service", "setfcap", "setgid", "setpcap", "setuid", "sys_chroot"),
+)
+
 
 def check_config(task: Task, site: Site) -> None:
     known = DRIVER_SUPPORT.get(task.driver)
@@ -27,6 +32,12 @@ def _check_isolation(task: Task, site: Site) -> None:
             site.error("config", 'must be "private" or "host"', key)
     for key in ("cap_add", "cap_drop"):
         _check_texts(site, task.config.get(key), key)
+    added = task.config.get("cap_add")
+    for index, name in enumerate(added if isinstance(added, list) else ()):
+        plain = name.lower().removeprefix("cap_") if isinstance(name, str) else "all"
+        if plain not in ("all", *_GRANTABLE) and "${" not in plain:
+            complaint = f"is {quoted(name)}; exec grants only {', '.join(_GRANTABLE)}"
+            site.error("config", complaint, "cap_add", index)
 
 
 def _check_command(task: Task, site: Site) -> None:

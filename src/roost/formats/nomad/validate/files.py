@@ -1,7 +1,7 @@
 """Rules for what is put into a task's folder."""
 
 from roost.formats.nomad.site import Site
-from roost.formats.nomad.validate.text import check_destination, check_signal
+from roost.formats.nomad.validate.text import check_argument, check_destination, check_signal
 from roost.model.job import Artifact, DispatchPayload, Template, VolumeMount
 from roost.model.problem import did_you_mean
 
@@ -38,9 +38,18 @@ def check_dispatch_payload(_: DispatchPayload, site: Site) -> None:
     check_destination(site, "file")
 
 
+def _check_mount_point(mount: VolumeMount, site: Site) -> None:
+    check_argument(site, "destination", mount.destination)
+    steps = [step for step in mount.destination.split("/") if step not in ("", ".")]
+    if not steps or ".." in steps or steps[0] in ("proc", "sys", "dev"):
+        site.wrong("destination", 'it must be a folder outside /proc, /sys and /dev, without ".."')
+
+
 def check_volume_mount(mount: VolumeMount, site: Site) -> None:
     if mount.volume not in site.group.volumes:
         hint = did_you_mean(mount.volume, site.group.volumes)
         site.wrong("volume", f"the group has no such volume{hint}")
+    if site.task.driver == "exec":
+        _check_mount_point(mount, site)
     site.one_of("propagation_mode", "", "private", "host-to-task", "bidirectional")
     site.one_of("selinux_label", "", "z", "Z")

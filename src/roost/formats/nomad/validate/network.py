@@ -7,12 +7,11 @@ from ipaddress import ip_address
 from roost.formats.nomad.site import Site
 from roost.formats.nomad.validate.text import check_name
 from roost.model.job import Dns, Network, Port
-from roost.model.network import INGRESS
+from roost.model.network import INGRESS, NETWORK_NAME
 from roost.model.problem import quoted
 
 _HIGHEST_PORT = 65535
 _OVERLAY = "overlay/"
-_NETWORK_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}"
 _HOSTNAME = re.compile(r"[A-Za-z0-9_]([A-Za-z0-9_.-]{0,62}[A-Za-z0-9_])?")
 _REFERENCE = re.compile(r"\$\{[^}]*\}")
 
@@ -22,7 +21,7 @@ def check_network(network: Network, site: Site) -> None:
         site.wrong("mode", 'a group joins that network by a port with host_network = "ingress"')
     elif network.mode.startswith(_OVERLAY):
         rule = 'a network\'s name is up to 63 letters, digits, "_", "." and "-"'
-        site.matches("mode", _OVERLAY + _NETWORK_NAME, rule)
+        site.matches("mode", _OVERLAY + NETWORK_NAME.pattern, rule)
     if network.hostname and not _HOSTNAME.fullmatch(_REFERENCE.sub("x", network.hostname)):
         site.wrong("hostname", "it must be up to 64 letters, digits, and inner dots and hyphens")
     for field in ("reserved_ports", "dynamic_ports"):

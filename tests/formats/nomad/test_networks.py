@@ -1,0 +1,120 @@
+"""Network modes, ingress ports and the exec driver, from a job's JSON to its review."""
+
+import pytest
+
+from roost.formats.nomad import review_job
+from roost.model.record import SECOND
+from tests.formats.nomad.documents import group, in_group, in_task, job, task
+
+CHECK = {"Type": "tcp", "Interval": SECOND, "Timeout": SECOND, "AddressMode": "alloc"}
+
+
+def modes(*names, **fields):
+    return in_group(Networks=[{"Mode": name, **fields} for name in names])
+
+
+def network(mode="overlay/app", **port):
+    kind = "ReservedPorts" if "Value" in port else "DynamicPorts"
+    return {"Mode": mode, kind: [{"Label": "p", "HostNetwork": "ingress"} | port]}
+
+
+def publishing(mode="overlay/app", **port):
+    return in_group(Networks=[network(mode, **port)])
+
+
+def two_groups(first, second):
+    return job(TaskGroups=[group(Name="a", Networks=[first]), group(Name="b", Networks=[second])])
+
+
+def serving(mode, **service):
+    return in_group(Networks=[{"Mode": mode}], Services=[{"Name": "web"} | service])
+
+
+def confined(**config):
+    return in_task(Driver="exec", Config={"command": "x"} | config)
+
+
+def mounting(**mount):
+    mounts = [{"Volume": "v", "Destination": "/srv"} | mount]
+    volumes = {"v": {"Type": "host", "Source": "s"}}
+    return in_group(Volumes=volumes, Tasks=[task(Driver="exec", VolumeMounts=mounts)])
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        modes("bridge", Hostname="db-${NOMAD_ALLOC_INDEX}", DNS={"Servers": ["10.0.0.2"]}),
+        modes("overlay/front", "overlay/back.v2"),
+        publishing(To=80),
+        publishing("bridge", Value=8080),
+        two_groups(network(To=80), network(To=80)),
+        serving("overlay/app", Name="${JOB}-${TASKGROUP}"),
+        serving("bridge", Name="web-${meta.a}", PortLabel="80", Checks=[CHECK]),
+        confined(args=[1], work_dir="/local", pid_mode="host", ipc_mode="private"),
+        confined(cap_drop=["all"], cap_add=["CAP_CHOWN", "net_bind_service"]),
+        mounting(ReadOnly=True),
+    ],
+)
+def test_what_is_honoured_gets_no_word(document):
+    review = review_job(document)
+    assert (review.errors, review.warnings) == ((), ())
+
+
+@pytest.mark.parametrize(
+    ("document", "message"),
+    [
+        (modes("cni/weave"), 'mode "cni/weave" is not supported yet'),
+        (modes("overlay"), '"overlay/NAME"'),
+        (modes("overlay/"), "a network's name is up to 63"),
+        (modes("overlay/a/b"), "a network's name is up to 63"),
+        (modes("overlay/ingress"), 'host_network = "ingress"'),
+        (modes("overlay/a", "overlay/a"), "joins that network already"),
+        (modes("overlay/a", "bridge"), 'network 2 follows one with the mode "overlay/a"'),
+        (modes("", "overlay/a"), 'follows one with the mode "host"'),
+        (modes("bridge", "bridge"), "only overlay networks can be combined"),
+        (modes("overlay/a", "overlay/b", Hostname="h"), "hostname is set by an earlier network"),
+        (modes("bridge", Hostname="a\nb"), "it must be up to 64 letters"),
+        (modes("bridge", DNS={"Servers": ["dns.example"]}), "it must be an IP address"),
+        (modes("bridge", DNS={"Searches": ["a\nnameserver"]}), "it must be one word"),
+        (in_task(Resources={"Networks": [{"Mode": "bridge"}]}), "a group can have"),
+        (in_task(Resources={"Networks": [network("", To=1)]}), "ports of a group's network"),
+        (publishing("host", Value=80), 'needs the network mode "bridge" or'),
+        (publishing(), "needs to or static"),
+        (publishing(To=-1), "needs to or static"),
+        (publishing(Value=80, IgnoreCollision=True), "has a single owner"),
+        (two_groups(network(Value=80), network(Value=80)), 'port "p" of group "a" has that number'),
+        (two_groups(network("", Value=80, HostNetwork=""), network(Value=80)), "on every node"),
+        (serving("overlay/app", Name="web-${meta.a}"), "cannot vary at run time"),
+        (confined(image="x"), "config.image is not a setting of exec"),
+        (confined(pid_mode="shared"), 'config.pid_mode must be "private" or "host"'),
+        (confined(cap_add="chown"), "config.cap_add must be a list of text"),
+        (confined(cap_add=["sys_admin"]), 'config.cap_add[0] is "sys_admin"; exec grants only'),
+        (mounting(Destination=""), "it must be a folder outside"),
+        (mounting(Destination="/./proc/1"), "it must be a folder outside"),
+        (mounting(Destination="a/../.."), "it must be a folder outside"),
+        (mounting(PropagationMode="bidirectional"), "propagation_mode is not supported yet"),
+    ],
+)
+def test_what_cannot_work_is_refused_once_and_by_name(document, message):
+    [error] = review_job(document).errors
+    assert message in error.message
+
+
+@pytest.mark.parametrize(
+    ("document", "message"),
+    [
+        (modes("host", Hostname="h"), "tasks see the node's name"),
+        (serving("bridge"), "has no effect without a check or an overlay"),
+        (in_task(Driver="exec", Resources={"MemoryMaxMB": 900}), "exec's limit is memory"),
+        (mounting(SELinuxLabel="z"), "the volume is not relabelled"),
+    ],
+)
+def test_what_has_no_effect_there_gets_a_warning(document, message):
+    [warning] = review_job(document).warnings
+    assert message in warning.message
+
+
+@pytest.mark.parametrize(("given", "to"), [({}, 8080), ({"To": -1}, 8080), ({"To": 80}, 80)])
+def test_an_ingress_port_goes_to_its_own_number_unless_told_otherwise(given, to):
+    [port] = review_job(publishing(Value=8080, **given)).job.groups[0].ingress_ports
+    assert port.to == to
