@@ -6,7 +6,7 @@ from roost.formats.nomad.validate.text import check_argument
 from roost.model.job import Task
 from roost.model.problem import did_you_mean, quoted
 
-_GRANTABLE = (
+GRANTABLE_CAPABILITIES = (
     *("audit_write", "chown", "dac_override", "fowner", "fsetid", "kill", "mknod"),
     *("net_bind_service", "setfcap", "setgid", "setpcap", "setuid", "sys_chroot"),
 )
@@ -35,8 +35,8 @@ def _check_isolation(task: Task, site: Site) -> None:
     added = task.config.get("cap_add")
     for index, name in enumerate(added if isinstance(added, list) else ()):
         plain = name.lower().removeprefix("cap_") if isinstance(name, str) else "all"
-        if plain not in ("all", *_GRANTABLE) and "${" not in plain:
-            complaint = f"is {quoted(name)}; exec grants only {', '.join(_GRANTABLE)}"
+        if plain not in ("all", *GRANTABLE_CAPABILITIES) and "${" not in plain:
+            complaint = f"is {quoted(name)}; exec grants only {', '.join(GRANTABLE_CAPABILITIES)}"
             site.error("config", complaint, "cap_add", index)
 
 
