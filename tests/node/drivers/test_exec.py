@@ -9,7 +9,7 @@ from roost.model.job import Resources
 from roost.node.drivers.bundle import MAX_PROCESSES
 from roost.node.drivers.cgroups import Cgroups
 from roost.node.usage import task_usage
-from tests.node.samples import until
+from tests.node.samples import shell_job, until
 
 HOG = "head -c 200000000 /dev/zero | tail"  # One endless line, which `tail` keeps.
 
@@ -159,3 +159,18 @@ def test_a_link_in_the_place_of_a_tasks_folder_is_not_mounted(tasks, tmp_path):
     tasks.folders.local.rmdir()
     tasks.folders.local.symlink_to(tmp_path)
     assert "a link" in tasks.finish("true").reason
+
+
+@pytest.mark.usefixtures("tasks")
+def test_a_task_outlives_its_agent_which_then_reports_its_lack_of_memory(agent, server):
+    agent.start()
+    script = "until [ -e /local/gate ]; do sleep 0.01; done; exec tail /dev/zero"
+    server.assign(shell_job(script, driver="exec", resources=Resources(memory_mb=32)))
+    server.sees("running")
+    agent.kill()
+    agent.start()
+    (agent.data_dir / "alloc/a/main/local/gate").touch()
+    events = server.sees("failed").events
+    assert [each.type for each in events].count("Started") == 1
+    (ended,) = (each for each in events if each.type == "Terminated")
+    assert (ended.exit_code, "OOM Killed" in ended.message) == (137, True)

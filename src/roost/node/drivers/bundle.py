@@ -18,10 +18,7 @@ MAX_PROCESSES = 4096  # Threads count too.
 
 _FEWEST_SHARES, _MOST_SHARES = 2, 2**18
 _INERT = ("nosuid", "noexec", "nodev")
-_READ_ONLY = (
-    *("/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"),
-    "/sys/fs/cgroup",
-)
+_READ_ONLY = ("/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger")
 _HIDDEN = (
     *("/proc/acpi", "/proc/kcore", "/proc/keys", "/proc/latency_stats", "/proc/sched_debug"),
     *("/proc/scsi", "/proc/timer_list", "/sys/devices/virtual/powercap", "/sys/firmware"),
@@ -53,7 +50,8 @@ def container_command(container: Container, runtime: Runtime) -> Command:
         "linux": {
             "namespaces": _namespaces(container),
             "resources": _limits(container.resources, runtime.cgroups.limits_swap),
-            "readonlyPaths": list(_READ_ONLY),
+            # On cgroup v1, the mount's own "ro" covers only some of these, with either runtime.
+            "readonlyPaths": [*_READ_ONLY, *map(str, runtime.cgroups.mount_points())],
             "maskedPaths": [
                 *_HIDDEN,
                 *([_INIT] if container.own_processes else []),

@@ -36,6 +36,9 @@ class Cgroups:
     def hierarchy(self, controller: str) -> Path:
         return self.root if self.v2 else self.root / controller
 
+    def mount_points(self) -> list[Path]:
+        return [self.root] if self.v2 else [self.root, *sorted(self.root.iterdir())]
+
     def missing_controllers(self) -> list[str]:
         if self.v2:
             present = (self.root / "cgroup.controllers").read_text().split()
