@@ -54,6 +54,7 @@ def test_a_reset_needs_a_yes(terminal, tmp_path):
     assert "add --yes" in terminal(*reset, exits=1).err
     status, shown = terminal.on_screen(*reset, typed="n\n")
     assert (status, "nothing was changed" in shown) == (1, True)
+    assert "is not a node's data folder" in terminal(*reset, "--yes", exits=1).err
 
 
 @pytest.mark.needs_root("nft")

@@ -16,7 +16,7 @@ COMMANDS = {
     "drain": "Move a node's work elsewhere, or stop doing so.",
     "eligibility": "Let a node take new work, or keep it from that.",
     "purge": "Forget a node that is gone for good.",
-    "reset": "Remove the networking that a node made on this machine.",
+    "reset": "Kill a stopped node's tasks, and remove its networking.",
     "pool": "List, create, change and delete node pools.",
 }
 

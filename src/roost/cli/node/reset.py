@@ -19,9 +19,9 @@ from roost.host.errors import StartupError
 )
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 def command(data_dir: Path, yes: bool) -> None:
-    """Remove the interfaces, namespaces and firewall rules that a node made on this machine.
+    """Kill a node's tasks, and remove the interfaces, namespaces and firewall rules that it made.
 
-    Run it as root, once the node's agent is stopped. It needs no server.
+    Run it on the node's machine, once its agent is stopped. It needs no server.
 
     \b
     Example:
@@ -29,8 +29,8 @@ def command(data_dir: Path, yes: bool) -> None:
     """
     if not yes:
         confirm(
-            f"Remove all networking of the node in {printable(str(data_dir))}?",
-            "this takes the node's tasks off their networks; add --yes to do it",
+            f"Kill the tasks of the node in {printable(str(data_dir))}, and remove its networking?",
+            "this kills the node's tasks and removes its networking; add --yes to do it",
         )
 
     from roost.node.overlay.reset import reset_node
