@@ -23,7 +23,7 @@ def test_it_says_which_nodes_fail_which_rule_and_who_holds_the_port(world):
         (
             (0, 1),
             "No node can take it. Nodes a, b, c and 1 more: ruled out by ${meta.disk} = ssd. "
-            "Node small: at most 50 MB of memory free, and it needs 100. "
+            "Node small: at most 50 MB of memory free, and it needs 100 MB. "
             "Node busy: reserved port collision main=80, held by job proxy.",
         )
     ]
@@ -71,7 +71,7 @@ def test_it_names_nodes_for_a_system_job(three):
     three.deploy(job("hog", memory=1000))
     three.deploy(job(type="system"))
     assert reasons(three) == [
-        (("n1",), "No node can take it. Node n1: at most 0 MB of memory free, and it needs 100.")
+        (("n1",), "No node can take it. Node n1: at most 0 MB of memory free, and it needs 100 MB.")
     ]
 
 

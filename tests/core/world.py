@@ -89,10 +89,11 @@ def fingerprint(name, cpu=1000, memory=1000, disk=100_000, datacenter="dc1", met
 
 
 class World:
-    def __init__(self, **core_options):
+    def __init__(self, founding=None, **core_options):
         self.now_ns = 1000 * HOUR
         self.state = Committed()
         self.journal = []
+        self._founding = founding or commands.TakeOffice("")
         self._core_options = core_options
         self.restart()
 
@@ -102,7 +103,7 @@ class World:
         for entry in self.journal:
             self.state.apply(codec.decode(entry, self.state))
         self.core = Core(self.state, Random(len(self.journal)), **self._core_options)
-        self.do(commands.TakeOffice(""))
+        self.do(self._founding)
 
     def restore_snapshot(self):
         self.journal = list(codec.encode_in_parts(self.state.snapshot()))

@@ -111,5 +111,8 @@ def _note_status(work: Workspace, job: str) -> None:
         status = "running"
     elif work.open_evaluations[job]:
         status = "pending"
+    for each in list(work.relevant[job]) if status == "dead" else ():
+        # Nothing more will run, so its service addresses and ingress ports can go.
+        work.update(work.allocations, each, service_keys=(), published=())
     dead_since_ns = (registration.dead_since_ns or work.now_ns) if status == "dead" else 0
     work.update(work.jobs, registration, status=status, dead_since_ns=dead_since_ns, error="")

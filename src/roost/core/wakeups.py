@@ -35,7 +35,7 @@ class Wakeups:
             elif table is draft.leases:
                 self._lease(old, new)
             elif table is draft.networks or table is draft.publications:
-                self._eased.add("address")
+                self._eased.update(("address", "port"))
             elif table is draft.peers:
                 self._peers_changed()
             elif table is draft.evaluations:

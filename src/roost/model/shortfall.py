@@ -73,5 +73,5 @@ class Shortfall(Record, frozen=True, kw_only=True):
         if cause in amounts:
             unit = "MHz" if cause == "cpu" else "MB"
             most = self.most_free.get(cause, 0)
-            return f"at most {most} {unit} of {cause} free, and it needs {amounts[cause]}"
+            return f"at most {most} {unit} of {cause} free, and it needs {amounts[cause]} {unit}"
         return cause.removeprefix("network: ")

@@ -3,7 +3,7 @@ import pytest
 from roost.model import commands
 from roost.model.network import NODE_POOL
 from tests.core.network.lab import add_hosts, addresses, create, fenced, leases, tenant
-from tests.core.world import disconnect, on, prefers
+from tests.core.world import World, disconnect, on, prefers
 
 
 @pytest.fixture
@@ -115,3 +115,12 @@ def test_moby_33619_both_services_return_in_full_once_the_server_is_heard_again(
     world.revive("n2")
     world.step(*(world.report_of(each, "complete") for each in old))
     assert (len(world.live("a")), len(world.live("b")), len(leases(world))) == (20, 20, 40)
+
+
+def test_a_node_that_the_cluster_range_has_no_address_for_gets_no_overlay_work():
+    world = World(founding=commands.TakeOffice("", "198.18.0.0/28"))
+    add_hosts(world, *(f"n{number}" for number in range(7)))
+    create(world)
+    world.submit(tenant(Constraints=on("n6")))
+    assert (world.live(), len(world.state.peers)) == ([], 6)
+    assert "no address left" in world.state.nodes["n6"].fingerprint.network_note

@@ -255,3 +255,24 @@ def test_moby_35548_the_balancer_lists_exactly_the_live_tasks_after_a_node_dies(
     lab.settle()
     members = whole_overlay(lab.state).members
     assert {each.id for each in members} == serving(lab) == {each.id for each in lab.live()}
+
+
+def test_an_ingress_port_and_a_nodes_dynamic_port_never_coincide(world):
+    world.add_nodes("n1", bridge=True, overlay=True, min_dynamic_port=80, max_dynamic_port=80)
+    create(world)
+    dynamic = {"Networks": [{"DynamicPorts": [{"Label": "any"}]}]}
+    world.deploy(job("first", **dynamic))
+    world.submit(tenant(ingress=80))
+    assert "Job first has port 80 on node n1" in world.why()
+    world.stop("first")
+    world.settle()
+    world.submit(job("second", **dynamic))
+    assert (len(world.live()), world.live("second")) == (1, [])
+    world.stop()
+    world.settle()
+    assert len(world.live("second")) == 1
+
+
+def test_a_finished_batch_job_gives_its_ingress_port_back(lab):
+    lab.report("complete", *lab.deploy(tenant(type="batch", Update=None, ingress=0, service="x")))
+    assert (len(lab.state.publications), leases(lab, SERVICE_POOL)) == (0, [])

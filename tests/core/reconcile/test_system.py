@@ -277,3 +277,9 @@ def test_a_node_that_only_a_held_version_admits_is_told_why_it_is_empty(three):
     three.deploy(agent(1, Constraints=on("n1")))
     three.deploy(agent(2, {"Canary": 50}))
     assert "Only the new version can run here" in three.why()
+
+
+def test_a_canary_that_never_started_is_forgotten_with_its_silent_node(three):
+    upgrade(three, {"Canary": 30})
+    three.silence("n1")
+    assert set(rollout(three).canary_ids) == {each.id for each in three.live(canary=True)}

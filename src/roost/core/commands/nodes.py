@@ -25,6 +25,9 @@ from roost.model.problem import quoted
 
 def register(work: Workspace, command: RegisterNode) -> Receipt:
     fingerprint = command.fingerprint
+    if fingerprint.overlay and not fences.has_room_for(work, fingerprint.id):
+        note = "the cluster range has no address left for it"
+        fingerprint = replace(fingerprint, overlay=False, network_note=note)
     if node := work.nodes.get(fingerprint.id):
         node = work.update(work.nodes, node, fingerprint=fingerprint)
         if node.status != "ready":

@@ -21,11 +21,15 @@ from roost.state.draft import Draft
 _LAST_CALL_NS = HOUR  # So that a quarantine ends behind a fence wherever one can be applied.
 
 
+def has_room_for(draft: Draft, node_id: str) -> bool:
+    return draft.peers.get(node_id) is not None or pools.free_count(draft, NODE_POOL) > 0
+
+
 def admit(draft: Draft, node: Fingerprint) -> None:
     """Call whenever a node registers."""
     peer = draft.peers.get(node.id)
     if peer is None:
-        if node.overlay and pools.free_count(draft, NODE_POOL):
+        if node.overlay:
             peer = Peer(
                 node_id=node.id,
                 host=node.address,

@@ -83,6 +83,9 @@ class Joining:
             if held and held.job != self._job:
                 holder = split_job_key(held.job)[1]
                 yield Obstacle(f"The ingress port {port.value} is still held by job {holder}.")
+            for user in sorted(work.holders_of_port[port.value], key=lambda each: each.id)[:1]:
+                holder = split_job_key(user.job)[1]
+                yield Obstacle(f"Job {holder} has port {port.value} on node {user.node_name}.")
         unpublished = sum(not port.value and not self._published(port) for port in self._ports)
         if unpublished and unpublished > sum(1 for _ in self._free_ports()):
             yield Obstacle("Every dynamic ingress port is taken.")

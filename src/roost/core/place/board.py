@@ -9,7 +9,7 @@ from roost.core.place import score
 from roost.core.place.census import Census, distinct_rules, spread_rules
 from roost.core.place.constraints import admitted
 from roost.core.place.demand import Demand
-from roost.core.place.matrix import CPU, MEMORY, Counts, Scores
+from roost.core.place.matrix import CPU, MEMORY, PORTS, Counts, Scores
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.registration import JobVersion
@@ -38,6 +38,10 @@ class Board:
         }
         taken = self._per_node(self.rows(self.port_holders.values()))
         self.free: Counts = np.column_stack((matrix.capacity - matrix.used, 1 - taken))
+        if demand.ports and (work.publications or demand.ingress_ports):
+            self.free[:, PORTS] -= matrix.count_in_dynamic_range(
+                {*(each.port for each in work.publications), *demand.ingress_ports}
+            )
         size, static = demand.resources, int(bool(demand.exclusive_ports))
         self._needs = (size.cpu_mhz, size.memory_mb, size.disk_mb, len(demand.ports), static)
         self.need: Counts = np.array(self._needs, np.int64)

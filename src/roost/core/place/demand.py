@@ -13,6 +13,7 @@ class Demand(NamedTuple):
     resources: Resources
     ports: tuple[PortLease, ...]  # A dynamic one has no value yet.
     exclusive_ports: tuple[PortLease, ...]  # The static ones that no other holder may have.
+    ingress_ports: tuple[int, ...]  # The static ones, which answer on every node.
 
     @classmethod
     def of(cls, group: Group) -> "Demand":
@@ -27,12 +28,13 @@ class Demand(NamedTuple):
             if not port.is_ingress
         ]
         exclusive = [lease for lease, port in ports if lease.static and not port.ignore_collision]
-        return cls(resources, tuple(lease for lease, _ in ports), tuple(exclusive))
+        ingress = tuple(port.value for port in group.ingress_ports if port.value)
+        return cls(resources, tuple(lease for lease, _ in ports), tuple(exclusive), ingress)
 
     def lease_ports(self, draft: Draft, node: Fingerprint, random: Random) -> tuple[PortLease, ...]:
         """Dynamic ports start from a random one, since several nodes may share a machine."""
         held = {port.value for each in draft.holders_on_node[node.id] for port in each.ports}
-        held.update(port.value for port in self.ports)
+        held.update((port.value for port in self.ports), self.ingress_ports)
         lowest, span = node.min_dynamic_port, node.max_dynamic_port - node.min_dynamic_port + 1
         leases = []
         for port in self.ports:

@@ -38,6 +38,7 @@ class NodeMatrix:
         self.capacity: Counts = np.zeros((0, 4), np.int64)
         self.used: Counts = np.zeros((0, 4), np.int64)
         self.takes_work: Mask = np.zeros(0, np.bool_)
+        self._lowest_ports: Counts = np.zeros(0, np.int64)
         self._draft = draft
         self._loads: dict[str, tuple[int, int, int, int]] = {}
         self._touched: set[str] = set()
@@ -84,6 +85,12 @@ class NodeMatrix:
             self._masks[key] = compute()
         return self._masks[key]
 
+    def count_in_dynamic_range(self, ports: Iterable[int]) -> Counts:
+        """For each node, how many of these ports lie among those that it gives out."""
+        ordered = np.array(sorted(ports), np.int64)
+        lowest, span = self._lowest_ports, self.capacity[:, PORTS]
+        return np.searchsorted(ordered, lowest + span) - np.searchsorted(ordered, lowest)
+
     def rows_mask(self, node_ids: Iterable[str]) -> Mask:
         mask = np.zeros(len(self.nodes), np.bool_)
         mask[[self.row_of[each] for each in node_ids if each in self.row_of]] = True
@@ -97,6 +104,7 @@ class NodeMatrix:
         loads = [self._loads.get(node.id, _NO_LOAD) for node in nodes]
         self.used = np.array(loads, np.int64).reshape(-1, 4)
         self.takes_work = np.array([node.takes_work for node in nodes], np.bool_)
+        self._lowest_ports = np.array([each.min_dynamic_port for each in self.nodes], np.int64)
         self._columns.clear()
         self._masks.clear()
         self._reshaped = False

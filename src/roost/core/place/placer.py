@@ -125,7 +125,7 @@ class Placer:
             notes += [self._preemptor.note()] if self._preemptor.protected else []
         obstacles = self.joining.obstacles(()) if self.joining else []
         if obstacles:
-            lacks.add("address")
+            lacks |= {"address", "port"}
             notes += (each.sentence for each in obstacles)
         shortfall = explain(board, short, considered, has_volumes)
         networks = (each.network for each in obstacles if each.network)

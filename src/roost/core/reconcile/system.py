@@ -118,6 +118,8 @@ class SystemGroup(GroupReconciler):
         node = self._work.nodes.get(allocation.node_id)
         if node is None or allocation.status == "lost":
             return "its node is gone"
+        if node.status != "ready" and allocation.ended and allocation.desired != "run":
+            return "its node is gone"
         if not self._group.count:
             return "its group was scaled down"
         drain = node.drain
