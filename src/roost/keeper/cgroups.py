@@ -57,7 +57,9 @@ def making_cgroup() -> Iterator[None]:
 
 def remove_unused() -> None:
     """Removes what was left by keepers that died together with their runs."""
-    with suppress(OSError), _locked(_ROOT, fcntl.LOCK_EX, tries=1) as alone:
+    if os.geteuid() != 0 or not _parents(_ROOT):
+        return
+    with suppress(OSError), _locked(_ROOT, fcntl.LOCK_EX, _LOCK_TRIES) as alone:
         for parent in _parents(_ROOT) if alone else ():
             for folder in (*filter(Path.is_dir, parent.iterdir()), parent):
                 _remove(folder)
