@@ -98,6 +98,38 @@ BUGS = {
         'self._status == "failed"',
         "invariant 4",
     ),
+    "an address is freed when its holder is told to stop": Bug(
+        "core/allocations.py",
+        "    # One that was never allowed to start",
+        "    leases.release(draft, stopped)\n"
+        "    stopped = draft.allocations[stopped.id]\n"
+        "    # One that was never allowed to start",
+        "invariant 1",
+    ),
+    "an address is reused without a fence": Bug(
+        "core/network/fences.py",
+        "            _fence_for(draft, lease)\n",
+        "            return leases.release(draft, draft.allocations[lease.holder])\n",
+        "invariant 1",
+    ),
+    "an address is reused before its fence is applied": Bug(
+        "core/network/fences.py",
+        ".fence_index <= applied or",
+        ".fence_index or",
+        "invariant 1",
+    ),
+    "a freed address wakes nobody": Bug(
+        "core/wakeups.py",
+        'new.state == "free":',
+        'new.state == "spare":',
+        "invariant 5",
+    ),
+    "a replica is stopped before the balancers know": Bug(
+        "core/allocations.py",
+        "each.withdrawn_index <= applied or",
+        "applied or",
+        "balancers",
+    ),
 }
 
 

@@ -6,13 +6,16 @@ from collections import Counter
 import pytest
 
 from roost.sim.run import run_seed
-from roost.sim.scenario import FAULTS
+from roost.sim.scenario import FAULTS, OVERLAY_FAULTS
 
 QUICK_SEEDS = range(200)
 RARE_BRANCHES = (
-    *(f"fault: {name}" for name in FAULTS),
+    *(f"fault: {name}" for name in (*FAULTS, *OVERLAY_FAULTS)),
     *(f"server crashed with a commit {point}" for point in ("prepared", "written", "confirmed")),
     *(f"{cause} took a slot out of service" for cause in ("a drain", "an update", "an eviction")),
+    "address had two holders, out of each other's reach",
+    "address passed to a successor",
+    "address taken back behind a fence",
     "allocation lost",
     "allocation rescheduled",
     "canary promoted",
@@ -20,6 +23,7 @@ RARE_BRANCHES = (
     "deployment reverted",
     "older backup restored",
     "placement had a failing node to avoid",
+    "replica signalled once it was withdrawn",
     "room reserved from a holder",
     "second core built from a snapshot",
     "slot returned to its volume",
@@ -27,6 +31,8 @@ RARE_BRANCHES = (
     "system job took canaries",
     "task stopped for want of a server",
     "unknown allocation returned",
+    "withdrawal ran out of time",
+    "work waited for an address",
     "work waited, with a reason",
 )
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from roost.model.commands import PurgeNode
 from roost.model.record import HOUR, MINUTE, SECOND
 from roost.sim.disk import Disk
 from roost.sim.machine import Machine
@@ -60,12 +61,32 @@ class Faults:
             routes = [each.up] * ("from" in ways) + [each.down] * ("to" in ways)
             for route in routes:
                 route.blocked = True
+            self._lasts(f"nothing gets {ways} {each.name}", each.reconnect, 5, 20, 24, 35, 60)
 
-            def unblock(machine: Machine = each) -> None:
-                machine.up.unblock()
-                machine.down.unblock()
+    def silence_for_a_day(self) -> None:
+        """A node is cut off, and once it is missed the server's clock skips most of the day."""
+        machine = self._victim()
+        machine.up.blocked = machine.down.blocked = True
+        self._lasts(f"{machine.name} is cut off for a day", machine.reconnect, 60)
+        # Either there is time for a fence before a quarantine is over, or there is none.
+        skips = self._random.choice(({30: 23 * HOUR + 30 * MINUTE, 40: HOUR}, {30: 25 * HOUR}))
+        for at_s, by_ns in skips.items():
+            self._world.clock.after(at_s * SECOND, partial(self._skip, machine, by_ns))
 
-            self._lasts(f"nothing gets {ways} {each.name}", unblock, 5, 20, 24, 35, 60)
+    def abandon_node(self) -> None:
+        """A node is cut off, and an operator purges it although its tasks run on."""
+        machine = self._victim()
+        machine.up.blocked = machine.down.blocked = True
+        self._lasts(f"{machine.name} is cut off and purged", machine.reconnect, 5, 15, 40)
+        if self._server.serving:
+            self._server.execute(PurgeNode(machine.name), lambda _: None)
+
+    def slow_kernel(self) -> None:
+        machines = self._world.machines
+        for machine in machines if self._random.random() < 0.3 else [self._victim()]:
+            machine.sluggish = True
+            mend = partial(setattr, machine, "sluggish", False)
+            self._lasts(f"the kernel of {machine.name} is slow", mend, 30, 90)
 
     def break_link(self) -> None:
         """Soon after a report has left, so that it or its acknowledgement is lost."""
@@ -94,8 +115,7 @@ class Faults:
         if machine:
             machine.keeper.wall.jump(max(min(by_ns, 30 * MINUTE), -MINUTE))
         else:
-            self._server.wall.jump(by_ns)
-            self._server.process.run(self._server.stir)
+            self._server.jump(by_ns)
 
     def kill_task(self) -> None:
         machine = self._victim()
@@ -126,6 +146,7 @@ class Faults:
         machine = self._victim()
         machine.agent.crash()
         machine.keeper.lose_power()
+        machine.kernel.lose_power()
         self._lasts(f"{machine.name} has no power", machine.restart_agent, 3, 25, 50)
 
     def _victim(self) -> Machine:
@@ -133,6 +154,11 @@ class Faults:
         machines = self._world.machines
         weights = [1 + 4 * len(each.keeper.running()) for each in machines]
         return self._random.choices(machines, weights)[0]
+
+    def _skip(self, silent: Machine, by_ns: int) -> None:
+        if not silent.reachable:
+            self._trace.note(f"{by_ns // MINUTE} minutes pass for the server")
+            self._server.jump(by_ns)
 
     def _kill_server(self) -> None:
         if self._server.process.alive:

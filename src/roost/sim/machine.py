@@ -1,5 +1,6 @@
 """A simulated machine, and its agent: the real session and runner, driven as on a real node."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from random import Random
@@ -14,8 +15,10 @@ from roost.model.messages import (
     Welcome,
 )
 from roost.model.node import Fingerprint
+from roost.model.overlay import Overlay
 from roost.model.record import MILLISECOND, SECOND
 from roost.protocol.node_session import NodeSession
+from roost.runner.allocation import allocation_of
 from roost.runner.events import (
     ChangeVolume,
     Effect,
@@ -26,11 +29,16 @@ from roost.runner.events import (
     ServerHeard,
     StartRun,
     StopRun,
+    Survey,
+    Surveyed,
+    Wire,
+    Wired,
 )
 from roost.runner.node import NodeRunner
 from roost.runner.records import AllocationRecord
 from roost.sim.clock import Clock, Process
 from roost.sim.keeper import Keeper
+from roost.sim.kernel import Kernel
 from roost.sim.network import Pipe, Route
 from roost.sim.server import Server, ServerLink
 from roost.sim.trace import Trace, Violation
@@ -42,6 +50,7 @@ _PATIENCE_NS = 30 * SECOND  # With a link that carries nothing.
 class Store:
     stamp: Stamp | None = None
     allocations: dict[str, AllocationRecord] = field(default_factory=dict)
+    overlay: Overlay | None = None
 
 
 class Machine:
@@ -51,14 +60,21 @@ class Machine:
         self.name = node.name
         self.clock, self.random, self.trace, self.server = clock, random, trace, server
         self.keeper = Keeper(node, clock, random, trace)
+        self.kernel = Kernel(node.name)
+        self.on_signal: Callable[[str], None] = lambda _: None
         self.store = Store()
         self.up, self.down = Route(clock, random), Route(clock, random)
         self.stutters = False  # It sends each report twice.
+        self.sluggish = False  # Each change to its kernel takes seconds.
         self.agent = Agent(self)
 
     @property
     def reachable(self) -> bool:
         return not (self.up.blocked or self.down.blocked)
+
+    def reconnect(self) -> None:
+        self.up.unblock()
+        self.down.unblock()
 
     def restart_agent(self) -> None:
         if not self.agent.process.alive:
@@ -77,7 +93,7 @@ class Agent:
         self._wall = machine.keeper.wall
         self._session = NodeSession(self._store.stamp)
         self._runner = NodeRunner(
-            self._store.allocations.values(), self._wall.now_ns, machine.random
+            self._store.allocations.values(), self._wall.now_ns, machine.random, self._store.overlay
         )
         self._link: ServerLink | None = None
         self._links_dialled = self._unanswered_ns = 0
@@ -182,9 +198,12 @@ class Agent:
             store.allocations.pop(id, None)
         store.allocations |= {record.id: record for record in actions.store}
         store.stamp = self._session.stamp
+        for effect in actions.effects:
+            if isinstance(effect, Wire):
+                store.overlay = effect.overlay
         if actions.effects:  # A crash may come between storing an intent and carrying it out.
             self.process.after(20 * MILLISECOND, partial(self._carry_out, actions.effects))
-        self._session.report(actions.reports, actions.volumes)
+        self._session.report(actions.reports, actions.volumes, actions.applied)
         self._speak()
         if (wake_ns := self._runner.next_wake_ns) is not None:
             self.process.alarm(wake_ns - self._wall.now_ns, self._advance)
@@ -195,7 +214,12 @@ class Agent:
                 case StartRun():
                     self._keeper.start(effect)
                 case StopRun():
-                    self._keeper.stop(effect)
+                    self._stop(effect)
+                case Wire():
+                    self._wire(effect)
+                case Survey():
+                    listening, busy = (self._machine.random.random() < p for p in (0.8, 0.3))
+                    self._handle(Surveyed(effect.allocation_id, effect.number, listening, busy))
                 case LimitRun():
                     self._keeper.limit(effect)
                 case ReleaseRun():
@@ -204,3 +228,27 @@ class Agent:
                     self._handle(VolumeReport(order.id, "created", f"/volumes/{order.id[:4]}"))
                 case ChangeVolume(order):
                     self._handle(VolumeReport(order.id, "deleted"))
+
+    def _stop(self, stop: StopRun) -> None:
+        record = self._store.allocations.get(allocation_of(stop.run))
+        if record and record.assignment.order == "stop":
+            self._machine.on_signal(record.id)
+        self._keeper.stop(stop)
+
+    def _wire(self, wire: Wire) -> None:
+        """In two parts, between which the agent may die. Now and then it is slow, or fails."""
+        kernel, random = self._machine.kernel, self._machine.random
+        catching_up = not kernel.lets_in(kernel.name)  # It has the most to do then.
+        slow = self._machine.sluggish or random.random() < (0.3 if catching_up else 0.02)
+        longest_ns = 12 * SECOND if slow else 200 * MILLISECOND
+        delay_ns, fails = random.randrange(longest_ns), random.random() < 0.02
+
+        def finish() -> None:
+            if fails:
+                missing = (each.id for each in wire.namespaces if each.id not in kernel.interfaces)
+                self._handle(Wired(withheld=tuple(missing), error="The kernel is busy"))
+            else:
+                self._handle(kernel.program(wire))
+
+        self.process.after(delay_ns // 2, partial(kernel.remove_unwanted, wire))
+        self.process.after(delay_ns, finish)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment
+from roost.model.network import Lease, Peer, address_text
 from roost.model.node import Node
 from roost.model.record import Stored
 from roost.model.registration import JobVersion
@@ -39,11 +40,18 @@ def _tell(old: Stored | None, new: Stored) -> str:
             return f"{new.name}: {new.events[-1].message}"
     elif isinstance(new, JobVersion) and old is None:
         return f"{new.job} has version {new.number}, at index {new.create_index}"
+    elif isinstance(new, Lease):
+        holder = f" for {new.holder[:4] if new.pool[0] != '@' else new.holder}" * bool(new.holder)
+        return f"{address_text(new.address)} of {new.pool} is {new.state}{holder}"
+    elif isinstance(new, Peer) and isinstance(old, Peer) and old.fence_index != new.fence_index:
+        return f"{new.node_id} is {'fenced' if new.fence_index else 'let into the overlay'}"
     return ""
 
 
 def _birth(new: Allocation) -> Iterator[str]:
     yield f"is placed{' as a canary' * new.canary} from index {new.job_index}"
+    if new.attachments:
+        yield f"at {' '.join(address_text(each.address) for each in new.attachments)}"
     if new.previous_id:
         yield f"following {new.previous_id[:4]}"
     if new.after:
@@ -57,6 +65,10 @@ def _changes(old: Allocation, new: Allocation) -> Iterator[str]:
         yield f"is {new.status}"
     if old.healthy != new.healthy and new.healthy is not None:
         yield "is healthy" if new.healthy else "is unhealthy"
+    if old.ready != new.ready and not new.ended:
+        yield "is ready" if new.ready else "is not ready"
+    if old.withdrawn_index and not new.withdrawn_index:
+        yield "is withdrawn"
     if old.job_index != new.job_index:
         yield f"is updated in place to index {new.job_index}"
     if old.canary and not new.canary:
@@ -79,4 +91,10 @@ def _branches(old: Stored | None, new: Stored) -> Iterator[str]:
         }
     elif isinstance(new, Allocation):
         reached = {"room reserved from a holder": new.after, "preemptor placed": new.evicted}
+    elif isinstance(new, Lease) and isinstance(old, Lease):
+        reached = {
+            "address quarantined": new.state == "quarantined",
+            "address reused": old.state == "free",
+            "address passed to a successor": old.state == new.state == "held",
+        }
     return (branch for branch, happened in reached.items() if happened)

@@ -14,7 +14,7 @@ from roost.model.node import DrainSpec
 from roost.model.record import SECOND
 from roost.model.registration import job_key
 from roost.model.volume import VolumeSpec
-from roost.sim.scenario import VOLUME_NAMES, Scenario
+from roost.sim.scenario import NETWORK_NAMES, VOLUME_NAMES, Scenario
 from roost.sim.server import Server
 from roost.sim.trace import Trace, named
 from roost.sim.workload import Document, Workload
@@ -32,6 +32,7 @@ class Operators:
         self._workload = Workload(random, scenario.features)
         self._documents: dict[str, Document] = {}
         volumes = "volumes" in scenario.features
+        overlay = "overlay" in scenario.features
         weights: dict[Callable[[], None], int] = {
             self._update: 14,
             self._scale: 4,
@@ -50,6 +51,8 @@ class Operators:
             self._create_volume: 2 * volumes,
             self._delete_volume: 2 * volumes,
             self._delete_claim: 2 * volumes,
+            self._create_network: 3 * overlay,
+            self._delete_network: 2 * overlay,
         }
         # Each run has its own habits.
         self._habits = [each for each, w in weights.items() for _ in range(w * random.randrange(3))]
@@ -66,6 +69,12 @@ class Operators:
 
     def submit(self, name: str) -> None:
         self._register(self._workload.job(name))
+
+    def create_network(self, name: str) -> None:
+        """Two networks may want one subnet, and a name may come back with another."""
+        third = NETWORK_NAMES.index(name) if self._maybe(0.9) else 0
+        subnet = f"10.200.{third}.0/{self._random.choice((30, 30, 29))}"
+        self.send(commands.PutNetwork(name, subnet), f"create the network {name}, {subnet}")
 
     def act(self) -> None:
         for _ in range(5):
@@ -178,6 +187,14 @@ class Operators:
         text = f"delete the claim of {each.job} {each.group}[{each.slot}]"
         self.send(commands.DeleteClaim(each.id), text, each.job)
 
+    def _create_network(self) -> None:
+        networks = self._server.state.networks
+        self.create_network(self._any(name for name in NETWORK_NAMES if not networks.get(name)))
+
+    def _delete_network(self) -> None:
+        name = self._any(self._server.state.networks).name
+        self.send(commands.DeleteNetwork(name), f"remove the network {name}")
+
 
 def _described(group: Group) -> str:
     task = group.tasks[0]
@@ -185,7 +202,10 @@ def _described(group: Group) -> str:
         f"{group.count} x {group.name}",
         f"release {task.env['RELEASE']} ({task.env['FATE']})",
         f"{task.resources.cpu} MHz {task.resources.memory_mb} MB",
-        *(f"port {p.value}" for network in group.networks for p in network.reserved_ports),
+        *(f"port {p.value}" for _, p in group.ports if p.value and not p.is_ingress),
+        *(f"network {name}" for name in group.overlays),
+        *(f"service {name}" for name in group.service_names),
+        *(f"ingress {port.value or 'dynamic'}" for port in group.ingress_ports),
         *(f"{rule.attribute} {rule.operator} {rule.value}".strip() for rule in group.constraints),
         *(f"{'sticky ' * v.sticky}{v.access_mode} {v.source}" for v in group.volumes.values()),
     ]

@@ -8,13 +8,13 @@ from random import Random
 from typing import NamedTuple
 
 from roost.model import commands
-from roost.model.record import SECOND
+from roost.model.record import MINUTE, SECOND
 from roost.sim.checkers.convergence import check_converged
 from roost.sim.checkers.leftovers import check_nothing_is_left
 from roost.sim.clock import Clock
 from roost.sim.faults import Faults
 from roost.sim.operators import Operators
-from roost.sim.scenario import draw_scenario
+from roost.sim.scenario import NETWORK_NAMES, draw_scenario
 from roost.sim.trace import Trace, Violation
 from roost.sim.world import World
 
@@ -72,6 +72,9 @@ def _storm(world: World, operators: Operators, faults: Faults) -> None:
     scenario, random = world.scenario, world.random
     for name in _JOB_NAMES[: scenario.jobs]:
         world.clock.after(random.randrange(6 * SECOND), partial(operators.submit, name))
+    for name in NETWORK_NAMES if "overlay" in scenario.features else ():
+        late_ns = random.choice((0, 0, 0, random.randrange(20 * SECOND)))
+        world.clock.after(late_ns, partial(operators.create_network, name))
     blows: list[Callable[[], None]] = [operators.act] * scenario.operation_count
     blows += [faults.strike] * scenario.fault_count
     random.shuffle(blows)
@@ -117,9 +120,11 @@ def _remove_everything(world: World, operators: Operators) -> None:
     state = world.server.state
     for job in sorted({each.job for each in state.jobs} | {each.job for each in state.claims}):
         operators.send(commands.StopJob(job, purge=True), f"purge {job}", job)
-    world.run_for(20 * SECOND)
+    world.run_for(MINUTE)
     for volume in state.volumes:
         if volume.origin == "created":
             operators.send(commands.DeleteVolume(volume.id), f"delete volume {volume.id[:4]}")
+    for name in filter(state.networks.get, NETWORK_NAMES):
+        operators.send(commands.DeleteNetwork(name), f"remove the network {name}")
     operators.send(commands.CollectGarbage(), "collect garbage")
     world.settle()

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from roost.core.step import WORK_PER_STEP
 from roost.model.cluster import SchedulerSettings
+from roost.model.network import DEFAULT_CLUSTER_RANGE
 from roost.model.node import ConfiguredVolume, DriverStatus, Fingerprint
 from roost.model.record import MILLISECOND, SECOND
 from roost.model.resources import Resources
@@ -17,6 +18,7 @@ from roost.model.resources import Resources
 HEARTBEAT_TIMEOUT_NS = 16 * SECOND
 RACKS = ("r0", "r1", "r2")
 VOLUME_NAMES = ("data", "logs")
+NETWORK_NAMES = ("front", "back")
 FEATURES = ("ports", "volumes", "canaries", "priorities", "disconnect", "rules", "flaws")
 FAULTS = (
     "crash_server",
@@ -32,12 +34,16 @@ FAULTS = (
     "pause_agent",
     "reboot",
 )
+# Silence calls for fences, and a slow kernel holds them up. Runs with an overlay get more of both.
+OVERLAY_FAULTS = ("partition", "silence_for_a_day", "slow_kernel", "abandon_node")
+_SMALL_CLUSTER_RANGE = "198.18.0.0/28"  # For six nodes and six services.
 _FIRST_DYNAMIC_PORT, _LAST_DYNAMIC_PORT = 20000, 20005  # So few that a careless choice collides.
 
 
 class Scenario(NamedTuple):
     nodes: tuple[Fingerprint, ...]
     settings: SchedulerSettings
+    cluster_range: str
     jobs: int
     features: tuple[str, ...]
     faults: tuple[str, ...]
@@ -51,6 +57,7 @@ class Scenario(NamedTuple):
         preempting = ", ".join(self.settings.preempting)
         return [
             *map(_described, self.nodes),
+            f"cluster range {self.cluster_range}",
             f"{self.jobs} jobs, with: {', '.join(self.features) or 'nothing special'}",
             f"{self.fault_count} faults, of: {', '.join(self.faults)}",
             f"{self.operation_count} operations in {self.storm_ns // SECOND}s",
@@ -60,7 +67,10 @@ class Scenario(NamedTuple):
 
 
 def draw_scenario(random: Random) -> Scenario:
-    features = _some(random, FEATURES, 0.55)
+    features = _some(random, FEATURES, 0.55) + _some(random, ["overlay"], 0.35)
+    faults = _some(random, FAULTS, 0.35)
+    if "overlay" in features:
+        faults += _some(random, OVERLAY_FAULTS, 0.6)
     count = random.choice((3, 3, 3, 3, 4, 4, 4, 5, 6, 8))
     everyone = "priorities" in features and random.random() < 0.85
     return Scenario(
@@ -69,9 +79,10 @@ def draw_scenario(random: Random) -> Scenario:
             random.choice(("binpack", "spread")),
             ("system", "sysbatch", "service", "batch") if everyone else ("system",),
         ),
+        cluster_range=_SMALL_CLUSTER_RANGE if random.random() < 0.3 else DEFAULT_CLUSTER_RANGE,
         jobs=random.choice((2, 3) if "priorities" in features else (1, 2, 2)),
         features=features,
-        faults=_some(random, FAULTS, 0.35) or ("partition",),
+        faults=faults or ("partition",),
         fault_count=random.randint(1, 6),
         operation_count=random.randint(3, 9),
         storm_ns=random.choice((30, 60, 100)) * SECOND,
@@ -86,6 +97,7 @@ def _some(random: Random, choices: Iterable[str], share: float) -> tuple[str, ..
 
 def _node(random: Random, number: int, features: tuple[str, ...]) -> Fingerprint:
     volumes = _some(random, VOLUME_NAMES, 0.7) if "volumes" in features else ()
+    joins = "overlay" in features and random.random() < 0.88
     return Fingerprint(
         id=f"n{number}",
         name=f"n{number}",
@@ -99,6 +111,8 @@ def _node(random: Random, number: int, features: tuple[str, ...]) -> Fingerprint
         min_dynamic_port=_FIRST_DYNAMIC_PORT,
         max_dynamic_port=_LAST_DYNAMIC_PORT,
         volumes={name: ConfiguredVolume(f"/srv/{name}") for name in volumes},
+        bridge=joins,
+        overlay=joins,
     )
 
 
@@ -106,4 +120,4 @@ def _described(node: Fingerprint) -> str:
     size = f"{node.capacity.cpu_mhz} MHz, {node.capacity.memory_mb} MB"
     volumes = "".join(f", volume {name}" for name in node.volumes)
     place = f"{node.datacenter}, pool {node.node_pool}, rack {node.meta['rack']}"
-    return f"node {node.name}: {size}, {place}{volumes}"
+    return f"node {node.name}: {size}, {place}{volumes}{', overlay' * node.overlay}"

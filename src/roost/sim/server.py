@@ -96,7 +96,8 @@ class Server:
             self._clock.now_ns,
             self._scenario.work_per_step,
         )
-        self._commits.submit(TakeOffice("", restored=self.restoring), self._took_office)
+        command = TakeOffice("", self._scenario.cluster_range, self.restoring)
+        self._commits.submit(command, self._took_office)
         self._prepare()
 
     def crash(self) -> None:
@@ -111,6 +112,10 @@ class Server:
 
     def reprieve(self) -> None:
         self._doom = None
+
+    def jump(self, by_ns: int) -> None:
+        self.wall.jump(by_ns)
+        self.process.run(self.stir)
 
     def execute(self, command: Command, reply: Reply) -> None:
         def answer(result: Result) -> None:

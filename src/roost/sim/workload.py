@@ -9,12 +9,15 @@ from random import Random
 from typing import Any
 
 from roost.model.record import SECOND
-from roost.sim.scenario import RACKS, VOLUME_NAMES
+from roost.sim.scenario import NETWORK_NAMES, RACKS, VOLUME_NAMES
 
 Document = dict[str, Any]
 
 _TYPES = ("service",) * 6 + ("system",) * 3 + ("batch", "batch", "sysbatch")
 _STATIC_PORTS = (80, 80, 443, 20001)  # The last lies among the dynamic ones.
+# By group, since a job cannot publish one twice. Among them are a dynamic one and a node's own.
+_INGRESS_PORTS = {"a": (8080, 8080, 32001, 20002), "b": (8443,)}
+_SERVICES = ("api", "cache", "queue", "store")
 _SURVIVORS = ("best_score", "keep_original", "keep_replacement", "longest_running")
 
 
@@ -49,7 +52,7 @@ class Workload:
             dict,
             lambda: {"Tasks": self._tasks(self._resources())},
             lambda: {"Count": self._count(kind)},
-            lambda: {"Networks": self._networks()},
+            lambda: self._networking(group["Name"]),
             lambda: self._rules(kind),
             lambda: self._policies(kind),
             lambda: self._group(group["Name"], kind),
@@ -77,7 +80,7 @@ class Workload:
             "Name": name,
             "Count": self._count(kind),
             "Tasks": self._tasks(self._resources()),
-            "Networks": self._networks(),
+            **self._networking(name),
             "Volumes": self._volumes(kind),
             "EphemeralDisk": {"SizeMB": 100, "Sticky": self._uses("volumes", 0.2)},
             "ShutdownDelay": self._seconds(0, 0, 0, 3),
@@ -103,14 +106,28 @@ class Workload:
         sidecar = task | {"Name": "side", "Resources": {"CPU": 10, "MemoryMB": 10}}
         return [task, sidecar] if self._random.random() < 0.06 else [task]
 
-    def _networks(self) -> list[Document]:
+    def _networking(self, group: str) -> Document:
+        random, ports = self._random, self._node_ports()
+        if not self._uses("overlay", 0.85):
+            return {"Networks": [ports] if ports else [], "Services": []}
+        joined = random.choice((NETWORK_NAMES[:1],) * 3 + (NETWORK_NAMES, NETWORK_NAMES[::-1]))
+        first, *others = ({"Mode": f"overlay/{each}"} for each in joined)
+        if random.random() < 0.4:
+            number = random.choice((0, random.choice(_INGRESS_PORTS[group])))
+            kind = "ReservedPorts" if number else "DynamicPorts"
+            port = {"Label": "http", "Value": number, "To": 8000, "HostNetwork": "ingress"}
+            ports[kind] = [*ports.get(kind, ()), port]
+        names = random.sample(_SERVICES, random.choice((0, 1, 1, 2)))
+        return {"Networks": [first | ports, *others], "Services": [{"Name": n} for n in names]}
+
+    def _node_ports(self) -> Document:
         network: Document = {}
         if self._uses("ports", 0.5):
             port = {"Label": "main", "Value": self._random.choice(_STATIC_PORTS)}
             network["ReservedPorts"] = [port]
         if self._uses("ports", 0.5):
             network["DynamicPorts"] = [{"Label": "admin"}, {"Label": "metrics"}]
-        return [network] if network else []
+        return network
 
     def _volumes(self, kind: str) -> Document:
         if not self._uses("volumes", 0.3 if kind.startswith("sys") else 0.75):

@@ -11,6 +11,7 @@ from roost.sim.checkers.checker import Evidence
 from roost.sim.checkers.panel import Panel
 from roost.sim.clock import Clock
 from roost.sim.keeper import Keeper
+from roost.sim.kernel import Kernel
 from roost.sim.machine import Machine
 from roost.sim.scenario import Scenario
 from roost.sim.server import Server
@@ -25,11 +26,14 @@ class World:
     def __init__(self, scenario: Scenario, random: Random, clock: Clock, trace: Trace) -> None:
         self.scenario, self.random, self.clock, self.trace = scenario, random, clock, trace
         keepers: dict[str, Keeper] = {}
-        panel = Panel(Evidence(trace, Random(random.getrandbits(64)), keepers))
+        kernels: dict[str, Kernel] = {}
+        evidence = Evidence(trace, Random(random.getrandbits(64)), keepers, kernels)
+        panel = Panel(evidence, "overlay" in scenario.features)
         self.server = Server(clock, random, trace, scenario, panel)
         self.machines = [Machine(n, clock, random, trace, self.server) for n in scenario.nodes]
         for machine in self.machines:
-            keepers[machine.name] = machine.keeper
+            keepers[machine.name], kernels[machine.name] = machine.keeper, machine.kernel
+            machine.kernel.on_change, machine.on_signal = panel.rewired, panel.signalled
             machine.keeper.on_start = panel.started
         self._pulsing = False
         self._events = 0

@@ -7,6 +7,7 @@ from random import Random
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment
 from roost.sim.keeper import Keeper, Run
+from roost.sim.kernel import Kernel
 from roost.sim.server import Commit
 from roost.sim.trace import Trace
 from roost.state.committed import Committed
@@ -17,6 +18,7 @@ class Evidence:
     trace: Trace
     random: Random
     keepers: Mapping[str, Keeper]  # By node: what really runs.
+    kernels: Mapping[str, Kernel]  # By node: what is really on the overlay.
     # The checkers' own copy of all that was written, kept one write at a time.
     state: Committed = field(default_factory=Committed)
 
@@ -46,3 +48,9 @@ class Checker:
 
     def started(self, keeper: Keeper, run: Run) -> None:
         """A task has really started."""
+
+    def signalled(self, allocation_id: str) -> None:
+        """A task is really told to stop, on the server's order."""
+
+    def rewired(self, kernel: Kernel) -> None:
+        """A kernel has changed."""

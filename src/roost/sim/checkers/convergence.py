@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator
 
 from roost.model.allocation import Allocation
 from roost.model.job import Group
+from roost.model.network import SERVICE_POOL, service_key
 from roost.model.registration import JobVersion
 from roost.sim.checkers import facts
 from roost.sim.checkers.checker import Checker
+from roost.sim.kernel import Kernel
 from roost.sim.machine import Machine
 from roost.sim.trace import Violation, named
 from roost.state.committed import Committed
@@ -29,6 +31,11 @@ class Churn(Checker):
 def check_converged(state: Committed, machines: Iterable[Machine]) -> None:
     for machine in machines:
         _check_machine(state, machine)
+        if state.nodes[machine.name].fingerprint.overlay:
+            _check_kernel(state, machine.kernel)
+    for lease in state.leases:
+        if lease.state == "quarantined":
+            raise Violation(_RULE, f"an address is still quarantined for {lease.node_id}")
     for each in state.deployments:
         if each.active:
             raise Violation(_RULE, f"the deployment of {each.job} goes on", each.job)
@@ -56,6 +63,24 @@ def _check_machine(state: Committed, machine: Machine) -> None:
         running.remove(each.id)
     if running:
         raise Violation(_RULE, f"{min(running)[:4]} runs on {node.name}, and nobody wants it")
+
+
+def _check_kernel(state: Committed, kernel: Kernel) -> None:
+    if not state.peers.get(kernel.name):
+        raise Violation(_RULE, f"{kernel.name} may run overlay work, and is no peer")
+    for peer in state.peers:
+        if peer.fence_index or not kernel.lets_in(peer.node_id):
+            raise Violation(_RULE, f"{kernel.name} still keeps {peer.node_id} out")
+    attached = [each for each in state.allocations if each.attachments]
+    own = (each for each in attached if each.node_id == kernel.name)
+    if kernel.interfaces != {a.id: tuple(each.address for each in a.attachments) for a in own}:
+        raise Violation(_RULE, f"the interfaces of {kernel.name} are not its allocations'")
+    serving = {each.id: each.attachments for each in kernel.members if each.serving}
+    if serving != {each.id: each.attachments for each in attached}:
+        raise Violation(_RULE, f"{kernel.name} does not balance over exactly what runs")
+    held = {e.holder: e.address for e in state.leases_in_pool[SERVICE_POOL] if e.state == "held"}
+    if {service_key(each.network, each.name): each.address for each in kernel.services} != held:
+        raise Violation(_RULE, f"the service addresses of {kernel.name} are not those held")
 
 
 def _undone(state: Committed, version: JobVersion, group: Group) -> Iterator[str]:

@@ -18,6 +18,8 @@ from roost.state.tables import Tables
 _RULE = "invariant 7"
 _SHARE_OF_STEPS = 0.03  # A second core costs as much as several steps.
 _DECISIONS = ("allocations", "deployments", "claims", "versions", "nodes")
+# Collecting a node that is down fences it, and frees its own address.
+_UNTIL_COLLECTED = (*_DECISIONS, "leases", "peers")
 
 
 class Durability(Checker):
@@ -37,13 +39,19 @@ class Durability(Checker):
         self.check_survival(loaded)
         self.evidence.trace.mark(f"second core built from {source}")
         core, now_ns = Core(loaded, Random(0)), commit.core.work.now_ns
-        _decide_nothing(core, [], now_ns, f"a restart from {source}")
+        _decide_nothing(core, [], now_ns, f"a restart from {source}", _UNTIL_COLLECTED)
         _decide_nothing(core, [CollectGarbage()], now_ns, "garbage collection")
         core.wake_everything()
         _decide_nothing(core, [], now_ns, "garbage collection")
 
 
-def _decide_nothing(core: Core, commands: list[Command], now_ns: int, after: str) -> None:
+def _decide_nothing(
+    core: Core,
+    commands: list[Command],
+    now_ns: int,
+    after: str,
+    tables: tuple[str, ...] = _DECISIONS,
+) -> None:
     while commands or core.busy:
         writes = core.work.log
         step, commands = core.step(commands, now_ns), []
@@ -51,7 +59,7 @@ def _decide_nothing(core: Core, commands: list[Command], now_ns: int, after: str
             raise Violation("core fault", f"{job}, after {after}: {error!r}", job) from error
         for table, _, old, new in writes:
             history = isinstance(old, Allocation) and old.ended
-            if table.name in _DECISIONS and new is not None and not history:
+            if table.name in tables and new is not None and not history:
                 change = tell_fully(old, new)
                 raise Violation(_RULE, f"after {after}, {change}", getattr(new, "job", ""))
             if table.name == "claims":

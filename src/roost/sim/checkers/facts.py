@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from roost.model.allocation import Allocation
 from roost.model.job import Group, Job, VolumeRequest
+from roost.model.network import INGRESS, SERVICE_POOL, split_cluster_range, usable
 from roost.model.node import Node
 from roost.model.registration import JobVersion
 from roost.model.resources import Resources
@@ -64,6 +65,8 @@ def can_run(state: Committed, node: Node, job: Job, group: Group) -> bool:
         return False
     if "*" not in job.datacenters and facts.datacenter not in job.datacenters:
         return False
+    if group.overlays and not facts.overlay:
+        return False
     for rule in group.constraints:
         equal = facts.meta["rack"] == rule.value
         if (rule.operator, equal) in (("=", False), ("!=", True)):
@@ -74,9 +77,35 @@ def can_run(state: Committed, node: Node, job: Job, group: Group) -> bool:
     return all(each.source in names for each in group.volumes.values())
 
 
+def networks_of(group: Group) -> list[str]:
+    return [*group.overlays, *([INGRESS] if group.ingress_ports else ())]
+
+
+def free_addresses(state: Committed, pool: str) -> int:
+    network = state.networks.get(pool)
+    halves = {} if network else split_cluster_range(state.cluster.cluster_range)
+    subnet = network.subnet if network else halves.get(pool)
+    taken = sum(each.state != "free" for each in state.leases_in_pool[pool])
+    return len(usable(subnet)) - taken if subnet else 0
+
+
+def surely_joins(state: Committed, job: str, group: Group) -> bool:
+    """Whether addresses and ingress ports are free for one more allocation."""
+    if not group.overlays:
+        return True
+    wanted = {port.value for port in group.ingress_ports}
+    on_nodes = {port.value for each in state.allocations if not each.ended for port in each.ports}
+    return (
+        all(free_addresses(state, each) for each in networks_of(group))
+        and free_addresses(state, SERVICE_POOL) >= len(group.overlays) * len(group.service_names)
+        and all(each.job == job for each in state.publications if each.port in wanted)
+        and wanted.isdisjoint(on_nodes)
+    )
+
+
 def has_room(node: Node, group: Group, beside: list[Allocation]) -> bool:
     """Whether the group's resources and static ports are free beside those allocations."""
-    static = {port.value for network in group.networks for port in network.reserved_ports}
+    static = {port.value for _, port in group.ports if port.value and not port.is_ingress}
     if any(port.value in static for each in beside for port in each.ports):
         return False
     return within(node.fingerprint.capacity, [size_of(group), *(a.resources for a in beside)])
@@ -92,8 +121,10 @@ def surely_fits(
     facts = node.fingerprint
     ports = sum(len(n.dynamic_ports) + len(n.reserved_ports) for n in group.networks)
     spare_ports = facts.max_dynamic_port - facts.min_dynamic_port + 1 - ports
+    spare_ports -= len(state.publications) + len(group.ingress_ports)
     return (
         can_run(state, node, version.spec, group)
+        and surely_joins(state, version.job, group)
         and not any(each.after for each in present)
         and (not ports or sum(len(each.ports) for each in present) <= spare_ports)
         and has_room(node, group, [each for each in present if each.id != replacing])

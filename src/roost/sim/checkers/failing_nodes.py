@@ -20,6 +20,7 @@ class FailingNodes(Checker):
     def __init__(self, evidence: Evidence) -> None:
         super().__init__(evidence)
         self._times: dict[_Key, tuple[int, ...]] = {}
+        self._last_wanted = "", 0  # An allocation, and an index at whose start it was live.
 
     def restored(self) -> None:
         self._times = self._stored()
@@ -31,7 +32,9 @@ class FailingNodes(Checker):
             self._check_choice(new)
             return
         # One report may tell of a stop, and of failures that came before it.
-        wanted = old.live or (not old.ended and old.modify_index == new.modify_index)
+        if old.live:
+            self._last_wanted = new.id, new.modify_index
+        wanted = not old.ended and self._last_wanted == (new.id, new.modify_index)
         if wanted and (count := _failures(new) - _failures(old)) > 0:
             key = self._key(new, new.node_id)
             times_ns = sorted([*self._times.get(key, ()), *[new.modify_ns] * count])

@@ -2,26 +2,31 @@
 
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment
+from roost.sim.checkers.balancers import Balancers
 from roost.sim.checkers.checker import Evidence
 from roost.sim.checkers.convergence import Churn
 from roost.sim.checkers.disruption import Disruption
 from roost.sim.checkers.durability import Durability
 from roost.sim.checkers.failing_nodes import FailingNodes
+from roost.sim.checkers.fences import Fences
 from roost.sim.checkers.holders import Holders
 from roost.sim.checkers.inheritance import Inheritance
+from roost.sim.checkers.leases import Leases
 from roost.sim.checkers.totals import Totals
 from roost.sim.checkers.waiting import Waiting
 from roost.sim.keeper import Keeper, Run
+from roost.sim.kernel import Kernel
 from roost.sim.narration import narrate
 from roost.sim.server import Commit
 from roost.state.committed import Committed
 
 
 class Panel:
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: Evidence, overlay: bool) -> None:
         self._evidence = evidence
         self._durability = Durability(evidence)
-        kinds = (Holders, Inheritance, Disruption, Waiting, Totals, FailingNodes, Churn)
+        kinds = [Holders, Inheritance, Disruption, Waiting, Totals, FailingNodes, Churn]
+        kinds += [Fences, Leases, Balancers] if overlay else []
         self._checkers = [*(kind(evidence) for kind in kinds), self._durability]
 
     def loaded(self, state: Committed, restored: bool) -> None:
@@ -57,3 +62,11 @@ class Panel:
     def started(self, keeper: Keeper, run: Run) -> None:
         for checker in self._checkers:
             checker.started(keeper, run)
+
+    def signalled(self, allocation_id: str) -> None:
+        for checker in self._checkers:
+            checker.signalled(allocation_id)
+
+    def rewired(self, kernel: Kernel) -> None:
+        for checker in self._checkers:
+            checker.rewired(kernel)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from roost.core.preview import explain_job
 from roost.core.step import Core
 from roost.model.job import Group
+from roost.model.problem import quoted
 from roost.model.reasons import Explanation
 from roost.model.record import Stored
 from roost.model.registration import JobVersion
@@ -78,6 +79,26 @@ class Waiting(Checker):
             if not any(seat in (*each.slots, *each.node_ids) for each in reasons):
                 text = f"{version.job} {group.name}[{seat}] does not run, and no reason names it"
                 raise Violation(_RULE, text, version.job)
+        if self._is_blocked(version, group):
+            self._check_networks_are_named(version, group, explanation)
+
+    def _is_blocked(self, version: JobVersion, group: Group) -> bool:
+        evaluations = self.state.open_evaluations[version.job]
+        return any(group.name in (each.shortfalls or {}) for each in evaluations)
+
+    def _check_networks_are_named(
+        self, version: JobVersion, group: Group, explanation: Explanation
+    ) -> None:
+        deployment = self.state.deployment_of(version)
+        if deployment and deployment.status != "successful":
+            return  # What waits may be of an older version, with other networks.
+        said = " ".join(each.text for each in explanation.reasons if each.group == group.name)
+        for name in facts.networks_of(group):
+            if not facts.free_addresses(self.state, name):
+                self.evidence.trace.mark("work waited for an address")
+                if quoted(name) not in said:
+                    text = f"{version.job} {group.name} waits, and no reason names {name}"
+                    raise Violation(_RULE, text, version.job)
 
     def _seats_waiting(self, version: JobVersion, group: Group) -> Iterator[facts.Seat]:
         state, job = self.state, version.spec
