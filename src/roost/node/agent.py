@@ -12,14 +12,15 @@ from roost.model.messages import Assignments, Call
 from roost.model.node import Fingerprint
 from roost.node.calls import Answerer, Calls
 from roost.node.config import NodeConfig
-from roost.node.drivers.raw_exec import RawExec
+from roost.node.drivers import available_drivers
 from roost.node.environment import inheritable
-from roost.node.fingerprint import at_address, fingerprint
+from roost.node.fingerprint import at_address, fingerprint, with_abilities
 from roost.node.folders import AllocationFolders
 from roost.node.keeper_client import KeeperError
 from roost.node.launch import Launcher
 from roost.node.lifetime import run_until
 from roost.node.link import Dialer, Link
+from roost.node.overlay.abilities import probe_abilities
 from roost.node.store import Store, opened_store
 from roost.node.supervisor import Supervisor
 from roost.protocol.node_session import NodeSession
@@ -53,7 +54,8 @@ class Agent:
             folders = AllocationFolders(data_dir)
         except OSError as error:
             raise unusable_folder(data_dir, error) from None
-        drivers = {"raw_exec": RawExec(config.enable_raw_exec)}
+        drivers = available_drivers(config)
+        self._abilities = probe_abilities()
         node = fingerprint(config, store.node_id, drivers)
         # Tasks that come back before any server does still need an address.
         node = at_address(node, node.address or store.address)
@@ -81,7 +83,7 @@ class Agent:
     def fingerprint(self, local_address: str) -> Fingerprint:
         if not self._config.advertise:
             self._supervisor.node = at_address(self._supervisor.node, local_address)
-        return self._supervisor.node
+        return with_abilities(self._supervisor.node, self._abilities)
 
     def welcomed(self) -> None:
         if self._ready:

@@ -7,11 +7,13 @@ Later layers win: the agent's own variables without its secrets, the NOMAD_ ones
 import re
 from collections.abc import Iterator, Mapping
 
+from roost.model.network import address_text
 from roost.model.node import Fingerprint
 from roost.model.resources import PortLease
 from roost.node.folders import TaskFolders
 from roost.node.interpolation import Scope
 from roost.runner.events import StartRun
+from roost.runner.traffic import inside
 
 _SECRET_NAME = re.compile(
     r"(^|_)(TOKEN|SECRET|PASSWORD|PASSPHRASE|CREDENTIALS|KEY|LICENSE|HTTP_AUTH)(_|$)"
@@ -35,8 +37,10 @@ def task_environment(
     start: StartRun, node: Fingerprint, folders: TaskFolders, inherited: Mapping[str, str]
 ) -> dict[str, str]:
     own = _identity(start, node, folders)
-    for lease in start.assignment.ports:
+    for lease in (*start.assignment.ports, *start.assignment.published):
         own.update(_port(lease, start.task.name, node.address))
+        if start.address and not lease.task:
+            own.update(_inner_port(lease, address_text(start.address)))
     for volume in start.assignment.volumes:  # A shell can read no name with a hyphen.
         own.setdefault(f"ROOST_VOLUME_{volume.request.replace('-', '_')}", volume.path)
         own[f"ROOST_VOLUME_{volume.request}"] = volume.path
@@ -78,11 +82,10 @@ def _identity(start: StartRun, node: Fingerprint, folders: TaskFolders) -> dict[
 
 def _port(lease: PortLease, task: str, ip: str) -> Iterator[tuple[str, str]]:
     address = f"[{ip}]:{lease.value}" if ":" in ip else f"{ip}:{lease.value}"
-    inside = str(lease.to if lease.to > 0 else lease.value)
     label = lease.label if lease.task in ("", task) else f"{lease.task}_{lease.label}"
     yield f"NOMAD_IP_{label}", ip
     yield f"NOMAD_ADDR_{label}", address
-    yield f"NOMAD_PORT_{label}", str(lease.value) if lease.task else inside
+    yield f"NOMAD_PORT_{label}", str(lease.value) if lease.task else str(inside(lease))
     if lease.task == task:
         yield f"NOMAD_HOST_PORT_{label}", str(lease.value)
         yield f"NOMAD_IPv{6 if ':' in ip else 4}_{label}", ip
@@ -90,4 +93,10 @@ def _port(lease: PortLease, task: str, ip: str) -> Iterator[tuple[str, str]]:
         yield f"NOMAD_HOST_IP_{label}", ip
         yield f"NOMAD_HOST_ADDR_{label}", address
         yield f"NOMAD_HOST_PORT_{label}", str(lease.value)
-        yield f"NOMAD_ALLOC_PORT_{label}", inside
+        yield f"NOMAD_ALLOC_PORT_{label}", str(inside(lease))
+
+
+def _inner_port(lease: PortLease, ip: str) -> Iterator[tuple[str, str]]:
+    yield f"NOMAD_ALLOC_INTERFACE_{lease.label}", "eth0"
+    yield f"NOMAD_ALLOC_IP_{lease.label}", ip
+    yield f"NOMAD_ALLOC_ADDR_{lease.label}", f"{ip}:{inside(lease)}"

@@ -18,6 +18,7 @@ from roost.model.node import Fingerprint
 from roost.model.resources import Resources
 from roost.node.config import NodeConfig
 from roost.node.drivers.driver import Driver
+from roost.node.overlay.abilities import Abilities
 from roost.node.volumes import configured_volumes
 
 NOMAD_VERSION = "1.11.3"
@@ -74,6 +75,13 @@ def fingerprint(config: NodeConfig, node_id: str, drivers: Mapping[str, Driver])
 def at_address(node: Fingerprint, address: str) -> Fingerprint:
     attributes = node.attributes | {"unique.network.ip-address": address}
     return replace(node, address=address, attributes=attributes)
+
+
+def with_abilities(node: Fingerprint, abilities: Abilities) -> Fingerprint:
+    if abilities.bridge and ":" in node.address:
+        abilities = Abilities(note="its address is not IPv4; give it one with --advertise")
+    bridge, overlay, note = abilities
+    return replace(node, bridge=bridge, overlay=overlay, network_note=note)
 
 
 def core_frequency_mhz() -> int:

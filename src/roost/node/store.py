@@ -1,4 +1,4 @@
-"""What an agent remembers: its node's id, address, last stamp and allocations, in SQLite.
+"""What an agent remembers: its node's id, address, last stamp, allocations and overlay, in SQLite.
 
 A write survives the death of the agent, but is not synced, so that no start waits for the disk. A
 power cut may lose the last writes; it ends the tasks too, and the server repeats its assignments.
@@ -14,6 +14,7 @@ import msgspec
 
 from roost.host.errors import StartupError
 from roost.model.messages import Stamp
+from roost.model.overlay import Overlay
 from roost.runner.records import AllocationRecord
 
 FORMAT = 1
@@ -41,6 +42,9 @@ class Store:
             msgspec.json.decode(record, type=AllocationRecord)
             for (record,) in database.execute("SELECT record FROM allocations ORDER BY rowid")
         ]
+        (view,) = database.execute("SELECT view FROM overlay").fetchone() or (b"null",)
+        self.overlay: Overlay | None = msgspec.json.decode(view, type=Overlay | None)
+        self._written_overlay = self.overlay
 
     def write(
         self,
@@ -48,6 +52,7 @@ class Store:
         address: str,
         records: Iterable[AllocationRecord],
         deleted: Iterable[str],
+        overlay: Overlay | None = None,
     ) -> None:
         rows = [(record.id, msgspec.json.encode(record)) for record in records]
         try:
@@ -57,8 +62,12 @@ class Store:
                 )
                 database.executemany("DELETE FROM allocations WHERE id = ?", zip(deleted))
                 database.executemany("REPLACE INTO allocations VALUES (?, ?)", rows)
+                if overlay is not self._written_overlay:
+                    view = msgspec.json.encode(overlay)
+                    database.execute("REPLACE INTO overlay (rowid, view) VALUES (1, ?)", (view,))
         except sqlite3.Error as error:
             raise StoreError(str(error)) from None
+        self._written_overlay = overlay
 
 
 @contextmanager
@@ -91,3 +100,4 @@ def _prepare(database: sqlite3.Connection, path: Path) -> None:
             database.executescript(f"BEGIN; {_SCHEMA} PRAGMA user_version = {FORMAT};")
             database.execute("INSERT INTO node VALUES (?, '', ?)", (str(uuid.uuid4()), b"null"))
     database.execute("PRAGMA synchronous = NORMAL")
+    database.execute("CREATE TABLE IF NOT EXISTS overlay (view BLOB NOT NULL)")

@@ -1,7 +1,8 @@
-"""Carries out a runner's actions on this machine, through the store and the keeper.
+"""Carries out a runner's actions on this machine, through the store, the keeper and the kernel.
 
 A record is stored before the keeper hears of it. While the store takes no writes, nothing starts
 and the keeper is not told to forget an exit; stops and reports go on, for they may free the disk.
+Nor is the overlay acknowledged then, since the next agent would go back to the one that is stored.
 """
 
 import asyncio
@@ -15,10 +16,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from roost.keeper import wire
-from roost.model.messages import Assignments, CheckResult, VolumeOrder
+from roost.model.messages import Assignments, CheckResult, Stamp, VolumeOrder
 from roost.model.node import Fingerprint
+from roost.model.overlay import Overlay
 from roost.node.keeper_client import KeeperClient, KeeperError
 from roost.node.launch import Launcher, limit_message, run_event, stop_message
+from roost.node.overlay.plane import DataPlane
 from roost.node.pacer import Pacer
 from roost.node.probes import try_check
 from roost.node.store import Store, StoreError
@@ -34,7 +37,10 @@ from roost.runner.events import (
     ServerHeard,
     StartRun,
     StopRun,
+    Survey,
     Suspend,
+    Wire,
+    Wired,
 )
 from roost.runner.node import Actions, NodeRunner
 from roost.runner.records import AllocationRecord
@@ -53,21 +59,27 @@ class Supervisor:
         node: Fingerprint,
         report: Callable[[Actions], None],
     ) -> None:
-        self.runner = NodeRunner(store.allocations, time.time_ns(), Random())
+        self.runner = NodeRunner(store.allocations, time.time_ns(), Random(), store.overlay)
         self.node = node
         self.pids: dict[str, int] = {}  # Of each run's main process.
         self._store, self._launcher, self._keeper_folder = store, launcher, data_dir / "keeper"
         self._volumes = VolumeFolders(data_dir)
+        self._plane = DataPlane(node.id, data_dir)
+        self._overlay = store.overlay
+        self._applied: Stamp | None = None  # Not yet reported.
         self._report = report
         self._pacer = Pacer(self.runner, self._act)
         self._keeper: KeeperClient | None = None
         self._stamp = store.stamp
-        self._stored = (store.stamp, store.address)
+        self._stored = (store.stamp, store.address, store.overlay)
         self._unstored: dict[str, AllocationRecord | None] = {}  # None is a deletion.
         self._unreleased: list[str] = []
         self._store_error = ""
+        self._is_wiring = False
         self._starts: set[asyncio.Task[None]] = set()
-        self._errands: set[asyncio.Task[None]] = set()  # Probes, and changes to volumes.
+        self._errands: set[asyncio.Task[None]] = (
+            set()
+        )  # Probes, and changes to volumes or the kernel.
         self._acted, self._has_trash, self._store_failed = (asyncio.Event() for _ in range(3))
 
     async def connect(self) -> None:
@@ -88,7 +100,8 @@ class Supervisor:
 
     def chores(self) -> list[Coroutine[Any, Any, None]]:
         """These must run for as long as the agent does."""
-        return [self._listen_to_keeper(), self._empty_trash(), self._retry_store()]
+        own = [self._listen_to_keeper(), self._empty_trash(), self._retry_store()]
+        return [*own, self._plane.keep_tidy()]
 
     def assign(self, message: Assignments) -> None:
         self._stamp = message.stamp
@@ -108,21 +121,28 @@ class Supervisor:
         return results
 
     async def suspend(self) -> None:
-        """Returns when every task has ended."""
+        """Returns when every task has ended, and the node's network is gone as in a reboot."""
         self._pacer.handle(Suspend())
         while True:
             self._acted.clear()
             await self._acted.wait()
-            if not self._has_runs:
-                return
+            if not self._has_runs and not self._is_wiring:
+                break
+        self._pacer.close()
+        await self._plane.clear()
 
     async def close(self) -> None:
         """The keeper stays only if it has runs."""
         self._pacer.close()
         for work in (*self._starts, *self._errands):
             work.cancel()
+        await self._plane.close()
         if self._keeper:
             await (self._keeper.close() if self._has_runs else self._keeper.dismiss())
+
+    @property
+    def _to_store(self) -> tuple[Stamp | None, str, Overlay | None]:
+        return self._stamp, self.node.address, self._overlay
 
     @property
     def _has_runs(self) -> bool:
@@ -134,7 +154,9 @@ class Supervisor:
             self._unstored[id] = None
         self._unstored |= {record.id: record for record in actions.store}
         self._unreleased += (each.run for each in actions.effects if isinstance(each, ReleaseRun))
-        if self._unstored or self._unreleased or self._stored != (self._stamp, self.node.address):
+        for wiring in (each for each in actions.effects if isinstance(each, Wire)):
+            self._overlay, self._is_wiring = wiring.overlay, True
+        if self._unstored or self._unreleased or self._stored != self._to_store:
             self._save()
         for effect in actions.effects:
             match effect:
@@ -148,21 +170,30 @@ class Supervisor:
                     _spawn(self._probe(effect), self._errands)
                 case ChangeVolume():
                     _spawn(self._change_volume(effect.order), self._errands)
-        self._report(actions)
+                case Wire():
+                    _spawn(self._wire(effect), self._errands)
+                case Survey():
+                    _spawn(self._survey(effect), self._errands)
+        self._tell_server(actions)
         self._acted.set()
+
+    def _tell_server(self, actions: Actions) -> None:
+        applied = actions.applied or self._applied
+        self._applied = applied if self._store_error else None
+        self._report(replace(actions, applied=None if self._store_error else applied))
 
     def _save(self) -> None:
         records = [record for record in self._unstored.values() if record]
         deleted = [id for id, record in self._unstored.items() if not record]
         try:
-            self._store.write(self._stamp, self.node.address, records, deleted)
+            self._store.write(self._stamp, self.node.address, records, deleted, self._overlay)
         except StoreError as error:
             if not self._store_error:
                 log.error("cannot store the node's state, so no task can start: %s", error)
             self._store_error = str(error)
             self._store_failed.set()
             return
-        self._stored = (self._stamp, self.node.address)
+        self._stored = self._to_store
         for run in self._unreleased:
             self._send(wire.Release(run))
         self._unstored, self._unreleased, self._store_error = {}, [], ""
@@ -176,7 +207,7 @@ class Supervisor:
 
     async def _start(self, start: StartRun) -> None:
         try:
-            prepared = await asyncio.to_thread(self._launcher.prepare, start, self.node)
+            prepared = await asyncio.to_thread(self._prepare, start)
         except Exception as error:  # One task's surprise must not leave it starting for ever.
             log.exception("cannot prepare the task %r of %s", start.task.name, start.assignment.id)
             prepared = RunFailed(start.run, "Setup Failure", f"Cannot prepare the task: {error}")
@@ -185,10 +216,35 @@ class Supervisor:
         else:
             self._send(prepared)
 
+    def _prepare(self, start: StartRun) -> wire.Start | RunFailed:
+        sandbox = None
+        if start.job.groups[0].has_namespace:
+            scope = self._launcher.scope(start.assignment, start.job, "", self.node)
+            try:
+                sandbox = self._plane.sandbox(start, scope)
+            except OSError as error:
+                reason = f"Cannot set up the network at {error.filename}: {error.strerror}"
+                return RunFailed(start.run, "Setup Failure", reason, transient=True)
+        return self._launcher.prepare(start, self.node, sandbox)
+
+    async def _wire(self, wanted: Wire) -> None:
+        try:
+            answer = await self._plane.apply(wanted, self.node.address)
+        except Exception as error:  # Without an answer, the kernel would never be changed again.
+            log.exception("cannot set up the node's network")
+            ids = (*(each.id for each in wanted.namespaces), *wanted.unwanted)
+            answer = Wired(dict.fromkeys(ids, ascii(error)), error=ascii(error))
+        self._is_wiring = False
+        self._pacer.handle(answer)
+
+    async def _survey(self, survey: Survey) -> None:
+        self._pacer.handle(await self._plane.survey(survey))
+
     async def _probe(self, probe: Probe) -> None:
         try:
             scope = self._launcher.scope(probe.assignment, probe.job, probe.task, self.node)
-            outcome = await try_check(probe, scope)
+            namespace = self._plane.folders.namespace(probe.assignment.id)
+            outcome = await try_check(probe, scope, namespace if probe.address else None)
         except Exception as error:  # Without an outcome, the check would never be tried again.
             outcome = Probed(probe.assignment.id, probe.number, "critical", ascii(error))
         self._pacer.handle(outcome)
@@ -230,6 +286,7 @@ class Supervisor:
             await asyncio.sleep(_RETRY_S)
             self._store_failed.clear()
             self._save()
+            self._tell_server(Actions())
 
     def _discard_files(self, allocation_id: str) -> None:
         try:

@@ -136,7 +136,7 @@ class ChangeVolume(Record, frozen=True):
 
 
 class Namespace(Record, frozen=True):
-    """An allocation's own network: on overlay networks, or else on the node's bridge."""
+    """An allocation's own network: on the node's bridge, then on overlay networks."""
 
     id: str
     attachments: tuple[Attachment, ...] = ()

@@ -55,7 +55,7 @@ class AllocationRecord(Record, frozen=True, kw_only=True):
     def address(self) -> int:
         """The one with its namespace's default route; 0 on the node's own network."""
         attachments = self.assignment.attachments
-        return attachments[0].address if attachments else self.bridge_address
+        return self.bridge_address or (attachments[0].address if attachments else 0)
 
     @property
     def is_batch(self) -> bool:

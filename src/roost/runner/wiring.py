@@ -105,8 +105,8 @@ class Wiring:
         return applied
 
     def _free_bridge_address(self, random: Random) -> int | None:
-        """From a random start, so that an address is seldom reused soon. The first is the node's."""
-        addresses = usable(BRIDGE_SUBNET)[1:]
+        """From a random start, so that none is likely to be reused soon."""
+        addresses = usable(BRIDGE_SUBNET)[1:]  # The first is the node's.
         taken = {each.bridge_address for each in self._wanted.values()}
         start = random.randrange(len(addresses))
         order: Iterable[int] = (addresses[start - step] for step in range(len(addresses)))
@@ -116,7 +116,7 @@ class Wiring:
 def _is_cut_off(allocation: AllocationRecord) -> bool:
     assignment = allocation.assignment
     given_up = assignment.order in ("lost", "ended") or not assignment.attachments
-    return given_up and bool(allocation.group.overlays)
+    return given_up and bool(allocation.group.overlays or allocation.group.ingress_ports)
 
 
 def _namespace(allocation: AllocationRecord) -> Namespace:

@@ -1,0 +1,1 @@
+"""The data plane: namespaces, links and nftables rules, made to match what the runner wants."""

@@ -1,0 +1,192 @@
+"""Makes the kernel match a Wire. Use it from one thread alone.
+
+What must go goes first, and an address is put on an interface last, behind the rules that guard it.
+Deleting a link is slow, so a veth is only taken down, and a network that nothing needs is kept,
+until `tidy`. One network's trouble fails that network's allocations, and nothing else.
+"""
+
+import logging
+from collections.abc import Mapping
+from contextlib import closing
+
+from roost.model.problem import quoted
+from roost.node.overlay import firewall, flows, rules
+from roost.node.overlay.folders import NamespaceFolders
+from roost.node.overlay.links import Links
+from roost.node.overlay.names import Names
+from roost.node.overlay.plan import (
+    Plan,
+    Segment,
+    covers_host,
+    needed_networks,
+    places,
+    plan_for,
+    possible_segments,
+)
+from roost.runner.events import Wire, Wired
+
+log = logging.getLogger(__name__)
+
+
+class Kernel:
+    def __init__(self, names: Names, folders: NamespaceFolders) -> None:
+        self._names, self._folders = names, folders
+        self._links: Links | None = None
+        self._table: str | None = None  # As loaded; None where that is not known.
+        self._fronts: flows.Fronts | None = None
+        self._needed_lately: set[str] = set()
+        self._complaints: dict[str, str] = {}
+
+    def apply(self, wire: Wire, host: str) -> Wired:
+        return self._apply(wire, host, tidy=False)
+
+    def tidy(self, wire: Wire, host: str) -> None:
+        """Deletes what was not needed since the last call, and mends what others have undone."""
+        if self._links and not self._links.are_all_present():
+            self.close()
+        self._apply(wire, host, tidy=True)
+        self._needed_lately = needed_networks(wire)
+
+    def remove_all(self) -> list[str]:
+        """Says what it removed. Raises OSError."""
+        self.close()
+        names, ids, present = self._names, self._folders.listed(), sorted(self._names.present())
+        # The table goes before the links, since an agent looks for one only where it finds those.
+        chains = firewall.base_chains() if firewall.program("nft") else []
+        closed = firewall.close_forwarding(names, chains)
+        done = [f"Removed its rules from the chain {each}." for each in closed]
+        if any(each["table"] == names.table for each in chains):
+            firewall.load(rules.removal(names))
+            done.append(f"Removed the nftables table {names.table}.")
+        with closing(Links(names)) as links:
+            links.delete_all(but=())
+        for id in ids:
+            self._folders.remove(id)
+        self._table = self._fronts = None
+        done += (f"Removed the interface {name}." for name in present)
+        return done + [f"Removed the namespace of the allocation {id[:8]}." for id in ids]
+
+    def close(self) -> None:
+        """Whatever comes next reads the kernel anew."""
+        if self._links:
+            self._links.close()
+        self._links = None
+
+    def _apply(self, wire: Wire, host: str, tidy: bool) -> Wired:
+        try:
+            self._links = links = self._links or Links(self._names)
+            self._remove_namespaces(links, wire)
+        except OSError as error:
+            return self._failed(error, [*(each.id for each in wire.namespaces), *wire.unwanted])
+        try:
+            plan, troubles = self._build_networks(links, wire, host, tidy)
+            self._load_rules(plan, tidy)
+            if tidy:
+                shared = (name for s in plan.segments.values() for name in (s.bridge, s.tunnel))
+                links.delete_all(but={*self._veths(wire), *shared})
+        except OSError as error:
+            return self._failed(error, [each.id for each in wire.namespaces])
+        self._complain("the node's network", "")
+        return self._plug_namespaces(links, wire, plan, troubles)
+
+    def _veths(self, wire: Wire) -> set[str]:
+        veth = self._names.veth
+        return {veth(each.id, at) for each in wire.namespaces for at in range(len(places(each)))}
+
+    def _remove_namespaces(self, links: Links, wire: Wire) -> None:
+        links.cut_off(but=self._veths(wire))
+        for id in set(self._folders.listed()) - {each.id for each in wire.namespaces}:
+            self._folders.remove(id)
+
+    def _build_networks(
+        self, links: Links, wire: Wire, host: str, tidy: bool
+    ) -> tuple[Plan, dict[str, str]]:
+        """Returns what stands, and why each network that is needed does not."""
+        needed = needed_networks(wire)
+        self._needed_lately |= needed
+        segments = {
+            network: each
+            for network, each in possible_segments(wire.overlay, self._names, host).items()
+            if (network in needed and (wire.confirmed or not each.vni))
+            or (links.has(each) and (network in self._needed_lately or not tidy))
+        }
+        plan = plan_for(wire, segments, self._names, host)
+        links.remove_entries(but=set().union(*plan.entries.values()))
+        troubles = {}
+        for network, segment in segments.items():
+            if trouble := self._build(links, plan, network, segment):
+                troubles[network] = trouble
+            self._complain(f"the network {quoted(network)}", trouble)
+        if troubles:
+            standing = {name: each for name, each in segments.items() if name not in troubles}
+            plan = plan_for(wire, standing, self._names, host)
+        return plan, troubles
+
+    def _build(self, links: Links, plan: Plan, network: str, segment: Segment) -> str:
+        if covers_host(segment, plan.host):
+            return f"the subnet {segment.subnet} holds this node's own address, {plan.host}"
+        try:
+            links.build(segment, plan.host)
+            links.add_entries(plan.entries[network])
+        except OSError as error:
+            return cause(error)
+        return ""
+
+    def _load_rules(self, plan: Plan, tidy: bool) -> None:
+        names, is_first = self._names, not self._table
+        chains = firewall.base_chains() if tidy or (is_first and plan.segments) else None
+        if chains is not None and not any(each["table"] == names.table for each in chains):
+            self._table, self._fronts = "", None  # A firewall's reload may flush every table.
+        table = rules.table(plan, names) if plan.segments else ""
+        if table != self._table:
+            firewall.load(table or rules.removal(names))
+            self._table = table
+        flows.forget_stale(self._fronts, plan)
+        self._fronts = plan.fronts
+        if chains is not None:
+            try:
+                (firewall.open_forwarding if table else firewall.close_forwarding)(names, chains)
+                self._complain("a way through the host's firewall", "")
+            except OSError as error:
+                self._complain("a way through the host's firewall", cause(error))
+
+    def _plug_namespaces(
+        self, links: Links, wire: Wire, plan: Plan, troubles: Mapping[str, str]
+    ) -> Wired:
+        faults, withheld, has_failed = {}, [], False
+        for namespace in wire.namespaces:
+            id, path = namespace.id, self._folders.namespace(namespace.id)
+            interfaces, is_mounted = plan.interfaces.get(id, ()), self._folders.is_mounted(id)
+            stands = is_mounted and interfaces and all(map(links.is_plugged, interfaces))
+            if not stands and namespace.attachments and not wire.confirmed:
+                withheld.append(id)
+            elif not interfaces:
+                network = next(each for each, _ in places(namespace) if each not in plan.segments)
+                unknown = f"this node has no address of its own for the network {quoted(network)}"
+                faults[id] = troubles.get(network, unknown)
+            else:
+                try:
+                    self._folders.make(id)
+                    links.plug(path, interfaces, anew=not is_mounted)
+                except OSError as error:
+                    faults[id], has_failed = cause(error), True
+        if has_failed:
+            self.close()
+        return Wired(faults, tuple(withheld))
+
+    def _failed(self, error: OSError, ids: list[str]) -> Wired:
+        self.close()
+        self._complain("the node's network", cause(error))
+        return Wired(dict.fromkeys(ids, cause(error)), error=cause(error))
+
+    def _complain(self, subject: str, complaint: str) -> None:
+        if complaint and complaint != self._complaints.get(subject):
+            log.warning("cannot set up %s: %s", subject, complaint)
+        self._complaints.pop(subject, None)
+        if complaint:
+            self._complaints[subject] = complaint
+
+
+def cause(error: OSError) -> str:
+    text = error.strerror or str(error)
+    return f"{text}: {error.filename}" if error.filename else text

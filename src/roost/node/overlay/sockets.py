@@ -1,0 +1,107 @@
+"""What the sockets in an allocation's namespace are doing.
+
+An inbound connection is busy while it is being opened, has data in a queue, has been spoken to and
+has not answered, or was used a moment ago. So one that is merely kept alive soon stops counting.
+"""
+
+import socket
+import struct
+from collections.abc import Iterator
+from ipaddress import IPv4Address, IPv6Address, ip_address
+from pathlib import Path
+from typing import NamedTuple
+
+from roost.node.overlay import netns
+
+IDLE_MS = 2000
+
+# From linux/sock_diag.h, linux/inet_diag.h and linux/tcp.h.
+_SOCK_DIAG, _BY_FAMILY, _DUMP_REQUEST, _TCP_INFO = 4, 20, 0x301, 2
+_ESTABLISHED, _SYN_RECEIVED, _UNCONNECTED, _CLOSE_WAIT, _LISTEN = 1, 3, 7, 8, 10
+_ALL_BUT_TIME_WAIT = 0xFFF & ~(1 << 6)
+_HEADER = struct.Struct("IHH8x")
+_SOCKET = struct.Struct("=BB2x2s2x16s16s16xII8x")
+_LAST_DATA = struct.Struct("44xI4xI")
+
+
+class _Socket(NamedTuple):
+    state: int
+    port: int
+    exposed: bool  # To others than the allocation's own tasks, and its checks.
+    queued: int = 0
+    sent_ms_ago: int = 0
+    received_ms_ago: int = 0
+
+    @property
+    def busy(self) -> bool:
+        if self.state == _SYN_RECEIVED or (self.queued and self.state != _LISTEN):
+            return True
+        unanswered = self.received_ms_ago < self.sent_ms_ago
+        recent = min(self.received_ms_ago, self.sent_ms_ago) < IDLE_MS
+        return self.state in (_ESTABLISHED, _CLOSE_WAIT) and (unanswered or recent)
+
+
+def listening_ports(namespace: Path) -> set[int]:
+    """TCP and UDP alike, but for those on a loopback address. Raises OSError."""
+    ports = set()
+    with netns.inside(namespace):
+        for table in ("tcp", "tcp6", "udp", "udp6"):
+            path = Path("/proc/thread-self/net", table)
+            for line in path.read_text().splitlines()[1:] if path.exists() else ():
+                _, local, _, state, *_ = line.split()
+                words, port = local.split(":")
+                packed = b"".join(
+                    struct.pack("I", int(words[at : at + 8], 16)) for at in range(0, len(words), 8)
+                )
+                waits = int(state, 16) == (_LISTEN if table.startswith("tcp") else _UNCONNECTED)
+                if waits and not _address(packed).is_loopback:
+                    ports.add(int(port, 16))
+    return ports
+
+
+def is_busy(namespace: Path) -> bool:
+    """Raises OSError."""
+    with netns.socket_in(namespace, socket.AF_NETLINK, socket.SOCK_RAW, _SOCK_DIAG) as netlink:
+        found = [
+            each for family in (socket.AF_INET, socket.AF_INET6) for each in _dump(netlink, family)
+        ]
+    served = {each.port for each in found if each.state == _LISTEN}
+    return any(each.exposed and each.port in served and each.busy for each in found)
+
+
+def _dump(netlink: socket.socket, family: int) -> Iterator[_Socket]:
+    wanted = 1 << (_TCP_INFO - 1)
+    request = struct.pack("BBBxI48x", family, socket.IPPROTO_TCP, wanted, _ALL_BUT_TIME_WAIT)
+    netlink.send(_HEADER.pack(_HEADER.size + len(request), _BY_FAMILY, _DUMP_REQUEST) + request)
+    while True:
+        data = netlink.recv(2**16)
+        while data:
+            length, kind, _ = _HEADER.unpack_from(data)
+            body, data = data[_HEADER.size : length], data[length + -length % 4 :]
+            if kind == _BY_FAMILY:
+                yield _parse(body)
+            elif code := -struct.unpack_from("i", body)[0]:
+                raise OSError(code, "the kernel does not list TCP sockets")
+            else:
+                return
+
+
+def _parse(body: bytes) -> _Socket:
+    family, state, port, local, remote, unread, unsent = _SOCKET.unpack_from(body)
+    exposed = (
+        local != remote and not _address(local[: 4 if family == socket.AF_INET else 16]).is_loopback
+    )
+    found = _Socket(state, int.from_bytes(port), exposed, unread + unsent)
+    rest = body[_SOCKET.size :]
+    while rest:
+        length, kind = struct.unpack_from("HH", rest)
+        if kind == _TCP_INFO:
+            sent, received = _LAST_DATA.unpack_from(rest, 4)
+            return found._replace(sent_ms_ago=sent, received_ms_ago=received)
+        rest = rest[length + -length % 4 :]
+    return found
+
+
+def _address(packed: bytes) -> IPv4Address | IPv6Address:
+    address = ip_address(packed)
+    return (isinstance(address, IPv6Address) and address.ipv4_mapped) or address
