@@ -44,6 +44,7 @@ def lose(draft: Draft, allocation: Allocation, reason: str) -> Allocation:
 
 def _mark_ended(draft: Draft, allocation: Allocation, status: str, **fields: Any) -> Allocation:
     fields |= {"ended_ns": allocation.ended_ns or draft.now_ns, "after": (), "ready": False}
+    fields["services"] = ()
     return draft.update(draft.allocations, allocation, status=status, withdrawn_index=0, **fields)
 
 

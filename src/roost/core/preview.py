@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from roost.core import commands
+from roost.core import children, commands
 from roost.core.schedule import Outcome, schedule_job
 from roost.core.step import WORK_PER_STEP
 from roost.core.why import explain
@@ -33,10 +33,17 @@ def plan_job(work: Workspace, command: RegisterJob, now_ns: int) -> Generator[No
     with _discarded(work, now_ns):
         receipt = commands.apply(work, command)
         after = work.versions[receipt.job_index]
+        evaluation_id = receipt.evaluation_id
+        if after.spec.is_parent:  # Show what one run of it would do.
+            work.begin()
+            child, run = children.launch(
+                work, after, "plan", "job-register", periodic=None, dispatched=True
+            )
+            job, evaluation_id = child.job, run.id if run else ""
         yield from _schedule(work, job)
         new = (each for each in work.relevant[job] if each.create_index > receipt.index)
         evicted = tuple(work.allocations[victim] for each in new for victim in each.evicted)
-        return Plan(before, after, work.evaluations[receipt.evaluation_id], evicted)
+        return Plan(before, after, work.evaluations[evaluation_id], evicted)
 
 
 def explain_job(work: Workspace, job: str, now_ns: int) -> Generator[None, None, Explanation]:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from roost.core import allocations, deployments, failures, retention
+from roost.core import allocations, children, deployments, failures, retention
 from roost.core.agenda import earliest
 from roost.core.carry_out import Executor
 from roost.core.evaluations import Account
@@ -60,6 +60,7 @@ def schedule_job(work: Workspace, job: str, trigger: Trigger, budget: int) -> Ou
     _note_status(work, job)
     times_ns = (
         lost_ns,
+        children.keep_time(work, version) if version else None,
         executor.retry_ns,
         deployments.next_deadline_ns(deployment),
         retention.trim_job(work, job),
@@ -76,7 +77,7 @@ def _read_groups(
     for allocation in work.relevant[job]:
         if allocation.current:
             current[allocation.group].append(allocation)
-    if version is None or version.spec.stop:
+    if version is None or version.spec.stop or version.spec.is_parent:
         return [], current
     kind = SystemGroup if version.spec.on_every_node else ReplicatedGroup
     return [kind(work, version, g, current.pop(g.name, [])) for g in version.spec.groups], current
@@ -107,7 +108,8 @@ def _note_status(work: Workspace, job: str) -> None:
         return
     spec = work.versions[registration.job_index].spec
     status: JobStatus = "dead"
-    if (spec.type == "system" and not spec.stop) or any(not a.ended for a in work.relevant[job]):
+    endless = (spec.type == "system" or spec.is_parent) and not spec.stop
+    if endless or any(not a.ended for a in work.relevant[job]):
         status = "running"
     elif work.open_evaluations[job]:
         status = "pending"

@@ -19,9 +19,21 @@ def add_version(draft: Draft, spec: Job, source: Source | None) -> JobVersion:
     )
     draft.put(draft.versions, version)
     if registration := draft.jobs.get(job):
-        draft.update(draft.jobs, registration, job_index=version.create_index, dead_since_ns=0)
+        # A new schedule counts from now. The same one goes on, so that an update loses no run.
+        same = current is not None and current.spec.schedule == spec.schedule
+        scheduled_ns = registration.scheduled_ns if same else draft.now_ns
+        fields = {"job_index": draft.index, "dead_since_ns": 0, "scheduled_ns": scheduled_ns}
+        draft.update(draft.jobs, registration, **fields)
     else:
-        draft.put(draft.jobs, Registration(job=job, job_index=draft.index, **draft.birth()))
+        registration = Registration(
+            job=job,
+            job_index=draft.index,
+            parent=job_key(spec.namespace, spec.parent_id) if spec.parent_id else "",
+            idempotency_token=spec.dispatch_idempotency_token,
+            scheduled_ns=draft.now_ns if spec.schedule else 0,
+            **draft.birth(),
+        )
+        draft.put(draft.jobs, registration)
     return version
 
 

@@ -53,6 +53,8 @@ class Wakeups:
                 self._all_system |= table is draft.volumes
                 if volume := draft.volumes.get(getattr(old, "volume_id", "")):
                     self.nodes[volume.node_id] = None
+            elif table is draft.variables or table is draft.namespaces:
+                continue
             elif table is draft.deployments:
                 self._wake((new or old).job, "deployment-watcher")
             else:

@@ -7,7 +7,7 @@ deployment, and the nodes that are being avoided.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from roost.core import failures
+from roost.core import children, failures
 from roost.core.place.placer import Placer
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
@@ -46,11 +46,23 @@ def _headline(work: Workspace, version: JobVersion) -> str:
     done = sum(each.status == "complete" and each.desired == "run" for each in current)
     if spec.stop:
         return f"{spec.id} is stopped."
+    if spec.is_parent:
+        return _parent_headline(work, version)
     wanted = "" if spec.on_every_node else f" of {sum(group.count for group in spec.groups)}"
     if done and done == len(current):
         return f"{spec.id}, version {version.number}: {done}{wanted} complete."
     finished = f", {done} complete" if done else ""
     return f"{spec.id}, version {version.number}: {running}{wanted} running{finished}."
+
+
+def _parent_headline(work: Workspace, version: JobVersion) -> str:
+    spec, schedule = version.spec, version.spec.schedule
+    busy = sum(each.status != "dead" for each in work.children[version.job])
+    if spec.awaits_dispatch:
+        return f"{spec.id} runs when it is dispatched; {busy} under way."
+    due_ns = children.next_run_ns(schedule, work.now_ns) if schedule else None
+    when = f"runs next in {format_roughly(due_ns - work.now_ns)}" if due_ns else "is not due again"
+    return f"{spec.id} {when}; {busy} under way."
 
 
 def _deployment(work: Workspace, version: JobVersion) -> Iterator[Reason]:
@@ -85,6 +97,8 @@ def _progress(work: Workspace, allocation: Allocation) -> str:
         name = slot_name(holder.job, holder.group, holder.slot)
         return f"Starts on {node} once {name} ({holder.id[:8]}) has ended on {holder.node_name}."
     if allocation.status == "pending":
+        if note := _last_note(allocation):
+            return f"Being prepared on {node} ({note})."
         if any(task.restarts for task in (allocation.tasks or {}).values()):
             return f"Waiting to restart on {node}{allocation.last_words}."
         return f"Placed on {node}, which has yet to start it."
@@ -95,6 +109,14 @@ def _progress(work: Workspace, allocation: Allocation) -> str:
     balanced = allocation.service_keys or allocation.published
     if balanced and allocation.status == "running" and not allocation.ready:
         return f"Running on {node}, and sent no connections until it listens and its checks pass."
+    return ""
+
+
+def _last_note(allocation: Allocation) -> str:
+    """What a task that has yet to start is busy with, such as a template that lacks its data."""
+    for name, task in (allocation.tasks or {}).items():
+        if task.events and task.events[-1].type in ("Template", "Downloading Artifacts"):
+            return f'task "{name}": {task.events[-1].message}'
     return ""
 
 
@@ -111,7 +133,7 @@ def _avoided(work: Workspace, version: JobVersion) -> Iterator[Reason]:
 
 def _absent(work: Workspace, version: JobVersion) -> Iterator[Reason]:
     """The nodes that a job for every node is not on, and that nothing is wrong about."""
-    if not version.spec.on_every_node or version.spec.stop:
+    if not version.spec.on_every_node or version.spec.stop or version.spec.is_parent:
         return
     for group in version.spec.groups:
         placer = Placer(work, version, group.name)

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from roost.model.catalogue import ServiceInstance
 from roost.model.network import Attachment
 from roost.model.record import Record, Stored
 from roost.model.resources import PortLease, Resources
@@ -10,7 +11,14 @@ from roost.model.volume import VolumeLease
 
 AllocationStatus = Literal["pending", "running", "complete", "failed", "lost", "unknown"]
 ENDED = frozenset({"complete", "failed", "lost"})
-_TROUBLE = ("Terminated", "Driver Failure", "Setup Failure", "Failed Validation", "Alloc Unhealthy")
+_TROUBLE = (
+    "Terminated",
+    "Driver Failure",
+    "Setup Failure",
+    "Failed Validation",
+    "Alloc Unhealthy",
+    "Failed Artifact Download",
+)
 
 
 class Reschedule(Record, frozen=True):
@@ -61,6 +69,7 @@ class Allocation(Stored, frozen=True, kw_only=True):
     ended_ns: int = 0  # By the server's clock.
     unknown_since_ns: int = 0
     gone: bool = False  # It is lost, and its node has since said that its tasks have ended.
+    services: tuple[ServiceInstance, ...] = ()
     ready: bool = False  # For connections.
     healthy: bool | None = None
     judged_ns: int = 0
@@ -86,6 +95,11 @@ class Allocation(Stored, frozen=True, kw_only=True):
     @property
     def takes_connections(self) -> bool:
         return self.ready and self.desired == "run" and self.status == "running"
+
+    @property
+    def in_catalogue(self) -> bool:
+        """Its services leave at once when it is told to stop, or its node falls silent."""
+        return self.desired == "run" and self.status in ("pending", "running")
 
     @property
     def has_started(self) -> bool:

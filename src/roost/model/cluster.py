@@ -1,9 +1,10 @@
-"""The cluster's own record and settings, and its node pools."""
+"""The cluster's own record and settings, its node pools and its namespaces."""
 
 from typing import Literal
 
 from roost.model.network import DEFAULT_CLUSTER_RANGE
 from roost.model.record import Record, Stored
+from roost.model.variable import WrappedKey
 
 Algorithm = Literal["binpack", "spread"]
 
@@ -22,6 +23,7 @@ class Cluster(Stored, frozen=True, kw_only=True):
     term: int = 1
     cluster_range: str = DEFAULT_CLUSTER_RANGE
     settings: SchedulerSettings = SchedulerSettings()
+    keyring: tuple[WrappedKey, ...] = ()  # The last one encrypts.
     settings_index: int = 1
     collected_ns: int = 0  # History up to this moment is forgotten without waiting for its age.
 
@@ -35,3 +37,13 @@ class PoolSpec(Record, frozen=True):
 
 class Pool(Stored, frozen=True, kw_only=True):
     spec: PoolSpec
+
+
+class NamespaceSpec(Record, frozen=True):
+    name: str
+    description: str = ""
+    meta: dict[str, str] = {}
+
+
+class Namespace(Stored, frozen=True, kw_only=True):
+    spec: NamespaceSpec

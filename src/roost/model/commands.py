@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from roost.model.cluster import PoolSpec, SchedulerSettings
+from roost.model.cluster import NamespaceSpec, PoolSpec, SchedulerSettings
 from roost.model.job import Constraint, Job
 from roost.model.messages import AllocationReport, VolumeReport
 from roost.model.network import DEFAULT_CLUSTER_RANGE
 from roost.model.node import DrainSpec, Fingerprint
 from roost.model.record import Record
 from roost.model.registration import Source
+from roost.model.variable import WrappedKey
 from roost.model.volume import VolumeSpec
 
 
@@ -74,6 +75,51 @@ class RevertJob(Command, frozen=True):
     job: str
     version: int
     check_version: int | None = None
+
+
+class MarkStable(Command, frozen=True):
+    job: str
+    version: int
+    stable: bool
+
+
+class ForcePeriodic(Command, frozen=True):
+    job: str
+
+
+class DispatchJob(Command, frozen=True):
+    job: str
+    payload: bytes = b""
+    meta: dict[str, str] = {}
+    idempotency_token: str = ""
+    id_prefix: str = ""
+    priority: int = 0  # If not 0, in place of the parent's.
+
+
+class PutNamespace(Command, frozen=True):
+    specs: tuple[NamespaceSpec, ...]
+
+
+class DeleteNamespace(Command, frozen=True):
+    name: str
+
+
+class PutVariable(Command, frozen=True):
+    namespace: str
+    path: str
+    key_id: str
+    sealed: bytes
+    check_index: int | None = None  # 0 if it must not exist.
+
+
+class DeleteVariable(Command, frozen=True):
+    namespace: str
+    path: str
+    check_index: int | None = None
+
+
+class AddKey(Command, frozen=True):
+    key: WrappedKey
 
 
 class StopAllocation(Command, frozen=True):
@@ -167,6 +213,7 @@ class Receipt(Record, frozen=True):
     job_index: int = 0
     reverted_to: int | None = None
     volume_id: str = ""
+    job: str = ""  # The key of the job that was launched.
 
 
 class Refused(Exception):

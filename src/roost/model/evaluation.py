@@ -15,6 +15,7 @@ Trigger = Literal[
     "node-update",
     "node-drain",
     "preemption",
+    "periodic-job",
     "deployment-watcher",
     "queued-allocs",
 ]

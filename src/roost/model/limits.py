@@ -33,6 +33,9 @@ MAX_NESTING = 32
 MAX_RESOURCE = 2**31 - 1
 """One task's MHz or MB, so that sums over a cluster stay far from overflowing."""
 
+MAX_PAYLOAD_BYTES = 16 * 1024
+"""What is given to a dispatched job."""
+
 MAX_PROBLEMS = 100
 """The errors, and the warnings, that are reported for one job."""
 

@@ -10,6 +10,7 @@ Either side ignores fields that it does not know. Any other change needs a new P
 
 from typing import Literal
 
+from roost.model.catalogue import ServiceInstance
 from roost.model.job import Job
 from roost.model.network import Attachment
 from roost.model.node import Fingerprint
@@ -104,6 +105,7 @@ class AllocationReport(Record, frozen=True, kw_only=True):
     # Of one with attachments: its tasks run, its checks pass, and something listens on each port
     # of a service or an ingress that has no check. Only then is it sent connections.
     ready: bool = False
+    services: tuple[ServiceInstance, ...] = ()  # Those that belong in the catalogue now.
 
 
 class Hello(Message, frozen=True):

@@ -64,6 +64,9 @@ class Registration(Stored, frozen=True, kw_only=True):
     job: str
     job_index: int  # Its current version.
     status: JobStatus = "pending"
+    parent: str = ""  # The key of the job that launched it.
+    idempotency_token: str = ""
+    scheduled_ns: int = 0  # A periodic job's runs are dealt with up to this moment.
     dead_since_ns: int = 0
     error: str = ""  # Why the scheduler gave up on it.
     scaling_events: tuple[ScalingEvent, ...] = ()

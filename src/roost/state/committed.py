@@ -2,7 +2,9 @@
 
 from operator import attrgetter
 
-from roost.state.table import Tally
+from roost.model.allocation import Allocation
+from roost.model.registration import split_job_key
+from roost.state.table import MultiIndex, Tally
 from roost.state.tables import Tables
 
 
@@ -12,6 +14,15 @@ class Committed(Tables):
         self.allocations_of_job = self.allocations.index(attrgetter("job"))
         self.allocations_on_node = self.allocations.index(attrgetter("node_id"))
         self.attached = self.allocations.index(lambda each: bool(each.attachments))
+        self.providers = self.allocations.index(lambda a: bool(a.services) and a.in_catalogue)
+        self.providers_of = self.allocations.followed_by(MultiIndex(service_names))
         self.status_counts = self.allocations.followed_by(
             Tally(attrgetter("job", "group", "status"))
         )
+
+
+def service_names(allocation: Allocation) -> set[tuple[str, str]] | tuple[()]:
+    """The namespace and name of each service that it has in the catalogue."""
+    if not (allocation.services and allocation.in_catalogue):
+        return ()
+    return {(split_job_key(allocation.job)[0], each.name) for each in allocation.services}

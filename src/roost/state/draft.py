@@ -54,8 +54,13 @@ class Draft(Tables):
         self.volumes_named = self.volumes.index(attrgetter("spec.name"))
         self.claims_of_slot = self.claims.index(attrgetter("job", "group", "slot"))
         self.failures_of_job = self.failures.index(attrgetter("job"))
-        self.system_versions = self.versions.index(attrgetter("spec.on_every_node"))
+        self.system_versions = self.versions.index(
+            lambda v: v.spec.on_every_node and not v.spec.is_parent
+        )
         self.priorities = self.versions.followed_by(Tally(attrgetter("spec.priority")))
+        self.dispatched_with = self.jobs.index(
+            lambda j: j.idempotency_token and (j.parent, j.idempotency_token)
+        )
         self.publishers = self.versions.index(lambda v: any(g.ingress_ports for g in v.spec.groups))
         self.publications_of_job = self.publications.index(attrgetter("job"))
         self.leases_of_holder = self.leases.index(attrgetter("holder"))

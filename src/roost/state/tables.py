@@ -4,7 +4,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from roost.model.allocation import Allocation
-from roost.model.cluster import Cluster, Pool
+from roost.model.cluster import Cluster, Namespace, Pool
 from roost.model.deployment import Deployment
 from roost.model.evaluation import Evaluation
 from roost.model.failures import Failures
@@ -13,6 +13,7 @@ from roost.model.network import Lease, OverlayNetwork, Peer, Publication
 from roost.model.node import Node
 from roost.model.record import Stored
 from roost.model.registration import JobVersion, Registration
+from roost.model.variable import Variable
 from roost.model.volume import Claim, Volume
 from roost.state.table import Key, Table, Tally
 
@@ -45,10 +46,13 @@ class Tables:
         self.leases = Table("leases", Lease, attrgetter("key"))
         self.publications = Table("publications", Publication, attrgetter("port"))
         self.peers = Table("peers", Peer, attrgetter("node_id"))
+        self.namespaces = Table("namespaces", Namespace, attrgetter("spec.name"))
+        self.variables = Table("variables", Variable, attrgetter("key"))
         self.by_name: dict[str, Table[Any]] = {
             table.name: table for table in vars(self).values() if isinstance(table, Table)
         }
 
+        self.children = self.jobs.index(attrgetter("parent"))
         self.versions_of_job = self.versions.index(_by_job)
         self.deployments_of_job = self.deployments.index(_by_job)
         self.evaluations_of_job = self.evaluations.index(_by_job)

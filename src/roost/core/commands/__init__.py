@@ -3,7 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
-from roost.core.commands import allocations, cluster, deployments, jobs, networks, nodes, volumes
+from roost.core.commands import (
+    allocations,
+    children,
+    cluster,
+    deployments,
+    jobs,
+    namespaces,
+    networks,
+    nodes,
+    variables,
+    volumes,
+)
 from roost.core.workspace import Workspace
 from roost.model import commands
 from roost.model.commands import Command, Receipt
@@ -19,6 +30,14 @@ _HANDLERS: dict[type[Command], Callable[[Workspace, Any], Receipt]] = {
     commands.ScaleJob: jobs.scale,
     commands.EvaluateJob: jobs.evaluate,
     commands.RevertJob: jobs.revert,
+    commands.MarkStable: jobs.mark_stable,
+    commands.ForcePeriodic: children.force,
+    commands.DispatchJob: children.dispatch,
+    commands.PutNamespace: namespaces.put,
+    commands.DeleteNamespace: namespaces.delete,
+    commands.PutVariable: variables.put,
+    commands.DeleteVariable: variables.delete,
+    commands.AddKey: variables.add_key,
     commands.StopAllocation: allocations.stop,
     commands.ReportAllocations: allocations.report,
     commands.PromoteDeployment: deployments.promote,

@@ -62,7 +62,7 @@ def _hear(work: Workspace, allocation: Allocation, report: AllocationReport) -> 
 
 
 def _news(allocation: Allocation, report: AllocationReport, now_ns: int) -> dict[str, Any]:
-    news: dict[str, Any] = {"tasks": report.tasks}
+    news: dict[str, Any] = {"tasks": report.tasks, "services": report.services}
     if allocation.watch_id and allocation.healthy is None:
         if report.health and report.health.watch_id == allocation.watch_id:
             news |= {"healthy": report.health.healthy, "judged_ns": now_ns}

@@ -2,16 +2,17 @@
 
 import re
 
-from roost.core.commands import networks
+from roost.core.commands import namespaces, networks
 from roost.core.network import fences
 from roost.core.workspace import Workspace
-from roost.model.cluster import BUILT_IN_POOLS, Cluster, Pool, PoolSpec
+from roost.model.cluster import BUILT_IN_POOLS, Cluster, NamespaceSpec, Pool, PoolSpec
 from roost.model.commands import (
     CollectGarbage,
     ConfigureScheduler,
     Conflict,
     DeletePool,
     NotFound,
+    PutNamespace,
     PutNetwork,
     PutPool,
     Receipt,
@@ -45,6 +46,10 @@ def take_office(work: Workspace, command: TakeOffice) -> Receipt:
         )
         work.put(work.clusters, cluster)
         networks.put(work, PutNetwork(INGRESS, INGRESS_SUBNET))
+    if not work.namespaces:
+        namespaces.put(
+            work, PutNamespace((NamespaceSpec("default", "For jobs that name no other."),))
+        )
     for spec in _BUILT_IN:
         ensure_pool(work, spec)
     return Receipt(work.index)

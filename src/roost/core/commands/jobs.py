@@ -3,12 +3,14 @@
 from msgspec.structs import replace
 
 from roost.core import allocations, evaluations, retention
+from roost.core.commands import namespaces
 from roost.core.commands.networks import check_ports
 from roost.core.versions import add_version
 from roost.core.workspace import Workspace
 from roost.model.commands import (
     Conflict,
     EvaluateJob,
+    MarkStable,
     NotFound,
     Receipt,
     Refused,
@@ -30,11 +32,14 @@ def register(work: Workspace, command: RegisterJob) -> Receipt:
     spec = command.spec
     current = work.current_version(job_key(spec.namespace, spec.id))
     _check_index(current, command.check_index)
-    if current and current.spec.type != spec.type:
+    namespaces.check_exists(work, spec.namespace)
+    if current and _kind(current.spec) != _kind(spec):
         raise Refused(
-            f"job {quoted(spec.id)} is a {current.spec.type} job, and cannot become a "
-            f"{spec.type} job; purge it first"
+            f"job {quoted(spec.id)} is a {_kind(current.spec)} job, and cannot become a "
+            f"{_kind(spec)} job; purge it first"
         )
+    if _lineage(spec) != (_lineage(current.spec) if current else ("", False, "")):
+        raise Refused("ParentID, Dispatched and Payload are set only by launching a job")
     if not work.pools.get(spec.node_pool):
         hint = did_you_mean(spec.node_pool, (pool.spec.name for pool in work.pools))
         raise Refused(f"there is no node pool {quoted(spec.node_pool)}{hint}")
@@ -66,7 +71,7 @@ def stop(work: Workspace, command: StopJob) -> Receipt:
 
 
 def scale(work: Workspace, command: ScaleJob) -> Receipt:
-    version = _current(work, command.job)
+    version = current_version(work, command.job)
     _check_index(version, command.check_index)
     group = version.spec.group(command.group)
     if group is None:
@@ -100,7 +105,7 @@ def scale(work: Workspace, command: ScaleJob) -> Receipt:
 
 
 def evaluate(work: Workspace, command: EvaluateJob) -> Receipt:
-    version = _current(work, command.job)
+    version = current_version(work, command.job)
     if command.force_reschedule:
         for failed in [each for each in work.relevant[command.job] if each.status == "failed"]:
             work.update(work.allocations, failed, forced=True)
@@ -108,21 +113,39 @@ def evaluate(work: Workspace, command: EvaluateJob) -> Receipt:
 
 
 def revert(work: Workspace, command: RevertJob) -> Receipt:
-    current = _current(work, command.job)
+    current = current_version(work, command.job)
     if command.check_version not in (None, current.number):
         raise Conflict(f"the job is at version {current.number}, not {command.check_version}")
     if command.version == current.number:
         raise Refused(f"version {command.version} is the job's current version")
-    history = {each.number: each for each in work.history(command.job)}
-    if command.version not in history:
-        kept = ", ".join(map(str, sorted(history)))
-        raise NotFound(f"the job has no version {command.version}; its versions are {kept}")
-    target = history[command.version]
+    target = _numbered(work, command.job, command.version)
     check_ports(work, target.spec)
     return _evaluate(work, add_version(work, target.spec, target.source), "job-register")
 
 
-def _current(work: Workspace, job: str) -> JobVersion:
+def mark_stable(work: Workspace, command: MarkStable) -> Receipt:
+    current_version(work, command.job)
+    work.update(work.versions, _numbered(work, command.job, command.version), stable=command.stable)
+    return Receipt(work.index)
+
+
+def _numbered(work: Workspace, job: str, number: int) -> JobVersion:
+    history = {each.number: each for each in work.history(job)}
+    if number not in history:
+        kept = ", ".join(map(str, sorted(history)))
+        raise NotFound(f"the job has no version {number}; its versions are {kept}")
+    return history[number]
+
+
+def _kind(spec: Job) -> str:
+    return "parameterized " * spec.awaits_dispatch + "periodic " * bool(spec.periodic) + spec.type
+
+
+def _lineage(spec: Job) -> tuple[str, bool, str]:
+    return spec.parent_id, spec.dispatched, spec.payload
+
+
+def current_version(work: Workspace, job: str) -> JobVersion:
     version = work.current_version(job)
     if version is None:
         raise NotFound(f"job {quoted(split_job_key(job)[1])} not found")
@@ -130,6 +153,8 @@ def _current(work: Workspace, job: str) -> JobVersion:
 
 
 def _evaluate(work: Workspace, version: JobVersion, trigger: Trigger) -> Receipt:
+    if version.spec.is_parent:  # It has nothing to place, and Nomad's clients expect none.
+        return Receipt(work.index, job_index=version.create_index)
     evaluation = evaluations.request(work, version, trigger)
     return Receipt(work.index, evaluation.id, version.create_index)
 

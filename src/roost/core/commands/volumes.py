@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from roost.core.commands.namespaces import check_exists
 from roost.core.place.constraints import matching
 from roost.core.workspace import Workspace
 from roost.model.commands import DeleteClaim, DeleteVolume, NotFound, PutVolume, Receipt, Refused
@@ -21,6 +22,7 @@ def put(work: Workspace, command: PutVolume) -> Receipt:
     spec = command.spec
     if not _NAME.fullmatch(spec.name):
         raise Refused(f"a volume's name is letters, digits, _, . and -, not {quoted(spec.name)}")
+    check_exists(work, spec.namespace)
     if command.id:
         return _change(work, _known(work, command.id), command)
     volume = Volume(

@@ -102,5 +102,22 @@ class Job(Block, frozen=True, kw_only=True):
     def on_every_node(self) -> bool:
         return self.type in ("system", "sysbatch")
 
+    @property
+    def awaits_dispatch(self) -> bool:
+        return self.parameterized is not None and not self.dispatched
+
+    @property
+    def is_parent(self) -> bool:
+        """It launches other jobs, and runs nothing itself."""
+        return self.awaits_dispatch or self.periodic is not None
+
+    @property
+    def schedule(self) -> Periodic | None:
+        """Its periodic block, if that is in force."""
+        in_force = (
+            self.periodic and self.periodic.enabled and not (self.stop or self.awaits_dispatch)
+        )
+        return self.periodic if in_force else None
+
     def group(self, name: str) -> Group | None:
         return next((group for group in self.groups if group.name == name), None)

@@ -8,7 +8,16 @@ from roost.sim.machine import Machine
 from roost.sim.trace import Violation
 from roost.state.committed import Committed
 
-_LASTING_TABLES = ("clusters", "nodes", "pools", "volumes", "networks", "leases", "peers")
+_LASTING_TABLES = (
+    "clusters",
+    "nodes",
+    "pools",
+    "volumes",
+    "networks",
+    "namespaces",
+    "leases",
+    "peers",
+)
 
 
 def check_nothing_is_left(state: Committed, core: Core, machines: Iterable[Machine]) -> None:

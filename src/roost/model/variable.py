@@ -1,0 +1,25 @@
+"""Values that operators keep for jobs. The core and the journal see them only encrypted."""
+
+from roost.model.record import Record, Stored
+
+
+class Variable(Stored, frozen=True, kw_only=True):
+    namespace: str
+    path: str
+    key_id: str
+    sealed: bytes  # Its items.
+
+    @property
+    def key(self) -> str:
+        return variable_key(self.namespace, self.path)
+
+
+def variable_key(namespace: str, path: str) -> str:
+    return f"{namespace}/{path}"
+
+
+class WrappedKey(Record, frozen=True):
+    """A key for variables, itself encrypted with one that is never in the journal."""
+
+    id: str
+    wrapped: bytes
