@@ -1,8 +1,8 @@
 """When a periodic job is due.
 
 An expression has Nomad's fields: minute, hour, day, month and weekday; then perhaps a year; and
-with seven, a second in front. A time of day that daylight saving skips runs right after the gap, and
-one that it repeats runs once.
+with seven, a second in front. A time of day that daylight saving skips runs right after the gap,
+and one that it repeats runs once.
 """
 
 import re
