@@ -65,33 +65,29 @@ _OWN_MODE = Circumstance("a group's `bridge` or `overlay/NAME`", _is_own_mode)
 _OWN_ADDRESS = Circumstance("`alloc` in a bridge or overlay network", _addresses_allocation)
 
 _NO_EFFECT = _warning("it has no effect")
-_NO_CATALOGUE = _warning("services are not registered in a catalogue")
-_USUAL_ADDRESS = _warning("checks go to their usual address")
-_ADDRESS_MODE = _USUAL_ADDRESS._replace(unless=("host",)).but(_OWN_ADDRESS)
+_NOT_IN_CATALOGUE = _warning("the catalogue does not keep it")
+_ADDRESS_MODE = _warning("the usual address is used", unless=("host",)).but(_OWN_ADDRESS)
 _NO_CONSUL = _warning("Roost does not talk to Consul")
-_NO_CSI = _error("Roost does not use CSI plug-ins")
-_NOT_DISPATCHED = _error("jobs are not launched from other jobs")
+_NO_CSI = _error("Roost does not use CSI plug-ins; use a host volume")
+_USE_VARIABLES = "keep secrets in variables, and read them in a template with nomadVar"
 _NO_AUTOSCALER = _warning("no autoscaler can read it")
 _SECOND_COPY = _error("a node that is cut off could run a second copy")
 
 SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     job.Job: {
         **_honoured("id name priority datacenters constraints affinities spreads meta groups"),
-        **_honoured("type node_pool update reschedule migrate stop"),
-        "namespace": _error("there are no other namespaces", unless=("default",)),
+        **_honoured("type node_pool update reschedule migrate stop namespace"),
+        **_honoured("periodic parameterized parent_id dispatched dispatch_idempotency_token"),
+        **_honoured("payload"),
         "region": _error("a cluster is a single region", unless=("global",)),
         "all_at_once": _warning("allocations start as they are placed"),
-        "periodic": _error("the job would run once, at once"),
-        "parameterized": _error("the job would run at once, without its parameters"),
         "multiregion": _error("a cluster is a single region"),
         "ui": _warning("there is no web interface to show it"),
-        "parent_id": _NOT_DISPATCHED,
-        "dispatched": _NOT_DISPATCHED,
-        "dispatch_idempotency_token": _NOT_DISPATCHED,
-        "payload": _NOT_DISPATCHED,
         "consul_namespace": _NO_CONSUL,
         "vault_namespace": _warning("Roost does not talk to Vault"),
     },
+    job.Periodic: _honoured("cron crons spec_type time_zone prohibit_overlap enabled"),
+    job.Parameterized: _honoured("payload meta_required meta_optional"),
     job.Group: {
         **_honoured("name count tasks constraints affinities spreads meta networks"),
         **_honoured("ephemeral_disk restart reschedule update scaling shutdown_delay_ns"),
@@ -104,28 +100,35 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     job.Task: {
         **_honoured("name user config env meta resources restart logs constraints affinities"),
         **_honoured("kill_signal kill_timeout_ns shutdown_delay_ns services"),
+        **_honoured("templates artifacts dispatch_payload lifecycle leader"),
         "driver": _warning(
             "no Roost node offers it, so the task will wait", unless=("raw_exec", "exec")
         ),
-        "templates": _error("the task would start without the file"),
-        "artifacts": _error("the task would start without the download"),
-        "dispatch_payload": _NOT_DISPATCHED,
-        "lifecycle": _error("tasks would start in the wrong order"),
-        "leader": _error("the other tasks would outlive this one"),
         "volume_mounts": _error(
             "only exec can mount; a raw_exec task finds the volume's path in ROOST_VOLUME_<name>"
         ).but(_WITH_EXEC),
         "csi_plugin": _NO_CSI,
         "identity": _error("the task would start without its token"),
         "identities": _error("the task would start without its token"),
-        "vault": _error("the task would start without its Vault token"),
+        "vault": _error(f"Roost does not talk to Vault; {_USE_VARIABLES}"),
         "consul": _NO_CONSUL,
-        "secrets": _error("the task would start without the secret"),
+        "secrets": _error(f"the task would start without the secret; {_USE_VARIABLES}"),
         "actions": _warning("it cannot be run"),
         "schedule": _error("the task would run at all hours"),
         "scaling_policies": _NO_AUTOSCALER,
         "kind": _NO_CONSUL,
     },
+    job.Template: {
+        **_honoured("source destination data change_mode change_signal change_script once"),
+        **_honoured("splay_ns perms uid gid left_delimiter right_delimiter env wait"),
+        **_honoured("error_on_missing_key"),
+        "vault_grace_ns": _NO_EFFECT,
+    },
+    job.ChangeScript: _honoured("command args timeout_ns fail_on_error"),
+    job.Wait: _honoured("min_ns max_ns"),
+    job.Artifact: _honoured("source destination mode options headers insecure chown"),
+    job.DispatchPayload: _honoured("file"),
+    job.Lifecycle: _honoured("hook sidecar"),
     job.Resources: {
         **_honoured("cpu memory_mb networks"),
         "cores": _error("no processor would be set aside for the task; use cpu"),
@@ -177,41 +180,38 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     job.Disconnect: _honoured("lost_after_ns replace reconcile stop_on_client_after_ns"),
     job.Service: {
         **_honoured("name provider port task checks check_restart on_update"),
-        "address": _USUAL_ADDRESS,
+        **_honoured("address tags canary_tags meta canary_meta"),
         "address_mode": _ADDRESS_MODE,
-        "tags": _NO_CATALOGUE,
-        "canary_tags": _NO_CATALOGUE,
-        "enable_tag_override": _NO_CATALOGUE,
-        "meta": _NO_CATALOGUE,
-        "canary_meta": _NO_CATALOGUE,
-        "tagged_addresses": _NO_CATALOGUE,
-        "weights": _NO_CATALOGUE._replace(unless=(job.Weights(),)),
+        "enable_tag_override": _warning("only the job sets a service's tags"),
+        "tagged_addresses": _NOT_IN_CATALOGUE,
+        "weights": _NOT_IN_CATALOGUE._replace(unless=(job.Weights(),)),
         "cluster": _NO_CONSUL,
         "kind": _NO_CONSUL,
         "identity": _NO_CONSUL,
-        "connect": _error("there is no service mesh to carry the task's traffic"),
+        "connect": _error(
+            "Roost has no Consul Connect mesh; join the groups to an overlay network, where they"
+            " reach each other by their services' names"
+        ),
     },
     job.Check: {
         **_honoured("name port task interval_ns timeout_ns initial_status on_update check_restart"),
         **_honoured("protocol method path header body tls_skip_verify tls_server_name"),
         **_honoured("success_before_passing failures_before_warning failures_before_critical"),
-        "type": _error("the task would count as healthy unchecked", unless=("http", "tcp")),
+        **_honoured("command args"),
+        "type": _error(
+            "the task would count as healthy unchecked", unless=("http", "tcp", "script")
+        ),
         "address_mode": _ADDRESS_MODE,
-        "command": _NO_EFFECT,
-        "args": _NO_EFFECT,
         "grpc_service": _NO_EFFECT,
         "grpc_use_tls": _NO_EFFECT,
         "expose": _NO_CONSUL,
         "advertise": _NO_CONSUL,
-        "notes": _NO_CATALOGUE,
+        "notes": _NOT_IN_CATALOGUE,
     },
     job.CheckRestart: _honoured("limit grace_ns ignore_warnings"),
     job.Scaling: {**_honoured("type min max enabled"), "policy": _NO_AUTOSCALER},
     job.Logs: {**_honoured("max_files max_file_size_mb disabled"), "enabled": _NO_EFFECT},
-    job.RestartPolicy: {
-        **_honoured("attempts interval_ns delay_ns mode"),
-        "render_templates": _warning("there are no templates to render"),
-    },
+    job.RestartPolicy: _honoured("attempts interval_ns delay_ns mode render_templates"),
     job.ReschedulePolicy: _honoured(
         "attempts interval_ns delay_ns delay_function max_delay_ns unlimited"
     ),
@@ -261,9 +261,6 @@ def check_support(site: Site) -> None:
         else:
             shown = f"{site.shown(setting.field)} " if gap.unless and not setting.block else ""
             _report(site, gap, setting.field, shown + _not_yet(gap))
-    if isinstance(site.block, job.Service) and not (site.block.checks or site.group.overlays):
-        complaint = "has no effect without a check or an overlay network"
-        site.findings.warn(site.path, f"{complaint}: {_NO_CATALOGUE.consequence}")
     if isinstance(site.block, job.Task) and site.block.driver in DRIVER_SUPPORT:
         for key in site.block.config:
             if gap := DRIVER_SUPPORT[site.block.driver].get(key):

@@ -1,5 +1,7 @@
 """Rules for a job's own settings."""
 
+from collections.abc import Callable
+
 from roost.formats.nomad.site import Site
 from roost.formats.nomad.validate.text import check_meta, check_name
 from roost.model.job import Job, Parameterized, Periodic, Ui
@@ -7,6 +9,8 @@ from roost.model.limits import MAX_JOB_COUNT
 from roost.model.problem import quoted
 
 _LONGEST_DESCRIPTION = 1000
+_LONGEST_SCHEDULE = 1000
+_MOST_CRONS = 100
 
 
 def check_job(job: Job, site: Site) -> None:
@@ -15,6 +19,9 @@ def check_job(job: Job, site: Site) -> None:
         site.wrong("id", "it cannot hold a space")
     if job.name != job.id:
         check_name(site, "name")
+    site.matches(
+        "namespace", r"[a-zA-Z0-9-]{1,128}", 'it must be up to 128 letters, digits and "-"'
+    )
     site.one_of("type", "service", "batch", "system", "sysbatch")
     site.between("priority", 1, 100)
     for index, datacenter in enumerate(job.datacenters):
@@ -41,11 +48,32 @@ def _check_total_count(job: Job, site: Site) -> None:
 
 
 def check_periodic(periodic: Periodic, site: Site) -> None:
+    from roost.model.cron import parse_cron, time_zone  # Most jobs never need the time zones.
+
     if not periodic.enabled:
         return
     site.one_of("spec_type", "cron")
     if bool(periodic.cron) == bool(periodic.crons):
         site.refuse("needs either cron or crons, and not both")
+    if periodic.cron:
+        _check_parses(site, parse_cron, periodic.cron, "cron")
+    if len(periodic.crons) > _MOST_CRONS:
+        site.error("crons", f"is over the limit of {_MOST_CRONS} expressions")
+    for index, expression in enumerate(periodic.crons[:_MOST_CRONS]):
+        _check_parses(site, parse_cron, expression, "crons", index)
+    _check_parses(site, time_zone, periodic.time_zone, "time_zone")
+
+
+def _check_parses(
+    site: Site, parse: Callable[[str], object], text: str, field: str, *steps: int
+) -> None:
+    if len(text) > _LONGEST_SCHEDULE:
+        site.error(field, f"is over the limit of {_LONGEST_SCHEDULE:,} characters", *steps)
+        return
+    try:
+        parse(text)
+    except ValueError as error:
+        site.error(field, str(error), *steps)
 
 
 def check_parameterized(parameterized: Parameterized, site: Site) -> None:
