@@ -24,3 +24,5 @@ class NodeConfig:
     enable_raw_exec: bool = False
     advertise: str | None = None
     stop_tasks_on_exit: bool = False
+    dns: tuple[str, int] | None = None
+    """Where the machine itself may ask for names under `consul`."""
