@@ -43,7 +43,7 @@ def filled(one_node):
 
     def fill(path):
         row = "default" if "/pool/" in path else ids.get(path.split("/")[2], allocation["ID"])
-        return path.format(job="web", call_id="x", id=row)
+        return path.format(job="web", call_id="x", path="v", name="s", id=row)
 
     return {path: fill(path) for _, path in ROUTES}
 

@@ -7,6 +7,7 @@ from aiohttp.typedefs import Handler
 
 from roost.api import (
     allocations,
+    catalogue,
     client,
     deployments,
     evaluations,
@@ -14,6 +15,7 @@ from roost.api import (
     job_reads,
     job_writes,
     link,
+    namespaces,
     networks,
     node_writes,
     nodes,
@@ -21,9 +23,11 @@ from roost.api import (
     pools,
     search,
     status,
+    variables,
     volumes,
 )
-from roost.api.requests import MAX_BODY_BYTES
+from roost.api.replies import WATCHED_INDEX
+from roost.api.requests import MAX_BODY_BYTES, Forbidden
 from roost.api.services import SERVICES, Services, state_of
 from roost.model.commands import Conflict, NotFound, Overloaded, Refused, Unavailable
 from roost.model.problem import InvalidJob, quoted
@@ -39,6 +43,9 @@ _RESOURCES = (
     nodes,
     node_writes,
     pools,
+    namespaces,
+    variables,
+    catalogue,
     volumes,
     networks,
     operator,
@@ -47,7 +54,13 @@ _RESOURCES = (
     status,
     link,
 )
-_STATUS: dict[type, int] = {NotFound: 404, Conflict: 409, Overloaded: 429, Unavailable: 503}
+_STATUS: dict[type, int] = {
+    Forbidden: 403,
+    NotFound: 404,
+    Conflict: 409,
+    Overloaded: 429,
+    Unavailable: 503,
+}
 
 _log = logging.getLogger(__name__)
 
@@ -77,7 +90,10 @@ async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
     except (Refused, InvalidJob) as refusal:
-        return _error(_STATUS.get(type(refusal), 400), str(refusal))
+        response = _error(_STATUS.get(type(refusal), 400), str(refusal))
+        if index := request.get(WATCHED_INDEX):
+            response.headers["X-Nomad-Index"] = str(index)
+        return response
     except (web.HTTPNotFound, web.HTTPMethodNotAllowed) as unknown:
         return _error(unknown.status, f"Roost has no route {request.method} {quoted(request.path)}")
     except web.HTTPRequestEntityTooLarge:

@@ -7,15 +7,13 @@ from roost.api.job_reads import IN_SUMMARY, reply_jobs
 from roost.api.nodes import reply_nodes
 from roost.api.operator import NO_OVERSUBSCRIPTION, algorithm_of
 from roost.api.replies import reply, reply_list, watch
-from roost.api.requests import Body, check_meta, read_body, row_of
+from roost.api.requests import Body, check_description, check_meta, read_body, row_of
 from roost.api.services import execute, state_of
 from roost.api.views.cluster import pool_view
 from roost.model.cluster import PoolSpec
 from roost.model.commands import DeletePool, PutPool, Refused
 from roost.model.problem import quoted
 from roost.server.watches import Topic
-
-MAX_DESCRIPTION_LENGTH = 256
 
 routes = web.RouteTableDef()
 
@@ -81,8 +79,7 @@ async def delete(request: web.Request) -> web.Response:
 
 def _spec(body: _Pool) -> PoolSpec:
     check_meta(body.meta)
-    if len(body.description) > MAX_DESCRIPTION_LENGTH:
-        raise Refused(f"Description is over the limit of {MAX_DESCRIPTION_LENGTH} characters")
+    check_description(body.description)
     if body.node_identity_ttl not in (0, "", "0s"):
         raise Refused("NodeIdentityTTL is not supported: Roost's nodes join with a token")
     scheduling = body.scheduler_configuration

@@ -1,6 +1,7 @@
 """Answering: blocking queries, lists with their prefixes and pages, and Nomad's headers."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote
@@ -8,8 +9,10 @@ from urllib.parse import quote, unquote
 import msgspec
 from aiohttp import web
 
+from roost.api.filters import compile_filter
 from roost.api.requests import flag, number
 from roost.api.services import server_of
+from roost.api.views import Json
 from roost.model.commands import Receipt, Refused
 from roost.model.duration import parse_duration
 from roost.model.record import MINUTE, SECOND
@@ -19,7 +22,11 @@ T = TypeVar("T")
 
 DEFAULT_WAIT_NS = 5 * MINUTE
 LONGEST_WAIT_NS = 10 * MINUTE
+WATCHED_INDEX = "watched_index"
+"""Kept on the request, so that whoever is told "not found" can wait for the thing to come."""
+
 _ROWS_PER_SLICE = 500
+_FILTER_SLICE_S = 0.01
 
 
 async def watch(request: web.Request, *topics: Topic) -> int:
@@ -32,7 +39,8 @@ async def watch(request: web.Request, *topics: Topic) -> int:
     if past_index := number(request, "index"):
         wait_ns = min(wait_ns or DEFAULT_WAIT_NS, LONGEST_WAIT_NS)
         await watches.wait(topics, past_index, wait_ns / SECOND)
-    return watches.index_of(topics)
+    index = request[WATCHED_INDEX] = watches.index_of(topics)
+    return index
 
 
 def reply(request: web.Request, body: object, index: int) -> web.Response:
@@ -56,18 +64,18 @@ def acknowledge(request: web.Request, receipt: Receipt, **more: object) -> web.R
 async def reply_list(
     request: web.Request,
     rows: Iterable[T],
-    view: Callable[[T], object],
+    view: Callable[[T], Json],
     index: int,
     *,
     id_of: Callable[[T], str] = lambda row: getattr(row, "id"),  # noqa: B009
     order: Callable[[T], str] | None = None,
+    whole: Callable[[T], Json] | None = None,
 ) -> web.StreamResponse:
     """The rows whose id has the request's prefix, in `order` (by default, of id), a page of them.
 
+    A filter sees the `whole` of a row, if `view` gives only a stub.
     A long list is sent in slices, with commits in between: `view` must bear with a later state.
     """
-    if request.query.get("filter"):
-        raise Refused("the parameter filter is not supported yet")
     order = order or id_of
     reverse = flag(request, "reverse")
     prefix = request.query.get("prefix", "")
@@ -75,7 +83,9 @@ async def reply_list(
     if start := unquote(request.query.get("next_token", "")):
         found = [r for r in found if (order(r) <= start if reverse else order(r) >= start)]
     headers = {}
-    if (size := number(request, "per_page")) and len(found) > size:
+    size = number(request, "per_page")
+    found = await matching(request, found, whole or view, size + 1 if size else None)
+    if size and len(found) > size:
         headers["X-Nomad-NextToken"] = quote(order(found[size]), safe="")
         del found[size:]
     if len(found) <= _ROWS_PER_SLICE or "pretty" in request.query:
@@ -83,6 +93,24 @@ async def reply_list(
         response.headers.update(headers)
         return response
     return await _stream(request, found, view, _headers(index) | headers)
+
+
+async def matching(
+    request: web.Request, rows: list[T], view: Callable[[T], Json], enough: int | None = None
+) -> list[T]:
+    """The rows that pass the request's filter. Commits go on meanwhile."""
+    if not (expression := request.query.get("filter", "").strip()):
+        return rows
+    passes, found, rested_s = compile_filter(expression), [], time.monotonic()
+    for row in rows:
+        if passes(view(row)):
+            found.append(row)
+            if len(found) == enough:
+                break
+        if time.monotonic() - rested_s > _FILTER_SLICE_S:
+            await asyncio.sleep(0)
+            rested_s = time.monotonic()
+    return found
 
 
 async def _stream(

@@ -13,9 +13,14 @@ from roost.state.table import Row, Table
 
 MAX_BODY_BYTES = 16 * 2**20
 MAX_META_BYTES = 16 * 2**10
+MAX_DESCRIPTION_LENGTH = 256
 JOB_PATH = "/v1/job/{job:.+}"
 
 _TRUE, _FALSE = ("1", "t", "true"), ("0", "f", "false", "")
+
+
+class Forbidden(Refused):
+    """The token is right, but whoever it is used for may not do this."""
 
 
 def _wire_name(field: str) -> str:
@@ -60,6 +65,11 @@ def check_meta(meta: dict[str, str]) -> None:
         raise Refused(f"Meta is over the limit of {MAX_META_BYTES:,} bytes")
 
 
+def check_description(text: str) -> None:
+    if len(text) > MAX_DESCRIPTION_LENGTH:
+        raise Refused(f"Description is over the limit of {MAX_DESCRIPTION_LENGTH} characters")
+
+
 def flag(request: web.Request, name: str, default: bool = False) -> bool:
     text = request.query.get(name)
     if text is None:
@@ -78,8 +88,11 @@ def number(request: web.Request, name: str) -> int | None:
     return int(text)
 
 
-def namespace(request: web.Request) -> str:
-    return request.query.get("namespace") or "default"
+def namespace(request: web.Request, otherwise: str = "") -> str:
+    name = request.query.get("namespace") or otherwise or "default"
+    if "/" in name:  # It would run into the id that follows it in a key.
+        raise Refused(f"the namespace {quoted(name)} cannot hold a slash")
+    return name
 
 
 def in_namespace(request: web.Request, job: str) -> bool:
@@ -89,8 +102,6 @@ def in_namespace(request: web.Request, job: str) -> bool:
 
 def job_of(request: web.Request) -> str:
     """The key of the job in the request's path."""
-    if "/" in namespace(request):
-        raise Refused(f"the namespace {quoted(namespace(request))} cannot hold a slash")
     return job_key(namespace(request), request.match_info["job"])
 
 

@@ -45,13 +45,13 @@ async def run_server(
     async with AsyncExitStack() as stack:
         stack.enter_context(locked_data_folder(config.data_dir))
         listener = stack.enter_context(_listen(config))
-        server, token = await stack.enter_async_context(opened_server(config))
+        server, keyring, token = await stack.enter_async_context(opened_server(config))
 
         host = f"[{config.host}]" if ":" in config.host else config.host
         authority = f"{host}:{listener.getsockname()[1]}"
         parser = Parser()
         stack.push_async_callback(parser.close)
-        app = build_app(Services(server, parser, Calls(), authority))
+        app = build_app(Services(server, keyring, parser, Calls(), authority))
         runner = web.AppRunner(
             app,
             logger=_http_log,

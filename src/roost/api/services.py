@@ -7,12 +7,14 @@ from aiohttp import web
 from roost.api.parser import Parser
 from roost.model.commands import Command, Receipt
 from roost.server.calls import Calls
+from roost.server.keyring import Keyring
 from roost.server.loop import Server
 from roost.state.committed import Committed
 
 
 class Services(NamedTuple):
     server: Server
+    keyring: Keyring
     parser: Parser
     calls: Calls
     authority: str  # The server's own host:port.

@@ -1,4 +1,4 @@
-"""The cluster's servers, region and namespace."""
+"""The cluster's servers and region."""
 
 from aiohttp import web
 
@@ -24,15 +24,6 @@ async def peers(request: web.Request) -> web.Response:
 @routes.get("/v1/regions")
 async def regions(request: web.Request) -> web.Response:
     return _reply(request, ["global"])
-
-
-@routes.get("/v1/namespaces")
-async def namespaces(request: web.Request) -> web.Response:
-    index = state_of(request).cluster.create_index
-    default = {"Name": "default", "Description": "", "CreateIndex": index, "ModifyIndex": index}
-    return _reply(
-        request, [default] if "default".startswith(request.query.get("prefix", "")) else []
-    )
 
 
 @routes.get("/v1/agent/members")

@@ -15,3 +15,4 @@ class ServerConfig:
     heartbeat_timeout_ns: int = 20 * SECOND
     cluster_range: str | None = None  # Likewise taken at the first start only.
     no_tls: bool = False
+    key_file: Path | None = None  # Wraps the keys of variables, in place of the data folder's own.

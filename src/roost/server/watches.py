@@ -9,24 +9,30 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
+from roost.server.catalogue import changed_entries
+from roost.state.committed import Committed
 from roost.state.table import Key
-from roost.state.tables import Change, Tables
+from roost.state.tables import Change
 
 _OF_JOBS = ("jobs", "versions", "deployments", "evaluations", "allocations")
 
 
 class Topic(NamedTuple):
     table: str
-    scope: Literal["all", "row", "job", "node"] = "all"
+    scope: Literal["all", "row", "job", "node", "name"] = "all"
     key: Key = ""
 
 
+def service_topic(namespace: str, name: str) -> Topic:
+    return Topic("services", "name", f"{namespace}/{name}")
+
+
 class Watches:
-    def __init__(self, state: Tables) -> None:
+    def __init__(self, state: Committed) -> None:
         self._waiting: dict[Topic, set[asyncio.Event]] = {}
         self.restart(state)
 
-    def restart(self, state: Tables) -> None:
+    def restart(self, state: Committed) -> None:
         self._state = state
         self._changed: dict[Topic, int] = {}
         self._floor = max(state.index, 1)  # For topics that are not in `_changed`.
@@ -59,6 +65,15 @@ class Watches:
         topics = [Topic(name) for name in {name for name, _ in rows}]
         topics += [Topic(name, "job", job) for name, job in jobs]
         topics += [Topic("allocations", "node", node_id) for node_id in nodes]
+        services = {
+            (entry.namespace, entry.service.name)
+            for table, _, old, new in changes
+            if table is state.allocations
+            for entries in changed_entries(old, new)
+            for entry in entries
+        }
+        if services:
+            topics += [Topic("services"), *(service_topic(*each) for each in services)]
         self._changed.update(dict.fromkeys(topics, state.index))
         self._wake(topics)
         if self._waiting:
@@ -69,6 +84,7 @@ class Watches:
         ]
         nodes.update(row.id for name, row in rows if name == "nodes")
         gone += [Topic("allocations", "node", each) for each in nodes if not state.nodes.get(each)]
+        gone += [service_topic(*each) for each in services if not state.providers_of[each]]
         for topic in gone:
             self._changed.pop(topic, None)
             self._floor = state.index

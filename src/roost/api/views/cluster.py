@@ -1,7 +1,7 @@
 """The scheduler's settings, node pools and metrics."""
 
 from roost.api.views import Json
-from roost.model.cluster import Cluster, Pool
+from roost.model.cluster import Cluster, Namespace, Pool
 
 PREEMPTION_KEYS = {
     "SystemSchedulerEnabled": "system",
@@ -39,3 +39,15 @@ def pool_view(pool: Pool) -> Json:
 
 def counter_view(name: str, count: int) -> Json:
     return {"Name": name, "Labels": {}, "Count": count, "Sum": count}
+
+
+def namespace_view(namespace: Namespace) -> Json:
+    return {
+        "Name": namespace.spec.name,
+        "Description": namespace.spec.description,
+        "Meta": namespace.spec.meta or None,
+        "Quota": "",
+        "Capabilities": None,
+        "CreateIndex": namespace.create_index,
+        "ModifyIndex": namespace.modify_index,
+    }
