@@ -80,6 +80,8 @@ class Keeper:
                 self._runs.stop(message)
             case wire.Limit():
                 self._runs.limit(message)
+            case wire.Signal():
+                self._runs.signal(message)
             case wire.Release():
                 self._runs.release(message.run)
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from roost.keeper.wire import Limit, Status
+from roost.keeper.wire import Limit, Start, Status, decode, encode
 
 FORMAT = 3
 STREAMS = ("stdout", "stderr")
@@ -53,9 +53,22 @@ class Records:
         draft.write_bytes(json.dumps(fields).encode())
         draft.replace(self._folder / f"{record.status.run}.json")
 
+    def save_start(self, start: Start) -> None:
+        """For visitors. It holds the task's environment, and so its secrets."""
+        path = self._folder / f"{start.run}.start"
+        path.touch(0o600)
+        path.write_bytes(encode(start))
+
+    def read(self, run: str) -> tuple[RunRecord, Start]:
+        """Raises OSError or ValueError if either is missing."""
+        start = decode((self._folder / f"{run}.start").read_bytes())
+        if not isinstance(start, Start):
+            raise ValueError(f"{run}.start holds another message")
+        return _read(self._folder / f"{run}.json"), start
+
     def delete(self, run: str) -> None:
         self.delete_bundle(run)
-        for suffix in (*STREAMS, "json"):
+        for suffix in (*STREAMS, "start", "json"):
             (self._folder / f"{run}.{suffix}").unlink(missing_ok=True)
 
     def load(self) -> list[RunRecord]:

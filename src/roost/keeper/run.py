@@ -86,6 +86,7 @@ class Run:
                 status=status, start_ticks=found.start_ticks if found else 0
             )
             self._records.save(self.record)
+            self._records.save_start(start)
             process.open_gate()
         except OSError as error:
             process.gate.close()

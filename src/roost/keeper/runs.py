@@ -14,7 +14,7 @@ from roost.keeper.poller import Poller
 from roost.keeper.processes import Census, boot_id, send_signal
 from roost.keeper.records import Records, RunRecord
 from roost.keeper.run import Run
-from roost.keeper.wire import Limit, Start, Status, Stop, steady_ns
+from roost.keeper.wire import Limit, Signal, Start, Status, Stop, steady_ns
 
 _FIRST_RECHECK_NS = 2_000_000
 _SLOWEST_RECHECK_NS = 1_000_000_000
@@ -69,6 +69,11 @@ class Runs:
     def limit(self, limit: Limit) -> None:
         if run := self._runs.get(limit.run):
             run.limit(limit)
+
+    def signal(self, order: Signal) -> None:
+        run = self._runs.get(order.run)
+        if run and run.status.state == "running" and not run.main_exited:
+            send_signal([run.status.pid], order.signal)
 
     def release(self, name: str) -> None:
         if name in self._runs and not self._runs[name].live:

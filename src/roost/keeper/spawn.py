@@ -9,6 +9,8 @@ import os
 import resource
 import signal
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NoReturn
 
 from roost.keeper import namespaces
@@ -18,6 +20,12 @@ from roost.keeper.wire import Start
 
 _GATE_FD = 3
 _INHERITED_FILE_LIMITS = resource.getrlimit(resource.RLIMIT_NOFILE)
+
+
+class StepFailed(Exception):
+    def __init__(self, number: int, sentence: str) -> None:
+        super().__init__(sentence)
+        self.errno = number
 
 
 def raise_file_limit() -> None:
@@ -58,45 +66,64 @@ class GatedProcess:
         return (int(number), text) if number else None
 
 
-def _become(
-    start: Start, container: Container | None, stdout: str, stderr: str, gate: int
-) -> NoReturn:
-    step = "set up the process"
+def enter_surroundings(start: Start) -> None:
+    """Gives the calling process the run's network, files and working folder."""
+    if start.netns:
+        with step(f"join the network namespace {start.netns}"):
+            namespaces.join_network(start.netns)
+    if start.files:
+        with step("make a mount namespace"):
+            namespaces.separate_mounts()
+        for path, source in start.files.items():
+            with step(f"mount {source} on {path}"):
+                namespaces.bind(source, path)
+    with step(f"enter the folder {start.work_dir}"):
+        os.chdir(start.work_dir)
+
+
+def become_user(start: Start) -> None:
+    if start.uid is not None and start.gids:
+        with step(f"become user {start.uid}"):
+            os.setgroups(start.gids)
+            os.setgid(start.gids[0])
+            os.setuid(start.uid)
+
+
+@contextmanager
+def step(purpose: str) -> Iterator[None]:
+    """Raises StepFailed."""
     try:
-        signal.set_wakeup_fd(-1)
-        os.setsid()
-        gate = os.dup2(gate, _GATE_FD, inheritable=False)
-        os.closerange(_GATE_FD + 1, _INHERITED_FILE_LIMITS[1])
-        if os.read(gate, 1):
-            for target, path in enumerate((os.devnull, stdout, stderr)):
-                os.dup2(os.open(path, os.O_RDWR), target)
-            resource.setrlimit(resource.RLIMIT_NOFILE, _INHERITED_FILE_LIMITS)
-            if start.netns:
-                step = f"join the network namespace {start.netns}"
-                namespaces.join_network(start.netns)
-            if start.files:
-                step = "make a mount namespace"
-                namespaces.separate_mounts()
-                for path, source in start.files.items():
-                    step = f"mount {source} on {path}"
-                    namespaces.bind(source, path)
-            step = f"enter the folder {start.work_dir}"
-            os.chdir(start.work_dir)
-            env = start.env | {RUN_VARIABLE: run_mark(start.run, os.getpid())}
-            if container and start.container:
-                step = "start the container"
-                container.start(start, start.container, env)
-                os._exit(0)
-            if start.uid is not None and start.gids:
-                step = f"become user {start.uid}"
-                os.setgroups(start.gids)
-                os.setgid(start.gids[0])
-                os.setuid(start.uid)
-            step = f"run {start.program}"
-            os.execve(start.program, start.argv, env)
+        yield
     except (OSError, ValueError) as error:
         number = getattr(error, "errno", None) or errno.EINVAL
         cause = getattr(error, "strerror", None) or error
-        os.write(gate, f"{number} cannot {step}: {cause}".encode(errors="replace"))
+        raise StepFailed(number, f"cannot {purpose}: {cause}") from None
+
+
+def _become(
+    start: Start, container: Container | None, stdout: str, stderr: str, gate: int
+) -> NoReturn:
+    try:
+        with step("set up the process"):
+            signal.set_wakeup_fd(-1)
+            os.setsid()
+            gate = os.dup2(gate, _GATE_FD, inheritable=False)
+            os.closerange(_GATE_FD + 1, _INHERITED_FILE_LIMITS[1])
+            if not os.read(gate, 1):
+                os._exit(127)
+            for target, path in enumerate((os.devnull, stdout, stderr)):
+                os.dup2(os.open(path, os.O_RDWR), target)
+            resource.setrlimit(resource.RLIMIT_NOFILE, _INHERITED_FILE_LIMITS)
+        enter_surroundings(start)
+        env = start.env | {RUN_VARIABLE: run_mark(start.run, os.getpid())}
+        if container and start.container:
+            with step("start the container"):
+                container.start(start, start.container, env)
+            os._exit(0)
+        become_user(start)
+        with step(f"run {start.program}"):
+            os.execve(start.program, start.argv, env)
+    except StepFailed as failure:
+        os.write(gate, f"{failure.errno} {failure}".encode(errors="replace"))
     finally:
         os._exit(127)

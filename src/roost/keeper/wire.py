@@ -2,7 +2,7 @@
 
 A *run* is one start of one task. The agent names it, and never uses a name twice. The keeper
 opens with Hello and the Status of every run that it knows, closed by Listed. It then sends a Status
-at each change. Repeating any message does no harm.
+at each change. Repeating any message but Signal does no harm.
 
 A keeper outlives upgrades of the agent. So either side ignores fields that it does not know, a new
 field needs a default, and any other change needs a new VERSION. So does a field that an older
@@ -13,7 +13,7 @@ import json
 import time
 from typing import Any, Literal, NamedTuple
 
-VERSION = 3
+VERSION = 4
 SOCKET_NAME = "socket"
 CGROUP_PARENT = "roost"
 
@@ -61,6 +61,13 @@ class Limit(NamedTuple):
     timeout_ns: int
 
 
+class Signal(NamedTuple):
+    """Signals a run's main process alone, if it runs."""
+
+    run: str
+    signal: int
+
+
 class Release(NamedTuple):
     """The agent has stored how this run ended, so the keeper may forget it."""
 
@@ -91,10 +98,11 @@ class Status(NamedTuple):
     out_of_memory: bool = False  # The kernel killed one of its processes for lack of memory.
 
 
-Message = Start | Stop | Limit | Release | Hello | Listed | Status
+Order = Start | Stop | Limit | Signal | Release
+Message = Order | Hello | Listed | Status
 
 _KINDS: dict[str, Any] = {
-    kind.__name__: kind for kind in (Start, Stop, Limit, Release, Hello, Listed, Status)
+    kind.__name__: kind for kind in (Start, Stop, Limit, Signal, Release, Hello, Listed, Status)
 }
 
 

@@ -15,6 +15,7 @@ class TaskEvent(Record, frozen=True):
     exit_code: int = 0
     signal: int = 0
     fails_task: bool = False
+    oom_killed: bool = False
 
 
 class TaskState(Record, frozen=True):

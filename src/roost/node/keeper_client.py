@@ -16,7 +16,7 @@ _MAX_LINE_BYTES = 2**24
 # Without `site` the keeper starts faster and stays smaller, but must be told where Roost is.
 _BOOTSTRAP = (
     "import sys; sys.path.append(sys.argv[1]); "
-    "from roost.keeper.main import main; main(sys.argv[2])"
+    "from roost.keeper.{module} import main; main(*sys.argv[2:])"
 )
 
 
@@ -44,7 +44,7 @@ class KeeperClient:
             await _start_keeper(folder, env)
         raise KeeperError(f"the keeper in {folder} does not answer")
 
-    def send(self, message: wire.Start | wire.Stop | wire.Limit | wire.Release) -> None:
+    def send(self, message: wire.Order) -> None:
         if not self._writer.is_closing():
             self._writer.write(wire.encode(message))
 
@@ -96,6 +96,12 @@ class KeeperClient:
         return False
 
 
+def keeper_program(module: str) -> list[str]:
+    """A command that calls `main` of one of the keeper's modules, with the words that follow."""
+    source_root = Path(wire.__file__).parents[2]
+    return [sys.executable, "-S", "-P", "-c", _BOOTSTRAP.format(module=module), str(source_root)]
+
+
 async def _open_socket(folder: Path) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
     # Through a descriptor, since the folder's own path may be too long for a socket's address.
     handle = os.open(folder, os.O_PATH)
@@ -108,9 +114,9 @@ async def _open_socket(folder: Path) -> tuple[asyncio.StreamReader, asyncio.Stre
 
 async def _start_keeper(folder: Path, env: Mapping[str, str]) -> None:
     """Returns once it listens. It is then no child of ours."""
-    source_root = Path(wire.__file__).parents[2]
     process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-S", "-P", "-c", _BOOTSTRAP, str(source_root), str(folder)),
+        *keeper_program("main"),
+        str(folder),
         env=env,
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.DEVNULL,

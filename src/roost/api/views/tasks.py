@@ -18,7 +18,11 @@ def task_state_view(task: TaskState) -> Json:
 
 
 def _event_view(event: TaskEvent) -> Json:
-    exited = event.type == "Terminated"
+    exit_details = {
+        "exit_code": str(event.exit_code),
+        "signal": str(event.signal),
+        "oom_killed": "true" if event.oom_killed else "false",
+    }
     return {
         "Type": event.type,
         "Time": event.at_ns,
@@ -27,7 +31,5 @@ def _event_view(event: TaskEvent) -> Json:
         "ExitCode": event.exit_code,
         "Signal": event.signal,
         "FailsTask": event.fails_task,
-        "Details": {"exit_code": str(event.exit_code), "signal": str(event.signal)}
-        if exited
-        else {},
+        "Details": exit_details if event.type == "Terminated" else {},
     }

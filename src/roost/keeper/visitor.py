@@ -1,0 +1,111 @@
+"""A small process that runs one more command inside a run, and exits as that command does.
+
+The command gets what the run was started with, and nothing that the task could have changed since.
+In a container the runtime starts it, under the task's own confinement and limits.
+
+The visitor holds one end of a *leash*, a socket whose other end is the agent's. It first writes one
+line there: empty, or why it cannot enter. Once the leash is dropped, or the command or the run
+ends, it kills all that the command started. So none of that outlives the agent.
+"""
+
+import fcntl
+import json
+import os
+import select
+import signal
+import sys
+import termios
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from roost.keeper.container import Container
+from roost.keeper.namespaces import adopt_orphans
+from roost.keeper.processes import RUN_VARIABLE, Census, read_process, run_mark, send_signal
+from roost.keeper.records import Records, RunRecord
+from roost.keeper.spawn import StepFailed, become_user, enter_surroundings, reset_signals, step
+from roost.keeper.wire import Start
+
+_NAME = "visit"
+_KILL_PAUSES_S = (0.001, 0.01, 0.01, 0.1, 0.1, 0.5, 1)
+
+
+def main(folder: str, run: str, leash_fd: str, *argv: str) -> None:
+    leash, records = int(leash_fd), Records(Path(folder) / "runs")
+    os.set_inheritable(leash, False)
+    reset_signals()
+    try:
+        record, start = records.read(run)
+        task = _open_main_process(record)
+    except ProcessLookupError:
+        _refuse(leash, "the task is not running")
+    except (OSError, ValueError):
+        _refuse(leash, "the node has no record of how the task was started; restart the task")
+    adopt_orphans()
+    container = Container(records.bundle(run), record.cgroup) if record.cgroup else None
+    os.write(leash, b"\n")
+    description = os.memfd_create("process")
+    if (child := os.fork()) == 0:
+        _become(start, container, list(argv), description)
+    select.select([leash, task, os.pidfd_open(child)], [], [])
+    _kill_all(child, record.start_ticks)
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    sys.exit(code if code >= 0 else 128 - code)
+
+
+def _refuse(leash: int, reason: str) -> NoReturn:
+    os.write(leash, f"{reason}\n".encode())
+    sys.exit(1)
+
+
+def _open_main_process(record: RunRecord) -> int:
+    pidfd = os.pidfd_open(record.status.pid)
+    found = read_process(record.status.pid)
+    if not found or found.zombie or found.start_ticks != record.start_ticks:
+        raise ProcessLookupError
+    return pidfd
+
+
+def _become(
+    start: Start, container: Container | None, argv: list[str], description: int
+) -> NoReturn:
+    try:
+        terminal = os.isatty(0)
+        added = {RUN_VARIABLE: run_mark(_NAME, os.getpid())}
+        defaults = {"TERM": "xterm"} if terminal else {}
+        with step("set up the process"):
+            os.setsid()
+            if terminal:
+                fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+        if container and start.container:
+            process = start.container["process"]
+            env = defaults | dict(each.split("=", 1) for each in process["env"]) | added
+            process |= {"args": argv, "env": [*map("=".join, env.items())], "terminal": terminal}
+            with step("enter the container"):
+                os.write(description, json.dumps(process).encode())
+                # Read through the visitor, so that the runtime has no descriptor to pass on.
+                file = f"/proc/{os.getppid()}/fd/{description}"
+                os.execve(start.program, container.exec_argv(start, file), start.env)
+        enter_surroundings(start)
+        if start.uid is not None:
+            with suppress(OSError):  # Or the command could not open /dev/stdout.
+                for stream in range(3):
+                    os.fchown(stream, start.uid, -1)
+        become_user(start)
+        with step(f"run {argv[0]}"):
+            os.execvpe(argv[0], argv, defaults | start.env | added)
+    except StepFailed as failure:
+        os.write(2, f"{failure}\n".encode(errors="replace"))
+    finally:
+        os._exit(127)
+
+
+def _kill_all(child: int, since_ticks: int) -> None:
+    """A child that is too young to have its session and its mark is found as a stray."""
+    for pause_s in _KILL_PAUSES_S:
+        census = Census({_NAME: child}, {child: _NAME}, since_ticks)
+        pids = [*census.members[_NAME], *(stray.pid for stray in census.strays)]
+        if not send_signal(pids, signal.SIGKILL):
+            return
+        time.sleep(pause_s)
