@@ -7,6 +7,7 @@ Nor is the overlay acknowledged then, since the next agent would go back to the 
 
 import asyncio
 import logging
+import signal as signals
 import time
 from collections.abc import Callable, Coroutine
 from pathlib import Path
@@ -19,6 +20,7 @@ from roost.keeper import wire
 from roost.model.messages import Assignments, CheckResult, Stamp, VolumeOrder
 from roost.model.node import Fingerprint
 from roost.model.overlay import Overlay
+from roost.model.problem import quoted
 from roost.node.keeper_client import KeeperClient, KeeperError
 from roost.node.launch import Launcher, limit_message, run_event, stop_message
 from roost.node.overlay.plane import DataPlane
@@ -32,9 +34,11 @@ from roost.runner.events import (
     Probe,
     Probed,
     ReleaseRun,
+    RestartAsked,
     RunFailed,
     RunsListed,
     ServerHeard,
+    SignalAsked,
     StartRun,
     StopRun,
     Survey,
@@ -44,6 +48,7 @@ from roost.runner.events import (
 )
 from roost.runner.node import Actions, NodeRunner
 from roost.runner.records import AllocationRecord
+from roost.runner.requests import Refused, restartable_tasks, running_tasks
 
 log = logging.getLogger(__name__)
 
@@ -110,6 +115,24 @@ class Supervisor:
     def heard(self, asked_ns: int) -> None:
         self._pacer.handle(ServerHeard(asked_ns))
 
+    def running(self, allocation_id: str, task: str) -> str:
+        """The name of the task's run. Raises Refused."""
+        allocation = self._allocation(allocation_id)
+        return allocation.tasks[running_tasks(allocation, task)[0]].run
+
+    def restart(self, allocation_id: str, task: str | None, all_tasks: bool) -> None:
+        """Restarts the task, or else those that run, or all. Raises Refused."""
+        tasks = restartable_tasks(self._allocation(allocation_id), task, all_tasks)
+        self._pacer.handle(RestartAsked(allocation_id, tasks, "An operator asked for a restart"))
+
+    def signal(self, allocation_id: str, task: str | None, signal: str) -> None:
+        """Signals the task, or else those that run. Raises Refused."""
+        name = signal.upper()
+        if name not in signals.Signals.__members__:
+            raise Refused(f"the node has no signal {quoted(signal)}; give a name such as SIGHUP")
+        tasks = running_tasks(self._allocation(allocation_id), task)
+        self._pacer.handle(SignalAsked(allocation_id, tasks, name, f"An operator sent {name}"))
+
     def check_results(self, allocation: AllocationRecord) -> list[CheckResult]:
         results = []
         for each in self.runner.check_results(allocation.id):
@@ -147,6 +170,11 @@ class Supervisor:
     @property
     def _has_runs(self) -> bool:
         return any(each.has_runs for each in self.runner.allocations.values())
+
+    def _allocation(self, id: str) -> AllocationRecord:
+        if id not in self.runner.allocations:
+            raise Refused(f"its node does not have the allocation {id}")
+        return self.runner.allocations[id]
 
     def _act(self, actions: Actions) -> None:
         for id in actions.delete:

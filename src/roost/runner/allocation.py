@@ -1,8 +1,8 @@
 """One allocation's transitions: which of its tasks start and stop, and when.
 
 An allocation is reported complete or failed only when all of its tasks have ended and its namespace
-is gone, because the server then gives its room and addresses to another. When one task fails, the
-others are stopped.
+is gone, because the server then gives its room and addresses to another. When one task fails, or the
+leader or the last main task is done, the others are stopped.
 """
 
 from collections.abc import Iterator
@@ -15,15 +15,20 @@ from roost.model.duration import format_duration
 from roost.model.job import Job, Task
 from roost.model.messages import AllocationReport, Assignment
 from roost.model.task_state import TaskEvent
-from roost.runner import health, task
+from roost.runner import health, lifecycle, requests, task
 from roost.runner.checks import Checks
 from roost.runner.events import (
     Effect,
     LimitRun,
+    PrepareRun,
+    Progress,
     ReleaseRun,
+    Request,
     RunEnded,
     RunEvent,
     RunFailed,
+    RunFetched,
+    RunPrepared,
     RunStarted,
     StartRun,
     StopRun,
@@ -73,7 +78,7 @@ def lost(allocation: AllocationRecord, now_ns: int) -> AllocationRecord:
 
 
 def limits(allocation: AllocationRecord, deadline_ns: int | None) -> Iterator[LimitRun]:
-    for spec, record in _tasks(allocation):
+    for spec, record in allocation.members:
         if record.run:
             yield LimitRun(record.run, deadline_ns, task.kill_signal(spec), spec.kill_timeout_ns)
 
@@ -84,15 +89,23 @@ def holds_given_room(allocation: AllocationRecord) -> bool:
 
 
 def run_changed(
-    allocation: AllocationRecord, run: str, event: RunEvent | None, now_ns: int, random: Random
+    allocation: AllocationRecord,
+    run: str,
+    event: RunEvent | Progress | None,
+    now_ns: int,
+    random: Random,
 ) -> AllocationRecord:
     """Applies news of one of its runs. None means that the keeper does not know the run."""
     if isinstance(event, RunEnded) and event.expired:
         allocation = lost(allocation, now_ns)
-    spec = next(spec for spec, record in _tasks(allocation) if record.run == run)
+    spec = next(spec for spec, record in allocation.members if record.run == run)
     before = allocation.tasks[spec.name]
-    context = task.Context(spec, allocation.is_batch, allocation.ending, now_ns, random)
+    context = _context(allocation, spec, now_ns, random)
     match event:
+        case RunFetched():
+            after = replace(before, fetched=True)
+        case RunPrepared():
+            after = task.prepared(before)
         case RunStarted():
             after = task.started(before, event.at_ns)
         case RunEnded():
@@ -101,10 +114,14 @@ def run_changed(
             after = task.failed_to_start(before, event, context)
         case None:
             after = task.vanished(before, context)
-    if after.phase == "waiting" and not after.due_ns:
+    if after.phase == "waiting" and not (after.due_ns or before.renewing):
         # The node was down, and that time does not count towards the healthy deadline.
         allocation = replace(allocation, watched_since_ns=0)
     return _with_task(allocation, spec.name, after, now_ns)
+
+
+def asked(allocation: AllocationRecord, request: Request, now_ns: int) -> AllocationRecord:
+    return _concluded(requests.granted(allocation, request, now_ns), now_ns)
 
 
 def lacks_namespace(
@@ -112,10 +129,10 @@ def lacks_namespace(
 ) -> AllocationRecord:
     """Each task that is due to start has failed to."""
     failure = RunFailed("", "Setup Failure", f"Cannot set up the network: {reason}", transient=True)
-    for spec, record in _tasks(allocation):
-        if record.phase == "waiting" and record.due_ns <= now_ns and not allocation.ending:
-            context = task.Context(spec, allocation.is_batch, False, now_ns, random)
-            after = task.failed_to_start(task.start(record, "", now_ns), failure, context)
+    for spec, record in allocation.members:
+        if _is_due(allocation, spec, now_ns):
+            context = _context(allocation, spec, now_ns, random)
+            after = task.failed_to_start(task.start(record, spec, "", now_ns), failure, context)
             allocation = _with_task(allocation, spec.name, after, now_ns)
     return allocation
 
@@ -124,27 +141,20 @@ def advance(
     allocation: AllocationRecord, checks: Checks, may_start: bool, now_ns: int
 ) -> AllocationRecord:
     """Does whatever is due."""
-    may_start = may_start and allocation.assignment.order == "run"
     checks.follow(allocation, now_ns)
     allocation = _heed_checks(allocation, checks, now_ns)
-    tasks, runs = {}, allocation.runs
-    for spec, record in _tasks(allocation):
-        if allocation.ending:
-            if not (allocation.lingers_until_ns and record.phase == "running"):
-                record = task.stop(record, spec, _shutdown_delay_ns(allocation, spec), now_ns)
-        elif record.ailing:
-            record = task.stop(record, spec, allocation.group.shutdown_delay_ns, now_ns)
-        elif may_start and record.phase == "waiting" and record.due_ns <= now_ns:
-            runs += 1
-            record = task.start(record, f"{allocation.id}.{runs}", now_ns)
-        tasks[spec.name] = record
-    allocation = replace(allocation, tasks=tasks, runs=runs)
+    # A task that stops at once, having no process, may make it another's turn.
+    while (stopped := _stop_tasks(allocation, now_ns)) != allocation:
+        allocation = stopped
+    if may_start:
+        allocation = _start_tasks(allocation, now_ns)
     checks.follow(allocation, now_ns)
+    may_start = may_start and allocation.assignment.order == "run"
     return health.judge(allocation, checks.gates, may_start, now_ns)
 
 
 def suspend(allocation: AllocationRecord, now_ns: int) -> AllocationRecord:
-    tasks = {spec.name: task.suspend(record, spec, now_ns) for spec, record in _tasks(allocation)}
+    tasks = {spec.name: task.suspend(record, spec, now_ns) for spec, record in allocation.members}
     return replace(allocation, tasks=tasks)
 
 
@@ -160,12 +170,13 @@ def effects(
     before: AllocationRecord | None, after: AllocationRecord, repeat_stops: bool
 ) -> Iterator[Effect]:
     """What the world must do to match a change. No transition asks for an effect by itself."""
-    for spec, new in _tasks(after):
+    for spec, new in after.members:
         old = before.tasks[spec.name] if before else TaskRecord()
         if old.run and old.run != new.run:
             yield ReleaseRun(old.run)
-        if new.run and new.run != old.run:
-            yield StartRun(new.run, after.assignment, after.job, spec, address=after.address)
+        if new.phase in ("preparing", "starting") and (new.run, new.phase) != (old.run, old.phase):
+            start = StartRun(new.run, after.assignment, after.job, spec, address=after.address)
+            yield start if new.phase == "starting" else PrepareRun(start, not new.fetched)
         if new.phase == "stopping" and (repeat_stops or old.phase != "stopping"):
             yield StopRun(new.run, task.kill_signal(spec), spec.kill_timeout_ns)
 
@@ -181,7 +192,7 @@ def report(allocation: AllocationRecord) -> AllocationReport | None:
         status = "complete" if allocation.failed_task is None else "failed"
     else:
         status = "running" if any(s.state == "running" for s in states.values()) else "pending"
-    obeyed = status == "complete" and allocation.ending
+    obeyed = status == "complete" and allocation.ending and not allocation.finished
     return AllocationReport(
         id=allocation.id,
         status=status,
@@ -189,6 +200,7 @@ def report(allocation: AllocationRecord) -> AllocationReport | None:
         health=allocation.health,
         obeyed=obeyed,
         ready=allocation.ready,
+        services=allocation.services,
     )
 
 
@@ -196,8 +208,48 @@ def _narrowed(job: Job, group: str) -> Job:
     return replace(job, groups=tuple(each for each in job.groups if each.name == group))
 
 
-def _tasks(allocation: AllocationRecord) -> Iterator[tuple[Task, TaskRecord]]:
-    return ((spec, allocation.tasks[spec.name]) for spec in allocation.group.tasks)
+def _context(allocation: AllocationRecord, spec: Task, now_ns: int, random: Random) -> task.Context:
+    finishes = lifecycle.finishes(allocation, spec)
+    ending = lifecycle.is_unwanted(allocation, spec) or allocation.tasks[spec.name].state.failed
+    return task.Context(spec, allocation.is_batch, finishes, ending, now_ns, random)
+
+
+def _is_due(allocation: AllocationRecord, spec: Task, now_ns: int) -> bool:
+    record = allocation.tasks[spec.name]
+    return (
+        record.phase == "waiting"
+        and record.due_ns <= now_ns
+        and not lifecycle.is_unwanted(allocation, spec)
+        and lifecycle.may_start(allocation, spec)
+    )
+
+
+def _start_tasks(allocation: AllocationRecord, now_ns: int) -> AllocationRecord:
+    tasks, runs = {}, allocation.runs
+    for spec, record in allocation.members:
+        if record.phase == "prepared":
+            record = replace(record, phase="starting")
+        elif _is_due(allocation, spec, now_ns):
+            runs += 1
+            record = task.start(record, spec, f"{allocation.id}.{runs}", now_ns)
+        tasks[spec.name] = record
+    return replace(allocation, tasks=tasks, runs=runs)
+
+
+def _stop_tasks(allocation: AllocationRecord, now_ns: int) -> AllocationRecord:
+    tasks = {}
+    for spec, record in allocation.members:
+        if lifecycle.is_unwanted(allocation, spec) or record.state.failed:
+            if not (allocation.lingers_until_ns and record.phase == "running"):
+                delay_ns = _shutdown_delay_ns(allocation, spec)
+                its_turn = lifecycle.may_signal(allocation, spec)
+                record = task.stop(record, spec, delay_ns, now_ns, its_turn)
+        elif record.ailing:
+            record = task.stop(record, spec, allocation.group.shutdown_delay_ns, now_ns)
+        elif record.renewing:
+            record = task.stop(record, spec, spec.shutdown_delay_ns, now_ns)
+        tasks[spec.name] = record
+    return replace(allocation, tasks=tasks)
 
 
 def _shutdown_delay_ns(allocation: AllocationRecord, spec: Task) -> int:
@@ -220,16 +272,31 @@ def _heed_checks(allocation: AllocationRecord, checks: Checks, now_ns: int) -> A
 def _with_task(
     allocation: AllocationRecord, name: str, record: TaskRecord, now_ns: int
 ) -> AllocationRecord:
-    allocation = replace(allocation, tasks=allocation.tasks | {name: record})
-    if not record.state.failed:
+    return _concluded(replace(allocation, tasks=allocation.tasks | {name: record}), now_ns)
+
+
+def _concluded(allocation: AllocationRecord, now_ns: int) -> AllocationRecord:
+    """Begins its end if its tasks give cause."""
+    if allocation.ending:
         return allocation
-    message = f'Stopping, since the task "{name}" failed'
-    return _end(allocation, TaskEvent("Sibling Task Failed", now_ns, message))
+    if (name := allocation.failed_task) is not None:
+        message = f'Stopping, since the task "{name}" failed'
+        return _end(allocation, TaskEvent("Sibling Task Failed", now_ns, message))
+    if allocation.has_ended:
+        return allocation
+    if any(spec.leader and record.phase == "dead" for spec, record in allocation.members):
+        event = TaskEvent("Leader Task Dead", now_ns, "Stopping, since the leader has finished")
+    elif lifecycle.work_is_done(allocation):
+        event = TaskEvent("Main Tasks Dead", now_ns, "Stopping, since the main tasks have finished")
+    else:
+        return allocation
+    return replace(_end(allocation, event), finished=True)
 
 
 def _end(allocation: AllocationRecord, event: TaskEvent) -> AllocationRecord:
-    tasks = {
-        each: record if record.phase == "dead" else task.noted(record, event)
-        for each, record in allocation.tasks.items()
+    told = {
+        spec.name: task.noted(record, event)
+        for spec, record in allocation.members
+        if not (record.phase == "dead" or record.state.failed or lifecycle.hook(spec) == "poststop")
     }
-    return replace(allocation, tasks=tasks, ending=True)
+    return replace(allocation, tasks=allocation.tasks | told, ending=True)

@@ -1,9 +1,9 @@
-"""One allocation's HTTP and TCP checks: when each is probed, and what the outcomes add up to.
+"""One allocation's checks: when each is probed, and what the outcomes add up to.
 
-A check is about its task, or about all tasks where a group's service names none. It is probed while
-one of them runs: at once, and then `interval` after each outcome. It begins afresh when one of them
-starts or ends, or an update changes it. Nothing here is stored, so a probe costs no write, and a
-new agent believes only what it has seen for itself.
+A check is about its task, or about all main tasks and sidecars where a group's service names none.
+It is probed while one of them runs: at once, and then `interval` after each outcome. It begins
+afresh when one of them starts or ends, or an update changes it. Nothing here is stored, so a probe
+costs no write, and a new agent believes only what it has seen for itself.
 """
 
 import hashlib
@@ -15,8 +15,10 @@ from roost.model.job import Check, Service
 from roost.model.messages import CheckResult
 from roost.model.problem import quoted
 from roost.runner.events import CheckStatus, Probe, Probed
+from roost.runner.lifecycle import is_errand
 from roost.runner.records import AllocationRecord
 
+CHECK_TYPES = ("http", "tcp", "script")
 _INITIAL: dict[str, CheckStatus] = {each: each for each in get_args(CheckStatus)}
 _SHOWN_OUTPUT = 200
 
@@ -54,6 +56,11 @@ class CheckState:
         output = " ".join(self.last.output.split())[:_SHOWN_OUTPUT]
         shown = "".join(each if each.isprintable() else "?" for each in output)
         return f"{name} (last output: {': '.join(filter(None, (code, shown)))})"
+
+    def passes(self, did_before: bool) -> bool:
+        """Having begun afresh, it takes nothing away until it has failed."""
+        undecided = self.status is None or self.streak >= 0
+        return self.status in ("passing", "warning") or (did_before and undecided)
 
     def hear(self, outcome: Probed, now_ns: int) -> None:
         check = self.check
@@ -115,6 +122,9 @@ class Checks:
         known, self._states = self._states, {}
         for id, task, service, check in _declared(allocation):
             runs = _runs(allocation, task or check.task)
+            subject = allocation.group.task(task or check.task)
+            if subject and is_errand(subject) and not runs:
+                continue  # Or it would hold up the allocation's health for ever.
             old = known.get(id)
             if old and (old.check, old.service.port, old.runs) == (check, service.port, runs):
                 old.service, self._states[id] = service, old
@@ -134,7 +144,7 @@ class Checks:
             self._probes += 1
             state.probe, state.due_ns = self._probes, None
             about = (allocation.assignment, allocation.job, state.task, state.service, state.check)
-            yield Probe(state.probe, *about, allocation.address)
+            yield Probe(state.probe, *about, allocation.address, state.runs[0])
 
     def hear(self, outcome: Probed, now_ns: int) -> None:
         """The outcome of a probe from before its check began afresh is dropped."""
@@ -168,13 +178,13 @@ def _declared(allocation: AllocationRecord) -> Iterator[tuple[str, str, Service,
     for task, services in (("", group.services), *((t.name, t.services) for t in group.tasks)):
         checks = ((service, check) for service in services for check in service.checks)
         for index, (service, check) in enumerate(checks):
-            if check.type in ("http", "tcp"):
+            if check.type in CHECK_TYPES:
                 yield f"{allocation.id}/{task}/{index}", task, service, check
 
 
 def _runs(allocation: AllocationRecord, subject: str) -> tuple[str, ...]:
     return tuple(
         task.run
-        for name, task in allocation.tasks.items()
-        if subject in ("", name) and task.phase == "running"
+        for spec, task in allocation.members
+        if task.phase == "running" and (spec.name == subject if subject else not is_errand(spec))
     )

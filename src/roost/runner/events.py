@@ -33,7 +33,21 @@ class RunEnded(Record, frozen=True):
     out_of_memory: bool = False  # It failed after the kernel killed a process at its memory limit.
 
 
-StartStage = Literal["Failed Validation", "Setup Failure", "Driver Failure"]
+class RunFetched(Record, frozen=True):
+    """The task's payload and artifacts are in place."""
+
+    run: str
+
+
+class RunPrepared(Record, frozen=True):
+    """Its templates are too."""
+
+    run: str
+
+
+StartStage = Literal[
+    "Failed Validation", "Setup Failure", "Driver Failure", "Failed Artifact Download"
+]
 
 
 class RunFailed(Record, frozen=True):
@@ -81,9 +95,41 @@ class Surveyed(Record, frozen=True):
     busy: bool  # An inbound connection is in use.
 
 
+class RestartAsked(Record, frozen=True):
+    allocation_id: str
+    tasks: tuple[str, ...]
+    reason: str
+
+
+class SignalAsked(Record, frozen=True):
+    allocation_id: str
+    tasks: tuple[str, ...]
+    signal: str
+    reason: str
+
+
+class FailAsked(Record, frozen=True):
+    """Stop the tasks as failed, whatever their restart policies."""
+
+    allocation_id: str
+    tasks: tuple[str, ...]
+    reason: str
+
+
+class Note(Record, frozen=True):
+    """Add to the tasks' events."""
+
+    allocation_id: str
+    tasks: tuple[str, ...]
+    type: str
+    message: str
+
+
 RunEvent = RunStarted | RunEnded | RunFailed
+Progress = RunFetched | RunPrepared
+Request = RestartAsked | SignalAsked | FailAsked | Note
 Answer = Probed | VolumeReport | Wired | Surveyed
-Event = Assignments | RunsListed | RunEvent | Suspend | ServerHeard | Answer
+Event = Assignments | RunsListed | RunEvent | Progress | Request | Suspend | ServerHeard | Answer
 
 
 class StartRun(Record, frozen=True):
@@ -94,6 +140,18 @@ class StartRun(Record, frozen=True):
     deadline_ns: int | None = None  # As in LimitRun.
     inherits: tuple[str, ...] = ()  # Those of the assignment's whose files nothing uses any more.
     address: int = 0  # In the allocation's namespace, if it has one.
+
+
+class PrepareRun(Record, frozen=True):
+    """Put the task's files in place. Answered by RunPrepared or RunFailed; ReleaseRun cancels."""
+
+    start: StartRun
+    fetch: bool  # The payload and artifacts too, followed by RunFetched.
+
+
+class SignalRun(Record, frozen=True):
+    run: str
+    signal: str
 
 
 class StopRun(Record, frozen=True):
@@ -127,6 +185,7 @@ class Probe(Record, frozen=True):
     service: Service
     check: Check
     address: int = 0  # As in StartRun.
+    run: str = ""  # In which a script check is run.
 
 
 class ChangeVolume(Record, frozen=True):
@@ -163,4 +222,5 @@ class Survey(Record, frozen=True):
     ports: tuple[int, ...]
 
 
-Effect = StartRun | StopRun | ReleaseRun | LimitRun | Probe | ChangeVolume | Wire | Survey
+RunEffect = PrepareRun | StartRun | SignalRun | StopRun | ReleaseRun | LimitRun
+Effect = RunEffect | Probe | ChangeVolume | Wire | Survey

@@ -2,7 +2,7 @@
 
 It is healthy when all of its tasks have been running for `min_healthy_ns` of the watch; a restart
 begins that count anew. Where the watch uses checks, they must pass for all of that time too. It is
-unhealthy when a task fails, or at the deadline.
+unhealthy when a task fails, or at the deadline. Poststop tasks and finished hooks do not count.
 """
 
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from roost.model.duration import format_duration
 from roost.model.messages import Health, HealthWatch
 from roost.model.task_state import TaskEvent
+from roost.runner import lifecycle
 from roost.runner.checks import CheckState
 from roost.runner.records import AllocationRecord
 from roost.runner.task import noted
@@ -61,7 +62,12 @@ def _verdict(
 ) -> tuple[int, bool]:
     """When the verdict falls if nothing changes, and whether it is "healthy"."""
     deadline_ns = allocation.watched_since_ns + watch.deadline_ns
-    tasks = allocation.tasks.values()
+    tasks = [
+        task
+        for spec, task in allocation.members
+        if lifecycle.hook(spec) != "poststop"
+        and not (lifecycle.is_errand(spec) and task.phase == "dead")
+    ]
     times = [task.state.started_ns if task.phase == "running" else None for task in tasks]
     times += (gate.fit_since_ns for gate in gates if watch.use_checks)
     if None not in times:

@@ -20,17 +20,24 @@ from msgspec.structs import replace
 from roost.model.messages import AllocationReport, Assignments, CheckResult, Stamp, VolumeReport
 from roost.model.overlay import Overlay
 from roost.model.record import SECOND, Record
-from roost.runner import allocation
+from roost.runner import allocation, requests, services
 from roost.runner.checks import Checks
 from roost.runner.events import (
     Effect,
     Event,
+    FailAsked,
+    Note,
+    PrepareRun,
     Probed,
+    Progress,
     ReleaseRun,
+    Request,
+    RestartAsked,
     RunEvent,
     RunsListed,
     RunStarted,
     ServerHeard,
+    SignalAsked,
     StartRun,
     StopRun,
     Surveyed,
@@ -131,6 +138,8 @@ class NodeRunner:
                 self._wired(event, now_ns)
             case RunsListed():
                 self._compare_runs(event.runs, now_ns)
+            case RestartAsked() | SignalAsked() | FailAsked() | Note():
+                self._grant(event, now_ns)
             case Suspend():
                 self._suspended = True
                 self._changed = dict.fromkeys(self._allocations)
@@ -188,7 +197,7 @@ class NodeRunner:
             record = self._wiring.attach(record, self._random)
         may_start = may_start and self._wiring.lets_start(record)
         record = allocation.advance(traffic.linger(record, now_ns), checks, may_start, now_ns)
-        record = self._allocations[id] = traffic.judge(record, checks)
+        record = self._allocations[id] = services.listed(traffic.judge(record, checks), checks)
         self._wiring.follow(record)
         self._effects += checks.probes(record, now_ns)
         if survey := traffic.survey(record, now_ns):
@@ -208,10 +217,19 @@ class NodeRunner:
             if record := self._allocations.get(id):
                 self._put(allocation.lacks_namespace(record, reason, now_ns, self._random))
 
+    def _grant(self, request: Request, now_ns: int) -> None:
+        if record := self._allocations.get(request.allocation_id):
+            self._put(allocation.asked(record, request, now_ns))
+            if isinstance(request, SignalAsked):
+                self._effects += requests.signals(record, request)
+
     def _completed(self, effect: Effect) -> Effect:
-        """Adds to a start what the allocation's own record does not tell."""
-        if not isinstance(effect, StartRun):
-            return effect
+        if isinstance(effect, PrepareRun):
+            return replace(effect, start=self._completed_start(effect.start))
+        return self._completed_start(effect) if isinstance(effect, StartRun) else effect
+
+    def _completed_start(self, effect: StartRun) -> StartRun:
+        """Adds what the allocation's own record does not tell."""
         inherits = tuple(
             id
             for id in effect.assignment.inherits
@@ -283,7 +301,7 @@ class NodeRunner:
         record = self._allocations.get(allocation.allocation_of(run))
         return record if record and any(t.run == run for t in record.tasks.values()) else None
 
-    def _run_changed(self, event: RunEvent, now_ns: int) -> None:
+    def _run_changed(self, event: RunEvent | Progress, now_ns: int) -> None:
         if owner := self._owner(event.run):
             self._put(allocation.run_changed(owner, event.run, event, now_ns, self._random))
         elif isinstance(event, RunStarted):

@@ -1,13 +1,17 @@
 """What a node stores. A runner that is rebuilt from these carries on where the last one stopped."""
 
+from collections.abc import Iterator
 from typing import Literal
 
-from roost.model.job import Group, Job
+from roost.model.catalogue import ServiceInstance
+from roost.model.job import Group, Job, Task
 from roost.model.messages import Assignment, Health
 from roost.model.record import Record
 from roost.model.task_state import TaskState
 
-Phase = Literal["waiting", "starting", "running", "draining", "stopping", "dead"]
+Phase = Literal[
+    "waiting", "preparing", "prepared", "starting", "running", "draining", "stopping", "dead"
+]
 
 
 class RestartWindow(Record, frozen=True):
@@ -20,11 +24,13 @@ class RestartWindow(Record, frozen=True):
 class TaskRecord(Record, frozen=True):
     state: TaskState = TaskState()
     phase: Phase = "waiting"
-    run: str = ""  # Set from "starting" until the run has ended.
+    run: str = ""  # Set from when "waiting" is over until the run has ended.
     due_ns: int = 0  # When "waiting" or "draining" is over.
     window: RestartWindow = RestartWindow()
     suspended: bool = False  # The run is being stopped only because the node is going down.
     ailing: bool = False  # The run is being stopped because a check asks for a restart.
+    renewing: bool = False  # The run is being stopped because an operator or a template asks.
+    fetched: bool = False  # Its payload and artifacts are in place.
 
 
 class AllocationRecord(Record, frozen=True, kw_only=True):
@@ -32,7 +38,8 @@ class AllocationRecord(Record, frozen=True, kw_only=True):
     job: Job  # With the allocation's group alone.
     tasks: dict[str, TaskRecord]
     runs: int = 0  # How many were asked for, which makes each one's name new.
-    ending: bool = False  # Told to stop, or a task failed. There is no way back.
+    ending: bool = False  # Told to stop, finished, or a task failed. There is no way back.
+    finished: bool = False  # It is ending because its leader or its main tasks are done.
     lost: bool = False  # It is ending because the node went too long without a server.
     forgotten: bool = False
     limited: bool = False  # The keeper may have a deadline for its runs.
@@ -42,6 +49,7 @@ class AllocationRecord(Record, frozen=True, kw_only=True):
     bridge_address: int = 0
     ready: bool = False
     lingers_until_ns: int = 0  # It is told to stop, but its connections may finish first.
+    services: tuple[ServiceInstance, ...] = ()
 
     @property
     def id(self) -> str:
@@ -50,6 +58,10 @@ class AllocationRecord(Record, frozen=True, kw_only=True):
     @property
     def group(self) -> Group:
         return self.job.groups[0]
+
+    @property
+    def members(self) -> Iterator[tuple[Task, TaskRecord]]:
+        return ((spec, self.tasks[spec.name]) for spec in self.group.tasks)
 
     @property
     def address(self) -> int:

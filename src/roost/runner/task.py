@@ -3,9 +3,10 @@
     waiting ─► starting ─► running ─► draining ─► stopping ─► dead
        ▲───────────┴──────────┘ the restart policy, or else dead
 
-"draining" sits out the shutdown delay. A task that is "starting" is stopped once it has started, so
-a stop never overtakes its start. A run that the node cut short by going down is no fault of the
-task's, and uses up no restart attempt.
+A task with a payload, artifacts or templates is "preparing" and then "prepared" before "starting".
+It has no process yet, so it stops at once. A task that is "starting" is stopped once it has
+started, so a stop never overtakes its start. "draining" sits out the shutdown delay. A run that the
+node cut short by going down is no fault of the task's, and uses up no restart attempt.
 """
 
 from random import Random
@@ -21,12 +22,15 @@ from roost.runner.records import RestartWindow, TaskRecord
 from roost.runner.restart import GiveUp, next_restart
 
 UNKNOWN_EXIT_CODE = -1
+UNSTARTED = ("waiting", "preparing", "prepared")  # The keeper has not heard of these.
+_RENEWED = "Restarting as asked; this uses up no restart attempt"
 
 
 class Context(Record, frozen=True):
     spec: Task
     is_batch: bool
-    ending: bool  # The allocation is, so nothing restarts.
+    finishes: bool  # It is done when it exits with 0.
+    ending: bool  # It is no longer wanted, so it does not restart.
     now_ns: int
     random: Random
 
@@ -44,11 +48,16 @@ def received(now_ns: int) -> TaskRecord:
     return noted(TaskRecord(), TaskEvent("Received", now_ns, "The node has received the task"))
 
 
-def start(task: TaskRecord, run: str, now_ns: int) -> TaskRecord:
+def start(task: TaskRecord, spec: Task, run: str, now_ns: int) -> TaskRecord:
     if not task.window.opened_ns:
         task = noted(task, TaskEvent("Task Setup", now_ns, "Making the task's folders"))
         task = replace(task, window=RestartWindow(opened_ns=now_ns))
-    return replace(task, phase="starting", run=run, due_ns=0)
+    has_files = spec.templates or (not task.fetched and (spec.artifacts or spec.dispatch_payload))
+    return replace(task, phase="preparing" if has_files else "starting", run=run, due_ns=0)
+
+
+def prepared(task: TaskRecord) -> TaskRecord:
+    return replace(task, phase="prepared") if task.phase == "preparing" else task
 
 
 def started(task: TaskRecord, at_ns: int) -> TaskRecord:
@@ -75,14 +84,16 @@ def ended(task: TaskRecord, end: RunEnded, context: Context) -> TaskRecord:
         return _killed(task, context.now_ns)
     task = started(task, end.started_ns)
     clean = end.exit_code == 0 and not task.ailing
-    done = context.is_batch and clean and not task.suspended
+    done = context.finishes and clean and not (task.suspended or task.renewing)
     if end.earlier_boot and not done:
         return vanished(task, context)
     task = noted(task, _terminated(end, context.spec))
-    if context.ending:
+    if context.ending or end.expired:
         return _killed(task, context.now_ns)
     if done:
         return _dead(task, end.at_ns)
+    if task.renewing:
+        return _restart(task, 0, _RENEWED, context.now_ns)
     if task.suspended:
         return _interrupted(task, context)
     return _apply_policy(task if clean else _count_failure(task), context)
@@ -90,32 +101,51 @@ def ended(task: TaskRecord, end: RunEnded, context: Context) -> TaskRecord:
 
 def ail(task: TaskRecord, reason: str, now_ns: int) -> TaskRecord:
     """Marks a running task to be stopped, and its end to count as a failure."""
-    if task.phase != "running" or task.ailing:
+    if task.phase != "running" or task.ailing or task.renewing:
         return task
     return replace(noted(task, TaskEvent("Restart Signaled", now_ns, reason)), ailing=True)
 
 
+def renew(task: TaskRecord, reason: str, now_ns: int) -> TaskRecord:
+    """Has a task that runs, or has finished, start again."""
+    signalled = noted(task, TaskEvent("Restart Signaled", now_ns, reason))
+    if task.phase == "dead":
+        return _restart(signalled, 0, _RENEWED, now_ns)
+    if task.phase != "running" or task.ailing or task.renewing:
+        return task
+    return replace(signalled, renewing=True)
+
+
+def condemn(task: TaskRecord, reason: str, now_ns: int) -> TaskRecord:
+    """Marks a running task as failed, which ends its allocation."""
+    if task.phase != "running":
+        return task
+    task = _count_failure(noted(task, TaskEvent("Killing", now_ns, reason, fails_task=True)))
+    return replace(task, state=replace(task.state, failed=True))
+
+
 def vanished(task: TaskRecord, context: Context) -> TaskRecord:
     """The task's run is gone with the boot that it ran in, or never reached the keeper."""
-    if task.phase == "starting":
+    if task.phase in (*UNSTARTED, "starting"):
         return replace(task, phase="waiting", run="")
     message = "The task ended when its node went down"
     task = noted(task, TaskEvent("Terminated", context.now_ns, message, UNKNOWN_EXIT_CODE))
     return _killed(task, context.now_ns) if context.ending else _interrupted(task, context)
 
 
-def stop(task: TaskRecord, spec: Task, delay_ns: int, now_ns: int) -> TaskRecord:
+def stop(
+    task: TaskRecord, spec: Task, delay_ns: int, now_ns: int, may_signal: bool = True
+) -> TaskRecord:
     """Takes the task as far towards "dead" as it can go by now."""
-    if task.phase == "waiting":
+    if task.phase in UNSTARTED:
         message = "The task was stopped while it waited to start"
         return _dead(noted(task, TaskEvent("Killed", now_ns, message)), now_ns)
     if task.phase == "running" and delay_ns:
         message = f"Running on for the shutdown_delay of {format_duration(delay_ns)}"
         task = noted(task, TaskEvent("Waiting for shutdown delay", now_ns, message))
         return replace(task, phase="draining", due_ns=now_ns + delay_ns)
-    if task.phase == "running" or (
-        task.phase == "draining" and (task.due_ns <= now_ns or not delay_ns)
-    ):
+    drained = task.phase == "draining" and (task.due_ns <= now_ns or not delay_ns)
+    if may_signal and (task.phase == "running" or drained):
         timeout = format_duration(spec.kill_timeout_ns)
         message = f"Sent {kill_signal(spec)}; the task has {timeout} to exit before it is killed"
         return replace(
@@ -125,6 +155,8 @@ def stop(task: TaskRecord, spec: Task, delay_ns: int, now_ns: int) -> TaskRecord
 
 
 def suspend(task: TaskRecord, spec: Task, now_ns: int) -> TaskRecord:
+    if task.phase in UNSTARTED:
+        return replace(task, phase="waiting", run="")
     if task.phase not in ("running", "draining"):
         return task
     return replace(stop(task, spec, 0, now_ns), suspended=True)
@@ -148,7 +180,7 @@ def _terminated(end: RunEnded, spec: Task) -> TaskEvent:
 
 def _interrupted(task: TaskRecord, context: Context) -> TaskRecord:
     # Such a task is written so that half-done work is never begun again in place.
-    if context.is_batch and not context.spec.restart.attempts:
+    if context.is_batch and context.finishes and not context.spec.restart.attempts:
         reason = "The node went down during this batch task, whose restart policy allows no restart"
         return _give_up(task, reason, context.now_ns)
     reason = "Restarting once the node is back; this uses up no restart attempt"
@@ -165,9 +197,9 @@ def _apply_policy(task: TaskRecord, context: Context) -> TaskRecord:
 
 
 def _restart(task: TaskRecord, due_ns: int, reason: str, now_ns: int) -> TaskRecord:
-    restarts = task.state.restarts + 1
-    state = replace(task.state, state="pending", restarts=restarts, last_restart_ns=now_ns)
-    waiting = TaskRecord(state, "waiting", due_ns=due_ns, window=task.window)
+    state = replace(task.state, state="pending", finished_ns=0, last_restart_ns=now_ns)
+    state = replace(state, restarts=state.restarts + 1)
+    waiting = TaskRecord(state, "waiting", due_ns=due_ns, window=task.window, fetched=task.fetched)
     return noted(waiting, TaskEvent("Restarting", now_ns, reason))
 
 
@@ -181,4 +213,5 @@ def _killed(task: TaskRecord, now_ns: int) -> TaskRecord:
 
 
 def _dead(task: TaskRecord, at_ns: int, failed: bool = False) -> TaskRecord:
-    return TaskRecord(replace(task.state, state="dead", failed=failed, finished_ns=at_ns), "dead")
+    state = replace(task.state, state="dead", failed=failed or task.state.failed, finished_ns=at_ns)
+    return TaskRecord(state, "dead", window=task.window, fetched=task.fetched)

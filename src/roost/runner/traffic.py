@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from roost.model.record import MILLISECOND, SECOND
 from roost.model.resources import PortLease
-from roost.runner.checks import Checks, CheckState
+from roost.runner.checks import Checks
 from roost.runner.events import Survey, Surveyed
+from roost.runner.lifecycle import is_errand
 from roost.runner.records import AllocationRecord
 
 LINGER_NS = 10 * SECOND
@@ -58,7 +59,7 @@ class Traffic:
         ready = (
             _is_up(allocation)
             and (allocation.ready or listens)
-            and all(_passes(state, allocation.ready) for state in checks.states)
+            and all(state.passes(allocation.ready) for state in checks.states)
         )
         return replace(allocation, ready=ready)
 
@@ -110,10 +111,5 @@ def _runs(allocation: AllocationRecord) -> tuple[str, ...]:
 
 
 def _is_up(allocation: AllocationRecord) -> bool:
-    tasks = [task for task in allocation.tasks.values() if task.phase != "dead"]
-    return bool(tasks) and not allocation.ending and len(_runs(allocation)) == len(tasks)
-
-
-def _passes(state: CheckState, was_ready: bool) -> bool:
-    undecided = state.status is None or state.streak >= 0
-    return state.status in ("passing", "warning") or (was_ready and undecided)
+    phases = {task.phase for spec, task in allocation.members if not is_errand(spec)}
+    return phases - {"dead"} == {"running"} and not allocation.ending

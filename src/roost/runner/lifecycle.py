@@ -1,0 +1,85 @@
+"""The order in which an allocation's tasks start and stop.
+
+    start:  prestart ─► main ─► poststart
+    stop:   leader ─► main, and hooks that are no sidecars ─► sidecars ─► poststop starts
+
+Main tasks wait for prestart sidecars to run, and for other prestart tasks to succeed. The order
+holds again after a reboot or a requested restart, but a restart by the policy waits for nobody.
+It all follows from the tasks' phases, so a new agent has nothing else to recover.
+"""
+
+from roost.model.job import Task
+from roost.runner.records import AllocationRecord
+
+
+def hook(spec: Task) -> str:
+    """Empty for a main task."""
+    return spec.lifecycle.hook if spec.lifecycle else ""
+
+
+def is_sidecar(spec: Task) -> bool:
+    return bool(spec.lifecycle and spec.lifecycle.sidecar) and hook(spec) != "poststop"
+
+
+def is_errand(spec: Task) -> bool:
+    """A hook that is done once it succeeds, whatever the job's type."""
+    return bool(hook(spec)) and not is_sidecar(spec)
+
+
+def finishes(allocation: AllocationRecord, spec: Task) -> bool:
+    return is_errand(spec) or (allocation.is_batch and not is_sidecar(spec))
+
+
+def is_unwanted(allocation: AllocationRecord, spec: Task) -> bool:
+    """Poststop tasks outlast the order to stop, unless there is nothing or no room to clean up."""
+    if not allocation.ending or hook(spec) != "poststop":
+        return allocation.ending
+    return (
+        allocation.lost or allocation.assignment.order in ("lost", "ended") or not allocation.runs
+    )
+
+
+def may_start(allocation: AllocationRecord, spec: Task) -> bool:
+    if hook(spec) == "poststop":
+        return allocation.ending and _may_clean_up(allocation)
+    if allocation.assignment.order != "run":
+        return False
+    if allocation.tasks[spec.name].due_ns:
+        return True
+    if any(record.renewing for record in allocation.tasks.values()):
+        return False
+    awaited = {"": ("prestart",), "poststart": ("prestart", "")}.get(hook(spec), ())
+    return all(
+        record.phase == "dead" or (record.phase == "running" and not is_errand(other))
+        for other, record in allocation.members
+        if hook(other) in awaited
+    )
+
+
+def may_signal(allocation: AllocationRecord, spec: Task) -> bool:
+    """Whether its turn to be stopped has come. Room that is given away is left all at once."""
+    if allocation.lost or allocation.assignment.order in ("lost", "ended"):
+        return True
+    return all(
+        record.phase == "dead" for other, record in allocation.members if _turn(other) < _turn(spec)
+    )
+
+
+def work_is_done(allocation: AllocationRecord) -> bool:
+    """Whether only sidecars and poststop tasks are left."""
+    return all(
+        record.phase == "dead" or is_sidecar(spec) or hook(spec) == "poststop"
+        for spec, record in allocation.members
+    )
+
+
+def _may_clean_up(allocation: AllocationRecord) -> bool:
+    return all(
+        record.phase == "dead" or hook(spec) == "poststop" for spec, record in allocation.members
+    )
+
+
+def _turn(spec: Task) -> int:
+    if hook(spec) == "poststop":
+        return 3
+    return 0 if spec.leader else 2 if is_sidecar(spec) else 1
