@@ -1,0 +1,52 @@
+"""What one rendering can reach: its surroundings, and a budget of work."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from roost.formats.templates.errors import TemplateError
+
+_MOST_STEPS = 1_000_000
+
+
+@dataclass(frozen=True, order=True)
+class Query:
+    """Something to ask the server, in the job's namespace."""
+
+    kind: Literal["var", "vars", "service", "services"]
+    name: str = ""
+
+
+class Missing(Exception):
+    """Ends a rendering that needs data which does not exist yet. Its text says which."""
+
+
+class Surroundings(Protocol):
+    """A method may raise `Missing` or `TemplateError`."""
+
+    @property
+    def namespace(self) -> str: ...
+
+    @property
+    def own_paths(self) -> tuple[str, ...]:
+        """The variables that the task may read, the most specific first."""
+
+    def ask(self, query: Query) -> Any:
+        """The answer in the HTTP API's JSON, or None if there is no such thing."""
+
+    def env(self, name: str) -> str | None: ...
+
+    def read_file(self, path: str) -> str: ...
+
+    def now_ns(self) -> int: ...
+
+
+@dataclass
+class Context:
+    surroundings: Surroundings
+    scratch: dict[str, Any] = field(default_factory=dict)
+    steps: int = 0
+
+    def spend(self, steps: int) -> None:
+        self.steps += steps
+        if self.steps > _MOST_STEPS:
+            raise TemplateError(f"the template takes more than {_MOST_STEPS:,} steps")

@@ -1,0 +1,124 @@
+"""Reads and writes a template's files, inside the task's folder and the shared one.
+
+The agent may be root while the task changes these folders. So a path is walked one open folder at
+a time, no link is followed, and a file is replaced by a rename and never written in place.
+"""
+
+import errno
+import os
+import stat
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from roost.formats.templates import TemplateError
+from roost.formats.templates.values import MOST_BYTES
+from roost.model.problem import quoted
+from roost.node.folders import TaskFolders, opened_folder
+
+_SEEN_AT_THE_ROOT = ("/alloc", "/local", "/secrets", "/tmp")
+
+
+@dataclass(frozen=True)
+class TaskFiles:
+    folders: TaskFolders
+    owner: tuple[int, int] | None
+    confined: bool  # The task sees its folder as "/", with the shared one in it.
+
+    def read(self, path: str) -> bytes | None:
+        """None if there is no such file."""
+        with _explained("read", path), suppress(FileNotFoundError):
+            with self._parent(path, make=False) as (parent, name):
+                opened = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent)
+            try:
+                self._require_readable(os.fstat(opened))
+                with os.fdopen(opened, "rb", closefd=False) as file:
+                    return file.read(MOST_BYTES)
+            finally:
+                os.close(opened)
+        return None
+
+    def write(self, path: str, content: bytes, mode: int, uid: int | None, gid: int | None) -> None:
+        own_uid, own_gid = self.owner or (-1, -1)
+        uid = own_uid if uid is None or uid < 0 else uid
+        gid = own_gid if gid is None or gid < 0 else gid
+        with _explained("write", path), self._parent(path, make=True) as (parent, name):
+            draft = f".{uuid.uuid4()}"
+            opened = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=parent)
+            try:
+                with os.fdopen(opened, "wb") as file:
+                    file.write(content)
+                    file.flush()
+                    _give(opened, uid, gid)
+                    os.fchmod(opened, mode & 0o777)  # A set-user-ID file could hand out root.
+                os.rename(draft, name, src_dir_fd=parent, dst_dir_fd=parent)
+            finally:
+                with suppress(FileNotFoundError):
+                    os.unlink(draft, dir_fd=parent)
+
+    def is_foreign(self, path: str) -> bool:
+        """Whether it is an absolute path that can only mean a file of the node."""
+        own = (self.folders.task, self.folders.shared, *_SEEN_AT_THE_ROOT * self.confined)
+        return path.startswith("/") and not any(Path(path).is_relative_to(top) for top in own)
+
+    def _require_readable(self, status: os.stat_result) -> None:
+        if not stat.S_ISREG(status.st_mode):
+            raise TemplateError("it is not a regular file")
+        if status.st_nlink > 1 and self.owner and status.st_uid != self.owner[0]:
+            raise TemplateError("it is a hard link to another user's file")
+        if status.st_size > MOST_BYTES:
+            raise TemplateError(f"it is larger than {MOST_BYTES // 2**20} MiB")
+
+    def _locate(self, path: str) -> tuple[Path, tuple[str, ...]]:
+        """As in Nomad, an absolute path outside the allocation starts at the task's folder."""
+        task, shared = self.folders.task, self.folders.shared
+        on_host = Path(path).is_relative_to(task.parent)
+        place = Path(os.path.normpath(path if on_host else task / path.lstrip("/")))
+        if self.confined and place.is_relative_to(task / "alloc"):
+            place = shared / place.relative_to(task / "alloc")
+        for top in (task, shared):
+            if top in place.parents:
+                return top, place.relative_to(top).parts
+        raise TemplateError("it is outside the task's folder and the shared alloc folder")
+
+    @contextmanager
+    def _parent(self, path: str, make: bool) -> Iterator[tuple[int, str]]:
+        top, (*names, last) = self._locate(path)
+        with ExitStack() as stack:
+            folder = stack.enter_context(opened_folder(top))
+            for name in names:
+                made = make and _make_folder(name, folder)
+                folder = stack.enter_context(opened_folder(name, folder))
+                if made:
+                    os.fchmod(folder, 0o755)
+                    os.fchown(folder, *self.owner or (-1, -1))
+            yield folder, last
+
+
+def _make_folder(name: str, parent: int) -> bool:
+    try:
+        os.mkdir(name, 0o700, dir_fd=parent)
+    except FileExistsError:
+        return False
+    return True
+
+
+def _give(file: int, uid: int, gid: int) -> None:
+    try:
+        os.fchown(file, uid, gid)
+    except (PermissionError, OverflowError):
+        raise TemplateError("this agent cannot give a file that uid and gid") from None
+
+
+@contextmanager
+def _explained(verb: str, path: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, TemplateError) as error:
+        reason = str(error)
+        if isinstance(error, OSError):
+            linked = error.errno in (errno.ELOOP, errno.ENOTDIR)
+            reason = "a link or a file is in the way" if linked else str(error.strerror)
+        raise TemplateError(f"cannot {verb} {quoted(path)}: {reason}") from None
