@@ -17,14 +17,16 @@ FIELDS = (
     "Job JobHCL Variables Canonicalize Submission EnforceIndex JobModifyIndex Diff Target Count "
     "Message Meta EvalOptions JobVersion EnforcePriorVersion All Groups Pause Prefix Context "
     "DrainSpec MarkEligible Eligibility Name Description SchedulerConfiguration NodeIdentityTTL "
-    "SchedulerAlgorithm PreemptionConfig Volume HealthyAllocationIDs UnhealthyAllocationIDs"
+    "SchedulerAlgorithm PreemptionConfig Volume HealthyAllocationIDs UnhealthyAllocationIDs "
+    "Items Payload Priority Stable"
 )
 PARAMETERS = (
     "index wait prefix per_page next_token reverse filter namespace region version diffs "
     "diff_version all purge resources task type origin offset plain node_id related meta node_pool "
-    "job_id task_group volume_name format"
+    "job_id task_group volume_name format choose cas"
 )
-READS_NO_BODY = re.compile("/stop|/fail|/purge|/system/|/node/{id}/evaluate")
+EVENT_STREAM = "/v1/event/stream"  # It never ends.
+READS_NO_BODY = re.compile("/stop|/fail|/force|/payload|/purge|/system/|/node/{id}/evaluate")
 VALUES = [None, True, -1, 2**64, 1e308, "", "\0", [[]], {"a": {"b": 2**70}}]
 
 
@@ -46,6 +48,10 @@ def filled(one_node):
         return path.format(job="web", call_id="x", path="v", name="s", id=row)
 
     return {path: fill(path) for _, path in ROUTES}
+
+
+def is_short_read(method, path):
+    return method == "GET" and path != EVENT_STREAM
 
 
 def is_no_fault(answer):
@@ -73,7 +79,7 @@ def test_a_bearer_token_will_do(one_node):
 
 def test_every_read_carries_nomads_headers(one_node, filled):
     for method, path in ROUTES:
-        answer = ask(one_node, "GET", filled[path]) if method == "GET" else None
+        answer = ask(one_node, "GET", filled[path]) if is_short_read(method, path) else None
         if answer and answer.status == 200:
             assert answer.index >= 1, path
             assert answer.headers["X-Nomad-KnownLeader"] == "true"
@@ -99,7 +105,7 @@ def test_a_body_over_the_limit_gets_413(one_node):
     assert ask(one_node, "PUT", "/v1/jobs", b" " * (MAX_BODY_BYTES + 1)).status == 413
 
 
-@pytest.mark.parametrize("query", ["index=x", "wait=5", "per_page=-1", "reverse=2", "filter=a"])
+@pytest.mark.parametrize("query", ["index=x", "wait=5", "per_page=-1", "reverse=2"])
 def test_a_wrong_parameter_is_refused_by_name(one_node, query):
     answer = ask(one_node, "GET", f"/v1/jobs?{query}")
     assert answer.status == 400
@@ -107,7 +113,7 @@ def test_a_wrong_parameter_is_refused_by_name(one_node, query):
 
 
 def test_no_parameter_or_id_is_a_fault(one_node, filled):
-    for method, path in ROUTES:
+    for method, path in (each for each in ROUTES if each[1] != EVENT_STREAM):
         for value in ("-1", "9" * 30, "%ff%00", "a/b"):
             odd = re.sub(r"{\w+}", value, path)
             assert is_no_fault(ask(one_node, method, odd, {})), odd

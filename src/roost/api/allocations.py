@@ -42,4 +42,6 @@ async def reply_allocations(
     rows = list(found)
     views = AllocationViews(state_of(request), rows)
     resources, tasks = flag(request, "resources"), flag(request, "task_states", True)
-    return await reply_list(request, rows, lambda each: views.stub(each, resources, tasks), index)
+    return await reply_list(
+        request, rows, lambda each: views.stub(each, resources, tasks), index, whole=views.whole
+    )

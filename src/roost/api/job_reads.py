@@ -134,6 +134,7 @@ async def reply_jobs(
         index,
         id_of=lambda pair: pair[1].spec.id,
         order=lambda pair: pair[0].job,
+        whole=lambda pair: view(*pair) | views.registered_job_view(*pair),
     )
 
 

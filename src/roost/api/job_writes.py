@@ -1,5 +1,6 @@
 """Registering, planning, scaling, reverting and stopping jobs."""
 
+import time
 from typing import Annotated, Any
 
 import msgspec
@@ -11,9 +12,12 @@ from roost.api.requests import JOB_PATH, Body, flag, job_of, read_body
 from roost.api.services import execute, server_of, state_of
 from roost.api.views.allocations import AllocationViews
 from roost.api.views.evaluations import annotations_view, shortfalls_view, updates_view
+from roost.api.views.times import timestamp
+from roost.core.children import next_run_ns
 from roost.formats.nomad import diff_jobs
 from roost.model.commands import (
     EvaluateJob,
+    MarkStable,
     Refused,
     RegisterJob,
     RevertJob,
@@ -71,6 +75,11 @@ class _Revert(Body):
     enforce_prior_version: _Int64 | None = None
 
 
+class _Stability(Body):
+    job_version: _Int64 = 0
+    stable: bool = False
+
+
 @routes.put("/v1/jobs")
 @routes.put(JOB_PATH)
 async def register(request: web.Request) -> web.Response:
@@ -102,7 +111,7 @@ async def plan(request: web.Request) -> web.Response:
         "Annotations": annotations_view(evaluation, victims),
         "FailedTGAllocs": shortfalls_view(evaluation),
         "CreatedEvals": None,
-        "NextPeriodicLaunch": None,
+        "NextPeriodicLaunch": _next_launch(job),
         "Warnings": "\n".join(warnings),
     }
     return reply(request, answer, state_of(request).index)
@@ -147,6 +156,17 @@ async def revert(request: web.Request) -> web.Response:
     body = await read_body(request, _Revert)
     command = RevertJob(job_of(request), body.job_version, body.enforce_prior_version)
     return acknowledge(request, await execute(request, command), Warnings="")
+
+
+@routes.put(JOB_PATH + "/stable")
+async def mark_stable(request: web.Request) -> web.Response:
+    body = await read_body(request, _Stability)
+    command = MarkStable(job_of(request), body.job_version, body.stable)
+    return acknowledge(request, await execute(request, command))
+
+
+def _next_launch(job: Job) -> str | None:
+    return timestamp(next_run_ns(job.schedule, time.time_ns()) or 0) if job.schedule else None
 
 
 def _accept(request: web.Request, body: WithJob) -> tuple[Job, list[str]]:

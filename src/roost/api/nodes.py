@@ -43,4 +43,5 @@ async def reply_nodes(
 ) -> web.StreamResponse:
     resources, os = flag(request, "resources"), flag(request, "os")
     view = partial(node_stub, state_of(request), resources=resources, os=os)
-    return await reply_list(request, found, view, index)
+    whole = partial(node_view, state_of(request))
+    return await reply_list(request, found, view, index, whole=whole)

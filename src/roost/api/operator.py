@@ -1,14 +1,12 @@
-"""The scheduler's settings, its housekeeping and its metrics."""
-
-from datetime import UTC, datetime
+"""The scheduler's settings and its housekeeping."""
 
 from aiohttp import web
 from msgspec import field
 
 from roost.api.replies import reply, watch
 from roost.api.requests import Body, number, read_body
-from roost.api.services import execute, server_of, state_of
-from roost.api.views.cluster import PREEMPTION_KEYS, counter_view, scheduler_view
+from roost.api.services import execute, state_of
+from roost.api.views.cluster import PREEMPTION_KEYS, scheduler_view
 from roost.model.cluster import Algorithm, SchedulerSettings
 from roost.model.commands import CollectGarbage, ConfigureScheduler, Conflict, Refused
 from roost.model.problem import did_you_mean, quoted
@@ -55,21 +53,6 @@ async def collect_garbage(request: web.Request) -> web.Response:
 async def reconcile_summaries(request: web.Request) -> web.Response:
     """A summary is counted from allocations whenever it is read, so none can be out of step."""
     return reply(request, None, state_of(request).index)
-
-
-@routes.get("/v1/metrics")
-async def read_metrics(request: web.Request) -> web.Response:
-    if wanted := request.query.get("format"):
-        raise Refused(f"the parameter format is {quoted(wanted)}, which is not supported yet")
-    missed = server_of(request).leader.core.missed_wakeups
-    answer = {
-        "Timestamp": f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} +0000 UTC",
-        "Counters": [counter_view("roost.scheduler.missed_wakeups", missed)],
-        "Gauges": [],
-        "Points": [],
-        "Samples": [],
-    }
-    return reply(request, answer, state_of(request).index)
 
 
 def algorithm_of(name: str | None) -> Algorithm | None:

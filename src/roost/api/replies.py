@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 DEFAULT_WAIT_NS = 5 * MINUTE
 LONGEST_WAIT_NS = 10 * MINUTE
-WATCHED_INDEX = "watched_index"
+WATCHED_INDEX = web.RequestKey("watched_index", int)
 """Kept on the request, so that whoever is told "not found" can wait for the thing to come."""
 
 _ROWS_PER_SLICE = 500

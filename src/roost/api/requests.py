@@ -34,11 +34,15 @@ class Body(msgspec.Struct, rename=_wire_name):
 BodyT = TypeVar("BodyT", bound=Body)
 
 
-async def read_body(request: web.Request, kind: type[BodyT], optional: bool = False) -> BodyT:
+async def read_bytes(request: web.Request) -> bytes:
     try:
-        data = await request.read()
+        return await request.read()
     except web.RequestPayloadError:
         raise Refused("the request's body is cut short or wrongly encoded") from None
+
+
+async def read_body(request: web.Request, kind: type[BodyT], optional: bool = False) -> BodyT:
+    data = await read_bytes(request)
     try:
         document = msgspec.json.decode(data) if data or not optional else {}
     except (msgspec.DecodeError, UnicodeError) as error:

@@ -33,6 +33,8 @@ async def search(request: web.Request) -> web.Response:
         "deployment": (d.id for d in state.deployments if in_namespace(request, d.job)),
         "nodes": (node.id for node in state.nodes),
         "node_pools": (pool.spec.name for pool in state.pools),
+        "namespaces": (each.spec.name for each in state.namespaces),
+        "vars": (each.path for each in state.variables if in_namespace(request, each.key)),
         "host_volumes": (volume.id for volume in state.volumes if is_listed(request, volume)),
         "volumes": (),  # Those of CSI, which `nomad volume` looks for as well.
     }

@@ -74,12 +74,13 @@ def warnings_for(asked: AskedVolume) -> list[str]:
 
 
 def _command(asked: AskedVolume, namespace: str) -> PutVolume:
-    namespace = asked.namespace or namespace
-    if namespace != "default":
-        raise Refused(f"namespace {quoted(namespace)} is not supported yet: there is only default")
     modes = map(_access_mode, asked.requested_capabilities or [_Capability()])
     return PutVolume(
-        spec=VolumeSpec(name=asked.name or "", access_modes=tuple(dict.fromkeys(modes))),
+        spec=VolumeSpec(
+            name=asked.name or "",
+            namespace=asked.namespace or namespace,
+            access_modes=tuple(dict.fromkeys(modes)),
+        ),
         id=asked.id or "",
         node_id=asked.node_id or "",
         node_pool=asked.node_pool or "",

@@ -39,7 +39,7 @@ class Keyring:
 
     def unseal(self, cluster: Cluster, variable: Variable) -> bytes:
         key = next((each for each in cluster.keyring if each.id == variable.key_id), None)
-        plain = key and _decrypt(self.unwrap(key), variable.sealed, variable.key)
+        plain = _decrypt(self.unwrap(key), variable.sealed, variable.key) if key else None
         if plain is None:
             raise Unavailable(f"the variable {quoted(variable.path)} is damaged; write it again")
         return plain
@@ -63,7 +63,7 @@ class Keyring:
 
 
 def given_keyring(config: ServerConfig) -> Keyring | None:
-    return config.key_file and Keyring(config.key_file, _read_key_file(config.key_file))
+    return Keyring(config.key_file, _read_key_file(config.key_file)) if config.key_file else None
 
 
 def derived_keyring(data_dir: Path, cluster: Cluster, token: str | None) -> Keyring:

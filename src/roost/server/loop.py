@@ -26,6 +26,7 @@ from roost.model.commands import (
 )
 from roost.model.reasons import Explanation
 from roost.model.record import SECOND
+from roost.server.feed import Feed
 from roost.server.leader import Leader
 from roost.server.watches import Watches
 from roost.state.committed import Committed
@@ -44,6 +45,7 @@ class Server:
     ) -> None:
         self.state = state
         self.watches = Watches(state)
+        self.feed = Feed(state)
         self._history = history
         self._founding = founding
         self._heartbeat_timeout_ns = heartbeat_timeout_ns
@@ -145,7 +147,9 @@ class Server:
             _log.error("scheduling the job %r failed", job, exc_info=error)
         if step.batch:
             await self._history.commit(step.batch)
-        self.watches.publish(leader.confirm(step))
+        changes = leader.confirm(step)
+        self.watches.publish(changes)
+        self.feed.publish(changes)
 
     async def _keep_time(self, leader: Leader) -> None:
         while True:
@@ -167,6 +171,7 @@ class Server:
             try:
                 self.state = await self._history.restore()
                 self.watches.restart(self.state)
+                self.feed.restart(self.state)
                 await self.take_office()
             except JournalError as error:
                 self._outage = str(error)

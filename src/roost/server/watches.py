@@ -61,6 +61,8 @@ class Watches:
         state = self._state
         rows = [(table.name, row) for table, _, old, new in changes if (row := new or old)]
         jobs = {(name, row.job) for name, row in rows if name in _OF_JOBS}
+        # A summary counts the job's children.
+        jobs.update((name, row.parent) for name, row in rows if name == "jobs" and row.parent)
         nodes = {row.node_id for name, row in rows if name == "allocations"}
         topics = [Topic(name) for name in {name for name, _ in rows}]
         topics += [Topic(name, "job", job) for name, job in jobs]

@@ -1,6 +1,6 @@
 """Allocations, whole and as the stubs of a list."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from roost.api.views import Json
 from roost.api.views.jobs import job_view
@@ -11,7 +11,7 @@ from roost.model.job import Group
 from roost.model.messages import CheckResult
 from roost.model.network import INGRESS, address_text
 from roost.model.record import SECOND
-from roost.model.registration import slot_name
+from roost.model.registration import JobVersion, slot_name
 from roost.state.committed import Committed
 
 _DESCRIPTIONS = {
@@ -27,9 +27,15 @@ _DESCRIPTIONS = {
 class AllocationViews:
     """Looks up the job versions at once, since one may be collected while a list is being sent."""
 
-    def __init__(self, state: Committed, allocations: Iterable[Allocation]) -> None:
+    def __init__(
+        self,
+        state: Committed,
+        allocations: Iterable[Allocation],
+        versions: Mapping[int, JobVersion] | None = None,
+    ) -> None:
         self._state = state
-        self._versions = {i: state.versions[i] for i in {each.job_index for each in allocations}}
+        needed = {each.job_index for each in allocations}
+        self._versions = versions or {index: state.versions[index] for index in needed}
         self._jobs: dict[int, Json] = {}
 
     def stub(self, allocation: Allocation, resources: bool = False, tasks: bool = True) -> Json:
@@ -68,6 +74,9 @@ class AllocationViews:
         version = self._versions[allocation.job_index]
         if allocation.job_index not in self._jobs:
             self._jobs[allocation.job_index] = job_view(self._state, version)
+        return self.without_job(allocation) | {"Job": self._jobs[allocation.job_index]}
+
+    def without_job(self, allocation: Allocation) -> Json:
         size = allocation.resources
         task_resources = {
             task.name: {
@@ -80,7 +89,6 @@ class AllocationViews:
             for task in self._group(allocation).tasks
         }
         return self.stub(allocation, resources=True) | {
-            "Job": self._jobs[allocation.job_index],
             "DeploymentID": allocation.deployment_id,
             "PreviousAllocation": allocation.previous_id,
             "AllocModifyIndex": allocation.modify_index,

@@ -1,4 +1,4 @@
-"""The scheduler's settings, node pools and metrics."""
+"""The scheduler's settings, node pools and namespaces."""
 
 from roost.api.views import Json
 from roost.model.cluster import Cluster, Namespace, Pool
@@ -35,10 +35,6 @@ def pool_view(pool: Pool) -> Json:
         "CreateIndex": pool.create_index,
         "ModifyIndex": pool.modify_index,
     }
-
-
-def counter_view(name: str, count: int) -> Json:
-    return {"Name": name, "Labels": {}, "Count": count, "Sum": count}
 
 
 def namespace_view(namespace: Namespace) -> Json:

@@ -1,5 +1,7 @@
 """Jobs, their summaries and their scale."""
 
+from collections import Counter
+
 import msgspec
 
 from roost.api.views import Json
@@ -20,9 +22,17 @@ _SUMMARY_STATUSES = {
 def job_view(state: Committed, version: JobVersion) -> Json:
     registration = state.jobs.get(version.job)
     purged = registration is None or version.create_index < registration.create_index
+    return registered_job_view(None if purged else registration, version)
+
+
+def registered_job_view(registration: Registration | None, version: JobVersion) -> Json:
     view: Json = msgspec.to_builtins(version.spec)
-    view |= {"Version": version.number, "Stable": version.stable}
-    return view | _standing(None if purged else registration, version)
+    view |= {
+        "Version": version.number,
+        "Stable": version.stable,
+        "Payload": version.spec.payload or None,
+    }
+    return view | _standing(registration, version)
 
 
 def job_stub(
@@ -39,7 +49,7 @@ def job_stub(
         "Datacenters": spec.datacenters,
         "NodePool": spec.node_pool,
         "Periodic": spec.periodic is not None,
-        "ParameterizedJob": spec.parameterized is not None,
+        "ParameterizedJob": spec.awaits_dispatch,
         "Multiregion": None,
         "Stop": spec.stop,
         "JobSummary": summary_view(state, registration, version),
@@ -59,11 +69,12 @@ def summary_view(state: Committed, registration: Registration, version: JobVersi
         for name, shortfall in (evaluation.shortfalls or {}).items():
             if name in groups:
                 groups[name]["Queued"] = shortfall.queued
+    children = Counter[str](each.status for each in state.children[job])
     return {
         "JobID": version.spec.id,
         "Namespace": version.spec.namespace,
         "Summary": groups,
-        "Children": {"Pending": 0, "Running": 0, "Dead": 0},
+        "Children": {name: children[name.lower()] for name in ("Pending", "Running", "Dead")},
         "CreateIndex": registration.create_index,
         "ModifyIndex": registration.modify_index,
     }

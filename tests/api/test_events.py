@@ -1,0 +1,37 @@
+import json
+from contextlib import closing
+
+from tests.api.calls import document, refusal, send
+
+
+def events_until(cluster, query, last_key):
+    seen = []
+    with closing(send(cluster, "GET", f"/v1/event/stream?{query}")) as connection:
+        for line in connection.getresponse():
+            seen += json.loads(line).get("Events", [])
+            if seen and seen[-1]["Key"] == last_key:
+                return seen
+    raise AssertionError(f"the stream ended after {seen}")
+
+
+def test_a_stream_resumes_at_an_index_within_its_namespace(one_node):
+    one_node.put("/v1/namespace/other", {})
+    one_node.put("/v1/jobs", document("early", 0))
+    index = one_node.put("/v1/jobs", document("missed", 0))["JobModifyIndex"]
+    one_node.put("/v1/jobs?namespace=other", document("foreign", 0))
+    one_node.put("/v1/jobs", document("last", 0))
+    for space, keys in [("default", ["missed", "last"]), ("*", ["missed", "foreign", "last"])]:
+        seen = events_until(one_node, f"topic=Job&index={index}&namespace={space}", "last")
+        assert [each["Key"] for each in seen if each["Type"] == "JobRegistered"] == keys
+
+
+def test_a_large_commit_arrives_whole_under_its_jobs_key(one_node):
+    one_node.put("/v1/jobs", document("wide", 120))
+    one_node.delete("/v1/job/wide?purge=true")
+    one_node.put("/v1/node/pools", {"Name": "end"})
+    seen = events_until(one_node, "topic=Allocation:wide&topic=NodePool:end", "end")
+    assert len({each["Key"] for each in seen if each["Topic"] == "Allocation"}) == 120
+
+
+def test_an_unknown_topic_is_refused_by_name(one_node):
+    assert 'no topic "Jobs"' in refusal(one_node, "GET", "/v1/event/stream?topic=Jobs")
