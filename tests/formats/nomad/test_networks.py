@@ -104,7 +104,6 @@ def test_what_cannot_work_is_refused_once_and_by_name(document, message):
     ("document", "message"),
     [
         (modes("host", Hostname="h"), "tasks see the node's name"),
-        (serving("bridge"), "has no effect without a check or an overlay"),
         (in_task(Driver="exec", Resources={"MemoryMaxMB": 900}), "exec's limit is memory"),
         (mounting(SELinuxLabel="z"), "the volume is not relabelled"),
     ],

@@ -13,12 +13,12 @@ from tests.formats.nomad.documents import group, in_group, in_task, job, task, w
 
 
 def test_all_problems_come_at_once_each_with_its_path():
-    document = in_group(Count=-1, Tasks=[task(Driver=5, Leader=True)]) | {"Priority": 500}
+    document = in_group(Count=-1, Tasks=[task(Driver=5, Vault={})]) | {"Priority": 500}
     assert {error.path for error in review_job(document).errors} == {
         ("Priority",),
         ("TaskGroups", 0, "Count"),
         ("TaskGroups", 0, "Tasks", 0, "Driver"),
-        ("TaskGroups", 0, "Tasks", 0, "Leader"),
+        ("TaskGroups", 0, "Tasks", 0, "Vault"),
     }
 
 

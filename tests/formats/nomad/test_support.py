@@ -28,6 +28,18 @@ def with_check(service=(), **fields):
     )
 
 
+def periodic(**fields):
+    return job(Type="batch", Periodic=fields)
+
+
+def with_template(data, **fields):
+    return in_task(Templates=[{"EmbeddedTmpl": data, "DestPath": "local/a"} | fields])
+
+
+def with_artifact(source, **options):
+    return in_task(Artifacts=[{"GetterSource": source, "GetterOptions": options}])
+
+
 def reached(block, passes):
     """The blocks within `block`, by name, going only through the rows that `passes`."""
     found = {}
@@ -54,11 +66,19 @@ def test_every_row_names_a_setting():
         (with_volume(AttachmentMode="block-device"), 'attachment_mode "block-device" is not'),
         (with_volume(Tasks=[task(VolumeMounts=[{"Volume": "v"}])]), "in ROOST_VOLUME_<name>"),
         (with_check(Type="grpc"), 'type "grpc" is not supported yet'),
-        (with_check(Type="script", Command="x", TaskName="t"), 'type "script" is not supported'),
-        (job(Namespace="prod"), 'namespace "prod" is not supported yet'),
+        (with_volume(Type="csi", **CSI), "use a host volume"),
+        (in_task(Vault={}), "read them in a template with nomadVar"),
+        (in_group(Services=[{"Connect": {"Native": True}}]), "to an overlay network"),
+        (job(Namespace="a/b"), 'namespace is "a/b"'),
+        (periodic(Specs=["@daily", "61 * * * *"]), 'crons[1] "61 * * * *" is wrong'),
+        (periodic(Specs=["@daily"], TimeZone="../Mars"), '"../Mars" is not a time zone'),
+        (with_template("a\n{{ if }}"), "template 1: data is wrong at its line 2"),
+        (with_template('\n\n[[ secret "a" ]]', LeftDelim="[[", RightDelim="]]"), "its line 3"),
+        (with_artifact("s3::https://user:hush@b/k"), 'source starts with "s3::"; Roost'),
+        (with_artifact("b.s3.amazonaws.com/k"), "Roost fetches over HTTP(S) and git"),
+        (with_artifact("https://b/k", aws_access_key_id="x"), "aws_access_key_id is for S3"),
         (in_group(Networks=[{"Mode": "none"}]), 'network 1: mode "none" is not supported yet'),
         (in_task(Vault={}), 'task "t": vault is not supported yet'),
-        (in_task(Artifacts=[{"GetterSource": "x"}]), "artifact 1 is not supported yet"),
         (in_task(Config={"command": "x", "denied_envvars": ["A"]}), "config.denied_envvars is not"),
         (in_group(Services=[{"Connect": {"Native": True}}]), "connect is not supported yet"),
     ],
@@ -72,9 +92,8 @@ def test_a_job_that_would_run_wrongly_is_refused(document, message):
     ("document", "message"),
     [
         (in_task(Driver="docker"), "no Roost node offers it, so the task will wait"),
-        (in_group(Services=[{"Name": "web"}]), 'service "web" has no effect without a check'),
-        (with_check({"Tags": ["a"]}), "tags is not supported yet"),
-        (with_check({"AddressMode": "alloc"}), "checks go to their usual address"),
+        (with_check({"TaggedAddresses": {"a": "b"}}), "the catalogue does not keep it"),
+        (with_check({"AddressMode": "alloc"}), "the usual address is used"),
         (job(Update={"Stagger": 5}), "update: stagger is not supported yet"),
         (job(Update={"MaxParallel": 0, "Canary": 1}), "canary has no effect"),
         (job(Update={"MaxParallel": 0, "AutoRevert": True}), "auto_revert has no effect"),
@@ -97,7 +116,13 @@ def test_a_job_that_runs_properly_without_a_setting_is_warned(document, message)
     "document",
     [
         job(Type="system", NodePool="edge", Update={"Canary": 100}),
-        job(Type="sysbatch"),
+        job(Type="sysbatch", Namespace="prod", ParameterizedJob={"Payload": "required"}),
+        periodic(Specs=["30 2 * * *"], TimeZone="Europe/Paris", ProhibitOverlap=True),
+        with_template('{{ key "a" }}', Envvars=True),
+        with_template("{{ left alone", LeftDelim="[[", RightDelim="]]"),
+        with_artifact("https://s3.amazonaws.com/b/k.tgz", checksum="sha256:00"),
+        with_check({"Tags": ["a"], "Meta": {"a": "b"}}, Type="script", Command="x", TaskName="t"),
+        in_task(Leader=True, Lifecycle={"Hook": "poststart"}),
         with_check(Protocol="https", CheckRestart={"Limit": 3}),
         job(Migrate={"MaxParallel": 2}, Update={"HealthCheck": "manual"}),
         in_group(Disconnect={"LostAfter": 5, "Replace": False, "Reconcile": "keep_original"}),

@@ -100,7 +100,7 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     job.Task: {
         **_honoured("name user config env meta resources restart logs constraints affinities"),
         **_honoured("kill_signal kill_timeout_ns shutdown_delay_ns services"),
-        **_honoured("templates artifacts dispatch_payload lifecycle leader"),
+        **_honoured("templates artifacts dispatch_payload lifecycle leader actions"),
         "driver": _warning(
             "no Roost node offers it, so the task will wait", unless=("raw_exec", "exec")
         ),
@@ -113,7 +113,6 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
         "vault": _error(f"Roost does not talk to Vault; {_USE_VARIABLES}"),
         "consul": _NO_CONSUL,
         "secrets": _error(f"the task would start without the secret; {_USE_VARIABLES}"),
-        "actions": _warning("it cannot be run"),
         "schedule": _error("the task would run at all hours"),
         "scaling_policies": _NO_AUTOSCALER,
         "kind": _NO_CONSUL,
@@ -129,6 +128,7 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     job.Artifact: _honoured("source destination mode options headers insecure chown"),
     job.DispatchPayload: _honoured("file"),
     job.Lifecycle: _honoured("hook sidecar"),
+    job.Action: _honoured("name command args"),
     job.Resources: {
         **_honoured("cpu memory_mb networks"),
         "cores": _error("no processor would be set aside for the task; use cpu"),

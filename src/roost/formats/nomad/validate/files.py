@@ -1,9 +1,15 @@
 """Rules for what is put into a task's folder."""
 
+import re
+
 from roost.formats.nomad.site import Site
 from roost.formats.nomad.validate.text import check_argument, check_destination, check_signal
 from roost.model.job import Artifact, DispatchPayload, Template, VolumeMount
-from roost.model.problem import did_you_mean
+from roost.model.problem import did_you_mean, quoted
+
+_OTHER_SOURCES = re.compile(
+    r"(s3|gcs|hg|file)::|(s3|gs|file)://|[\w.-]+\.amazonaws\.com/|www\.googleapis\.com/"
+)
 
 
 def check_template(template: Template, site: Site) -> None:
@@ -26,10 +32,25 @@ def check_template(template: Template, site: Site) -> None:
     wait = template.wait
     if wait and wait.min_ns is not None and wait.max_ns is not None and wait.min_ns > wait.max_ns:
         site.error("wait", "has a min that is longer than its max")
+    if template.data:
+        _check_text(template, site)
 
 
-def check_artifact(_: Artifact, site: Site) -> None:
+def _check_text(template: Template, site: Site) -> None:
+    from roost.formats import templates  # Only a job that has one pays for the import.
+
+    delimiters = template.left_delimiter or "{{", template.right_delimiter or "}}"
+    for line, cause in templates.check_template(template.data, *delimiters):
+        site.error("data", f"is wrong at its line {line}: {cause}")
+
+
+def check_artifact(artifact: Artifact, site: Site) -> None:
     site.required("source")
+    if found := _OTHER_SOURCES.match(artifact.source):  # The rest of it may hold a password.
+        site.error("source", f"starts with {quoted(found[0])}; Roost fetches over HTTP(S) and git")
+    for name in artifact.options:
+        if name.startswith("aws_"):
+            site.error("options", "is for S3, which is not supported; use a presigned URL", name)
     site.one_of("mode", "any", "file", "dir")
     check_destination(site, "destination")
 
