@@ -80,3 +80,13 @@ def test_ledger_finds_its_file_again_after_a_stop(terminal, tmp_path):
         terminal("job", "run", EXAMPLES / "ledger.nomad.hcl")
         assert terminal("alloc", "logs", "--job", "ledger").out == "start number 2\n"
     assert len((tmp_path / "books" / "starts").read_text().split()) == 2
+
+
+def test_report_is_addressed_from_a_variable_when_it_is_forced(terminal):
+    with running(terminal, "report.nomad.hcl") as printed:
+        assert re.search(r"next run is at \S+ 0(2:30|3:00):00 CES?T", printed)
+        terminal("var", "put", "nomad/jobs/report", "to=ops@example.com")
+        run = terminal.json("job", "periodic", "force", "report")["JobID"]
+        message = terminal("alloc", "logs", "--job", run).out
+        assert message == "To: ops@example.com\nAll is well in dc1.\n"
+        assert re.search(rf"{run} +complete", terminal("job", "status", "report").out)

@@ -13,7 +13,7 @@ from http import HTTPStatus
 from typing import Any
 from urllib.parse import SplitResult, quote, unquote, urlencode, urlsplit
 
-from roost.cli.cluster import Cluster, find_cluster, is_loopback
+from roost.cli.cluster import Cluster, chosen_namespace, find_cluster, is_loopback
 from roost.cli.command import Failure
 from roost.cli.output import printable
 
@@ -30,13 +30,22 @@ class NotFound(Failure):
     """The server has no such thing."""
 
 
+class Conflict(Failure):
+    """What was to be changed is not at the index that the request named."""
+
+
 def route(*segments: str) -> str:
     """The path under /v1 with these segments, which may hold any text."""
     return "/v1/" + "/".join(quote(part, safe="", errors="replace") for part in segments)
 
 
 class Client:
-    def __init__(self, cluster: Cluster | None = None, timeout_s: float = 120) -> None:
+    """Its requests are about one namespace: `namespace`, else the one that the user chose."""
+
+    def __init__(
+        self, cluster: Cluster | None = None, timeout_s: float = 120, namespace: str = ""
+    ) -> None:
+        self.namespace = namespace or chosen_namespace()
         self._cluster = cluster or find_cluster()
         self._timeout_s = timeout_s
 
@@ -88,6 +97,8 @@ class Client:
         timeout_s: float | None,
     ) -> Iterator[http.client.HTTPResponse]:
         address = self._cluster.address
+        if self.namespace != "default":
+            query = {"namespace": self.namespace} | query
         target = f"{path}?{urlencode(query, errors='replace')}" if query else path
         headers = {"X-Nomad-Token": self._cluster.token, "Content-Type": "application/json"}
         try:
@@ -102,7 +113,7 @@ class Client:
                 connection.sock.settimeout(timeout_s)
                 connection.request(method, urlsplit(address).path + target, body, headers)
                 answer = connection.getresponse()
-                if answer.status != HTTPStatus.OK:
+                if answer.status not in (HTTPStatus.OK, HTTPStatus.NO_CONTENT):
                     raise self._refusal(answer)
                 yield answer
             except (OSError, http.client.HTTPException) as error:
@@ -119,6 +130,8 @@ class Client:
         message = "\n".join(printable(line.expandtabs(2)) for line in text.splitlines())
         if answer.status in (HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.TOO_MANY_REQUESTS):
             return Unreachable(message)
+        if answer.status == HTTPStatus.CONFLICT:
+            return Conflict(message)
         return NotFound(message) if answer.status == HTTPStatus.NOT_FOUND else Failure(message)
 
 

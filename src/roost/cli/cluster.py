@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+import click
+
 from roost.cli.command import Failure
 from roost.model.problem import quoted
 
@@ -24,6 +26,21 @@ DEFAULT_ADDRESS = "http://127.0.0.1:4646"
 class Cluster(NamedTuple):
     address: str
     token: str
+
+
+def chosen_namespace() -> str:
+    """From the running command's --namespace, else from the environment."""
+    return (
+        namespace_flag()
+        or os.environ.get("ROOST_NAMESPACE")
+        or os.environ.get("NOMAD_NAMESPACE")
+        or "default"
+    )
+
+
+def namespace_flag() -> str | None:
+    context = click.get_current_context(silent=True)
+    return context.meta.get("namespace") if context else None
 
 
 def find_cluster(address: str | None = None) -> Cluster:

@@ -41,6 +41,16 @@ def runs_per_node(job: Json) -> bool:
     return job["Type"] in ("system", "sysbatch")
 
 
+def namespace_words(namespace: str) -> list[str]:
+    """What a suggested command needs in order to reach `namespace`."""
+    return [] if namespace == "default" else ["-n", namespace]
+
+
+def namespace_column(chosen: str, listed: Json) -> Json:
+    """The start of a table's row: a namespace is shown only in a list of all of them."""
+    return {"Namespace": listed["Namespace"]} if chosen == "*" else {}
+
+
 def allocation_rows(allocations: Iterable[Json]) -> list[dict[str, object]]:
     """Table rows: the active allocations first, then the newest."""
     ordered = sorted(
@@ -84,12 +94,17 @@ def event_text(event: Json) -> str:
     return f"{event['Type']}: {message}" if message else str(event["Type"])
 
 
+def endpoint(host: str, port: int) -> str:
+    if not port:
+        return host
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
 def port_addresses(allocation: Json) -> dict[str, str]:
     """Each port's `host:port` by its label, or its URL where the label names a web protocol."""
     addresses = {}
     for port in _ports(allocation):
-        label, host = port["Label"], port["HostIP"]
-        address = f"[{host}]:{port['Value']}" if ":" in host else f"{host}:{port['Value']}"
+        label, address = port["Label"], endpoint(port["HostIP"], port["Value"])
         addresses[label] = f"{label}://{address}" if label in ("http", "https") else address
     return addresses
 
@@ -156,6 +171,11 @@ def awaited_action(deployment: Json) -> str | None:
     if all(group["AutoPromote"] for group in trying):
         return None
     return "promote" if all(g["HealthyAllocs"] >= g["DesiredCanaries"] for g in trying) else None
+
+
+def deployment_command(action: str, deployment: Json) -> str:
+    namespace = namespace_words(deployment.get("Namespace", "default"))
+    return " ".join(["roost deployment", action, *namespace, short(deployment["ID"])])
 
 
 def deployment_rows(deployment: Json) -> list[dict[str, object]]:

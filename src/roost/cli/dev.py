@@ -24,6 +24,7 @@ from roost.model.node import ConfiguredVolume
 )
 @flags.cluster_range
 @flags.host_volumes
+@flags.dns
 def command(
     file: str | None,
     variables: tuple[tuple[str, str], ...],
@@ -32,6 +33,7 @@ def command(
     data_dir: Path | None,
     cluster_range: str | None,
     host_volumes: dict[str, ConfiguredVolume],
+    dns: tuple[str, int] | None,
 ) -> None:
     """Start a server and a node in one process, and run the job in FILE on them.
 
@@ -56,4 +58,4 @@ def command(
         if data_dir is None:
             temporary = tempfile.TemporaryDirectory(prefix="roost-", ignore_cleanup_errors=True)
             data_dir = Path(stack.enter_context(temporary))
-        run_dev_cluster(bind, data_dir.absolute(), cluster_range, host_volumes, job)
+        run_dev_cluster(bind, data_dir.absolute(), cluster_range, host_volumes, dns, job)

@@ -33,6 +33,7 @@ def run_dev_cluster(
     data_dir: Path,
     cluster_range: str | None,
     host_volumes: dict[str, ConfiguredVolume],
+    dns: tuple[str, int] | None,
     job: ReviewedJob | None,
 ) -> None:
     host, port = bind
@@ -45,7 +46,7 @@ def run_dev_cluster(
     )
     under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
     run_daemon(
-        lambda stop: _serve(config, data_dir / "node", host_volumes, job, stop),
+        lambda stop: _serve(config, data_dir / "node", host_volumes, dns, job, stop),
         log_level=logging.WARNING,
         stop_signals=STOP_SIGNALS if under_nohup else (*STOP_SIGNALS, signal.SIGHUP),
     )
@@ -55,6 +56,7 @@ async def _serve(
     config: ServerConfig,
     node_dir: Path,
     host_volumes: dict[str, ConfiguredVolume],
+    dns: tuple[str, int] | None,
     job: ReviewedJob | None,
     stop: asyncio.Event,
 ) -> None:
@@ -74,6 +76,7 @@ async def _serve(
             enable_raw_exec=True,
             advertise="127.0.0.1",
             host_volumes=host_volumes,
+            dns=dns,
             stop_tasks_on_exit=True,
         )
         await stack.enter_async_context(
@@ -135,11 +138,10 @@ def _greet(cluster: Cluster) -> None:
 
 async def _run_job(cluster: Cluster, job: ReviewedJob, stop: asyncio.Event) -> None:
     """As `job run` does it, in a thread. The cluster outlives a failure, to be looked at."""
-    from roost.cli.client import Client
     from roost.cli.job.run import run_job
 
     abandon = threading.Event()
-    run = asyncio.create_task(asyncio.to_thread(run_job, Client(cluster), job, abandon=abandon))
+    run = asyncio.create_task(asyncio.to_thread(run_job, cluster, job, abandon=abandon))
     await _unless_stopped(run, stop)
     abandon.set()
     await run

@@ -4,14 +4,15 @@ import shlex
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from roost.cli.describe import namespace_words
 from roost.cli.output import Json
 from roost.model.problem import quoted
 
 _MOST_NAMED = 8
 
 
-def why_command(job_id: str) -> str:
-    return shlex.join(["roost", "why", job_id])
+def why_command(job_id: str, namespace: str) -> str:
+    return shlex.join(["roost", "why", *namespace_words(namespace), job_id])
 
 
 def reason_lines(explanation: Json) -> Iterator[str]:

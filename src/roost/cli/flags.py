@@ -3,6 +3,8 @@
 A reader raises ValueError with a sentence, which click shows beside the flag's name.
 """
 
+import functools
+import ipaddress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -24,6 +26,11 @@ def host_and_port(text: str) -> tuple[str, int]:
     except ValueError:
         pass
     raise ValueError(f'{quoted(text)} is not a host and port such as "127.0.0.1:4646"')
+
+
+def ip_and_port(text: str) -> tuple[str, int]:
+    host, port = host_and_port(text)
+    return str(ipaddress.ip_address(host)), port
 
 
 def whole_number(text: str | int) -> int:
@@ -76,6 +83,21 @@ def _by_name(
     return volumes
 
 
+def _keep_namespace(context: click.Context, param: click.Parameter, name: str | None) -> None:
+    if name == "":
+        raise click.BadParameter("it is empty")
+    context.meta["namespace"] = name
+
+
+_namespace = functools.partial(
+    click.option,
+    metavar="NAME",
+    expose_value=False,  # Every `Client` of the command finds it in the context.
+    callback=_keep_namespace,
+    help="The namespace. Default: ROOST_NAMESPACE, else NOMAD_NAMESPACE, else default.",
+)
+namespace = _namespace("--namespace", "-n")
+namespace_without_n = _namespace("--namespace")
 host_volumes = click.option(
     "--host-volume",
     "host_volumes",
@@ -99,8 +121,21 @@ cluster_range = click.option(
     help="Unused addresses for nodes and services on overlay networks, fixed at the first start. "
     f"Default: {DEFAULT_CLUSTER_RANGE}.",
 )
+dns = click.option(
+    "--dns",
+    type=ip_and_port,
+    metavar="IP:PORT",
+    help="Answer NAME.service.consul on this address, such as 127.0.0.1:8600.",
+)
 server = click.option(
     "--server", metavar="URL", help="The server to join. Default: the one that other commands use."
+)
+notes = click.option(
+    "--meta",
+    type=name_and_value,
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="A note of your own. May be repeated.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 detach = click.option(

@@ -22,6 +22,8 @@ Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 
 
 def find_job(client: Client, typed: str) -> str:
+    if client.namespace == "*":
+        raise Failure('"*" is for lists; name the namespace that the job is in')
     names = [job["ID"] for job in client.get(route("jobs"), prefix=typed)]
     return pick("job", typed, names or [job["ID"] for job in client.get(route("jobs"))])
 
@@ -63,6 +65,14 @@ def find_pool(client: Client, typed: str) -> str:
 
 def find_network(client: Client, typed: str) -> str:
     return pick("network", typed, [each["Name"] for each in client.get(route("networks"))])
+
+
+def list_services(client: Client) -> list[Json]:
+    return [
+        service | {"Namespace": listed["Namespace"]}
+        for listed in client.get(route("services")) or ()
+        for service in listed["Services"]
+    ]
 
 
 def find_deployment(client: Client, typed: str) -> Json:
@@ -144,7 +154,8 @@ def _allocations_starting(client: Client, typed: str) -> list[Json]:
 def _completer(words: Callable[[Client, str], list[str]]) -> Completer:
     def complete(context: click.Context, param: click.Parameter, typed: str) -> list[str]:
         try:
-            offered = words(Client(timeout_s=_COMPLETION_TIMEOUT_S), typed)
+            with context.scope(cleanup=False):
+                offered = words(Client(timeout_s=_COMPLETION_TIMEOUT_S), typed)
         except Failure:
             return []
         # Shells paste a completion in as it is, so only words that need no quoting are offered.
@@ -191,6 +202,21 @@ def complete_claim(client: Client, typed: str) -> list[str]:
 @_completer
 def complete_network(client: Client, typed: str) -> list[str]:
     return [network["Name"] for network in client.get(route("networks"))]
+
+
+@_completer
+def complete_namespace(client: Client, typed: str) -> list[str]:
+    return [namespace["Name"] for namespace in client.get(route("namespaces"))]
+
+
+@_completer
+def complete_variable(client: Client, typed: str) -> list[str]:
+    return [variable["Path"] for variable in client.get(route("vars"), prefix=typed)]
+
+
+@_completer
+def complete_service(client: Client, typed: str) -> list[str]:
+    return [each["ServiceName"] for each in list_services(client)]
 
 
 @_completer

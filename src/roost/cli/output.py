@@ -63,6 +63,15 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
 
 
+def print_text(text: str) -> None:
+    """Exactly `text` for a pipe or a file, and on a terminal nothing that it would obey."""
+    if sys.stdout and sys.stdout.isatty():
+        for line in text.splitlines():
+            say(line.expandtabs())
+    else:
+        click.echo(text.encode(errors="replace"), nl=False)
+
+
 def print_heading(title: str) -> None:
     click.echo("\n" + click.style(printable(title), bold=True))
 

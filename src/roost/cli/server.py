@@ -27,12 +27,18 @@ from roost.cli.command import Command
     help="How long a node may be silent before it is down.",
 )
 @flags.cluster_range
+@click.option(
+    "--key-file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Encrypt variables with the key in this file, not one derived from the token.",
+)
 @click.option("--no-tls", is_flag=True, help="Serve plain HTTP on an address other than loopback.")
 def command(
     bind: tuple[str, int],
     data_dir: Path,
     heartbeat_timeout_ns: int,
     cluster_range: str | None,
+    key_file: Path | None,
     no_tls: bool,
 ) -> None:
     """Start a server, which keeps the cluster's state and decides what runs where.
@@ -57,6 +63,7 @@ def command(
         token=token_in("ROOST_TOKEN"),
         heartbeat_timeout_ns=heartbeat_timeout_ns,
         cluster_range=cluster_range,
+        key_file=key_file.absolute() if key_file else None,
         no_tls=no_tls,
     )
     run_daemon(lambda stop: run_server(config, stop))

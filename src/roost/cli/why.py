@@ -8,15 +8,16 @@ import click
 from roost.cli import flags
 from roost.cli.client import Client, NotFound, route
 from roost.cli.command import Command
-from roost.cli.describe import awaited_action
+from roost.cli.describe import awaited_action, deployment_command
 from roost.cli.explanation import reason_lines
 from roost.cli.lookup import complete_job, find_job
-from roost.cli.output import Json, print_json, say, say_wrapped, short
+from roost.cli.output import Json, print_json, say, say_wrapped
 
 
 @click.command("why", cls=Command)
 @click.argument("job", required=False, shell_complete=complete_job)
 @flags.as_json
+@flags.namespace
 def command(job: str | None, as_json: bool) -> None:
     """Say why any of JOB is not running, and what would let it.
 
@@ -52,7 +53,7 @@ def command(job: str | None, as_json: bool) -> None:
 def _unsettled(client: Client) -> Iterator[Json]:
     for job in client.get(route("jobs")):
         with contextlib.suppress(NotFound):  # It was purged a moment ago.
-            explanation = client.get(route("job", job["ID"], "why"))
+            explanation = client.get(route("job", job["ID"], "why"), namespace=job["Namespace"])
             if not explanation["Settled"]:
                 yield explanation
 
@@ -66,4 +67,4 @@ def _print_explanation(client: Client, explanation: Json) -> None:
         say_wrapped(f"  {line}")
     deployment = client.get(route("job", explanation["JobID"], "deployment")) or {}
     if action := awaited_action(deployment):
-        say(f"  To go on: roost deployment {action} {short(deployment['ID'])}")
+        say(f"  To go on: {deployment_command(action, deployment)}")

@@ -29,6 +29,7 @@ def _complete(context: click.Context, param: click.Parameter, typed: str) -> lis
 @click.option(
     "--tail", "-n", type=flags.whole_number, metavar="LINES", help="Start this far from the end."
 )
+@flags.namespace_without_n
 def command(
     allocation: str, task: str | None, by_job: bool, stderr: bool, follow: bool, tail: int | None
 ) -> None:

@@ -32,6 +32,7 @@ from roost.model.problem import quoted
 @click.command("status", cls=Command)
 @click.argument("allocation", required=False, shell_complete=complete_allocation)
 @flags.as_json
+@flags.namespace
 def command(allocation: str | None, as_json: bool) -> None:
     """List the allocations, or show ALLOCATION with its addresses, checks and tasks' events.
 

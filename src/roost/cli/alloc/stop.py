@@ -17,6 +17,7 @@ from roost.model.problem import quoted
 @click.argument("allocation", shell_complete=complete_allocation)
 @click.option("--no-shutdown-delay", is_flag=True, help="Skip the job's shutdown_delay.")
 @flags.detach
+@flags.namespace
 def command(allocation: str, no_shutdown_delay: bool, detach: bool) -> None:
     """Stop ALLOCATION, and wait until it has ended and its successor has started.
 
@@ -47,9 +48,9 @@ def command(allocation: str, no_shutdown_delay: bool, detach: bool) -> None:
 
 
 def _follow_successor(client: Client, old: Json) -> Outcome:
-    why = f"`{why_command(old['JobID'])}` says why."
+    why = f"`{why_command(old['JobID'], old['Namespace'])}` says why."
     if not old["NextAllocation"]:
-        if client.get(route("job", old["JobID"], "why"))["Settled"]:
+        if client.get(route("job", old["JobID"], "why"), namespace=old["Namespace"])["Settled"]:
             say("It has ended, and needs no successor.", "green")
             return Outcome.SUCCEEDED
         say(f"It has ended, and has no successor yet. {why}", "yellow", err=True)

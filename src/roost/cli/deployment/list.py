@@ -12,6 +12,7 @@ from roost.cli.output import ago, print_json, print_table, say, short
 @click.command("list", cls=Command)
 @click.argument("job", required=False, shell_complete=complete_job)
 @flags.as_json
+@flags.namespace
 def command(job: str | None, as_json: bool) -> None:
     """List the deployments of JOB, or of every job, newest first.
 

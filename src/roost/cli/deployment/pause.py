@@ -2,6 +2,7 @@
 
 import click
 
+from roost.cli import flags
 from roost.cli.client import Client
 from roost.cli.command import Command
 from roost.cli.deployment.steering import steer, title
@@ -11,6 +12,7 @@ from roost.cli.output import say, short
 
 @click.command("pause", cls=Command)
 @click.argument("deployment", shell_complete=complete_deployment)
+@flags.namespace
 def command(deployment: str) -> None:
     """Hold DEPLOYMENT: it updates nothing more, and its progress deadline stands still.
 

@@ -18,6 +18,7 @@ from roost.cli.rollout.follow import follow
 )
 @flags.detach
 @flags.as_json
+@flags.namespace
 def command(deployment: str, groups: tuple[str, ...], detach: bool, as_json: bool) -> None:
     """Accept the healthy canaries of DEPLOYMENT, and follow the rest as `job run` does.
 

@@ -15,6 +15,7 @@ from roost.cli.rollout.follow import follow
 @click.argument("deployment", shell_complete=complete_deployment)
 @flags.detach
 @flags.as_json
+@flags.namespace
 def command(deployment: str, detach: bool, as_json: bool) -> None:
     """Let a paused DEPLOYMENT go on, and follow it as `job run` does.
 

@@ -14,6 +14,7 @@ from roost.cli.output import ago, print_fields, print_heading, print_json, print
 @click.command("status", cls=Command)
 @click.argument("deployment", shell_complete=complete_deployment)
 @flags.as_json
+@flags.namespace
 def command(deployment: str, as_json: bool) -> None:
     """Show DEPLOYMENT (an id, or a job for its latest) with its groups and allocations.
 
@@ -46,4 +47,4 @@ def command(deployment: str, as_json: bool) -> None:
         say(f"To go on: roost deployment {action} {short(found['ID'])}")
     elif found["Status"] == "running":
         say()
-        say(f"`{why_command(found['JobID'])}` says what it waits for.")
+        say(f"`{why_command(found['JobID'], found['Namespace'])}` says what it waits for.")

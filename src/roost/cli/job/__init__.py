@@ -9,11 +9,16 @@ COMMANDS = {
     "plan": "Show what running a job file would change.",
     "validate": "Check a job file, without a server.",
     "status": "List the jobs, or show one.",
+    "inspect": "Print a job as JSON, or the file that it came from.",
+    "dispatch": "Launch a parameterized job.",
+    "periodic": "Launch a periodic job ahead of its time.",
     "scale": "Change how many allocations a group has.",
     "history": "List a job's versions, with what each one changed.",
     "revert": "Go back to an earlier version of a job.",
     "eval": "Schedule a job again, or retry its failed allocations now.",
+    "restart": "Restart a job's tasks, a few allocations at a time.",
     "stop": "Stop a job's tasks.",
+    "start": "Start a stopped job again.",
 }
 
 

@@ -20,6 +20,7 @@ from roost.model.problem import quoted
 )
 @flags.detach
 @flags.as_json
+@flags.namespace
 def command(job: str, force_reschedule: bool, detach: bool, as_json: bool) -> None:
     """Have the scheduler look at JOB again, and follow it as `job run` does.
 

@@ -14,6 +14,7 @@ from roost.cli.output import Json, ago, clock_time, print_heading, print_json, p
 @click.argument("job", shell_complete=complete_job)
 @click.option("--diff/--no-diff", default=True, help="Whether to show what each version changed.")
 @flags.as_json
+@flags.namespace
 def command(job: str, diff: bool, as_json: bool) -> None:
     """List the versions of JOB that are kept, newest first, and what each one changed.
 

@@ -1,16 +1,21 @@
 """`roost job plan`. Its exit statuses are those of `nomad job plan`."""
 
 import shlex
+from typing import TYPE_CHECKING
 
 import click
 
 from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Command
-from roost.cli.describe import placement_failures, runs_per_node
+from roost.cli.describe import namespace_words, placement_failures
 from roost.cli.job.diff import diff_lines
+from roost.cli.job.launches import launch_sentence
 from roost.cli.job.source import FILE, read_job, variable_flags
 from roost.cli.output import Json, print_json, say, short
+
+if TYPE_CHECKING:
+    from roost.model.job import Job
 
 _CHANGES = {
     "Place": "start",
@@ -26,6 +31,7 @@ _CHANGES = {
 @click.argument("file", type=FILE)
 @variable_flags
 @flags.as_json
+@flags.namespace
 def command(
     file: str,
     variables: tuple[tuple[str, str], ...],
@@ -45,8 +51,8 @@ def command(
       roost job plan --var replicas=5 web.nomad.hcl
     """
     job = read_job(file, variables, variable_files).review()
-    request = {"Job": job.source.file.document, "Diff": True}
-    plan = Client().put(route("job", job.id, "plan"), request)
+    request = {"Job": job.document, "Diff": True}
+    plan = Client(namespace=job.spec.namespace).put(route("job", job.spec.id, "plan"), request)
     job.print_warnings(plan.get("Warnings"))
     groups = _group_updates(plan)
     counts = {verb: sum(group[kind] for group in groups) for kind, verb in _CHANGES.items()}
@@ -54,8 +60,9 @@ def command(
     if as_json:
         print_json(plan)
     else:
-        _print_plan(plan, changes, runs_per_node(job.source.file.document))
+        _print_plan(plan, changes, job.spec)
         words = ["roost", "job", "run", "--check-index", str(plan["JobModifyIndex"])]
+        words += namespace_words(job.spec.namespace)
         words += [word for name, value in variables for word in ("--var", f"{name}={value}")]
         words += [word for name in variable_files for word in ("--var-file", name)]
         say("To run this, unless someone changes the job first:")
@@ -67,15 +74,18 @@ def _group_updates(plan: Json) -> list[Json]:
     return list(((plan.get("Annotations") or {}).get("DesiredTGUpdates") or {}).values())
 
 
-def _print_plan(plan: Json, changes: list[str], per_node: bool) -> None:
+def _print_plan(plan: Json, changes: list[str], job: "Job") -> None:
     for line in diff_lines(plan["Diff"]):
         say(line.text, line.colour)
     say()
-    say(f"Allocations: {', '.join(changes)}." if changes else "No allocation would start or stop.")
+    if job.is_parent:
+        say(launch_sentence(job))
+    subject = "Allocations of each run" if job.is_parent else "Allocations"
+    say(f"{subject}: {', '.join(changes)}." if changes else "No allocation would start or stop.")
     if any(g["Ignore"] and (g["DestructiveUpdate"] or g["Canary"]) for g in _group_updates(plan)):
         say("That is the first step of a rolling update, which goes on as new ones prove healthy.")
-    for victim in plan["Annotations"].get("PreemptedAllocs") or ():
+    for victim in (plan.get("Annotations") or {}).get("PreemptedAllocs") or ():
         say(f"It would evict {victim['Name']} ({short(victim['ID'])}).", "yellow")
-    for failure in placement_failures(plan.get("FailedTGAllocs") or {}, per_node):
+    for failure in placement_failures(plan.get("FailedTGAllocs") or {}, job.on_every_node):
         say(failure, "yellow")
     say()

@@ -16,6 +16,7 @@ from roost.model.problem import quoted
 @click.argument("version", type=flags.whole_number, required=False)
 @flags.detach
 @flags.as_json
+@flags.namespace
 def command(job: str, version: int | None, detach: bool, as_json: bool) -> None:
     """Submit VERSION of JOB again as a new version, and follow it as `job run` does.
 

@@ -6,7 +6,9 @@ import click
 
 from roost.cli import flags
 from roost.cli.client import Client, route
+from roost.cli.cluster import Cluster, find_cluster
 from roost.cli.command import Command
+from roost.cli.job.launches import launch_sentence
 from roost.cli.job.source import FILE, ReviewedJob, read_job, variable_flags
 from roost.cli.output import print_json, say
 from roost.cli.rollout.follow import follow
@@ -26,6 +28,7 @@ from roost.model.problem import quoted
 @flags.detach
 @click.option("--output", is_flag=True, help="Only print the job in the API's JSON, as written.")
 @flags.as_json
+@flags.namespace
 def command(
     file: str,
     variables: tuple[tuple[str, str], ...],
@@ -37,7 +40,8 @@ def command(
 ) -> None:
     """Submit the job in FILE ("-" for standard input), and follow it until it runs.
 
-    Ctrl-C ends the watching, and leaves the job alone.
+    Ctrl-C ends the watching, and leaves the job alone. A periodic or parameterized job starts
+    nothing now, so there is nothing to follow.
 
     \b
     Exit status:
@@ -57,12 +61,12 @@ def command(
         print_json({"Job": source.file.document})
         return
     job = source.review()
-    outcome = run_job(Client(), job, check_index=check_index, detach=detach, as_json=as_json)
+    outcome = run_job(find_cluster(), job, check_index=check_index, detach=detach, as_json=as_json)
     raise click.exceptions.Exit(outcome)
 
 
 def run_job(
-    client: Client,
+    cluster: Cluster,
     job: ReviewedJob,
     *,
     check_index: int | None = None,
@@ -70,10 +74,16 @@ def run_job(
     as_json: bool = False,
     abandon: threading.Event | None = None,
 ) -> Outcome:
+    client = Client(cluster, namespace=job.spec.namespace)
     request = job.registration()
     if check_index is not None:
         request |= {"EnforceIndex": True, "JobModifyIndex": check_index}
     receipt = client.put(route("jobs"), request)
     job.print_warnings(receipt.get("Warnings"))
-    say(f"Job {quoted(job.id)} is registered, at index {receipt['JobModifyIndex']}.", err=as_json)
-    return follow(client, job.id, receipt, detach=detach, as_json=as_json, abandon=abandon)
+    say(
+        f"Job {quoted(job.spec.id)} is registered, at index {receipt['JobModifyIndex']}.",
+        err=as_json,
+    )
+    if job.spec.is_parent:
+        say(launch_sentence(job.spec), err=as_json)
+    return follow(client, job.spec.id, receipt, detach=detach, as_json=as_json, abandon=abandon)

@@ -18,6 +18,7 @@ from roost.model.problem import quoted
 @click.argument("count", type=flags.whole_number)
 @flags.detach
 @flags.as_json
+@flags.namespace
 def command(job: str, group: tuple[str, ...], count: int, detach: bool, as_json: bool) -> None:
     """Set how many allocations a group of JOB has, and follow the change as `job run` does.
 

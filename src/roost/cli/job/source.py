@@ -14,12 +14,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from roost.cli import flags
+from roost.cli.cluster import chosen_namespace, namespace_flag
 from roost.cli.command import Failure
 from roost.cli.output import Json, printable, warn
-from roost.model.problem import InvalidJob, Problem
+from roost.model.problem import InvalidJob, Problem, quoted
 
 if TYPE_CHECKING:
     from roost.formats.jobfile import JobFile
+    from roost.model.job import Job
 
 STDIN = "-"
 FILE = click.Path(allow_dash=True, readable=False)
@@ -72,16 +74,29 @@ class JobSource:
         """Raises BadJob if the job has errors."""
         from roost.formats.nomad import review_job
 
-        review = review_job(self.file.document)
+        document = self._in_its_namespace()
+        review = review_job(document)
         warnings = [*self.file.warnings, *map(self.file.locate, review.warnings)]
         if review.job is None or review.errors:
             raise BadJob(map(self.file.locate, review.errors))
-        return ReviewedJob(review.job.id, self, warnings)
+        return ReviewedJob(review.job, document, self, warnings)
+
+    def _in_its_namespace(self) -> Json:
+        """The file's own namespace outranks the environment's, and must agree with a flag."""
+        document = self.file.document
+        written = next((v for k, v in document.items() if k.lower() == "namespace" and v), None)
+        if written is None:
+            return document | {"Namespace": chosen_namespace()}
+        if (flag := namespace_flag()) and flag != written:
+            complaint = f"the job's namespace is {quoted(str(written))}, and --namespace says"
+            raise BadJob([self.file.locate(Problem(f"{complaint} {quoted(flag)}", ("Namespace",)))])
+        return document
 
 
 @dataclass(frozen=True)
 class ReviewedJob:
-    id: str
+    spec: "Job"
+    document: Json
     source: JobSource
     warnings: list[Problem]
 
@@ -104,7 +119,7 @@ class ReviewedJob:
             "VariableFlags": self.source.variables,
             "Variables": "\n".join(texts),
         }
-        return {"Job": file.document, "Submission": submission}
+        return {"Job": self.document, "Submission": submission}
 
 
 def read_job(
@@ -113,10 +128,10 @@ def read_job(
     from roost.formats.jobfile import read_job_file
 
     values = dict(variables)
-    contents = [(name, _read(name)) for name in variable_files]
+    contents = [(name, read_file(name)) for name in variable_files]
     try:
         job_file = read_job_file(
-            _read(file),
+            read_file(file),
             "<stdin>" if file == STDIN else file,
             variables=values,
             variable_files=contents,
@@ -128,7 +143,7 @@ def read_job(
     return JobSource(job_file, values, contents)
 
 
-def _read(name: str) -> bytes:
+def read_file(name: str) -> bytes:
     if name == STDIN and sys.stdin is None:
         raise Failure("cannot read standard input: it is closed")
     try:

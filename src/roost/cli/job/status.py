@@ -5,8 +5,9 @@ import click
 from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Command
-from roost.cli.describe import allocation_rows, deployment_rows, runs_per_node
+from roost.cli.describe import allocation_rows, deployment_rows, namespace_column, runs_per_node
 from roost.cli.explanation import reason_lines
+from roost.cli.job.launches import print_launches
 from roost.cli.lookup import complete_job, find_job
 from roost.cli.output import (
     Json,
@@ -27,6 +28,7 @@ _COUNTS = ("Queued", "Starting", "Running", "Complete", "Failed", "Lost", "Unkno
 @click.command("status", cls=Command)
 @click.argument("job", required=False, shell_complete=complete_job)
 @flags.as_json
+@flags.namespace
 def command(job: str | None, as_json: bool) -> None:
     """List the jobs, or show JOB with its groups, what waits, its deployment and allocations.
 
@@ -38,23 +40,31 @@ def command(job: str | None, as_json: bool) -> None:
     """
     client = Client()
     if job is None:
-        (print_json if as_json else _print_jobs)(client.get(route("jobs")))
+        jobs = client.get(route("jobs"))
+        if as_json:
+            print_json(jobs)
+        else:
+            _print_jobs(jobs, client.namespace)
         return
     job_id = find_job(client, job)
     parts = ("Summary", "Deployment", "Allocations", "Evaluations", "Why")
     status = {"Job": client.get(route("job", job_id))}
     status |= {part: client.get(route("job", job_id, part.lower())) for part in parts}
+    if _is_parent(status["Job"]):
+        listed = client.get(route("jobs"), prefix=f"{job_id}/")
+        status["Children"] = [each for each in listed if each["ParentID"] == job_id]
     (print_json if as_json else _print_job)(status)
 
 
-def _print_jobs(jobs: list[Json]) -> None:
+def _print_jobs(jobs: list[Json], namespace: str) -> None:
     if not jobs:
         say("There are no jobs. Start one with `roost job run FILE`.")
     print_table(
         [
-            {
+            namespace_column(namespace, job)
+            | {
                 "Name": job["ID"],
-                "Type": job["Type"],
+                "Type": _type(job),
                 "Status": _status(job),
                 "Running": _total(job, "Running"),
                 "Queued": _total(job, "Queued"),
@@ -72,6 +82,19 @@ def _total(job: Json, count: str) -> int:
     return sum(group[count] for group in job["JobSummary"]["Summary"].values())
 
 
+def _awaits_dispatch(job: Json) -> bool:
+    return bool(job.get("ParameterizedJob")) and not job.get("Dispatched")
+
+
+def _is_parent(job: Json) -> bool:
+    return bool(job.get("Periodic")) or _awaits_dispatch(job)
+
+
+def _type(job: Json) -> str:
+    periodic, parameterized = bool(job.get("Periodic")), _awaits_dispatch(job)
+    return str(job["Type"]) + "/periodic" * periodic + "/parameterized" * parameterized
+
+
 def _status(job: Json) -> str:
     return "stopped" if job["Stop"] else str(job["Status"])
 
@@ -81,7 +104,9 @@ def _print_job(status: Json) -> None:
     print_fields(
         {
             "Name": job["ID"],
-            "Type": job["Type"],
+            "Namespace": "" if job["Namespace"] == "default" else job["Namespace"],
+            "Type": _type(job),
+            "Launched by": job.get("ParentID"),
             "Status": _status(job),
             "Problem": job.get("StatusDescription"),
             "Version": job["Version"],
@@ -90,6 +115,13 @@ def _print_job(status: Json) -> None:
             "Submitted": f"{clock_time(job['SubmitTime'])} ({ago(job['SubmitTime'])})",
         }
     )
+    if "Children" in status:
+        print_launches(job, status["Children"])
+    else:
+        _print_work(job, status)
+
+
+def _print_work(job: Json, status: Json) -> None:
     print_heading("Groups")
     each = " per node" if runs_per_node(job) else ""
     summaries = status["Summary"]["Summary"]

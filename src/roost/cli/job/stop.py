@@ -16,6 +16,7 @@ from roost.model.problem import quoted
 @click.option("--purge", is_flag=True, help="Also forget the job, with its versions.")
 @flags.detach
 @flags.yes
+@flags.namespace
 def command(job: str, purge: bool, detach: bool, yes: bool) -> None:
     """Stop JOB, and wait until its tasks have ended.
 

@@ -40,7 +40,7 @@ def command(
         print_json({"Valid": True, "Errors": [], "Warnings": _listed(job.warnings)})
     else:
         job.print_warnings()
-        say(f"Job {quoted(job.id)} is valid.", "green")
+        say(f"Job {quoted(job.spec.id)} is valid.", "green")
 
 
 def _listed(problems: Iterable[Problem]) -> list[Json]:

@@ -69,6 +69,7 @@ COMMANDS = {
     help="The address of tasks' ports. Default: the one that reaches the server.",
 )
 @flags.host_volumes
+@flags.dns
 @click.pass_context
 def command(
     context: click.Context,
@@ -84,6 +85,7 @@ def command(
     enable_raw_exec: bool,
     advertise: ipaddress.IPv4Address | ipaddress.IPv6Address | None,
     host_volumes: dict[str, ConfiguredVolume],
+    dns: tuple[str, int] | None,
 ) -> None:
     """Start a node, which runs the tasks that the server assigns to it.
 
@@ -119,6 +121,7 @@ def command(
         enable_raw_exec=enable_raw_exec,
         advertise=str(advertise) if advertise else None,
         host_volumes=host_volumes,
+        dns=dns,
         stop_tasks_on_exit=False,
     )
     run_daemon(lambda stop: run_node(config, stop))

@@ -91,7 +91,7 @@ class _Progress:
     """Tells of each allocation's changes, and of each job whose moved work has no place."""
 
     def __init__(self, client: Client, allocations: Iterable[Json]) -> None:
-        self.unplaced_jobs: set[str] = set()
+        self.unplaced_jobs: set[tuple[str, str]] = set()
         self._client = client
         self._statuses = {each["ID"]: allocation_status(each) for each in allocations}
 
@@ -104,16 +104,21 @@ class _Progress:
         # From the drain's start, which is earlier than this command if it only changed the drain.
         recent = (each for each in allocations if each["ModifyTime"] >= started_ns)
         orphaned = {
-            a["JobID"] for a in recent if a["DesiredStatus"] != "run" and not a["NextAllocation"]
+            (a["JobID"], a["Namespace"])
+            for a in recent
+            if a["DesiredStatus"] != "run" and not a["NextAllocation"]
         }
         unplaced = {
-            job
-            for job in orphaned
-            if lacks_a_place(self._client.get(route("job", job, "evaluations")) or ())
+            (job, space)
+            for job, space in orphaned
+            if lacks_a_place(
+                self._client.get(route("job", job, "evaluations"), namespace=space) or ()
+            )
         }
-        for job in sorted(unplaced - self.unplaced_jobs):
+        for job, namespace in sorted(unplaced - self.unplaced_jobs):
             say(
-                f"Job {quoted(job)} has no place elsewhere. `{why_command(job)}` says why.",
+                f"Job {quoted(job)} has no place elsewhere. "
+                f"`{why_command(job, namespace)}` says why.",
                 "yellow",
             )
         self.unplaced_jobs = unplaced

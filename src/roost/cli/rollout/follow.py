@@ -131,7 +131,7 @@ def _reasons(client: Client, snapshot: Snapshot, verdict: Verdict) -> Iterator[s
         return
     if verdict.outcome is Outcome.UNPLACED or lacks_a_place(snapshot.evaluations):
         yield from reason_lines(explanation)
-    yield f"`{why_command(job_id)}` tells how it stands, at any time."
+    yield f"`{why_command(job_id, client.namespace)}` tells how it stands, at any time."
 
 
 def _addresses(client: Client, allocations: list[Json]) -> Iterator[Json]:

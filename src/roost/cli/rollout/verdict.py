@@ -10,8 +10,8 @@
 import enum
 from dataclasses import dataclass
 
-from roost.cli.describe import awaited_action, is_active, lacks_a_place
-from roost.cli.output import counted, short
+from roost.cli.describe import awaited_action, deployment_command, is_active, lacks_a_place
+from roost.cli.output import counted
 from roost.cli.rollout.snapshot import Snapshot
 from roost.model.problem import quoted
 
@@ -53,7 +53,7 @@ def judge(snapshot: Snapshot) -> Verdict | None:
         return Verdict(Outcome.FAILED, f"{name} did not deploy: {deployment['StatusDescription']}")
     if action := awaited_action(deployment):
         state = "has healthy canaries, and " if action == "promote" else ""
-        command = f"roost deployment {action} {short(deployment['ID'])}"
+        command = deployment_command(action, deployment)
         return Verdict(Outcome.HELD, f"{name} {state}waits for `{command}`.")
     if status in (None, "successful") and (verdict := _by_allocations(name, snapshot)):
         return verdict

@@ -41,6 +41,7 @@ _ACCESS_MODES = (
 @click.option("--gid", type=flags.whole_number, metavar="ID", help="The folder's group.")
 @flags.detach
 @flags.as_json
+@flags.namespace
 def command(
     name: str,
     node: str | None,
@@ -63,6 +64,7 @@ def command(
     client = Client()
     request = {
         "Name": name,
+        "Namespace": client.namespace,
         "PluginID": "mkdir",
         "NodeID": "" if node is None else find_node(client, node)["ID"],
         "NodePool": "" if node_pool is None else find_pool(client, node_pool),

@@ -15,6 +15,7 @@ from roost.model.problem import quoted
 @click.option("--node", metavar="NODE", shell_complete=complete_node, help="The one on this node.")
 @click.option("--force", is_flag=True, help="Delete the claims on it too.")
 @flags.yes
+@flags.namespace
 def command(volume: str, node: str | None, force: bool, yes: bool) -> None:
     """Delete VOLUME (a name or an id). If Roost made its folder, the files in it go too.
 

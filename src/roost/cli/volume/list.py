@@ -15,6 +15,7 @@ from roost.cli.output import print_json, print_table, say, short
 @click.command("list", cls=Command)
 @click.option("--node", metavar="NODE", shell_complete=complete_node, help="Only this node's.")
 @flags.as_json
+@flags.namespace
 def command(node: str | None, as_json: bool) -> None:
     """List the host volumes, with the replicas that claim them.
 

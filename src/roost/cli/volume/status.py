@@ -14,6 +14,7 @@ from roost.cli.output import print_fields, print_heading, print_json, print_tabl
 @click.argument("volume", shell_complete=complete_volume)
 @click.option("--node", metavar="NODE", shell_complete=complete_node, help="The one on this node.")
 @flags.as_json
+@flags.namespace
 def command(volume: str, node: str | None, as_json: bool) -> None:
     """Show VOLUME (a name or an id) with its path, its claims and the allocations that use it.
 

@@ -13,13 +13,7 @@ from roost.model.problem import quoted
 @click.command("apply", cls=Command)
 @click.argument("name", shell_complete=complete_pool)
 @click.option("--description", default="", help="What the pool is for.")
-@click.option(
-    "--meta",
-    type=flags.name_and_value,
-    multiple=True,
-    metavar="NAME=VALUE",
-    help="A note of your own. May be repeated.",
-)
+@flags.notes
 @click.option(
     "--algorithm",
     type=click.Choice(["binpack", "spread"]),

@@ -14,6 +14,7 @@ from roost.model.problem import quoted
 @click.command("delete", cls=Command)
 @click.argument("claim", shell_complete=complete_claim)
 @flags.yes
+@flags.namespace
 def command(claim: str, yes: bool) -> None:
     """Delete CLAIM, so that its replica may next take another volume, without its data.
 

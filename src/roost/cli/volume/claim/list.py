@@ -13,6 +13,7 @@ from roost.cli.output import print_json, print_table, say, short
 @click.command("list", cls=Command)
 @click.option("--job", metavar="JOB", shell_complete=complete_job, help="Only this job's.")
 @flags.as_json
+@flags.namespace
 def command(job: str | None, as_json: bool) -> None:
     """List which replica is bound to which volume.
 
