@@ -38,8 +38,8 @@ def health(bench):
     return bench.reports["a"].health and bench.reports["a"].health.healthy
 
 
-def test_a_check_has_one_probe_out_at_a_time_and_its_outcome_is_neither_stored_nor_reported():
-    bench = checked(watch=None)
+def test_a_check_has_one_probe_out_at_a_time_and_an_outcome_that_changes_nothing_is_not_stored():
+    bench = checked(watch=None, initial_status="passing")
     bench.wait(5)
     [probe] = probes(bench)
     actions = bench.tell(Probed("a", probe.number, "passing"))

@@ -1,8 +1,18 @@
 import pytest
 
+from roost.model.job.files import Artifact, Template
 from roost.model.record import SECOND
 from roost.model.task_state import MAX_TASK_EVENTS
-from roost.runner.events import ReleaseRun, RunEnded, RunFailed, StopRun
+from roost.runner.events import (
+    PrepareRun,
+    ReleaseRun,
+    RunEnded,
+    RunFailed,
+    RunFetched,
+    RunPrepared,
+    RunsListed,
+    StopRun,
+)
 from tests.runner.bench import START_NS, Bench, assignment, job, policy
 
 
@@ -108,3 +118,43 @@ def test_a_start_that_fails_is_a_failure_and_a_stop_or_a_reboot_is_none():
     bench.assign(assignment(order="stop"))
     bench.exits(130)
     assert bench.state().failures == 1
+
+
+def preparing():
+    bench = Bench(job(artifacts=(Artifact(),), templates=(Template(),)))
+    bench.assign(assignment())
+    return bench
+
+
+def fetches(bench):
+    return [effect.fetch for effect in bench.effects if isinstance(effect, PrepareRun)]
+
+
+def test_a_task_with_files_starts_once_they_are_in_place():
+    bench = preparing()
+    assert (bench.status, bench.starts) == ("pending", [])
+    bench.tell(RunPrepared(bench.run()))
+    assert [start.run for start in bench.starts] == [bench.run()]
+
+
+def test_a_task_that_is_being_prepared_stops_at_once():
+    bench = preparing()
+    assert bench.assign(assignment(order="stop")).effects == (ReleaseRun("a.1"),)
+    bench.tell(RunPrepared("a.1"))
+    assert (bench.status, bench.starts) == ("complete", [])
+
+
+def test_a_new_agent_prepares_a_task_again_but_for_its_artifacts():
+    bench = preparing()
+    bench.tell(RunFetched(bench.run()))
+    bench.crash()
+    bench.tell(RunsListed(()))
+    bench.assign_all(assignment())
+    assert (fetches(bench), bench.state().restarts) == ([False], 0)
+
+
+def test_a_failed_download_is_tried_again_by_the_restart_policy():
+    bench = preparing()
+    bench.tell(RunFailed(bench.run(), "Failed Artifact Download", "No answer", transient=True))
+    bench.wait(5)
+    assert fetches(bench) == [True, True]

@@ -5,6 +5,9 @@ import logging
 import os
 from collections.abc import Callable
 from contextlib import aclosing
+from functools import partial
+
+from msgspec.structs import replace
 
 from roost.host.data_folder import locked_data_folder, unusable_folder
 from roost.host.errors import StartupError
@@ -20,9 +23,11 @@ from roost.node.keeper_client import KeeperError
 from roost.node.launch import Launcher
 from roost.node.lifetime import run_until
 from roost.node.link import Dialer, Link
+from roost.node.meta import Meta
 from roost.node.overlay.abilities import probe_abilities
 from roost.node.store import Store, opened_store
 from roost.node.supervisor import Supervisor
+from roost.node.templates import ServerSource
 from roost.protocol.node_session import NodeSession
 
 log = logging.getLogger(__name__)
@@ -56,13 +61,15 @@ class Agent:
             raise unusable_folder(data_dir, error) from None
         drivers = available_drivers(config)
         self._abilities = probe_abilities()
-        node = fingerprint(config, store.node_id, drivers)
+        meta = Meta(config.meta, store)
+        node = replace(fingerprint(config, store.node_id, drivers), meta=meta.current.effective)
         # Tasks that come back before any server does still need an address.
         node = at_address(node, node.address or store.address)
         self._link = Link(dialer, NodeSession(store.stamp), self)
         launcher = Launcher(drivers, folders, inheritable(os.environ, config.token))
-        self._supervisor = Supervisor(store, launcher, data_dir, node, self._link.report)
-        self._answerer = Answerer(self._supervisor, folders, data_dir, node.capacity.cpu_mhz)
+        source = ServerSource(config.server, config.token)
+        self._supervisor = Supervisor(store, launcher, data_dir, node, self._link.report, source)
+        self._answerer = Answerer(self._supervisor, folders, meta, data_dir, node.capacity.cpu_mhz)
         self._calls = Calls(dialer)
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -102,4 +109,4 @@ class Agent:
         self._supervisor.heard(asked_ns)
 
     def called(self, call: Call) -> None:
-        self._calls.answer(call.id, self._answerer.answers(call.question))
+        self._calls.serve(call.id, partial(self._answerer.serve, call.question))

@@ -5,18 +5,27 @@ Later layers win: the agent's own variables without its secrets, the NOMAD_ ones
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
+from roost.model.job import Task
 from roost.model.network import address_text
 from roost.model.node import Fingerprint
 from roost.model.resources import PortLease
 from roost.node.folders import TaskFolders
 from roost.node.interpolation import Scope
-from roost.runner.events import StartRun
+from roost.runner.events import Probe, StartRun
+from roost.runner.records import AllocationRecord
 from roost.runner.traffic import inside
 
 _SECRET_NAME = re.compile(
     r"(^|_)(TOKEN|SECRET|PASSWORD|PASSPHRASE|CREDENTIALS|KEY|LICENSE|HTTP_AUTH)(_|$)"
+)
+_TASK_VARIABLES = (
+    "NOMAD_CPU_LIMIT",
+    "NOMAD_MEMORY_LIMIT",
+    "NOMAD_SECRETS_DIR",
+    "NOMAD_TASK_DIR",
+    "NOMAD_TASK_NAME",
 )
 _UNHYPHENATED = ("NOMAD_ADDR_", "NOMAD_HOST_PORT_", "NOMAD_IP_", "NOMAD_META_", "NOMAD_PORT_")
 # A shorter token, such as "dev", is found by chance in variables that tasks need.
@@ -51,6 +60,21 @@ def task_environment(
     scope = Scope(node, {**inherited, **own, **cleaned})
     given = {name: scope.fill_known(value) for name, value in start.task.env.items()}
     return {**inherited, **cleaned, **given}
+
+
+def service_scope(
+    about: AllocationRecord | Probe | StartRun,
+    task: str,
+    node: Fingerprint,
+    folders_of: Callable[[str, str], TaskFolders],
+) -> Scope:
+    """What a service's settings may refer to. A group's sees nothing that is one task's own."""
+    group = about.job.groups[0]
+    spec = group.task(task) or Task(name=group.tasks[0].name)
+    start = StartRun("", about.assignment, about.job, spec, address=about.address)
+    # Without the agent's own variables, which a check could otherwise send anywhere.
+    env = task_environment(start, node, folders_of(about.assignment.id, spec.name), {})
+    return Scope(node, {k: v for k, v in env.items() if task or k not in _TASK_VARIABLES})
 
 
 def _cleaned(name: str) -> str:

@@ -10,13 +10,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from roost.keeper import wire
-from roost.model.job import Job, Task
-from roost.model.messages import Assignment
 from roost.model.node import Fingerprint
 from roost.model.problem import quoted
 from roost.node.drivers.driver import Account, CannotStart, Driver, Setup, View
 from roost.node.environment import task_environment
-from roost.node.folders import AllocationFolders
+from roost.node.folders import AllocationFolders, TaskFolders
 from roost.node.interpolation import Scope, UnknownReference
 from roost.node.sandbox import Sandbox
 from roost.runner.events import (
@@ -25,6 +23,7 @@ from roost.runner.events import (
     RunEvent,
     RunFailed,
     RunStarted,
+    SignalRun,
     StartRun,
     StopRun,
 )
@@ -35,13 +34,25 @@ _TRANSIENT_ERRNOS = frozenset(
     for name in ("EAGAIN", "EDQUOT", "EINTR", "EMFILE", "ENFILE", "ENOMEM", "ENOSPC", "ETXTBSY")
 )
 
-_TASK_VARIABLES = (
-    "NOMAD_CPU_LIMIT",
-    "NOMAD_MEMORY_LIMIT",
-    "NOMAD_SECRETS_DIR",
-    "NOMAD_TASK_DIR",
-    "NOMAD_TASK_NAME",
-)
+START_ERRORS = (CannotStart, UnknownReference, OSError)
+
+
+@dataclass(frozen=True)
+class Site:
+    """A task's place on the node, whose folders exist."""
+
+    driver: Driver
+    account: Account | None
+    on_node: View
+    env: dict[str, str]  # As the task sees it, but for what its templates add.
+
+    @property
+    def folders(self) -> TaskFolders:
+        return self.on_node.folders
+
+    @property
+    def owner(self) -> tuple[int, int] | None:
+        return self.account.owner if self.account else None
 
 
 @dataclass(frozen=True)
@@ -51,34 +62,26 @@ class Launcher:
     inherited: Mapping[str, str]
 
     def prepare(
-        self, start: StartRun, node: Fingerprint, sandbox: Sandbox | None = None
+        self,
+        start: StartRun,
+        node: Fingerprint,
+        sandbox: Sandbox | None = None,
+        rendered: Mapping[str, str] | None = None,
     ) -> wire.Start | RunFailed:
-        """Makes the task's folders and works out its command. It may block."""
+        """Works out the task's command; `rendered` are its templates' variables. It may block."""
         try:
-            return self._prepare(start, node, sandbox)
-        except CannotStart as error:
-            return RunFailed(start.run, error.stage, str(error))
-        except UnknownReference as error:
-            return RunFailed(start.run, "Failed Validation", str(error))
-        except OSError as error:
-            reason = f"Cannot set up the task at {error.filename}: {error.strerror}"
-            return RunFailed(start.run, "Setup Failure", reason, error.errno in _TRANSIENT_ERRNOS)
+            return self._prepare(start, node, sandbox, rendered or {})
+        except START_ERRORS as error:
+            return start_failure(start.run, error)
 
-    def scope(self, assignment: Assignment, job: Job, task: str, node: Fingerprint) -> Scope:
-        """What a service's settings may refer to. A group's sees nothing that is one task's own."""
-        group = job.groups[0]
-        spec = group.task(task) or Task(name=group.tasks[0].name)
-        folders = self.folders.of_task(assignment.id, spec.name)
-        # Without the agent's own variables, which a check could otherwise send anywhere.
-        env = task_environment(StartRun("", assignment, job, spec), node, folders, {})
-        return Scope(node, {k: v for k, v in env.items() if task or k not in _TASK_VARIABLES})
-
-    def _prepare(self, start: StartRun, node: Fingerprint, sandbox: Sandbox | None) -> wire.Start:
+    def site(self, start: StartRun, node: Fingerprint) -> Site:
+        """Makes the task's folders. It may block, and raises one of START_ERRORS."""
         task = start.task
         driver = self._driver(task.driver)
-        if kill_signal(task) not in signal.Signals.__members__:
-            reason = f"The kill_signal {quoted(task.kill_signal)} is no signal of this node's"
-            raise CannotStart("Failed Validation", reason)
+        _check_signal("kill_signal", kill_signal(task))
+        for template in task.templates:
+            if template.change_mode == "signal":
+                _check_signal("change_signal", template.change_signal)
         for lease in start.assignment.volumes:
             if not Path(lease.path).is_dir():
                 reason = f"The folder of the volume {quoted(lease.request)} is gone: {lease.path}"
@@ -89,15 +92,26 @@ class Launcher:
         folders.make(account.owner if account else None, predecessors)
         on_node = View(folders, start.assignment.volumes, self.inherited)
         env = _environment(start, node, driver.view(task, on_node), account)
+        return Site(driver, account, on_node, env)
+
+    def _prepare(
+        self,
+        start: StartRun,
+        node: Fingerprint,
+        sandbox: Sandbox | None,
+        rendered: Mapping[str, str],
+    ) -> wire.Start:
+        task, site = start.task, self.site(start, node)
+        account, env = site.account, {**site.env, **rendered}
         filled = replace(task, config=Scope(node, env).fill_config(task.config))
-        command = driver.command(Setup(filled, env, account, on_node, sandbox))
+        command = site.driver.command(Setup(filled, env, account, site.on_node, sandbox))
         return wire.Start(
             run=start.run,
             program=str(command.program),
             argv=command.argv,
             env=command.env,
             work_dir=str(command.work_dir),
-            log_prefix="" if task.logs.disabled else str(folders.logs / task.name),
+            log_prefix="" if task.logs.disabled else str(site.folders.logs / task.name),
             max_files=task.logs.max_files,
             max_file_bytes=task.logs.max_file_size_mb * 2**20,
             uid=account.uid if account else None,
@@ -120,6 +134,25 @@ class Launcher:
         return driver
 
 
+def start_failure(run: str, error: CannotStart | UnknownReference | OSError) -> RunFailed:
+    if isinstance(error, CannotStart):
+        return RunFailed(run, error.stage, str(error))
+    if isinstance(error, UnknownReference):
+        return RunFailed(run, "Failed Validation", str(error))
+    reason = f"Cannot set up the task at {error.filename}: {error.strerror}"
+    return RunFailed(run, "Setup Failure", reason, error.errno in _TRANSIENT_ERRNOS)
+
+
+def is_signal(name: str) -> bool:
+    return name.upper() in signal.Signals.__members__
+
+
+def _check_signal(setting: str, name: str) -> None:
+    if not is_signal(name):
+        reason = f"The {setting} {quoted(name)} is no signal of this node's"
+        raise CannotStart("Failed Validation", reason)
+
+
 def _environment(
     start: StartRun, node: Fingerprint, view: View, account: Account | None
 ) -> dict[str, str]:
@@ -132,6 +165,10 @@ def _environment(
 
 def stop_message(stop: StopRun) -> wire.Stop:
     return wire.Stop(stop.run, _signal_number(stop.signal), stop.timeout_ns)
+
+
+def signal_message(order: SignalRun) -> wire.Signal:
+    return wire.Signal(order.run, _signal_number(order.signal))
 
 
 def limit_message(limit: LimitRun) -> wire.Limit:

@@ -7,7 +7,6 @@ Nor is the overlay acknowledged then, since the next agent would go back to the 
 
 import asyncio
 import logging
-import signal as signals
 import time
 from collections.abc import Callable, Coroutine
 from pathlib import Path
@@ -21,16 +20,29 @@ from roost.model.messages import Assignments, CheckResult, Stamp, VolumeOrder
 from roost.model.node import Fingerprint
 from roost.model.overlay import Overlay
 from roost.model.problem import quoted
+from roost.node.environment import service_scope
+from roost.node.interpolation import Scope
 from roost.node.keeper_client import KeeperClient, KeeperError
-from roost.node.launch import Launcher, limit_message, run_event, stop_message
+from roost.node.launch import (
+    Launcher,
+    is_signal,
+    limit_message,
+    run_event,
+    signal_message,
+    stop_message,
+)
 from roost.node.overlay.plane import DataPlane
 from roost.node.pacer import Pacer
-from roost.node.probes import try_check
+from roost.node.preparation import Preparer
+from roost.node.probes import try_check, try_script
+from roost.node.services import with_filled_services
 from roost.node.store import Store, StoreError
+from roost.node.templates import ServerSource
 from roost.node.volumes import VolumeFolders
 from roost.runner.events import (
     ChangeVolume,
     LimitRun,
+    PrepareRun,
     Probe,
     Probed,
     ReleaseRun,
@@ -39,6 +51,7 @@ from roost.runner.events import (
     RunsListed,
     ServerHeard,
     SignalAsked,
+    SignalRun,
     StartRun,
     StopRun,
     Survey,
@@ -63,17 +76,19 @@ class Supervisor:
         data_dir: Path,
         node: Fingerprint,
         report: Callable[[Actions], None],
+        source: ServerSource,
     ) -> None:
         self.runner = NodeRunner(store.allocations, time.time_ns(), Random(), store.overlay)
         self.node = node
         self.pids: dict[str, int] = {}  # Of each run's main process.
-        self._store, self._launcher, self._keeper_folder = store, launcher, data_dir / "keeper"
+        self._store, self._launcher, self._data_dir = store, launcher, data_dir
         self._volumes = VolumeFolders(data_dir)
         self._plane = DataPlane(node.id, data_dir)
         self._overlay = store.overlay
         self._applied: Stamp | None = None  # Not yet reported.
         self._report = report
         self._pacer = Pacer(self.runner, self._act)
+        self._preparer = Preparer(launcher, source, data_dir, lambda: self.node, self._pacer.handle)
         self._keeper: KeeperClient | None = None
         self._stamp = store.stamp
         self._stored = (store.stamp, store.address, store.overlay)
@@ -82,19 +97,17 @@ class Supervisor:
         self._store_error = ""
         self._is_wiring = False
         self._starts: set[asyncio.Task[None]] = set()
-        self._errands: set[asyncio.Task[None]] = (
-            set()
-        )  # Probes, and changes to volumes or the kernel.
+        # Probes, and changes to volumes or the kernel.
+        self._errands: set[asyncio.Task[None]] = set()
         self._acted, self._has_trash, self._store_failed = (asyncio.Event() for _ in range(3))
 
     async def connect(self) -> None:
         """Raises KeeperError."""
+        folder = self._data_dir / "keeper"
         try:
-            keeper = await KeeperClient.connect(self._keeper_folder, self._launcher.inherited)
+            keeper = await KeeperClient.connect(folder, self._launcher.inherited)
         except OSError as error:
-            raise KeeperError(
-                f"cannot reach the keeper in {self._keeper_folder}: {error}"
-            ) from None
+            raise KeeperError(f"cannot reach the keeper in {folder}: {error}") from None
         # The runner asks anew for each start that this keeper does not list.
         for start in self._starts:
             start.cancel()
@@ -102,6 +115,8 @@ class Supervisor:
         for status in keeper.statuses:
             self._hear(status)
         self._pacer.handle(RunsListed(tuple(keeper.runs)))
+        for allocation in self.runner.allocations.values():
+            self._preparer.follow(allocation)
 
     def chores(self) -> list[Coroutine[Any, Any, None]]:
         """These must run for as long as the agent does."""
@@ -128,7 +143,7 @@ class Supervisor:
     def signal(self, allocation_id: str, task: str | None, signal: str) -> None:
         """Signals the task, or else those that run. Raises Refused."""
         name = signal.upper()
-        if name not in signals.Signals.__members__:
+        if not is_signal(name):
             raise Refused(f"the node has no signal {quoted(signal)}; give a name such as SIGHUP")
         tasks = running_tasks(self._allocation(allocation_id), task)
         self._pacer.handle(SignalAsked(allocation_id, tasks, name, f"An operator sent {name}"))
@@ -136,9 +151,7 @@ class Supervisor:
     def check_results(self, allocation: AllocationRecord) -> list[CheckResult]:
         results = []
         for each in self.runner.check_results(allocation.id):
-            scope = self._launcher.scope(
-                allocation.assignment, allocation.job, each.task, self.node
-            )
+            scope = self._scope(allocation, each.task)
             check, service = scope.fill_known(each.check), scope.fill_known(each.service)
             results.append(replace(each, check=check, service=service))
         return results
@@ -159,6 +172,7 @@ class Supervisor:
         self._pacer.close()
         for work in (*self._starts, *self._errands):
             work.cancel()
+        await self._preparer.close()
         await self._plane.close()
         if self._keeper:
             await (self._keeper.close() if self._has_runs else self._keeper.dismiss())
@@ -176,8 +190,12 @@ class Supervisor:
             raise Refused(f"its node does not have the allocation {id}")
         return self.runner.allocations[id]
 
+    def _scope(self, about: AllocationRecord | Probe | StartRun, task: str) -> Scope:
+        return service_scope(about, task, self.node, self._launcher.folders.of_task)
+
     def _act(self, actions: Actions) -> None:
         for id in actions.delete:
+            self._preparer.forget(id)
             self._discard_files(id)
             self._unstored[id] = None
         self._unstored |= {record.id: record for record in actions.store}
@@ -186,8 +204,16 @@ class Supervisor:
             self._overlay, self._is_wiring = wiring.overlay, True
         if self._unstored or self._unreleased or self._stored != self._to_store:
             self._save()
+        for record in actions.store:
+            self._preparer.follow(record)
         for effect in actions.effects:
             match effect:
+                case PrepareRun():
+                    self._preparer.begin(effect)
+                case ReleaseRun():
+                    self._preparer.release(effect.run)
+                case SignalRun():
+                    self._send(signal_message(effect))
                 case StopRun():
                     self._send(stop_message(effect))
                 case LimitRun():
@@ -202,7 +228,7 @@ class Supervisor:
                     _spawn(self._wire(effect), self._errands)
                 case Survey():
                     _spawn(self._survey(effect), self._errands)
-        self._tell_server(actions)
+        self._tell_server(with_filled_services(actions, self.runner.allocations, self._scope))
         self._acted.set()
 
     def _tell_server(self, actions: Actions) -> None:
@@ -235,7 +261,9 @@ class Supervisor:
 
     async def _start(self, start: StartRun) -> None:
         try:
-            prepared = await asyncio.to_thread(self._prepare, start)
+            prepared = await asyncio.to_thread(
+                self._prepare, start, self._preparer.variables(start)
+            )
         except Exception as error:  # One task's surprise must not leave it starting for ever.
             log.exception("cannot prepare the task %r of %s", start.task.name, start.assignment.id)
             prepared = RunFailed(start.run, "Setup Failure", f"Cannot prepare the task: {error}")
@@ -244,16 +272,15 @@ class Supervisor:
         else:
             self._send(prepared)
 
-    def _prepare(self, start: StartRun) -> wire.Start | RunFailed:
+    def _prepare(self, start: StartRun, rendered: dict[str, str]) -> wire.Start | RunFailed:
         sandbox = None
         if start.job.groups[0].has_namespace:
-            scope = self._launcher.scope(start.assignment, start.job, "", self.node)
             try:
-                sandbox = self._plane.sandbox(start, scope)
+                sandbox = self._plane.sandbox(start, self._scope(start, ""))
             except OSError as error:
                 reason = f"Cannot set up the network at {error.filename}: {error.strerror}"
                 return RunFailed(start.run, "Setup Failure", reason, transient=True)
-        return self._launcher.prepare(start, self.node, sandbox)
+        return self._launcher.prepare(start, self.node, sandbox, rendered)
 
     async def _wire(self, wanted: Wire) -> None:
         try:
@@ -270,9 +297,13 @@ class Supervisor:
 
     async def _probe(self, probe: Probe) -> None:
         try:
-            scope = self._launcher.scope(probe.assignment, probe.job, probe.task, self.node)
-            namespace = self._plane.folders.namespace(probe.assignment.id)
-            outcome = await try_check(probe, scope, namespace if probe.address else None)
+            if probe.check.type == "script":
+                scope = self._scope(probe, probe.task or probe.check.task)
+                outcome = await try_script(probe, scope, self._data_dir)
+            else:
+                scope = self._scope(probe, probe.task)
+                namespace = self._plane.folders.namespace(probe.assignment.id)
+                outcome = await try_check(probe, scope, namespace if probe.address else None)
         except Exception as error:  # Without an outcome, the check would never be tried again.
             outcome = Probed(probe.assignment.id, probe.number, "critical", ascii(error))
         self._pacer.handle(outcome)
@@ -280,7 +311,7 @@ class Supervisor:
     async def _change_volume(self, order: VolumeOrder) -> None:
         self._pacer.handle(await asyncio.to_thread(self._volumes.carry_out, order))
 
-    def _send(self, message: wire.Start | wire.Stop | wire.Limit | wire.Release) -> None:
+    def _send(self, message: wire.Order) -> None:
         if self._keeper:
             self._keeper.send(message)
 

@@ -1,8 +1,8 @@
 """One allocation's transitions: which of its tasks start and stop, and when.
 
 An allocation is reported complete or failed only when all of its tasks have ended and its namespace
-is gone, because the server then gives its room and addresses to another. When one task fails, or the
-leader or the last main task is done, the others are stopped.
+is gone, because the server then gives its room and addresses to another. When one task fails, or
+the leader or the last main task is done, the others are stopped.
 """
 
 from collections.abc import Iterator
@@ -143,14 +143,16 @@ def advance(
     """Does whatever is due."""
     checks.follow(allocation, now_ns)
     allocation = _heed_checks(allocation, checks, now_ns)
+    is_cleared = may_start and allocation.assignment.order == "run"
+    if is_cleared and not allocation.runs:
+        allocation = _concluded(allocation, now_ns)  # It may have no main task.
     # A task that stops at once, having no process, may make it another's turn.
     while (stopped := _stop_tasks(allocation, now_ns)) != allocation:
         allocation = stopped
     if may_start:
         allocation = _start_tasks(allocation, now_ns)
     checks.follow(allocation, now_ns)
-    may_start = may_start and allocation.assignment.order == "run"
-    return health.judge(allocation, checks.gates, may_start, now_ns)
+    return health.judge(allocation, checks.gates, is_cleared, now_ns)
 
 
 def suspend(allocation: AllocationRecord, now_ns: int) -> AllocationRecord:

@@ -34,9 +34,7 @@ def is_unwanted(allocation: AllocationRecord, spec: Task) -> bool:
     """Poststop tasks outlast the order to stop, unless there is nothing or no room to clean up."""
     if not allocation.ending or hook(spec) != "poststop":
         return allocation.ending
-    return (
-        allocation.lost or allocation.assignment.order in ("lost", "ended") or not allocation.runs
-    )
+    return _is_given_up(allocation) or not (allocation.runs or allocation.finished)
 
 
 def may_start(allocation: AllocationRecord, spec: Task) -> bool:
@@ -58,7 +56,7 @@ def may_start(allocation: AllocationRecord, spec: Task) -> bool:
 
 def may_signal(allocation: AllocationRecord, spec: Task) -> bool:
     """Whether its turn to be stopped has come. Room that is given away is left all at once."""
-    if allocation.lost or allocation.assignment.order in ("lost", "ended"):
+    if _is_given_up(allocation):
         return True
     return all(
         record.phase == "dead" for other, record in allocation.members if _turn(other) < _turn(spec)
@@ -71,6 +69,10 @@ def work_is_done(allocation: AllocationRecord) -> bool:
         record.phase == "dead" or is_sidecar(spec) or hook(spec) == "poststop"
         for spec, record in allocation.members
     )
+
+
+def _is_given_up(allocation: AllocationRecord) -> bool:
+    return allocation.lost or allocation.assignment.order in ("lost", "ended")
 
 
 def _may_clean_up(allocation: AllocationRecord) -> bool:

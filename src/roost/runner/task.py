@@ -175,7 +175,9 @@ def _terminated(end: RunEnded, spec: Task) -> TaskEvent:
         message = f"Exit Code: {code}" + (f", Signal: {end.signal}" if end.signal else "")
     if end.out_of_memory:
         message += f", OOM Killed: it needed more than its {spec.resources.memory_mb} MB of memory"
-    return TaskEvent("Terminated", end.at_ns, message, code, end.signal)
+    return TaskEvent(
+        "Terminated", end.at_ns, message, code, end.signal, oom_killed=end.out_of_memory
+    )
 
 
 def _interrupted(task: TaskRecord, context: Context) -> TaskRecord:

@@ -1,9 +1,9 @@
 """Many simulated nodes in one process, each on a real WebSocket.
 
 An active node runs the real session and runner. Its tasks are pretence: each starts at once, a
-batch task then succeeds, and any other runs until it is stopped. Checks pass, and volumes have no
-folders. It takes `bridge` mode, but stays out of the overlay, where real nodes would send it
-connections. A passive node only heartbeats.
+batch task or a hook then succeeds, and any other runs until it is stopped. Checks pass, and no file
+or volume is made. It takes `bridge` mode, but stays out of the overlay, where real nodes would send
+it connections. A passive node only heartbeats.
 A node's id follows from its name, so a fleet that is started again is the same fleet.
 """
 
@@ -16,6 +16,7 @@ import uuid
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
+from pathlib import Path
 from random import Random
 
 import roost
@@ -24,16 +25,22 @@ from roost.model.messages import Assignments, Call, Failure, VolumeOrder, Volume
 from roost.model.node import DriverStatus, Fingerprint
 from roost.model.resources import Resources
 from roost.node.calls import Calls
+from roost.node.environment import service_scope
 from roost.node.fingerprint import NOMAD_VERSION
+from roost.node.folders import TaskFolders
+from roost.node.interpolation import Scope
 from roost.node.lifetime import run_until
 from roost.node.link import Dialer, Link
 from roost.node.pacer import Pacer
+from roost.node.services import with_filled_services
 from roost.protocol.node_session import NodeSession
 from roost.runner.events import (
     ChangeVolume,
+    PrepareRun,
     Probe,
     Probed,
     RunEnded,
+    RunPrepared,
     RunsListed,
     RunStarted,
     ServerHeard,
@@ -42,7 +49,9 @@ from roost.runner.events import (
     Wire,
     Wired,
 )
+from roost.runner.lifecycle import finishes
 from roost.runner.node import Actions, NodeRunner
+from roost.runner.records import AllocationRecord
 
 log = logging.getLogger(__name__)
 
@@ -135,11 +144,13 @@ class SimulatedNode:
     def _act(self, actions: Actions) -> None:
         now_ns = time.time_ns()
         for effect in actions.effects:
+            if isinstance(effect, PrepareRun):
+                self._pacer.handle(RunPrepared(effect.start.run))
             if isinstance(effect, StartRun):
                 self._pacer.handle(RunStarted(effect.run, now_ns))
             if isinstance(effect, StopRun) or (
                 isinstance(effect, StartRun)
-                and self._runner.allocations[effect.assignment.id].is_batch
+                and finishes(self._runner.allocations[effect.assignment.id], effect.task)
             ):
                 self._pacer.handle(RunEnded(effect.run, now_ns, now_ns, exit_code=0))
             if isinstance(effect, Probe):
@@ -148,7 +159,15 @@ class SimulatedNode:
                 self._pacer.handle(_pretended(effect.order))
             if isinstance(effect, Wire):
                 self._pacer.handle(Wired())
-        self.link.report(actions)
+        self.link.report(with_filled_services(actions, self._runner.allocations, self._scope))
+
+    def _scope(self, allocation: AllocationRecord, task: str) -> Scope:
+        return service_scope(allocation, task, self.fingerprint(""), _pretended_folders)
+
+
+def _pretended_folders(allocation_id: str, task: str) -> TaskFolders:
+    allocation = Path("/simulated/alloc", allocation_id)
+    return TaskFolders(allocation / "alloc", allocation / task)
 
 
 def _pretended(order: VolumeOrder) -> VolumeReport:

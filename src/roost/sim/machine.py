@@ -24,7 +24,9 @@ from roost.runner.events import (
     Effect,
     Event,
     LimitRun,
+    PrepareRun,
     ReleaseRun,
+    RunPrepared,
     RunsListed,
     ServerHeard,
     StartRun,
@@ -211,6 +213,9 @@ class Agent:
     def _carry_out(self, effects: tuple[Effect, ...]) -> None:
         for effect in effects:
             match effect:
+                case PrepareRun(start):
+                    delay_ns = self._machine.random.randrange(2 * SECOND)
+                    self.process.after(delay_ns, partial(self._handle, RunPrepared(start.run)))
                 case StartRun():
                     self._keeper.start(effect)
                 case StopRun():
