@@ -19,6 +19,7 @@ from roost.model.messages import (
     FromNode,
     FromServer,
 )
+from roost.server.calls import Line
 from roost.server.sessions import Session
 
 T = TypeVar("T")
@@ -51,8 +52,12 @@ async def link(request: web.Request) -> web.WebSocketResponse:
 @routes.get(CALL_PATH)
 async def call(request: web.Request) -> web.WebSocketResponse:
     socket = await _accept(request)
-    answers = _messages(socket, _ANSWER)
-    await request.app[SERVICES].calls.answer(request.match_info["call_id"], answers)
+    line = Line(
+        _messages(socket, _ANSWER), lambda given: socket.send_bytes(msgspec.msgpack.encode(given))
+    )
+    await request.app[SERVICES].calls.answer(request.match_info["call_id"], line)
+    if request.transport:  # A node that takes no more input would never take the goodbye.
+        asyncio.get_running_loop().call_later(_CLOSE_TIMEOUT_S, request.transport.abort)
     await socket.close()
     return socket
 

@@ -20,7 +20,7 @@ from roost.model.resources import PortLease
 from roost.model.task_state import TaskState
 from roost.model.volume import VolumeLease, VolumeSpec
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 LINK_PATH = "/internal/link"
 CALL_PATH = "/internal/call/{call_id}"
 MAX_MESSAGE_BYTES = 64 * 2**20
@@ -194,7 +194,63 @@ class ReadChecks(Message, frozen=True):
     allocation_id: str
 
 
-Question = ReadLog | ReadHostUsage | ReadTaskUsage | ReadChecks
+class ListFolder(Message, frozen=True):
+    """Answered by a FileInfo for each entry, and Finished."""
+
+    allocation_id: str
+    path: str
+
+
+class StatFile(Message, frozen=True):
+    """Answered by one FileInfo, and Finished."""
+
+    allocation_id: str
+    path: str
+
+
+class ReadFile(Message, frozen=True):
+    """Answered by LogChunks, and Finished. One that follows goes on until the file is deleted."""
+
+    allocation_id: str
+    path: str
+    origin: Literal["start", "end"] = "start"
+    offset: int = 0
+    limit: int = 0  # In bytes; 0 is no limit.
+    follow: bool = False
+
+
+class SignalTasks(Message, frozen=True):
+    allocation_id: str
+    task: str  # Empty for each that runs.
+    signal: str  # Such as SIGHUP.
+
+
+class RestartTasks(Message, frozen=True):
+    allocation_id: str
+    task: str  # Empty for each that runs.
+    all_tasks: bool  # Even those that have ended, in the order of their lifecycle.
+
+
+class Execute(Message, frozen=True):
+    """Answered by Outputs and then Exited, while the server sends Inputs. The server hangs up."""
+
+    allocation_id: str
+    task: str
+    argv: tuple[str, ...]
+    terminal: bool
+
+
+class ApplyMeta(Message, frozen=True):
+    """Answered by one NodeMeta. None unsets a name."""
+
+    changes: dict[str, str | None]
+
+
+FileQuestion = ListFolder | StatFile | ReadFile
+AllocationQuestion = (
+    ReadLog | ReadTaskUsage | ReadChecks | FileQuestion | SignalTasks | RestartTasks
+)
+Question = AllocationQuestion | Execute | ReadHostUsage | ApplyMeta
 
 
 class Call(Message, frozen=True):
@@ -217,6 +273,40 @@ class LogChunk(Message, frozen=True):
     file: str  # Such as alloc/logs/web.stdout.0
     offset: int  # Of the chunk's end in that file.
     data: bytes
+    event: Literal["", "file truncated", "file deleted"] = ""
+
+
+class FileInfo(Message, frozen=True, kw_only=True):
+    name: str
+    mode: int  # As from stat(2).
+    size_bytes: int
+    modified_ns: int
+    is_text: bool = False  # Known only to StatFile.
+
+
+class Finished(Message, frozen=True):
+    """Tells a whole answer from one that was cut short."""
+
+
+class Input(Message, frozen=True):
+    data: bytes = b""
+    end: bool = False
+    size: tuple[int, int] | None = None  # The terminal's rows and columns.
+
+
+class Output(Message, frozen=True):
+    stream: Literal["stdout", "stderr"]
+    data: bytes  # Empty, it only tests the connection.
+
+
+class Exited(Message, frozen=True):
+    code: int
+
+
+class NodeMeta(Message, frozen=True):
+    effective: dict[str, str]
+    static: dict[str, str]  # From the node's flags.
+    dynamic: dict[str, str | None]  # Set while it ran. None hides a static value.
 
 
 class HostUsage(Message, frozen=True, kw_only=True):
@@ -249,4 +339,16 @@ class CheckResult(Message, frozen=True, kw_only=True):
 
 FromNode = Hello | Heartbeat | Report | Resync
 FromServer = Welcome | Refusal | Assignments | Ack | Call
-Answer = Accepted | Failure | LogChunk | HostUsage | TaskUsage | CheckResult
+Answer = (
+    Accepted
+    | Failure
+    | LogChunk
+    | HostUsage
+    | TaskUsage
+    | CheckResult
+    | FileInfo
+    | Finished
+    | Output
+    | Exited
+    | NodeMeta
+)

@@ -1,4 +1,4 @@
-"""What an agent remembers: its node's id, address, last stamp, allocations and overlay, in SQLite.
+"""What an agent remembers: its node's id, address, meta, stamp, allocations and overlay, in SQLite.
 
 A write survives the death of the agent, but is not synced, so that no start waits for the disk. A
 power cut may lose the last writes; it ends the tasks too, and the server repeats its assignments.
@@ -6,8 +6,8 @@ power cut may lose the last writes; it ends the tasks too, and the server repeat
 
 import sqlite3
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -45,6 +45,18 @@ class Store:
         (view,) = database.execute("SELECT view FROM overlay").fetchone() or (b"null",)
         self.overlay: Overlay | None = msgspec.json.decode(view, type=Overlay | None)
         self._written_overlay = self.overlay
+        self.meta: dict[str, str | None] = dict(database.execute("SELECT name, value FROM meta"))
+
+    def write_meta(self, meta: Mapping[str, str | None]) -> None:
+        """This write is synced, since no server would repeat it."""
+        try:
+            with self._database as database:
+                database.execute("DELETE FROM meta")
+                database.executemany("INSERT INTO meta VALUES (?, ?)", meta.items())
+        except sqlite3.Error as error:
+            raise StoreError(str(error)) from None
+        with suppress(sqlite3.Error):
+            self._database.execute("PRAGMA wal_checkpoint")
 
     def write(
         self,
@@ -101,3 +113,4 @@ def _prepare(database: sqlite3.Connection, path: Path) -> None:
             database.execute("INSERT INTO node VALUES (?, '', ?)", (str(uuid.uuid4()), b"null"))
     database.execute("PRAGMA synchronous = NORMAL")
     database.execute("CREATE TABLE IF NOT EXISTS overlay (view BLOB NOT NULL)")
+    database.execute("CREATE TABLE IF NOT EXISTS meta (name TEXT PRIMARY KEY, value TEXT)")

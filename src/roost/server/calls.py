@@ -2,28 +2,39 @@
 
 import asyncio
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from roost.model.commands import Unavailable
-from roost.model.messages import Answer, Call, Question
+from roost.model.messages import Answer, Call, Input, Question
 from roost.server.sessions import Link
 
 DIAL_BACK_TIMEOUT_S = 10
 
 
-class _Line(NamedTuple):
+class Line(NamedTuple):
     answers: AsyncIterator[Answer]
+    send: Callable[[Input], Awaitable[None]]
+
+
+class _PickedUp(NamedTuple):
+    line: Line
     hung_up: asyncio.Event
 
 
 class Calls:
     def __init__(self) -> None:
-        self._ringing: dict[str, asyncio.Future[_Line]] = {}
+        self._ringing: dict[str, asyncio.Future[_PickedUp]] = {}
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def turn(self, node_id: str) -> asyncio.Lock:
+        """For calls whose answers must be committed in the order that the node gave them."""
+        return self._turns.setdefault(node_id, asyncio.Lock())
 
     @asynccontextmanager
-    async def ask(self, link: Link, question: Question) -> AsyncIterator[AsyncIterator[Answer]]:
+    async def ask(self, link: Link, question: Question) -> AsyncIterator[Line]:
         call_id = str(uuid.uuid4())
         picked_up = self._ringing[call_id] = asyncio.get_running_loop().create_future()
         try:
@@ -31,15 +42,15 @@ class Calls:
             await asyncio.wait([picked_up], timeout=DIAL_BACK_TIMEOUT_S)
             if not picked_up.done():
                 raise Unavailable(f"the node did not answer within {DIAL_BACK_TIMEOUT_S} s")
-            yield picked_up.result().answers
+            yield picked_up.result().line
         finally:
             self._ringing.pop(call_id, None)
             if picked_up.done():
                 picked_up.result().hung_up.set()
 
-    async def answer(self, call_id: str, answers: AsyncIterator[Answer]) -> None:
+    async def answer(self, call_id: str, line: Line) -> None:
         """Hand a node's socket to whoever asked, and return when they are done with it."""
         if picked_up := self._ringing.pop(call_id, None):
-            line = _Line(answers, asyncio.Event())
-            picked_up.set_result(line)
-            await line.hung_up.wait()
+            hung_up = asyncio.Event()
+            picked_up.set_result(_PickedUp(line, hung_up))
+            await hung_up.wait()

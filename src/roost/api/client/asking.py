@@ -1,0 +1,62 @@
+"""Puts a request's question to a node."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TypeVar
+
+from aiohttp import web
+
+from roost.api.services import SERVICES, server_of, state_of
+from roost.model.allocation import Allocation
+from roost.model.commands import NotFound, Refused, Unavailable
+from roost.model.job import Task
+from roost.model.messages import Failure, Question
+from roost.model.node import Node
+from roost.model.problem import did_you_mean, quoted
+from roost.server.calls import Line
+from roost.server.sessions import Link
+
+T = TypeVar("T")
+
+HUNG_UP = "the node hung up before it answered"
+
+
+@asynccontextmanager
+async def ask(request: web.Request, node_id: str, question: Question) -> AsyncIterator[Line]:
+    async with request.app[SERVICES].calls.ask(link_to(request, node_id), question) as line:
+        first = await anext(line.answers, Failure(503, HUNG_UP))
+        if isinstance(first, Failure):
+            raise {400: Refused, 404: NotFound}.get(first.status, Unavailable)(first.reason)
+        yield line
+
+
+async def ask_for(request: web.Request, node_id: str, question: Question, kind: type[T]) -> T:
+    """For a question that has one answer."""
+    async with ask(request, node_id, question) as line:
+        answer = await anext(line.answers, None)
+    if not isinstance(answer, kind):
+        raise Unavailable(HUNG_UP)
+    return answer
+
+
+def link_to(request: web.Request, node_id: str) -> Link:
+    link = server_of(request).leader.sessions.link_to(node_id)
+    if link is None:
+        node = state_of(request).nodes.get(node_id)
+        raise Unavailable(f"the node {quoted(node.name if node else node_id)} is not connected")
+    return link
+
+
+def node_named(request: web.Request, node_id: str) -> Node:
+    node = state_of(request).nodes.get(node_id)
+    if node is None:
+        raise NotFound(f"node {quoted(node_id)} not found; the parameter node_id takes a whole id")
+    return node
+
+
+def task_named(request: web.Request, allocation: Allocation, name: str) -> Task:
+    group = state_of(request).group_of(allocation)
+    if (task := group.task(name)) is None:
+        hint = did_you_mean(name, [each.name for each in group.tasks])
+        raise Refused(f"the allocation has no task {quoted(name)}{hint}")
+    return task
