@@ -21,6 +21,7 @@ class ScriptedServer:
         self.token, self.cluster_id, self.refusal = TOKEN, "c1", ""
         self.hellos, self.heard, self.reports = [], [], {}
         self.volumes, self.dials = {}, 0
+        self.variable = (1, None)  # An index, and the items at every path.
         self.loop = asyncio.new_event_loop()
         self._links, self._answers = {}, queue.Queue()
         self._assigned, self._jobs, self._index = {}, {}, 1
@@ -50,6 +51,9 @@ class ScriptedServer:
     def order(self, volume):
         self._index += 1
         self.send(self.assignments(self._index - 1, volumes=(volume,)))
+
+    def set_variable(self, **items):
+        self.variable = (self.variable[0] + 1, items)
 
     def skip_a_message(self):
         self._index += 1
@@ -83,6 +87,7 @@ class ScriptedServer:
         app = web.Application()
         app.router.add_get(messages.LINK_PATH, self._link)
         app.router.add_get(messages.CALL_PATH, self._call)
+        app.router.add_get("/v1/var/{path:.*}", self._variable)
         runner = web.AppRunner(app, shutdown_timeout=0.1)
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", 0).start()
@@ -125,6 +130,15 @@ class ScriptedServer:
                 self.reports |= {report.id: report for report in message.allocations}
                 self.volumes |= {report.id: report for report in message.volumes}
                 yield messages.Ack(message.sequence)
+
+    async def _variable(self, request):
+        if self.variable[0] <= int(request.query.get("index", 0)):
+            await asyncio.sleep(0.05)
+        index, items = self.variable
+        body = {"Path": request.match_info["path"], "Namespace": "default", "Items": items}
+        body |= {"CreateTime": 1, "ModifyTime": 1, "CreateIndex": 1, "ModifyIndex": index}
+        headers = {"X-Nomad-Index": str(index)}
+        return web.json_response(body, status=200 if items else 404, headers=headers)
 
     async def _call(self, request):
         socket = await self._accept(request)

@@ -1,11 +1,14 @@
+from random import Random
+
 import pytest
 from msgspec.structs import replace
 
 from roost.model.job import Task
+from roost.model.job.files import Template
 from roost.model.job.task import Lifecycle
 from roost.model.messages import HealthWatch
 from roost.model.record import SECOND
-from roost.runner.events import RunsListed
+from roost.runner.events import FailAsked, RestartAsked, RunPrepared, RunsListed
 from tests.runner.bench import Bench, assignment, job, policy, with_group
 
 
@@ -131,3 +134,52 @@ def test_room_that_was_given_away_is_left_at_once_and_without_cleaning_up():
 
 def test_a_group_of_poststop_tasks_alone_does_not_wait_for_ever():
     assert in_phase(staged(CLEANUP), "starting") == ["cleanup"]
+
+
+def nudge(bench, random, name):
+    """Something that the world may do to a task next. It exits only now and then unasked."""
+    task = bench.runner.allocations["a"].tasks[name]
+    if task.phase == "preparing":
+        bench.tell(RunPrepared(task.run))
+    elif task.phase == "starting":
+        bench.started(name)
+    elif task.phase == "stopping" or (task.run and name in ("init", "announce", "cleanup")):
+        bench.exits(int(random.random() < 0.1), name)
+
+
+def disturb(bench, random, name):
+    allocation = bench.runner.allocations["a"]
+    match random.choice(["restart", "restart all", "exit", "fail", "new agent", "reboot"]):
+        case "restart":
+            bench.tell(RestartAsked("a", (name,), "Asked"))
+        case "restart all":
+            bench.tell(RestartAsked("a", tuple(allocation.tasks), "Asked"))
+        case "exit" if allocation.tasks[name].phase == "running":
+            bench.exits(random.randrange(2), name)
+        case "fail" if random.random() < 0.2:
+            bench.tell(FailAsked("a", (name,), "Asked"))
+        case "new agent" | "reboot" as mishap:
+            runs = (each.run for each in allocation.tasks.values() if each.state.state == "running")
+            bench.crash()
+            bench.tell(RunsListed(tuple(runs) if mishap == "new agent" else ()))
+            bench.assign_all(allocation.assignment)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_whatever_happens_poststop_runs_alone_and_a_stop_ends_the_allocation(seed):
+    random = Random(seed)
+    tasks = [
+        replace(each, restart=policy(), templates=(Template(),) * random.randrange(2))
+        for each in (MAIN, INIT, PROXY, ANNOUNCE, CLEANUP)
+    ]
+    bench = staged(*tasks, type=random.choice(["service", "batch"]), delay_ns=SECOND)
+    stop_at = random.randrange(80)
+    for step in range(400):
+        if step == stop_at:
+            bench.assign(assignment(order="stop"))
+        act = disturb if step < 100 and random.random() < 0.2 else nudge
+        act(bench, random, random.choice(tasks).name)
+        bench.wait(0.5)
+        if bench.run("cleanup"):
+            assert len(in_phase(bench, "dead")) == len(tasks) - 1
+    assert bench.status in ("complete", "failed")

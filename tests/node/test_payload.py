@@ -1,0 +1,28 @@
+import pytest
+
+from roost.node.drivers.driver import CannotStart
+from roost.node.folders import AllocationFolders
+from roost.node.payload import write_payload
+
+
+@pytest.fixture
+def folders(tmp_path):
+    folders = AllocationFolders(tmp_path).of_task("a", "main")
+    folders.make(None)
+    return folders
+
+
+@pytest.mark.parametrize("file", ["..", "../../other/x", "a/../../../x"])
+def test_a_path_out_of_the_tasks_folder_is_refused(folders, file):
+    with pytest.raises(CannotStart, match="not inside"):
+        write_payload("aGk=", file, folders, None)
+
+
+def test_no_link_is_followed(folders, tmp_path):
+    (folders.local / "file").symlink_to(tmp_path / "outside")
+    (folders.local / "folder").symlink_to(tmp_path)
+    write_payload("aGk=", "file", folders, None)
+    with pytest.raises(NotADirectoryError):
+        write_payload("aGk=", "folder/outside", folders, None)
+    assert (folders.local / "file").read_text() == "hi"
+    assert not (tmp_path / "outside").exists()
