@@ -16,7 +16,7 @@ COMMANDS = {
     "job": "Run, plan, inspect, scale, revert and stop jobs.",
     "why": "Say why a job is not running, and what would let it.",
     "deployment": "Inspect, promote, pause and fail the rollouts of new versions.",
-    "alloc": "Inspect allocations, read their logs, or replace one.",
+    "alloc": "Inspect allocations, read their logs and files, enter, restart or replace one.",
     "node": "Start a node, or inspect, drain and pool the cluster's nodes.",
     "var": "Keep variables, which jobs read in their templates.",
     "service": "List the catalogue's services and their addresses.",

@@ -53,7 +53,12 @@ def _is_own_mode(site: Site) -> bool:
 
 def _addresses_allocation(site: Site) -> bool:
     mode = site.block.address_mode if isinstance(site.block, job.Service | job.Check) else ""
-    return mode == "alloc" and site.group.has_namespace
+    return mode in ("alloc", "driver") and site.group.has_namespace
+
+
+def _is_where_checks_go(site: Site) -> bool:
+    on_host = isinstance(site.block, job.Check) and site.block.address_mode == "host"
+    return not site.group.has_namespace if on_host else _addresses_allocation(site)
 
 
 _WITH_EXEC = Circumstance("with `exec`", lambda site: site.task.driver == "exec")
@@ -62,11 +67,15 @@ _IN_NAMESPACE = Circumstance(
     lambda site: site.group.has_namespace and not site.in_task,
 )
 _OWN_MODE = Circumstance("a group's `bridge` or `overlay/NAME`", _is_own_mode)
-_OWN_ADDRESS = Circumstance("`alloc` in a bridge or overlay network", _addresses_allocation)
+_OWN_ADDRESS = Circumstance(
+    "`alloc` or `driver` in a bridge or overlay network", _addresses_allocation
+)
+_CHECKED_ADDRESS = Circumstance(
+    f"`host` in host mode, and {_OWN_ADDRESS.words}", _is_where_checks_go
+)
 
 _NO_EFFECT = _warning("it has no effect")
 _NOT_IN_CATALOGUE = _warning("the catalogue does not keep it")
-_ADDRESS_MODE = _warning("the usual address is used", unless=("host",)).but(_OWN_ADDRESS)
 _NO_CONSUL = _warning("Roost does not talk to Consul")
 _NO_CSI = _error("Roost does not use CSI plug-ins; use a host volume")
 _USE_VARIABLES = "keep secrets in variables, and read them in a template with nomadVar"
@@ -181,7 +190,7 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     job.Service: {
         **_honoured("name provider port task checks check_restart on_update"),
         **_honoured("address tags canary_tags meta canary_meta"),
-        "address_mode": _ADDRESS_MODE,
+        "address_mode": _warning("the usual address is used", unless=("host",)).but(_OWN_ADDRESS),
         "enable_tag_override": _warning("only the job sets a service's tags"),
         "tagged_addresses": _NOT_IN_CATALOGUE,
         "weights": _NOT_IN_CATALOGUE._replace(unless=(job.Weights(),)),
@@ -201,7 +210,7 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
         "type": _error(
             "the task would count as healthy unchecked", unless=("http", "tcp", "script")
         ),
-        "address_mode": _ADDRESS_MODE,
+        "address_mode": _warning("checks go to their usual address").but(_CHECKED_ADDRESS),
         "grpc_service": _NO_EFFECT,
         "grpc_use_tls": _NO_EFFECT,
         "expose": _NO_CONSUL,
