@@ -49,13 +49,13 @@ class Client:
         self._cluster = cluster or find_cluster()
         self._timeout_s = timeout_s
 
-    def get(self, path: str, **query: object) -> Any:
+    def get(self, path: str, /, **query: object) -> Any:
         return self._call("GET", path, query)[0]
 
-    def put(self, path: str, body: object, **query: object) -> Any:
+    def put(self, path: str, body: object, /, **query: object) -> Any:
         return self._call("PUT", path, query, json.dumps(body).encode())[0]
 
-    def delete(self, path: str, **query: object) -> Any:
+    def delete(self, path: str, /, **query: object) -> Any:
         return self._call("DELETE", path, query)[0]
 
     def get_after(self, path: str, index: int, wait: str = "500ms") -> tuple[Any, int]:
@@ -69,7 +69,7 @@ class Client:
             answer, index = self.get_after(path, index)
         return answer
 
-    def stream(self, path: str, **query: object) -> Iterator[bytes]:
+    def stream(self, path: str, /, **query: object) -> Iterator[bytes]:
         """The answer's bytes as they come, for however long that takes."""
         with self._answer("GET", path, query, None, None) as answer:
             while chunk := answer.read1(_CHUNK_BYTES):
