@@ -24,9 +24,7 @@ from roost.runner.events import (
     Effect,
     Event,
     LimitRun,
-    PrepareRun,
     ReleaseRun,
-    RunPrepared,
     RunsListed,
     ServerHeard,
     StartRun,
@@ -213,9 +211,6 @@ class Agent:
     def _carry_out(self, effects: tuple[Effect, ...]) -> None:
         for effect in effects:
             match effect:
-                case PrepareRun(start):
-                    delay_ns = self._machine.random.randrange(2 * SECOND)
-                    self.process.after(delay_ns, partial(self._handle, RunPrepared(start.run)))
                 case StartRun():
                     self._keeper.start(effect)
                 case StopRun():
