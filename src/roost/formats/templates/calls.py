@@ -44,9 +44,11 @@ def call(name: str, function: Callable[..., Any], arguments: list[Any], context:
                 f"argument {position + 1} of {name} should be of type {kind}, "
                 f"not {kind_of(argument)}"
             )
+        if kind == "string":
+            arguments[position] = str(argument)  # An `Item` loses its own idea of truth.
     try:
-        # `index` and `len` take no longer for a large value, and loops call them on one.
-        if name not in ("index", "len"):
+        # `index` and `len` take no longer for a large list or map, and loops call them on one.
+        if name not in ("index", "len") or isinstance(arguments[0], str):
             context.spend(weigh(arguments) // _BYTES_PER_STEP)
         result = function(context, *arguments) if signature.takes_context else function(*arguments)
         context.spend(1 + weigh(result) // _BYTES_PER_STEP)

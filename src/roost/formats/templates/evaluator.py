@@ -1,7 +1,7 @@
 """Runs a parsed template.
 
-As in Nomad, the value that it starts with is nil, and a key that a map lacks prints `<no value>`
-unless the template is strict.
+As in Nomad, the value that it starts with is nil, and a key that a map lacks is no error unless
+the template is strict.
 """
 
 from collections import ChainMap
@@ -29,7 +29,7 @@ from roost.formats.templates.syntax import (
     Text,
     Variable,
 )
-from roost.formats.templates.values import Item, Items, Struct, kind_of, require_room, weigh
+from roost.formats.templates.values import Item, Items, Struct, kind_of, lookup, require_room, weigh
 from roost.model.problem import did_you_mean, quoted
 
 _MOST_INCLUDES = 50
@@ -124,7 +124,10 @@ class _Evaluator:
     def _range(self, branch: Branch, scope: _Scope) -> bool:
         """Whether there was anything to go through."""
         ran = False
-        for key, value in _entries(self._pipeline(branch.pipeline, scope)):
+        collection = self._pipeline(branch.pipeline, scope)
+        if isinstance(collection, dict):
+            self._context.spend(len(collection))  # For sorting it.
+        for key, value in _entries(collection):
             ran = True
             self._context.spend(1)
             for name, each in zip(reversed(branch.pipeline.variables), (value, key), strict=False):
@@ -188,7 +191,7 @@ class _Evaluator:
                 raise TemplateError(
                     f"there is no key {quoted(name)}{did_you_mean(name, owner or {})}"
                 )
-            return (owner or {}).get(name)
+            return None if owner is None else lookup(owner, name)
         fields = owner.fields if isinstance(owner, Struct) else {}
         if isinstance(owner, Item):
             fields = {"Key": owner.key, "Value": str(owner), "String": str(owner)}

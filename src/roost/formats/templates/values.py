@@ -4,7 +4,7 @@ They are None, bool, int, float, str, list, dict with text keys, and `Struct`. A
 those that are not UTF-8 travel as lone surrogates, and come out as they went in.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,19 +26,28 @@ class Struct:
 
 
 class TextMap(dict[str, str]):
-    """Go's `map[string]string`, in which `index` finds "" for a key that is not there."""
+    """Go's `map[string]string`, which has "" for a key that is not there."""
 
 
 class Item(str):
-    """An item of a variable. It is text, which also has `.Key` and `.Value`."""
+    """An item of a variable: text that also has `.Key` and `.Value`."""
 
-    key: str
+    key = ""
+
+    def __bool__(self) -> bool:
+        return True  # In Nomad it is a struct, which is true even when it is empty.
 
 
 class Items(dict[str, Any]):
     """A variable's items, which also have methods such as `.Keys`."""
 
     methods: dict[str, Callable[..., Any]]
+
+
+def lookup(mapping: dict[str, Any], key: str) -> Any:
+    """A key that is not there gives the zero value of the map's items."""
+    zero = Item() if isinstance(mapping, Items) else "" if isinstance(mapping, TextMap) else None
+    return mapping.get(key, zero)
 
 
 def to_bytes(text: str) -> bytes:
@@ -68,25 +77,23 @@ def require_room(size: int) -> None:
 
 def weigh(value: Any) -> int:
     """About how many bytes a value prints as. Refuses one that is too large, deep or circular."""
+    return _weigh(value, 0, {})
+
+
+def _weigh(value: Any, depth: int, known: dict[int, int]) -> int:
+    """A part that is shared counts each time, but is walked once."""
+    if isinstance(value, Struct):
+        value = value.fields
     if isinstance(value, str):
         require_room(len(value))
         return len(value)
-    total = 0
-    for size in _sizes(value, 0):
-        total += size
-        require_room(total)
-    return total
-
-
-def _sizes(value: Any, depth: int) -> Iterator[int]:
-    if isinstance(value, Struct):
-        value = value.fields
     if not isinstance(value, list | dict):
-        return
-    if depth > _MOST_NESTING:
-        raise TemplateError(f"this value is nested more than {_MOST_NESTING} deep")
-    items = [*value, *value.values()] if isinstance(value, dict) else value
-    yield ITEM_BYTES * len(value) + sum(len(item) for item in items if isinstance(item, str))
-    for item in items:
-        if isinstance(item, list | dict | Struct):
-            yield from _sizes(item, depth + 1)
+        return 0
+    if id(value) not in known:
+        if depth > _MOST_NESTING:
+            raise TemplateError(f"this value is nested more than {_MOST_NESTING} deep")
+        items = [*value, *value.values()] if isinstance(value, dict) else value
+        size = ITEM_BYTES * len(value) + sum(_weigh(item, depth + 1, known) for item in items)
+        require_room(size)
+        known[id(value)] = size
+    return known[id(value)]

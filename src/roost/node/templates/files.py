@@ -60,7 +60,7 @@ class TaskFiles:
 
     def is_foreign(self, path: str) -> bool:
         """Whether it is an absolute path that can only mean a file of the node."""
-        own = (self.folders.task, self.folders.shared, *_SEEN_AT_THE_ROOT * self.confined)
+        own = (str(self.folders.task), str(self.folders.shared), *_SEEN_AT_THE_ROOT * self.confined)
         return path.startswith("/") and not any(Path(path).is_relative_to(top) for top in own)
 
     def _require_readable(self, status: os.stat_result) -> None:

@@ -60,7 +60,7 @@ class Attempt:
         answer = self.asked[query] = self.answers.get(query)
         if answer and answer.forbidden:
             if query.kind != "var" or query.name in self.own_paths:
-                raise TemplateError("the server refuses this node's token, or this allocation")
+                raise Missing("an answer; the server refuses this node's token or this allocation")
             paths = ", ".join(self.own_paths)
             raise TemplateError(
                 f"permission denied for {quoted(query.name)}; this task reads {paths}"

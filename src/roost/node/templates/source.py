@@ -3,7 +3,7 @@
 A question names its allocation, and the server then answers with that job's rights alone.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote
@@ -22,7 +22,7 @@ class ServerAway(Exception):
 
 @dataclass(frozen=True)
 class Answer:
-    index: int
+    index: int = field(compare=False)
     data: Any = None  # None if there is no such thing.
     forbidden: bool = False
 

@@ -116,9 +116,7 @@ class TaskTemplates:
         try:
             while True:
                 await self._refresh()
-                written = await self._write(
-                    [each for each in self._all if each.pending is not None]
-                )
+                written = await self._write(self._all)
                 if all(each.written is not None for each in self._all):
                     return self.env
                 if not written:  # Or else another template may be waiting for that file.
@@ -147,21 +145,22 @@ class TaskTemplates:
                 )
                 await asyncio.sleep(random.uniform(0, splay_ns) / SECOND)
                 await self._refresh()
-                if changed := await self._write(
-                    [e for e in self._all if e in due or self._is_due(e)]
-                ):
+                if changed := await self._write(due + self._due()):
                     yield Change(changed, self.env)
         finally:
             self._watches.follow_only(set())
 
     async def _resume(self, each: _Progress) -> None:
         """Takes over from an earlier agent. What reads nothing that can change stays as it is."""
-        if (content := await asyncio.to_thread(each.renderer.on_disk)) is None:
-            return
-        with suppress(TemplateError):  # The task may have edited the file, or removed the source.
-            each.adopt(content)
+        content = await asyncio.to_thread(each.renderer.on_disk)
+        with suppress(TemplateError):  # The task may have edited the file.
+            if content is not None:
+                each.adopt(content)
+        with suppress(TemplateError):  # Rendering it again will tell.
             attempt = await asyncio.to_thread(each.renderer.attempt, {})
-            each.attempt = None if attempt.asked or attempt.files_read else attempt
+            if attempt.content is not None and not (attempt.asked or attempt.files_read):
+                each.attempt = attempt
+                each.adopt(attempt.content if each.written is None else each.written)
 
     async def _refresh(self) -> None:
         for each in self._all:
@@ -178,11 +177,12 @@ class TaskTemplates:
             return True
         for query, was in attempt.asked.items():
             now = self._watches.answers.get(query)
-            if now and (was is None or now.data != was.data):
+            if now and now != was:
                 return True
         return bool(attempt.files_read) and await asyncio.to_thread(attempt.files_changed)
 
     async def _write(self, chosen: list[_Progress]) -> tuple[Template, ...]:
+        """Those that have something pending."""
         written = []
         for each in chosen:
             if (content := each.pending) is not None:
@@ -193,10 +193,8 @@ class TaskTemplates:
         return tuple(written)
 
     def _due(self) -> list[_Progress]:
-        return [each for each in self._all if self._is_due(each)]
-
-    def _is_due(self, each: _Progress) -> bool:
-        return each.pending is not None and each.due_ns <= time.monotonic_ns()
+        now_ns = time.monotonic_ns()
+        return [each for each in self._all if each.pending is not None and each.due_ns <= now_ns]
 
     def _patience_s(self) -> float | None:
         now_ns = time.monotonic_ns()

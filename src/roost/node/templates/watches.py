@@ -49,7 +49,7 @@ class Watches:
                     self._news.set()
             else:
                 known = self.answers.get(query)
-                if known is None or (not answer.forbidden and answer.data != known.data):
+                if known is None or (not answer.forbidden and answer != known):
                     self.answers[query], self.trouble = answer, ""
                     self._news.set()
                 if not answer.forbidden:

@@ -6,7 +6,7 @@ from urllib.parse import quote_plus
 from roost.formats.templates.calls import Functions
 from roost.formats.templates.errors import TemplateError
 from roost.formats.templates.printing import show, sprint, sprintf
-from roost.formats.templates.values import TextMap, from_bytes, kind_of, to_bytes
+from roost.formats.templates.values import from_bytes, kind_of, lookup, to_bytes
 
 _HTML = str.maketrans(
     {"<": "&lt;", ">": "&gt;", "&": "&amp;", "'": "&#39;", '"': "&#34;", "\0": "\ufffd"}
@@ -38,7 +38,7 @@ def _length(value: Any) -> int:
 def _index(value: Any, *keys: Any) -> Any:
     for key in keys:
         if isinstance(value, dict) and isinstance(key, str):
-            value = value.get(key, "" if isinstance(value, TextMap) else None)
+            value = lookup(value, key)
         elif isinstance(value, list | str) and type(key) is int:
             items = to_bytes(value) if isinstance(value, str) else value
             if not 0 <= key < len(items):

@@ -7,7 +7,7 @@ from roost.formats.templates.context import Context
 from roost.formats.templates.errors import TemplateError
 from roost.formats.templates.functions.builtin import slice_of
 from roost.formats.templates.printing import show
-from roost.formats.templates.values import Struct, kind_of
+from roost.formats.templates.values import Struct, kind_of, require_room
 from roost.model.problem import quoted
 
 
@@ -24,6 +24,7 @@ def _contains(wanted: Any, within: Any) -> bool:
 
 def _found(wanted: list[Any], within: Any) -> list[bool]:
     if not isinstance(within, list):
+        require_room(len(wanted) * len(show(within)))
         return [_contains(each, within) for each in wanted]
     present = set(map(_identity, within))
     return [_identity(each) in present for each in wanted]

@@ -5,6 +5,7 @@ import hashlib
 import hmac
 import io
 import json
+import re
 import secrets
 import string
 import uuid
@@ -18,6 +19,8 @@ from roost.formats.templates.values import Struct, from_bytes, to_bytes, weigh
 
 _FOR_HTML = str.maketrans({each: f"\\u{ord(each):04x}" for each in "<>&\u2028\u2029"})
 _YAML_STEPS_PER_BYTE = 4
+# To a reader of YAML 1.1 too.
+_LOOKS_LIKE_NO_TEXT = re.compile(r"(?i)|~|null|y|n|yes|no|on|off|true|false|[-+]?[0-9][0-9_:.]*")
 
 
 def _plain(value: Any) -> Any:
@@ -56,17 +59,28 @@ def _parse_json(text: str) -> Any:
 
 
 def _to_yaml(context: Context, value: Any) -> str:
-    from ruamel.yaml import YAML  # Few templates need it, and it is slow to import.
+    # Few templates need it, and it is slow to import.
+    from ruamel.yaml import YAML
+    from ruamel.yaml.representer import SafeRepresenter
 
+    class Representer(SafeRepresenter):
+        pass
+
+    def represent_text(representer: SafeRepresenter, text: str) -> Any:
+        style = "|" if "\n" in text else '"' if _LOOKS_LIKE_NO_TEXT.fullmatch(text) else None
+        return representer.represent_scalar("tag:yaml.org,2002:str", text, style=style)
+
+    Representer.add_representer(str, represent_text)
     context.spend(weigh(value))
     yaml, output = YAML(typ="safe", pure=True), io.StringIO()
-    yaml.default_flow_style = False
+    yaml.Representer, yaml.default_flow_style = Representer, False
     yaml.dump(_plain(value), output)
     return output.getvalue().removesuffix("\n...\n").strip()
 
 
 def _parse_yaml(context: Context, text: str) -> Any:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     context.spend(len(text) * _YAML_STEPS_PER_BYTE)
     try:

@@ -10,7 +10,9 @@ from roost.formats.templates.literals import spell_string
 from roost.formats.templates.printing import show
 from roost.formats.templates.values import TextMap, require_room
 
-_WORD_START = re.compile(r"(?<!\w)\w")
+# consul-template keeps "it's" as one word, and Sprig does not.
+_WORD = re.compile(r"[^\W\d_]\w*(?:['.:]\w+)*")
+_SPRIG_WORD = re.compile(r"\w+")
 
 
 def _unary(change: Callable[[str], str]) -> Callable[[str], str]:
@@ -29,12 +31,14 @@ def _binary(change: Callable[[str, str], Any]) -> Callable[[str, str], Any]:
     return apply
 
 
-def _title(text: str) -> str:
-    return _WORD_START.sub(lambda match: match[0].title(), text)
+def _title(word: re.Pattern[str]) -> Callable[[str], str]:
+    return _unary(lambda text: word.sub(lambda match: match[0][0].title() + match[0][1:], text))
 
 
 def _trim(cut: str, text: str) -> str:
-    return text.strip("".join(set(cut)))
+    unwanted = set(cut)  # `str.strip` would take the product of the two lengths.
+    kept = bytes(character not in unwanted for character in text)
+    return text[kept.find(1) : kept.rfind(1) + 1]
 
 
 def _replace(old: str, new: str, text: str) -> str:
@@ -104,7 +108,7 @@ FUNCTIONS: Functions = {
     **{f"sprig_{name}": function for name, function in _SHARED.items()},
     "toLower": _unary(str.lower),
     "toUpper": _unary(str.upper),
-    "toTitle": _title,
+    "toTitle": _title(_WORD),
     "trim": _trim,
     "trimSpace": _unary(str.strip),
     "replaceAll": _replace,
@@ -113,7 +117,7 @@ FUNCTIONS: Functions = {
     "indent": _indent,
     "sprig_lower": _unary(str.lower),
     "sprig_upper": _unary(str.upper),
-    "sprig_title": _title,
+    "sprig_title": _title(_SPRIG_WORD),
     "sprig_trim": _unary(str.strip),
     "sprig_trimAll": _trim,
     "sprig_nospace": _unary(lambda text: "".join(text.split())),

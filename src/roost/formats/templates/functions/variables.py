@@ -11,7 +11,7 @@ from roost.formats.templates.calls import Functions
 from roost.formats.templates.context import Context, Missing, Query
 from roost.formats.templates.errors import TemplateError
 from roost.formats.templates.functions.dates import time_value
-from roost.formats.templates.values import Item, Items, Struct
+from roost.formats.templates.values import Item, Items, Struct, TextMap
 from roost.model.problem import quoted
 
 _PATH = re.compile(r"[a-zA-Z0-9_~/-]{1,128}")
@@ -49,7 +49,7 @@ def _items(variable: dict[str, Any]) -> Items:
         "Keys": lambda: list(items),
         "Values": lambda: list(items.values()),
         "Tuples": lambda: [Struct("tuple", {"K": k, "V": str(v)}) for k, v in items.items()],
-        "ItemsMap": lambda: dict(variable["Items"]),
+        "ItemsMap": lambda: TextMap(variable["Items"]),
         "Metadata": lambda: metadata,
         "Parent": lambda: Struct("variable", metadata.fields | {"Items": items}),
     }

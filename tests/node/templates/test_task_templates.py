@@ -1,0 +1,179 @@
+"""Against a real server, which has placed the allocation that the templates speak for."""
+
+import asyncio
+import itertools
+from contextlib import aclosing
+
+import pytest
+
+from roost.model.job.files import Template, Wait
+from roost.model.record import MILLISECOND, SECOND
+from roost.node.folders import TaskFolders
+from roost.node.templates import ServerSource, TaskTemplates, TemplateError
+from tests.api.calls import document
+from tests.node.samples import NODE, shell_job
+
+COLOUR = '{{ with nomadVar "nomad/jobs/web" }}COLOUR={{ .colour }}{{ end }}'
+PROMPT = Wait(min_ns=MILLISECOND, max_ns=MILLISECOND)
+
+
+def template(data, destination="local/a", **settings):
+    return Template(
+        data=data, destination=destination, **{"wait": PROMPT, "splay_ns": 0} | settings
+    )
+
+
+class Bench:
+    def __init__(self, cluster, allocation_id, folder):
+        self.cluster, self.allocation_id, self.notes = cluster, allocation_id, asyncio.Queue()
+        self.source = ServerSource(f"{cluster.host}:{cluster.port}", cluster.token)
+        self.folders = TaskFolders(folder / "alloc", folder / "main")
+        self.folders.make(None)
+
+    def open(self, *templates):
+        job = shell_job(templates=templates)
+        return TaskTemplates(
+            allocation_id=self.allocation_id,
+            job=job,
+            task=job.groups[0].tasks[0],
+            folders=self.folders,
+            owner=None,
+            environment={"NOMAD_TASK_DIR": str(self.folders.local)},
+            node=NODE,
+            source=self.source,
+            note=self.notes.put_nowait,
+        )
+
+    def paint(self, colour):
+        self.cluster.put("/v1/var/nomad/jobs/web", {"Items": {"colour": colour}})
+
+    def text(self, name="a"):
+        return (self.folders.local / name).read_text()
+
+    def run(self, scenario):
+        async def bounded():
+            async with asyncio.timeout(40):
+                try:
+                    return await scenario
+                finally:
+                    await self.source.close()
+
+        return asyncio.run(bounded())
+
+
+@pytest.fixture(scope="module")
+def allocation_id(one_node):
+    one_node.put("/v1/jobs", document("web"))
+    return one_node.get("/v1/job/web/allocations")[0]["ID"]
+
+
+@pytest.fixture
+def bench(one_node, allocation_id, tmp_path):
+    bench = Bench(one_node, allocation_id, tmp_path)
+    bench.paint("red")
+    return bench
+
+
+async def next_change(templates):
+    async with aclosing(templates.changes()) as changes:
+        return await anext(changes, None)
+
+
+def test_the_first_render_waits_for_a_variable_and_says_so(bench):
+    async def scenario():
+        bench.cluster.delete("/v1/var/nomad/jobs/web")
+        rendering = asyncio.create_task(bench.open(template(COLOUR, env=True)).first_render())
+        assert await bench.notes.get() == "Missing: nomad.var.block(nomad/jobs/web@default.global)"
+        bench.paint("red")
+        assert await rendering == {"COLOUR": "red"}
+
+    bench.run(scenario())
+
+
+def test_a_change_names_only_the_templates_whose_files_changed(bench):
+    async def scenario():
+        changing = template(COLOUR, env=True)
+        same = template('{{ keyExists "colour" }}', "local/b")
+        templates = bench.open(changing, same, template(COLOUR, "local/c", once=True))
+        await templates.first_render()
+        bench.paint("blue")
+        assert await next_change(templates) == ((changing,), {"COLOUR": "blue"})
+        assert [bench.text(name) for name in "abc"] == ["COLOUR=blue", "true", "COLOUR=red"]
+
+    bench.run(scenario())
+
+
+def test_data_that_never_settles_is_written_at_the_longest_wait(bench):
+    async def scenario():
+        templates = bench.open(template(COLOUR, wait=Wait(min_ns=3600 * SECOND, max_ns=SECOND)))
+        await templates.first_render()
+        change, colours = asyncio.create_task(next_change(templates)), itertools.count()
+        while not change.done():
+            bench.paint(str(next(colours)))
+            await asyncio.sleep(0.1)
+        assert int(bench.text().removeprefix("COLOUR=")) > 0
+
+    bench.run(scenario())
+
+
+def test_after_an_agent_restart_only_an_outdated_file_is_a_change(bench):
+    async def scenario():
+        outdated = template(COLOUR, env=True)
+        right = template('{{ keyExists "colour" }}', "local/b")
+        fixed = template("ID={{ sprig_uuidv4 }}", "local/c", env=True)
+        env = await bench.open(outdated, right, fixed).first_render()
+        bench.paint("blue")
+        change = await next_change(bench.open(outdated, right, fixed))
+        assert change == ((outdated,), env | {"COLOUR": "blue"})
+
+    bench.run(scenario())
+
+
+def test_a_template_reads_its_source_and_the_file_of_a_later_template(bench):
+    async def scenario():
+        (bench.folders.local / "source").write_text('{{ file "local/b" }} {{ env "meta.rack" }}')
+        first = template("", "${NOMAD_TASK_DIR}/a", source="local/source")
+        await bench.open(first, template("b", "local/b")).first_render()
+        assert bench.text() == "b r1"
+
+    bench.run(scenario())
+
+
+def test_changes_end_when_nothing_can_change(bench):
+    async def scenario():
+        templates = bench.open(template("fixed"), template(COLOUR, "local/b", once=True))
+        await templates.first_render()
+        assert await next_change(templates) is None
+
+    bench.run(scenario())
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ('\n{{ nomadVar "nomad/jobs/other" }}', '", line 2: nomadVar: permission denied'),
+        ('{{ file "/etc/hostname" }}', "outside the task's folder"),
+        ("no assignment", '": line 1 of the rendered environment'),
+    ],
+)
+def test_an_error_names_the_template(bench, data, message):
+    with pytest.raises(TemplateError, match=f'^template "local/a.*{message}'):
+        bench.run(bench.open(template(data, env=True)).first_render())
+
+
+def test_a_server_that_is_away_changes_nothing(bench):
+    async def scenario():
+        running = bench.open(template(COLOUR))
+        await running.first_render()
+        change = asyncio.create_task(next_change(running))
+        bench.cluster.server.kill()
+        starting = asyncio.create_task(bench.open(template(COLOUR, "local/b")).first_render())
+        assert await bench.notes.get() == "Waiting for the server: it cannot be reached"
+        bench.cluster.server.start()
+        await starting
+        assert (change.done(), bench.text()) == (False, "COLOUR=red")
+        bench.paint("blue")
+        await change
+        assert bench.text() == "COLOUR=blue"
+
+    bench.run(scenario())
