@@ -55,9 +55,14 @@ def answer(
 
 
 def error(query: dns.message.Message, code: dns.rcode.Rcode) -> bytes:
-    response = _response(query)
+    response = empty_response(query)
     response.set_rcode(code)
     return response.to_wire()
+
+
+def reply_limit(query: dns.message.Message, tcp: bool) -> int:
+    datagram_bytes = min(max(query.payload, _PLAIN_DATAGRAM_BYTES), _MAX_DATAGRAM_BYTES)
+    return _MAX_STREAM_BYTES if tcp else datagram_bytes
 
 
 def _look_up(name: str, zones: wire.Zones, networks: Sequence[str]) -> Sequence[str] | None:
@@ -78,14 +83,13 @@ def _service(name: str, zones: wire.Zones, networks: Sequence[str]) -> wire.Serv
 
 
 def _listing(query: dns.message.Message, addresses: Sequence[str], tcp: bool) -> bytes:
-    question, response = query.question[0], _response(query)
+    question, response = query.question[0], empty_response(query)
     response.flags |= dns.flags.AA
     wanted = question.rdtype in (dns.rdatatype.A, dns.rdatatype.ANY)
     if not (wanted and question.rdclass == dns.rdataclass.IN and addresses):
         return response.to_wire()
 
-    datagram_bytes = min(max(query.payload, _PLAIN_DATAGRAM_BYTES), _MAX_DATAGRAM_BYTES)
-    limit = _MAX_STREAM_BYTES if tcp else datagram_bytes
+    limit = reply_limit(query, tcp)
     room = (limit - len(response.to_wire())) // _RECORD_BYTES
     if len(addresses) > room and not tcp:
         response.flags |= dns.flags.TC
@@ -99,7 +103,7 @@ def _listing(query: dns.message.Message, addresses: Sequence[str], tcp: bool) ->
     return response.to_wire(max_size=limit)
 
 
-def _response(query: dns.message.Message) -> dns.message.Message:
+def empty_response(query: dns.message.Message) -> dns.message.Message:
     return dns.message.make_response(
         query, recursion_available=True, our_payload=_MAX_DATAGRAM_BYTES, pad=0
     )

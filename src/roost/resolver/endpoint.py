@@ -7,14 +7,15 @@ it gets a share of the process's time, and so many connections and forwarded que
 import asyncio
 import socket
 import time
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import ExitStack, closing, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import dns.message
 import dns.rcode
 
-from roost.resolver import answers, stream, upstream, wire
+from roost.resolver import answers, consul, stream, upstream, wire
+from roost.resolver.catalogue import View
 from roost.resolver.namespace import Namespace
 from roost.resolver.redirect import redirect
 
@@ -26,20 +27,27 @@ _IDLE_S = 10
 _ERROR_PAUSE_S = 0.1
 _IP_FREEBIND = 15
 
+T = TypeVar("T")
 _Tasks = set[asyncio.Task[None]]
 
 
 class Endpoint:
-    def __init__(self, listener: wire.Listener, zones: wire.Zones) -> None:
+    def __init__(self, listener: wire.Listener, zones: wire.Zones, catalogue: View) -> None:
         """Raises OSError if it cannot listen. `listener` and `zones` may be replaced later."""
         self.listener, self.zones = listener, zones
+        self._catalogue = catalogue
+        self._namespace: Namespace | None = None
         with ExitStack() as held:
-            self.namespace = held.enter_context(closing(Namespace(listener.namespace)))
-            self._udp = held.enter_context(self.namespace.socket(socket.AF_INET, socket.SOCK_DGRAM))
-            self._tcp = held.enter_context(
-                self.namespace.socket(socket.AF_INET, socket.SOCK_STREAM)
-            )
-            self._listen(redirect(self.namespace))
+            if not listener.host:
+                self._namespace = held.enter_context(closing(Namespace(listener.namespace)))
+            make = self._namespace.socket if self._namespace else socket.socket
+            family = socket.AF_INET6 if ":" in listener.host else socket.AF_INET
+            self._udp = held.enter_context(make(family, socket.SOCK_DGRAM))
+            self._tcp = held.enter_context(make(family, socket.SOCK_STREAM))
+            if self._namespace:
+                self._listen(wire.ADDRESS, redirect(self._namespace))
+            else:
+                self._listen(listener.host, listener.port)
             self._held = held.pop_all()
         self._rested_at = 0.0
         self._loops: _Tasks = set()
@@ -47,6 +55,11 @@ class Endpoint:
         self._connections: _Tasks = set()
         _spawn(self._loops, self._read_datagrams())
         _spawn(self._loops, self._accept())
+
+    def is_at(self, listener: wire.Listener) -> bool:
+        if self._namespace:
+            return self._namespace.is_at(listener.namespace)
+        return (self.listener.host, self.listener.port) == (listener.host, listener.port)
 
     async def close(self) -> None:
         """Returns once nothing of ours keeps the namespace alive."""
@@ -56,12 +69,12 @@ class Endpoint:
         await asyncio.gather(*tasks, return_exceptions=True)
         self._held.close()
 
-    def _listen(self, port: int) -> None:
+    def _listen(self, host: str, port: int) -> None:
         self._tcp.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         for each in (self._udp, self._tcp):
             each.setblocking(False)
             each.setsockopt(socket.SOL_IP, _IP_FREEBIND, 1)  # Loopback may not be up yet.
-            each.bind((wire.ADDRESS, port))
+            each.bind((host, port))
         self._tcp.listen()
 
     async def _read_datagrams(self) -> None:
@@ -113,20 +126,30 @@ class Endpoint:
                     await stream.send(peer, reply)
 
     async def _answer(self, packet: bytes, *, tcp: bool) -> bytes | dns.message.Message | None:
+        return await self._rationed(
+            lambda: answers.answer(packet, self.zones, self.listener.networks, tcp=tcp)
+        )
+
+    async def _rationed(self, work: Callable[[], T]) -> T:
         await asyncio.sleep(0)
         while (wait_s := self._rested_at - time.monotonic()) > 0:
             await asyncio.sleep(wait_s)
         started = time.thread_time()
-        reply = answers.answer(packet, self.zones, self.listener.networks, tcp=tcp)
+        reply = work()
         rest_s = (time.thread_time() - started) / _TIME_SHARE
         self._rested_at = max(self._rested_at, time.monotonic() - _BURST_S) + rest_s
         return reply
 
     async def _forward(self, packet: bytes, query: dns.message.Message, *, tcp: bool) -> bytes:
+        if query.question[0].name.is_subdomain(consul.DOMAIN):
+            instances = await self._catalogue.instances()
+            return await self._rationed(lambda: consul.answer(query, instances, tcp=tcp))
+        if not self._namespace:
+            return answers.error(query, dns.rcode.REFUSED)
         # A job's own servers are asked from its namespace: they may be on its overlay network, and
         # naming one must not open a way to the host's loopback.
         if servers := [server for server in self.listener.servers if server != wire.ADDRESS]:
-            reply = await upstream.forward(packet, servers, self.namespace.socket, tcp=tcp)
+            reply = await upstream.forward(packet, servers, self._namespace.socket, tcp=tcp)
         else:
             reply = await upstream.forward(packet, upstream.host_servers(), socket.socket, tcp=tcp)
         return reply or answers.error(query, dns.rcode.SERVFAIL)

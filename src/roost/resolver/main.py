@@ -14,6 +14,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from roost.resolver import wire
+from roost.resolver.catalogue import CatalogueFile, View
 from roost.resolver.endpoint import Endpoint
 
 _FOLDER_CHECK_S = 1
@@ -23,6 +24,7 @@ _FIRST_AGENT_WAIT_S = 10
 class Resolver:
     def __init__(self) -> None:
         self._endpoints: dict[str, Endpoint] = {}
+        self._catalogue = CatalogueFile(Path("..", wire.CATALOGUE_NAME))
         self._agent: asyncio.StreamWriter | None = None
         self._turn = asyncio.Lock()
         self._unwanted = asyncio.Event()
@@ -59,15 +61,16 @@ class Resolver:
     async def _apply(self, update: wire.Update) -> dict[str, str]:
         for allocation, endpoint in list(self._endpoints.items()):
             listener = update.listeners.get(allocation)
-            if listener and endpoint.namespace.is_at(listener.namespace):
+            if listener and endpoint.is_at(listener):
                 endpoint.listener, endpoint.zones = listener, update.zones
             else:
                 await self._endpoints.pop(allocation).close()
         failures = {}
         for allocation, listener in update.listeners.items():
             if allocation not in self._endpoints:
+                catalogue = View(self._catalogue, allocation)
                 try:
-                    self._endpoints[allocation] = Endpoint(listener, update.zones)
+                    self._endpoints[allocation] = Endpoint(listener, update.zones, catalogue)
                 except OSError as error:
                     failures[allocation] = f"cannot listen for DNS queries: {error}"
                 await asyncio.sleep(0)

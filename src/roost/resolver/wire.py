@@ -5,13 +5,16 @@ state, so repeating one does no harm.
 
 A resolver outlives upgrades of the agent, which replaces one of another VERSION. Any change to a
 message but Hello, which must stay as it is, needs a new VERSION.
+
+The catalogue travels in a file instead, so that it outlives both of them.
 """
 
 import json
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
-VERSION = 1
+VERSION = 2
 SOCKET_NAME = "socket"
 MAX_LINE_BYTES = 2**26
 
@@ -20,6 +23,10 @@ ADDRESS = "127.0.0.11"
 DOMAIN = "roost.internal"
 """A task's first search domain. Every service's name is known with and without it."""
 HOST_CONF = "/etc/resolv.conf"
+CATALOGUE_NAME = "catalogue.json"
+"""Beside the resolver's folder, and only ever replaced whole."""
+MACHINE = "machine"
+"""Stands for an allocation's id, for the listener that serves the node itself."""
 
 
 class Service(NamedTuple):
@@ -35,6 +42,25 @@ class Listener(NamedTuple):
     namespace: str  # The path of an allocation's network namespace.
     networks: Sequence[str]  # The first that has a name answers for it.
     servers: Sequence[str] = ()  # Asked for other names, in place of the host's resolvers.
+    # With these it has no namespace: it listens on the node, and forwards nothing.
+    host: str = ""
+    port: int = 0
+
+
+class Instance(NamedTuple):
+    address: str
+    port: int
+    datacenter: str
+    tags: Sequence[str]
+
+
+Instances = Mapping[str, Sequence[Instance]]
+"""The healthy ones, by their service's name. Names, datacenters and tags are in lower case."""
+
+
+class Catalogue(NamedTuple):
+    askers: Mapping[str, str]  # Each listener's job namespace, by allocation.
+    services: Mapping[str, Instances] | None  # By job namespace. None until a server has answered.
 
 
 class Hello(NamedTuple):
@@ -76,6 +102,29 @@ def decode(line: bytes) -> Message:
     except (AttributeError, TypeError):
         pass
     raise ValueError(f"not a message of version {VERSION}: {line[:80]!r}")
+
+
+def read_catalogue(path: Path) -> Catalogue:
+    """One that is missing or damaged knows nothing."""
+    try:
+        askers, services = json.loads(path.read_bytes())
+        return Catalogue(
+            dict(askers),
+            services
+            and {
+                space: {name: [Instance(*each) for each in found] for name, found in named.items()}
+                for space, named in services.items()
+            },
+        )
+    except (OSError, ValueError, TypeError, AttributeError):
+        return Catalogue({}, None)
+
+
+def write_catalogue(path: Path, catalogue: Catalogue) -> None:
+    draft = path.with_suffix(".new")
+    draft.touch(0o600)
+    draft.write_text(json.dumps(catalogue))
+    draft.replace(path)
 
 
 def conf_values(conf: str, *keywords: str) -> list[list[str]]:

@@ -24,7 +24,9 @@ _COMPRESSIONS: dict[str, _Opener] = {"gz": gzip.open, "bz2": bz2.open, "xz": lzm
 _TARS: dict[str, _Opener] = {
     "tar": open,
     **{f"tar.{name}": opener for name, opener in _COMPRESSIONS.items()},
-    **{"tgz": gzip.open, "tbz2": bz2.open, "txz": lzma.open},
+    "tgz": gzip.open,
+    "tbz2": bz2.open,
+    "txz": lzma.open,
 }
 _FORMATS = (*_TARS, "zip", *_COMPRESSIONS)
 _UNSUPPORTED = ("tar.zst", "tzst", "zst")
