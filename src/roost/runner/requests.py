@@ -45,7 +45,9 @@ def restartable_tasks(
 
 
 def granted(allocation: AllocationRecord, request: Request, now_ns: int) -> AllocationRecord:
-    if isinstance(request, RestartAsked | FailAsked) and (allocation.ending or allocation.has_ended):
+    if isinstance(request, RestartAsked | FailAsked) and (
+        allocation.ending or allocation.has_ended
+    ):
         return allocation
     changed = {name: _granted(allocation.tasks[name], request, now_ns) for name in request.tasks}
     return replace(allocation, tasks=allocation.tasks | changed)
