@@ -1,6 +1,7 @@
 import json
 from contextlib import closing
 
+from roost.server.feed import MAX_COMMITS
 from tests.api.calls import document, refusal, send
 
 
@@ -31,6 +32,15 @@ def test_a_large_commit_arrives_whole_under_its_jobs_key(one_node):
     one_node.put("/v1/node/pools", {"Name": "end"})
     seen = events_until(one_node, "topic=Allocation:wide&topic=NodePool:end", "end")
     assert len({each["Key"] for each in seen if each["Topic"] == "Allocation"}) == 120
+
+
+def test_a_reader_that_does_not_keep_up_is_dropped_with_an_error(cluster):
+    with closing(send(cluster, "GET", "/v1/event/stream?topic=NodePool")) as connection:
+        stream = connection.getresponse()
+        for number in range(2 * MAX_COMMITS):  # The first half fills the sockets' buffers.
+            cluster.put("/v1/node/pools", {"Name": "p", "Meta": {str(number): "x" * 16_000}})
+        *_, last = stream
+    assert "fell behind" in json.loads(last)["Error"]
 
 
 def test_an_unknown_topic_is_refused_by_name(one_node):

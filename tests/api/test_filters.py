@@ -49,7 +49,7 @@ def test_an_expression_holds_and_its_negation_does_not(expression):
         ('Name matches "("', "not a regular expression"),
         ("(" * 100, "levels of nesting"),
         ("x" * 5000, "4,096 characters"),
-        ("any Tags as t {" * 4, 'limit of 3 "any"'),
+        ("any Tags as t {" * 20 + "t == z" + "}" * 20, "limit on work"),
     ],
 )
 def test_a_wrong_expression_is_refused_with_its_cause(expression, message):

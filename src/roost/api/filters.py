@@ -2,7 +2,7 @@
 
 An expression is compiled to a predicate on a JSON view. A name that the view lacks is an error at
 the top level, where it is a slip, and matches nothing further down, where it is a map's key.
-Length and nesting are bounded, and regular expressions run in linear time.
+Length, nesting and loops are bounded, and regular expressions run in linear time.
 """
 
 import re
@@ -16,7 +16,7 @@ from roost.model.problem import did_you_mean, quoted
 
 MAX_LENGTH = 4096
 MAX_DEPTH = 32
-MAX_LOOP_DEPTH = 3
+MAX_WORK = 100_000  # For one row: each turn of a loop costs as many as its body has tokens.
 
 Predicate = Callable[[Mapping[str, Any]], bool]
 
@@ -52,13 +52,18 @@ class _Parser:
         found = _TOKEN.finditer(expression)
         tokens = [_Token(each.lastgroup or "", each[0], each.start() + 1) for each in found]
         self._ahead = [_Token("end", "", len(expression) + 1), *reversed(tokens)]
-        self._depth = self._loops = 0
+        self._depth = self._work = 0
 
     def whole(self) -> Predicate:
         predicate = self._either()
         if self._ahead[-1].kind != "end":
             raise self._expected('"and", "or" or the end')
-        return predicate
+
+        def passes(view: Mapping[str, Any]) -> bool:
+            self._work = 0
+            return predicate(view)
+
+        return passes
 
     def _either(self) -> Predicate:
         terms = [self._both()]
@@ -89,19 +94,25 @@ class _Parser:
         return predicate
 
     def _loop(self, quantifier: Callable[[Iterable[bool]], bool]) -> Predicate:
-        self._loops += 1
-        if self._loops > MAX_LOOP_DEPTH:
-            raise Refused(f'the filter is over the limit of {MAX_LOOP_DEPTH} "any" and "all"')
         selector = self._operand()
         self._need("as")
         names = [self._operand().text]
         if self._take(","):
             names.append(self._operand().text)
         self._need("{")
+        tokens_left = len(self._ahead)
         body = self._either()
+        cost = tokens_left - len(self._ahead)
         self._need("}")
+
+        def turn(view: Mapping[str, Any]) -> bool:
+            self._work += cost
+            if self._work > MAX_WORK:
+                raise Refused('the filter\'s "any" and "all" are over the limit on work for a row')
+            return body(view)
+
         return lambda view: quantifier(
-            body({**view, **bound}) for bound in _bindings(view, selector, names)
+            turn({**view, **bound}) for bound in _bindings(view, selector, names)
         )
 
     def _match(self) -> Predicate:
