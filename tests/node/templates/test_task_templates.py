@@ -177,3 +177,15 @@ def test_a_server_that_is_away_changes_nothing(bench):
         assert bench.text() == "COLOUR=blue"
 
     bench.run(scenario())
+
+
+def test_a_refused_token_is_waited_out_and_fails_no_running_task(bench):
+    async def scenario():
+        await bench.open(template(COLOUR)).first_render()
+        await bench.source.close()
+        bench.source = ServerSource(f"{bench.cluster.host}:{bench.cluster.port}", "wrong")
+        change = asyncio.create_task(next_change(bench.open(template(COLOUR))))
+        assert "refuses this node's token" in await bench.notes.get()
+        assert (change.cancel(), bench.text()) == (True, "COLOUR=red")
+
+    bench.run(scenario())
