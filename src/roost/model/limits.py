@@ -21,6 +21,9 @@ MAX_JOB_ITEMS = 50_000
 MAX_PATTERNS = 500
 """Different regular expressions in a job's constraints and affinities."""
 
+MAX_TEMPLATE_CODE = 250_000
+"""Characters in the actions of a job's templates, which are parsed when it is submitted."""
+
 MAX_EXPRESSION_LENGTH = 4096
 """One regular expression or version constraint."""
 

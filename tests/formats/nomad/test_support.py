@@ -74,6 +74,7 @@ def test_every_row_names_a_setting():
         (periodic(Specs=["@daily"], TimeZone="../Mars"), '"../Mars" is not a time zone'),
         (with_template("a\n{{ if }}"), "template 1: data is wrong at its line 2"),
         (with_template('\n\n[[ secret "a" ]]', LeftDelim="[[", RightDelim="]]"), "its line 3"),
+        (with_template("{{.}}" * 50_001), "250,005 characters in its templates' actions"),
         (with_artifact("s3::https://user:hush@b/k"), 'source starts with "s3::"; Roost'),
         (with_artifact("b.s3.amazonaws.com/k"), "Roost fetches over HTTP(S) and git"),
         (with_artifact("https://b/k", aws_access_key_id="x"), "aws_access_key_id is for S3"),

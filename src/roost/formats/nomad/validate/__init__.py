@@ -56,6 +56,8 @@ def validate(root: Site) -> list[Site]:
     _check_counts(root)
     sites = list(root.walk())
     _limit(root, "regular expressions", len(placement.patterns(sites)), limits.MAX_PATTERNS)
+    code = sum(files.code_length(s.block) for s in sites if isinstance(s.block, job.Template))
+    _limit(root, "characters in its templates' actions", code, limits.MAX_TEMPLATE_CODE)
     for site in sites:
         if check := _CHECKS.get(type(site.block)):
             check(site.block, site)

@@ -36,11 +36,21 @@ def check_template(template: Template, site: Site) -> None:
         _check_text(template, site)
 
 
+def code_length(template: Template) -> int:
+    """About how much of it is actions, which cost far more to parse than plain text."""
+    left, right = _delimiters(template)
+    actions = (part.partition(right)[0] for part in template.data.split(left)[1:])
+    return sum(len(left) + len(action) + len(right) for action in actions)
+
+
+def _delimiters(template: Template) -> tuple[str, str]:
+    return template.left_delimiter or "{{", template.right_delimiter or "}}"
+
+
 def _check_text(template: Template, site: Site) -> None:
     from roost.formats import templates  # Only a job that has one pays for the import.
 
-    delimiters = template.left_delimiter or "{{", template.right_delimiter or "}}"
-    for line, cause in templates.check_template(template.data, *delimiters):
+    for line, cause in templates.check_template(template.data, *_delimiters(template)):
         site.error("data", f"is wrong at its line {line}: {cause}")
 
 
