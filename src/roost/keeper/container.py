@@ -57,10 +57,11 @@ class Container:
         if main := read_process(int(pid_file.read_text())):
             (self._bundle / "main").write_text(f"{main.pid} {main.start_ticks}")
 
-    def exec_argv(self, start: Start, process_file: str) -> list[str]:
-        """Runs the OCI process that the file describes in the container, and waits for it."""
+    def exec_argv(self, start: Start, process_file: str, pid_file: Path | None) -> list[str]:
+        """Runs the OCI process that the file describes. Without `pid_file`, it also waits."""
+        detach = ["--detach", f"--pid-file={pid_file}"] if pid_file else []
         state = f"--root={self._bundle}/state"
-        return [*start.argv, state, "exec", f"--process={process_file}", _ID]
+        return [*start.argv, state, "exec", f"--process={process_file}", *detach, _ID]
 
     def main_process(self) -> tuple[int, int] | None:
         """Its pid and start ticks, if the starter got that far."""

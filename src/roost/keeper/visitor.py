@@ -46,12 +46,29 @@ def main(folder: str, run: str, leash_fd: str, *argv: str) -> None:
     container = Container(records.bundle(run), record.cgroup) if record.cgroup else None
     os.write(leash, b"\n")
     description = os.memfd_create("process")
+    # A runtime that stayed would wait for whatever the command leaves holding its output. It must
+    # stay to relay a terminal; otherwise the command falls to us.
+    detached = container is not None and not os.isatty(0)
+    pid_file = records.bundle(run) / f"visit-{os.getpid()}" if detached else None
     if (child := os.fork()) == 0:
-        _become(start, container, list(argv), description)
-    select.select([leash, task, os.pidfd_open(child)], [], [])
+        _become(start, container, list(argv), description, pid_file)
+    _wait_for_any(leash, task, os.pidfd_open(child))
+    command = child
+    if pid_file:
+        with suppress(OSError, ValueError):
+            command = int(pid_file.read_text())
+            pid_file.unlink()
+            _wait_for_any(leash, task, os.pidfd_open(command))
     _kill_all(child, record.start_ticks)
-    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    code = os.waitstatus_to_exitcode(os.waitpid(command, 0)[1])
     sys.exit(code if code >= 0 else 128 - code)
+
+
+def _wait_for_any(*descriptors: int) -> None:
+    poller = select.poll()  # A busy agent's leash has too high a number for `select`.
+    for each in descriptors:
+        poller.register(each, select.POLLIN)
+    poller.poll()
 
 
 def _refuse(leash: int, reason: str) -> NoReturn:
@@ -68,7 +85,11 @@ def _open_main_process(record: RunRecord) -> int:
 
 
 def _become(
-    start: Start, container: Container | None, argv: list[str], description: int
+    start: Start,
+    container: Container | None,
+    argv: list[str],
+    description: int,
+    pid_file: Path | None,
 ) -> NoReturn:
     try:
         terminal = os.isatty(0)
@@ -86,7 +107,7 @@ def _become(
                 os.write(description, json.dumps(process).encode())
                 # Read through the visitor, so that the runtime has no descriptor to pass on.
                 file = f"/proc/{os.getppid()}/fd/{description}"
-                os.execve(start.program, container.exec_argv(start, file), start.env)
+                os.execve(start.program, container.exec_argv(start, file, pid_file), start.env)
         enter_surroundings(start)
         if start.uid is not None:
             with suppress(OSError):  # Or the command could not open /dev/stdout.

@@ -41,7 +41,7 @@ def test_unread_input_holds_up_its_sender_who_can_still_hang_up(one_node, host):
     async def flood(socket):
         pid = int(await first_output(socket))
         frame = json.dumps({"stdin": {"data": base64.b64encode(bytes(2**18)).decode()}})
-        with pytest.raises(TimeoutError):  # noqa: PT012
+        with pytest.raises(TimeoutError):
             for _ in range(1000):
                 await asyncio.wait_for(socket.send_str(frame), 2)
         socket.get_extra_info("socket").shutdown(2)
