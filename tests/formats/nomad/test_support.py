@@ -97,6 +97,7 @@ def test_a_job_that_would_run_wrongly_is_refused(document, message):
         (with_check({"AddressMode": "alloc"}), "the usual address is used"),
         (with_check({"Address": "example.com"}), "address is only for the catalogue"),
         (with_check(AddressMode="alloc"), "checks go to their usual address"),
+        (with_template("a", Perms="4755"), "perms has a setuid"),
         (job(Update={"Stagger": 5}), "update: stagger is not supported yet"),
         (job(Update={"MaxParallel": 0, "Canary": 1}), "canary has no effect"),
         (job(Update={"MaxParallel": 0, "AutoRevert": True}), "auto_revert has no effect"),

@@ -29,6 +29,8 @@ def check_template(template: Template, site: Site) -> None:
         for script in site.within("change_script"):
             script.required("command")
     site.matches("perms", r"0*+[0-7]{0,4}", 'it must be an octal mode such as "0644"')
+    if re.fullmatch(r"0*+[1-7][0-7]{3}", template.perms):
+        site.warn("perms", "has a setuid, setgid or sticky bit, which the file does not get")
     wait = template.wait
     if wait and wait.min_ns is not None and wait.max_ns is not None and wait.min_ns > wait.max_ns:
         site.error("wait", "has a min that is longer than its max")
