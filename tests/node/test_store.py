@@ -5,6 +5,7 @@ import pytest
 
 from roost.host.errors import StartupError
 from roost.model.messages import Assignment, Stamp
+from roost.model.overlay import Overlay, PeerEntry
 from roost.node.store import opened_store
 from roost.runner.allocation import received
 from tests.node.samples import shell_job
@@ -36,3 +37,12 @@ def test_a_damaged_file_is_refused_and_left_as_it_is(tmp_path):
     with pytest.raises(StartupError, match="not a database"), opened_store(tmp_path / "db"):
         pass
     assert (tmp_path / "db").read_text() == "damaged" * 100
+
+
+def test_the_overlay_is_there_for_the_next_agent(tmp_path):
+    overlay = Overlay(cluster_range="198.18.0.0/15", peers=(PeerEntry("n1", "192.0.2.1", 1),))
+    with opened_store(tmp_path / "node.db") as store:
+        for _ in range(2):
+            store.write(None, "", (), (), overlay)
+    with opened_store(tmp_path / "node.db") as store:
+        assert store.overlay == overlay

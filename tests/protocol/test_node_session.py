@@ -100,3 +100,11 @@ def test_a_volumes_report_is_repeated_on_each_link_until_it_is_acknowledged(sess
     session.acknowledge(again.sequence)
     session.hello(NODE)
     assert session.next_message() is None
+
+
+def test_the_newest_applied_overlay_is_said_once():
+    session = NodeSession()
+    for index in (1, 2):
+        session.report((), applied=Stamp("c", 0, 1, index))
+    assert session.next_message().applied.index == 2
+    assert session.next_message() is None

@@ -101,7 +101,7 @@ class Kernel:
     def _build_networks(
         self, links: Links, wire: Wire, host: str, tidy: bool
     ) -> tuple[Plan, dict[str, str]]:
-        """Returns what stands, and why each network that is needed does not."""
+        """Returns what stands, and why each network that is not as it should be is not."""
         needed = needed_networks(wire)
         self._needed_lately |= needed
         segments = {
@@ -118,7 +118,12 @@ class Kernel:
                 troubles[network] = trouble
             self._complain(f"the network {quoted(network)}", trouble)
         if troubles:
-            standing = {name: each for name, each in segments.items() if name not in troubles}
+            # One that has tasks keeps its rules, fences above all.
+            standing = {
+                name: each
+                for name, each in segments.items()
+                if name not in troubles or links.has_tasks(each)
+            }
             plan = plan_for(wire, standing, self._names, host)
         return plan, troubles
 
@@ -172,7 +177,8 @@ class Kernel:
                     faults[id], has_failed = cause(error), True
         if has_failed:
             self.close()
-        return Wired(faults, tuple(withheld))
+        error = next((why for network, why in troubles.items() if network in plan.segments), "")
+        return Wired(faults, tuple(withheld), error)
 
     def _failed(self, error: OSError, ids: list[str]) -> Wired:
         self.close()

@@ -61,6 +61,13 @@ class Links:
         bridge = self._links.get(segment.bridge)
         return bool(bridge and bridge.up and bridge.identity == mac_of(segment.gateway))
 
+    def has_tasks(self, segment: Segment) -> bool:
+        bridge = self._links.get(segment.bridge)
+        veths = (link for name, link in self._links.items() if name.startswith(self._names.veths))
+        return bridge is not None and any(
+            each.up and each.master == bridge.number for each in veths
+        )
+
     def is_plugged(self, interface: Interface) -> bool:
         veth, bridge = self._links.get(interface.veth), self._links.get(interface.segment.bridge)
         return bool(veth and bridge and veth.up and veth.master == bridge.number)

@@ -86,7 +86,10 @@ class DataPlane:
     async def keep_tidy(self) -> None:
         while await self._in_use.wait():
             await asyncio.sleep(TIDY_INTERVAL_S)
-            await self._tidy()
+            try:
+                await self._tidy()
+            except Exception:  # The agent must live on, for its tasks' sake.
+                log.exception("cannot tidy the node's network")
 
     async def clear(self) -> None:
         """Takes everything out of the kernel. Call it only when no task runs."""
@@ -100,7 +103,8 @@ class DataPlane:
 
     async def close(self) -> None:
         await self._resolver.close()
-        await self._on_thread(lambda: self._kernel and self._kernel.close())
+        if self._kernel:
+            await self._on_thread(self._kernel.close)
         self._thread.shutdown()
 
     async def _tidy(self) -> None:
