@@ -9,6 +9,7 @@ from roost.api.views.networks import network_view
 from roost.api.views.nodes import node_view
 from roost.model import commands
 from tests.api.calls import ask, receive, refusal, send
+from tests.conformance.jobs import block, job
 from tests.core.network.lab import add_hosts, create, tenant
 from tests.core.world import World
 
@@ -46,6 +47,14 @@ def test_a_blocking_list_is_woken_by_a_new_network(one_node):
     answer = receive(waiting)
     assert answer.index > index
     assert "news" in [each["Name"] for each in answer.json]
+
+
+@pytest.mark.needs_nomad
+def test_nomads_plan_names_the_network_that_has_no_address(one_node):
+    early = job("early", block("network", mode="overlay/later"))
+    assert "addresses of network later" in one_node.nomad(
+        "job", "plan", "-", stdin=early, exits=(1,)
+    )
 
 
 @pytest.fixture

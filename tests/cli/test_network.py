@@ -57,14 +57,16 @@ def test_a_reset_needs_a_yes(terminal, tmp_path):
     assert "is not a node's data folder" in terminal(*reset, "--yes", exits=1).err
 
 
-@pytest.mark.needs_root("nft")
+@pytest.mark.needs_root("nft", "busybox")
 def test_a_nodes_addresses_are_shown_until_it_is_reset(terminal, lab):
     roost = terminal.with_env(ROOST_ADDR=lab.address, ROOST_TOKEN=lab.token)
     node = lab.add_node("a")
     roost("network", "create", "app", "--subnet", "10.200.0.0/24")
     port = block('port "http"', static=8080, host_network="ingress")
     blocks = block("network", port, mode="overlay/app"), block("service", name="web")
-    printed = roost.run(job("web", jobs.update(), *blocks, count=2)).out
+    printed = roost.run(
+        job("web", jobs.update(), *blocks, count=2, script="exec busybox httpd -f -p 8080")
+    ).out
     assert re.findall(r"web.g \(on every node\) +http +(\S+)", printed) == [
         "http://10.99.0.11:8080"
     ]

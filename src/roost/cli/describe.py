@@ -137,7 +137,7 @@ def _reasons(metric: Json) -> Iterator[str]:
     for lack, nodes in (metric.get("DimensionExhausted") or {}).items():
         if lack in ("cpu", "memory", "disk", "cores"):
             yield f"There is not enough free {lack} on {counted(nodes, 'node')}."
-        else:
+        elif not lack.startswith("addresses of network "):  # The notes say more of that.
             yield f"It does not fit on {counted(nodes, 'node')}: {lack}."
 
 

@@ -106,6 +106,7 @@ def test_what_cannot_work_is_refused_once_and_by_name(document, message):
         (modes("host", Hostname="h"), "tasks see the node's name"),
         (serving("bridge"), "has no effect without a check or an overlay"),
         (in_task(Driver="exec", Resources={"MemoryMaxMB": 900}), "exec's limit is memory"),
+        (serving("overlay/app", AddressMode="host"), "to the allocation's if it has one"),
         (mounting(SELinuxLabel="z"), "the volume is not relabelled"),
     ],
 )

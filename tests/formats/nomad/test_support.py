@@ -74,7 +74,7 @@ def test_a_job_that_would_run_wrongly_is_refused(document, message):
         (in_task(Driver="docker"), "no Roost node offers it, so the task will wait"),
         (in_group(Services=[{"Name": "web"}]), 'service "web" has no effect without a check'),
         (with_check({"Tags": ["a"]}), "tags is not supported yet"),
-        (with_check({"AddressMode": "alloc"}), "checks go to their usual address"),
+        (with_check({"AddressMode": "alloc"}), "checks go to the node's address"),
         (job(Update={"Stagger": 5}), "update: stagger is not supported yet"),
         (job(Update={"MaxParallel": 0, "Canary": 1}), "canary has no effect"),
         (job(Update={"MaxParallel": 0, "AutoRevert": True}), "auto_revert has no effect"),

@@ -70,15 +70,18 @@ def updates_view(changes: GroupChanges) -> dict[str, int]:
 
 
 def _metrics(shortfall: Shortfall) -> Json:
+    """A network without addresses is a dimension too, since Nomad's clients show no notes."""
+    evaluated = sum(shortfall.available.values())
+    networks = {f"addresses of network {name}": evaluated for name in shortfall.networks}
     return {
         "CoalescedFailures": max(shortfall.queued - 1, 0),
         "NodePool": shortfall.node_pool,
         "NodesInPool": shortfall.nodes_in_pool,
         "NodesAvailable": shortfall.available,
-        "NodesEvaluated": sum(shortfall.available.values()),
+        "NodesEvaluated": evaluated,
         "NodesFiltered": sum(shortfall.filtered.values()),
         "ConstraintFiltered": shortfall.filtered or None,
         "NodesExhausted": sum(shortfall.exhausted.values()),
-        "DimensionExhausted": shortfall.exhausted or None,
+        "DimensionExhausted": shortfall.exhausted | networks or None,
         "Notes": shortfall.notes or None,
     }

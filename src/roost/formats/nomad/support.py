@@ -51,9 +51,9 @@ def _is_own_mode(site: Site) -> bool:
     return (mode == "bridge" or mode.startswith("overlay/")) and not site.in_task
 
 
-def _addresses_allocation(site: Site) -> bool:
+def _is_usual_address(site: Site) -> bool:
     mode = site.block.address_mode if isinstance(site.block, job.Service | job.Check) else ""
-    return mode == "alloc" and site.group.has_namespace
+    return mode == ("alloc" if site.group.has_namespace else "host")
 
 
 _WITH_EXEC = Circumstance("with `exec`", lambda site: site.task.driver == "exec")
@@ -62,12 +62,12 @@ _IN_NAMESPACE = Circumstance(
     lambda site: site.group.has_namespace and not site.in_task,
 )
 _OWN_MODE = Circumstance("a group's `bridge` or `overlay/NAME`", _is_own_mode)
-_OWN_ADDRESS = Circumstance("`alloc` in a bridge or overlay network", _addresses_allocation)
+_OWN_ADDRESS = Circumstance("`host` in host mode and `alloc` in the others", _is_usual_address)
 
 _NO_EFFECT = _warning("it has no effect")
 _NO_CATALOGUE = _warning("services are not registered in a catalogue")
-_USUAL_ADDRESS = _warning("checks go to their usual address")
-_ADDRESS_MODE = _USUAL_ADDRESS._replace(unless=("host",)).but(_OWN_ADDRESS)
+_USUAL_ADDRESS = _warning("checks go to the node's address, or to the allocation's if it has one")
+_ADDRESS_MODE = _USUAL_ADDRESS.but(_OWN_ADDRESS)
 _NO_CONSUL = _warning("Roost does not talk to Consul")
 _NO_CSI = _error("Roost does not use CSI plug-ins")
 _NOT_DISPATCHED = _error("jobs are not launched from other jobs")
