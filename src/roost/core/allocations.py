@@ -18,7 +18,12 @@ def stop(draft: Draft, allocation: Allocation, reason: str, **fields: Any) -> Al
     allocation = draft.allocations[allocation.id]
     if allocation.desired == "run":
         fields = {"desired": "stop", "stop_reason": reason} | fields
-    if allocation.takes_connections and (allocation.service_keys or allocation.published):
+    # Even if it is not ready now, since a peer may not have heard that yet.
+    if (
+        allocation.live
+        and allocation.has_started
+        and (allocation.service_keys or allocation.published)
+    ):
         fields |= {"withdrawn_index": draft.index, "withdrawn_ns": draft.now_ns}
     stopped = draft.update(draft.allocations, allocation, **fields)
     # One that was never allowed to start has ended, and there is no need to ask its node.

@@ -112,7 +112,7 @@ class Sessions:
     def publish(self, changes: Sequence[Change]) -> None:
         state = self._state
         news: defaultdict[str, _News] = defaultdict(lambda: _News([], [], []))
-        for table, _, old, new in changes:
+        for table, key, old, new in changes:
             if table is state.allocations:
                 if new is not None and (old is None or concerns_node(old, new)):
                     news[new.node_id].changed.append(new)
@@ -120,8 +120,8 @@ class Sessions:
                     news[old.node_id].removed.append(old.id)
             elif table is state.volumes and new is not None and volume_order(new):
                 news[new.node_id].volumes.append(new)
-            elif table is state.nodes and new is None and old is not None:
-                self._dismiss(old.id)  # A purged node that is alive after all joins anew.
+            elif table is state.nodes and new is None:
+                self._dismiss(str(key))  # A purged node that is alive after all joins anew.
         overlay = overlay_news(state, changes)
         peers = [peer.node_id for peer in state.peers] if overlay else []
         for node_id in dict.fromkeys((*news, *peers)):

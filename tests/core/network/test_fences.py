@@ -124,3 +124,12 @@ def test_a_node_that_the_cluster_range_has_no_address_for_gets_no_overlay_work()
     world.submit(tenant(Constraints=on("n6")))
     assert (world.live(), len(world.state.peers)) == ([], 6)
     assert "no address left" in world.state.nodes["n6"].fingerprint.network_note
+
+
+def test_f4_a_returning_peer_must_also_apply_a_fence_that_went_up_meanwhile(full):
+    full.add_nodes("n4", overlay=True)
+    joined = full.state.index
+    full.silence("n1")
+    full.acknowledge("n2", "n3")
+    full.do(commands.ReportAllocations("n4", (), (), joined))
+    assert (addresses(full), fenced(full)) == (["10.200.0.1"], ["n1", "n4"])

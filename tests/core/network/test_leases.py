@@ -276,3 +276,9 @@ def test_an_ingress_port_and_a_nodes_dynamic_port_never_coincide(world):
 def test_a_finished_batch_job_gives_its_ingress_port_back(lab):
     lab.report("complete", *lab.deploy(tenant(type="batch", Update=None, ingress=0, service="x")))
     assert (len(lab.state.publications), leases(lab, SERVICE_POOL)) == (0, [])
+
+
+def test_a_replica_that_was_ready_a_moment_ago_is_withdrawn_too(lab):
+    (replica,) = lab.deploy(tenant(service="web"))
+    lab.do(lab.report_of(replica, "running", ready=False), commands.StopJob("default/web"))
+    assert lab.fresh(replica).withdrawn_index

@@ -104,7 +104,14 @@ def _free_fenced(draft: Draft, quarantined: list[Lease]) -> None:
         if 0 < draft.peers[lease.node_id].fence_index <= applied or lease.until_ns <= draft.now_ns:
             holder = draft.allocations[lease.holder]
             if holder.attachments:
+                _hold_back_returning(draft, draft.peers[lease.node_id].fence_index)
                 leases.release(draft, holder)
+
+
+def _hold_back_returning(draft: Draft, fence_index: int) -> None:
+    """Nobody waited for the peers that are on their way back, so they must apply it first."""
+    for peer in [each for each in draft.fenced[True] if 0 < each.return_index < fence_index]:
+        draft.update(draft.peers, peer, return_index=fence_index)
 
 
 def _forget_peers(draft: Draft) -> None:
