@@ -119,3 +119,22 @@ def test_while_the_store_takes_no_writes_tasks_stop_and_none_starts(agent, serve
     resource.prlimit(agent.process.pid, resource.RLIMIT_FSIZE, limits)
     server.assign(shell_job(), id="c")
     server.sees("running", "c")
+
+
+@pytest.mark.needs_root("nft")
+def test_an_agent_that_stops_its_tasks_on_exit_takes_its_network_along(server, agent):
+    def kernel():
+        return subprocess.check_output("ip -o link; nft list ruleset", shell=True)
+
+    before, job = kernel(), shell_job()
+    group = replace(job.groups[0], networks=(Network(mode="bridge"),))
+    agent.start(stop_tasks_on_exit=True)
+    assert kernel() == before
+    server.assign(replace(job, groups=(group,)))
+    server.sees("running")
+    assert kernel() != before
+    agent.stop()
+    assert kernel() == before
+    agent.start(stop_tasks_on_exit=True)
+    until(lambda: server.sees("running").restarts == 1)
+    agent.stop()

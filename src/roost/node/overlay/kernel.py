@@ -177,8 +177,8 @@ class Kernel:
                     faults[id], has_failed = cause(error), True
         if has_failed:
             self.close()
-        error = next((why for network, why in troubles.items() if network in plan.segments), "")
-        return Wired(faults, tuple(withheld), error)
+        unsound = (why for network, why in troubles.items() if network in plan.segments)
+        return Wired(faults, tuple(withheld), error=next(unsound, ""))
 
     def _failed(self, error: OSError, ids: list[str]) -> Wired:
         self.close()
