@@ -125,6 +125,7 @@ def main():
             print(f"overlay: {gigabits(lab, folder, 'app'):.1f} Gbit/s")
             median, worst = handover_ms(lab, folder)
             print(f"holder's exit to waiter's start: {median:.0f} ms (worst {worst:.0f} ms)")
+            jobs.reset(lab)  # A namespace that is still mounted would keep its folder.
         finally:
             lab.close()
 
