@@ -1,9 +1,13 @@
 import os
 import resource
 import signal
+import subprocess
 
 import psutil
+import pytest
+from msgspec.structs import replace
 
+from roost.model.job.network import Network
 from tests.node.samples import FOREVER, alive, lines, shell_job, until
 from tests.node.scripted_server import TOKEN
 
