@@ -1,4 +1,5 @@
 from roost.model.job import Check, Service
+from roost.model.messages import HealthWatch
 from roost.model.record import SECOND
 from roost.model.resources import PortLease
 from roost.runner.events import Probe, Probed, RunsListed, Survey
@@ -69,3 +70,13 @@ def test_a_stop_that_skips_the_shutdown_delay_waits_for_no_connection():
     bench.order("stop")
     bench.order("stop", skip_shutdown_delay=True)
     assert len(bench.stops) == 1
+
+
+def test_a_replica_that_must_be_ready_is_not_healthy_before_it_listens():
+    watch = HealthWatch("w", False, SECOND, 60 * SECOND, needs_ready=True)
+    bench = WiredBench().up(published=HTTP, watch=watch)
+    bench.surveyed(listening=False)
+    bench.wait(5)
+    assert bench.reports["a"].health is None
+    bench.surveyed()
+    assert bench.reports["a"].health.healthy

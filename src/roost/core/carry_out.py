@@ -198,6 +198,7 @@ class Executor:
     ) -> dict[str, Any]:
         """Hand the slot over, and return what the successor inherits."""
         self._stirred = True
+        was_ready = previous.was_ready or previous.succeeds_ready
         if want.kind != "stand-in":
             allocations.stop(self._work, previous, want.reason, current=False, next_id=new_id)
         previous = self._work.allocations[previous.id]
@@ -207,6 +208,7 @@ class Executor:
         passed_on = () if previous.has_started else previous.inherits[1 - _INHERITED_DISKS :]
         return {
             "previous_id": previous.id,
+            "succeeds_ready": was_ready,
             "reschedules": want.reschedules,
             "migrant": moved and group.migrate is not None,
             "inherits": (previous.id, *passed_on) if _keeps_disk(group) else (),

@@ -51,6 +51,7 @@ class Allocation(Stored, frozen=True, kw_only=True):
     canary: bool = False
     drained: bool = False  # It was stopped to empty its node.
     migrant: bool = False  # It succeeds a drained or evicted one, and is watched like an update.
+    succeeds_ready: bool = False  # Its predecessor took connections, so it must too.
     evicted_by: str = ""
     evicted: tuple[str, ...] = ()
     inherits: tuple[str, ...] = ()  # It takes the sticky disk of the first of these that has one.
@@ -62,6 +63,7 @@ class Allocation(Stored, frozen=True, kw_only=True):
     unknown_since_ns: int = 0
     gone: bool = False  # It is lost, and its node has since said that its tasks have ended.
     ready: bool = False  # For connections.
+    was_ready: bool = False  # At any time.
     healthy: bool | None = None
     judged_ns: int = 0
     proven: bool = False  # It served before an in-place update had it judged again.

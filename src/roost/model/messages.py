@@ -45,6 +45,7 @@ class HealthWatch(Record, frozen=True):
     use_checks: bool
     min_healthy_ns: int
     deadline_ns: int  # Counted from when the node first sees this watch and may start the tasks.
+    needs_ready: bool = False  # It is not healthy before it is ready for connections.
 
 
 class Health(Record, frozen=True):

@@ -64,7 +64,7 @@ def _verdict(
     tasks = allocation.tasks.values()
     times = [task.state.started_ns if task.phase == "running" else None for task in tasks]
     times += (gate.fit_since_ns for gate in gates if watch.use_checks)
-    if None not in times:
+    if None not in times and (allocation.ready or not watch.needs_ready):
         since_ns = max([allocation.watched_since_ns, *filter(None, times)])
         if since_ns + watch.min_healthy_ns <= deadline_ns:
             return since_ns + watch.min_healthy_ns, True
@@ -79,6 +79,8 @@ def _laggard(allocation: AllocationRecord, watch: HealthWatch, gates: Sequence[C
         failed = gate.last is not None and gate.last.status != "passing"
         if late and (failed or (gate.runs and gate.began_ns <= latest_ns)):
             return f"{gate.summary} had not passed"
+    if watch.needs_ready and not allocation.ready:
+        return "tasks had not listened on their service's port"
     return "tasks had not run"
 
 

@@ -83,4 +83,5 @@ def _watch(state: Tables, allocation: Allocation) -> HealthWatch | None:
         use_checks=policy.health_check == "checks",
         min_healthy_ns=policy.min_healthy_time_ns,
         deadline_ns=policy.healthy_deadline_ns,
+        needs_ready=allocation.succeeds_ready and bool(allocation.attachments),
     )

@@ -3,6 +3,7 @@ import pytest
 from roost.model import commands
 from roost.model.commands import Refused
 from roost.model.network import SERVICE_POOL
+from roost.server.assignments import assignments
 from roost.server.overlay import whole_overlay
 from tests.core.network.lab import add_hosts, addresses, create, leases, tenant
 from tests.core.world import ONE_PER_NODE, job, ns, static_port
@@ -282,3 +283,12 @@ def test_a_replica_that_was_ready_a_moment_ago_is_withdrawn_too(lab):
     (replica,) = lab.deploy(tenant(service="web"))
     lab.do(lab.report_of(replica, "running", ready=False), commands.StopJob("default/web"))
     assert lab.fresh(replica).withdrawn_index
+
+
+@pytest.mark.parametrize("listened", [True, False])
+def test_a_successor_must_be_ready_to_be_healthy_if_its_predecessor_ever_was(lab, listened):
+    lab.submit(tenant(service="web", Update={}))
+    lab.report("running", *lab.live(), healthy=True, ready=listened)
+    lab.submit(tenant(service="web", Update={}, release=2))
+    (assignment,) = assignments(lab.state, None, lab.live()).changed
+    assert assignment.watch.needs_ready is listened

@@ -63,6 +63,8 @@ def _hear(work: Workspace, allocation: Allocation, report: AllocationReport) -> 
 
 def _news(allocation: Allocation, report: AllocationReport, now_ns: int) -> dict[str, Any]:
     news: dict[str, Any] = {"tasks": report.tasks}
+    if report.ready and (allocation.service_keys or allocation.published):
+        news["was_ready"] = True
     if allocation.watch_id and allocation.healthy is None:
         if report.health and report.health.watch_id == allocation.watch_id:
             news |= {"healthy": report.health.healthy, "judged_ns": now_ns}
