@@ -187,7 +187,9 @@ class NodeRunner:
         ):
             record = self._wiring.attach(record, self._random)
         may_start = may_start and self._wiring.lets_start(record)
-        record = allocation.advance(traffic.linger(record, now_ns), checks, may_start, now_ns)
+        # Readiness is judged first since health may rest on it, and last since a stop ends it.
+        record = traffic.linger(traffic.judge(record, checks), now_ns)
+        record = allocation.advance(record, checks, may_start, now_ns)
         record = self._allocations[id] = traffic.judge(record, checks)
         self._wiring.follow(record)
         self._effects += checks.probes(record, now_ns)
