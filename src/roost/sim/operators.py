@@ -56,7 +56,7 @@ class Operators:
         }
         # Each run has its own habits.
         self._habits = [each for each, w in weights.items() for _ in range(w * random.randrange(3))]
-        self._habits.append(self._update)
+        self._habits += [self._update] * (40 if "growth" in scenario.features else 1)
 
     def send(self, command: Command, text: str, job: str = "") -> None:
         def reply(result: Result) -> None:

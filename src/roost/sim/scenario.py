@@ -68,6 +68,8 @@ class Scenario(NamedTuple):
 
 def draw_scenario(random: Random) -> Scenario:
     features = _some(random, FEATURES, 0.55) + _some(random, ["overlay"], 0.35)
+    if random.random() < 0.08:  # System jobs that outgrow some nodes, which is rare by chance.
+        features = ("canaries", "growth")
     faults = _some(random, FAULTS, 0.35)
     if "overlay" in features:
         faults += _some(random, OVERLAY_FAULTS, 0.6)

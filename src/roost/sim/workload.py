@@ -28,7 +28,7 @@ class Workload:
         self._releases = 0
 
     def job(self, name: str) -> Document:
-        kind = self._random.choice(_TYPES)
+        kind = "system" if self._uses("growth", 0.8) else self._random.choice(_TYPES)
         names = ("a", "b") if self._random.random() < 0.15 else ("a",)
         return {
             "ID": name,
@@ -58,6 +58,9 @@ class Workload:
             lambda: self._group(group["Name"], kind),
         ]
         groups[index] = group | random.choice(edits)()
+        if self._uses("growth", 0.7):
+            larger = {"CPU": random.choice((100, 300, 300, 400)), "MemoryMB": 100}
+            groups[index] = group | {"Tasks": self._tasks(larger)}
         if random.random() < 0.06:
             groups = groups[:1] if len(groups) > 1 else [*groups, self._group("b", kind)]
         priority = self._priority() if random.random() < 0.15 else job["Priority"]
@@ -90,6 +93,8 @@ class Workload:
 
     def _resources(self) -> Document:
         choose = self._random.choice
+        if "growth" in self._features:
+            return {"CPU": 100, "MemoryMB": 100}
         return {"CPU": choose((100, 200, 200, 300, 400)), "MemoryMB": choose((100, 100, 250))}
 
     def _tasks(self, resources: Document) -> list[Document]:
@@ -185,8 +190,9 @@ class Workload:
     def _update(self, kind: str) -> Document:
         random, canaries = self._random, (25, 50, 100) if kind == "system" else (1, 1, 2, 3)
         canary = random.choice(canaries) if self._uses("canaries", 0.8) else 0
+        limits = (1, 1, 1, 2, 2, 3) if canary else (0, 1, 1, 1, 2)
         return {
-            "MaxParallel": random.choice((1, 1, 1, 2, 2, 3) if canary else (0, 1, 1, 1, 2)),
+            "MaxParallel": 3 if self._uses("growth", 0.6) else random.choice(limits),
             "Canary": canary,
             "AutoPromote": canary > 0 and random.random() < 0.5,
             "AutoRevert": random.random() < 0.4,
