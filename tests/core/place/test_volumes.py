@@ -285,3 +285,13 @@ def test_a_sticky_disk_is_given_up_when_its_node_will_not_do(three):
     elsewhere = [rule("${node.unique.name}", "!=", "n1")]
     three.deploy(job(EphemeralDisk={"Sticky": True}, Constraints=elsewhere))
     assert three.nodes_of() == ["n2"]
+
+
+@pytest.mark.parametrize("sticky", [True, False])
+def test_v4_a_claim_made_for_reading_gives_no_right_to_write_beside_the_owner(world, sticky):
+    world.add_nodes("n1")
+    world.add_volume("n1")
+    world.deploy(database("owner"))
+    reader = world.deploy(database(Volumes=volume(ReadOnly=True)))
+    world.submit(database(Volumes=volume(sticky=sticky)))
+    assert (world.live(), "is claimed by owner.g[0]" in world.why()) == (reader, True)

@@ -5,7 +5,7 @@ other request takes a volume by name, but never writes to one that another slot 
 both declare it shared. Only `claim_volumes` writes.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from roost.core.workspace import Workspace
@@ -129,8 +129,11 @@ class Volumes:
             return "is read-only"
         claims = self._work.claims_on_volume[volume.id]
         ours = (self._job, self._group.name, slot)
-        claimed = any((each.job, each.group, each.slot) == ours for each in claims)
-        if not claimed and (rival := _rival(request, claims)):
+        others = [each for each in claims if (each.job, each.group, each.slot) != ours]
+        claimed = len(others) < len(claims)
+        # Its own claim may have been made only to read, so it never outranks an unshared one.
+        rivals = (each for each in others if not (each.shared and (claimed or _shares(request))))
+        if rival := min(rivals, key=lambda each: each.create_index, default=None):
             return f"is claimed by {slot_name(rival.job, rival.group, rival.slot)}"
         alone = _access(request) == "sole-write" or (keeps_to_itself(request) and not claimed)
         gone = {each.id for each in leaving}
@@ -159,11 +162,6 @@ def _claim(
 ) -> Claim | None:
     claims = work.claims_of_slot[job, group.name, slot]
     return next((c for c in claims if (c.request, c.source) == (asked.name, asked.source)), None)
-
-
-def _rival(request: VolumeRequest, claims: Collection[Claim]) -> Claim | None:
-    rivals = (each for each in claims if not (each.shared and _shares(request)))
-    return min(rivals, key=lambda each: each.create_index, default=None)
 
 
 def _source(request: VolumeRequest, slot: int) -> str:
