@@ -1,5 +1,6 @@
 import errno
 import os
+import signal
 from pathlib import Path
 
 import psutil
@@ -14,7 +15,9 @@ def test_a_task_starts_in_its_own_session_with_nothing_left_over(keeper):
     pid = keeper.start("", program="/bin/sleep", argv=["sleep", "60"]).pid
     with Path(f"/proc/{pid}/status").open() as status:
         masks = [line.split()[1] for line in status if line.startswith(("SigBlk", "SigIgn"))]
-    assert [int(mask, 16) for mask in masks] == [0, 0]
+    # The C library keeps two signals to itself, and lets nobody reset them.
+    usable = sum(1 << (number - 1) for number in signal.valid_signals())
+    assert [int(mask, 16) & usable for mask in masks] == [0, 0]
     assert os.getsid(pid) == pid
     assert until(lambda: psutil.Process(pid).num_fds() == 3)
 

@@ -21,7 +21,7 @@ _ESTABLISHED, _SYN_RECEIVED, _UNCONNECTED, _CLOSE_WAIT, _LISTEN = 1, 3, 7, 8, 10
 _ALL_BUT_TIME_WAIT = 0xFFF & ~(1 << 6)
 _HEADER = struct.Struct("IHH8x")
 _SOCKET = struct.Struct("=BB2x2s2x16s16s16xII8x")
-_LAST_DATA = struct.Struct("44xI4xI")
+_LAST_DATA = struct.Struct("44xI4xI96xII")  # The times since, and then the segments in and out.
 
 
 class _Socket(NamedTuple):
@@ -31,12 +31,14 @@ class _Socket(NamedTuple):
     queued: int = 0
     sent_ms_ago: int = 0
     received_ms_ago: int = 0
+    only_heard: bool = False
 
     @property
     def busy(self) -> bool:
         if self.state == _SYN_RECEIVED or (self.queued and self.state != _LISTEN):
             return True
-        unanswered = self.received_ms_ago < self.sent_ms_ago
+        # The times tie when a request comes within the clock tick that opened its connection.
+        unanswered = self.only_heard or self.received_ms_ago < self.sent_ms_ago
         recent = min(self.received_ms_ago, self.sent_ms_ago) < IDLE_MS
         return self.state in (_ESTABLISHED, _CLOSE_WAIT) and (unanswered or recent)
 
@@ -96,8 +98,9 @@ def _parse(body: bytes) -> _Socket:
     while rest:
         length, kind = struct.unpack_from("HH", rest)
         if kind == _TCP_INFO:
-            sent, received = _LAST_DATA.unpack_from(rest, 4)
-            return found._replace(sent_ms_ago=sent, received_ms_ago=received)
+            sent, received, heard, said = _LAST_DATA.unpack_from(rest, 4)
+            only_heard = heard > 0 and not said
+            return found._replace(sent_ms_ago=sent, received_ms_ago=received, only_heard=only_heard)
         rest = rest[length + -length % 4 :]
     return found
 
