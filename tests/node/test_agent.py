@@ -1,9 +1,13 @@
 import os
 import resource
 import signal
+import subprocess
 
 import psutil
+import pytest
+from msgspec.structs import replace
 
+from roost.model.job.network import Network
 from tests.node.samples import FOREVER, alive, lines, shell_job, until
 from tests.node.scripted_server import TOKEN
 
@@ -119,3 +123,22 @@ def test_while_the_store_takes_no_writes_tasks_stop_and_none_starts(agent, serve
     resource.prlimit(agent.process.pid, resource.RLIMIT_FSIZE, limits)
     server.assign(shell_job(), id="c")
     server.sees("running", "c")
+
+
+@pytest.mark.needs_root("nft")
+def test_an_agent_that_stops_its_tasks_on_exit_takes_its_network_along(server, agent):
+    def kernel():
+        return subprocess.check_output("ip -o link; nft list ruleset", shell=True)
+
+    before, job = kernel(), shell_job()
+    group = replace(job.groups[0], networks=(Network(mode="bridge"),))
+    agent.start(stop_tasks_on_exit=True)
+    assert kernel() == before
+    server.assign(replace(job, groups=(group,)))
+    server.sees("running")
+    assert kernel() != before
+    agent.stop()
+    assert kernel() == before
+    agent.start(stop_tasks_on_exit=True)
+    until(lambda: server.sees("running").restarts == 1)
+    agent.stop()
