@@ -15,6 +15,7 @@ from roost.model.messages import Assignments, Call
 from roost.model.node import Fingerprint
 from roost.node.calls import Answerer, Calls
 from roost.node.config import NodeConfig
+from roost.node.consul_names import ConsulNames
 from roost.node.drivers import available_drivers
 from roost.node.environment import inheritable
 from roost.node.fingerprint import at_address, fingerprint, with_abilities
@@ -71,11 +72,13 @@ class Agent:
         self._supervisor = Supervisor(store, launcher, data_dir, node, self._link.report, source)
         self._answerer = Answerer(self._supervisor, folders, meta, data_dir, node.capacity.cpu_mhz)
         self._calls = Calls(dialer)
+        self._names = ConsulNames(config, self._supervisor.runner.allocations)
 
     async def run(self, stop: asyncio.Event) -> None:
         try:
             await self._supervisor.connect()
-            await run_until(self._stopped(stop), self._link.keep_up(), *self._supervisor.chores())
+            chores = [self._link.keep_up(), self._names.keep_up(), *self._supervisor.chores()]
+            await run_until(self._stopped(stop), *chores)
         except KeeperError as error:
             raise StartupError(str(error)) from None
         finally:
@@ -101,6 +104,7 @@ class Agent:
 
     def assigned(self, message: Assignments) -> None:
         self._supervisor.assign(message)
+        self._names.wake()
 
     def ping_interval_ns(self) -> int | None:
         return self._supervisor.runner.ping_interval_ns
