@@ -50,5 +50,6 @@ async def _end_processes(data_dir: Path) -> list[str]:
     except TimeoutError:
         raise KeeperError(f"{len(alive)} of the node's tasks did not end when killed") from None
     await keeper.dismiss()
-    await ResolverClient(data_dir / "resolver").dismiss()
+    for resolver in "resolver", "dns":  # The tasks', and the one that `--dns` asks for.
+        await ResolverClient(data_dir / resolver).dismiss()
     return [f"Killed {count} task{'s' * (count > 1)}."] if count else []
