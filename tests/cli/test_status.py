@@ -100,7 +100,7 @@ def completions(terminal, line):
 
 
 def test_completion_knows_commands_flags_jobs_allocations_and_nodes(roost, allocation):
-    assert completions(roost, "roost job st") == ["status", "stop"]
+    assert completions(roost, "roost job st") == ["status", "stop", "start"]
     assert completions(roost, "roost job stop --p") == ["--purge"]
     assert completions(roost, "roost job status we") == ["web", "web-admin"]
     assert completions(roost, "roost alloc logs --job wo") == ["worker"]
