@@ -8,6 +8,8 @@ from tests.formats.nomad.documents import group, in_group, in_task, job, task
 
 CHECK = {"Type": "tcp", "Interval": SECOND, "Timeout": SECOND, "AddressMode": "alloc"}
 
+HOST_CHECK = {"Type": "tcp", "Interval": 10**9, "Timeout": 10**9, "AddressMode": "host"}
+
 
 def modes(*names, **fields):
     return in_group(Networks=[{"Mode": name, **fields} for name in names])
@@ -105,7 +107,7 @@ def test_what_cannot_work_is_refused_once_and_by_name(document, message):
     [
         (modes("host", Hostname="h"), "tasks see the node's name"),
         (in_task(Driver="exec", Resources={"MemoryMaxMB": 900}), "exec's limit is memory"),
-        (serving("overlay/app", AddressMode="host"), "to the allocation's if it has one"),
+        (serving("overlay/app", PortLabel="80", Checks=[HOST_CHECK]), "their usual address"),
         (mounting(SELinuxLabel="z"), "the volume is not relabelled"),
     ],
 )
