@@ -55,6 +55,7 @@ class Allocation(Stored, frozen=True, kw_only=True):
     # It was stopped at this index, and its node is not told until all peers send it nothing new.
     withdrawn_index: int = 0
     withdrawn_ns: int = 0
+    relieves: str = ""  # That one keeps the slot, and runs on, until this one can take over.
     deployment_id: str = ""
     canary: bool = False
     drained: bool = False  # It was stopped to empty its node.
@@ -71,6 +72,7 @@ class Allocation(Stored, frozen=True, kw_only=True):
     unknown_since_ns: int = 0
     gone: bool = False  # It is lost, and its node has since said that its tasks have ended.
     services: tuple[ServiceInstance, ...] = ()
+    has_images: bool = False
     ready: bool = False  # For connections.
     was_ready: bool = False  # At any time.
     healthy: bool | None = None

@@ -63,7 +63,7 @@ class Assignment(Record, frozen=True, kw_only=True):
     group: str
     slot: int
     ports: tuple[PortLease, ...] = ()
-    # "wait": an allocation that this one succeeds has not ended yet.
+    # "wait": an allocation that this one succeeds has not ended yet. Fetch its images meanwhile.
     # "stop": end the tasks; if they never started, just report the allocation complete.
     # "lost": stop, and start nothing else until they have ended, for their room was given away.
     # "ended": the server knows that it ended; keep its files, and never start it.
@@ -106,6 +106,7 @@ class AllocationReport(Record, frozen=True, kw_only=True):
     # Of one with attachments: its tasks run, its checks pass, and something listens on each port
     # of a service or an ingress that has no check. Only then is it sent connections.
     ready: bool = False
+    has_images: bool = False  # All that its tasks need are on the node, unpacked.
     services: tuple[ServiceInstance, ...] = ()  # Those that belong in the catalogue now.
 
 

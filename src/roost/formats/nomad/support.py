@@ -100,7 +100,7 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     job.Group: {
         **_honoured("name count tasks constraints affinities spreads meta networks"),
         **_honoured("ephemeral_disk restart reschedule update scaling shutdown_delay_ns"),
-        **_honoured("services volumes migrate disconnect"),
+        **_honoured("services volumes migrate disconnect depends_on rollback may_finish"),
         "consul": _NO_CONSUL,
         "max_client_disconnect_ns": _warning("a lost node's allocations are replaced at once"),
         "stop_after_client_disconnect_ns": _SECOND_COPY,
@@ -149,7 +149,7 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
         "iops": _NO_EFFECT,
     },
     job.Network: {
-        **_honoured("reserved_ports dynamic_ports"),
+        **_honoured("reserved_ports dynamic_ports aliases"),
         "mode": _error('a group can have "host", "bridge" or "overlay/NAME"', unless=("host",)).but(
             _OWN_MODE
         ),
@@ -178,7 +178,7 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
         "migrate": _warning("it acts as sticky, and data is not copied between nodes"),
     },
     job.VolumeRequest: {
-        **_honoured("name source read_only sticky per_alloc access_mode"),
+        **_honoured("name source read_only sticky per_alloc access_mode provision"),
         "type": _NO_CSI._replace(unless=("host",)),
         "attachment_mode": _error("a host volume is a folder", unless=("file-system",)),
         "mount_options": _NO_CSI,
@@ -186,6 +186,7 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     job.MigrateStrategy: _honoured(
         "max_parallel health_check min_healthy_time_ns healthy_deadline_ns"
     ),
+    job.Dependency: _honoured("job group condition required"),
     job.Disconnect: _honoured("lost_after_ns replace reconcile stop_on_client_after_ns"),
     job.Service: {
         **_honoured("name provider port task checks check_restart on_update"),
@@ -226,7 +227,7 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     ),
     job.UpdateStrategy: {
         **_honoured("max_parallel min_healthy_time_ns healthy_deadline_ns progress_deadline_ns"),
-        **_honoured("canary auto_promote auto_revert health_check"),
+        **_honoured("canary auto_promote auto_revert health_check order"),
         "stagger_ns": _warning("an update is paced by max_parallel and min_healthy_time"),
     },
     job.Constraint: _honoured("attribute operator value"),

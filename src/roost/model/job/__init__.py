@@ -42,6 +42,7 @@ from roost.model.job.job import (
 from roost.model.job.network import Cni, Dns, Network, Port
 from roost.model.job.placement import Affinity, Constraint, Spread, SpreadTarget
 from roost.model.job.policies import (
+    Dependency,
     Disconnect,
     MigrateStrategy,
     ReschedulePolicy,
@@ -75,6 +76,7 @@ __all__ = [
     "Constraint",
     "Consul",
     "CsiPlugin",
+    "Dependency",
     "Device",
     "Disconnect",
     "DispatchPayload",

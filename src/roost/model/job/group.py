@@ -16,6 +16,7 @@ from roost.model.job.credentials import Consul
 from roost.model.job.network import Networks, Port
 from roost.model.job.placement import Affinities, Constraints, Spreads
 from roost.model.job.policies import (
+    Dependency,
     Disconnect,
     MigrateStrategy,
     ReschedulePolicy,
@@ -48,6 +49,13 @@ class Group(Block, frozen=True, kw_only=True):
     scaling: Scaling | None = None
     shutdown_delay_ns: Duration = 0
     consul: Consul | None = None
+
+    # Nomad has none of these three.
+    depends_on: tuple[Dependency, ...] = ()
+    rollback: UpdateStrategy | None = None
+    """Takes the place of `update` in a version that a revert made."""
+    may_finish: bool = False
+    """Tasks that exit with 0 are done, as in a batch job, and that counts as healthy."""
 
     max_client_disconnect_ns: Annotated[
         OptionalDuration, Deprecated("use lost_after in a disconnect block")
@@ -86,6 +94,10 @@ class Group(Block, frozen=True, kw_only=True):
         """In lower case, since DNS knows no other."""
         services = (*self.services, *(each for task in self.tasks for each in task.services))
         return sorted({each.name.lower() for each in services})
+
+    @property
+    def runs_images(self) -> bool:
+        return any(task.runs_image for task in self.tasks)
 
     def task(self, name: str) -> Task | None:
         return next((task for task in self.tasks if task.name == name), None)

@@ -42,6 +42,8 @@ class Network(Block, frozen=True, kw_only=True):
     reserved_ports: Annotated[tuple[Port, ...], Hcl("reserved_ports")] = ()
     dynamic_ports: Annotated[tuple[Port, ...], Hcl("port")] = ()
     hostname: str = ""
+    aliases: tuple[str, ...] = ()
+    """More names for the group on this overlay network alone. Nomad has no such setting."""
     dns: Dns | None = None
     cni: Cni | None = None
     device: str = ""

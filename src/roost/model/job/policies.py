@@ -10,6 +10,7 @@ from msgspec import field
 from roost.model.job.block import (
     Block,
     Duration,
+    LabelText,
     OptionalDuration,
 )
 from roost.model.record import HOUR, MINUTE, SECOND
@@ -42,6 +43,8 @@ class UpdateStrategy(Block, frozen=True, kw_only=True):
     auto_promote: bool = False
     auto_revert: bool = False
     stagger_ns: Duration = 30 * SECOND
+    order: str = "stop-first"
+    """With "start-first", an old allocation is stopped only once its successor is healthy."""
 
 
 class MigrateStrategy(Block, frozen=True, kw_only=True):
@@ -49,6 +52,18 @@ class MigrateStrategy(Block, frozen=True, kw_only=True):
     health_check: str = "checks"
     min_healthy_time_ns: Duration = 10 * SECOND
     healthy_deadline_ns: Duration = 5 * MINUTE
+
+
+class Dependency(Block, frozen=True, kw_only=True):
+    """A job in the same namespace that must get this far before a group is started or updated."""
+
+    job: LabelText = ""
+    group: str = ""
+    """Empty for all of that job's groups."""
+    condition: str = "started"
+    """Or "healthy", or "completed"."""
+    required: bool = True
+    """If not, a job that does not exist or is stopped holds nothing up."""
 
 
 class Disconnect(Block, frozen=True, kw_only=True):

@@ -34,6 +34,11 @@ class VolumeRequest(Block, frozen=True, kw_only=True):
     access_mode: str = ""
     attachment_mode: str = ""
     mount_options: MountOptions | None = None
+    provision: str = ""
+    """Makes the volume where a slot is first placed: "per-slot", "per-node" or "once" in all.
+
+    It implies `sticky`. Nomad has no such setting.
+    """
 
 
 class VolumeMount(Block, frozen=True, kw_only=True):

@@ -20,6 +20,8 @@ from roost.model.job.service import Services
 from roost.model.job.storage import CsiPlugin, VolumeMount
 from roost.model.record import SECOND
 
+IMAGE_DRIVERS = ("docker", "podman")
+
 
 class Lifecycle(Block, frozen=True, kw_only=True):
     hook: str = ""
@@ -75,3 +77,7 @@ class Task(Block, frozen=True, kw_only=True):
     schedule: Schedule | None = None
     scaling_policies: Annotated[tuple[Scaling, ...], Hcl("scaling")] = ()
     kind: str = ""
+
+    @property
+    def runs_image(self) -> bool:
+        return self.driver in IMAGE_DRIVERS
