@@ -1,0 +1,5 @@
+"""Reads Compose files into a project, in the long form of the Compose specification."""
+
+from roost.formats.compose.project import InvalidProject, Place, Project
+
+__all__ = ["InvalidProject", "Place", "Project"]
