@@ -48,7 +48,8 @@ def test_a_wrong_variable_is_refused_by_name(one_node, path, body, message):
 
 def test_an_allocation_reads_its_own_paths_and_nothing_else(one_node):
     own = ["nomad/jobs", "nomad/jobs/app", "nomad/jobs/app/g", "nomad/jobs/app/g/main"]
-    for path in [*own, "nomad/jobs/app2", "nomad/jobs/app/h"]:
+    files = ["roost/files/app/1", "roost/files/app2/1", "roost/files/app/deeper/1"]
+    for path in [*own, "nomad/jobs/app2", "nomad/jobs/app/h", *files]:
         put(one_node, path)
     one_node.put("/v1/jobs", document("app"))
     [allocation] = one_node.get("/v1/job/app/allocations")
@@ -57,7 +58,9 @@ def test_an_allocation_reads_its_own_paths_and_nothing_else(one_node):
     def answer(method, path):
         return ask(one_node, method, path, headers=headers)
 
-    assert [each["Path"] for each in answer("GET", "/v1/vars?namespace=*").json] == own
+    listed = [each["Path"] for each in answer("GET", "/v1/vars?namespace=*").json]
+    assert listed == [*own, files[0]]
+    assert [answer("GET", f"/v1/var/{path}").status for path in files] == [200, 403, 403]
     assert {answer("GET", f"/v1/var/{path}").status for path in own} == {200}
     denied = answer("GET", "/v1/var/nomad/jobs/app2")
     assert (denied.status, ", ".join(own) in denied.text) == (403, True)

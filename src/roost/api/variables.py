@@ -18,7 +18,7 @@ from roost.api.views.times import stamps
 from roost.model.commands import AddKey, Conflict, DeleteVariable, NotFound, PutVariable, Refused
 from roost.model.limits import over_limit
 from roost.model.problem import quoted
-from roost.model.variable import Variable, variable_key
+from roost.model.variable import Variable, job_files_prefix, variable_key
 from roost.server.watches import Topic
 
 ALLOCATION_HEADER = "X-Roost-Allocation"
@@ -39,9 +39,11 @@ class _Variable(Body):
 class _Scope(NamedTuple):
     namespace: str
     paths: Collection[str] | None = None  # None for all.
+    files_prefix: str = ""
 
     def holds(self, path: str) -> bool:
-        return self.paths is None or path in self.paths
+        folder = path[: path.rfind("/") + 1]
+        return self.paths is None or path in self.paths or folder == self.files_prefix
 
 
 @routes.get("/v1/vars")
@@ -121,7 +123,7 @@ def _scope(request: web.Request) -> _Scope:
     job = f"nomad/jobs/{(parent and parent.spec.parent_id) or spec.parent_id or spec.id}"
     group = f"{job}/{allocation.group}"
     tasks = (f"{group}/{task.name}" for task in state.group_of(allocation).tasks)
-    return _Scope(spec.namespace, ("nomad/jobs", job, group, *tasks))
+    return _Scope(spec.namespace, ("nomad/jobs", job, group, *tasks), job_files_prefix(spec.id))
 
 
 def _check_writable(request: web.Request) -> None:

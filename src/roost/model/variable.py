@@ -18,6 +18,11 @@ def variable_key(namespace: str, path: str) -> str:
     return f"{namespace}/{path}"
 
 
+def job_files_prefix(job_id: str) -> str:
+    """How the paths begin of the variables that hold a job's configs and secrets."""
+    return f"roost/files/{job_id.replace('.', '~')}/"  # A path cannot hold a dot.
+
+
 class WrappedKey(Record, frozen=True):
     """A key for variables, itself encrypted with one that is never in the journal."""
 
