@@ -73,6 +73,7 @@ class Allocation(Stored, frozen=True, kw_only=True):
     gone: bool = False  # It is lost, and its node has since said that its tasks have ended.
     services: tuple[ServiceInstance, ...] = ()
     has_images: bool = False
+    passing: bool = False  # Its tasks run and its checks pass, by its node's last word.
     ready: bool = False  # For connections.
     was_ready: bool = False  # At any time.
     healthy: bool | None = None
@@ -95,6 +96,11 @@ class Allocation(Stored, frozen=True, kw_only=True):
     @property
     def live(self) -> bool:
         return self.desired == "run" and self.status not in ENDED
+
+    @property
+    def finished(self) -> bool:
+        """Its tasks ended well, and of their own accord."""
+        return self.desired == "run" and self.status == "complete"
 
     @property
     def takes_connections(self) -> bool:

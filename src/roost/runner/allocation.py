@@ -15,10 +15,12 @@ from roost.model.duration import format_duration
 from roost.model.job import Job, Task
 from roost.model.messages import AllocationReport, Assignment
 from roost.model.task_state import TaskEvent
-from roost.runner import health, lifecycle, requests, task
+from roost.runner import health, images, lifecycle, requests, task
 from roost.runner.checks import Checks
 from roost.runner.events import (
     Effect,
+    ImageFetched,
+    ImageNews,
     LimitRun,
     PrepareRun,
     Progress,
@@ -120,6 +122,20 @@ def run_changed(
     return _with_task(allocation, spec.name, after, now_ns)
 
 
+def image_changed(
+    allocation: AllocationRecord, news: ImageNews, now_ns: int, random: Random
+) -> AllocationRecord:
+    spec, before = next(each for each in allocation.members if each[0].name == news.task)
+    if before.phase not in task.UNSTARTED:
+        return allocation
+    if isinstance(news, ImageFetched):
+        after = task.given_image(before, news.image)
+    else:
+        failure = RunFailed(before.run, news.stage, news.reason, news.transient)
+        after = task.failed_to_start(before, failure, _context(allocation, spec, now_ns, random))
+    return _with_task(allocation, spec.name, after, now_ns)
+
+
 def asked(allocation: AllocationRecord, request: Request, now_ns: int) -> AllocationRecord:
     return _concluded(requests.granted(allocation, request, now_ns), now_ns)
 
@@ -152,6 +168,7 @@ def advance(
     if may_start:
         allocation = _start_tasks(allocation, now_ns)
     checks.follow(allocation, now_ns)
+    allocation = replace(allocation, passing=health.is_passing(allocation, checks.gates))
     return health.judge(allocation, checks.gates, is_cleared, now_ns)
 
 
@@ -177,10 +194,17 @@ def effects(
         if old.run and old.run != new.run:
             yield ReleaseRun(old.run)
         if new.phase in ("preparing", "starting") and (new.run, new.phase) != (old.run, old.phase):
-            start = StartRun(new.run, after.assignment, after.job, spec, address=after.address)
+            start = start_of(after, spec)
             yield start if new.phase == "starting" else PrepareRun(start, not new.fetched)
         if new.phase == "stopping" and (repeat_stops or old.phase != "stopping"):
             yield StopRun(new.run, task.kill_signal(spec), spec.kill_timeout_ns)
+
+
+def start_of(allocation: AllocationRecord, spec: Task) -> StartRun:
+    record = allocation.tasks[spec.name]
+    about = (record.run, allocation.assignment, allocation.job, spec)
+    image_id = record.image.id if record.image else ""
+    return StartRun(*about, address=allocation.address, image_id=image_id)
 
 
 def report(allocation: AllocationRecord) -> AllocationReport | None:
@@ -202,6 +226,8 @@ def report(allocation: AllocationRecord) -> AllocationReport | None:
         health=allocation.health,
         obeyed=obeyed,
         ready=allocation.ready,
+        passing=allocation.passing,
+        has_images=images.has_images(allocation),
         services=allocation.services,
     )
 
@@ -221,6 +247,7 @@ def _is_due(allocation: AllocationRecord, spec: Task, now_ns: int) -> bool:
     return (
         record.phase == "waiting"
         and record.due_ns <= now_ns
+        and not images.awaits_image(spec, record)
         and not lifecycle.is_unwanted(allocation, spec)
         and lifecycle.may_start(allocation, spec)
     )
@@ -229,7 +256,7 @@ def _is_due(allocation: AllocationRecord, spec: Task, now_ns: int) -> bool:
 def _start_tasks(allocation: AllocationRecord, now_ns: int) -> AllocationRecord:
     tasks, runs = {}, allocation.runs
     for spec, record in allocation.members:
-        if record.phase == "prepared":
+        if record.phase == "prepared" and not record.lacks_image(spec):
             record = replace(record, phase="starting")
         elif _is_due(allocation, spec, now_ns):
             runs += 1
@@ -262,7 +289,7 @@ def _shutdown_delay_ns(allocation: AllocationRecord, spec: Task) -> int:
 
 def _heed_checks(allocation: AllocationRecord, checks: Checks, now_ns: int) -> AllocationRecord:
     for state in () if allocation.ending else checks.over_limit:
-        reason = f"Restarting, since the {state.summary} has reached its check_restart limit"
+        reason = f"Restarting, since the {state.summary} {state.restart_cause}"
         tasks = {
             name: task.ail(record, reason, now_ns) if record.run in state.runs else record
             for name, record in allocation.tasks.items()

@@ -4,18 +4,21 @@ A check is about its task, or about all main tasks and sidecars where a group's 
 It is probed while one of them runs: at once, and then `interval` after each outcome. It begins
 afresh when one of them starts or ends, or an update changes it. Nothing here is stored, so a probe
 costs no write, and a new agent believes only what it has seen for itself.
+
+A container's own check belongs to no service, and counts its failures as Docker does.
 """
 
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import ClassVar, Literal, get_args
 
 from roost.model.job import Check, Service
 from roost.model.messages import CheckResult
 from roost.model.problem import quoted
+from roost.runner.container_check import container_check
 from roost.runner.events import CheckStatus, Probe, Probed
-from roost.runner.lifecycle import is_errand
+from roost.runner.lifecycle import finishes, is_errand
 from roost.runner.records import AllocationRecord
 
 CHECK_TYPES = ("http", "tcp", "script")
@@ -25,6 +28,8 @@ _SHOWN_OUTPUT = 200
 
 @dataclass
 class CheckState:
+    restart_cause: ClassVar[str] = "has reached its check_restart limit"
+
     service: Service
     check: Check
     task: str  # Whose service it is; empty for the group's.
@@ -48,14 +53,22 @@ class CheckState:
         return self.check.on_update != "ignore"
 
     @property
+    def title(self) -> str:
+        return f"check {quoted(self.check.name)} of the service {quoted(self.service.name)}"
+
+    @property
+    def pause_ns(self) -> int:
+        """From the last outcome to the next probe."""
+        return self.check.interval_ns
+
+    @property
     def summary(self) -> str:
-        name = f"check {quoted(self.check.name)} of the service {quoted(self.service.name)}"
         if self.last is None:
-            return f"{name} (no result yet)"
+            return f"{self.title} (no result yet)"
         code = f"HTTP {self.last.status_code}" if self.last.status_code else ""
         output = " ".join(self.last.output.split())[:_SHOWN_OUTPUT]
         shown = "".join(each if each.isprintable() else "?" for each in output)
-        return f"{name} (last output: {': '.join(filter(None, (code, shown)))})"
+        return f"{self.title} (last output: {': '.join(filter(None, (code, shown)))})"
 
     def passes(self, did_before: bool) -> bool:
         """Having begun afresh, it takes nothing away until it has failed."""
@@ -63,9 +76,12 @@ class CheckState:
         return self.status in ("passing", "warning") or (did_before and undecided)
 
     def hear(self, outcome: Probed, now_ns: int) -> None:
-        check = self.check
         self.last, self.last_ns = outcome, now_ns
-        self.probe, self.due_ns = 0, now_ns + check.interval_ns
+        self._count(outcome, now_ns)
+        self.probe, self.due_ns = 0, now_ns + self.pause_ns
+
+    def _count(self, outcome: Probed, now_ns: int) -> None:
+        check = self.check
         if outcome.status != "critical":
             self.streak = max(self.streak, 0) + 1
             if self.streak >= check.success_before_passing:
@@ -89,6 +105,36 @@ class CheckState:
             self.fit_since_ns = None
         elif self.fit_since_ns is None:
             self.fit_since_ns = now_ns
+
+
+@dataclass(kw_only=True)
+class ContainerCheckState(CheckState):
+    restart_cause: ClassVar[str] = "says that the container is unhealthy"
+
+    started_ns: int  # The container's start, which a new agent does not move.
+    start_period_ns: int
+    start_interval_ns: int
+
+    @property
+    def title(self) -> str:
+        return f"health check of the task {quoted(self.task)}"
+
+    @property
+    def pause_ns(self) -> int:
+        starting = self.status is None and self.last_ns < self.started_ns + self.start_period_ns
+        return self.start_interval_ns if starting else self.check.interval_ns
+
+    def _count(self, outcome: Probed, now_ns: int) -> None:
+        # Docker makes no probe before the first interval, so the one made at once cannot count.
+        grace_ns = self.start_period_ns or self.check.interval_ns
+        if outcome.status == "passing":
+            self.streak = self.strikes = 0
+            self.become("passing", now_ns)
+        elif self.status or now_ns >= self.started_ns + grace_ns:
+            self.strikes += 1
+            self.streak = -self.strikes
+            if self.strikes >= self.check.failures_before_critical:
+                self.become("critical", now_ns)
 
 
 @dataclass
@@ -120,16 +166,16 @@ class Checks:
     def follow(self, allocation: AllocationRecord, now_ns: int) -> None:
         """Catches up with the allocation's job and runs."""
         known, self._states = self._states, {}
-        for id, task, service, check in _declared(allocation):
-            runs = _runs(allocation, task or check.task)
-            subject = allocation.group.task(task or check.task)
-            if subject and is_errand(subject) and not runs:
+        declared = (*_of_services(allocation, now_ns), *_of_containers(allocation, now_ns))
+        for id, state in declared:
+            service, check, runs = state.service, state.check, state.runs
+            if not runs and _is_excused(allocation, state.subject):
                 continue  # Or it would hold up the allocation's health for ever.
             old = known.get(id)
             if old and (old.check, old.service.port, old.runs) == (check, service.port, runs):
                 old.service, self._states[id] = service, old
                 continue
-            state = self._states[id] = CheckState(service, check, task, runs, now_ns)
+            self._states[id] = state
             if old and old.check == check:
                 state.last, state.last_ns = old.last, old.last_ns
             if runs:
@@ -139,7 +185,7 @@ class Checks:
     def probes(self, allocation: AllocationRecord, now_ns: int) -> Iterator[Probe]:
         for state in self._states.values():
             # A clock that was set back must not put a probe off.
-            if state.due_ns is None or now_ns < state.due_ns <= now_ns + state.check.interval_ns:
+            if state.due_ns is None or now_ns < state.due_ns <= now_ns + state.pause_ns:
                 continue
             self._probes += 1
             state.probe, state.due_ns = self._probes, None
@@ -173,13 +219,40 @@ def _shown(status: CheckStatus | None) -> Literal["pending", "success", "failure
     return "pending" if status is None else "success" if status == "passing" else "failure"
 
 
-def _declared(allocation: AllocationRecord) -> Iterator[tuple[str, str, Service, Check]]:
+def _of_services(allocation: AllocationRecord, now_ns: int) -> Iterator[tuple[str, CheckState]]:
     group = allocation.group
     for task, services in (("", group.services), *((t.name, t.services) for t in group.tasks)):
         checks = ((service, check) for service in services for check in service.checks)
         for index, (service, check) in enumerate(checks):
             if check.type in CHECK_TYPES:
-                yield f"{allocation.id}/{task}/{index}", task, service, check
+                runs = _runs(allocation, task or check.task)
+                state = CheckState(service, check, task, runs, now_ns)
+                yield f"{allocation.id}/{task}/{index}", state
+
+
+def _of_containers(allocation: AllocationRecord, now_ns: int) -> Iterator[tuple[str, CheckState]]:
+    for spec, record in allocation.members:
+        if found := container_check(allocation, spec):
+            state = ContainerCheckState(
+                Service(),
+                found.check,
+                spec.name,
+                _runs(allocation, spec.name),
+                now_ns,
+                started_ns=record.state.started_ns,
+                start_period_ns=found.start_period_ns,
+                start_interval_ns=found.start_interval_ns,
+            )
+            yield f"{allocation.id}/{spec.name}/container", state
+
+
+def _is_excused(allocation: AllocationRecord, subject: str) -> bool:
+    """Whether it is as it should be that this task does not run."""
+    spec = allocation.group.task(subject)
+    if spec is None:
+        return False
+    is_done = allocation.tasks[subject].phase == "dead" and finishes(allocation, spec)
+    return is_errand(spec) or (is_done and not allocation.has_ended)
 
 
 def _runs(allocation: AllocationRecord, subject: str) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from roost.model.network import Attachment
 from roost.model.overlay import Overlay
 from roost.model.record import Record
 from roost.model.resources import PortLease
+from roost.runner.records import ImageFacts
 
 
 class RunsListed(Record, frozen=True):
@@ -59,6 +60,20 @@ class RunFailed(Record, frozen=True):
     transient: bool = False  # Such as a lack of memory, which a later try may not meet.
 
 
+class ImageFetched(Record, frozen=True):
+    allocation_id: str
+    task: str
+    image: ImageFacts
+
+
+class ImageFailed(Record, frozen=True):
+    allocation_id: str
+    task: str
+    reason: str
+    transient: bool = False  # Such as a registry that is down, unlike one that has no such image.
+    stage: StartStage = "Driver Failure"
+
+
 class Suspend(Record, frozen=True):
     """The node is going down on purpose: end the tasks, and bring them back at its next start."""
 
@@ -91,7 +106,7 @@ class Wired(Record, frozen=True):
 class Surveyed(Record, frozen=True):
     allocation_id: str
     number: int
-    listening: bool  # On every port that was asked about.
+    listening: bool  # On the ports that were asked about.
     busy: bool  # An inbound connection is in use.
 
 
@@ -123,12 +138,14 @@ class Note(Record, frozen=True):
     tasks: tuple[str, ...]
     type: str
     message: str
+    supersedes: bool = False  # It takes the place of earlier events of its type.
 
 
 RunEvent = RunStarted | RunEnded | RunFailed
 Progress = RunFetched | RunPrepared
 Request = RestartAsked | SignalAsked | FailAsked | Note
-Answer = Probed | VolumeReport | Wired | Surveyed
+ImageNews = ImageFetched | ImageFailed
+Answer = Probed | VolumeReport | Wired | Surveyed | ImageNews
 Event = Assignments | RunsListed | RunEvent | Progress | Request | Suspend | ServerHeard | Answer
 
 
@@ -140,6 +157,18 @@ class StartRun(Record, frozen=True):
     deadline_ns: int | None = None  # As in LimitRun.
     inherits: tuple[str, ...] = ()  # Those of the assignment's whose files nothing uses any more.
     address: int = 0  # In the allocation's namespace, if it has one.
+    image_id: str = ""  # Once the task's image is fetched.
+
+
+class FetchImage(Record, frozen=True):
+    """Answered by ImageFetched or ImageFailed. The image is kept until the allocation has ended."""
+
+    start: StartRun  # It has a run only if the task's files are in place.
+
+
+class CancelFetch(Record, frozen=True):
+    allocation_id: str
+    task: str
 
 
 class PrepareRun(Record, frozen=True):
@@ -220,7 +249,8 @@ class Survey(Record, frozen=True):
     allocation_id: str
     number: int
     ports: tuple[int, ...]
+    one_will_do: bool = False
 
 
 RunEffect = PrepareRun | StartRun | SignalRun | StopRun | ReleaseRun | LimitRun
-Effect = RunEffect | Probe | ChangeVolume | Wire | Survey
+Effect = RunEffect | FetchImage | CancelFetch | Probe | ChangeVolume | Wire | Survey

@@ -3,6 +3,7 @@
 It is healthy when all of its tasks have been running for `min_healthy_ns` of the watch; a restart
 begins that count anew. Where the watch uses checks, they must pass for all of that time too. It is
 unhealthy when a task fails, or at the deadline. Poststop tasks and finished hooks do not count.
+In a group that `may_finish`, no finished task does, and to complete is to be healthy.
 """
 
 from collections.abc import Sequence
@@ -26,6 +27,8 @@ def judge(
         return allocation
     if (name := allocation.failed_task) is not None:
         return _unhealthy(allocation, watch, f'The task "{name}" has failed', now_ns)
+    if _has_finished(allocation):
+        return replace(allocation, health=Health(watch.id, True, now_ns))
     if allocation.ending:
         return allocation
     if not allocation.watched_since_ns:
@@ -45,11 +48,21 @@ def judge(
     return _unhealthy(allocation, watch, reason, now_ns)
 
 
+def is_passing(allocation: AllocationRecord, gates: Sequence[CheckState]) -> bool:
+    """Whether it runs and its checks pass just now, be it watched or not."""
+    return lifecycle.is_up(allocation) and all(gate.passes(allocation.passing) for gate in gates)
+
+
 def next_verdict_ns(allocation: AllocationRecord, gates: Sequence[CheckState]) -> int | None:
     watch = _open_watch(allocation)
     if watch is None or allocation.ending or not allocation.watched_since_ns:
         return None
     return _verdict(allocation, watch, gates)[0]
+
+
+def _has_finished(allocation: AllocationRecord) -> bool:
+    by_itself = allocation.finished or not allocation.ending
+    return allocation.group.may_finish and allocation.has_ended and by_itself
 
 
 def _open_watch(allocation: AllocationRecord) -> HealthWatch | None:
@@ -66,7 +79,9 @@ def _verdict(
         task
         for spec, task in allocation.members
         if lifecycle.hook(spec) != "poststop"
-        and not (lifecycle.is_errand(spec) and task.phase == "dead")
+        and not (
+            task.phase == "dead" and (lifecycle.is_errand(spec) or allocation.group.may_finish)
+        )
     ]
     times = [task.state.started_ns if task.phase == "running" else None for task in tasks]
     times += (gate.fit_since_ns for gate in gates if watch.use_checks)

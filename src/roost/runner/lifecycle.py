@@ -27,7 +27,14 @@ def is_errand(spec: Task) -> bool:
 
 
 def finishes(allocation: AllocationRecord, spec: Task) -> bool:
-    return is_errand(spec) or (allocation.is_batch and not is_sidecar(spec))
+    may_finish = allocation.is_batch or allocation.group.may_finish
+    return is_errand(spec) or (may_finish and not is_sidecar(spec))
+
+
+def is_up(allocation: AllocationRecord) -> bool:
+    """Whether some of its lasting tasks run, and the others have finished."""
+    phases = {task.phase for spec, task in allocation.members if not is_errand(spec)}
+    return phases - {"dead"} == {"running"} and not allocation.ending
 
 
 def is_unwanted(allocation: AllocationRecord, spec: Task) -> bool:

@@ -26,6 +26,9 @@ from roost.runner.events import (
     Effect,
     Event,
     FailAsked,
+    ImageFailed,
+    ImageFetched,
+    ImageNews,
     Note,
     PrepareRun,
     Probed,
@@ -44,6 +47,7 @@ from roost.runner.events import (
     Suspend,
     Wired,
 )
+from roost.runner.images import Fetches
 from roost.runner.records import AllocationRecord
 from roost.runner.traffic import Traffic
 from roost.runner.volumes import VolumeOrders
@@ -81,6 +85,7 @@ class NodeRunner:
         self._deadlines: dict[str, int] = {}  # On the keeper's clock, unlike every other time here.
         self._checks: dict[str, Checks] = {}
         self._traffic: dict[str, Traffic] = {}
+        self._fetches: dict[str, Fetches] = {}
         self._wiring = Wiring(overlay)
         self._volumes = VolumeOrders()
         self._effects: list[Effect] = []
@@ -134,6 +139,8 @@ class NodeRunner:
                 if traffic := self._traffic.get(event.allocation_id):
                     traffic.hear(event, now_ns)
                     self._changed[event.allocation_id] = None
+            case ImageFetched() | ImageFailed():
+                self._image_changed(event, now_ns)
             case Wired():
                 self._wired(event, now_ns)
             case RunsListed():
@@ -163,7 +170,7 @@ class NodeRunner:
             )
             self._report(before, after)
             if after.forgotten and after.has_ended and not after.attached:
-                del self._allocations[id], self._checks[id], self._traffic[id]
+                del self._allocations[id], self._checks[id], self._traffic[id], self._fetches[id]
                 self._deadlines.pop(id, None)
                 self._acted_on.pop(id, None)
                 delete.append(id)
@@ -201,6 +208,7 @@ class NodeRunner:
         record = allocation.advance(record, checks, may_start, now_ns)
         record = self._allocations[id] = services.listed(traffic.judge(record, checks), checks)
         self._wiring.follow(record)
+        self._effects += self._fetches[id].follow(record, not self._suspended, now_ns)
         self._effects += checks.probes(record, now_ns)
         if survey := traffic.survey(record, now_ns):
             self._effects.append(survey)
@@ -218,6 +226,11 @@ class NodeRunner:
         for id, reason in answer.faults.items():
             if record := self._allocations.get(id):
                 self._put(allocation.lacks_namespace(record, reason, now_ns, self._random))
+
+    def _image_changed(self, news: ImageNews, now_ns: int) -> None:
+        record = self._allocations.get(news.allocation_id)
+        if record and self._fetches[record.id].settle(news.task):
+            self._put(allocation.image_changed(record, news, now_ns, self._random))
 
     def _grant(self, request: Request, now_ns: int) -> None:
         if record := self._allocations.get(request.allocation_id):
@@ -271,6 +284,7 @@ class NodeRunner:
         self._changed[record.id] = None
         self._checks.setdefault(record.id, Checks())
         self._traffic.setdefault(record.id, Traffic())
+        self._fetches.setdefault(record.id, Fetches())
         if allocation.holds_given_room(record):
             self._in_given_room[record.id] = None
         else:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from msgspec.structs import replace
+
 from roost.model.catalogue import ServiceInstance
 from roost.model.job import Group, Job, Task
 from roost.model.messages import Assignment, Health
@@ -21,6 +23,25 @@ class RestartWindow(Record, frozen=True):
     restarts: int = 0
 
 
+class ImageCheck(Record, frozen=True):
+    """An image's HEALTHCHECK. What it leaves out is empty or zero."""
+
+    test: tuple[str, ...] = ()
+    interval_ns: int = 0
+    timeout_ns: int = 0
+    start_period_ns: int = 0
+    start_interval_ns: int = 0
+    retries: int = 0
+
+
+class ImageFacts(Record, frozen=True):
+    """What a node's decisions need to know of an image."""
+
+    stop_signal: str = "SIGTERM"
+    healthcheck: ImageCheck = ImageCheck()
+    shell: tuple[str, ...] = ("/bin/sh", "-c")
+
+
 class TaskRecord(Record, frozen=True):
     state: TaskState = TaskState()
     phase: Phase = "waiting"
@@ -31,6 +52,10 @@ class TaskRecord(Record, frozen=True):
     ailing: bool = False  # The run is being stopped because a check asks for a restart.
     renewing: bool = False  # The run is being stopped because an operator or a template asks.
     fetched: bool = False  # Its payload and artifacts are in place.
+    image: ImageFacts | None = None  # Once fetched, it is the same for every run.
+
+    def lacks_image(self, spec: Task) -> bool:
+        return spec.runs_image and self.image is None
 
 
 class AllocationRecord(Record, frozen=True, kw_only=True):
@@ -48,6 +73,7 @@ class AllocationRecord(Record, frozen=True, kw_only=True):
     attached: bool = False  # It may have a namespace.
     bridge_address: int = 0
     ready: bool = False
+    passing: bool = False
     lingers_until_ns: int = 0  # It is told to stop, but its connections may finish first.
     services: tuple[ServiceInstance, ...] = ()
 
@@ -61,7 +87,12 @@ class AllocationRecord(Record, frozen=True, kw_only=True):
 
     @property
     def members(self) -> Iterator[tuple[Task, TaskRecord]]:
-        return ((spec, self.tasks[spec.name]) for spec in self.group.tasks)
+        """A task that names no `kill_signal` is given its image's."""
+        for spec in self.group.tasks:
+            record = self.tasks[spec.name]
+            if record.image and not spec.kill_signal:
+                spec = replace(spec, kill_signal=record.image.stop_signal)
+            yield spec, record
 
     @property
     def address(self) -> int:

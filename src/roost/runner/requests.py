@@ -67,4 +67,5 @@ def _granted(record: TaskRecord, request: Request, now_ns: int) -> TaskRecord:
         case FailAsked():
             return task.condemn(record, request.reason, now_ns)
         case Note():
-            return task.noted(record, TaskEvent(request.type, now_ns, request.message))
+            note = task.superseded if request.supersedes else task.noted
+            return note(record, TaskEvent(request.type, now_ns, request.message))

@@ -4,9 +4,10 @@
        ▲───────────┴──────────┘ the restart policy, or else dead
 
 A task with a payload, artifacts or templates is "preparing" and then "prepared" before "starting".
-It has no process yet, so it stops at once. A task that is "starting" is stopped once it has
-started, so a stop never overtakes its start. "draining" sits out the shutdown delay. A run that the
-node cut short by going down is no fault of the task's, and uses up no restart attempt.
+It has no process yet, so it stops at once. It waits for its image while "waiting", or for a late
+one while "prepared". A task that is "starting" is stopped once it has started, so a stop never
+overtakes its start. "draining" sits out the shutdown delay. A run that the node cut short by going
+down is no fault of the task's, and uses up no restart attempt.
 """
 
 from random import Random
@@ -18,7 +19,7 @@ from roost.model.job import Task
 from roost.model.record import Record
 from roost.model.task_state import MAX_TASK_EVENTS, TaskEvent
 from roost.runner.events import RunEnded, RunFailed
-from roost.runner.records import RestartWindow, TaskRecord
+from roost.runner.records import ImageFacts, Phase, RestartWindow, TaskRecord
 from roost.runner.restart import GiveUp, next_restart
 
 UNKNOWN_EXIT_CODE = -1
@@ -44,6 +45,12 @@ def noted(task: TaskRecord, event: TaskEvent) -> TaskRecord:
     return replace(task, state=replace(task.state, events=events))
 
 
+def superseded(task: TaskRecord, event: TaskEvent) -> TaskRecord:
+    """Notes an event in place of the earlier ones of its type."""
+    others = tuple(each for each in task.state.events if each.type != event.type)
+    return noted(replace(task, state=replace(task.state, events=others)), event)
+
+
 def received(now_ns: int) -> TaskRecord:
     return noted(TaskRecord(), TaskEvent("Received", now_ns, "The node has received the task"))
 
@@ -53,7 +60,13 @@ def start(task: TaskRecord, spec: Task, run: str, now_ns: int) -> TaskRecord:
         task = noted(task, TaskEvent("Task Setup", now_ns, "Making the task's folders"))
         task = replace(task, window=RestartWindow(opened_ns=now_ns))
     has_files = spec.templates or (not task.fetched and (spec.artifacts or spec.dispatch_payload))
-    return replace(task, phase="preparing" if has_files else "starting", run=run, due_ns=0)
+    phase: Phase = "prepared" if task.lacks_image(spec) else "starting"
+    return replace(task, phase="preparing" if has_files else phase, run=run, due_ns=0)
+
+
+def given_image(task: TaskRecord, image: ImageFacts) -> TaskRecord:
+    # A delay between two tries would pass for a restart's, which waits for no prestart task.
+    return replace(task, image=image, due_ns=0)
 
 
 def prepared(task: TaskRecord) -> TaskRecord:
@@ -201,7 +214,7 @@ def _apply_policy(task: TaskRecord, context: Context) -> TaskRecord:
 def _restart(task: TaskRecord, due_ns: int, reason: str, now_ns: int) -> TaskRecord:
     state = replace(task.state, state="pending", finished_ns=0, last_restart_ns=now_ns)
     state = replace(state, restarts=state.restarts + 1)
-    waiting = TaskRecord(state, "waiting", due_ns=due_ns, window=task.window, fetched=task.fetched)
+    waiting = replace(_between_runs(task), state=state, due_ns=due_ns)
     return noted(waiting, TaskEvent("Restarting", now_ns, reason))
 
 
@@ -216,4 +229,8 @@ def _killed(task: TaskRecord, now_ns: int) -> TaskRecord:
 
 def _dead(task: TaskRecord, at_ns: int, failed: bool = False) -> TaskRecord:
     state = replace(task.state, state="dead", failed=failed or task.state.failed, finished_ns=at_ns)
-    return TaskRecord(state, "dead", window=task.window, fetched=task.fetched)
+    return replace(_between_runs(task), state=state, phase="dead")
+
+
+def _between_runs(task: TaskRecord) -> TaskRecord:
+    return TaskRecord(window=task.window, fetched=task.fetched, image=task.image)

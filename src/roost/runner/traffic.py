@@ -1,8 +1,9 @@
 """When a member of the overlay may be sent connections, and when those that it has are over.
 
 It is ready once its tasks run, its checks pass, and something listens on each port that has no
-check. A check without a verdict takes nothing away, so a new agent or an update in place disturbs
-no traffic. When told to stop it lingers, unsignalled, until no connection is busy.
+check. With images one port will do, since their users often publish ports that are never opened. A
+check without a verdict takes nothing away, so a new agent or an update in place disturbs no
+traffic. When told to stop it lingers, unsignalled, until no connection is busy.
 """
 
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from roost.model.record import MILLISECOND, SECOND
 from roost.model.resources import PortLease
 from roost.runner.checks import Checks
 from roost.runner.events import Survey, Surveyed
-from roost.runner.lifecycle import is_errand
+from roost.runner.lifecycle import is_up
 from roost.runner.records import AllocationRecord
 
 LINGER_NS = 10 * SECOND
@@ -57,7 +58,7 @@ class Traffic:
         self._follow(allocation)
         listens = bool(self._answer and self._answer.listening) or not unchecked_ports(allocation)
         ready = (
-            _is_up(allocation)
+            is_up(allocation)
             and (allocation.ready or listens)
             and all(state.passes(allocation.ready) for state in checks.states)
         )
@@ -66,7 +67,7 @@ class Traffic:
     def survey(self, allocation: AllocationRecord, now_ns: int) -> Survey | None:
         """Call after `judge`."""
         lingers = bool(allocation.lingers_until_ns)
-        seeks = allocation.assignment.attachments and _is_up(allocation) and not allocation.ready
+        seeks = allocation.assignment.attachments and is_up(allocation) and not allocation.ready
         listens = self._answer and self._answer.listening
         ports = unchecked_ports(allocation) if seeks and not listens else ()
         if self._awaited or not (lingers or ports):
@@ -77,7 +78,7 @@ class Traffic:
         self._surveys += 1
         self._awaited, self.due_ns = self._surveys, None
         self._pause_ns = min(self._pause_ns * 3 // 2 or _FIRST_PAUSE_NS, _LONGEST_PAUSE_NS[lingers])
-        return Survey(allocation.id, self._surveys, ports)
+        return Survey(allocation.id, self._surveys, ports, one_will_do=allocation.group.runs_images)
 
     def _follow(self, allocation: AllocationRecord) -> None:
         subject = (_runs(allocation), allocation.lingers_until_ns)
@@ -103,13 +104,8 @@ def unchecked_ports(allocation: AllocationRecord) -> tuple[int, ...]:
         offered.add(number(service.port))
         if any(check.type in ("http", "tcp") for check in service.checks):
             checked.add(number(service.port))
-    return tuple(sorted(offered - checked))
+    return () if group.runs_images and any(checked) else tuple(sorted(offered - checked))
 
 
 def _runs(allocation: AllocationRecord) -> tuple[str, ...]:
     return tuple(task.run for task in allocation.tasks.values() if task.phase == "running")
-
-
-def _is_up(allocation: AllocationRecord) -> bool:
-    phases = {task.phase for spec, task in allocation.members if not is_errand(spec)}
-    return phases - {"dead"} == {"running"} and not allocation.ending

@@ -120,8 +120,7 @@ def _is_cut_off(allocation: AllocationRecord) -> bool:
 
 
 def _namespace(allocation: AllocationRecord) -> Namespace:
-    assignment = allocation.assignment
-    dns = next((each.dns for each in allocation.group.networks if each.dns), None)
-    return Namespace(
-        allocation.id, assignment.attachments, allocation.bridge_address, assignment.ports, dns
-    )
+    assignment, group = allocation.assignment, allocation.group
+    dns = next((each.dns for each in group.networks if each.dns), None)
+    ports = tuple(each for each in assignment.ports if group.maps(each.task, each.label))
+    return Namespace(allocation.id, assignment.attachments, allocation.bridge_address, ports, dns)
