@@ -30,6 +30,7 @@ from roost.runner.events import (
     RunEvent,
     RunFailed,
     RunFetched,
+    RunLacksImage,
     RunPrepared,
     RunStarted,
     StartRun,
@@ -108,6 +109,8 @@ def run_changed(
             after = replace(before, fetched=True)
         case RunPrepared():
             after = task.prepared(before)
+        case RunLacksImage():
+            after = replace(task.vanished(before, context), image=None)
         case RunStarted():
             after = task.started(before, event.at_ns)
         case RunEnded():
@@ -194,17 +197,10 @@ def effects(
         if old.run and old.run != new.run:
             yield ReleaseRun(old.run)
         if new.phase in ("preparing", "starting") and (new.run, new.phase) != (old.run, old.phase):
-            start = start_of(after, spec)
+            start = StartRun(new.run, after.assignment, after.job, spec, address=after.address)
             yield start if new.phase == "starting" else PrepareRun(start, not new.fetched)
         if new.phase == "stopping" and (repeat_stops or old.phase != "stopping"):
             yield StopRun(new.run, task.kill_signal(spec), spec.kill_timeout_ns)
-
-
-def start_of(allocation: AllocationRecord, spec: Task) -> StartRun:
-    record = allocation.tasks[spec.name]
-    about = (record.run, allocation.assignment, allocation.job, spec)
-    image_id = record.image.id if record.image else ""
-    return StartRun(*about, address=allocation.address, image_id=image_id)
 
 
 def report(allocation: AllocationRecord) -> AllocationReport | None:

@@ -46,6 +46,12 @@ class RunPrepared(Record, frozen=True):
     run: str
 
 
+class RunLacksImage(Record, frozen=True):
+    """The image that was fetched for it is no longer on the node, so it did not start."""
+
+    run: str
+
+
 StartStage = Literal[
     "Failed Validation", "Setup Failure", "Driver Failure", "Failed Artifact Download"
 ]
@@ -142,7 +148,7 @@ class Note(Record, frozen=True):
 
 
 RunEvent = RunStarted | RunEnded | RunFailed
-Progress = RunFetched | RunPrepared
+Progress = RunFetched | RunPrepared | RunLacksImage
 Request = RestartAsked | SignalAsked | FailAsked | Note
 ImageNews = ImageFetched | ImageFailed
 Answer = Probed | VolumeReport | Wired | Surveyed | ImageNews
@@ -157,7 +163,6 @@ class StartRun(Record, frozen=True):
     deadline_ns: int | None = None  # As in LimitRun.
     inherits: tuple[str, ...] = ()  # Those of the assignment's whose files nothing uses any more.
     address: int = 0  # In the allocation's namespace, if it has one.
-    image_id: str = ""  # Once the task's image is fetched.
 
 
 class FetchImage(Record, frozen=True):
