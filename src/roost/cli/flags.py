@@ -11,7 +11,13 @@ from urllib.parse import urlsplit
 import click
 
 from roost.model.duration import parse_duration
-from roost.model.network import DEFAULT_CLUSTER_RANGE
+from roost.model.network import (
+    DEFAULT_CLUSTER_RANGE,
+    DEFAULT_HOST_NETWORK,
+    INGRESS,
+    LOOPBACK,
+    NETWORK_NAME,
+)
 from roost.model.node import ConfiguredVolume
 from roost.model.problem import quoted
 
@@ -72,15 +78,24 @@ def _host_volume(text: str) -> tuple[str, ConfiguredVolume]:
     return name, ConfiguredVolume(str(Path(path).absolute()), read_only=path != place)
 
 
+def _host_network(text: str) -> tuple[str, str]:
+    name, _, place = text.partition("=")
+    if not NETWORK_NAME.fullmatch(name) or not place:
+        raise ValueError(f"{quoted(text)} is not of the form NAME=CIDR or NAME=INTERFACE")
+    if name in (DEFAULT_HOST_NETWORK, LOOPBACK, INGRESS):
+        raise ValueError(f"{quoted(name)} is built in; choose another name")
+    return name, place
+
+
 def _by_name(
-    context: click.Context, param: click.Parameter, given: tuple[tuple[str, ConfiguredVolume], ...]
-) -> dict[str, ConfiguredVolume]:
-    volumes: dict[str, ConfiguredVolume] = {}
-    for name, volume in given:
-        if name in volumes:
+    context: click.Context, param: click.Parameter, given: tuple[tuple[str, object], ...]
+) -> dict[str, object]:
+    values: dict[str, object] = {}
+    for name, value in given:
+        if name in values:
             raise click.BadParameter(f"{quoted(name)} is given twice")
-        volumes[name] = volume
-    return volumes
+        values[name] = value
+    return values
 
 
 def _keep_namespace(context: click.Context, param: click.Parameter, name: str | None) -> None:
@@ -106,6 +121,15 @@ host_volumes = click.option(
     callback=_by_name,
     metavar="NAME=PATH[:ro]",
     help="Offer a folder as a host volume, read-only with :ro. May be repeated.",
+)
+host_networks = click.option(
+    "--host-network",
+    "host_networks",
+    type=_host_network,
+    multiple=True,
+    callback=_by_name,
+    metavar="NAME=CIDR|INTERFACE",
+    help="Name one of this machine's addresses, for a port's host_network. May be repeated.",
 )
 bind = click.option(
     "--bind",

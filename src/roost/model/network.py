@@ -10,11 +10,17 @@ from typing import Literal
 from roost.model.record import Record, Stored
 
 NETWORK_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}")
+ALIAS = re.compile(r"(?=.{1,200}$)[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*")
 INGRESS = "ingress"
 INGRESS_SUBNET = "10.207.0.0/16"
 AUTOMATIC_SUBNETS = "10.208.0.0/12"
 BRIDGE_SUBNET = "172.26.64.0/20"  # Each node's own, for Nomad's `bridge` mode.
 DEFAULT_CLUSTER_RANGE = "198.18.0.0/15"  # Set aside for benchmarks, so seldom routed anywhere.
+
+# Every node has these host networks, beside those that its operator names.
+DEFAULT_HOST_NETWORK = "default"
+LOOPBACK = "loopback"
+LOOPBACK_ADDRESS = "127.0.0.1"
 
 # The two pools in the cluster range. No network can have such a name.
 NODE_POOL = "@nodes"
@@ -75,6 +81,7 @@ class Attachment(Record, frozen=True):
     network: str
     address: int
     services: tuple[str, ...] = ()  # The names that it answers to there.
+    aliases: tuple[str, ...] = ()  # Those among them that may lead to it before it is ready.
 
 
 class Publication(Stored, frozen=True, kw_only=True):

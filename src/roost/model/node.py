@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from roost.model.network import DEFAULT_HOST_NETWORK, LOOPBACK, LOOPBACK_ADDRESS
 from roost.model.record import Record, Stored
 from roost.model.resources import Resources
 
@@ -38,6 +39,14 @@ class Fingerprint(Record, frozen=True, kw_only=True):
     bridge: bool = False  # It can give an allocation a network namespace of its own.
     overlay: bool = False  # It can also join overlay networks.
     network_note: str = ""  # What it lacks for those, such as "it does not run as root".
+    host_networks: dict[str, str] = {}  # Its address on each that its operator has named.
+
+    def address_on(self, host_network: str) -> str | None:
+        """The name may be a reference, such as `${meta.uplink}`."""
+        if host_network.startswith("${"):
+            host_network = self.lookup(host_network[2:-1]) or ""
+        built_in = {DEFAULT_HOST_NETWORK: self.address, LOOPBACK: LOOPBACK_ADDRESS}
+        return built_in.get(host_network, self.host_networks.get(host_network))
 
     def lookup(self, name: str) -> str | None:
         """The value of a reference such as `node.unique.name`, `attr.os.name` or `meta.rack`."""

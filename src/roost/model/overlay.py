@@ -40,6 +40,7 @@ class Member(Record, frozen=True, kw_only=True):
     attachments: tuple[Attachment, ...]
     ingress: tuple[IngressEntry, ...] = ()
     serving: bool = False  # Whether new connections may go to it.
+    standby: bool = False  # It runs, so its aliases lead to it while they have no serving member.
 
 
 class Overlay(Record, frozen=True, kw_only=True):

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from roost.model.job import Group, Job
+from roost.model.job import Group, Job, UpdateStrategy
 from roost.model.record import Record, Stored
 
 JobStatus = Literal["pending", "running", "dead"]
@@ -39,6 +39,7 @@ class JobVersion(Stored, frozen=True, kw_only=True):
     spec: Job
     hashes: dict[str, str]  # For each group, of the settings that force a replacement.
     stable: bool = False
+    reverts: bool = False  # It brings an earlier version back.
     source: Source | None = None
 
     def group(self, name: str) -> Group:
@@ -46,6 +47,10 @@ class JobVersion(Stored, frozen=True, kw_only=True):
         if group is None:
             raise LookupError(f"version {self.number} of {self.job} has no group {name!r}")
         return group
+
+    def update_of(self, group: Group) -> UpdateStrategy | None:
+        """How this version of the group is rolled out."""
+        return group.rollback if self.reverts and group.rollback else group.update
 
 
 class ScalingEvent(Record, frozen=True, kw_only=True):

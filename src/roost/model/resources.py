@@ -1,5 +1,6 @@
 """What a node has and an allocation takes."""
 
+from roost.model.network import DEFAULT_HOST_NETWORK
 from roost.model.record import Record
 
 
@@ -10,10 +11,12 @@ class Resources(Record, frozen=True):
 
 
 class PortLease(Record, frozen=True):
-    """A port on the node's address, held by one allocation until it has ended."""
+    """A port on one of the node's addresses, held by one allocation until it has ended."""
 
     label: str
     value: int
     to: int = 0
     static: bool = False
     task: str = ""  # Set where the job asks in the older way, inside a task's resources.
+    host_network: str = DEFAULT_HOST_NETWORK
+    address: str = ""  # The node's on that network. Empty for its usual one, which may change.

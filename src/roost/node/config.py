@@ -21,6 +21,8 @@ class NodeConfig:
     memory_mb: int | None = None
     meta: dict[str, str] = field(default_factory=dict)
     host_volumes: dict[str, ConfiguredVolume] = field(default_factory=dict)
+    host_networks: dict[str, str] = field(default_factory=dict)
+    """An IPv4 subnet or an interface's name, for each name that a port may ask for."""
     enable_raw_exec: bool = False
     advertise: str | None = None
     stop_tasks_on_exit: bool = False

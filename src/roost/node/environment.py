@@ -47,8 +47,8 @@ def task_environment(
 ) -> dict[str, str]:
     own = _identity(start, node, folders)
     for lease in (*start.assignment.ports, *start.assignment.published):
-        own.update(_port(lease, start.task.name, node.address))
-        if start.address and not lease.task:
+        own.update(_port(lease, start.task, lease.address or node.address))
+        if start.address and start.job.groups[0].declares_namespace and not lease.task:
             own.update(_inner_port(lease, address_text(start.address)))
     for volume in start.assignment.volumes:  # A shell can read no name with a hyphen.
         own.setdefault(f"ROOST_VOLUME_{volume.request.replace('-', '_')}", volume.path)
@@ -104,13 +104,14 @@ def _identity(start: StartRun, node: Fingerprint, folders: TaskFolders) -> dict[
     }
 
 
-def _port(lease: PortLease, task: str, ip: str) -> Iterator[tuple[str, str]]:
+def _port(lease: PortLease, task: Task, ip: str) -> Iterator[tuple[str, str]]:
     address = f"[{ip}]:{lease.value}" if ":" in ip else f"{ip}:{lease.value}"
-    label = lease.label if lease.task in ("", task) else f"{lease.task}_{lease.label}"
+    label = lease.label if lease.task in ("", task.name) else f"{lease.task}_{lease.label}"
     yield f"NOMAD_IP_{label}", ip
     yield f"NOMAD_ADDR_{label}", address
-    yield f"NOMAD_PORT_{label}", str(lease.value) if lease.task else str(inside(lease))
-    if lease.task == task:
+    is_mapped = not lease.task or (lease.task == task.name and lease.label in task.port_map)
+    yield f"NOMAD_PORT_{label}", str(inside(lease) if is_mapped else lease.value)
+    if lease.task == task.name:
         yield f"NOMAD_HOST_PORT_{label}", str(lease.value)
         yield f"NOMAD_IPv{6 if ':' in ip else 4}_{label}", ip
     elif not lease.task:

@@ -18,6 +18,7 @@ from roost.model.node import Fingerprint
 from roost.model.resources import Resources
 from roost.node.config import NodeConfig
 from roost.node.drivers.driver import Driver
+from roost.node.host_networks import host_network_addresses
 from roost.node.overlay.abilities import Abilities
 from roost.node.volumes import configured_volumes
 
@@ -68,6 +69,7 @@ def fingerprint(config: NodeConfig, node_id: str, drivers: Mapping[str, Driver])
         node_class=config.node_class,
         node_pool=config.node_pool,
         volumes=configured_volumes(config.host_volumes),
+        host_networks=host_network_addresses(config.host_networks),
     )
     return at_address(node, _checked_address(config.advertise)) if config.advertise else node
 

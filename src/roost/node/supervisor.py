@@ -274,7 +274,7 @@ class Supervisor:
 
     def _prepare(self, start: StartRun, rendered: dict[str, str]) -> wire.Start | RunFailed:
         sandbox = None
-        if start.job.groups[0].has_namespace:
+        if start.job.groups[0].in_namespace(start.task):
             try:
                 sandbox = self._plane.sandbox(start, self._scope(start, ""))
             except OSError as error:

@@ -70,6 +70,7 @@ COMMANDS = {
     help="The address of tasks' ports. Default: the one that reaches the server.",
 )
 @flags.host_volumes
+@flags.host_networks
 @flags.dns
 @click.pass_context
 def command(
@@ -86,6 +87,7 @@ def command(
     enable_raw_exec: bool,
     advertise: ipaddress.IPv4Address | ipaddress.IPv6Address | None,
     host_volumes: dict[str, ConfiguredVolume],
+    host_networks: dict[str, str],
     dns: tuple[str, int] | None,
 ) -> None:
     """Start a node, which runs the tasks that the server assigns to it.
@@ -122,6 +124,7 @@ def command(
         enable_raw_exec=enable_raw_exec,
         advertise=str(advertise) if advertise else None,
         host_volumes=host_volumes,
+        host_networks=host_networks,
         dns=dns,
         stop_tasks_on_exit=False,
     )

@@ -85,15 +85,48 @@ class Group(Block, frozen=True, kw_only=True):
         return list(dict.fromkeys(mode.removeprefix("overlay/") for mode in modes))
 
     @property
-    def has_namespace(self) -> bool:
-        """Whether its tasks share a network namespace of their own."""
+    def declares_namespace(self) -> bool:
+        """Whether a network's mode gives its tasks a network namespace to share."""
         return any(each.mode not in ("", "host") for each in self.networks)
+
+    @property
+    def has_namespace(self) -> bool:
+        """In host mode it has one for its images alone, which stands for Docker's bridge."""
+        return self.declares_namespace or any(task.wants_bridge for task in self.tasks)
+
+    def in_namespace(self, task: Task) -> bool:
+        return task.wants_bridge if task.runs_image else self.declares_namespace
+
+    def means_own_address(self, task: str, address_mode: str) -> bool:
+        """Whether a service's or a check's `address_mode` asks for the namespace's address."""
+        owner = self.task(task)
+        has_one = self.in_namespace(owner) if owner else self.has_namespace
+        return has_one and address_mode in ("alloc", "driver")
+
+    def maps(self, owner: str, label: str) -> bool:
+        """Whether a port of the node leads into the namespace. `owner` is as in `ports`."""
+        if owner:
+            return any(task.name == owner and self.in_namespace(task) for task in self.tasks)
+        return self.declares_namespace or any(label in task.port_labels for task in self.tasks)
+
+    def mapped_to(self, owner: str, port: Port) -> int:
+        """The port's `to`, or what a `port_map` says in its place."""
+        maps = (task.port_map for task in self.tasks if owner in ("", task.name))
+        return next((each[port.label] for each in maps if port.label in each), port.to)
 
     @property
     def service_names(self) -> list[str]:
         """In lower case, since DNS knows no other."""
         services = (*self.services, *(each for task in self.tasks for each in task.services))
         return sorted({each.name.lower() for each in services})
+
+    def aliases_on(self, overlay: str) -> list[str]:
+        blocks = (each for each in self.networks if each.mode == f"overlay/{overlay}")
+        return sorted({alias.lower() for each in blocks for alias in each.aliases})
+
+    def names_on(self, overlay: str) -> list[str]:
+        """All that it answers to there."""
+        return sorted({*self.service_names, *self.aliases_on(overlay)})
 
     @property
     def runs_images(self) -> bool:

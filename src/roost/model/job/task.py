@@ -1,5 +1,6 @@
 """A task: one process or container."""
 
+import re
 from typing import Annotated, Any
 
 from msgspec import field
@@ -21,6 +22,7 @@ from roost.model.job.storage import CsiPlugin, VolumeMount
 from roost.model.record import SECOND
 
 IMAGE_DRIVERS = ("docker", "podman")
+_PORT_NUMBER = re.compile(r"[0-9]{1,5}")
 
 
 class Lifecycle(Block, frozen=True, kw_only=True):
@@ -81,3 +83,22 @@ class Task(Block, frozen=True, kw_only=True):
     @property
     def runs_image(self) -> bool:
         return self.driver in IMAGE_DRIVERS
+
+    @property
+    def wants_bridge(self) -> bool:
+        """As in Docker, an image runs behind a bridge unless its config says otherwise."""
+        return self.runs_image and self.config.get("network_mode") not in ("host", "none")
+
+    @property
+    def port_map(self) -> dict[str, int]:
+        """An image's own port for each label, in the older way. Leaves out what is no number."""
+        given = self.config.get("port_map") if self.wants_bridge else None
+        blocks = given if isinstance(given, list) else [given]
+        pairs = (pair for each in blocks if isinstance(each, dict) for pair in each.items())
+        return {label: int(to) for label, to in pairs if _PORT_NUMBER.fullmatch(str(to))}
+
+    @property
+    def port_labels(self) -> list[str]:
+        """The group's ports that an image asks to have mapped to it."""
+        given = self.config.get("ports") if self.wants_bridge else None
+        return [*map(str, given if isinstance(given, list) else ()), *self.port_map]
