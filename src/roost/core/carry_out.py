@@ -18,7 +18,7 @@ from roost.core.evaluations import Account
 from roost.core.network.joining import named
 from roost.core.place.placer import Ask, Placer, Spot
 from roost.core.place.volumes import claim_volumes
-from roost.core.reconcile.intent import Intent, Stop, Want
+from roost.core.reconcile.intent import UPDATED, Intent, Stop, Want
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment
@@ -46,6 +46,7 @@ class Executor:
         self.waits: list[Reason] = []
         self.retry_ns: int | None = None
         self.refusals = 0
+        self.held_up = False
         self._work = work
         self._account = account
         self._version = version
@@ -72,7 +73,8 @@ class Executor:
         work = self._work
         self.changes[intent.group] = intent.summary()
         self.waits += intent.waits
-        self._stirred |= bool(intent.stops or intent.drains or intent.in_place)
+        self._stirred |= bool(intent.stops or intent.drains or intent.in_place or intent.handovers)
+        self.held_up |= intent.held_up
         self.retry_ns = earliest(self.retry_ns, intent.retry_ns)
         for allocation, reason in intent.stops:
             if self._spend():
@@ -80,6 +82,10 @@ class Executor:
         for allocation in intent.drains:
             if self._spend():
                 allocations.stop(work, allocation, "its node is draining", drained=True)
+        for old, reliever in intent.handovers:
+            if self._spend():
+                allocations.stop(work, old, UPDATED, current=False, next_id=reliever.id)
+                work.update(work.allocations, reliever, relieves="")
         for allocation in intent.in_place:
             if self._spend():
                 self._update_in_place(allocation)
@@ -199,8 +205,9 @@ class Executor:
         """Hand the slot over, and return what the successor inherits."""
         self._stirred = True
         was_ready = previous.was_ready or previous.succeeds_ready
-        if want.kind != "stand-in":
-            allocations.stop(self._work, previous, want.reason, current=False, next_id=new_id)
+        leaves = want.failed_reliever if want.relief or want.kind == "stand-in" else previous
+        if leaves:
+            allocations.stop(self._work, leaves, want.reason, current=False, next_id=new_id)
         previous = self._work.allocations[previous.id]
         unproven = previous.migrant and not previous.healthy
         moved = previous.drained or previous.desired == "evict" or unproven
@@ -208,6 +215,7 @@ class Executor:
         passed_on = () if previous.has_started else previous.inherits[1 - _INHERITED_DISKS :]
         return {
             "previous_id": previous.id,
+            "relieves": previous.id if want.relief else "",
             "succeeds_ready": was_ready,
             "reschedules": want.reschedules,
             "migrant": moved and group.migrate is not None,
@@ -238,6 +246,8 @@ def _ask(want: Want, group: Group, stopping: Sequence[Allocation]) -> Ask:
     previous = want.previous
     if previous is None or want.kind == "stand-in":
         return Ask(want.slot, stopping, want.node_id)
+    if want.relief == "start-first":  # It needs room of its own.
+        return Ask(want.slot, stopping, want.node_id, want.avoid)
     if previous.live and all(each.id != previous.id for each in stopping):
         stopping = [*stopping, previous]
     # A slot that has only now become sticky should claim the volume that it has been using.

@@ -1,7 +1,8 @@
 """A deployment's life: one for each version, until every slot is healthy on it or time runs out.
 
 The progress deadline runs from the start, so a deployment that can place nothing fails too. It
-starts again with each new healthy allocation, and stands still while an operator is awaited.
+starts again with each new healthy allocation, and stands still while an operator or a dependency
+is awaited.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
@@ -17,13 +18,17 @@ from roost.model.deployment import Deployment, Rollout
 from roost.model.job import UpdateStrategy
 from roost.model.registration import JobVersion
 
+SeatOf = Callable[[Allocation], Hashable | None]
+
 
 class Targets(NamedTuple):
     """The seats that must be healthy for a group to be done: its slots, or its nodes."""
 
     total: int
-    seat_of: Callable[[Allocation], Hashable | None]
+    seat_of: SeatOf
     stuck: bool = False  # There are none, and that is no success.
+    may_finish: bool = False  # A seat whose tasks have finished is as good as healthy.
+    held_up: bool = False  # By a dependency.
 
 
 def cancel_others(work: Workspace, job: str, version: JobVersion | None) -> None:
@@ -131,7 +136,7 @@ def fail(work: Workspace, deployment: Deployment, reason: str) -> Deployment:
         elif stable.spec == work.versions[deployment.job_index].spec:
             reason += f"; not reverting, since stable version {stable.number} is the same job"
         else:
-            add_version(work, stable.spec, stable.source)
+            add_version(work, stable.spec, stable.source, reverts=True)
             reason += f" - rolling back to job version {stable.number}"
     return work.update(work.deployments, deployment, status="failed", description=reason)
 
@@ -143,7 +148,9 @@ def _done(rollout: Rollout) -> bool:
 def _recount(work: Workspace, deployment: Deployment, name: str, targets: Targets) -> Rollout:
     old = deployment.groups[name]
     own = work.deployed_by[deployment.id, name]
-    sound = (each for each in own if each.healthy and each.live and each.status != "unknown")
+    sound = [each for each in own if each.healthy and each.live and each.status != "unknown"]
+    if targets.may_finish:
+        sound += [each for each in own if each.finished and each.current]
     healthy = {seat: each for each in sound if (seat := targets.seat_of(each)) is not None}
     canaries = [each.id for each in own if each.canary and each.current]
     new = replace(
@@ -158,7 +165,7 @@ def _recount(work: Workspace, deployment: Deployment, name: str, targets: Target
         canary_ids=tuple(sorted(canaries)) if old.unpromoted else old.canary_ids,
     )
     awaits_operator = deployment.status == "paused" or (new.unpromoted and canaries_ready(new))
-    if awaits_operator or _done(new) or not new.progress_deadline_ns:
+    if awaits_operator or targets.held_up or _done(new) or not new.progress_deadline_ns:
         return replace(new, progress_by_ns=0)
     if new.healthy > old.healthy or not old.progress_by_ns:
         return replace(new, progress_by_ns=work.now_ns + new.progress_deadline_ns)

@@ -8,6 +8,7 @@ from itertools import islice
 
 from roost.core import allocations
 from roost.core.agenda import earliest
+from roost.core.dependencies import is_depended_on
 from roost.core.network import fences
 from roost.core.versions import last_stable
 from roost.model.node import Node
@@ -86,7 +87,8 @@ def forget_job(draft: Draft, registration: Registration) -> None:
 
 def _is_over(draft: Draft, registration: Registration) -> bool:
     spec = draft.versions[registration.job_index].spec
-    return registration.status == "dead" and (spec.stop or spec.type in ("batch", "sysbatch"))
+    done = spec.type in ("batch", "sysbatch") and not is_depended_on(draft, registration.job)
+    return registration.status == "dead" and (spec.stop or done)
 
 
 def _trim_allocations(draft: Draft, job: str, registration: Registration | None) -> int | None:

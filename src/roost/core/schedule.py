@@ -57,7 +57,7 @@ def schedule_job(work: Workspace, job: str, trigger: Trigger, budget: int) -> Ou
     if deployment:
         deployment = deployments.recount(work, deployment, _targets(groups, deployment))
     account.settle(version, executor.shortfalls, executor.retry_ns, deployment)
-    _note_status(work, job)
+    _note_status(work, job, executor.held_up)
     times_ns = (
         lost_ns,
         children.keep_time(work, version) if version else None,
@@ -102,7 +102,7 @@ def _targets(
     return {group.name: group.targets(deployment) for group in groups if group.name in watched}
 
 
-def _note_status(work: Workspace, job: str) -> None:
+def _note_status(work: Workspace, job: str, held_up: bool) -> None:
     registration = work.jobs.get(job)
     if registration is None:
         return
@@ -111,7 +111,7 @@ def _note_status(work: Workspace, job: str) -> None:
     endless = (spec.type == "system" or spec.is_parent) and not spec.stop
     if endless or any(not a.ended for a in work.relevant[job]):
         status = "running"
-    elif work.open_evaluations[job]:
+    elif work.open_evaluations[job] or held_up:
         status = "pending"
     for each in list(work.relevant[job]) if status == "dead" else ():
         # Nothing more will run, so its service addresses and ingress ports can go.

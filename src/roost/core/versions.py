@@ -5,7 +5,9 @@ from roost.model.registration import JobVersion, Registration, Source, job_key
 from roost.state.draft import Draft
 
 
-def add_version(draft: Draft, spec: Job, source: Source | None) -> JobVersion:
+def add_version(
+    draft: Draft, spec: Job, source: Source | None, reverts: bool = False
+) -> JobVersion:
     """Make `spec` the job's current version. A unit of work may do this once: it has one index."""
     job = job_key(spec.namespace, spec.id)
     current = draft.current_version(job)
@@ -15,6 +17,7 @@ def add_version(draft: Draft, spec: Job, source: Source | None) -> JobVersion:
         spec=spec,
         hashes={group.name: replacement_hash(spec, group) for group in spec.groups},
         source=source,
+        reverts=reverts,
         **draft.birth(),
     )
     draft.put(draft.versions, version)

@@ -27,6 +27,9 @@ class Wakeups:
         self._eased: set[Lack] = set()
         self._all_blocked = self._all_system = False
         for table, _, old, new in changes:
+            if table is draft.allocations or table is draft.versions or table is draft.jobs:
+                for dependent in draft.dependents[(new or old).job]:
+                    self._wake(dependent.job, "queued-allocs")
             if table is draft.allocations:
                 if old is not None and (old.service_keys or old.published):
                     self.former_bearers.append(old)
@@ -70,6 +73,8 @@ class Wakeups:
         elif new.desired != old.desired:
             self._wake(new.job, "preemption" if new.evicted_by else "alloc-stop")
         elif new.healthy != old.healthy or new.serves != old.serves:
+            self._wake(new.job, "deployment-watcher")
+        elif new.relieves and (old.has_images, old.ready) != (new.has_images, new.ready):
             self._wake(new.job, "deployment-watcher")
         elif {old.status, new.status} & {"unknown", "lost"} or old.attachments != new.attachments:
             self._wake(new.job, "node-update")

@@ -92,10 +92,17 @@ def _progress(work: Workspace, allocation: Allocation) -> str:
         return f"Leaving the balancer on every node before it is stopped on {node}."
     if allocation.desired != "run":
         return f"Stopping on {node}, since {allocation.stop_reason}."
+    if allocation.fetches_first:
+        if allocation.has_images:
+            return f"Its successor has its images on {node}."
+        note = f" ({note})" if (note := _last_note(allocation)) else ""
+        return f"It runs on while {node} fetches its successor's images{note}."
     if allocation.after:
         holder = work.allocations[allocation.after[0]]
         name = slot_name(holder.job, holder.group, holder.slot)
         return f"Starts on {node} once {name} ({holder.id[:8]}) has ended on {holder.node_name}."
+    if allocation.relieves:
+        return f"It runs on until its successor on {node} is healthy{allocation.last_words}."
     if allocation.status == "pending":
         if note := _last_note(allocation):
             return f"Being prepared on {node} ({note})."

@@ -103,6 +103,11 @@ class Allocation(Stored, frozen=True, kw_only=True):
         return self.desired == "run" and self.status == "complete"
 
     @property
+    def fetches_first(self) -> bool:
+        """It only gets its images ready while the one that it relieves runs on."""
+        return self.relieves in self.after
+
+    @property
     def takes_connections(self) -> bool:
         return self.ready and self.desired == "run" and self.status == "running"
 

@@ -120,7 +120,8 @@ def revert(work: Workspace, command: RevertJob) -> Receipt:
         raise Refused(f"version {command.version} is the job's current version")
     target = _numbered(work, command.job, command.version)
     check_ports(work, target.spec)
-    return _evaluate(work, add_version(work, target.spec, target.source), "job-register")
+    version = add_version(work, target.spec, target.source, reverts=True)
+    return _evaluate(work, version, "job-register")
 
 
 def mark_stable(work: Workspace, command: MarkStable) -> Receipt:

@@ -1,15 +1,19 @@
 """What all kinds of group have in common: their deployment's hold on them, and succession.
 
-While a deployment is unpromoted, paused or failed it is *held*: it replaces nothing, and an
-allocation that goes is followed by another of the same version.
+While its deployment is unpromoted, paused or failed, or a dependency is unmet, a group is *held*:
+it replaces nothing, and an allocation that goes is followed by another of the same version.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
 
-from roost.core.deployments import Targets
-from roost.core.reconcile.intent import Intent, Want
+from roost.core import dependencies
+from roost.core.deployments import SeatOf, Targets
+from roost.core.disruption import Disruption
+from roost.core.reconcile.intent import Handover, Intent, Want
 from roost.core.reconcile.outdated import same_tasks
+from roost.core.reconcile.relief import Reliefs, is_prepared
 from roost.core.reconcile.reschedule import GiveUp, Retry, next_attempt, remember
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
@@ -29,7 +33,12 @@ class GroupReconciler(ABC):
         self._work = work
         self._version = version
         self._group = group
-        self._current = sorted(current, key=lambda a: (a.slot, a.create_index, a.id))
+        self._update = version.update_of(group)
+        current = sorted(current, key=lambda a: (a.slot, a.create_index, a.id))
+        self._current = [each for each in current if not each.relieves]
+        self._reliefs = Reliefs(work, version, group, [each for each in current if each.relieves])
+        self._awaited = dependencies.awaited(work, version, group)
+        self._may_finish = group.may_finish or version.spec.type in ("batch", "sysbatch")
         self._intent = Intent(group.name)
         self._deployment: Deployment | None = None
         self._rollout: Rollout | None = None
@@ -52,12 +61,14 @@ class GroupReconciler(ABC):
     def reconcile(self, deployment: Deployment | None) -> Intent:
         self._follow(deployment)
         self._decide()
+        self._intent.stops += self._reliefs.left_over()
         return self._intent
 
     def has_promoted_canaries(self) -> bool:
         """Whether a promotion has made this reading of the group stale."""
         rows = self._work.allocations
-        return any(each.canary and not rows[each.id].canary for each in self._current)
+        read = (*self._current, *self._reliefs.all)
+        return any(each.canary and not rows[each.id].canary for each in read)
 
     def _follow(self, deployment: Deployment | None) -> None:
         self._rollout = deployment.groups.get(self.name) if deployment else None
@@ -73,11 +84,16 @@ class GroupReconciler(ABC):
 
     @property
     def _held(self) -> bool:
-        return self._in_trial or self._status in ("paused", "failed")
+        return self._in_trial or self._halted
+
+    @property
+    def _halted(self) -> bool:
+        """Held so that not even a canary may start."""
+        return bool(self._awaited) or self._status in ("paused", "failed")
 
     @property
     def _update_limit(self) -> int | None:
-        return self._group.update.max_parallel if self._rollout and self._group.update else None
+        return self._update.max_parallel if self._rollout and self._update else None
 
     def _wait(self, text: str, allocations: Sequence[Allocation]) -> None:
         """Leave these as they are, and say why."""
@@ -96,9 +112,16 @@ class GroupReconciler(ABC):
             return f"Deployment {deployment} is paused; resuming it lets the update go on."
         if self._status == "failed":
             return f"Deployment {deployment} has failed; a new version or a revert starts another."
+        if self._awaited:
+            return self._awaited
         if self._rollout and self._rollout.auto_promote:
             return f"The update goes on once the canaries of deployment {deployment} are healthy."
         return f"The update goes on once an operator promotes deployment {deployment}."
+
+    def _wait_for_dependency(self, slots: Iterable[int], node_ids: Iterable[str] = ()) -> None:
+        self._intent.held_up = True
+        where = ((), tuple(node_ids)) if self._version.spec.on_every_node else (tuple(slots), ())
+        self._intent.waits.append(Reason(self._awaited, self.name, *where))
 
     def _wait_for_turn(self, outdated: Sequence[Allocation], out_of_service: int) -> None:
         turn = (
@@ -106,6 +129,55 @@ class GroupReconciler(ABC):
             f"with {out_of_service} out of service."
         )
         self._wait(f"On an older version. {self._hold_text() if self._held else turn}", outdated)
+
+    def _targets(self, total: int, seat_of: SeatOf, stuck: bool = False) -> Targets:
+        return Targets(total, seat_of, stuck, self._may_finish, bool(self._awaited))
+
+    def _disruption(self, seated: Iterable[Allocation], seat: str = "slot") -> Disruption:
+        expected = (each for each in seated if not (self._may_finish and each.finished))
+        return Disruption(expected, attrgetter(seat))
+
+    def _replacement(self, old: Allocation, canary: bool = False) -> Want:
+        node_id = old.node_id if self._version.spec.on_every_node else ""
+        want = Want(old.slot, self._version.create_index, "destructive", old, node_id=node_id)
+        return want._replace(canary=canary, relief=self._reliefs.kind_for(old))
+
+    def _relieve(self, outdated: list[Allocation], disruption: Disruption) -> list[Allocation]:
+        """Go on with those that have a reliever, and return the others.
+
+        Each relief takes up one of max_parallel from the start. Even so a handover asks again,
+        since other slots may have failed meanwhile.
+        """
+        others, unfinished = [], []
+        for old in outdated:
+            reliever = self._reliefs.of(old)
+            if reliever is None or (reliever.live and self._status == "failed"):
+                others.append(old)
+                continue
+            self._reliefs.keep(reliever)
+            if self._may_take_over(old, reliever, disruption):
+                self._intent.handovers.append(Handover(old, reliever))
+            else:
+                unfinished.append((old, reliever))
+        for old, reliever in unfinished:
+            disruption.add(old)
+            if is_prepared(reliever, self._may_finish):
+                self._wait_for_turn([old], len(disruption) - 1)
+            elif reliever.ended:
+                self._relieve_again(old, reliever)
+        return others
+
+    def _may_take_over(self, old: Allocation, reliever: Allocation, out: Disruption) -> bool:
+        if self._halted or not is_prepared(reliever, self._may_finish):
+            return False
+        return not reliever.fetches_first or bool(out.split([old], self._update_limit)[0])
+
+    def _relieve_again(self, old: Allocation, failed: Allocation) -> None:
+        if self._halted:
+            self._wait(f"{_obituary(failed)} The old version runs on.", [old])
+            return
+        want = self._replacement(old, failed.canary)
+        self._reschedule(failed, want._replace(avoid=failed.node_id, failed_reliever=failed))
 
     def _successor(self, previous: Allocation) -> Want:
         work, version = self._work, self._version
@@ -139,9 +211,14 @@ class GroupReconciler(ABC):
                 "stopped it there.",
                 [previous],
             )
+        elif (reliever := self._reliefs.of(previous)) and reliever.live and not self._halted:
+            self._reliefs.keep(reliever)
+            self._intent.handovers.append(Handover(previous, reliever))
         elif previous.desired != "run" or previous.job_index != want.job_index:
             self._intent.wants.append(want._replace(kind="migrate") if previous.drained else want)
-        elif previous.status == "complete" and self._version.spec.type in ("batch", "sysbatch"):
+        elif previous.finished and self._may_finish:
+            if self._awaited and previous.job_index != self._version.create_index:
+                self._wait_for_dependency([previous.slot], [previous.node_id])
             self._intent.untouched += 1
         else:
             self._reschedule(previous, want)
@@ -177,7 +254,6 @@ class GroupReconciler(ABC):
             want = want._replace(kind="reschedule", reason=reason, reschedules=history)
             self._intent.wants.append(want)
             return
-        what = f"Allocation {failed.id[:8]} failed on {failed.node_name}{failed.last_words}."
         if isinstance(verdict, Retry):
             self._intent.retries_ns.append(verdict.at_ns)
             due = f"The next attempt is due in {format_roughly(verdict.at_ns - now_ns)}."
@@ -186,4 +262,8 @@ class GroupReconciler(ABC):
                 f"It is not tried again: {verdict.reason}. "
                 "A new version would try it, and so would `roost job eval --force-reschedule`."
             )
-        self._wait(f"{what} {due}", [failed])
+        self._wait(f"{_obituary(failed)} {due}", [failed])
+
+
+def _obituary(failed: Allocation) -> str:
+    return f"Allocation {failed.id[:8]} failed on {failed.node_name}{failed.last_words}."

@@ -8,6 +8,10 @@ from roost.model.allocation import Allocation, Reschedule
 from roost.model.evaluation import GroupChanges
 from roost.model.reasons import Reason
 
+Relief = Literal["", "fetch-first", "start-first"]
+
+UPDATED = "a new version took its place"
+
 
 class Stop(NamedTuple):
     """Stop an allocation, and give it no successor."""
@@ -16,19 +20,29 @@ class Stop(NamedTuple):
     reason: str
 
 
+class Handover(NamedTuple):
+    """Stop an allocation, and give its slot to the one that has been made ready to relieve it."""
+
+    old: Allocation
+    reliever: Allocation
+
+
 class Want(NamedTuple):
-    """A new allocation. If it finds a node, `previous` is stopped, unless this is its stand-in."""
+    """A new allocation. If it finds a node, `previous` stops, unless stood in for or relieved."""
 
     slot: int
     job_index: int
     kind: Literal["place", "destructive", "reschedule", "migrate", "stand-in"] = "place"
     previous: Allocation | None = None
-    reason: str = "a new version took its place"
+    reason: str = UPDATED
     canary: bool = False
     reschedules: tuple[Reschedule, ...] = ()
     avoid: str = ""  # The node that the slot has just failed on.
     node_id: str = ""  # The only node that will do.
     hopeless: bool = False  # It is known not to fit, and is here to be explained.
+    # `previous` runs on until this one has its images, or until it is healthy.
+    relief: Relief = ""
+    failed_reliever: Allocation | None = None  # The one that this is another attempt at.
 
 
 @dataclass
@@ -37,11 +51,13 @@ class Intent:
     stops: list[Stop] = field(default_factory=list)
     drains: list[Allocation] = field(default_factory=list)  # Stopped even if no successor fits.
     in_place: list[Allocation] = field(default_factory=list)
+    handovers: list[Handover] = field(default_factory=list)
     wants: list[Want] = field(default_factory=list)
     retries_ns: list[int] = field(default_factory=list)
     waits: list[Reason] = field(default_factory=list)  # What is left undone, and why.
     untouched: int = 0
     nowhere: bool = False  # The group is for every node, and its rules admit none.
+    held_up: bool = False  # Something waits for a dependency.
 
     @property
     def retry_ns(self) -> int | None:

@@ -7,9 +7,10 @@ from roost.core.place.constraints import admitted
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.registration import JobVersion
+from roost.state.tables import Tables
 
 
-def same_tasks(work: Workspace, allocation: Allocation, version: JobVersion) -> bool:
+def same_tasks(work: Tables, allocation: Allocation, version: JobVersion) -> bool:
     group = allocation.group
     return work.versions[allocation.job_index].hashes[group] == version.hashes[group]
 

@@ -2,7 +2,7 @@
 
 A slot is empty, or its allocation is live (up to date, older, outdated, or on a draining node),
 unknown, vacated (stopped, evicted or lost), failed, or complete. Two allocations share a slot only
-as a canary beside the old one, or as a stand-in beside one that is unknown.
+as a canary or a reliever beside the old one, or as a stand-in beside one that is unknown.
 """
 
 from functools import cached_property
@@ -38,7 +38,7 @@ class ReplicatedGroup(GroupReconciler):
         return any(map(keeps_to_itself, self._group.volumes.values()))
 
     def plan_rollout(self) -> Rollout | None:
-        update, total = self._group.update, self._group.count
+        update, total = self._update, self._group.count
         if self._version.spec.type != "service" or not (update and update.max_parallel and total):
             return None
         canaries = update.canary if self._outdated else 0
@@ -48,7 +48,9 @@ class ReplicatedGroup(GroupReconciler):
 
     def targets(self, deployment: Deployment) -> Targets:
         total = self._group.count
-        return Targets(total, lambda a: (a.slot, a.canary) if a.canary or a.slot < total else None)
+        return self._targets(
+            total, lambda a: (a.slot, a.canary) if a.canary or a.slot < total else None
+        )
 
     def _decide(self) -> None:
         slots, canaries = self._seat()
@@ -70,8 +72,9 @@ class ReplicatedGroup(GroupReconciler):
         if self._canaries_replace:
             slots = canaries | slots
         if draining or outdated or self._in_trial:
-            disruption = Disruption(slots.values())
+            disruption = self._disruption(slots.values())
             self._drain(draining, disruption)
+            outdated = self._relieve(outdated, disruption)
             outdated = self._add_canaries(outdated, slots, canaries, disruption)
             self._replace(outdated, disruption)
         self._fill(slots)
@@ -97,8 +100,7 @@ class ReplicatedGroup(GroupReconciler):
         if len(present) < 2:  # One that is unknown gets its say when its node returns.
             self._intent.untouched += 1
             return present[0] if present else rivals[-1]
-        batch = self._version.spec.type == "batch"
-        loser, winner = sorted(present, key=lambda each: standing(each, self._group, batch))
+        loser, winner = sorted(present, key=lambda a: standing(a, self._group, self._may_finish))
         self._intent.stops.append(Stop(loser, f"allocation {winner.id[:8]} has its slot"))
         return winner
 
@@ -151,15 +153,16 @@ class ReplicatedGroup(GroupReconciler):
         self, outdated: list[Allocation], slots: Seats, canaries: Seats, disruption: Disruption
     ) -> list[Allocation]:
         """Returns the outdated allocations that no canary replaces."""
-        if not (self._in_trial and self._rollout):
+        if not (self._in_trial and self._rollout) or self._awaited:
             return outdated
         index, missing = self._version.create_index, self._rollout.desired_canaries - len(canaries)
         if self._canaries_replace:
+            missing = max(missing - self._reliefs.canaries, 0)
             empty = [slot for slot in range(self._group.count) if slot not in slots][:missing]
             neediest = sorted(outdated, key=disruption.costs)[: max(missing - len(empty), 0)]
             chosen, _ = disruption.split(neediest, self._update_limit)
             self._intent.wants += [Want(slot, index, canary=True) for slot in empty]
-            self._intent.wants += [Want(a.slot, index, previous=a, canary=True) for a in chosen]
+            self._intent.wants += [self._replacement(each, canary=True) for each in chosen]
             return [each for each in outdated if each not in chosen]
         taken = set(canaries)
         # In the slots that are to be replaced, so that a promotion does part of the work.
@@ -175,8 +178,7 @@ class ReplicatedGroup(GroupReconciler):
         now, later = (
             ([], outdated) if self._held else disruption.split(outdated, self._update_limit)
         )
-        index = self._version.create_index
-        self._intent.wants += [Want(each.slot, index, "destructive", each) for each in now]
+        self._intent.wants += map(self._replacement, now)
         self._wait_for_turn(later, len(disruption))
 
     def _fill(self, slots: Seats) -> None:
@@ -184,6 +186,9 @@ class ReplicatedGroup(GroupReconciler):
             return
         empty = [slot for slot in range(self._group.count) if slot not in slots]
         version = self._version
+        if self._awaited:
+            self._wait_for_dependency(empty)
+            return
         if self._status == "failed":
             # A failed version spreads no further, if there is one that is known to work.
             stable = last_stable(self._work, version.job)

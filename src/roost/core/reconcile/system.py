@@ -54,8 +54,9 @@ class SystemGroup(GroupReconciler):
         return stopping
 
     def _fits(self, node_id: str) -> bool:
-        old = self._on_node.get(node_id)
-        leaving = [*self._stopping.get(node_id, ()), *([old] if old and old.live else [])]
+        old, leaving = self._on_node.get(node_id), list(self._stopping.get(node_id, ()))
+        if old and old.live and self._reliefs.kind_for(old) != "start-first":
+            leaving.append(old)
         return self._placer(self._version).fits(Ask(0, leaving, node_id))
 
     def _is_outdated(self, allocation: Allocation) -> bool:
@@ -66,7 +67,7 @@ class SystemGroup(GroupReconciler):
         return not (self._open or self._on_node)
 
     def plan_rollout(self) -> Rollout | None:
-        update = self._group.update
+        update = self._update
         watched = self._version.spec.type == "system" and self._group.count
         if not (watched and update and update.max_parallel):
             return None
@@ -88,7 +89,7 @@ class SystemGroup(GroupReconciler):
             if node_id in self._on_node or (not self._held and self._fits(node_id))
         }
         stuck = not nodes and any(self._is_outdated_or_older(each) for each in self._current)
-        return Targets(len(nodes), lambda a: a.node_id if a.node_id in nodes else None, stuck)
+        return self._targets(len(nodes), lambda a: a.node_id if a.node_id in nodes else None, stuck)
 
     def _is_outdated_or_older(self, allocation: Allocation) -> bool:
         return allocation.live and allocation.job_index != self._version.create_index
@@ -150,11 +151,12 @@ class SystemGroup(GroupReconciler):
 
     def _replace(self, outdated: list[Allocation]) -> None:
         targets = [each for each in self._on_node.values() if each.node_id in self._open]
-        disruption = Disruption(targets, attrgetter("node_id"))
+        disruption = self._disruption(targets, "node_id")
+        outdated = self._relieve(outdated, disruption)
         wanted = 0 if self._held else len(outdated)
-        if self._in_trial and self._rollout:
+        if self._in_trial and self._rollout and not self._awaited:
             on_trial = sum(each.canary and self._is_on_trial(each) for each in targets)
-            wanted = self._rollout.desired_canaries - on_trial
+            wanted = self._rollout.desired_canaries - on_trial - self._reliefs.canaries
         later = []
         for each in self._in_node_order(outdated, disruption):
             if wanted <= 0 or not disruption.allows(each, self._update_limit):
@@ -165,8 +167,8 @@ class SystemGroup(GroupReconciler):
             if fits:
                 wanted -= 1
                 disruption.add(each)
-            want = Want(0, self._version.create_index, "destructive", each, node_id=each.node_id)
-            self._intent.wants.append(want._replace(canary=self._in_trial, hopeless=not fits))
+            want = self._replacement(each, canary=self._in_trial)
+            self._intent.wants.append(want._replace(hopeless=not fits))
         self._wait_for_turn(later, len(disruption))
 
     def _in_node_order(
@@ -176,6 +178,10 @@ class SystemGroup(GroupReconciler):
         yield from sorted(allocations, key=lambda a: (disruption.costs(a), row_of[a.node_id]))
 
     def _fill(self) -> None:
+        if self._awaited:
+            if waiting := [each for each in self._open if each not in self._on_node]:
+                self._wait_for_dependency((), waiting)
+            return
         version = self._trusted_version() if self._held else self._version
         nodes = self._open if version is self._version else self._placer(version).open_nodes()
         empty = (each for each in nodes if each not in self._on_node)

@@ -27,6 +27,7 @@ from roost.model.job.policies import (
 from roost.model.job.service import Services
 from roost.model.job.storage import EphemeralDisk, VolumeRequest
 from roost.model.job.task import Task
+from roost.model.problem import quoted
 
 
 class Group(Block, frozen=True, kw_only=True):
@@ -131,6 +132,25 @@ class Group(Block, frozen=True, kw_only=True):
     @property
     def runs_images(self) -> bool:
         return any(task.runs_image for task in self.tasks)
+
+    def why_no_overlap(self, on_every_node: bool) -> str:
+        """What keeps two allocations of one slot from running at once, if anything."""
+        if self.ephemeral_disk.sticky or self.ephemeral_disk.migrate:
+            return "its ephemeral disk is handed from the old allocation to the new"
+        for name, each in self.volumes.items():
+            is_shared = each.read_only or each.access_mode == "single-node-multi-writer"
+            is_sole = each.access_mode == "single-node-single-writer"
+            if not is_shared and (is_sole or each.sticky or each.provision):
+                return f"volume {quoted(name)} has one writer at a time"
+        if on_every_node and (port := self.exclusive_port):
+            return f"port {port.value} can be held once on a node"
+        return ""
+
+    @property
+    def exclusive_port(self) -> Port | None:
+        """A static port of the node, which keeps any two of its allocations apart."""
+        static = (port for _, port in self.ports if port.value and not port.is_ingress)
+        return next((port for port in static if not port.ignore_collision), None)
 
     def task(self, name: str) -> Task | None:
         return next((task for task in self.tasks if task.name == name), None)

@@ -26,6 +26,7 @@ _CHECKS: dict[type[job.Block], Callable[[Any, Site], None]] = {
     job.ReschedulePolicy: policies.check_reschedule,
     job.UpdateStrategy: policies.check_update,
     job.MigrateStrategy: policies.check_migrate,
+    job.Dependency: policies.check_dependency,
     job.Disconnect: policies.check_disconnect,
     job.Constraint: placement.check_constraint,
     job.Affinity: placement.check_affinity,

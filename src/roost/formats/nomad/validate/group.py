@@ -1,14 +1,18 @@
 """Rules for a group, its disks and its bounds."""
 
 from roost.formats.nomad.site import Site
-from roost.formats.nomad.validate.network import check_modes_agree, check_ports_are_distinct
+from roost.formats.nomad.validate.network import (
+    check_images_ports,
+    check_modes_agree,
+    check_ports_are_distinct,
+)
 from roost.formats.nomad.validate.text import check_meta, check_name
 from roost.model.job import EphemeralDisk, Group, Scaling, VolumeRequest
 
 _NOT_FOR_TYPE = {
-    "batch": ("update", "migrate"),
+    "batch": ("update", "rollback", "migrate"),
     "system": ("reschedule", "migrate"),
-    "sysbatch": ("reschedule", "update", "migrate"),
+    "sysbatch": ("reschedule", "update", "rollback", "migrate"),
 }
 _WRITER_MODES = ("single-node-writer", "single-node-single-writer", "single-node-multi-writer")
 HOST_ACCESS_MODES = ("single-node-reader-only", *_WRITER_MODES)
@@ -32,6 +36,7 @@ def check_group(group: Group, site: Site) -> None:
         site.refuse("has more than one leader task")
     check_modes_agree(site)
     check_ports_are_distinct(site)
+    check_images_ports(site)
     for field in _NOT_FOR_TYPE.get(site.job.type, ()):
         if getattr(group, field):
             site.error(field, f"is not for {site.job.type} jobs")

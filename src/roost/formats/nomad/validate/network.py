@@ -6,9 +6,9 @@ from ipaddress import ip_address
 
 from roost.formats.nomad.site import Site
 from roost.formats.nomad.validate.text import check_name
-from roost.model.job import Dns, Network, Port
-from roost.model.network import INGRESS, NETWORK_NAME
-from roost.model.problem import quoted
+from roost.model.job import Dns, Network, Port, Task
+from roost.model.network import ALIAS, INGRESS, NETWORK_NAME
+from roost.model.problem import did_you_mean, quoted
 
 _HIGHEST_PORT = 65535
 _OVERLAY = "overlay/"
@@ -24,6 +24,7 @@ def check_network(network: Network, site: Site) -> None:
         site.matches("mode", _OVERLAY + NETWORK_NAME.pattern, rule)
     if network.hostname and not _HOSTNAME.fullmatch(_REFERENCE.sub("x", network.hostname)):
         site.wrong("hostname", "it must be up to 64 letters, digits, and inner dots and hyphens")
+    _check_aliases(network, site)
     for field in ("reserved_ports", "dynamic_ports"):
         for port in site.within(field):
             check_name(port, "label")
@@ -34,6 +35,15 @@ def check_network(network: Network, site: Site) -> None:
         if dynamic.value:
             complaint = "is set on a dynamic port; in JSON, a static one goes in ReservedPorts"
             site.error("dynamic_ports", complaint, index, "Value")
+
+
+def _check_aliases(network: Network, site: Site) -> None:
+    if network.aliases and not network.mode.startswith(_OVERLAY):
+        site.error("aliases", 'needs the mode "overlay/NAME", since names belong to a network')
+    for index, alias in enumerate(network.aliases):
+        if not ALIAS.fullmatch(alias):
+            rule = 'parts of up to 63 letters, digits, "_" and "-", joined by dots, and 200 in all'
+            site.error("aliases", f"is {quoted(alias)}; it must be {rule}", index)
 
 
 def check_dns(dns: Dns, site: Site) -> None:
@@ -56,11 +66,13 @@ def _is_address(text: str) -> bool:
 
 
 def check_port(port: Port, site: Site) -> None:
+    if not (NETWORK_NAME.fullmatch(port.host_network) or _REFERENCE.fullmatch(port.host_network)):
+        site.wrong("host_network", "it must be a name, or one reference such as ${meta.uplink}")
     if not port.is_ingress:
         return
     if site.in_task:
         site.wrong("host_network", "that is for the ports of a group's network")
-    elif not site.group.has_namespace:
+    elif not site.group.declares_namespace:
         site.wrong("host_network", 'that needs the network mode "bridge" or "overlay/NAME"')
     if not port.to:
         site.refuse("is an ingress port, so it needs to or static: the port that the task opens")
@@ -70,7 +82,7 @@ def check_port(port: Port, site: Site) -> None:
 
 def check_modes_agree(group: Site) -> None:
     """A group's tasks share one network namespace, which only overlays can join together."""
-    if not group.group.has_namespace:
+    if not group.group.declares_namespace:
         return
     networks = group.group.networks
     first = networks[0].mode or "host"
@@ -110,6 +122,43 @@ def check_ports_are_distinct(group: Site) -> None:
         holder = numbers.setdefault((port.host_network, port.value), port)
         if port.value and holder is not port:
             site.wrong("value", f"port {quoted(holder.label)} has that number already")
+
+
+def check_images_ports(group: Site) -> None:
+    """What `ports` and `port_map` name exists, and no two images open the same port."""
+    openers: dict[int, Task] = {}
+    for site in group.within("tasks"):
+        task = site.task
+        if not task.wants_bridge:
+            continue
+        _check_port_labels(task, site)
+        for owner, port in group.group.ports:
+            if owner == task.name or (not owner and port.label in task.port_labels):
+                to = group.group.mapped_to(owner, port)
+                number = to if to > 0 else port.value
+                if number and (other := openers.setdefault(number, task)) is not task:
+                    site.warn(
+                        "config",
+                        f"maps {quoted(port.label)} to port {number}, which task"
+                        f" {quoted(other.name)} has too; a group's images share one network"
+                        " namespace, so only one of them can listen there",
+                    )
+
+
+def _check_port_labels(task: Task, site: Site) -> None:
+    labels = {port.label for owner, port in site.group.ports if owner in ("", task.name)}
+    for label in dict.fromkeys(task.port_labels):
+        if label not in labels:
+            key = "port_map" if label in task.port_map else "ports"
+            complaint = f"names {quoted(label)}, but no network has that port"
+            report = site.warn if key == "port_map" else site.error
+            report("config", complaint + did_you_mean(label, labels), key)
+    given = task.config.get("port_map")
+    for block in given if isinstance(given, list) else [given]:
+        for label in block if isinstance(block, dict) else ():
+            if not 0 < task.port_map.get(label, 0) <= _HIGHEST_PORT:
+                complaint = f"must map {quoted(label)} to a number from 1 to {_HIGHEST_PORT}"
+                site.error("config", complaint, "port_map")
 
 
 def _ports(group: Site) -> Iterator[tuple[Site, Port]]:

@@ -4,14 +4,18 @@ from collections.abc import Iterator
 from itertools import islice
 
 from roost.formats.nomad.site import Site
+from roost.formats.nomad.validate.placement import DISTINCT
 from roost.model.duration import format_duration
 from roost.model.job import (
+    Dependency,
     Disconnect,
+    Job,
     MigrateStrategy,
     ReschedulePolicy,
     RestartPolicy,
     UpdateStrategy,
 )
+from roost.model.problem import did_you_mean, quoted
 from roost.model.record import SECOND
 
 _DELAY_FUNCTIONS = ("constant", "exponential", "fibonacci")
@@ -89,6 +93,50 @@ def check_update(update: UpdateStrategy, site: Site) -> None:
     for field in ("canary", "auto_revert"):
         if update.max_parallel == 0 and getattr(update, field):
             site.warn(field, "has no effect: with max_parallel = 0 there is no deployment")
+    site.one_of("order", "stop-first", "start-first")
+    if update.order == "start-first":
+        _check_overlap(site)
+
+
+def _check_overlap(site: Site) -> None:
+    job, group = site.job, site.group
+    if obstacle := group.why_no_overlap(job.on_every_node):
+        site.warn("order", f"has no effect, and the old allocation stops first: {obstacle}")
+        return
+    rules = [each for each in (*job.constraints, *group.constraints) if each.operator in DISTINCT]
+    port = group.exclusive_port
+    if not job.on_every_node and (rules or port):
+        cause = rules[0].operator if rules or not port else f"static port {port.value}"
+        site.warn(
+            "order",
+            f'is "start-first", so with {cause} an update needs a place to spare for each new '
+            "allocation; without one it waits until its progress deadline",
+        )
+
+
+def check_dependency(dependency: Dependency, site: Site) -> None:
+    site.required("job")
+    site.one_of("condition", "started", "healthy", "completed")
+    if dependency.job != site.job.id:
+        return
+    groups = {each.name: each for each in site.job.groups}
+    if dependency.group and dependency.group not in groups:
+        site.wrong("group", f"this job has no such group{did_you_mean(dependency.group, groups)}")
+    elif site.group.name in _awaited_groups(site.job, dependency):
+        site.refuse(f"has group {quoted(site.group.name)} wait for itself")
+
+
+def _awaited_groups(job: Job, first: Dependency) -> set[str]:
+    """Those of the job's own that a dependency waits for, at any remove."""
+    found: set[str] = set()
+    pending = [first]
+    while pending:
+        dependency = pending.pop()
+        for group in job.groups if dependency.job == job.id else ():
+            if dependency.group in ("", group.name) and group.name not in found:
+                found.add(group.name)
+                pending += group.depends_on
+    return found
 
 
 def check_migrate(migrate: MigrateStrategy, site: Site) -> None:

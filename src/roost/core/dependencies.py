@@ -1,0 +1,59 @@
+"""Whether the jobs that a group depends on have got far enough for it to start or be updated.
+
+A dependency is judged on its current version, so an update waits for the same release of what it
+needs. It holds back only tasks that a slot has not run before: what fails is replaced regardless.
+"""
+
+from collections.abc import Callable, Iterator
+
+from roost.core.reconcile.outdated import same_tasks
+from roost.model.allocation import Allocation
+from roost.model.job import Dependency, Group
+from roost.model.problem import quoted
+from roost.model.registration import JobVersion, job_key
+from roost.state.draft import Draft
+
+_CONDITIONS: dict[str, tuple[str, Callable[[Allocation], bool]]] = {
+    "started": ("has started", lambda a: a.finished or (a.live and a.status == "running")),
+    "healthy": ("is healthy", lambda a: a.serves and a.passing),
+    "completed": ("has completed", lambda a: a.finished),
+}
+
+
+def awaited(draft: Draft, version: JobVersion, group: Group) -> str:
+    """A sentence for each dependency that is not met. Empty if all are."""
+    namespace = version.spec.namespace
+    return " ".join(text for each in group.depends_on for text in _unmet(draft, namespace, each))
+
+
+def is_depended_on(draft: Draft, job: str) -> bool:
+    return any(draft.current_version(each.job) is each for each in draft.dependents[job])
+
+
+def _unmet(draft: Draft, namespace: str, dependency: Dependency) -> Iterator[str]:
+    phrase, holds = _CONDITIONS[dependency.condition]
+    until = f"It waits until job {quoted(dependency.job)} {phrase}"
+    version = draft.current_version(job_key(namespace, dependency.job))
+    if version is None or version.spec.stop:
+        if dependency.required:
+            yield f"{until}, and that job {'is stopped' if version else 'does not exist'}."
+        return
+    groups = [each for each in version.spec.groups if dependency.group in ("", each.name)]
+    if not groups and dependency.required:
+        yield f"{until}, and that job has no group {quoted(dependency.group)}."
+    for group in groups:
+        own = [a for a in draft.relevant[version.job] if a.current and a.group == group.name]
+        fresh = [a for a in own if same_tasks(draft, a, version)]
+        seat = "node_id" if version.spec.on_every_node else "slot"
+        there = len({getattr(each, seat) for each in fresh if holds(each)})
+        wanted = group.count
+        if version.spec.on_every_node and wanted:
+            wanted = max(len({each.node_id for each in own if each.status != "lost"}), 1)
+        # Once a version has rolled out, the loss of one replica holds nothing else up.
+        enough = (
+            min(wanted, 1) if version.stable and dependency.condition != "completed" else wanted
+        )
+        if there < enough:
+            which = f" in group {quoted(group.name)}" if len(version.spec.groups) > 1 else ""
+            trouble = next((a.last_words for a in fresh if a.last_words and not holds(a)), "")
+            yield f"{until}: {there} of {wanted} so far{which}{trouble}."
