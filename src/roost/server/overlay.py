@@ -88,4 +88,9 @@ def _member(allocation: Allocation) -> Member | None:
         attachments=allocation.attachments,
         ingress=tuple(IngressEntry(p.value, p.to or p.value) for p in allocation.published),
         serving=allocation.takes_connections,
+        standby=(
+            allocation.desired == "run"
+            and allocation.status == "running"
+            and any(each.aliases for each in allocation.attachments)
+        ),
     )

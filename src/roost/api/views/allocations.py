@@ -130,7 +130,11 @@ class AllocationViews:
             }
             for task in self._group(allocation).tasks
         }
-        ports = [port | {"HostIP": address} for port, _ in _ports(allocation, "")]
+        addresses = {each.label: each.address for each in allocation.ports if not each.task}
+        ports = [
+            port | {"HostIP": addresses.get(port["Label"]) or address}
+            for port, _ in _ports(allocation, "")
+        ]
         shared = {
             "DiskMB": allocation.resources.disk_mb,
             "Networks": self._networks(allocation, ""),
@@ -141,10 +145,10 @@ class AllocationViews:
     def _networks(self, allocation: Allocation, task: str | None) -> list[Json] | None:
         """Of one task, of the group itself for "", or of everything for None."""
         group, ports = self._group(allocation), _ports(allocation, task)
-        if not ports and (task or not group.has_namespace):
+        if not ports and (task or not group.declares_namespace):
             return None
         network = {
-            "Mode": group.networks[0].mode if group.has_namespace else "host",
+            "Mode": group.networks[0].mode if group.declares_namespace else "host",
             "IP": self._address(allocation),
             "MBits": 0,
             "ReservedPorts": [port for port, static in ports if static] or None,
@@ -218,9 +222,10 @@ def _network_status(allocation: Allocation) -> Json | None:
 
 def _ports(allocation: Allocation, task: str | None) -> list[tuple[Json, bool]]:
     """Each with whether it is static."""
+    leases = [(each.host_network, each) for each in allocation.ports]
+    leases += ((INGRESS, each) for each in allocation.published)
     return [
         ({"Label": p.label, "Value": p.value, "To": p.to, "HostNetwork": network}, p.static)
-        for network, leases in (("default", allocation.ports), (INGRESS, allocation.published))
-        for p in leases
+        for network, p in leases
         if task in (None, p.task)
     ]

@@ -75,6 +75,7 @@ def _networking(node: Fingerprint, peer: Peer | None) -> Json:
         "Bridge": node.bridge,
         "Overlay": node.overlay,
         "Note": node.network_note,
+        "HostNetworks": node.host_networks,
         "OverlayAddress": address_text(peer.address) if peer else "",
         "Fenced": bool(peer and peer.fence_index),
     }

@@ -100,6 +100,9 @@ def _print_node(node: Json, allocations: list[Json], verbose: bool) -> None:
         if node.get(title):
             print_heading(title)
             print_fields(dict(sorted(node[title].items())))
+    if networks := node["Networking"]["HostNetworks"]:
+        print_heading("Host networks")
+        print_fields(dict(sorted(networks.items())))
     if volumes := node.get("HostVolumes"):
         print_heading("Host volumes")
         print_fields(

@@ -1,7 +1,7 @@
 """What an allocation needs of the overlay, whichever node it goes to.
 
-That is an address on each of its networks, an address for each of its services, and its ingress
-ports. It gets all of them, in the commit that places it, or none.
+That is an address on each of its networks, an address for each of its names there, and its
+ingress ports. It gets all of them, in the commit that places it, or none.
 """
 
 from collections import Counter
@@ -73,7 +73,7 @@ class Joining:
 
     def _other_obstacles(self) -> Iterator[Obstacle]:
         work = self._work
-        keys = [service_key(n, s) for n in self._group.overlays for s in self._group.service_names]
+        keys = [service_key(n, s) for n in self._group.overlays for s in self._group.names_on(n)]
         if sum(not work.leases_of_holder[key] for key in keys) > pools.free_count(
             work, SERVICE_POOL
         ):
@@ -138,14 +138,15 @@ class Joining:
 
 
 def named(draft: Draft, group: Group, attachments: Sequence[Attachment]) -> tuple[Attachment, ...]:
-    """The attachments with the group's service names, each of which then has an address."""
+    """The attachments with the group's names, each of which then has an address."""
     result = []
     for each in attachments:
         names = []
-        for name in () if each.network == INGRESS else group.service_names:
+        for name in () if each.network == INGRESS else group.names_on(each.network):
             key = service_key(each.network, name)
             if not draft.leases_of_holder[key] and pools.free_count(draft, SERVICE_POOL):
                 pools.take(draft, SERVICE_POOL, key)
             names += [name] if draft.leases_of_holder[key] else []
-        result.append(Attachment(each.network, each.address, tuple(names)))
+        aliases = tuple(name for name in group.aliases_on(each.network) if name in names)
+        result.append(Attachment(each.network, each.address, tuple(names), aliases))
     return tuple(result)

@@ -35,6 +35,8 @@ class Board:
             holder.id: holder
             for port in demand.exclusive_ports
             for holder in work.holders_of_port[port.value]
+            if (row := matrix.row_of.get(holder.node_id)) is not None
+            and demand.collision(holder.ports, matrix.nodes[row])
         }
         taken = self._per_node(self.rows(self.port_holders.values()))
         self.free: Counts = np.column_stack((matrix.capacity - matrix.used, 1 - taken))

@@ -61,6 +61,9 @@ def filters(matrix: NodeMatrix, job: Job, group: Group) -> Iterator[Filter]:
         ability = "overlay" if group.overlays or group.ingress_ports else "bridge"
         able = matrix.mask(ability, partial(_able, matrix, ability))
         yield Filter(f"missing {ability} networking", able)
+    for name in sorted({port.host_network for _, port in group.ports if not port.is_ingress}):
+        joined = matrix.mask(("host network", name), partial(_on_host_network, matrix, name))
+        yield Filter(f"missing host network {name}", joined)
     of_tasks = (each for task in group.tasks for each in task.constraints)
     for each in (*job.constraints, *group.constraints, *of_tasks):
         if each.operator not in DISTINCT_OPERATORS:
@@ -78,6 +81,10 @@ def admitted(matrix: NodeMatrix, job: Job, group: Group) -> Mask:
 def _offering(matrix: NodeMatrix, driver: str) -> Mask:
     statuses = (node.drivers.get(driver) for node in matrix.nodes)
     return np.array([bool(s and s.detected and s.healthy) for s in statuses], np.bool_)
+
+
+def _on_host_network(matrix: NodeMatrix, name: str) -> Mask:
+    return np.array([node.address_on(name) is not None for node in matrix.nodes], np.bool_)
 
 
 def _able(matrix: NodeMatrix, ability: str) -> Mask:

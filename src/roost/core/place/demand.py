@@ -1,9 +1,13 @@
 """What one allocation of a group takes from its node."""
 
+from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
 
-from roost.model.job import Group
+from msgspec.structs import replace
+
+from roost.model.job import Group, Port
+from roost.model.network import DEFAULT_HOST_NETWORK
 from roost.model.node import Fingerprint
 from roost.model.resources import PortLease, Resources
 from roost.state.draft import Draft
@@ -23,7 +27,7 @@ class Demand(NamedTuple):
             disk_mb=group.ephemeral_disk.size_mb,
         )
         ports = [
-            (PortLease(port.label, port.value, port.to, port.value > 0, task), port)
+            (_unplaced(group, task, port), port)
             for task, port in group.ports
             if not port.is_ingress
         ]
@@ -43,6 +47,21 @@ class Demand(NamedTuple):
                 values = (lowest + (start + step) % span for step in range(span))
                 value = next(v for v in values if v not in held and not draft.publications.get(v))
                 held.add(value)
-                port = PortLease(port.label, value, port.to, task=port.task)
+                port = replace(port, value=value)
+            if port.host_network != DEFAULT_HOST_NETWORK:
+                port = replace(port, address=node.address_on(port.host_network))
             leases.append(port)
         return tuple(leases)
+
+    def collision(self, held: Sequence[PortLease], node: Fingerprint) -> PortLease | None:
+        """The first of its exclusive ports that is among those held, on the same address."""
+        taken = {(each.address or node.address, each.value) for each in held}
+        wanted = self.exclusive_ports
+        return next(
+            (p for p in wanted if (node.address_on(p.host_network), p.value) in taken), None
+        )
+
+
+def _unplaced(group: Group, task: str, port: Port) -> PortLease:
+    to = group.mapped_to(task, port)
+    return PortLease(port.label, port.value, to, port.value > 0, task, port.host_network)

@@ -86,9 +86,9 @@ def _collisions(board: Board, rows: list[int]) -> Refusals:
     collisions: Refusals = defaultdict(list)
     for row in rows:
         # A node without a holder was given the ports a moment ago, for this very group.
-        holder = holder_on.get(board.matrix.nodes[row].id)
-        held = {port.value for port in holder.ports} if holder else None
-        port = next(p for p in board.demand.exclusive_ports if held is None or p.value in held)
+        node, demand = board.matrix.nodes[row], board.demand
+        holder = holder_on.get(node.id)
+        port = demand.collision(holder.ports if holder else (), node) or demand.exclusive_ports[0]
         collision = f"network: reserved port collision {port.label}={port.value}"
         named = (
             f"{collision}, held by job {split_job_key(holder.job)[1] if holder else board.job.id}"

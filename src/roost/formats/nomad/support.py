@@ -53,22 +53,22 @@ def _is_own_mode(site: Site) -> bool:
 
 def _addresses_allocation(site: Site) -> bool:
     mode = site.block.address_mode if isinstance(site.block, job.Service | job.Check) else ""
-    return mode in ("alloc", "driver") and site.group.has_namespace
+    return site.group.means_own_address(site.task.name, mode)
 
 
 def _is_where_checks_go(site: Site) -> bool:
     on_host = isinstance(site.block, job.Check) and site.block.address_mode == "host"
-    return not site.group.has_namespace if on_host else _addresses_allocation(site)
+    return not site.group.declares_namespace if on_host else _addresses_allocation(site)
 
 
 _WITH_EXEC = Circumstance("with `exec`", lambda site: site.task.driver == "exec")
 _IN_NAMESPACE = Circumstance(
-    "in a group's bridge or overlay network",
+    "in a group's bridge or overlay network, and for images",
     lambda site: site.group.has_namespace and not site.in_task,
 )
 _OWN_MODE = Circumstance("a group's `bridge` or `overlay/NAME`", _is_own_mode)
 _OWN_ADDRESS = Circumstance(
-    "`alloc` or `driver` in a bridge or overlay network", _addresses_allocation
+    "`alloc` or `driver` in a bridge or overlay network, and for images", _addresses_allocation
 )
 _CHECKED_ADDRESS = Circumstance(
     f"`host` in host mode, and {_OWN_ADDRESS.words}", _is_where_checks_go
@@ -161,12 +161,7 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
         "ip": _NO_EFFECT,
         "mbits": _NO_EFFECT,
     },
-    job.Port: {
-        **_honoured("label value to ignore_collision"),
-        "host_network": _error(
-            "the port would be on another address", unless=("default", "ingress")
-        ),
-    },
+    job.Port: _honoured("label value to ignore_collision host_network"),
     job.VolumeMount: {
         **_honoured("volume destination read_only"),
         "propagation_mode": _error("later mounts would not be shared with the task"),

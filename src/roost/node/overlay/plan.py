@@ -127,9 +127,9 @@ def possible_segments(view: Overlay | None, names: Names, host: str) -> dict[str
     return segments
 
 
-def serving_members(view: Overlay, node_id: str, host: str) -> list[Member]:
+def members_in_reach(view: Overlay, node_id: str, host: str) -> list[Member]:
     nodes = {node_id, *_peers_in_reach(view, node_id, host)}
-    return [each for each in view.members if each.serving and each.node_id in nodes]
+    return [each for each in view.members if each.node_id in nodes]
 
 
 def plan_for(wire: Wire, segments: Mapping[str, Segment], names: Names, host: str) -> Plan:
@@ -194,7 +194,8 @@ def _add_namespace(plan: Plan, namespace: Namespace, view: Overlay, names: Names
     plan.interfaces[namespace.id] = tuple(interfaces)
     first = address_text(interfaces[0].address)
     for lease in namespace.ports:
-        plan.fronts[Front(plan.host, lease.value)] = [Backend(first, inside(lease))]
+        front = Front(lease.address or plan.host, lease.value)
+        plan.fronts[front] = [Backend(first, inside(lease))]
 
 
 def _destinations(plan: Plan, network: str, view: Overlay) -> Iterator[str]:
@@ -206,17 +207,23 @@ def _destinations(plan: Plan, network: str, view: Overlay) -> Iterator[str]:
 
 
 def replicas(members: Collection[Member]) -> dict[tuple[str, str], list[str]]:
-    """Their addresses, by network and service name."""
-    found = defaultdict(list)
-    for each in (attachment for member in members for attachment in member.attachments):
-        for name in each.services:
-            found[each.network, name].append(address_text(each.address))
-    return found
+    """The addresses that each name leads to, by network and name.
+
+    An alias with no serving member leads to those that run, since they may need it to get ready.
+    """
+    serving, standing_by = defaultdict(list), defaultdict(list)
+    for member in members:
+        for each in member.attachments:
+            for name in each.services if member.serving else ():
+                serving[each.network, name].append(address_text(each.address))
+            for name in each.aliases if member.standby else ():
+                standing_by[each.network, name].append(address_text(each.address))
+    return standing_by | serving
 
 
 def _add_balancing(plan: Plan, view: Overlay, node_id: str) -> None:
-    serving = serving_members(view, node_id, plan.host)
-    addresses = replicas(serving)
+    members = members_in_reach(view, node_id, plan.host)
+    addresses = replicas(members)
     for service in view.services:
         segment, found = (
             plan.segments.get(service.network),
@@ -225,9 +232,9 @@ def _add_balancing(plan: Plan, view: Overlay, node_id: str) -> None:
         if segment and found:
             front = Front(address_text(service.address), bridge=segment.bridge)
             plan.fronts[front] = sorted(map(Backend, found))
-    own = replicas([each for each in serving if each.node_id == node_id])
+    own = replicas([each for each in members if each.node_id == node_id])
     plan.hairpins = {address for each in own.values() for address in each}
-    serving_ids = {each.id for each in serving}
+    serving_ids = {each.id for each in members if each.serving}
     for member in view.members if INGRESS in plan.segments else ():
         for port, backend in _publications(member):
             backends = plan.fronts.setdefault(Front(port=port), [])

@@ -20,7 +20,7 @@ from roost.node.interpolation import Scope
 from roost.node.overlay import sockets
 from roost.node.overlay.folders import NamespaceFolders
 from roost.node.overlay.names import Names
-from roost.node.overlay.plan import needed_networks, replicas, serving_members
+from roost.node.overlay.plan import members_in_reach, needed_networks, replicas
 from roost.node.resolver_client import (
     Listener,
     ResolverClient,
@@ -125,7 +125,9 @@ class DataPlane:
     def _survey(self, survey: Survey) -> Surveyed:
         namespace = self.folders.namespace(survey.allocation_id)
         try:
-            listening = sockets.listening_ports(namespace).issuperset(survey.ports)
+            found = sockets.listening_ports(namespace)
+            enough = any if survey.one_will_do else all
+            listening = enough(port in found for port in survey.ports)
             busy = not survey.ports and sockets.is_busy(namespace)
         except OSError:  # Waiting is the safe side of either question, and for a stop is bounded.
             listening, busy = False, True
@@ -156,7 +158,7 @@ class DataPlane:
 def _zones(wire: Wire, node_id: str, host: str) -> Zones:
     zones: dict[str, dict[str, Service]] = defaultdict(dict)
     if view := wire.overlay:
-        addresses = replicas(serving_members(view, node_id, host))
+        addresses = replicas(members_in_reach(view, node_id, host))
         for each in view.services:
             found = addresses[each.network, each.name]
             zones[each.network][each.name] = Service(address_text(each.address), found)

@@ -54,7 +54,7 @@ def _hooked(kind: str, hook: str, priority: int, rules: Iterable[str]) -> list[s
 def _chain_of(front: Front) -> str:
     if front.bridge:
         return f"service_{front.address}"
-    return f"mapped_{front.port}" if front.address else f"ingress_{front.port}"
+    return f"mapped_{front.address}_{front.port}" if front.address else f"ingress_{front.port}"
 
 
 def _balance(front: Front, backends: list[Backend]) -> str:
@@ -127,9 +127,9 @@ def _output(plan: Plan, ours: str) -> Iterator[str]:
 def _leaving(plan: Plan, ours: str) -> Iterator[str]:
     if ingress := plan.segments.get(INGRESS):
         yield f'oifname "{ingress.bridge}" ct status dnat snat to {address_text(ingress.gateway)}'
-    if any(front.address and front.port for front in plan.fronts):
+    if hosts := sorted({front.address for front in plan.fronts if front.address and front.port}):
         # The reply must take the task's default route, whichever networks the caller is on.
-        mapped = f"oifname {ours} ct status dnat ct original ip daddr {plan.host}"
+        mapped = f"oifname {ours} ct status dnat ct original ip daddr {_set(hosts)}"
         yield f"{mapped} ip saddr {_LOOPBACK} snat to {address_text(BRIDGE_GATEWAY)}"
         yield f"{mapped} ip saddr {_set(plan.subnets)} snat to {address_text(BRIDGE_GATEWAY)}"
     if plan.hairpins:
