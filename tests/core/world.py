@@ -3,9 +3,11 @@
 from collections import Counter
 from random import Random
 
+import msgspec
+
 from roost.core.preview import explain_job, plan_job
 from roost.core.step import Core
-from roost.formats.nomad import decode_job
+from roost.formats.nomad import decode_job, review_job
 from roost.model import commands
 from roost.model.duration import parse_duration
 from roost.model.messages import AllocationReport, Health, VolumeReport
@@ -30,7 +32,7 @@ def group(name="g", count=1, release=1, cpu=100, memory=100, driver="raw_exec", 
     main = {
         "Name": "main",
         "Driver": driver,
-        "Config": {"command": "serve"},
+        "Config": {"image": "app"} if driver == "docker" else {"command": "serve"},
         "Env": {"RELEASE": str(release)},
         "Resources": {"CPU": cpu, "MemoryMB": memory},
         **dict(task),
@@ -41,6 +43,10 @@ def group(name="g", count=1, release=1, cpu=100, memory=100, driver="raw_exec", 
 def job(name="web", type="service", priority=50, groups=None, top=(), **options):
     document = {"ID": name, "Type": type, "Priority": priority, **dict(top)}
     return decode_job(document | {"TaskGroups": groups or [group(**options)]})
+
+
+def review(spec):
+    return review_job(msgspec.to_builtins(spec))
 
 
 def rule(attribute, operator="=", value="", **more):
@@ -81,7 +87,7 @@ def fingerprint(name, cpu=1000, memory=1000, disk=100_000, datacenter="dc1", met
         datacenter=datacenter,
         address="192.0.2.1",
         capacity=Resources(cpu, memory, disk),
-        drivers={"raw_exec": DriverStatus(True, True, "")},
+        drivers=dict.fromkeys(("raw_exec", "docker"), DriverStatus(True, True, "")),
         attributes={},
         meta=dict(meta),
         **more,
@@ -221,11 +227,17 @@ class World:
             tasks=tasks,
             health=health,
             ready=ready and status == "running",
+            passing=ready and status == "running",
+            has_images=status != "failed",
         )
         return commands.ReportAllocations(allocation.node_id, (report,))
 
     def report(self, status, *allocations, **more):
         self.do(*(self.report_of(each, status, **more) for each in allocations))
+
+    def fetch(self, *allocations):
+        """Their nodes have pulled their images, and started nothing."""
+        self.report("pending", *allocations, tasks={"main": TaskState()})
 
     def fail(self, *allocations):
         for each in allocations:
@@ -254,7 +266,11 @@ class World:
             self.acknowledge()
         reports = []
         for each in self.state.allocations:
-            if each.ended or self.state.nodes[each.node_id].status != "ready" or each.after:
+            if each.ended or self.state.nodes[each.node_id].status != "ready":
+                continue
+            if each.after:
+                if each.fetches_first and not each.has_images:
+                    reports.append(self.report_of(each, "pending", tasks={"main": TaskState()}))
                 continue
             unjudged = healthy is not None and each.watch_id and each.healthy is None
             if each.desired != "run":

@@ -26,6 +26,32 @@ def awaited(draft: Draft, version: JobVersion, group: Group) -> str:
     return " ".join(text for each in group.depends_on for text in _unmet(draft, namespace, each))
 
 
+def circle(draft: Draft, version: JobVersion, group: Group) -> list[str]:
+    """The ids of the jobs through which the group waits for itself, if it does."""
+    paths = {(version.job, group.name): [version.spec.id]}
+    pending = [(version, group)]
+    while pending:
+        holder, waiter = pending.pop()
+        for other, awaited_group in _awaited_groups(draft, holder, waiter):
+            key, path = (other.job, awaited_group.name), paths[holder.job, waiter.name]
+            if key == (version.job, group.name):
+                return list(dict.fromkeys(path))
+            if key not in paths:
+                paths[key] = [*path, other.spec.id]
+                pending.append((other, awaited_group))
+    return []
+
+
+def _awaited_groups(
+    draft: Draft, version: JobVersion, group: Group
+) -> Iterator[tuple[JobVersion, Group]]:
+    namespace = version.spec.namespace
+    for each in group.depends_on:
+        other = draft.current_version(job_key(namespace, each.job))
+        if other and not other.spec.stop and any(_unmet(draft, namespace, each)):
+            yield from ((other, g) for g in other.spec.groups if each.group in ("", g.name))
+
+
 def is_depended_on(draft: Draft, job: str) -> bool:
     return any(draft.current_version(each.job) is each for each in draft.dependents[job])
 

@@ -72,9 +72,7 @@ class Wakeups:
             self._release(new)
         elif new.desired != old.desired:
             self._wake(new.job, "preemption" if new.evicted_by else "alloc-stop")
-        elif new.healthy != old.healthy or new.serves != old.serves:
-            self._wake(new.job, "deployment-watcher")
-        elif new.relieves and (old.has_images, old.ready) != (new.has_images, new.ready):
+        elif _progress(old) != _progress(new):
             self._wake(new.job, "deployment-watcher")
         elif {old.status, new.status} & {"unknown", "lost"} or old.attachments != new.attachments:
             self._wake(new.job, "node-update")
@@ -144,3 +142,9 @@ class Wakeups:
                 shortfalls = (blocked.shortfalls or {}).values()
                 if self._all_blocked or any(self._eased.intersection(s.lacks) for s in shortfalls):
                     self._wake(blocked.job, "queued-allocs")
+
+
+def _progress(allocation: Allocation) -> tuple[bool | None, ...]:
+    """What lets an update take its next step."""
+    preparation = (allocation.has_images, allocation.ready) if allocation.relieves else ()
+    return (allocation.healthy, allocation.serves, *preparation)

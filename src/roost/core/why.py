@@ -7,11 +7,12 @@ deployment, and the nodes that are being avoided.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from roost.core import children, failures
+from roost.core import children, dependencies, failures
 from roost.core.place.placer import Placer
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.duration import format_roughly
+from roost.model.problem import quoted
 from roost.model.reasons import Explanation, Reason
 from roost.model.registration import JobVersion, slot_name
 
@@ -21,7 +22,7 @@ def explain(
 ) -> Explanation:
     holders = [each for each in work.relevant[version.job] if not each.ended]
     reasons = [Reason(f"{error[0].upper()}{error[1:]}.")] if error else []
-    reasons += [*_deployment(work, version), *waits]
+    reasons += [*_deployment(work, version), *waits, *_deadlocks(work, version)]
     per_node = version.spec.on_every_node
     vacated = (a for a in work.relevant[version.job] if a.current and a.ended and a.stop_reason)
     for each in sorted(
@@ -82,6 +83,14 @@ def _deployment(work: Workspace, version: JobVersion) -> Iterator[Reason]:
             )
         elif rollout.unpromoted and not rollout.auto_promote:
             yield Reason(f"{name} has {rollout.progress}, and awaits promotion.", group)
+
+
+def _deadlocks(work: Workspace, version: JobVersion) -> Iterator[Reason]:
+    for group in () if version.spec.stop else version.spec.groups:
+        if jobs := dependencies.circle(work, version, group):
+            *others, last = map(quoted, jobs)
+            names = f"{', '.join(others)} and {last}"
+            yield Reason(f"Jobs {names} wait for each other; remove a depends_on.", group.name)
 
 
 def _progress(work: Workspace, allocation: Allocation) -> str:

@@ -48,8 +48,8 @@ def test_each_node_counts_under_the_first_thing_that_it_fails(racks):
 
 
 def test_a_task_waits_for_a_node_with_its_driver(three):
-    three.submit(job(driver="docker"))
-    assert three.shortfall().filtered == {"missing driver docker": 3}
+    three.submit(job(driver="exec"))
+    assert three.shortfall().filtered == {"missing driver exec": 3}
 
 
 def test_datacenters_match_by_glob(world):
