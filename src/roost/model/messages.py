@@ -106,6 +106,7 @@ class AllocationReport(Record, frozen=True, kw_only=True):
     # Of one with attachments: its tasks run, its checks pass, and something listens on each port
     # of a service or an ingress that has no check. Only then is it sent connections.
     ready: bool = False
+    presumed_ready: bool = False  # It has opened none of its ports, so its successor need not.
     passing: bool = False  # Its tasks run and its checks pass, be it watched or not.
     has_images: bool = False  # All that its tasks need are on the node, unpacked.
     services: tuple[ServiceInstance, ...] = ()  # Those that belong in the catalogue now.

@@ -222,6 +222,7 @@ def report(allocation: AllocationRecord) -> AllocationReport | None:
         health=allocation.health,
         obeyed=obeyed,
         ready=allocation.ready,
+        presumed_ready=allocation.presumed_ready,
         passing=allocation.passing,
         has_images=images.has_images(allocation),
         services=allocation.services,

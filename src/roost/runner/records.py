@@ -73,6 +73,7 @@ class AllocationRecord(Record, frozen=True, kw_only=True):
     attached: bool = False  # It may have a namespace.
     bridge_address: int = 0
     ready: bool = False
+    presumed_ready: bool = False  # It is ready though it has opened none of its ports.
     passing: bool = False
     lingers_until_ns: int = 0  # It is told to stop, but its connections may finish first.
     services: tuple[ServiceInstance, ...] = ()

@@ -1,9 +1,11 @@
 """When a member of the overlay may be sent connections, and when those that it has are over.
 
 It is ready once its tasks run, its checks pass, and something listens on each port that has no
-check. With images one port will do, since their users often publish ports that are never opened. A
-check without a verdict takes nothing away, so a new agent or an update in place disturbs no
-traffic. When told to stop it lingers, unsignalled, until no connection is busy.
+check. A check without a verdict takes nothing away, so a new agent or an update in place disturbs
+no traffic. When told to stop it lingers, unsignalled, until no connection is busy.
+
+Users of images often publish ports that are never opened. So for images one port will do, and after
+a while none, unless a deployment expects it to listen as its predecessor did.
 """
 
 from dataclasses import dataclass
@@ -18,6 +20,7 @@ from roost.runner.lifecycle import is_up
 from roost.runner.records import AllocationRecord
 
 LINGER_NS = 10 * SECOND
+PATIENCE_NS = 60 * SECOND
 _FIRST_PAUSE_NS = 10 * MILLISECOND
 _LONGEST_PAUSE_NS = {False: SECOND, True: 100 * MILLISECOND}  # By whether it lingers.
 
@@ -29,11 +32,13 @@ class Traffic:
     _surveys: int = 0
     _awaited: int = 0
     _pause_ns: int = 0
+    _paused_ns: int = 0  # In all, for this subject.
     _answer: Surveyed | None = None
 
     def hear(self, answer: Surveyed, now_ns: int) -> None:
         if answer.number == self._awaited:
             self._answer, self._awaited = answer, 0
+            self._paused_ns += self._pause_ns
             self.due_ns = now_ns + self._pause_ns
 
     def linger(self, allocation: AllocationRecord, now_ns: int) -> AllocationRecord:
@@ -56,20 +61,19 @@ class Traffic:
         if not (allocation.assignment.attachments or allocation.ready):
             return allocation
         self._follow(allocation)
-        listens = bool(self._answer and self._answer.listening) or not unchecked_ports(allocation)
+        listens = self._listens(allocation) or not unchecked_ports(allocation)
         ready = (
             is_up(allocation)
-            and (allocation.ready or listens)
+            and (allocation.ready or listens or self._is_out_of_patience(allocation))
             and all(state.passes(allocation.ready) for state in checks.states)
         )
-        return replace(allocation, ready=ready)
+        return replace(allocation, ready=ready, presumed_ready=ready and not listens)
 
     def survey(self, allocation: AllocationRecord, now_ns: int) -> Survey | None:
         """Call after `judge`."""
         lingers = bool(allocation.lingers_until_ns)
-        seeks = allocation.assignment.attachments and is_up(allocation) and not allocation.ready
-        listens = self._answer and self._answer.listening
-        ports = unchecked_ports(allocation) if seeks and not listens else ()
+        seeks = allocation.assignment.attachments and is_up(allocation)
+        ports = unchecked_ports(allocation) if seeks and not self._listens(allocation) else ()
         if self._awaited or not (lingers or ports):
             self.due_ns = None
             return None
@@ -80,11 +84,20 @@ class Traffic:
         self._pause_ns = min(self._pause_ns * 3 // 2 or _FIRST_PAUSE_NS, _LONGEST_PAUSE_NS[lingers])
         return Survey(allocation.id, self._surveys, ports, one_will_do=allocation.group.runs_images)
 
+    def _listens(self, allocation: AllocationRecord) -> bool:
+        was_heard = allocation.ready and not allocation.presumed_ready
+        return was_heard or bool(self._answer and self._answer.listening)
+
+    def _is_out_of_patience(self, allocation: AllocationRecord) -> bool:
+        watch = allocation.assignment.watch
+        is_excused = allocation.group.runs_images and not (watch and watch.needs_ready)
+        return is_excused and self._paused_ns > PATIENCE_NS
+
     def _follow(self, allocation: AllocationRecord) -> None:
         subject = (_runs(allocation), allocation.lingers_until_ns)
         if subject != self._subject:
             self._subject, self._answer, self.due_ns = subject, None, None
-            self._awaited = self._pause_ns = 0
+            self._awaited = self._pause_ns = self._paused_ns = 0
 
 
 def inside(lease: PortLease) -> int:

@@ -64,7 +64,8 @@ def _hear(work: Workspace, allocation: Allocation, report: AllocationReport) -> 
 def _news(allocation: Allocation, report: AllocationReport, now_ns: int) -> dict[str, Any]:
     news: dict[str, Any] = {"tasks": report.tasks, "services": report.services}
     news |= {"has_images": report.has_images, "passing": report.passing}
-    if report.ready and (allocation.service_keys or allocation.published):
+    listened = report.ready and not report.presumed_ready
+    if listened and (allocation.service_keys or allocation.published):
         news["was_ready"] = True
     if allocation.watch_id and allocation.healthy is None:
         if report.health and report.health.watch_id == allocation.watch_id:
