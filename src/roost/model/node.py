@@ -13,6 +13,7 @@ class DriverStatus(Record, frozen=True):
     detected: bool
     healthy: bool
     description: str
+    attributes: dict[str, str] = {}  # Those that it adds to the node's.
 
 
 class ConfiguredVolume(Record, frozen=True):

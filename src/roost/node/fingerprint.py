@@ -56,6 +56,7 @@ def fingerprint(config: NodeConfig, node_id: str, drivers: Mapping[str, Driver])
         "unique.storage.bytestotal": str(disk.total),
         **_distribution(),
         **{f"driver.{name}": "1" for name, status in statuses.items() if status.detected},
+        **{name: value for each in statuses.values() for name, value in each.attributes.items()},
     }
     node = Fingerprint(
         id=node_id,

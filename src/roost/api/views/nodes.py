@@ -23,7 +23,7 @@ def node_stub(state: Tables, node: Node, resources: bool = False, os: bool = Fal
             "Detected": driver.detected,
             "Healthy": driver.healthy,
             "HealthDescription": driver.description,
-            "Attributes": {},
+            "Attributes": driver.attributes,
             "UpdateTime": timestamp(node.status_changed_ns),
         }
         for name, driver in own.drivers.items()

@@ -6,11 +6,17 @@ from roost.node.config import NodeConfig
 from roost.node.drivers.cgroups import Cgroups
 from roost.node.drivers.driver import Driver
 from roost.node.drivers.exec import SYSTEM_PATH, Exec
+from roost.node.drivers.java import Java
 from roost.node.drivers.raw_exec import RawExec
 from roost.node.drivers.runtime import find_runtime
 
 
 def available_drivers(config: NodeConfig) -> dict[str, Driver]:
     """Every driver, by name. One that this node cannot use says why in its status."""
-    runtime = find_runtime(Cgroups(), os.pathsep.join([*os.get_exec_path(), SYSTEM_PATH]))
-    return {"exec": Exec(runtime, config.data_dir), "raw_exec": RawExec(config.enable_raw_exec)}
+    search_path = os.pathsep.join([*os.get_exec_path(), SYSTEM_PATH])
+    runtime = find_runtime(Cgroups(), search_path)
+    return {
+        "exec": Exec(runtime, config.data_dir),
+        "java": Java(runtime, config.data_dir, search_path),
+        "raw_exec": RawExec(config.enable_raw_exec),
+    }

@@ -2,6 +2,7 @@
 
 import errno
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -32,8 +33,15 @@ SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 class Exec:
-    def __init__(self, runtime: Runtime | NoRuntime, data_dir: Path) -> None:
+    def __init__(
+        self, runtime: Runtime | NoRuntime, data_dir: Path, more_folders: Sequence[Path] = ()
+    ) -> None:
         self._runtime, self._data_dir = runtime, data_dir.resolve()
+        self._more_binds = [
+            Bind(folder, folder, read_only=True)
+            for folder in more_folders
+            if not any(map(folder.is_relative_to, _SYSTEM_FOLDERS))
+        ]
 
     def status(self) -> DriverStatus:
         if isinstance(self._runtime, NoRuntime):
@@ -56,7 +64,7 @@ class Exec:
         account = setup.account or self.account(task.user)
         program = _find(settings.required("command"), setup.on_node.folders)
         work_dir = settings.path("work_dir", _INSIDE.task)
-        binds = _binds(setup, account)
+        binds = _binds(setup, account, self._more_binds)
         container = Container(
             argv=[program, *settings.texts("args")],
             env=setup.env_in(work_dir),
@@ -80,8 +88,8 @@ def _find(command: str, folders: TaskFolders) -> str:
     return str(_INSIDE.task / command) if "/" in command else command
 
 
-def _binds(setup: Setup, account: Account) -> list[Bind]:
-    binds = [*_system_binds(setup.sandbox), *_folder_binds(setup.on_node.folders)]
+def _binds(setup: Setup, account: Account, more: Sequence[Bind]) -> list[Bind]:
+    binds = [*_system_binds(setup.sandbox), *_folder_binds(setup.on_node.folders), *more]
     for bind in volume_binds(setup.task, setup.on_node.volumes):
         make_mount_point(bind.destination, binds, account.owner)
         binds.append(bind)
