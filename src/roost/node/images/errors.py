@@ -13,3 +13,7 @@ class ImageError(Exception):
 class DiskFull(ImageError):
     def __init__(self) -> None:
         super().__init__("the disk that holds this node's images is full")
+
+
+class LoginRefused(ImageError):
+    """The registry wants a login, or a better one."""

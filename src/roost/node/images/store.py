@@ -1,10 +1,43 @@
-"""The node's images: fetched once, shared by tasks, and collected when nothing holds them."""
+"""The node's images: fetched once, shared by tasks, and collected when nothing holds them.
 
-from collections.abc import Iterable, Sequence
+An *owner* holds one image, from its `fetch` until its `release`, across restarts of the agent.
+
+A name is remembered together with the job's login that pulled it. So a job with another login, or
+none, must convince the registry itself, though it then downloads nothing.
+"""
+
+import asyncio
+import errno
+import math
+import time
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
+from weakref import WeakValueDictionary
 
+import msgspec
+
+from roost.host.data_folder import unusable_folder
+from roost.node.images.errors import DiskFull, ImageError
 from roost.node.images.image import Image
-from roost.node.images.request import ImageRequest, OnProgress
+from roost.node.images.logins import usual_auth_files
+from roost.node.images.names import Name, parse_name
+from roost.node.images.platforms import Platform, acceptable_platforms
+from roost.node.images.pull import Pull, Surroundings
+from roost.node.images.request import ImageRequest, Login, OnProgress
+from roost.node.images.shelf import Pointer, Shelf, sync
+
+_PATIENCE_S = 15
+"""How long a registry has to answer before a cached copy is used in its place."""
+_LONGEST_MESSAGE = 600
+
+
+@dataclass
+class _Flight:
+    pull: Pull
+    task: asyncio.Task[Pointer]
+    waiters: int = 0
 
 
 class ImageStore:
@@ -16,24 +49,158 @@ class ImageStore:
         auth_files: Sequence[Path] | None = None,
         keep_unused_s: float = 3600,
     ) -> None:
-        self._folder = folder
+        """Without `auth_files`, Docker's and Podman's usual ones are searched."""
+        try:
+            self._shelf = Shelf(folder)
+        except OSError as error:
+            raise unusable_folder(folder, error) from None
+        files = usual_auth_files() if auth_files is None else auth_files
+        insecure = tuple(insecure_registries)
+        self._surroundings = Surroundings(self._shelf, insecure, files, WeakValueDictionary())
+        self._keep_unused_s = keep_unused_s
+        self._flights: dict[ImageRequest, _Flight] = {}
 
     async def fetch(
         self, request: ImageRequest, progress: OnProgress | None = None, *, owner: str | None = None
     ) -> Image:
-        raise NotImplementedError
+        """Raises `ImageError`. Cancelling it ends the pull, unless another fetch waits for that."""
+        try:
+            return await self._fetch(request, progress, owner)
+        except OSError as error:
+            failure = _disk_failure(error)
+        except ImageError as error:
+            failure = error
+        message = _one_line(f'cannot get the image "{request.name[:300]}": {failure}')
+        raise ImageError(message, transient=failure.transient)
 
     def held(self, owner: str) -> Image | None:
-        raise NotImplementedError
+        pointer = self._shelf.holders.get(owner)
+        return self._shelf.image(pointer) if pointer else None
 
     def owners(self) -> list[str]:
-        raise NotImplementedError
+        return sorted(self._shelf.holders)
 
     def release(self, owner: str) -> None:
-        raise NotImplementedError
+        self._shelf.release(owner)
 
     async def collect(self) -> list[str]:
-        raise NotImplementedError
+        """Removes what has been unused for long enough, and returns the ids of those images."""
+        return await self._collect(before=time.time() - self._keep_unused_s)
 
     def close(self) -> None:
-        raise NotImplementedError
+        """Ends every pull."""
+        for flight in self._flights.values():
+            flight.task.cancel()
+
+    async def _fetch(
+        self, request: ImageRequest, progress: OnProgress | None, owner: str | None
+    ) -> Image:
+        name, platforms = parse_name(request.name), acceptable_platforms(request.platform)
+        key = _key(name, platforms, request.login)
+
+        def cached() -> Pointer | None:
+            if request.archive:
+                return None
+            return self._shelf.named(key) or self._shelf.named(_key(name, platforms, None))
+
+        if not request.force_pull and name.tag != "latest" and (pointer := cached()):
+            return self._hand_over(pointer, owner)
+        try:
+            async with self._joined(request, name, platforms, progress) as flight:
+                pointer = await _outcome(flight, request.timeout_s, is_cached=bool(cached()))
+                if not request.archive:  # Or one job could decide what a name means to others.
+                    self._shelf.name(key, pointer)
+                return self._hand_over(pointer, owner)
+        except ImageError as error:
+            if not (error.transient and (pointer := cached())):
+                raise
+            note = f"Using this node's copy of {request.name}, which may be out of date: {error}"
+            return self._hand_over(msgspec.structs.replace(pointer, note=_one_line(note)), owner)
+
+    def _hand_over(self, pointer: Pointer, owner: str | None) -> Image:
+        image = self._shelf.image(pointer)
+        if image is None:
+            raise ImageError("it was removed from this node's disk", transient=True)
+        self._shelf.touch(pointer.id)
+        if owner is not None:
+            record = self._shelf.hold(owner, pointer)
+            # Not awaited, so that no start waits for the disk.
+            asyncio.get_running_loop().run_in_executor(None, sync, record, record.parent)
+        return image
+
+    @asynccontextmanager
+    async def _joined(
+        self,
+        request: ImageRequest,
+        name: Name,
+        platforms: Sequence[Platform],
+        progress: OnProgress | None,
+    ) -> AsyncIterator[_Flight]:
+        """The pull that serves this request. Its image is not collected inside the block."""
+        key = replace(request, name=str(name), force_pull=False, timeout_s=0)
+        if key not in self._flights:
+            pull = Pull(request, name, platforms, self._surroundings)
+            self._flights[key] = _Flight(pull, asyncio.create_task(self._run(pull)))
+        flight = self._flights[key]
+        flight.waiters += 1
+        try:
+            with flight.pull.telling(progress):
+                yield flight
+        finally:
+            flight.waiters -= 1
+            if not flight.waiters:
+                del self._flights[key]
+                if flight.task.cancel():
+                    await asyncio.wait([flight.task])
+
+    async def _run(self, pull: Pull) -> Pointer:
+        """On a full disk it gives up every unused image, and tries once more."""
+        try:
+            return await _attempt(pull)
+        except DiskFull:
+            await self._collect(before=math.inf)
+        try:
+            return await _attempt(pull)
+        except DiskFull:
+            pull.needs.clear()  # What did arrive must not keep the disk full.
+            await self._collect(before=math.inf)
+            raise
+
+    async def _collect(self, before: float) -> list[str]:
+        needed = {digest for flight in self._flights.values() for digest in flight.pull.needs}
+        discarded = self._shelf.discard_unused(before, needed)
+        await asyncio.to_thread(self._shelf.empty_trash)
+        return discarded
+
+
+async def _attempt(pull: Pull) -> Pointer:
+    try:
+        return await pull.run()
+    except OSError as error:
+        raise _disk_failure(error) from None
+
+
+async def _outcome(flight: _Flight, timeout_s: float, *, is_cached: bool) -> Pointer:
+    patience_s = min(_PATIENCE_S, timeout_s) if is_cached else timeout_s
+    await asyncio.wait([flight.task], timeout=patience_s)
+    if not flight.task.done() and not flight.pull.needs:
+        raise ImageError(f"the pull timed out: no answer came in {patience_s:g} s", transient=True)
+    await asyncio.wait([flight.task], timeout=timeout_s - patience_s)
+    if not flight.task.done():
+        raise ImageError(f"the pull timed out after {timeout_s:g} s", transient=True)
+    return flight.task.result()
+
+
+def _key(name: Name, platforms: Sequence[Platform], login: Login | None) -> str:
+    return msgspec.json.encode([str(name), platforms, login and astuple(login)]).decode()
+
+
+def _disk_failure(error: OSError) -> ImageError:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return DiskFull()
+    return ImageError(f"this node's store of images failed: {error}", transient=True)
+
+
+def _one_line(text: str) -> str:
+    """Parts of a message come from the registry or the image."""
+    return "".join(each if each.isprintable() else " " for each in text[:_LONGEST_MESSAGE])

@@ -1,0 +1,135 @@
+"""Where images come from: a registry, or an archive. skopeo reads both.
+
+Manifests and configurations are kept byte for byte, since converting Docker's to OCI's would drop
+the health check and the shell.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Literal
+
+import msgspec
+
+from roost.node.images.complaints import explain
+from roost.node.images.errors import ImageError
+from roost.node.images.logins import login_in_memory
+from roost.node.images.manifests import Index, Manifest, digest_of, read_listing, read_manifest
+from roost.node.images.names import Name
+from roost.node.images.platforms import Platform
+from roost.node.images.request import Login
+from roost.node.images.tools import ToolFailed, run_tool
+
+_POLICIES = ("/etc/containers/policy.json", "~/.config/containers/policy.json")
+
+
+@dataclass(frozen=True)
+class Found:
+    digest: str
+    """Of what the name led to: the manifest, or an index that lists it."""
+    manifest: Manifest
+    manifest_digest: str
+
+
+@dataclass(frozen=True)
+class Registry:
+    stage: ClassVar[Literal["downloading"]] = "downloading"
+
+    name: Name
+    work: Path
+    blobs: Path
+    """The store's own, so a layer that is there already is not downloaded again."""
+    is_insecure: bool
+    login: Login | None
+    whose_login: str
+
+    async def find(self, acceptable: Sequence[Platform]) -> Found:
+        content = await self._read(self.name)
+        digest, listing = digest_of(content), read_listing(content)
+        if not isinstance(listing, Index):
+            return Found(digest, listing, digest)
+        chosen = listing.choose(acceptable)
+        return Found(digest, read_manifest(await self._read(self.name.at(chosen))), chosen)
+
+    async def copy(self, found: Found) -> None:
+        # By digest, since the tag may have moved meanwhile.
+        await self._skopeo(
+            "copy",
+            "--src-",
+            *("--quiet", "--preserve-digests", "--remove-signatures", "--retry-times=2"),
+            f"--dest-shared-blob-dir={self.blobs.parent}",
+            f"docker://{self.name.at(found.manifest_digest)}",
+            "oci:incoming:image",
+        )
+
+    async def _read(self, name: Name) -> bytes:
+        content = await self._skopeo("inspect", "--", "--raw", f"docker://{name}")
+        if name.digest and digest_of(content) != name.digest:
+            raise ImageError(f"the registry {name.registry} sent a manifest with another digest")
+        return content
+
+    async def _skopeo(self, command: str, prefix: str, *arguments: str) -> bytes:
+        flags = [f"{prefix}tls-verify=false"] if self.is_insecure else []
+        with login_in_memory(self.name.registry, self.login or Login()) as file:
+            flags.append(f"{prefix}authfile=/dev/fd/{file}" if self.login else f"{prefix}no-creds")
+            try:
+                return await run_skopeo(
+                    command, *flags, *arguments, folder=self.work, descriptors=[file]
+                )
+            except ToolFailed as failure:
+                raise explain(str(failure), self.name, self.login, self.whose_login) from None
+
+
+class _Tags(msgspec.Struct, rename="pascal"):
+    tags: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Archive:
+    stage: ClassVar[Literal["loading"]] = "loading"
+
+    name: Name
+    work: Path
+    path: Path
+
+    @property
+    def blobs(self) -> Path:
+        return self.work / "incoming"
+
+    async def find(self, acceptable: Sequence[Platform]) -> Found:
+        if self.name.digest:
+            raise ImageError("an archive names its images by tag, not by digest")
+        if not self.path.is_file():
+            raise ImageError(f"there is no archive {self.path.name}")
+        (self.work / "archive").symlink_to(self.path.absolute())
+        content = await self._skopeo("inspect", "--raw", f"docker-archive:archive:{self.name}")
+        return Found(digest_of(content), read_manifest(content), digest_of(content))
+
+    async def copy(self, found: Found) -> None:
+        await self._skopeo("copy", "--quiet", f"docker-archive:archive:{self.name}", "dir:incoming")
+
+    async def _skopeo(self, *arguments: str) -> bytes:
+        try:
+            return await run_skopeo(*arguments, folder=self.work)
+        except ToolFailed as failure:
+            if re.search('Tag ".*" not found', str(failure)):
+                raise ImageError(
+                    f"it is not in the archive {self.path.name}, which holds {await self._tags()}"
+                ) from None
+            cause = re.sub(r'^Error parsing image name "\S+": ', "", str(failure))
+            raise ImageError(
+                f"{self.path.name} is not a sound archive from `docker save`: {cause}"
+            ) from None
+
+    async def _tags(self) -> str:
+        listed = await run_skopeo("list-tags", "docker-archive:archive", folder=self.work)
+        tags = msgspec.json.decode(listed, type=_Tags).tags or []
+        return ", ".join(tag for tag in tags if not tag.startswith("@")) or "no tagged image"
+
+
+async def run_skopeo(*arguments: str, folder: Path, descriptors: Sequence[int] = ()) -> bytes:
+    """Under the machine's signature policy, if it has one."""
+    has_policy = any(Path(each).expanduser().exists() for each in _POLICIES)
+    flags = ["--tmpdir=."] if has_policy else ["--tmpdir=.", "--insecure-policy"]
+    return await run_tool("skopeo", *flags, *arguments, folder=folder, descriptors=descriptors)
