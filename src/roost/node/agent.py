@@ -20,6 +20,7 @@ from roost.node.drivers import available_drivers
 from roost.node.environment import inheritable
 from roost.node.fingerprint import at_address, fingerprint, with_abilities
 from roost.node.folders import AllocationFolders
+from roost.node.image_holds import ImageHolds
 from roost.node.keeper_client import KeeperError
 from roost.node.launch import Launcher
 from roost.node.lifetime import run_until
@@ -60,6 +61,7 @@ class Agent:
             folders = AllocationFolders(data_dir)
         except OSError as error:
             raise unusable_folder(data_dir, error) from None
+        images = ImageHolds(config)
         drivers = available_drivers(config)
         self._abilities = probe_abilities()
         meta = Meta(config.meta, store)
@@ -69,7 +71,9 @@ class Agent:
         self._link = Link(dialer, NodeSession(store.stamp), self)
         launcher = Launcher(drivers, folders, inheritable(os.environ, config.token))
         source = ServerSource(config.server, config.token)
-        self._supervisor = Supervisor(store, launcher, data_dir, node, self._link.report, source)
+        self._supervisor = Supervisor(
+            store, launcher, images, data_dir, node, self._link.report, source
+        )
         self._answerer = Answerer(self._supervisor, folders, meta, data_dir, node.capacity.cpu_mhz)
         self._calls = Calls(dialer)
         self._names = ConsulNames(config, self._supervisor.runner.allocations)

@@ -13,6 +13,8 @@ from pathlib import Path
 
 from roost.model.node import Fingerprint
 from roost.node.artifacts import ArtifactError, fetch
+from roost.node.environment import task_environment
+from roost.node.folders import TaskFolders
 from roost.node.interpolation import Scope
 from roost.node.launch import START_ERRORS, Launcher, Site, start_failure
 from roost.node.payload import write_payload
@@ -57,6 +59,19 @@ class Preparer:
         """What the task's templates add to its environment."""
         follower = self._followers.get((start.assignment.id, start.task.name))
         return dict(follower.variables or {}) if follower else {}
+
+    def folders(self, start: StartRun) -> TaskFolders:
+        return self._launcher.folders.of_task(start.assignment.id, start.task.name)
+
+    def early_scope(self, start: StartRun) -> Scope:
+        """What is known before the task has any files."""
+        node = self._node()
+        return Scope(node, task_environment(start, node, self.folders(start), {}))
+
+    async def task_scope(self, start: StartRun) -> Scope:
+        """What the task itself sees. Raises one of START_ERRORS."""
+        site = await self._site(start)
+        return Scope(self._node(), site.env | self.variables(start))
 
     def follow(self, allocation: AllocationRecord) -> None:
         """Call whenever the record changes, and once for each when the agent starts."""

@@ -8,39 +8,44 @@ Nor is the overlay acknowledged then, since the next agent would go back to the 
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from roost.keeper import wire
 from roost.model.messages import Assignments, CheckResult, Stamp, VolumeOrder
 from roost.model.node import Fingerprint
-from roost.model.overlay import Overlay
 from roost.model.problem import quoted
 from roost.node.environment import service_scope
+from roost.node.image_holds import ImageHolds
 from roost.node.interpolation import Scope
-from roost.node.keeper_client import KeeperClient, KeeperError
+from roost.node.keeper_line import KeeperLine
 from roost.node.launch import (
     Launcher,
     is_signal,
     limit_message,
-    run_event,
     signal_message,
     stop_message,
 )
+from roost.node.ledger import Ledger
 from roost.node.overlay.plane import DataPlane
 from roost.node.pacer import Pacer
 from roost.node.preparation import Preparer
 from roost.node.probes import try_check, try_script
 from roost.node.services import with_filled_services
-from roost.node.store import Store, StoreError
+from roost.node.store import Store
 from roost.node.templates import ServerSource
+from roost.node.trash import Trash
 from roost.node.volumes import VolumeFolders
+from roost.runner.container_check import CONTAINER
 from roost.runner.events import (
+    CancelFetch,
     ChangeVolume,
+    Effect,
+    FetchImage,
     LimitRun,
     PrepareRun,
     Probe,
@@ -48,7 +53,7 @@ from roost.runner.events import (
     ReleaseRun,
     RestartAsked,
     RunFailed,
-    RunsListed,
+    RunLacksImage,
     ServerHeard,
     SignalAsked,
     SignalRun,
@@ -63,9 +68,10 @@ from roost.runner.node import Actions, NodeRunner
 from roost.runner.records import AllocationRecord
 from roost.runner.requests import Refused, restartable_tasks, running_tasks
 
-log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from roost.node.pulls import Pulls
 
-_RETRY_S = 1.0
+log = logging.getLogger(__name__)
 
 
 class Supervisor:
@@ -73,6 +79,7 @@ class Supervisor:
         self,
         store: Store,
         launcher: Launcher,
+        images: ImageHolds,
         data_dir: Path,
         node: Fingerprint,
         report: Callable[[Actions], None],
@@ -80,51 +87,47 @@ class Supervisor:
     ) -> None:
         self.runner = NodeRunner(store.allocations, time.time_ns(), Random(), store.overlay)
         self.node = node
-        self.pids: dict[str, int] = {}  # Of each run's main process.
-        self._store, self._launcher, self._data_dir = store, launcher, data_dir
+        self._launcher, self._images, self._data_dir = launcher, images, data_dir
         self._volumes = VolumeFolders(data_dir)
         self._plane = DataPlane(node.id, data_dir)
-        self._overlay = store.overlay
         self._applied: Stamp | None = None  # Not yet reported.
         self._report = report
         self._pacer = Pacer(self.runner, self._act)
-        self._preparer = Preparer(launcher, source, data_dir, lambda: self.node, self._pacer.handle)
-        self._keeper: KeeperClient | None = None
-        self._stamp = store.stamp
-        self._stored = (store.stamp, store.address, store.overlay)
-        self._unstored: dict[str, AllocationRecord | None] = {}  # None is a deletion.
-        self._unreleased: list[str] = []
-        self._store_error = ""
+        tell = self._pacer.handle
+        self._preparer = Preparer(launcher, source, data_dir, lambda: self.node, tell)
+        self._keeper = KeeperLine(data_dir / "keeper", launcher.inherited, tell, self._connected)
+        self._ledger = Ledger(
+            store, lambda: self.node.address, lambda run: self._keeper.send(wire.Release(run))
+        )
+        self._trash = Trash(launcher.folders)
+        self._pulls: Pulls | None = None
         self._is_wiring = False
         self._starts: set[asyncio.Task[None]] = set()
         # Probes, and changes to volumes or the kernel.
         self._errands: set[asyncio.Task[None]] = set()
-        self._acted, self._has_trash, self._store_failed = (asyncio.Event() for _ in range(3))
+        self._acted = asyncio.Event()
+
+    @property
+    def pids(self) -> Mapping[str, int]:
+        """Of each run's main process."""
+        return self._keeper.pids
 
     async def connect(self) -> None:
         """Raises KeeperError."""
-        folder = self._data_dir / "keeper"
-        try:
-            keeper = await KeeperClient.connect(folder, self._launcher.inherited)
-        except OSError as error:
-            raise KeeperError(f"cannot reach the keeper in {folder}: {error}") from None
-        # The runner asks anew for each start that this keeper does not list.
-        for start in self._starts:
-            start.cancel()
-        self._keeper = keeper
-        for status in keeper.statuses:
-            self._hear(status)
-        self._pacer.handle(RunsListed(tuple(keeper.runs)))
-        for allocation in self.runner.allocations.values():
-            self._preparer.follow(allocation)
+        await self._keeper.connect()
 
     def chores(self) -> list[Coroutine[Any, Any, None]]:
         """These must run for as long as the agent does."""
-        own = [self._listen_to_keeper(), self._empty_trash(), self._retry_store()]
-        return [*own, self._plane.keep_tidy()]
+        return [
+            self._keeper.listen(),
+            self._ledger.keep_trying(lambda: self._tell_server(Actions())),
+            self._trash.keep_empty(),
+            self._images.keep_tidy(),
+            self._plane.keep_tidy(),
+        ]
 
     def assign(self, message: Assignments) -> None:
-        self._stamp = message.stamp
+        self._ledger.stamp = message.stamp
         self._pacer.handle(message)
 
     def heard(self, asked_ns: int) -> None:
@@ -173,13 +176,11 @@ class Supervisor:
         for work in (*self._starts, *self._errands):
             work.cancel()
         await self._preparer.close()
+        if self._pulls:
+            await self._pulls.close()
+        self._images.close()
         await self._plane.close()
-        if self._keeper:
-            await (self._keeper.close() if self._has_runs else self._keeper.dismiss())
-
-    @property
-    def _to_store(self) -> tuple[Stamp | None, str, Overlay | None]:
-        return self._stamp, self.node.address, self._overlay
+        await self._keeper.close(dismiss=not self._has_runs)
 
     @property
     def _has_runs(self) -> bool:
@@ -193,68 +194,81 @@ class Supervisor:
     def _scope(self, about: AllocationRecord | Probe | StartRun, task: str) -> Scope:
         return service_scope(about, task, self.node, self._launcher.folders.of_task)
 
+    def _connected(self) -> None:
+        # The runner asks anew for each start that this keeper does not list.
+        for start in self._starts:
+            start.cancel()
+        for allocation in self.runner.allocations.values():
+            self._preparer.follow(allocation)
+        self._release_images()
+
     def _act(self, actions: Actions) -> None:
         for id in actions.delete:
             self._preparer.forget(id)
-            self._discard_files(id)
-            self._unstored[id] = None
-        self._unstored |= {record.id: record for record in actions.store}
-        self._unreleased += (each.run for each in actions.effects if isinstance(each, ReleaseRun))
-        for wiring in (each for each in actions.effects if isinstance(each, Wire)):
-            self._overlay, self._is_wiring = wiring.overlay, True
-        if self._unstored or self._unreleased or self._stored != self._to_store:
-            self._save()
+            self._trash.put(id)
+        self._ledger.enter(actions)
         for record in actions.store:
             self._preparer.follow(record)
         for effect in actions.effects:
-            match effect:
-                case PrepareRun():
-                    self._preparer.begin(effect)
-                case ReleaseRun():
-                    self._preparer.release(effect.run)
-                case SignalRun():
-                    self._send(signal_message(effect))
-                case StopRun():
-                    self._send(stop_message(effect))
-                case LimitRun():
-                    self._send(limit_message(effect))
-                case StartRun():
-                    self._begin(effect)
-                case Probe():
-                    _spawn(self._probe(effect), self._errands)
-                case ChangeVolume():
-                    _spawn(self._change_volume(effect.order), self._errands)
-                case Wire():
-                    _spawn(self._wire(effect), self._errands)
-                case Survey():
-                    _spawn(self._survey(effect), self._errands)
+            self._carry_out(effect)
+        if actions.delete or any(r.has_ended and r.group.runs_images for r in actions.store):
+            self._release_images()
         self._tell_server(with_filled_services(actions, self.runner.allocations, self._scope))
         self._acted.set()
 
+    def _carry_out(self, effect: Effect) -> None:
+        match effect:
+            case PrepareRun(start) | (StartRun() as start) if self._has_lost_image(start):
+                self._pacer.handle(RunLacksImage(start.run))
+            case PrepareRun():
+                self._preparer.begin(effect)
+            case ReleaseRun():
+                self._preparer.release(effect.run)
+            case FetchImage():
+                self._pull(effect.start)
+            case CancelFetch() if self._pulls:
+                self._pulls.cancel(effect.allocation_id, effect.task)
+            case SignalRun():
+                self._keeper.send(signal_message(effect))
+            case StopRun():
+                self._keeper.send(stop_message(effect))
+            case LimitRun():
+                self._keeper.send(limit_message(effect))
+            case StartRun():
+                self._begin(effect)
+            case Probe():
+                _spawn(self._probe(effect), self._errands)
+            case ChangeVolume():
+                _spawn(self._change_volume(effect.order), self._errands)
+            case Wire():
+                self._is_wiring = True
+                _spawn(self._wire(effect), self._errands)
+            case Survey():
+                _spawn(self._survey(effect), self._errands)
+
     def _tell_server(self, actions: Actions) -> None:
         applied = actions.applied or self._applied
-        self._applied = applied if self._store_error else None
-        self._report(replace(actions, applied=None if self._store_error else applied))
+        self._applied = applied if self._ledger.error else None
+        self._report(replace(actions, applied=None if self._ledger.error else applied))
 
-    def _save(self) -> None:
-        records = [record for record in self._unstored.values() if record]
-        deleted = [id for id, record in self._unstored.items() if not record]
-        try:
-            self._store.write(self._stamp, self.node.address, records, deleted, self._overlay)
-        except StoreError as error:
-            if not self._store_error:
-                log.error("cannot store the node's state, so no task can start: %s", error)
-            self._store_error = str(error)
-            self._store_failed.set()
-            return
-        self._stored = self._to_store
-        for run in self._unreleased:
-            self._send(wire.Release(run))
-        self._unstored, self._unreleased, self._store_error = {}, [], ""
+    def _pull(self, start: StartRun) -> None:
+        from roost.node.pulls import Pulls
+
+        self._pulls = self._pulls or Pulls(self._images, self._preparer, self._pacer.handle)
+        self._pulls.begin(start)
+
+    def _has_lost_image(self, start: StartRun) -> bool:
+        id, task = start.assignment.id, start.task.name
+        was_fetched = self.runner.allocations[id].tasks[task].image is not None
+        return was_fetched and not self._images.has(id, task)
+
+    def _release_images(self) -> None:
+        allocations = self.runner.allocations.values()
+        self._images.keep_only(each.id for each in allocations if not each.has_ended)
 
     def _begin(self, start: StartRun) -> None:
-        if self._store_error:
-            reason = f"The node cannot store its state: {self._store_error}"
+        if self._ledger.error:
+            reason = f"The node cannot store its state: {self._ledger.error}"
             self._pacer.handle(RunFailed(start.run, "Setup Failure", reason, transient=True))
         else:
             _spawn(self._start(start), self._starts)
@@ -270,7 +284,7 @@ class Supervisor:
         if isinstance(prepared, RunFailed):
             self._pacer.handle(prepared)
         else:
-            self._send(prepared)
+            self._keeper.send(prepared)
 
     def _prepare(self, start: StartRun, rendered: dict[str, str]) -> wire.Start | RunFailed:
         sandbox = None
@@ -297,8 +311,8 @@ class Supervisor:
 
     async def _probe(self, probe: Probe) -> None:
         try:
-            if probe.check.type == "script":
-                scope = self._scope(probe, probe.task or probe.check.task)
+            if probe.check.type in ("script", CONTAINER):
+                scope = await self._script_scope(probe)
                 outcome = await try_script(probe, scope, self._data_dir)
             else:
                 scope = self._scope(probe, probe.task)
@@ -308,60 +322,16 @@ class Supervisor:
             outcome = Probed(probe.assignment.id, probe.number, "critical", ascii(error))
         self._pacer.handle(outcome)
 
+    async def _script_scope(self, probe: Probe) -> Scope:
+        name = probe.task or probe.check.task
+        task = probe.job.groups[0].task(name)
+        if task is None or not task.runs_image:
+            return self._scope(probe, name)
+        start = StartRun(probe.run, probe.assignment, probe.job, task, address=probe.address)
+        return await self._preparer.task_scope(start)
+
     async def _change_volume(self, order: VolumeOrder) -> None:
         self._pacer.handle(await asyncio.to_thread(self._volumes.carry_out, order))
-
-    def _send(self, message: wire.Order) -> None:
-        if self._keeper:
-            self._keeper.send(message)
-
-    def _hear(self, status: wire.Status) -> None:
-        if status.state == "running":
-            self.pids[status.run] = status.pid
-        else:
-            self.pids.pop(status.run, None)
-        self._pacer.handle(run_event(status))
-
-    async def _listen_to_keeper(self) -> None:
-        while self._keeper:
-            while isinstance(status := await self._keeper.receive(), wire.Status):
-                self._hear(status)
-            log.warning("the keeper has gone; starting another, which takes over its tasks")
-            await self._reconnect()
-
-    async def _reconnect(self) -> None:
-        complaint = ""
-        while True:
-            try:
-                return await self.connect()
-            except KeeperError as error:
-                if str(error) != complaint:
-                    complaint = str(error)
-                    log.error("%s; no task can start or stop until that is mended", complaint)
-            await asyncio.sleep(_RETRY_S)
-
-    async def _retry_store(self) -> None:
-        while await self._store_failed.wait():
-            await asyncio.sleep(_RETRY_S)
-            self._store_failed.clear()
-            self._save()
-            self._tell_server(Actions())
-
-    def _discard_files(self, allocation_id: str) -> None:
-        try:
-            self._launcher.folders.discard(allocation_id)
-        except OSError as error:
-            log.warning("cannot delete the files of the allocation %s: %s", allocation_id, error)
-        self._has_trash.set()
-
-    async def _empty_trash(self) -> None:
-        while True:
-            self._has_trash.clear()
-            try:
-                await asyncio.to_thread(self._launcher.folders.empty_trash)
-            except (OSError, RecursionError) as error:
-                log.warning("cannot delete the files of a forgotten allocation: %s", error)
-            await self._has_trash.wait()
 
 
 def _spawn(work: Coroutine[Any, Any, None], among: set[asyncio.Task[None]]) -> None:

@@ -17,7 +17,16 @@ from roost.runner.events import CancelFetch, FetchImage, StartRun
 from roost.runner.lifecycle import is_unwanted
 from roost.runner.records import AllocationRecord, TaskRecord
 
-IMAGE_SETTINGS = ("image", "auth", "platform")  # Those of a config that say what to fetch, and how.
+# Those of a config that say what to fetch, and how.
+IMAGE_SETTINGS = (
+    "image",
+    "auth",
+    "auth_soft_fail",
+    "platform",
+    "load",
+    "force_pull",
+    "image_pull_timeout",
+)
 _FOREIGN_REFERENCE = re.compile(r"\$\{(?!\s*(env\.)?(NOMAD_|attr\b|meta\b|node\.))")
 
 

@@ -26,6 +26,7 @@ from roost.runner.events import (
     Effect,
     Event,
     FailAsked,
+    FetchImage,
     ImageFailed,
     ImageFetched,
     ImageNews,
@@ -208,7 +209,8 @@ class NodeRunner:
         record = allocation.advance(record, checks, may_start, now_ns)
         record = self._allocations[id] = services.listed(traffic.judge(record, checks), checks)
         self._wiring.follow(record)
-        self._effects += self._fetches[id].follow(record, not self._suspended, now_ns)
+        fetches = self._fetches[id].follow(record, not self._suspended, now_ns)
+        self._effects += map(self._completed, fetches)
         self._effects += checks.probes(record, now_ns)
         if survey := traffic.survey(record, now_ns):
             self._effects.append(survey)
@@ -239,7 +241,7 @@ class NodeRunner:
                 self._effects += requests.signals(record, request)
 
     def _completed(self, effect: Effect) -> Effect:
-        if isinstance(effect, PrepareRun):
+        if isinstance(effect, PrepareRun | FetchImage):
             return replace(effect, start=self._completed_start(effect.start))
         return self._completed_start(effect) if isinstance(effect, StartRun) else effect
 

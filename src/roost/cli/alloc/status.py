@@ -55,7 +55,10 @@ def _checks(client: Client, allocation: Json) -> list[Json]:
     groups = allocation["Job"]["TaskGroups"]
     group = next(each for each in groups if each["Name"] == allocation["TaskGroup"])
     services = [s for owner in (group, *group["Tasks"]) for s in owner.get("Services") or ()]
-    if allocation["ClientStatus"] != "running" or not any(s.get("Checks") for s in services):
+    # Whether an image brings a check of its own, only the node knows too.
+    has_image = any(task["Driver"] in ("docker", "podman") for task in group["Tasks"])
+    has_checks = has_image or any(service.get("Checks") for service in services)
+    if allocation["ClientStatus"] != "running" or not has_checks:
         return []
     try:
         results = client.get(route("client", "allocation", allocation["ID"], "checks")) or {}
@@ -92,7 +95,11 @@ def _print_allocation(allocation: Json) -> None:
     if allocation["Checks"]:
         print_heading("Checks")
         columns = ("Service", "Check", "Status", "Output")
-        print_table([{name: check[name] for name in columns} for check in allocation["Checks"]])
+        checks = (
+            each | {"Service": each["Service"] or f"(task {each['Task']})"}
+            for each in allocation["Checks"]
+        )
+        print_table([{name: check[name] for name in columns} for check in checks])
     resources = (allocation.get("AllocatedResources") or {}).get("Tasks") or {}
     for name, state in task_states(allocation).items():
         _print_task(name, state, resources.get(name))
