@@ -30,6 +30,15 @@ def test_passive_nodes_join_in_racks_and_heartbeat():
         until(lambda: server.heard.count(Heartbeat()) >= 20)
 
 
+def test_an_active_node_pretends_to_pull_any_image_that_is_not_missing():
+    with fleet(1, passive=False) as server:
+        assert "docker" in server.hellos[0].fingerprint.drivers
+        server.assign(shell_job(driver="docker", config={"image": "web:1"}))
+        server.assign(shell_job(driver="docker", config={"image": "web:missing"}), id="b")
+        server.sees("running")
+        assert 'no image "web:missing"' in server.sees("failed", "b").events[1].message
+
+
 def test_an_active_node_pretends_to_run_and_stop_its_tasks():
     with fleet(1, passive=False) as server:
         server.assign(shell_job())

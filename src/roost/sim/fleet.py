@@ -2,8 +2,8 @@
 
 An active node runs the real session and runner. Its tasks are pretence: each starts at once, a
 batch task or a hook then succeeds, and any other runs until it is stopped. Checks pass, and no file
-or volume is made. It takes `bridge` mode, but stays out of the overlay, where real nodes would send
-it connections. A passive node only heartbeats.
+or volume is made. An image takes up to a second to pull. The node takes `bridge` mode, but stays
+out of the overlay, where real nodes would send it connections. A passive node only heartbeats.
 A node's id follows from its name, so a fleet that is started again is the same fleet.
 """
 
@@ -23,6 +23,7 @@ import roost
 from roost.host.errors import StartupError
 from roost.model.messages import Assignments, Call, Failure, VolumeOrder, VolumeReport
 from roost.model.node import DriverStatus, Fingerprint
+from roost.model.record import SECOND
 from roost.model.resources import Resources
 from roost.node.calls import Calls
 from roost.node.environment import service_scope
@@ -36,6 +37,7 @@ from roost.node.services import with_filled_services
 from roost.protocol.node_session import NodeSession
 from roost.runner.events import (
     ChangeVolume,
+    FetchImage,
     PrepareRun,
     Probe,
     Probed,
@@ -49,14 +51,17 @@ from roost.runner.events import (
     Wire,
     Wired,
 )
-from roost.runner.lifecycle import finishes
+from roost.runner.lifecycle import is_errand, is_sidecar
 from roost.runner.node import Actions, NodeRunner
 from roost.runner.records import AllocationRecord
+from roost.sim.images import Images
 
 log = logging.getLogger(__name__)
 
 _DISK_MB = 2**20
 _FIRST_ADDRESS = ipaddress.IPv4Address("198.18.0.1")  # Set aside for benchmarks by RFC 2544.
+_DRIVERS = ("raw_exec", "docker")
+_LONGEST_PULL_NS = SECOND
 _SPARE_FILES = 256
 _ID_NAMESPACE = uuid.UUID("7c1d0c5e-52c3-4f0b-9a57-0d6f6e1b8a41")
 
@@ -94,7 +99,9 @@ class SimulatedNode:
         self.link = Link(dialer, NodeSession(passive=config.passive), self)
         self._config, self._number, self._joined = config, number, joined
         self._calls = Calls(dialer)
-        self._runner = NodeRunner((), time.time_ns(), Random(number))
+        random = Random(number)
+        self._runner = NodeRunner((), time.time_ns(), random)
+        self._images = Images(random, _LONGEST_PULL_NS)
         self._pacer = Pacer(self._runner, self._act)
         if not config.passive:
             self._pacer.handle(RunsListed(()))
@@ -108,11 +115,11 @@ class SimulatedNode:
             datacenter="dc1",
             address=address,
             capacity=Resources(config.cpu_mhz, config.memory_mb, _DISK_MB),
-            drivers={"raw_exec": DriverStatus(True, True, "Simulated")},
+            drivers=dict.fromkeys(_DRIVERS, DriverStatus(True, True, "Simulated")),
             attributes={
                 "cpu.arch": "amd64",
                 "cpu.totalcompute": str(config.cpu_mhz),
-                "driver.raw_exec": "1",
+                **{f"driver.{driver}": "1" for driver in _DRIVERS},
                 "kernel.name": "linux",
                 "memory.totalbytes": str(config.memory_mb * 2**20),
                 "nomad.version": NOMAD_VERSION,
@@ -144,14 +151,14 @@ class SimulatedNode:
     def _act(self, actions: Actions) -> None:
         now_ns = time.time_ns()
         for effect in actions.effects:
+            if isinstance(effect, FetchImage):
+                delay_s = self._images.delay_ns(effect.start) / SECOND
+                asyncio.get_running_loop().call_later(delay_s, self._pulled, effect.start)
             if isinstance(effect, PrepareRun):
                 self._pacer.handle(RunPrepared(effect.start.run))
             if isinstance(effect, StartRun):
                 self._pacer.handle(RunStarted(effect.run, now_ns))
-            if isinstance(effect, StopRun) or (
-                isinstance(effect, StartRun)
-                and finishes(self._runner.allocations[effect.assignment.id], effect.task)
-            ):
+            if isinstance(effect, StopRun) or (isinstance(effect, StartRun) and _is_brief(effect)):
                 self._pacer.handle(RunEnded(effect.run, now_ns, now_ns, exit_code=0))
             if isinstance(effect, Probe):
                 self._pacer.handle(Probed(effect.assignment.id, effect.number, "passing"))
@@ -161,8 +168,18 @@ class SimulatedNode:
                 self._pacer.handle(Wired())
         self.link.report(with_filled_services(actions, self._runner.allocations, self._scope))
 
+    def _pulled(self, start: StartRun) -> None:
+        self._pacer.handle(self._images.finish_pull(start))
+
     def _scope(self, allocation: AllocationRecord, task: str) -> Scope:
         return service_scope(allocation, task, self.fingerprint(""), _pretended_folders)
+
+
+def _is_brief(start: StartRun) -> bool:
+    """That a service's task may finish does not say that it will."""
+    return is_errand(start.task) or (
+        start.job.type.endswith("batch") and not is_sidecar(start.task)
+    )
 
 
 def _pretended_folders(allocation_id: str, task: str) -> TaskFolders:
@@ -171,7 +188,7 @@ def _pretended_folders(allocation_id: str, task: str) -> TaskFolders:
 
 
 def _pretended(order: VolumeOrder) -> VolumeReport:
-    if order.order == "delete":
+    if order.order != "create":
         return VolumeReport(order.id, "deleted")
     return VolumeReport(order.id, "created", f"/simulated/volumes/{order.id}")
 

@@ -20,9 +20,11 @@ from roost.model.record import MILLISECOND, SECOND
 from roost.protocol.node_session import NodeSession
 from roost.runner.allocation import allocation_of
 from roost.runner.events import (
+    CancelFetch,
     ChangeVolume,
     Effect,
     Event,
+    FetchImage,
     LimitRun,
     ReleaseRun,
     RunsListed,
@@ -37,6 +39,7 @@ from roost.runner.events import (
 from roost.runner.node import NodeRunner
 from roost.runner.records import AllocationRecord
 from roost.sim.clock import Clock, Process
+from roost.sim.images import Images
 from roost.sim.keeper import Keeper
 from roost.sim.kernel import Kernel
 from roost.sim.network import Pipe, Route
@@ -61,6 +64,7 @@ class Machine:
         self.clock, self.random, self.trace, self.server = clock, random, trace, server
         self.keeper = Keeper(node, clock, random, trace)
         self.kernel = Kernel(node.name)
+        self.images = Images(random)
         self.on_signal: Callable[[str], None] = lambda _: None
         self.store = Store()
         self.up, self.down = Route(clock, random), Route(clock, random)
@@ -96,6 +100,7 @@ class Agent:
             self._store.allocations.values(), self._wall.now_ns, machine.random, self._store.overlay
         )
         self._link: ServerLink | None = None
+        self._pulls: dict[tuple[str, str], StartRun] = {}  # By allocation and task.
         self._links_dialled = self._unanswered_ns = 0
         self._welcomed = self._wants_ping = False
         self._keeper.tell = lambda event: self.process.run(partial(self._handle, event))
@@ -212,7 +217,11 @@ class Agent:
         for effect in effects:
             match effect:
                 case StartRun():
-                    self._keeper.start(effect)
+                    self._start(effect)
+                case FetchImage():
+                    self._pull(effect.start)
+                case CancelFetch():
+                    self._pulls.pop((effect.allocation_id, effect.task), None)
                 case StopRun():
                     self._stop(effect)
                 case Wire():
@@ -228,6 +237,23 @@ class Agent:
                     self._handle(VolumeReport(order.id, "created", f"/volumes/{order.id[:4]}"))
                 case ChangeVolume(order):
                     self._handle(VolumeReport(order.id, "deleted"))
+
+    def _start(self, start: StartRun) -> None:
+        if start.task.runs_image and not self._machine.images.has(start):
+            text = f"{self._machine.name} starts {start.run[:4]} without its image"
+            raise Violation("images", text)
+        self._keeper.start(start)
+
+    def _pull(self, start: StartRun) -> None:
+        images, key = self._machine.images, (start.assignment.id, start.task.name)
+        self._pulls[key] = start
+
+        def finish() -> None:
+            if self._pulls.get(key) is start:
+                del self._pulls[key]
+                self._handle(images.finish_pull(start, all_pushed=self._keeper.lenient))
+
+        self.process.after(images.delay_ns(start), finish)
 
     def _stop(self, stop: StopRun) -> None:
         record = self._store.allocations.get(allocation_of(stop.run))

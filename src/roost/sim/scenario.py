@@ -106,7 +106,7 @@ def _node(random: Random, number: int, features: tuple[str, ...]) -> Fingerprint
         datacenter="dc2" if "rules" in features and random.random() < 0.2 else "dc1",
         address=f"192.0.2.{number + 1}",
         capacity=Resources(random.choice((300, 400, 600)), random.choice((300, 500)), 10_000),
-        drivers={"raw_exec": DriverStatus(True, True, "Simulated")},
+        drivers=dict.fromkeys(("raw_exec", "docker"), DriverStatus(True, True, "Simulated")),
         attributes={},
         meta={"rack": random.choice(RACKS)},
         node_pool="spare" if "rules" in features and random.random() < 0.1 else "default",
