@@ -119,7 +119,12 @@ async def plan(request: web.Request) -> web.Response:
 
 @routes.delete(JOB_PATH)
 async def stop(request: web.Request) -> web.Response:
-    command = StopJob(job_of(request), flag(request, "purge"), flag(request, "no_shutdown_delay"))
+    command = StopJob(
+        job_of(request),
+        purge=flag(request, "purge"),
+        skip_shutdown_delay=flag(request, "no_shutdown_delay"),
+        keep_claims=flag(request, "keep_claims"),
+    )
     return acknowledge(request, await execute(request, command))
 
 

@@ -60,7 +60,7 @@ def _disinherit(draft: Draft, holder: Allocation) -> None:
 
 def gets_stand_in(group: Group) -> bool:
     """Whether a slot gets a second allocation while its first is unknown."""
-    if any(each.sticky for each in group.volumes.values()):
+    if any(each.is_sticky for each in group.volumes.values()):
         return False
     if group.disconnect and group.disconnect.replace is not None:
         return group.disconnect.replace

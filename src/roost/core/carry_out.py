@@ -19,6 +19,7 @@ from roost.core.network.joining import named
 from roost.core.place.placer import Ask, Placer, Spot
 from roost.core.place.volumes import claim_volumes
 from roost.core.reconcile.intent import UPDATED, Intent, Stop, Want
+from roost.core.volumes import were_given_up
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment
@@ -141,7 +142,7 @@ class Executor:
         for want in wants:
             if not self._may_go_on():
                 return
-            ask = _ask(want, placer.group, stopping.get(want.node_id or want.slot, ()))
+            ask = _ask(self._work, want, placer.group, stopping.get(want.node_id or want.slot, ()))
             if spot := placer.place(ask, only_explain=want.hopeless):
                 self._budget -= 1
                 self._create(version, placer, want, ask, spot, deployment_id)
@@ -197,7 +198,7 @@ class Executor:
         )
         work.put(work.allocations, allocation)
         if spot.volumes:
-            claim_volumes(work, group, allocation)
+            claim_volumes(work, allocation)
 
     def _succeed(
         self, group: Group, want: Want, previous: Allocation, new_id: str
@@ -242,7 +243,7 @@ def _keeps_disk(group: Group) -> bool:
     return group.ephemeral_disk.sticky or group.ephemeral_disk.migrate
 
 
-def _ask(want: Want, group: Group, stopping: Sequence[Allocation]) -> Ask:
+def _ask(work: Workspace, want: Want, group: Group, stopping: Sequence[Allocation]) -> Ask:
     previous = want.previous
     if previous is None or want.kind == "stand-in":
         return Ask(want.slot, stopping, want.node_id)
@@ -251,8 +252,8 @@ def _ask(want: Want, group: Group, stopping: Sequence[Allocation]) -> Ask:
     if previous.live and all(each.id != previous.id for each in stopping):
         stopping = [*stopping, previous]
     # A slot that has only now become sticky should claim the volume that it has been using.
-    has_data = _keeps_disk(group) or any(each.sticky for each in group.volumes.values())
-    home = previous.node_id if has_data else ""
+    has_data = _keeps_disk(group) or any(each.is_sticky for each in group.volumes.values())
+    home = previous.node_id if has_data and not were_given_up(work, previous) else ""
     return Ask(want.slot, stopping, want.node_id, "" if home else want.avoid, home)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from roost.core import retention
+from roost.core import retention, volumes
 from roost.core.agenda import earliest
 from roost.model.node import Drain, Node, NodeEvent
 from roost.state.draft import Draft
@@ -25,6 +25,7 @@ def change(draft: Draft, node: Node, event: str, **fields: Any) -> Node:
 
 def visit(draft: Draft, node_id: str) -> int | None:
     """Do what is due, and return when something next will be."""
+    volumes.give_up_unused(draft, node_id)
     node = draft.nodes.get(node_id)
     if node is None:
         return None

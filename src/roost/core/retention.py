@@ -49,7 +49,7 @@ def forget_node(draft: Draft, node: Node) -> None:
         fences.fence(draft, peer)
     for volume in list(draft.volumes_on_node[node.id]):
         unclaimed = volume.origin == "configured" and not draft.claims_on_volume[volume.id]
-        if unclaimed or volume.state == "deleting":
+        if unclaimed or volume.is_gone:
             draft.delete(draft.volumes, volume)
 
 

@@ -72,7 +72,7 @@ class Wakeups:
             self._release(new)
         elif new.desired != old.desired:
             self._wake(new.job, "preemption" if new.evicted_by else "alloc-stop")
-        elif _progress(old) != _progress(new):
+        elif _progress(old) != _progress(new) or old.volumes != new.volumes:
             self._wake(new.job, "deployment-watcher")
         elif {old.status, new.status} & {"unknown", "lost"} or old.attachments != new.attachments:
             self._wake(new.job, "node-update")
@@ -90,8 +90,9 @@ class Wakeups:
         for successor in self._draft.waiting_on[ended.id]:
             self._wake(successor.job, "queued-allocs")
         node = self._draft.nodes.get(ended.node_id)
-        if node and not node.takes_work:
-            self.nodes[node.id] = None
+        volumes = (self._draft.volumes.get(each.volume_id) for each in ended.volumes)
+        if (node and not node.takes_work) or any(each and each.unused for each in volumes):
+            self.nodes[ended.node_id] = None
 
     def _evaluation(self, old: Evaluation | None, new: Evaluation | None) -> None:
         if old is None and new is not None and new.status == "pending":

@@ -101,6 +101,9 @@ def _progress(work: Workspace, allocation: Allocation) -> str:
         return f"Leaving the balancer on every node before it is stopped on {node}."
     if allocation.desired != "run":
         return f"Stopping on {node}, since {allocation.stop_reason}."
+    if allocation.awaits_volumes:
+        unmade = (work.volumes[each.volume_id] for each in allocation.volumes if not each.path)
+        return f"Waiting for {node} to make the volume {quoted(next(unmade).spec.name)}."
     if allocation.fetches_first:
         if allocation.has_images:
             return f"Its successor has its images on {node}."

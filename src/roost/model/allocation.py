@@ -117,6 +117,11 @@ class Allocation(Stored, frozen=True, kw_only=True):
         return self.desired == "run" and self.status in ("pending", "running")
 
     @property
+    def awaits_volumes(self) -> bool:
+        """It may not start until its node has made their folders."""
+        return any(not lease.path for lease in self.volumes)
+
+    @property
     def has_started(self) -> bool:
         return any(task.started_ns for task in (self.tasks or {}).values())
 

@@ -53,6 +53,7 @@ class StopJob(Command, frozen=True):
     job: str
     purge: bool = False
     skip_shutdown_delay: bool = False
+    keep_claims: bool = False  # Even if it is purged.
 
 
 class ScaleJob(Command, frozen=True):

@@ -83,13 +83,13 @@ class VolumeOrder(Record, frozen=True):
     """Repeated until the node's report of it is committed. Nothing else deletes a volume."""
 
     id: str
-    order: Literal["create", "delete"]
+    order: Literal["create", "delete", "discard"]  # To discard is to delete only if it is empty.
     spec: VolumeSpec
 
 
 class VolumeReport(Record, frozen=True):
     id: str
-    outcome: Literal["created", "deleted", "failed"]
+    outcome: Literal["created", "deleted", "kept", "failed"]
     path: str = ""
     error: str = ""
 
@@ -162,6 +162,7 @@ class Assignments(Message, frozen=True, kw_only=True):
     removed: tuple[str, ...] = ()
     jobs: dict[int, Job] = {}  # Of each changed assignment whose order is "wait" or "run".
     volumes: tuple[VolumeOrder, ...] = ()
+    discards: tuple[VolumeOrder, ...] = ()  # Apart, so that an older node ignores them.
     overlay: Overlay | None = None  # For a node whose fingerprint has `overlay`.
 
 

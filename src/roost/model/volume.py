@@ -4,6 +4,10 @@ from typing import Literal
 
 from roost.model.record import Record, Stored
 
+PLAIN_NAME = r"[A-Za-z0-9_.-]{1,128}"
+# The brackets are for volumes that each slot has one of: "data[0]", "data[1]" and so on.
+NAME = PLAIN_NAME + r"(\[[0-9]{1,6}\])?"
+
 
 class VolumeSpec(Record, frozen=True, kw_only=True):
     """What an operator asks for."""
@@ -24,9 +28,19 @@ class Volume(Stored, frozen=True, kw_only=True):
     # Roost makes and deletes a "created" one's folder, and never touches the others'.
     origin: Literal["created", "registered", "configured"]
     # "missing": it left its node's configuration, and is remembered for those who claim it.
-    state: Literal["pending", "ready", "failed", "missing", "deleting"]
+    # "discarding": it was never used, and its node is to remove it if it is empty.
+    state: Literal["pending", "ready", "failed", "missing", "deleting", "discarding"]
     path: str = ""
     error: str = ""
+    unused: bool = False  # It was made for a job, and no task has started on it yet.
+
+    @property
+    def is_gone(self) -> bool:
+        """Whether its record is kept only until its node has tidied up."""
+        return self.state == "deleting" or (self.state == "discarding" and not self.path)
+
+    def is_offered_to(self, namespace: str) -> bool:
+        return self.spec.namespace in ("", namespace) and not self.is_gone
 
 
 class Claim(Stored, frozen=True, kw_only=True):
@@ -48,5 +62,7 @@ class VolumeLease(Record, frozen=True):
 
     request: str
     volume_id: str
-    path: str
+    path: str  # Empty until the node has made the folder.
     access: Literal["read", "write", "sole-write"]
+    # Roost made the folder, as the job asks. While it is empty, a task may fill and own it.
+    provisioned: bool = False

@@ -20,7 +20,7 @@ class VolumeOrders:
     def assign(self, message: Assignments) -> None:
         if message.since is None:
             self._waiting = {}
-        self._waiting |= {order.id: order for order in message.volumes}
+        self._waiting |= {order.id: order for order in (*message.volumes, *message.discards)}
 
     def finished(self, report: VolumeReport) -> None:
         order = self._under_way.pop(report.id, None)
@@ -37,7 +37,7 @@ class VolumeOrders:
         ready = [
             order
             for id, order in self._waiting.items()
-            if id not in self._under_way and not (order.order == "delete" and id in held)
+            if id not in self._under_way and (order.order == "create" or id not in held)
         ]
         for order in ready:
             self._under_way[order.id] = self._waiting.pop(order.id)

@@ -20,6 +20,7 @@ def assignments(
 ) -> Assignments:
     cluster = state.cluster
     orders = tuple(_assignment(state, each) for each in changed)
+    chores = [order for each in volumes if (order := volume_order(each))]
     needed = [each.job_index for each in orders if each.order in ("wait", "run")]
     return Assignments(
         stamp=Stamp(cluster.id, cluster.epoch, cluster.term, state.index),
@@ -27,7 +28,8 @@ def assignments(
         changed=orders,
         removed=tuple(removed),
         jobs={index: state.versions[index].spec for index in needed},
-        volumes=tuple(order for each in volumes if (order := volume_order(each))),
+        volumes=tuple(each for each in chores if each.order != "discard"),
+        discards=tuple(each for each in chores if each.order == "discard"),
         overlay=overlay,
     )
 
@@ -35,6 +37,8 @@ def assignments(
 def volume_order(volume: Volume) -> VolumeOrder | None:
     if volume.state == "pending":
         return VolumeOrder(volume.id, "create", volume.spec)
+    if volume.state == "discarding":
+        return VolumeOrder(volume.id, "discard", volume.spec)
     return VolumeOrder(volume.id, "delete", volume.spec) if volume.state == "deleting" else None
 
 
@@ -68,7 +72,7 @@ def _order(allocation: Allocation) -> Literal["wait", "run", "stop", "lost", "en
         return "ended"
     if allocation.desired != "run" and not allocation.withdrawn_index:
         return "stop"
-    return "wait" if allocation.after else "run"
+    return "wait" if allocation.after or allocation.awaits_volumes else "run"
 
 
 def _watch(state: Tables, allocation: Allocation) -> HealthWatch | None:

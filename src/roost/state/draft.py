@@ -53,6 +53,7 @@ class Draft(Tables):
         self.evaluations_by_status = self.evaluations.index(attrgetter("status"))
         self.users_of_volume = allocations.followed_by(MultiIndex(_used_volumes))
         self.volumes_named = self.volumes.index(attrgetter("spec.name"))
+        self.provisioners = self.versions.followed_by(MultiIndex(_sole_volumes))
         self.claims_of_slot = self.claims.index(attrgetter("job", "group", "slot"))
         self.failures_of_job = self.failures.index(attrgetter("job"))
         self.system_versions = self.versions.index(
@@ -135,6 +136,12 @@ def _jobs_depended_on(version: JobVersion) -> set[str]:
     spec = version.spec
     groups = () if spec.stop else spec.groups
     return {job_key(spec.namespace, each.job) for group in groups for each in group.depends_on}
+
+
+def _sole_volumes(version: JobVersion) -> set[tuple[str, str]]:
+    spec = version.spec
+    groups = () if spec.stop else spec.groups
+    return {(spec.namespace, source) for group in groups for source in group.sole_volumes}
 
 
 def _held_ports(allocation: Allocation) -> set[int] | tuple[()]:

@@ -11,7 +11,7 @@ PLUGIN = "mkdir"
 
 def is_dynamic(volume: Volume) -> bool:
     """Whether the volume routes show it. One from a node's configuration shows on that node."""
-    return volume.origin != "configured" and volume.state != "deleting"
+    return volume.origin != "configured" and not volume.is_gone
 
 
 def volume_view(state: Tables, volume: Volume) -> Json:

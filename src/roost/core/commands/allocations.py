@@ -5,6 +5,7 @@ from typing import Any
 from roost.core import allocations, evaluations, failures
 from roost.core.commands import volumes
 from roost.core.network import fences
+from roost.core.volumes import note_use
 from roost.core.workspace import Workspace
 from roost.model.allocation import ENDED, Allocation
 from roost.model.commands import NotFound, Receipt, ReportAllocations, StopAllocation
@@ -32,6 +33,7 @@ def report(work: Workspace, command: ReportAllocations) -> Receipt:
         allocation = work.allocations.get(each.id)
         if allocation and allocation.node_id == command.node_id:
             _hear(work, allocation, each)
+            note_use(work, work.allocations[each.id])
     for volume in command.volumes:
         volumes.hear(work, command.node_id, volume)
     fences.acknowledge(work, command.node_id, command.applied_index)

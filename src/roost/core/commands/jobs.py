@@ -53,7 +53,8 @@ def register(work: Workspace, command: RegisterJob) -> Receipt:
 
 def stop(work: Workspace, command: StopJob) -> Receipt:
     version = work.current_version(command.job)
-    claims = list(work.claims_of_job[command.job]) if command.purge else []
+    frees = command.purge and not command.keep_claims
+    claims = list(work.claims_of_job[command.job]) if frees else []
     for claim in claims:  # They outlive the job's record, if that was only collected.
         work.delete(work.claims, claim)
     if version is None:

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from roost.core import volumes
 from roost.core.commands.namespaces import check_exists
 from roost.core.place.constraints import matching
 from roost.core.workspace import Workspace
@@ -12,15 +13,12 @@ from roost.model.messages import VolumeReport
 from roost.model.node import Fingerprint
 from roost.model.problem import quoted
 from roost.model.registration import slot_name
-from roost.model.volume import Volume, VolumeSpec
-
-# The brackets are for `per_alloc`, which asks for "data[0]", "data[1]" and so on.
-_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}(\[[0-9]{1,6}\])?")
+from roost.model.volume import NAME, Volume, VolumeSpec
 
 
 def put(work: Workspace, command: PutVolume) -> Receipt:
     spec = command.spec
-    if not _NAME.fullmatch(spec.name):
+    if not re.fullmatch(NAME, spec.name):
         raise Refused(f"a volume's name is letters, digits, _, . and -, not {quoted(spec.name)}")
     check_exists(work, spec.namespace)
     if command.id:
@@ -55,7 +53,7 @@ def delete(work: Workspace, command: DeleteVolume) -> Receipt:
             )
         work.delete(work.claims, claim)
     if volume.origin == "created" and work.nodes.get(volume.node_id):
-        work.update(work.volumes, volume, state="deleting")
+        work.update(work.volumes, volume, state="deleting", unused=False)
     else:
         work.delete(work.volumes, volume)
     return Receipt(work.index)
@@ -75,11 +73,13 @@ def hear(work: Workspace, node_id: str, report: VolumeReport) -> None:
         return
     match volume.state, report.outcome:
         case "pending", "created":
-            work.update(work.volumes, volume, state="ready", path=report.path)
-        case "deleting", "deleted":
-            work.delete(work.volumes, volume)
+            volumes.note_made(work, volume, report.path)
+        case "deleting" | "discarding", "deleted":
+            volumes.forget(work, volume)
+        case "discarding", "kept":
+            work.update(work.volumes, volume, state="ready", path=report.path, unused=False)
         case "pending" | "deleting", "failed":
-            work.update(work.volumes, volume, state="failed", error=report.error)
+            volumes.note_failed(work, volume, report.error)
 
 
 def follow_configuration(work: Workspace, node: Fingerprint) -> None:
@@ -109,7 +109,7 @@ def follow_configuration(work: Workspace, node: Fingerprint) -> None:
 
 def _known(work: Workspace, volume_id: str) -> Volume:
     volume = work.volumes.get(volume_id)
-    if volume is None or volume.state == "deleting":
+    if volume is None or volume.is_gone:
         raise NotFound(f"volume {quoted(volume_id)} not found")
     return volume
 
@@ -134,7 +134,7 @@ def _change(work: Workspace, volume: Volume, command: PutVolume) -> Receipt:
 def _choose_node(work: Workspace, command: PutVolume) -> str:
     """The node that is named, or else the one with the fewest volumes that meets the rules."""
     matrix, name = work.matrix.refresh(), command.spec.name
-    taken = {each.node_id for each in work.volumes_named[name] if each.state != "deleting"}
+    taken = {each.node_id for each in work.volumes_named[name] if not each.is_gone}
     allowed = np.ones(len(matrix.nodes), np.bool_) if command.node_id else matrix.takes_work.copy()
     for constraint in command.constraints:
         allowed &= matching(matrix, constraint)

@@ -115,7 +115,7 @@ class Placer:
             # Every slot may have a volume of its own, so any release may help one of them.
             lacks |= {"volume", "capacity", "port"}
             asks = unplaced[:_SLOTS_EXPLAINED] or [Ask(0)]
-            has_volumes = matrix.rows_mask(self._volumes.nodes(asks[0].slot, asks[0].leaving))
+            has_volumes = self._volumes.nodes(asks[0].slot, asks[0].leaving)
             notes += (each for ask in asks for each in self._volumes.explain(ask.slot, ask.leaving))
         if any(each.leaving for each in unplaced):
             # A `distinct` rule is reported first, but does not bar a slot from its own node.
@@ -157,7 +157,7 @@ class Placer:
         if ask.node_id:
             return self._choose_given(ask)
         with_volumes = self._volumes.nodes(ask.slot, ask.leaving) if self._volumes else None
-        if not board.matrix.nodes or with_volumes == []:
+        if not board.matrix.nodes or (with_volumes is not None and not with_volumes.any()):
             return None
         leanings = self._leanings(ask, with_volumes)
         scores = board.scores if leanings is None else board.scores + leanings
@@ -174,17 +174,17 @@ class Placer:
         row = board.matrix.row_of[ask.node_id]
         if not (board.candidates[row] and all(rule.admits(row) for rule in board.distinct)):
             return None
-        if self._volumes and not self._volumes.leases(ask.slot, ask.leaving, ask.node_id):
+        if self._volumes and not self._volumes.suffice(ask.slot, ask.leaving, ask.node_id):
             return None
         if (best := board.scores.item(row)) > -np.inf:
             return _Choice(row, best)
         victims = self._preemptor and self._preemptor.victims(ask.node_id, board.lacking(row))
         return _Choice(row, 0, victims) if victims else None
 
-    def _leanings(self, ask: Ask, with_volumes: list[str] | None) -> Scores | None:
+    def _leanings(self, ask: Ask, with_volumes: Mask | None) -> Scores | None:
         """What is added to each node's score for this one allocation, if anything."""
         board, matrix = self._board, self._board.matrix
-        if not (board.censuses or ask.avoid or ask.prefer or with_volumes):
+        if not (board.censuses or ask.avoid or ask.prefer or self._volumes):
             return None
         leanings = np.zeros(len(matrix.nodes))
         for census in board.censuses:
@@ -192,8 +192,8 @@ class Placer:
         for node_id, amount in (ask.avoid, -score.OVERRIDING), (ask.prefer, score.OVERRIDING):
             if (row := matrix.row_of.get(node_id)) is not None:
                 leanings[row] += amount
-        if with_volumes:
-            leanings[~matrix.rows_mask(with_volumes)] = -np.inf
+        if self._volumes and with_volumes is not None:
+            leanings += self._volumes.leanings(ask.slot, with_volumes)
         return leanings
 
     def _evict_best(self, preemptor: Preemptor, merits: Scores) -> _Choice | None:
@@ -233,5 +233,5 @@ class Placer:
         board.take(row, amounts)
         node, demand = board.matrix.nodes[row], board.demand
         ports = demand.lease_ports(work, node, work.random) if demand.ports else ()
-        volumes = self._volumes.leases(ask.slot, ask.leaving, node.id) if self._volumes else ()
+        volumes = self._volumes.take(ask.slot, ask.leaving, node.id) if self._volumes else ()
         return Spot(node, demand.resources, ports, volumes, choice.victims, choice.score)

@@ -2,31 +2,40 @@
 
 A sticky request that has a claim accepts that one volume, or waits; it never takes a namesake. Any
 other request takes a volume by name, but never writes to one that another slot has claimed, unless
-both declare it shared. Only `claim_volumes` writes.
+both declare it shared. A request that provisions gets a new volume only if there is none of that
+name: in the namespace, or for "per-node" on the node. Only `take` and `claim_volumes` write.
 """
 
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
+import numpy as np
+
+from roost.core.place.matrix import Mask, Scores
+from roost.core.place.siting import siting_leanings
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
-from roost.model.job import Group, VolumeRequest
+from roost.model.job import Group, Job, VolumeRequest
 from roost.model.problem import quoted
 from roost.model.registration import JobVersion, slot_name
-from roost.model.volume import Claim, Volume, VolumeLease
+from roost.model.volume import Claim, Volume, VolumeLease, VolumeSpec
 
 _OBJECTIONS_NAMED = 3
+_PROVISIONED_MODE = 0o755  # As Docker's, since images count on any of their users getting in.
 
 
 def keeps_to_itself(request: VolumeRequest) -> bool:
-    return request.sticky and not _shares(request)
+    return request.is_sticky and not request.is_shared
 
 
-def claim_volumes(work: Workspace, group: Group, allocation: Allocation) -> None:
+def claim_volumes(work: Workspace, allocation: Allocation) -> None:
     """Give each sticky request that has no claim yet the volume that it was placed with."""
+    job, group = work.versions[allocation.job_index].spec, work.group_of(allocation)
     for lease in allocation.volumes:
         request = group.volumes[lease.request]
-        if request.sticky and not _claim(work, allocation.job, group, allocation.slot, request):
+        if _is_bound(job, request) and not _claim(
+            work, allocation.job, group, allocation.slot, request
+        ):
             claim = Claim(
                 id=work.new_id(),
                 job=allocation.job,
@@ -35,7 +44,7 @@ def claim_volumes(work: Workspace, group: Group, allocation: Allocation) -> None
                 request=request.name,
                 source=request.source,
                 volume_id=lease.volume_id,
-                shared=_shares(request),
+                shared=request.is_shared,
                 allocation_id=allocation.id,
                 **work.birth(),
             )
@@ -47,70 +56,124 @@ class Volumes:
 
     def __init__(self, work: Workspace, version: JobVersion, group: Group) -> None:
         self._work = work
+        self._version = version
         self._job = version.job
         self._namespace = version.spec.namespace
         self._group = group
         self._requests = [group.volumes[name] for name in sorted(group.volumes)]
-        self._per_alloc = any(each.per_alloc for each in self._requests)
+        self._differ_by_slot = any(each.differs_by_slot for each in self._requests)
 
     def is_particular(self, slot: int) -> bool:
         """Whether the slot asks for other volumes than a new slot would."""
         claims = self._work.claims_of_slot[self._job, self._group.name, slot]
-        return self._per_alloc or bool(claims)
+        return self._differ_by_slot or bool(claims)
 
     def exist_on(self, node_id: str) -> bool:
-        return all(any(self._candidates(each, 0, node_id)) for each in self._requests)
+        """Or would be made there."""
+        return all(
+            self._may_make(each, 0, node_id) or self._candidates(each, 0, node_id)
+            for each in self._requests
+        )
 
-    def nodes(self, slot: int, leaving: Sequence[Allocation]) -> list[str]:
+    def nodes(self, slot: int, leaving: Sequence[Allocation]) -> Mask:
         """The nodes on which every request can be met."""
-        fewest = min((list(self._candidates(each, slot)) for each in self._requests), key=len)
-        node_ids = dict.fromkeys(volume.node_id for volume in fewest)
-        return [each for each in node_ids if self.leases(slot, leaving, each)]
+        matrix = self._work.matrix
+        bound = [each for each in self._requests if not self._may_make(each, slot)]
+        if bound:
+            fewest = min((self._candidates(each, slot) for each in bound), key=len)
+            node_ids = {volume.node_id for volume in fewest}
+            return matrix.rows_mask([n for n in node_ids if self.suffice(slot, leaving, n)])
+        node_ids = {v.node_id for each in self._requests for v in self._candidates(each, slot)}
+        return ~matrix.rows_mask([n for n in node_ids if not self.suffice(slot, leaving, n)])
 
-    def leases(
+    def suffice(self, slot: int, leaving: Sequence[Allocation], node_id: str) -> bool:
+        return all(
+            self._usable(each, slot, leaving, node_id) or self._may_make(each, slot, node_id)
+            for each in self._requests
+        )
+
+    def leanings(self, slot: int, has_volumes: Mask) -> Scores:
+        """What is added to each node's score."""
+        leanings = np.where(has_volumes, 0, -np.inf)
+        if any(each.provision == "once" and self._may_make(each, slot) for each in self._requests):
+            leanings += siting_leanings(self._work, self._version, self._group)
+        return leanings
+
+    def take(
         self, slot: int, leaving: Sequence[Allocation], node_id: str
     ) -> tuple[VolumeLease, ...]:
-        """One for each request, or none at all."""
-        leases = []
-        for request in self._requests:
-            found = self._candidates(request, slot, node_id)
-            volume = next(
-                (v for v in found if not self._objection(request, v, slot, leaving)), None
+        """A lease for each request, on a node where they suffice. What is missing is made."""
+        return tuple(
+            _lease(
+                each, self._usable(each, slot, leaving, node_id) or self._make(each, slot, node_id)
             )
-            if volume is None:
-                return ()
-            leases.append(VolumeLease(request.name, volume.id, volume.path, _access(request)))
-        return tuple(leases)
+            for each in self._requests
+        )
 
     def explain(self, slot: int, leaving: Sequence[Allocation]) -> Iterator[str]:
         for request in self._requests:
-            found = list(self._candidates(request, slot))
+            found = self._candidates(request, slot)
             objections = [self._objection(request, each, slot, leaving) for each in found]
             described = [self._describe(each) for each in found]
-            claim = _claim(self._work, self._job, self._group, slot, request)
-            if request.sticky and claim:
-                problem = objections[0] or self._node_trouble(found[0], claim)
+            claim = self._claim(request, slot)
+            if claim or (len(found) == 1 and _is_unique(request)):
+                problem = self._node_trouble(found[0], request, claim) or objections[0]
                 which = f", which {problem}" if problem else ""
                 name = slot_name(self._job, self._group.name, slot)
-                yield f"{name} runs only beside its own volume, {described[0]}{which}."
-            elif not found:
-                yield f"No node has a volume named {quoted(_source(request, slot))}."
+                whose = "its own volume," if claim else "the volume"
+                yield f"{name} runs only beside {whose} {described[0]}{which}."
+            elif not (found or request.provision):
+                yield f"No node has a volume named {quoted(request.volume_name(slot))}."
             else:
                 refused = [(d, o) for d, o in zip(described, objections, strict=True) if o]
                 yield from (f"The volume {d} {o}." for d, o in refused[:_OBJECTIONS_NAMED])
 
-    def _candidates(self, request: VolumeRequest, slot: int, node_id: str = "") -> Iterator[Volume]:
-        work = self._work
-        if request.sticky and (claim := _claim(work, self._job, self._group, slot, request)):
-            if node_id in ("", work.volumes[claim.volume_id].node_id):
-                yield work.volumes[claim.volume_id]
-            return
-        source = _source(request, slot)
-        found = work.volumes_on_node[node_id] if node_id else work.volumes_named[source]
-        for volume in sorted(found, key=lambda each: each.create_index):
-            visible = volume.spec.namespace in ("", self._namespace)
-            if visible and volume.spec.name == source and volume.state != "deleting":
-                yield volume
+    def _claim(self, request: VolumeRequest, slot: int) -> Claim | None:
+        bound = _is_bound(self._version.spec, request)
+        return _claim(self._work, self._job, self._group, slot, request) if bound else None
+
+    def _candidates(self, request: VolumeRequest, slot: int, node_id: str = "") -> list[Volume]:
+        work, name = self._work, request.volume_name(slot)
+        if claim := self._claim(request, slot):
+            found = [work.volumes[claim.volume_id]]
+        else:
+            near = node_id and not _is_unique(request)
+            among = work.volumes_on_node[node_id] if near else work.volumes_named[name]
+            found = [v for v in among if v.spec.name == name and v.is_offered_to(self._namespace)]
+            found.sort(key=lambda each: (each.create_index, each.id))
+        if len(found) > 1 and _is_unique(request):
+            # Among namesakes that an operator made, its users follow whoever chose first.
+            claims = (each for volume in found for each in work.claims_on_volume[volume.id])
+            if first := min(claims, key=lambda each: (each.create_index, each.id), default=None):
+                found = [work.volumes[first.volume_id]]
+        return [each for each in found if node_id in ("", each.node_id)]
+
+    def _usable(
+        self, request: VolumeRequest, slot: int, leaving: Sequence[Allocation], node_id: str
+    ) -> Volume | None:
+        found = self._candidates(request, slot, node_id)
+        return next((v for v in found if not self._objection(request, v, slot, leaving)), None)
+
+    def _may_make(self, request: VolumeRequest, slot: int, node_id: str = "") -> bool:
+        """On that node, or else on some."""
+        if not request.provision or self._claim(request, slot):
+            return False
+        if _is_unique(request):
+            return not self._candidates(request, slot)
+        return not (node_id and self._candidates(request, slot, node_id))
+
+    def _make(self, request: VolumeRequest, slot: int, node_id: str) -> Volume:
+        work, name = self._work, request.volume_name(slot)
+        volume = Volume(
+            id=work.new_id(),
+            node_id=node_id,
+            spec=VolumeSpec(name=name, namespace=self._namespace, mode=_PROVISIONED_MODE),
+            origin="created",
+            state="pending",
+            unused=True,
+            **work.birth(),
+        )
+        return work.put(work.volumes, volume)
 
     def _objection(
         self, request: VolumeRequest, volume: Volume, slot: int, leaving: Sequence[Allocation]
@@ -119,7 +182,9 @@ class Volumes:
         modes, mode = volume.spec.access_modes, request.access_mode or "single-node-writer"
         if volume.state == "pending" and not self._work.nodes.get(volume.node_id):
             return "was never made, and its node is gone"
-        if volume.state != "ready":
+        if volume.state == "discarding":
+            return "was never used, and is given up once its node has found it empty"
+        if volume.state != "ready" and not (volume.state == "pending" and request.provision):
             return f"is {volume.state}" + (f" ({volume.error})" if volume.error else "")
         if modes and mode not in modes and (request.access_mode or not request.read_only):
             return f"does not offer the access mode {mode}"
@@ -132,7 +197,7 @@ class Volumes:
         others = [each for each in claims if (each.job, each.group, each.slot) != ours]
         claimed = len(others) < len(claims)
         # Its own claim may have been made only to read, so it never outranks an unshared one.
-        rivals = (each for each in others if not (each.shared and (claimed or _shares(request))))
+        rivals = (each for each in others if not (each.shared and (claimed or request.is_shared)))
         if rival := min(rivals, key=lambda each: each.create_index, default=None):
             return f"is claimed by {slot_name(rival.job, rival.group, rival.slot)}"
         alone = _access(request) == "sole-write" or (keeps_to_itself(request) and not claimed)
@@ -148,12 +213,15 @@ class Volumes:
         where = node.name if node else volume.node_id[:8]
         return f"{quoted(volume.spec.name)} ({volume.id[:8]}) on node {where}"
 
-    def _node_trouble(self, volume: Volume, claim: Claim) -> str:
+    def _node_trouble(self, volume: Volume, request: VolumeRequest, claim: Claim | None) -> str:
         node = self._work.nodes.get(volume.node_id)
         if node and node.takes_work:
             return ""
         trouble = f"is {node.unavailability}" if node else "was removed"
-        remedy = f"`roost volume claim delete {claim.id[:8]}` lets it start on another volume"
+        if claim and not _is_unique(request):
+            remedy = f"`roost volume claim delete {claim.id[:8]}` lets it start on another volume"
+        else:  # Without its claim it would find the same one by name.
+            remedy = f"`roost volume delete --force {volume.id[:8]}` lets it start on an empty one"
         return f"{trouble}. Bring the node back; or {remedy}"
 
 
@@ -164,12 +232,23 @@ def _claim(
     return next((c for c in claims if (c.request, c.source) == (asked.name, asked.source)), None)
 
 
-def _source(request: VolumeRequest, slot: int) -> str:
-    return f"{request.source}[{slot}]" if request.per_alloc else request.source
+def _is_bound(job: Job, request: VolumeRequest) -> bool:
+    """Whether it makes a claim.
+
+    A job for every node has no slot to bind, and a launch does not run again. For them the name is
+    enough, since it finds only one provisioned volume.
+    """
+    return request.sticky or (request.is_sticky and not (job.on_every_node or job.parent_id))
 
 
-def _shares(request: VolumeRequest) -> bool:
-    return request.read_only or request.access_mode == "single-node-multi-writer"
+def _is_unique(request: VolumeRequest) -> bool:
+    return request.provision in ("per-slot", "once")
+
+
+def _lease(request: VolumeRequest, volume: Volume) -> VolumeLease:
+    ownerless = volume.origin == "created" and volume.spec.uid is None and volume.spec.gid is None
+    provisioned = ownerless and bool(request.provision)
+    return VolumeLease(request.name, volume.id, volume.path, _access(request), provisioned)
 
 
 def _access(request: VolumeRequest) -> Literal["read", "write", "sole-write"]:

@@ -55,7 +55,7 @@ class Reliefs:
 def is_prepared(reliever: Allocation, may_finish: bool) -> bool:
     """Whether the old one can go."""
     if reliever.fetches_first:
-        return reliever.has_images
+        return reliever.has_images and not reliever.awaits_volumes
     connectable = reliever.ready or not reliever.succeeds_ready
     return (reliever.serves and connectable) or (may_finish and reliever.finished)
 

@@ -133,14 +133,18 @@ class Group(Block, frozen=True, kw_only=True):
     def runs_images(self) -> bool:
         return any(task.runs_image for task in self.tasks)
 
+    @property
+    def sole_volumes(self) -> set[str]:
+        """The names of the volumes that it provisions once, for all their users."""
+        return {each.source for each in self.volumes.values() if each.provision == "once"}
+
     def why_no_overlap(self, on_every_node: bool) -> str:
         """What keeps two allocations of one slot from running at once, if anything."""
         if self.ephemeral_disk.sticky or self.ephemeral_disk.migrate:
             return "its ephemeral disk is handed from the old allocation to the new"
         for name, each in self.volumes.items():
-            is_shared = each.read_only or each.access_mode == "single-node-multi-writer"
             is_sole = each.access_mode == "single-node-single-writer"
-            if not is_shared and (is_sole or each.sticky or each.provision):
+            if not each.is_shared and (is_sole or each.is_sticky):
                 return f"volume {quoted(name)} has one writer at a time"
         if on_every_node and (port := self.exclusive_port):
             return f"port {port.value} can be held once on a node"

@@ -40,6 +40,21 @@ class VolumeRequest(Block, frozen=True, kw_only=True):
     It implies `sticky`. Nomad has no such setting.
     """
 
+    @property
+    def is_sticky(self) -> bool:
+        return self.sticky or bool(self.provision)
+
+    @property
+    def is_shared(self) -> bool:
+        return self.read_only or self.access_mode == "single-node-multi-writer"
+
+    @property
+    def differs_by_slot(self) -> bool:
+        return self.per_alloc or self.provision == "per-slot"
+
+    def volume_name(self, slot: int) -> str:
+        return f"{self.source}[{slot}]" if self.differs_by_slot else self.source
+
 
 class VolumeMount(Block, frozen=True, kw_only=True):
     volume: str = ""

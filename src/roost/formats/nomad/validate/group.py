@@ -8,6 +8,7 @@ from roost.formats.nomad.validate.network import (
 )
 from roost.formats.nomad.validate.text import check_meta, check_name
 from roost.model.job import EphemeralDisk, Group, Scaling, VolumeRequest
+from roost.model.volume import NAME, PLAIN_NAME
 
 _NOT_FOR_TYPE = {
     "batch": ("update", "rollback", "migrate"),
@@ -71,6 +72,8 @@ def check_volume(volume: VolumeRequest, site: Site) -> None:
         site.wrong("access_mode", "that needs read_only = true")
     if volume.per_alloc:
         _check_per_alloc(volume, site)
+    if volume.provision:
+        _check_provision(volume, site)
     if volume.sticky and site.job.on_every_node:
         site.error("sticky", f"is not for {site.job.type} jobs, which stay on their nodes anyway")
     if volume.type == "host":
@@ -88,6 +91,29 @@ def _check_per_alloc(volume: VolumeRequest, site: Site) -> None:
         site.error("per_alloc", f"is not for {site.job.type} jobs")
     if site.group.update and site.group.update.canary > 0:
         site.error("per_alloc", "cannot be used with canaries")
+
+
+def _check_provision(volume: VolumeRequest, site: Site) -> None:
+    site.one_of("provision", "per-slot", "per-node", "once")
+    if volume.type == "csi":
+        site.error("provision", "is for host volumes only")
+    if volume.per_alloc:
+        site.error("per_alloc", 'cannot be used with provision; "per-slot" gives each its own')
+    if volume.source:
+        pattern = PLAIN_NAME if volume.provision == "per-slot" else NAME
+        site.matches("source", pattern, "a volume's name is up to 128 letters, digits, _, . and -")
+    if site.job.on_every_node and volume.provision in ("per-slot", "once"):
+        site.wrong("provision", f'a {site.job.type} job runs on every node, so use "per-node"')
+    elif volume.provision == "once" and site.group.count > 1 and not volume.is_shared:
+        site.wrong(
+            "provision",
+            'with a count above 1, that needs read_only or access_mode "single-node-multi-writer"; '
+            '"per-slot" gives each replica its own',
+        )
+    name = volume.volume_name(0)
+    namesakes = (each for each in site.group.volumes.values() if each.volume_name(0) == name)
+    if any(each.provision != volume.provision for each in namesakes):
+        site.wrong("provision", "another volume of the group asks for that source in another way")
 
 
 def _check_csi_volume(volume: VolumeRequest, site: Site) -> None:

@@ -155,7 +155,7 @@ def check_disconnect(disconnect: Disconnect, site: Site) -> None:
     site.one_of(
         "reconcile", "", "best_score", "keep_original", "keep_replacement", "longest_running"
     )
-    if disconnect.replace and any(each.sticky for each in site.group.volumes.values()):
+    if disconnect.replace and any(each.is_sticky for each in site.group.volumes.values()):
         site.warn("replace", "has no effect: a slot with a sticky volume waits for its node")
     if disconnect.stop_on_client_after_ns:
         if disconnect.lost_after_ns:

@@ -1,0 +1,75 @@
+"""What follows for allocations when a volume is made, and for a volume when it is first used.
+
+A provisioned volume on which no task has ever started is given up once no allocation wants it, so
+that it pins nothing to a node where nothing could start. Someone may have put files in it by hand,
+so its node has the last word: it removes only an empty folder, and until then the claims hold.
+"""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from roost.core import allocations, failures
+from roost.model.allocation import Allocation
+from roost.model.problem import quoted
+from roost.model.task_state import TaskEvent, TaskState
+from roost.model.volume import Volume
+from roost.state.draft import Draft
+
+
+def note_made(draft: Draft, volume: Volume, path: str) -> None:
+    draft.update(draft.volumes, volume, state="ready", path=path)
+    for user in list(draft.users_of_volume[volume.id]):
+        leases = (replace(e, path=path) if e.volume_id == volume.id else e for e in user.volumes)
+        draft.update(draft.allocations, user, volumes=tuple(leases))
+
+
+def note_failed(draft: Draft, volume: Volume, error: str) -> None:
+    """Those that waited for it were never allowed to start, so their node need not be asked."""
+    draft.update(draft.volumes, volume, state="failed", error=error)
+    message = f"The volume {quoted(volume.spec.name)} failed: {error}"
+    event = TaskEvent("Setup Failure", draft.now_ns, message, fails_task=True)
+    state = TaskState("dead", failed=True, failures=1, finished_ns=draft.now_ns, events=(event,))
+    for user in [each for each in draft.users_of_volume[volume.id] if each.live]:
+        news: dict[str, Any] = {"tasks": {task.name: state for task in draft.group_of(user).tasks}}
+        if user.watch_id:
+            news |= {"healthy": False, "judged_ns": draft.now_ns}
+        failures.note(draft, user, 1)
+        allocations.end(draft, user, "failed", **news)
+
+
+def note_use(draft: Draft, allocation: Allocation) -> None:
+    for lease in allocation.volumes:
+        volume = draft.volumes.get(lease.volume_id)
+        if volume and volume.unused and allocation.has_started:
+            draft.update(draft.volumes, volume, unused=False)
+
+
+def give_up_unused(draft: Draft, node_id: str) -> None:
+    for volume in [each for each in draft.volumes_on_node[node_id] if each.unused]:
+        if draft.users_of_volume[volume.id]:
+            continue
+        draft.update(draft.volumes, volume, state="discarding")
+        if volume.path:
+            continue
+        # Nobody was ever told where it is, so there is no need to wait for a node that is silent.
+        if draft.nodes.get(node_id):
+            _unclaim(draft, volume)
+        else:
+            forget(draft, volume)
+
+
+def were_given_up(draft: Draft, allocation: Allocation) -> bool:
+    """Whether its slot no longer has the volumes that were made for it."""
+    made = [draft.volumes.get(each.volume_id) for each in allocation.volumes if each.provisioned]
+    return bool(made) and all(each is None or each.is_gone for each in made)
+
+
+def forget(draft: Draft, volume: Volume) -> None:
+    _unclaim(draft, volume)
+    draft.delete(draft.volumes, volume)
+
+
+def _unclaim(draft: Draft, volume: Volume) -> None:
+    for claim in list(draft.claims_on_volume[volume.id]):
+        draft.delete(draft.claims, claim)
