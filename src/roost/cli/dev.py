@@ -3,12 +3,14 @@
 import contextlib
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import click
 
 from roost.cli import flags
 from roost.cli.cluster import is_loopback
 from roost.cli.command import Command
+from roost.cli.container_flags import container_flags, container_settings
 from roost.cli.job.source import FILE, read_job, variable_flags
 from roost.model.node import ConfiguredVolume
 
@@ -25,6 +27,7 @@ from roost.model.node import ConfiguredVolume
 @flags.cluster_range
 @flags.host_volumes
 @flags.dns
+@container_flags
 def command(
     file: str | None,
     variables: tuple[tuple[str, str], ...],
@@ -34,11 +37,12 @@ def command(
     cluster_range: str | None,
     host_volumes: dict[str, ConfiguredVolume],
     dns: tuple[str, int] | None,
+    **for_containers: Any,
 ) -> None:
     """Start a server and a node in one process, and run the job in FILE on them.
 
-    It needs no root: tasks run as you, with the raw_exec driver. `roost` commands in your other
-    terminals find this cluster by themselves. Ctrl-C stops its tasks.
+    Only containers need root: with the raw_exec driver, tasks run as you. `roost` commands in your
+    other terminals find this cluster by themselves. Ctrl-C stops its tasks.
 
     \b
     Examples:
@@ -58,4 +62,5 @@ def command(
         if data_dir is None:
             temporary = tempfile.TemporaryDirectory(prefix="roost-", ignore_cleanup_errors=True)
             data_dir = Path(stack.enter_context(temporary))
-        run_dev_cluster(bind, data_dir.absolute(), cluster_range, host_volumes, dns, job)
+        node = {"host_volumes": host_volumes, "dns": dns, **container_settings(for_containers)}
+        run_dev_cluster(bind, data_dir.absolute(), cluster_range, node, job)

@@ -20,7 +20,6 @@ from roost.cli.command import Failure
 from roost.cli.daemon import STOP_SIGNALS, run_daemon
 from roost.cli.job.source import ReviewedJob
 from roost.cli.output import say, warn
-from roost.model.node import ConfiguredVolume
 from roost.node.agent import run_node
 from roost.node.config import NodeConfig
 from roost.server.config import ServerConfig
@@ -32,8 +31,7 @@ def run_dev_cluster(
     bind: tuple[str, int],
     data_dir: Path,
     cluster_range: str | None,
-    host_volumes: dict[str, ConfiguredVolume],
-    dns: tuple[str, int] | None,
+    node_settings: dict[str, Any],
     job: ReviewedJob | None,
 ) -> None:
     host, port = bind
@@ -46,7 +44,7 @@ def run_dev_cluster(
     )
     under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
     run_daemon(
-        lambda stop: _serve(config, data_dir / "node", host_volumes, dns, job, stop),
+        lambda stop: _serve(config, data_dir / "node", node_settings, job, stop),
         log_level=logging.WARNING,
         stop_signals=STOP_SIGNALS if under_nohup else (*STOP_SIGNALS, signal.SIGHUP),
     )
@@ -55,8 +53,7 @@ def run_dev_cluster(
 async def _serve(
     config: ServerConfig,
     node_dir: Path,
-    host_volumes: dict[str, ConfiguredVolume],
-    dns: tuple[str, int] | None,
+    node_settings: dict[str, Any],
     job: ReviewedJob | None,
     stop: asyncio.Event,
 ) -> None:
@@ -75,9 +72,8 @@ async def _serve(
             data_dir=node_dir,
             enable_raw_exec=True,
             advertise="127.0.0.1",
-            host_volumes=host_volumes,
-            dns=dns,
             stop_tasks_on_exit=True,
+            **node_settings,
         )
         await stack.enter_async_context(
             _running(lambda end, ready: run_node(node, end, ready=ready), stop)

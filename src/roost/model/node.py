@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from roost.model.allowances import Allowances
 from roost.model.network import DEFAULT_HOST_NETWORK, LOOPBACK, LOOPBACK_ADDRESS
 from roost.model.record import Record, Stored
 from roost.model.resources import Resources
@@ -14,6 +15,7 @@ class DriverStatus(Record, frozen=True):
     healthy: bool
     description: str
     attributes: dict[str, str] = {}  # Those that it adds to the node's.
+    allowances: Allowances = Allowances()
 
 
 class ConfiguredVolume(Record, frozen=True):

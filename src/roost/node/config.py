@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from roost.model.allowances import Allowances
 from roost.model.node import ConfiguredVolume
 
 
@@ -24,6 +25,8 @@ class NodeConfig:
     host_networks: dict[str, str] = field(default_factory=dict)
     """An IPv4 subnet or an interface's name, for each name that a port may ask for."""
     enable_raw_exec: bool = False
+    allowances: Allowances = field(default_factory=Allowances)
+    insecure_registries: tuple[str, ...] = ()
     advertise: str | None = None
     stop_tasks_on_exit: bool = False
     dns: tuple[str, int] | None = None

@@ -2,6 +2,7 @@
 
 import ipaddress
 from pathlib import Path
+from typing import Any
 
 import click
 from click.core import ParameterSource
@@ -9,6 +10,7 @@ from click.core import ParameterSource
 from roost.cli import flags
 from roost.cli.cluster import find_cluster
 from roost.cli.command import Group
+from roost.cli.container_flags import container_flags, container_settings
 from roost.model.node import ConfiguredVolume
 
 COMMANDS = {
@@ -72,6 +74,7 @@ COMMANDS = {
 @flags.host_volumes
 @flags.host_networks
 @flags.dns
+@container_flags
 @click.pass_context
 def command(
     context: click.Context,
@@ -89,6 +92,7 @@ def command(
     host_volumes: dict[str, ConfiguredVolume],
     host_networks: dict[str, str],
     dns: tuple[str, int] | None,
+    **for_containers: Any,
 ) -> None:
     """Start a node, which runs the tasks that the server assigns to it.
 
@@ -127,6 +131,7 @@ def command(
         host_networks=host_networks,
         dns=dns,
         stop_tasks_on_exit=False,
+        **container_settings(for_containers),
     )
     run_daemon(lambda stop: run_node(config, stop))
 

@@ -9,6 +9,8 @@ import numpy as np
 
 from roost.core.place.matrix import Mask, NodeMatrix
 from roost.core.place.operators import holds
+from roost.model.allowances import Need
+from roost.model.container.needs import needs_of_task
 from roost.model.job import Affinity, Constraint, Group, Job
 
 DISTINCT_OPERATORS = ("distinct_hosts", "distinct_property")
@@ -57,6 +59,9 @@ def filters(matrix: NodeMatrix, job: Job, group: Group) -> Iterator[Filter]:
     for driver in sorted({task.driver for task in group.tasks}):
         offered = matrix.mask(("driver", driver), partial(_offering, matrix, driver))
         yield Filter(f"missing driver {driver}", offered)
+    for asked in dict.fromkeys((t.driver, need) for t in group.tasks for need in needs_of_task(t)):
+        allowed = matrix.mask(("allows", *asked), partial(_allowing, matrix, *asked))
+        yield Filter(f"started without {asked[1].flag}", allowed)
     if group.has_namespace:
         ability = "overlay" if group.overlays or group.ingress_ports else "bridge"
         able = matrix.mask(ability, partial(_able, matrix, ability))
@@ -81,6 +86,11 @@ def admitted(matrix: NodeMatrix, job: Job, group: Group) -> Mask:
 def _offering(matrix: NodeMatrix, driver: str) -> Mask:
     statuses = (node.drivers.get(driver) for node in matrix.nodes)
     return np.array([bool(s and s.detected and s.healthy) for s in statuses], np.bool_)
+
+
+def _allowing(matrix: NodeMatrix, driver: str, need: Need) -> Mask:
+    statuses = (node.drivers.get(driver) for node in matrix.nodes)
+    return np.array([bool(s and s.allowances.meet(need)) for s in statuses], np.bool_)
 
 
 def _on_host_network(matrix: NodeMatrix, name: str) -> Mask:

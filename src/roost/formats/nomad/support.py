@@ -61,7 +61,7 @@ def _is_where_checks_go(site: Site) -> bool:
     return not site.group.declares_namespace if on_host else _addresses_allocation(site)
 
 
-_WITH_EXEC = Circumstance("with `exec`", lambda site: site.task.driver == "exec")
+_IN_CONTAINER = Circumstance("in a container", lambda site: site.task.driver != "raw_exec")
 _IN_NAMESPACE = Circumstance(
     "in a group's bridge or overlay network, and for images",
     lambda site: site.group.has_namespace and not site.in_task,
@@ -111,11 +111,12 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
         **_honoured("kill_signal kill_timeout_ns shutdown_delay_ns services"),
         **_honoured("templates artifacts dispatch_payload lifecycle leader actions"),
         "driver": _warning(
-            "no Roost node offers it, so the task will wait", unless=("raw_exec", "exec")
+            "no Roost node offers it, so the task will wait",
+            unless=("docker", "podman", "raw_exec", "exec"),
         ),
         "volume_mounts": _error(
-            "only exec can mount; a raw_exec task finds the volume's path in ROOST_VOLUME_<name>"
-        ).but(_WITH_EXEC),
+            "a raw_exec task finds the volume's path in ROOST_VOLUME_<name>"
+        ).but(_IN_CONTAINER),
         "csi_plugin": _NO_CSI,
         "identity": _error("the task would start without its token"),
         "identities": _error("the task would start without its token"),
@@ -141,7 +142,7 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     job.Resources: {
         **_honoured("cpu memory_mb networks"),
         "cores": _error("no processor would be set aside for the task; use cpu"),
-        "memory_max_mb": _warning("exec's limit is memory, and raw_exec has none"),
+        "memory_max_mb": _warning("raw_exec has no limit").but(_IN_CONTAINER),
         "secrets_mb": _warning("the secrets folder has no size of its own"),
         "devices": _error("the task could be placed on a node without the device"),
         "numa": _warning("placement ignores memory layout"),
@@ -241,7 +242,7 @@ DRIVER_SUPPORT: dict[str, dict[str, Gap | None]] = {
         "oom_score_adj": _warning("the task keeps the usual score"),
     },
 }
-"""The keys of a task's `config`, for each driver that nodes offer."""
+"""The keys of a task's `config`, for each driver that runs no image. See validate/images.py."""
 
 
 def check_support(site: Site) -> None:

@@ -2,17 +2,16 @@
 
 from roost.formats.nomad.site import Site
 from roost.formats.nomad.support import DRIVER_SUPPORT
+from roost.formats.nomad.validate.images import check_image_config
 from roost.formats.nomad.validate.text import check_argument
+from roost.model.container.capabilities import EXEC_CAPABILITIES
 from roost.model.job import Task
 from roost.model.problem import did_you_mean, quoted
 
-GRANTABLE_CAPABILITIES = (
-    *("audit_write", "chown", "dac_override", "fowner", "fsetid", "kill", "mknod"),
-    *("net_bind_service", "setfcap", "setgid", "setpcap", "setuid", "sys_chroot"),
-)
-
 
 def check_config(task: Task, site: Site) -> None:
+    if task.runs_image:
+        check_image_config(task, site)
     known = DRIVER_SUPPORT.get(task.driver)
     if known is None:
         return
@@ -35,8 +34,8 @@ def _check_isolation(task: Task, site: Site) -> None:
     added = task.config.get("cap_add")
     for index, name in enumerate(added if isinstance(added, list) else ()):
         plain = name.lower().removeprefix("cap_") if isinstance(name, str) else "all"
-        if plain not in ("all", *GRANTABLE_CAPABILITIES) and "${" not in plain:
-            complaint = f"is {quoted(name)}; exec grants only {', '.join(GRANTABLE_CAPABILITIES)}"
+        if plain not in ("all", *EXEC_CAPABILITIES) and "${" not in plain:
+            complaint = f"is {quoted(name)}; exec grants only {', '.join(EXEC_CAPABILITIES)}"
             site.error("config", complaint, "cap_add", index)
 
 

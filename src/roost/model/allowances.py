@@ -1,0 +1,52 @@
+"""What a container may have only where the node's operator says so."""
+
+from typing import Literal, NamedTuple
+
+from roost.model.record import Record
+
+
+class Need(NamedTuple):
+    kind: Literal[
+        "privileged", "host-namespaces", "remote-volumes", "capability", "device", "host-path"
+    ]
+    what: str = ""
+    read_only: bool = False
+
+    @property
+    def flag(self) -> str:
+        """The flag of `roost node` that meets it."""
+        return f"--allow-{self.kind} {self.what}{':ro' if self.read_only else ''}".rstrip()
+
+
+class Allowances(Record, frozen=True, kw_only=True):
+    """Paths are absolute and normal, and each covers all that lies below it."""
+
+    privileged: bool = False  # It covers the rest, which such a container could take anyway.
+    host_namespaces: bool = False
+    remote_volumes: bool = False
+    capabilities: tuple[str, ...] = ()
+    devices: tuple[str, ...] = ()
+    host_paths: tuple[str, ...] = ()
+    read_only_host_paths: tuple[str, ...] = ()
+
+    def meet(self, need: Need) -> bool:
+        if self.privileged:
+            return True
+        match need.kind:
+            case "privileged":
+                return False
+            case "host-namespaces":
+                return self.host_namespaces
+            case "remote-volumes":
+                return self.remote_volumes
+            case "capability":
+                return bool({need.what, "all"} & set(self.capabilities))
+            case "device":
+                return _lies_in(need.what, self.devices)
+            case "host-path":
+                readable = self.read_only_host_paths if need.read_only else ()
+                return _lies_in(need.what, self.host_paths + readable)
+
+
+def _lies_in(path: str, folders: tuple[str, ...]) -> bool:
+    return any(f"{path}/".startswith(f"{folder.rstrip('/')}/") for folder in folders)

@@ -1,0 +1,39 @@
+"""What a container needs its node's operator to allow.
+
+Placement judges a `config` whose references are yet to be filled in, and the node judges it again.
+"""
+
+from collections.abc import Iterator
+
+from roost.model.allowances import Need
+from roost.model.container.capabilities import IMAGE_CAPABILITIES
+from roost.model.container.fields import Fields
+from roost.model.container.settings import ContainerSettings, read_settings
+from roost.model.job import Task
+
+
+def needs_of_task(task: Task) -> list[Need]:
+    """Without those that rest on a reference."""
+    if not task.runs_image:
+        return []
+    settings = read_settings(Fields(task.config, is_filled=False))
+    return [need for need in needs(settings) if "${" not in need.what]
+
+
+def needs(settings: ContainerSettings) -> Iterator[Need]:
+    powers = settings.powers
+    if not (powers.filters_calls and powers.masks_paths):
+        yield Need("privileged")
+        return
+    if powers.host_namespaces:
+        yield Need("host-namespaces")
+    for name in sorted(powers.capabilities - IMAGE_CAPABILITIES):
+        yield Need("capability", name)
+    for device in powers.devices:
+        if device.source:
+            yield Need("device", device.source)
+    for mount in settings.mounts:
+        if mount.kind == "host":
+            yield Need("host-path", mount.source, mount.read_only)
+        elif mount.kind == "remote":
+            yield Need("remote-volumes")
