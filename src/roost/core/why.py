@@ -127,7 +127,10 @@ def _progress(work: Workspace, allocation: Allocation) -> str:
         return f"Running on {node}, and not yet judged healthy."
     balanced = allocation.service_keys or allocation.published
     if balanced and allocation.status == "running" and not allocation.ready:
-        return f"Running on {node}, and sent no connections until it listens and its checks pass."
+        until = "until it listens and its checks pass"
+        if any(each.aliases for each in allocation.attachments):
+            return f"Running on {node}; {until}, its aliases prefer any replica that is ready."
+        return f"Running on {node}, and sent no connections {until}."
     return ""
 
 
