@@ -109,7 +109,7 @@ def _port(lease: PortLease, task: Task, ip: str) -> Iterator[tuple[str, str]]:
     label = lease.label if lease.task in ("", task.name) else f"{lease.task}_{lease.label}"
     yield f"NOMAD_IP_{label}", ip
     yield f"NOMAD_ADDR_{label}", address
-    is_mapped = not lease.task or (lease.task == task.name and lease.label in task.port_map)
+    is_mapped = not lease.task or (lease.task == task.name and task.wants_bridge)
     yield f"NOMAD_PORT_{label}", str(inside(lease) if is_mapped else lease.value)
     if lease.task == task.name:
         yield f"NOMAD_HOST_PORT_{label}", str(lease.value)
