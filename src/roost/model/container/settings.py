@@ -174,6 +174,8 @@ def _network(fields: Fields) -> Network:
     elif mode not in ("bridge", "default", "host", "none") and not mode.startswith("task:"):
         advice = 'to reach others by name, give the group the network mode "overlay/NAME"'
         fields.warn(f'is {quoted(mode)}, which is taken as "bridge"; {advice}', "network_mode")
+    fields.each("ports", text)  # The task's own record reads these two.
+    fields.named("port_map", lambda _, to: to)
     hostname = matching(r"[\w.-]{1,64}", 'it must be up to 64 letters, digits, "." and "-"')
     return Network(
         mode=mode,

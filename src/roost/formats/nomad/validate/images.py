@@ -1,4 +1,4 @@
-"""Rules for the `config` of a task that runs an image, and what is said of settings that Roost lacks.
+"""Rules for the `config` of a task that runs an image, and the settings that Roost lacks.
 
 As elsewhere, it is a warning if the task runs properly without the setting, and else an error.
 """
