@@ -21,7 +21,8 @@ def policy(attempts=2, mode="fail"):
 
 def job(*names, type="service", group_delay_ns=0, **settings):
     settings.setdefault("restart", policy())
-    tasks = tuple(Task(name=name, driver="raw_exec", **settings) for name in names or ["main"])
+    settings.setdefault("driver", "raw_exec")
+    tasks = tuple(Task(name=name, **settings) for name in names or ["main"])
     group = Group(name="g", tasks=tasks, shutdown_delay_ns=group_delay_ns)
     return Job(id="web", name="web", type=type, groups=(Group(name="other"), group))
 

@@ -1,7 +1,7 @@
 from roost.model.messages import HealthWatch
 from roost.model.record import SECOND
 from roost.runner.events import RunsListed
-from tests.runner.bench import Bench, assignment, job, policy
+from tests.runner.bench import Bench, assignment, job, policy, with_group
 
 
 def watch(id="w1"):
@@ -87,3 +87,35 @@ def test_a_stopped_allocation_is_not_judged():
     bench.assign(assignment(order="stop", watch=watch()))
     bench.wait(600)
     assert verdict(bench) is None
+
+
+def finishing(*names):
+    return Bench(with_group(job(*names), may_finish=True)).launch(watch=watch())
+
+
+def test_where_tasks_may_finish_a_clean_exit_is_complete_and_healthy_at_once():
+    bench = finishing()
+    bench.exits(0)
+    assert (bench.status, verdict(bench)) == ("complete", ("w1", True))
+    assert not bench.reports["a"].obeyed
+
+
+def test_where_tasks_may_finish_a_failure_still_goes_to_the_restart_policy():
+    bench = finishing()
+    bench.exits(1)
+    assert (bench.events()[-1], verdict(bench)) == ("Restarting", None)
+
+
+def test_a_task_that_has_finished_holds_up_none_that_run_on():
+    bench = finishing("main", "seed")
+    bench.exits(0, "seed")
+    bench.wait(10)
+    assert (bench.status, bench.reports["a"].passing) == ("running", True)
+    assert verdict(bench) == ("w1", True)
+
+
+def test_to_be_stopped_is_not_to_finish():
+    bench = finishing()
+    bench.assign(assignment(order="stop", watch=watch()))
+    bench.exits(0)
+    assert (bench.reports["a"].obeyed, verdict(bench)) == (True, None)

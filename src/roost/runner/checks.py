@@ -125,12 +125,10 @@ class ContainerCheckState(CheckState):
         return self.start_interval_ns if starting else self.check.interval_ns
 
     def _count(self, outcome: Probed, now_ns: int) -> None:
-        # Docker makes no probe before the first interval, so the one made at once cannot count.
-        grace_ns = self.start_period_ns or self.check.interval_ns
         if outcome.status == "passing":
             self.streak = self.strikes = 0
             self.become("passing", now_ns)
-        elif self.status or now_ns >= self.started_ns + grace_ns:
+        elif self.status or now_ns >= self.started_ns + self.start_period_ns:
             self.strikes += 1
             self.streak = -self.strikes
             if self.strikes >= self.check.failures_before_critical:

@@ -4,6 +4,7 @@ As in Docker, a setting that is left out or zero is the image's, and else the de
 check is written for its server, so a hook or a batch task has one only if its config asks for it.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from roost.model.duration import parse_duration
@@ -13,12 +14,8 @@ from roost.runner.lifecycle import is_errand, is_sidecar
 from roost.runner.records import AllocationRecord
 
 CONTAINER = "container"  # The type of such a check. No job file can name it.
-_DEFAULT_NS = {
-    "interval": 30 * SECOND,
-    "timeout": 30 * SECOND,
-    "start_period": 0,
-    "start_interval": 5 * SECOND,
-}
+_DEFAULT_INTERVAL_NS = _DEFAULT_TIMEOUT_NS = 30 * SECOND
+_DEFAULT_START_INTERVAL_NS = 5 * SECOND
 _DEFAULT_RETRIES = 3
 
 
@@ -32,8 +29,8 @@ def container_check(allocation: AllocationRecord, spec: Task) -> ContainerCheck 
     image = allocation.tasks[spec.name].image
     if image is None:
         return None
-    own, inherited = config_block(spec, "healthcheck"), image.healthcheck
-    if own.get("disable") or config_block(spec, "healthchecks").get("disable"):
+    own, inherited = _block(spec, "healthcheck"), image.healthcheck
+    if own.get("disable") or _block(spec, "healthchecks").get("disable"):
         return None
     if not own and (is_errand(spec) or (allocation.is_batch and not is_sidecar(spec))):
         return None
@@ -41,29 +38,45 @@ def container_check(allocation: AllocationRecord, spec: Task) -> ContainerCheck 
     if not (argv := _argv(test, image.shell)):
         return None
 
-    def duration_ns(name: str) -> int:
-        given_ns = parse_duration(str(own.get(name) or 0))
-        return given_ns or getattr(inherited, f"{name}_ns") or _DEFAULT_NS[name]
+    def duration_ns(name: str, default_ns: int) -> int:
+        given_ns = _number(parse_duration, own.get(name))
+        return _first_positive(given_ns, getattr(inherited, f"{name}_ns"), default_ns)
 
-    retries = int(own.get("retries") or inherited.retries or _DEFAULT_RETRIES)
+    interval_ns = duration_ns("interval", _DEFAULT_INTERVAL_NS)
+    retries = _first_positive(_number(int, own.get("retries")), inherited.retries, _DEFAULT_RETRIES)
     check = Check(
         name="healthcheck",
         type=CONTAINER,
         command=argv[0],
         args=argv[1:],
-        interval_ns=duration_ns("interval"),
-        timeout_ns=duration_ns("timeout"),
+        interval_ns=interval_ns,
+        timeout_ns=duration_ns("timeout", _DEFAULT_TIMEOUT_NS),
         failures_before_critical=retries,
         check_restart=CheckRestart(limit=retries, grace_ns=0),
     )
-    return ContainerCheck(check, duration_ns("start_period"), duration_ns("start_interval"))
+    # Docker makes no probe in the first interval, so those that are made here must not count.
+    start_period_ns = duration_ns("start_period", interval_ns)
+    start_interval_ns = duration_ns("start_interval", min(_DEFAULT_START_INTERVAL_NS, interval_ns))
+    return ContainerCheck(check, start_period_ns, start_interval_ns)
 
 
-def config_block(spec: Task, name: str) -> dict[str, Any]:
+def _block(spec: Task, name: str) -> dict[str, Any]:
     """HCL gives a block as a list of one map, and JSON may give the map alone."""
     value = spec.config.get(name)
     blocks = value if isinstance(value, list | tuple) else [value]
     return {key: item for each in blocks if isinstance(each, dict) for key, item in each.items()}
+
+
+def _number(parse: Callable[[str], int], value: object) -> int:
+    """The driver names a setting that is not valid, when it refuses to start the task."""
+    try:
+        return parse(str(value))
+    except ValueError:
+        return 0
+
+
+def _first_positive(*numbers: int) -> int:
+    return next(each for each in numbers if each > 0)
 
 
 def _argv(test: str | list[str], shell: tuple[str, ...]) -> tuple[str, ...]:

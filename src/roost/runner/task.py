@@ -65,6 +65,8 @@ def start(task: TaskRecord, spec: Task, run: str, now_ns: int) -> TaskRecord:
 
 
 def given_image(task: TaskRecord, image: ImageFacts) -> TaskRecord:
+    if not (task.run or task.state.started_ns):
+        task = replace(task, window=RestartWindow())  # Its first start is yet to come.
     # A delay between two tries would pass for a restart's, which waits for no prestart task.
     return replace(task, image=image, due_ns=0)
 
