@@ -36,6 +36,19 @@ def confined(**config):
     return in_task(Driver="exec", Config={"command": "x"} | config)
 
 
+def java(**config):
+    return in_task(Driver="java", Config=config)
+
+
+def image(name="t", **config):
+    return task(Name=name, Driver="docker", Config={"image": "x"} | config)
+
+
+def with_images(*tasks):
+    ports = [{"Label": "http", "To": 80}, {"Label": "admin", "To": 80}]
+    return in_group(Networks=[{"DynamicPorts": ports}], Tasks=list(tasks))
+
+
 def mounting(**mount):
     mounts = [{"Volume": "v", "Destination": "/srv"} | mount]
     volumes = {"v": {"Type": "host", "Source": "s"}}
@@ -47,6 +60,10 @@ def mounting(**mount):
     [
         modes("bridge", Hostname="db-${NOMAD_ALLOC_INDEX}", DNS={"Servers": ["10.0.0.2"]}),
         modes("overlay/front", "overlay/back.v2"),
+        modes("overlay/app", Aliases=["db", "My_DB.example.org"]),
+        publishing("host", HostNetwork="loopback"),
+        publishing("bridge", HostNetwork="${meta.uplink}"),
+        with_images(image(ports=["http", "admin"])),
         publishing(To=80),
         publishing("bridge", Value=8080),
         two_groups(network(To=80), network(To=80)),
@@ -54,6 +71,8 @@ def mounting(**mount):
         serving("bridge", Name="web-${meta.a}", PortLabel="80", Checks=[CHECK]),
         confined(args=[1], work_dir="/local", pid_mode="host", ipc_mode="private"),
         confined(cap_drop=["all"], cap_add=["CAP_CHOWN", "net_bind_service"]),
+        java(jar_path="local/a.jar", jvm_options=["-Xmx64m"], args=[1], pid_mode="host"),
+        java(**{"class": "Main", "class_path": "local"}),
         mounting(ReadOnly=True),
     ],
 )
@@ -80,6 +99,13 @@ def test_what_is_honoured_gets_no_word(document):
         (modes("bridge", DNS={"Searches": ["a\nnameserver"]}), "it must be one word"),
         (in_task(Resources={"Networks": [{"Mode": "bridge"}]}), "a group can have"),
         (in_task(Resources={"Networks": [network("", To=1)]}), "ports of a group's network"),
+        (modes("bridge", Aliases=["db"]), 'aliases needs the mode "overlay/NAME"'),
+        (modes("overlay/a", Aliases=["db", "a..b"]), 'aliases[1] is "a..b"; it must be parts'),
+        (modes("overlay/a", Aliases=["a/b"]), "it must be parts of up to 63"),
+        (modes("overlay/a", Aliases=["x" * 64]), "it must be parts of up to 63"),
+        (publishing(HostNetwork="10.0.0.0/8"), "it must be a name, or one reference"),
+        (with_images(image(ports=["htpp"])), 'no network has that port; did you mean "http"?'),
+        (with_images(image(port_map=[{"http": 70000}])), 'must map "http" to a number from 1'),
         (publishing("host", Value=80), 'needs the network mode "bridge" or'),
         (publishing(), "needs to or static"),
         (publishing(To=-1), "needs to or static"),
@@ -91,6 +117,9 @@ def test_what_is_honoured_gets_no_word(document):
         (confined(pid_mode="shared"), 'config.pid_mode must be "private" or "host"'),
         (confined(cap_add="chown"), "config.cap_add must be a list of text"),
         (confined(cap_add=["sys_admin"]), 'config.cap_add[0] is "sys_admin"; exec grants only'),
+        (java(class_path="local"), 'config needs a "jar_path" or a "class"'),
+        (java(jar_path="a.jar", jvm_options="-Xmx1g"), "jvm_options must be a list of text"),
+        (java(jar_path="a.jar", command="java"), "config.command is not a setting of java"),
         (mounting(Destination=""), "it must be a folder outside"),
         (mounting(Destination="/./proc/1"), "it must be a folder outside"),
         (mounting(Destination="a/../.."), "it must be a folder outside"),
@@ -105,8 +134,11 @@ def test_what_cannot_work_is_refused_once_and_by_name(document, message):
 @pytest.mark.parametrize(
     ("document", "message"),
     [
+        (with_images(image(port_map={"db": 6379})), 'names "db", but no network has that port'),
+        (with_images(image(ports=["http"]), image("u", ports=["admin"])), "only one of them can"),
+        (java(jar_path="a.jar", class_path="lib"), 'class_path has no effect without "class"'),
         (modes("host", Hostname="h"), "tasks see the node's name"),
-        (in_task(Driver="exec", Resources={"MemoryMaxMB": 900}), "exec's limit is memory"),
+        (in_task(Resources={"MemoryMaxMB": 900}), "raw_exec has no limit"),
         (serving("overlay/app", PortLabel="80", Checks=[HOST_CHECK]), "their usual address"),
         (mounting(SELinuxLabel="z"), "the volume is not relabelled"),
     ],

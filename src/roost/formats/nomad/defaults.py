@@ -93,7 +93,7 @@ def _task(written: Json, group: Json, names: dict[str, str]) -> Json:
         task["Resources"] = _resources(task["Resources"])
     if "KillSignal" in task:
         task["KillSignal"] = task["KillSignal"].upper()
-    runs_command = task.get("Driver") in ("raw_exec", "exec")
+    runs_command = task.get("Driver") in ("raw_exec", "exec", "java")
     if runs_command and isinstance(task.get("Config", {}).get("args"), list):
         task["Config"] = task["Config"] | {"args": list(map(_argument, task["Config"]["args"]))}
     if "Identity" in task and all(

@@ -112,7 +112,7 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
         **_honoured("templates artifacts dispatch_payload lifecycle leader actions"),
         "driver": _warning(
             "no Roost node offers it, so the task will wait",
-            unless=("docker", "podman", "raw_exec", "exec"),
+            unless=("docker", "podman", "raw_exec", "exec", "java"),
         ),
         "volume_mounts": _error(
             "a raw_exec task finds the volume's path in ROOST_VOLUME_<name>"
@@ -234,6 +234,10 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
 
 DRIVER_SUPPORT: dict[str, dict[str, Gap | None]] = {
     "exec": _honoured("command args work_dir pid_mode ipc_mode cap_add cap_drop"),
+    "java": {
+        **_honoured("jar_path class class_path jvm_options args"),
+        **_honoured("work_dir pid_mode ipc_mode cap_add cap_drop"),
+    },
     "raw_exec": {
         **_honoured("command args work_dir"),
         "denied_envvars": _error("the task would see those variables"),

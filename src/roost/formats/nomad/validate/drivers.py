@@ -20,9 +20,26 @@ def check_config(task: Task, site: Site) -> None:
             site.error(
                 "config", f"is not a setting of {task.driver}{did_you_mean(key, known)}", key
             )
-    _check_command(task, site)
-    if task.driver == "exec":
+    if task.driver == "java":
+        _check_java_program(task, site)
+    elif task.config.get("command") in (None, ""):
+        site.error("config", "is missing", "command")
+    else:
+        _check_text(site, task.config["command"], "command")
+    _check_invocation(task, site)
+    if task.driver != "raw_exec":
         _check_isolation(task, site)
+
+
+def _check_java_program(task: Task, site: Site) -> None:
+    given = [key for key in ("jar_path", "class", "class_path") if task.config.get(key)]
+    for key in given:
+        _check_text(site, task.config[key], key)
+    _check_texts(site, task.config.get("jvm_options"), "jvm_options")
+    if not {"jar_path", "class"}.intersection(given):
+        site.error("config", 'needs a "jar_path" or a "class"')
+    elif "class_path" in given and "class" not in given:
+        site.warn("config", 'has no effect without "class", as in Java itself', "class_path")
 
 
 def _check_isolation(task: Task, site: Site) -> None:
@@ -35,16 +52,13 @@ def _check_isolation(task: Task, site: Site) -> None:
     for index, name in enumerate(added if isinstance(added, list) else ()):
         plain = name.lower().removeprefix("cap_") if isinstance(name, str) else "all"
         if plain not in ("all", *EXEC_CAPABILITIES) and "${" not in plain:
-            complaint = f"is {quoted(name)}; exec grants only {', '.join(EXEC_CAPABILITIES)}"
+            granted = ", ".join(EXEC_CAPABILITIES)
+            complaint = f"is {quoted(name)}; {task.driver} grants only {granted}"
             site.error("config", complaint, "cap_add", index)
 
 
-def _check_command(task: Task, site: Site) -> None:
-    command, args, work_dir = map(task.config.get, ("command", "args", "work_dir"))
-    if command in (None, ""):
-        site.error("config", "is missing", "command")
-    else:
-        _check_text(site, command, "command")
+def _check_invocation(task: Task, site: Site) -> None:
+    args, work_dir = map(task.config.get, ("args", "work_dir"))
     _check_texts(site, args, "args")
     if work_dir is not None:
         _check_text(site, work_dir, "work_dir")
