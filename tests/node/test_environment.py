@@ -81,3 +81,17 @@ def test_the_agents_secrets_are_not_inherited():
     environ = dict.fromkeys(secrets, "x") | kept
     assert inheritable(environ | {"COPY": "-t a-long-enough-token"}, "a-long-enough-token") == kept
     assert inheritable(environ, "dev") == kept
+
+
+def test_an_image_is_told_the_inner_port_of_its_port_map_and_the_outer_address():
+    job = shell_job(driver="docker", config={"image": "redis", "port_map": [{"db": 6379}]})
+    assert environment(job, PortLease("db", 20000, to=6379, task="main")).items() >= {
+        ("NOMAD_PORT_db", "6379"),
+        ("NOMAD_HOST_PORT_db", "20000"),
+        ("NOMAD_ADDR_db", "192.0.2.1:20000"),
+    }
+
+
+def test_a_port_on_a_host_network_has_that_address():
+    found = added_by(PortLease("http", 80, host_network="lan", address="10.1.0.5"))
+    assert (found["NOMAD_IP_http"], found["NOMAD_HOST_ADDR_http"]) == ("10.1.0.5", "10.1.0.5:80")

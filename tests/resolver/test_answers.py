@@ -13,6 +13,7 @@ MANY = [f"10.3.{i // 250}.{i % 250 + 1}" for i in range(5000)]
 ZONES = {
     "front": {
         "web": Service("10.0.0.1", ["10.1.0.1", "10.1.0.2"]),
+        "my_db.example.org": Service("10.0.0.8", ["10.1.0.3"]),
         "idle": Service("10.0.0.2", []),
     },
     "back": {
@@ -51,6 +52,8 @@ def addresses(reply):
         ("tasks.web", ["10.1.0.1", "10.1.0.2"]),
         ("tasks.web.back", ["10.2.0.1"]),
         ("tasks.idle", []),
+        ("My_DB.example.org", ["10.0.0.8"]),
+        ("tasks.my_db.example.org.front", ["10.1.0.3"]),
     ],
 )
 def test_a_name_is_answered_by_the_first_network_that_has_it(name, domain, expected):

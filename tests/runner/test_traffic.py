@@ -1,12 +1,14 @@
-from roost.model.job import Check, Service
+from roost.model.job import Check, Service, Task
 from roost.model.messages import HealthWatch
 from roost.model.record import SECOND
 from roost.model.resources import PortLease
 from roost.runner.events import Probe, Probed, RunsListed, Survey
+from roost.runner.traffic import PATIENCE_NS
 from tests.runner.wired import WiredBench
 
 HTTP = (PortLease("http", 8080, 8000),)
 CHECKED = Service(name="web", port="http", checks=(Check(type="tcp", interval_ns=SECOND),))
+IMAGE = (Task(name="main", driver="docker", config={"image": "web"}),)
 
 
 def probed(bench, status):
@@ -80,3 +82,39 @@ def test_a_replica_that_must_be_ready_is_not_healthy_before_it_listens():
     assert bench.reports["a"].health is None
     bench.surveyed()
     assert bench.reports["a"].health.healthy
+
+
+def stays_silent(bench):
+    for _ in range(PATIENCE_NS // SECOND + 20):
+        bench.surveyed(listening=False)
+        bench.wait(1)
+
+
+def test_one_that_offers_no_port_is_ready_as_soon_as_it_runs():
+    bench = WiredBench(tasks=IMAGE, services=(Service(name="worker"),)).up()
+    assert (bench.ready, bench.asked(Survey)) == (True, [])
+
+
+def test_an_image_need_open_only_one_of_its_ports():
+    benches = [WiredBench(**group).up(published=HTTP) for group in ({"tasks": IMAGE}, {})]
+    assert [each.asked(Survey)[-1].one_will_do for each in benches] == [True, False]
+
+
+def test_an_image_that_opens_none_of_its_ports_is_presumed_ready_until_it_does():
+    bench = WiredBench(tasks=IMAGE).up(published=HTTP)
+    bench.surveyed(listening=False)
+    assert not bench.ready
+    bench.wait(1)
+    stays_silent(bench)
+    assert (bench.ready, bench.reports["a"].presumed_ready) == (True, True)
+    bench.surveyed()
+    assert (bench.ready, bench.reports["a"].presumed_ready) == (True, False)
+
+
+def test_nothing_is_presumed_of_a_program_nor_of_an_image_whose_predecessor_listened():
+    watch = HealthWatch("w", False, SECOND, 600 * SECOND, needs_ready=True)
+    program = WiredBench().up(published=HTTP)
+    successor = WiredBench(tasks=IMAGE).up(published=HTTP, watch=watch)
+    for bench in (program, successor):
+        stays_silent(bench)
+        assert not bench.ready

@@ -3,7 +3,8 @@
 from roost.model.job.network import Network
 from roost.model.network import Attachment
 from roost.model.overlay import Overlay
-from roost.runner.events import Survey, Surveyed, Wire, Wired
+from roost.runner.events import ImageFetched, Survey, Surveyed, Wire, Wired
+from roost.runner.records import ImageFacts
 from tests.runner.bench import Bench, assignment, job, with_group
 
 OVERLAY = Overlay(cluster_range="198.18.0.0/15")
@@ -12,7 +13,7 @@ PLACES = (Attachment("app", 7),)
 
 class WiredBench(Bench):
     def __init__(self, mode="overlay/app", **group):
-        super().__init__(with_group(job(), networks=(Network(mode=mode),), **group))
+        super().__init__(with_group(job(), **{"networks": (Network(mode=mode),)} | group))
         self.assign(since=None, overlay=OVERLAY)
         self.tell(Wired())
 
@@ -21,9 +22,14 @@ class WiredBench(Bench):
 
     def up(self, **fields):
         self.order("run", **fields)
+        self.tell(*(ImageFetched("a", each.name, ImageFacts()) for each in self._images))
         self.tell(Wired())
         self.started()
         return self
+
+    @property
+    def _images(self):
+        return [each for each in self.job.groups[-1].tasks if each.runs_image]
 
     def asked(self, kind):
         return [each for each in self.effects if isinstance(each, kind)]

@@ -164,19 +164,17 @@ class Hosts:
         self.hosts.append(host)
         return host
 
-    def place(self, name, host, *, service="", publish=0, ports=(), bridge="", **addresses):
+    def place(
+        self, name, host, *, service="", aliases=(), publish=0, ports=(), bridge="", **places
+    ):
         """Gives a task its addresses, by network. It gets its namespace at the next `apply`."""
+        names = (service, *aliases) if service else aliases
         attachments = tuple(
-            Attachment(
-                network, number(address), (service,) if service and network != INGRESS else ()
-            )
-            for network, address in addresses.items()
+            Attachment(network, number(address), *(() if network == INGRESS else (names, aliases)))
+            for network, address in places.items()
         )
-        for each in attachments:
-            if each.services:
-                self.services.setdefault(
-                    (each.network, service), f"198.19.0.{len(self.services) + 1}"
-                )
+        for key in ((each.network, name) for each in attachments for name in each.services):
+            self.services.setdefault(key, f"198.19.0.{len(self.services) + 1}")
         host.namespaces[name] = Namespace(name, attachments, number(bridge or 0), ports)
         self.members[name] = Member(
             id=name,
@@ -184,6 +182,7 @@ class Hosts:
             attachments=attachments,
             ingress=(IngressEntry(publish, 8000),) if publish else (),
             serving=True,
+            standby=bool(aliases),
         )
         return Place(name, host.folders.namespace(name), self)
 

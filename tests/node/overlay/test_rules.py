@@ -216,3 +216,56 @@ def test_tasks_reach_the_world_from_their_nodes_address(hosts):
         client.send(b"?")
         assert client.recv(99).decode() == f"world {a.address}"
     assert tasks[0].ask("10.200.0.77", wait_s=0.1) == SILENCE
+
+
+def test_an_alias_reaches_those_that_run_until_one_is_ready(hosts):
+    a, b = hosts.add("a"), hosts.add("b")
+    near = hosts.place("near", a, aliases=("db",), app="10.200.0.1")
+    far = hosts.place("far", b, aliases=("db",), app="10.200.0.2")
+
+    def answers():
+        asked = ((8000, TCP), (9000, UDP)) * 20
+        return {near.ask(hosts.services["app", "db"], *each) for each in asked}
+
+    withdraw(hosts, "near")
+    for task in (near, far):
+        task.serve(8000).serve(9000)
+    assert answers() == {"far"}
+    withdraw(hosts, "far")
+    assert answers() == {"near", "far"}
+
+
+@pytest.mark.parametrize("mode", [{"bridge": "172.26.64.9"}, {"app": "10.200.0.1"}], ids=str)
+def test_a_loopback_port_answers_its_own_node_and_nobody_else(hosts, pair, mode):
+    a, b = pair
+    lease = PortLease("http", 20000, 8000, address="127.0.0.1")
+    web = hosts.place("web", a, ports=(lease,), **mode)
+    neighbour = hosts.place("neighbour", a, db="10.201.0.2")
+    hosts.apply()
+    web.serve()
+    assert [a.ask("127.0.0.1", 20000, kind) for kind in (TCP, UDP)] == ["web", "web"]
+    for caller in (a, b, neighbour):
+        assert caller.is_cut_off_from(a.address, 20000)
+    # A machine on the same link can send a packet for 127.0.0.1 to the node.
+    for caller, way in ((b, f"{a.address} dev uplink"), (neighbour, f"{a.gateway} dev eth0")):
+        caller.shell(
+            f"""ip addr flush dev lo; echo 1 > /proc/sys/net/ipv4/conf/all/route_localnet
+                ip route add 127.0.0.1 via {way} onlink"""
+        )
+        assert caller.ask("127.0.0.1", 20000, wait_s=0.2) == SILENCE
+
+
+def test_one_number_leads_to_another_task_on_each_of_the_nodes_addresses(hosts):
+    a = hosts.add("a")
+    a.shell("ip addr add 192.0.2.99/24 dev uplink")
+    addresses = {"usual": "", "lan": "192.0.2.99"}
+    tasks = [
+        hosts.place(name, a, bridge=f"172.26.64.{n}", ports=(PortLease("p", 80, 8000, address=at),))
+        for n, (name, at) in enumerate(addresses.items(), 2)
+    ]
+    hosts.apply()
+    for task in tasks:
+        task.serve()
+    for caller in (hosts.world, a, *tasks):
+        for kind in (TCP, UDP):
+            assert [caller.ask(at, 80, kind) for at in (a.address, "192.0.2.99")] == [*addresses]

@@ -1,5 +1,6 @@
 """Which nodes a group's rules admit, whatever runs on them now."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import partial
@@ -12,6 +13,7 @@ from roost.core.place.operators import holds
 from roost.model.allowances import Need
 from roost.model.container.needs import needs_of_task
 from roost.model.job import Affinity, Constraint, Group, Job
+from roost.model.network import DEFAULT_HOST_NETWORK
 
 DISTINCT_OPERATORS = ("distinct_hosts", "distinct_property")
 
@@ -66,9 +68,7 @@ def filters(matrix: NodeMatrix, job: Job, group: Group) -> Iterator[Filter]:
         ability = "overlay" if group.overlays or group.ingress_ports else "bridge"
         able = matrix.mask(ability, partial(_able, matrix, ability))
         yield Filter(f"missing {ability} networking", able)
-    for name in sorted({port.host_network for _, port in group.ports if not port.is_ingress}):
-        joined = matrix.mask(("host network", name), partial(_on_host_network, matrix, name))
-        yield Filter(f"missing host network {name}", joined)
+    yield from _host_network_filters(matrix, group)
     of_tasks = (each for task in group.tasks for each in task.constraints)
     for each in (*job.constraints, *group.constraints, *of_tasks):
         if each.operator not in DISTINCT_OPERATORS:
@@ -91,6 +91,25 @@ def _offering(matrix: NodeMatrix, driver: str) -> Mask:
 def _allowing(matrix: NodeMatrix, driver: str, need: Need) -> Mask:
     statuses = (node.drivers.get(driver) for node in matrix.nodes)
     return np.array([bool(s and s.allowances.meet(need)) for s in statuses], np.bool_)
+
+
+def _host_network_filters(matrix: NodeMatrix, group: Group) -> Iterator[Filter]:
+    ports = [port for _, port in group.ports if not port.is_ingress]
+    for name in sorted({port.host_network for port in ports} - {DEFAULT_HOST_NETWORK}):
+        joined = matrix.mask(("host network", name), partial(_on_host_network, matrix, name))
+        yield Filter(f"missing host network {name}", joined)
+    users = defaultdict(list)
+    for port in ports:
+        users[port.value].append(port.host_network)
+    for number, names in users.items():
+        if number and len(names) > 1:
+            apart = matrix.mask(("apart", *names), partial(_keeps_apart, matrix, names))
+            yield Filter(f"port {number} needs an address each for {' and '.join(names)}", apart)
+
+
+def _keeps_apart(matrix: NodeMatrix, names: list[str]) -> Mask:
+    counts = [len(set(map(node.address_on, names))) for node in matrix.nodes]
+    return np.array([count == len(names) for count in counts], np.bool_)
 
 
 def _on_host_network(matrix: NodeMatrix, name: str) -> Mask:
