@@ -2,7 +2,8 @@
 
 A reference names a property of the node or an environment variable. As in Nomad, an unknown one
 stays as written in `env` and `meta`, and is an error in a driver's `config`, where `$${` stands for
-a plain `${`. What is filled in is not searched again.
+a plain `${`. What is filled in is not searched again, so `${roost.dollar}{` is a plain `${`
+anywhere.
 """
 
 import difflib
@@ -45,7 +46,7 @@ class Scope:
         return value
 
     def _lookup(self, name: str) -> str | None:
-        value = self.node.lookup(name)
+        value = "$" if name == "roost.dollar" else self.node.lookup(name)
         return self.variables.get(name) if value is None else value
 
     def _fill_strictly(self, match: re.Match[str]) -> str:

@@ -1,0 +1,63 @@
+"""What a service waits for, and the order in which a stack's jobs are to be registered."""
+
+from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
+
+from roost.formats.compose.translate.names import job_id
+from roost.formats.compose.translate.part import Part
+from roost.model.job import Dependency, Job
+
+_CONDITIONS = {
+    "service_started": "started",
+    "service_healthy": "healthy",
+    "service_completed_successfully": "completed",
+}
+
+
+def dependencies(service: Part) -> tuple[Dependency, ...]:
+    # Compose itself adds `restart` to the dependency that a link implies.
+    linked = {each.partition(":")[0] for each in service["links"].texts}
+    found = []
+    for each in service["depends_on"]:
+        if each["restart"] and each.name not in linked:
+            each["restart"].ignored("a service is not restarted when one that it needs is updated")
+        dependency = Dependency(
+            job=job_id(service.stack, each.name),
+            condition=_CONDITIONS[each["condition"].one_of(*_CONDITIONS)],
+            required=each["required"].value is not False,
+        )
+        found.append(each.gives(dependency))
+    return tuple(found)
+
+
+def in_order(jobs: Mapping[str, Job], services: Part) -> tuple[Job, ...]:
+    """Each comes after those that it depends on. `jobs` are by their services' names.
+
+    A new volume is put where the jobs that are known to use it can run. So of the jobs that are
+    free to go, one that shares a volume with an earlier one goes first, and then a constrained one.
+    """
+    needs = {
+        name: [e.name for e in services[name]["depends_on"] if e.name in jobs] for name in jobs
+    }
+    sorter = TopologicalSorter(needs)
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        circle = error.args[1][::-1]
+        services[circle[0]]["depends_on"].error(f"goes round in a circle: {' -> '.join(circle)}")
+        return ()
+    volumes = {
+        name: {v.source for v in job.groups[0].volumes.values()} for name, job in jobs.items()
+    }
+    ordered: list[Job] = []
+    used: set[str] = set()
+    free: set[str] = set()
+    while free := free | set(sorter.get_ready()):
+        name = min(
+            free, key=lambda n: (not volumes[n] & used, not jobs[n].groups[0].constraints, n)
+        )
+        free.remove(name)
+        sorter.done(name)
+        used |= volumes[name]
+        ordered.append(jobs[name])
+    return tuple(ordered)

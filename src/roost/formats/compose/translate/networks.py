@@ -1,0 +1,170 @@
+"""The networks that a service joins, and the names that it has on them."""
+
+import re
+from ipaddress import IPv4Network, ip_network
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from roost.formats.compose.translate import placeholders
+from roost.formats.compose.translate.catalogue import proxy_network
+from roost.formats.compose.translate.names import job_id
+from roost.formats.compose.translate.part import Part
+from roost.formats.compose.translate.ports import published_ports
+from roost.formats.compose.translate.stack import StackNetwork
+from roost.model.job import Dns, Network
+from roost.model.network import ALIAS
+from roost.model.problem import quoted
+
+_DOCKER_MODES = {"host": "host", "none": "none", "bridge": "bridge", "default": "bridge"}
+_PREFIX_LENGTHS = range(16, 31)
+
+
+class Networking(NamedTuple):
+    blocks: tuple[Network, ...]
+    settings: dict[str, Any]  # The driver's.
+    joined: tuple[StackNetwork, ...] = ()
+
+
+def networking(service: Part) -> Networking:
+    mode, hostname, dns = _mode(service), _hostname(service), _dns(service)
+    if mode in ("host", "none"):
+        if service["ports"]:
+            service["ports"].ignored(f"with the network {quoted(mode)}, no port is mapped")
+        lists = {"dns_servers": dns.servers, "dns_search_domains": dns.searches}
+        settings = {name: list(each) for name, each in lists.items()}
+        settings["dns_options"] = list(dns.options)
+        named = {"network_mode": mode, "hostname": hostname, **settings}
+        return Networking((), {name: value for name, value in named.items() if value})
+    members = [] if mode else _memberships(service)
+    blocks = [_overlay(each, service, hostname) for each in members] or [Network(mode="bridge")]
+    ports = published_ports(service)
+    blocks[0] = replace(
+        blocks[0],
+        reserved_ports=tuple(each for each in ports if each.value),
+        dynamic_ports=tuple(each for each in ports if not each.value),
+        hostname=hostname,
+        dns=None if dns == Dns() else dns,
+    )
+    return Networking(tuple(blocks), {}, tuple(_network(_declared(each)) for each in members))
+
+
+def _mode(service: Part) -> str:
+    """Empty for overlays. Swarm's way to ask for another is an external network of that name."""
+    given = service["network_mode"]
+    if given.text.startswith(("service:", "container:")):
+        given.wrong(
+            "each service has a network namespace of its own; to share one, make the containers"
+            " tasks of one group in a job file"
+        )
+        return "bridge"
+    if given:
+        return _DOCKER_MODES[given.one_of(*_DOCKER_MODES)]
+    members = list(service["networks"])
+    for member in members:
+        declared = _declared(member)
+        if declared["external"] and (name := _name(declared)) in ("host", "none", "bridge"):
+            if len(members) > 1:
+                member.error(f"is Docker's network {quoted(name)}, which goes with no other")
+            return name
+    return ""
+
+
+def _memberships(service: Part) -> list[Part]:
+    """The first has the default route, and the address that a proxy is given."""
+    members = list(service["networks"]) or [service["networks"]["default"]]
+    wanted = proxy_network(service)
+
+    def rank(member: Part) -> tuple[bool, bool, int, int, bool]:
+        declared = _declared(member)
+        return (
+            wanted not in (member.name, _name(declared)),
+            wanted is None or not declared["external"],
+            -int(member["gw_priority"].value or 0),
+            -int(member["priority"].value or 0),
+            bool(declared["internal"]),
+        )
+
+    return sorted(members, key=rank)
+
+
+def _declared(member: Part) -> Part:
+    return member.root["networks"][member.name]
+
+
+def _name(declared: Part) -> str:
+    return declared["name"].text or f"{declared.stack}_{declared.name}"
+
+
+def _overlay(member: Part, service: Part, hostname: str) -> Network:
+    _check_address(member["ipv4_address"])
+    usual = [service.name, job_id(service.stack, service.name), hostname]
+    given = [service["container_name"], *member["aliases"]]
+    names = {each for each in usual if ALIAS.fullmatch(each)}
+    names |= {each.gives(each.text) for each in given if each}
+    for other in service.root["services"]:
+        if member.name in (other["networks"].value or ["default"]):
+            links = ((each, *each.text.partition(":")) for each in other["links"])
+            names |= {alias for _, to, _, alias in links if alias and to == service.name}
+    declared = _declared(member)
+    mode = declared["name"].gives(f"overlay/{_name(declared)}")
+    return Network(mode=mode, aliases=tuple(sorted(names)))
+
+
+def _check_address(address: Part) -> None:
+    """Without its fixed address a service still runs, unless another is told to use it."""
+    if not address:
+        return
+    mention = re.compile(rf"(?<![0-9.]){re.escape(address.text)}(?![0-9])")
+    for service in address.root["services"]:
+        for key in ("environment", "command", "entrypoint", "dns", "extra_hosts"):
+            if user := next((each for each in service[key] if mention.search(each.text)), None):
+                address.error(
+                    f"cannot be kept, since Roost chooses addresses, and {user.place.key} relies"
+                    " on it; use the service's name there"
+                )
+                return
+    address.ignored("Roost chooses addresses; reach the service by its name")
+
+
+def _hostname(service: Part) -> str:
+    pieces = placeholders.pieces_of(service["hostname"], service)
+    return placeholders.with_references(pieces)
+
+
+def _dns(service: Part) -> Dns:
+    servers, searches, options = (
+        tuple(each.gives(each.text) for each in service[key])
+        for key in ("dns", "dns_search", "dns_opt")
+    )
+    return Dns(servers=servers, searches=searches, options=options)
+
+
+def _network(declared: Part) -> StackNetwork:
+    driver = declared["driver"]
+    if driver.text not in ("", "overlay", "bridge"):
+        driver.wrong("Roost's networks are overlays; use network_mode: host to be on a node's own")
+    subnets = [each for pool in declared["ipam"]["config"] if _is_ipv4(each := pool["subnet"])]
+    for each in subnets[1:]:
+        each.ignored("a network has one subnet")
+    subnet = _subnet(subnets[0]) if subnets else ""
+    return StackNetwork(_name(declared), declared.place, subnet, bool(declared["external"]))
+
+
+def _is_ipv4(subnet: Part) -> bool:
+    try:
+        if subnet and ip_network(subnet.text, strict=False).version == 4:
+            return True
+    except ValueError:
+        subnet.wrong('it must be a subnet, such as "10.5.0.0/24"')
+    else:
+        if subnet:
+            subnet.ignored("overlays are IPv4 only")
+    return False
+
+
+def _subnet(given: Part) -> str:
+    subnet = IPv4Network(given.text, strict=False)
+    if subnet.prefixlen not in _PREFIX_LENGTHS:
+        given.wrong("a network's subnet is from a /16 to a /30")
+    return str(subnet)

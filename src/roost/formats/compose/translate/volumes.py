@@ -1,0 +1,224 @@
+"""A service's mounts: volumes that Roost keeps, and those that the driver makes."""
+
+import posixpath
+import re
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Any
+
+from roost.formats.compose.translate import placeholders
+from roost.formats.compose.translate.names import job_id, unique_slug
+from roost.formats.compose.translate.part import Part
+from roost.formats.compose.translate.placeholders import Reference, literal_config
+from roost.formats.compose.translate.placement import is_global, most_per_node, replicas
+from roost.formats.compose.translate.resources import size_bytes
+from roost.formats.compose.translate.stack import StackVolume
+from roost.model.job import VolumeMount, VolumeRequest
+from roost.model.problem import quoted
+
+_SHARED = "single-node-multi-writer"
+_VOLUME_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
+_OF_A_TASK = (placeholders.SLOT, placeholders.TASK_ID)
+_LONGEST_SLUG = 40
+_LOCAL_OPTIONS = ("type", "device", "o")
+_TMPFS_DEFAULTS = ("", "rw", "noexec", "nosuid", "nodev")
+
+
+@dataclass
+class Storage:
+    requests: dict[str, VolumeRequest] = field(default_factory=dict)
+    mounts: list[VolumeMount] = field(default_factory=list)
+    driver_mounts: list[dict[str, Any]] = field(default_factory=list)
+    binds: list[str] = field(default_factory=list)  # The driver makes their sources if need be.
+    volumes: list[StackVolume] = field(default_factory=list)
+
+
+def storage(service: Part) -> Storage:
+    found = Storage()
+    for mount in sorted(service["volumes"], key=lambda each: each["target"].text):
+        kind = mount["type"].one_of("volume", "bind", "tmpfs")
+        if kind == "bind":
+            _add_bind(found, mount, service)
+        elif kind == "tmpfs":
+            found.driver_mounts.append(mount.gives(_tmpfs(mount)))
+        elif _is_mounted_by_driver(_declared(mount)):
+            found.driver_mounts.append(mount.gives(_local_mount(mount, service)))
+        else:
+            _add_volume(found, mount, service)
+    found.driver_mounts += (each.gives(_short_tmpfs(each)) for each in service["tmpfs"])
+    return found
+
+
+def _declared(mount: Part) -> Part:
+    return mount.root["volumes"][mount["source"].text]
+
+
+def _name(declared: Part) -> Part:
+    default = Part(f"{declared.stack}_{declared.name}", declared.path, declared.report)
+    return declared["name"] or default
+
+
+def _driver_mount(kind: str, mount: Part) -> dict[str, Any]:
+    target = literal_config(mount["target"].text)
+    return {"type": kind, "target": target, "readonly": bool(mount["read_only"])}
+
+
+def _filled(part: Part, service: Part) -> str:
+    return placeholders.with_references(placeholders.pieces_of(part, service))
+
+
+def _add_bind(found: Storage, mount: Part, service: Part) -> None:
+    path, options = PurePath(mount["source"].text), mount["bind"]
+    if path.name == "docker.sock":
+        mount.error(
+            "mounts the Docker socket, but Roost's nodes run no Docker daemon. Remove the mount,"
+            " and point the program at Roost's API as it would be at Nomad's; for Traefik, that"
+            " is --providers.nomad in place of --providers.swarm or --providers.docker"
+        )
+        return
+    if path.is_relative_to(service.report.project.folder):
+        mount.warn(
+            "is in the project's folder, which is not copied to nodes: the service's node must have"
+            " that path. A file under `configs` goes wherever its service does"
+        )
+    bind = _driver_mount("bind", mount) | {"source": _filled(mount["source"], service)}
+    creates = options.is_set and options["create_host_path"].value is not False
+    if options["propagation"]:
+        bind["bind_options"] = {"propagation": options["propagation"].text}
+    elif creates and ":" not in bind["source"] + bind["target"]:
+        access = ":ro" if bind["readonly"] else ""
+        found.binds.append(mount.gives(f"{bind['source']}:{bind['target']}{access}"))
+        return
+    found.driver_mounts.append(mount.gives(bind))
+
+
+def _tmpfs(mount: Part) -> dict[str, Any]:
+    given = mount["tmpfs"]
+    options = {"size": size_bytes(given["size"]), "mode": given["mode"].count()}
+    return _driver_mount("tmpfs", mount) | {
+        "tmpfs_options": {k: v for k, v in options.items() if v}
+    }
+
+
+def _short_tmpfs(given: Part) -> dict[str, Any]:
+    """Such as `/run:size=64m,mode=1777`."""
+    target, _, words = given.text.partition(":")
+    options = {}
+    for word in words.split(","):
+        name, _, value = word.partition("=")
+        if name == "size":
+            options[name] = size_bytes(given, value)
+        elif name == "mode" and re.fullmatch("[0-7]{1,5}", value):
+            options[name] = int(value, 8)
+        elif word not in (*_TMPFS_DEFAULTS, "ro"):
+            given.warn(f"its option {quoted(word)} is ignored: only size, mode and ro apply")
+    return {
+        "type": "tmpfs",
+        "target": literal_config(target),
+        "readonly": "ro" in words.split(","),
+        "tmpfs_options": options,
+    }
+
+
+def _is_mounted_by_driver(declared: Part) -> bool:
+    is_local = declared["driver"].text in ("", "local")
+    return is_local and any(declared["driver_opts"][key] for key in _LOCAL_OPTIONS)
+
+
+def _local_mount(mount: Part, service: Part) -> dict[str, Any]:
+    declared = _declared(mount)
+    options = {}
+    for each in declared["driver_opts"]:
+        if each.name in _LOCAL_OPTIONS:
+            options[each.name] = _filled(each, service)
+        else:
+            each.ignored("the local driver's options are type, device and o")
+    return _driver_mount("volume", mount) | {
+        "source": _filled(_name(declared), service),
+        "volume_options": {
+            "no_copy": bool(mount["volume"]["nocopy"]),
+            "driver_config": {"name": "local", "options": options},
+        },
+    }
+
+
+def _add_volume(found: Storage, mount: Part, service: Part) -> None:
+    if mount["volume"]["nocopy"]:
+        mount["volume"]["nocopy"].ignored("a new volume starts with what the image has there")
+    request = _named(mount, service) if mount["source"] else _anonymous(mount, service)
+    found.requests[request.name] = mount.gives(request)
+    place = (_declared(mount) if mount["source"] else mount).place
+    found.volumes.append(StackVolume(request.source, place, external=not request.provision))
+    target, read_only = mount["target"].text, bool(mount["read_only"])
+    attached = VolumeMount(volume=request.name, destination=target, read_only=read_only)
+    found.mounts.append(mount.gives(attached))
+
+
+def _anonymous(mount: Part, service: Part) -> VolumeRequest:
+    name = unique_slug(posixpath.normpath(mount["target"].text), _LONGEST_SLUG)
+    return VolumeRequest(
+        name=name,
+        type="host",
+        source=f"{job_id(service.stack, service.name)}_{name}",
+        provision="per-node" if is_global(service) else "per-slot",
+    )
+
+
+def _named(mount: Part, service: Part) -> VolumeRequest:
+    declared = _declared(mount)
+    _check_driver(declared)
+    pieces = placeholders.pieces_of(_name(declared), service)
+    varies_by = {each for each in pieces if isinstance(each, Reference)}
+    source = "".join(each for each in pieces if not isinstance(each, Reference))
+    source = source.strip("_.-") if varies_by else source
+    if not _VOLUME_NAME.fullmatch(source):
+        _name(declared).wrong('a volume\'s name is up to 128 letters, digits, "_", "." and "-"')
+    if declared["external"]:
+        provision = ""
+        if varies_by:
+            _name(declared).wrong("an external volume's name is the same for every replica")
+    elif varies_by.intersection(_OF_A_TASK) and not is_global(service):
+        provision = "per-slot"
+    else:
+        provision = "per-node" if varies_by or _spans_nodes(declared) else "once"
+    if provision == "once" and replicas(service) > 1:
+        mount.warn(
+            "the replicas share this volume, so they all run on its node; to give each its own,"
+            " put {{.Task.Slot}} in the volume's name"
+        )
+    return VolumeRequest(
+        name=declared.name,
+        type="host",
+        source=source,
+        sticky=not provision and not is_global(service),
+        access_mode=_SHARED,
+        provision=provision,
+    )
+
+
+def _check_driver(declared: Part) -> None:
+    if declared["driver"].text not in ("", "local"):
+        declared["driver"].warn(
+            "is ignored, with its driver_opts: Roost has no volume plug-ins. The volume is a new,"
+            " empty folder on one node; for shared storage, use the local driver's nfs or cifs"
+        )
+    elif declared["driver_opts"]:
+        declared["driver_opts"].ignored("the local driver's options are type, device and o")
+
+
+def _spans_nodes(declared: Part) -> bool:
+    """Whether one of its users must run on several nodes, so that each of them needs its own."""
+    users = (
+        service
+        for service in declared.root["services"]
+        if any(each["source"].text == declared.name for each in service["volumes"])
+    )
+    return any(is_global(each) or replicas(each) > _room_on_a_node(each) for each in users)
+
+
+def _room_on_a_node(service: Part) -> int:
+    holds_node_port = any(
+        port["published"] and (port["mode"].text == "host" or port["host_ip"].text.strip("0.:[]"))
+        for port in service["ports"]
+    )
+    return 1 if holds_node_port else most_per_node(service) or replicas(service)
