@@ -44,9 +44,9 @@ def image(name="t", **config):
     return task(Name=name, Driver="docker", Config={"image": "x"} | config)
 
 
-def with_images(*tasks):
+def with_images(*tasks, mode=""):
     ports = [{"Label": "http", "To": 80}, {"Label": "admin", "To": 80}]
-    return in_group(Networks=[{"DynamicPorts": ports}], Tasks=list(tasks))
+    return in_group(Networks=[{"Mode": mode, "DynamicPorts": ports}], Tasks=list(tasks))
 
 
 def mounting(**mount):
@@ -137,6 +137,7 @@ def test_what_cannot_work_is_refused_once_and_by_name(document, message):
         (with_images(image(port_map={"db": 6379})), 'names "db", but no network has that port'),
         (with_images(image(ports=["http"]), image("u", ports=["admin"])), "only one of them can"),
         (java(jar_path="a.jar", class_path="lib"), 'class_path has no effect without "class"'),
+        (with_images(image(ports=["db"]), mode="bridge"), "no network has that port"),
         (modes("host", Hostname="h"), "tasks see the node's name"),
         (in_task(Resources={"MemoryMaxMB": 900}), "raw_exec has no limit"),
         (serving("overlay/app", PortLabel="80", Checks=[HOST_CHECK]), "their usual address"),

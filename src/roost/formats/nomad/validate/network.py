@@ -151,7 +151,9 @@ def _check_port_labels(task: Task, site: Site) -> None:
         if label not in labels:
             key = "port_map" if label in task.port_map else "ports"
             complaint = f"names {quoted(label)}, but no network has that port"
-            report = site.warn if key == "port_map" else site.error
+            # Nomad runs the task all the same, unless the port is what it needs to map.
+            is_harmless = key == "port_map" or site.group.declares_namespace
+            report = site.warn if is_harmless else site.error
             report("config", complaint + did_you_mean(label, labels), key)
     given = task.config.get("port_map")
     for block in given if isinstance(given, list) else [given]:
