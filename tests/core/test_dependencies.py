@@ -82,6 +82,20 @@ def test_an_update_waits_for_the_new_version_of_its_dependency(world):
     assert world.versions_of() == [1]
 
 
+def test_an_update_does_not_go_ahead_on_a_dependency_that_was_rolled_back(world):
+    world.deploy(job("db", Update={"AutoRevert": True}))
+    old = world.deploy(job(DependsOn=needs(condition="healthy")))
+    world.submit(job("db", release=2, Update={"AutoRevert": True}))
+    world.submit(job(release=2, DependsOn=needs(condition="healthy")))
+    world.wait("11m")
+    world.settle()
+    assert ids(world.live()) == ids(old)
+    assert "that job was rolled back" in world.why()
+    assert world.explain().awaits == ("db",)
+    world.deploy(job("db", release=3))
+    assert (world.versions_of(), world.explain().awaits) == ([1], ())
+
+
 def test_the_progress_deadline_stands_still_meanwhile(world):
     world.submit(job(DependsOn=needs(), Update={"ProgressDeadline": ns("10m")}))
     world.wait("1h")

@@ -45,6 +45,7 @@ class _Submission(Body):
 
 class _Register(WithJob):
     submission: _Submission | None = None
+    force: bool = False
     enforce_index: bool = False
     job_modify_index: _Int64 = 0
     preserve_counts: bool = False
@@ -91,7 +92,8 @@ async def register(request: web.Request) -> web.Response:
         warnings.append("EvalPriority is ignored: a job is scheduled at its own priority")
     check_index = body.job_modify_index if body.enforce_index else None
     source = _source(body.submission, warnings)
-    receipt = await execute(request, RegisterJob(job, source, check_index, body.preserve_counts))
+    command = RegisterJob(job, source, check_index, body.preserve_counts, body.force)
+    receipt = await execute(request, command)
     return acknowledge(request, receipt, Warnings="\n".join(warnings))
 
 

@@ -22,8 +22,13 @@ _CONDITIONS: dict[str, tuple[str, Callable[[Allocation], bool]]] = {
 
 def awaited(draft: Draft, version: JobVersion, group: Group) -> str:
     """A sentence for each dependency that is not met. Empty if all are."""
-    namespace = version.spec.namespace
-    return " ".join(text for each in group.depends_on for text in _unmet(draft, namespace, each))
+    wanted = group.depends_on
+    return " ".join(text for each in wanted for text in _unmet(draft, version, group, each))
+
+
+def awaited_jobs(draft: Draft, version: JobVersion) -> tuple[str, ...]:
+    wanted = ((group, each) for group in version.spec.groups for each in group.depends_on)
+    return tuple(sorted({d.job for group, d in wanted if any(_unmet(draft, version, group, d))}))
 
 
 def circle(draft: Draft, version: JobVersion, group: Group) -> list[str]:
@@ -48,7 +53,7 @@ def _awaited_groups(
     namespace = version.spec.namespace
     for each in group.depends_on:
         other = draft.current_version(job_key(namespace, each.job))
-        if other and not other.spec.stop and any(_unmet(draft, namespace, each)):
+        if other and not other.spec.stop and any(_unmet(draft, version, group, each)):
             yield from ((other, g) for g in other.spec.groups if each.group in ("", g.name))
 
 
@@ -56,30 +61,40 @@ def is_depended_on(draft: Draft, job: str) -> bool:
     return any(draft.current_version(each.job) is each for each in draft.dependents[job])
 
 
-def _unmet(draft: Draft, namespace: str, dependency: Dependency) -> Iterator[str]:
-    phrase, holds = _CONDITIONS[dependency.condition]
-    until = f"It waits until job {quoted(dependency.job)} {phrase}"
-    version = draft.current_version(job_key(namespace, dependency.job))
+def _unmet(
+    draft: Draft, waiter: JobVersion, waiting: Group, dependency: Dependency
+) -> Iterator[str]:
+    until = f"It waits until job {quoted(dependency.job)} {_CONDITIONS[dependency.condition][0]}"
+    version = draft.current_version(job_key(waiter.spec.namespace, dependency.job))
     if version is None or version.spec.stop:
         if dependency.required:
             yield f"{until}, and that job {'is stopped' if version else 'does not exist'}."
+        return
+    rolls_out = waiting.update and waiting.update.max_parallel and not waiter.stable
+    if rolls_out and version.reverts and version.create_index > waiter.create_index:
+        yield f"{until}, and that job was rolled back; a new version of either goes on."
         return
     groups = [each for each in version.spec.groups if dependency.group in ("", each.name)]
     if not groups and dependency.required:
         yield f"{until}, and that job has no group {quoted(dependency.group)}."
     for group in groups:
-        own = [a for a in draft.relevant[version.job] if a.current and a.group == group.name]
-        fresh = [a for a in own if same_tasks(draft, a, version)]
-        seat = "node_id" if version.spec.on_every_node else "slot"
-        there = len({getattr(each, seat) for each in fresh if holds(each)})
-        wanted = group.count
-        if version.spec.on_every_node and wanted:
-            wanted = max(len({each.node_id for each in own if each.status != "lost"}), 1)
-        # Once a version has rolled out, the loss of one replica holds nothing else up.
-        enough = (
-            min(wanted, 1) if version.stable and dependency.condition != "completed" else wanted
-        )
-        if there < enough:
-            which = f" in group {quoted(group.name)}" if len(version.spec.groups) > 1 else ""
-            trouble = next((a.last_words for a in fresh if a.last_words and not holds(a)), "")
-            yield f"{until}: {there} of {wanted} so far{which}{trouble}."
+        if lag := _lag(draft, version, group, dependency.condition):
+            yield f"{until}: {lag}."
+
+
+def _lag(draft: Draft, version: JobVersion, group: Group, condition: str) -> str:
+    """How far the group has got, unless that is far enough."""
+    holds = _CONDITIONS[condition][1]
+    own = [a for a in draft.relevant[version.job] if a.current and a.group == group.name]
+    fresh = [a for a in own if same_tasks(draft, a, version)]
+    seat = "node_id" if version.spec.on_every_node else "slot"
+    there = len({getattr(each, seat) for each in fresh if holds(each)})
+    wanted = group.count
+    if version.spec.on_every_node and wanted:
+        wanted = max(len({each.node_id for each in own if each.status != "lost"}), 1)
+    # Once a version has rolled out, the loss of one replica holds nothing else up.
+    if there >= (min(wanted, 1) if version.stable and condition != "completed" else wanted):
+        return ""
+    which = f" in group {quoted(group.name)}" if len(version.spec.groups) > 1 else ""
+    trouble = next((a.last_words for a in fresh if a.last_words and not holds(a)), "")
+    return f"{there} of {wanted} so far{which}{trouble}"

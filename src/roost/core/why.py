@@ -36,6 +36,7 @@ def explain(
         _headline(work, version),
         settled,
         _merged([*reasons, *_avoided(work, version), *_absent(work, version)]),
+        () if settled else dependencies.awaited_jobs(work, version),
     )
 
 
@@ -137,7 +138,7 @@ def _progress(work: Workspace, allocation: Allocation) -> str:
 def _last_note(allocation: Allocation) -> str:
     """What a task that has yet to start is busy with, such as a template that lacks its data."""
     for name, task in (allocation.tasks or {}).items():
-        if task.events and task.events[-1].type in ("Template", "Downloading Artifacts"):
+        if task.events and task.events[-1].type in ("Template", "Downloading Artifacts", "Driver"):
             return f'task "{name}": {task.events[-1].message}'
     return ""
 

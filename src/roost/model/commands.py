@@ -47,6 +47,7 @@ class RegisterJob(Command, frozen=True):
     source: Source | None = None
     check_index: int | None = None  # Refuse unless this is the job's index; 0 for a new job.
     preserve_counts: bool = False
+    force: bool = False  # Make a new version even if nothing has changed.
 
 
 class StopJob(Command, frozen=True):

@@ -16,3 +16,4 @@ class Explanation(Record, frozen=True):
     headline: str
     settled: bool  # Everything runs, or has finished, as the job asks.
     reasons: tuple[Reason, ...]
+    awaits: tuple[str, ...] = ()  # The ids of the jobs that it depends on and is held up by.

@@ -170,3 +170,13 @@ def test_a_new_leader_finishes_a_relief(world):
     world.settle()
     assert world.versions_of() == [1, 1]
     world.check_nothing_was_missed()
+
+
+def test_a_failed_version_is_tried_again_only_by_force(world):
+    world.deploy(image())
+    world.submit(image(2))
+    world.wait("11m")
+    assert world.deploy(image(2)) and world.versions_of() == [0]
+    world.submit(image(2), force=True)
+    world.settle()
+    assert world.versions_of() == [2]

@@ -137,6 +137,7 @@ def explanation_view(state: Committed, job_id: str, explanation: Explanation) ->
         "Headline": explanation.headline,
         "Settled": explanation.settled,
         "Reasons": reasons,
+        "Awaits": explanation.awaits,
     }
 
 

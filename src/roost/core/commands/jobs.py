@@ -46,7 +46,7 @@ def register(work: Workspace, command: RegisterJob) -> Receipt:
     check_ports(work, spec)
     if current and command.preserve_counts:
         spec = _with_counts(spec, {group.name: group.count for group in current.spec.groups})
-    if current is None or current.spec != spec:
+    if current is None or current.spec != spec or command.force:
         current = add_version(work, spec, command.source)
     return _evaluate(work, current, "job-register")
 
