@@ -151,7 +151,7 @@ def _allocations_starting(client: Client, typed: str) -> list[Json]:
     return [allocation for allocation in listed if allocation["ID"].startswith(typed)]
 
 
-def _completer(words: Callable[[Client, str], list[str]]) -> Completer:
+def completer(words: Callable[[Client, str], list[str]]) -> Completer:
     def complete(context: click.Context, param: click.Parameter, typed: str) -> list[str]:
         try:
             with context.scope(cleanup=False):
@@ -164,61 +164,61 @@ def _completer(words: Callable[[Client, str], list[str]]) -> Completer:
     return complete
 
 
-@_completer
+@completer
 def complete_job(client: Client, typed: str) -> list[str]:
     return [job["ID"] for job in client.get(route("jobs"), prefix=typed)]
 
 
-@_completer
+@completer
 def complete_allocation(client: Client, typed: str) -> list[str]:
     found = [allocation["ID"] for allocation in _allocations_starting(client, typed)]
     return [each if len(typed) > len(short(each)) else short(each) for each in found]
 
 
-@_completer
+@completer
 def complete_node(client: Client, typed: str) -> list[str]:
     nodes = client.get(route("nodes"))
     return [node["Name"] for node in nodes] + [short(node["ID"]) for node in nodes if typed]
 
 
-@_completer
+@completer
 def complete_deployment(client: Client, typed: str) -> list[str]:
     deployments = client.get(route("deployments"))
     jobs = sorted({each["JobID"] for each in deployments})
     return jobs + [short(each["ID"]) for each in deployments if typed]
 
 
-@_completer
+@completer
 def complete_volume(client: Client, typed: str) -> list[str]:
     volumes = list_volumes(client)
     return sorted({each["Name"] for each in volumes}) + [short(v["ID"]) for v in volumes if typed]
 
 
-@_completer
+@completer
 def complete_claim(client: Client, typed: str) -> list[str]:
     return [short(claim["ID"]) for claim in client.get(route("volumes", "claims")) or ()]
 
 
-@_completer
+@completer
 def complete_network(client: Client, typed: str) -> list[str]:
     return [network["Name"] for network in client.get(route("networks"))]
 
 
-@_completer
+@completer
 def complete_namespace(client: Client, typed: str) -> list[str]:
     return [namespace["Name"] for namespace in client.get(route("namespaces"))]
 
 
-@_completer
+@completer
 def complete_variable(client: Client, typed: str) -> list[str]:
     return [variable["Path"] for variable in client.get(route("vars"), prefix=typed)]
 
 
-@_completer
+@completer
 def complete_service(client: Client, typed: str) -> list[str]:
     return [each["ServiceName"] for each in list_services(client)]
 
 
-@_completer
+@completer
 def complete_pool(client: Client, typed: str) -> list[str]:
     return [pool["Name"] for pool in client.get(route("node", "pools"))]

@@ -20,6 +20,8 @@ COMMANDS = {
     "alloc": "Inspect allocations, read their logs and files, enter, restart or replace one.",
     "node": "Start a node, or inspect, drain and pool the cluster's nodes.",
     "var": "Keep variables, which jobs read in their templates.",
+    "secret": "Keep the secrets that Compose files mark as external.",
+    "config": "Keep the configs that Compose files mark as external.",
     "service": "List the catalogue's services and their addresses.",
     "namespace": "List, create and delete namespaces.",
     "network": "Create, inspect and remove overlay networks.",

@@ -104,10 +104,8 @@ class ReviewedJob:
         """The job's own warnings, which have lines, and whatever the server adds to them."""
         for warning in self.warnings:
             warn(str(warning))
-        for line in (from_server or "").splitlines():
-            is_known = any(warning.message in line for warning in self.warnings)
-            if line.strip() and not is_known and not _WARNINGS_HEADING.fullmatch(line):
-                warn(line.strip().removeprefix("* "))
+        for line in server_warnings(from_server, self.warnings):
+            warn(line)
 
     def registration(self) -> Json:
         """The body of the request that registers the job."""
@@ -120,6 +118,17 @@ class ReviewedJob:
             "Variables": "\n".join(texts),
         }
         return {"Job": self.document, "Submission": submission}
+
+
+def server_warnings(text: str | None, known: Sequence[Problem]) -> list[str]:
+    """The lines of a reply's `Warnings` that say something new."""
+    return [
+        line.strip().removeprefix("* ")
+        for line in (text or "").splitlines()
+        if line.strip()
+        and not any(each.message in line for each in known)
+        and not _WARNINGS_HEADING.fullmatch(line)
+    ]
 
 
 def read_job(

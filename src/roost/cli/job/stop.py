@@ -14,10 +14,11 @@ from roost.model.problem import quoted
 @click.command("stop", cls=Command)
 @click.argument("job", shell_complete=complete_job)
 @click.option("--purge", is_flag=True, help="Also forget the job, with its versions.")
+@click.option("--keep-claims", is_flag=True, help="With --purge, keep the job's claims on volumes.")
 @flags.detach
 @flags.yes
 @flags.namespace
-def command(job: str, purge: bool, detach: bool, yes: bool) -> None:
+def command(job: str, purge: bool, keep_claims: bool, detach: bool, yes: bool) -> None:
     """Stop JOB, and wait until its tasks have ended.
 
     A stopped job stays in `job status`, with its allocations and their logs, until it is purged.
@@ -27,24 +28,27 @@ def command(job: str, purge: bool, detach: bool, yes: bool) -> None:
       roost job stop web
       roost job stop --purge web
     """
+    if keep_claims and not purge:
+        raise click.UsageError("--keep-claims goes with --purge; a stopped job keeps its claims")
+    purging = {"purge": "true", "keep_claims": "true" if keep_claims else "false"} if purge else {}
     client = Client()
     job_id = find_job(client, job)
     if not yes:
         confirm_guess(job, "stop", job_id)
     name = f"Job {quoted(job_id)}"
     if detach:
-        client.delete(route("job", job_id), purge="true" if purge else "false")
+        client.delete(route("job", job_id), **purging)
         say(f"{name} is {'purged, and is ' if purge else ''}told to stop.")
         return
     # A purged job lists no allocations, so the wait comes first.
     client.delete(route("job", job_id))
-    _wait_until_ended(client, job_id)
+    wait_until_ended(client, job_id)
     if purge:
-        client.delete(route("job", job_id), purge="true")
+        client.delete(route("job", job_id), **purging)
     say(f"{name} is stopped{' and purged' if purge else ''}.", "green")
 
 
-def _wait_until_ended(client: Client, job_id: str) -> None:
+def wait_until_ended(client: Client, job_id: str, is_quiet: bool = False) -> None:
     index = 0
     while True:
         is_first = index == 0
@@ -56,5 +60,5 @@ def _wait_until_ended(client: Client, job_id: str) -> None:
             return
         if not client.get(route("job", job_id))["Stop"]:
             raise Failure(f"job {quoted(job_id)} was started again before its tasks had ended")
-        if is_first:
+        if is_first and not is_quiet:
             say(f"Waiting for {counted(active, 'allocation')} to end.")

@@ -1,4 +1,5 @@
 """Following a change to a job until it has worked or has not.
 
-`watch` reads the job's state, `verdict` says what that means, and `follow` shows both.
+`watch` reads the job's state, `verdict` says what that means, `follow` shows both, and `ending`
+tells the rest once it is over.
 """

@@ -1,5 +1,7 @@
 """Progress as plain lines, for a log or a pipe: each change of a count, and each mishap."""
 
+import os
+import sys
 from collections.abc import Iterator
 
 from roost.cli.describe import event_text, task_events
@@ -15,6 +17,15 @@ _MISHAPS = (
     "Setup Failure",
 )
 _MOST_MISHAPS = 50
+
+
+def wants_lines(as_json: bool) -> bool:
+    """Rather than a picture that is redrawn."""
+    return as_json or not (sys.stdout and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb"
+
+
+def waiting_note(snapshot: Snapshot) -> str:
+    return f", waiting for {', '.join(snapshot.awaits)}" if snapshot.awaits else ""
 
 
 def is_mishap(event: Json) -> bool:
@@ -34,9 +45,10 @@ class News:
             if snapshot.is_submitted_version(allocation):
                 yield from self._new_mishaps(allocation, snapshot.evaluation["CreateTime"])
         for group in snapshot.groups:
-            if self._counts.get(group.name) != str(group):
-                self._counts[group.name] = str(group)
-                yield f"{group.name}: {group}"
+            counts = f"{group}{waiting_note(snapshot)}"
+            if self._counts.get(group.name) != counts:
+                self._counts[group.name] = counts
+                yield f"{group.name}: {counts}"
 
     def _new_mishaps(self, allocation: Json, since_ns: int) -> Iterator[str]:
         for task, event in task_events(allocation):

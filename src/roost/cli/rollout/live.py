@@ -4,7 +4,8 @@ Every cell is a `Text`, which Rich never reads as markup.
 """
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -15,21 +16,26 @@ from rich.text import Text
 
 from roost.cli.describe import event_text, health, task_events
 from roost.cli.output import Json, printable, short, status_colour
+from roost.cli.rollout.lines import waiting_note
 from roost.cli.rollout.snapshot import Snapshot
 
 _MOST_ALLOCATIONS = 10
 _URGENCY = ("failed", "unhealthy", "pending", "running", "healthy", "complete")
 
+_Subject = TypeVar("_Subject")
+
 
 @contextlib.contextmanager
-def live_display() -> Iterator[Callable[[Snapshot], None]]:
-    """Yields the function that draws a snapshot. The last one stays on the screen."""
+def live_display(
+    picture_of: Callable[[_Subject], RenderableType],
+) -> Iterator[Callable[[_Subject], None]]:
+    """Yields the function that draws. The last picture stays on the screen."""
     spinner = Spinner("dots", Text("Waiting", "dim"))
     picture: RenderableType = Group()
 
-    def draw(snapshot: Snapshot) -> None:
+    def draw(subject: _Subject) -> None:
         nonlocal picture
-        picture = Group(_bars(snapshot), _allocations(snapshot))
+        picture = picture_of(subject)
         live.update(Group(picture, spinner))
 
     with Live(spinner, console=Console(), refresh_per_second=8) as live:
@@ -39,18 +45,33 @@ def live_display() -> Iterator[Callable[[Snapshot], None]]:
             live.update(picture)
 
 
-def _bars(snapshot: Snapshot) -> Table:
+def job_picture(snapshot: Snapshot) -> Group:
+    return Group(_bars([snapshot]), _allocation_lines(_of_interest(snapshot)))
+
+
+def stack_picture(snapshots: Sequence[Snapshot]) -> Group:
+    """Of the allocations, only those of the jobs that are not there yet."""
+    busy = [each for each in snapshots if any(g.done < g.wanted for g in each.groups)]
+    allocations = [allocation for each in busy for allocation in _of_interest(each)]
+    return Group(_bars(snapshots), _allocation_lines(allocations))
+
+
+def _bars(snapshots: Sequence[Snapshot]) -> Table:
     table = Table.grid(padding=(0, 2))
-    for group in snapshot.groups:
-        bar = ProgressBar(group.wanted, group.done, width=24, complete_style="cyan")
-        table.add_row(_cell(group.name, "bold"), bar, _cell(str(group)))
+    for snapshot in snapshots:
+        for group in snapshot.groups:
+            bar = ProgressBar(group.wanted, group.done, width=24, complete_style="cyan")
+            table.add_row(_cell(group.name, "bold"), bar, _cell(f"{group}{waiting_note(snapshot)}"))
     return table
 
 
-def _allocations(snapshot: Snapshot) -> Group:
-    shown = snapshot.current
+def _of_interest(snapshot: Snapshot) -> list[Json]:
     if snapshot.deployment and snapshot.deployment["Status"] != "successful":
-        shown = list(filter(snapshot.is_submitted_version, shown))
+        return list(filter(snapshot.is_submitted_version, snapshot.current))
+    return snapshot.current
+
+
+def _allocation_lines(shown: list[Json]) -> Group:
     if len(shown) > _MOST_ALLOCATIONS:
         urgent = (a for status in _URGENCY for a in shown if _status(a) == status)
         shown = [

@@ -30,6 +30,7 @@ class Snapshot:
     deployment: Json | None  # The submitted version's, if it has one.
     allocations: list[Json]
     evaluations: list[Json]
+    awaits: tuple[str, ...] = ()  # The jobs that it depends on, and that have not got far enough.
 
     @property
     def is_batch(self) -> bool:
@@ -76,9 +77,15 @@ class Snapshot:
                 name, state["DesiredTotal"], new, state["HealthyAllocs"], "healthy"
             )
         wanted = len(own) if self.is_per_node else group["Count"]
-        goal = "complete" if self.is_batch else "running"
-        done = sum(allocation["ClientStatus"] == goal for allocation in own)
-        return GroupProgress(name, wanted, len(running), done, goal)
+        complete = sum(allocation["ClientStatus"] == "complete" for allocation in own)
+        finished = complete if self.is_batch or group.get("MayFinish") else 0
+        if self.is_batch or (finished and not running):
+            return GroupProgress(name, wanted, len(running), finished, "complete")
+        return GroupProgress(name, wanted, len(running), len(running) + finished, "running")
+
+    @property
+    def is_complete(self) -> bool:
+        return all(group.goal == "complete" for group in self.groups)
 
     @property
     def is_moving(self) -> bool:

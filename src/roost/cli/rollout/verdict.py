@@ -4,6 +4,7 @@
   job be complete: an unchanged job that once deployed well may be broken today.
 - Work without a place ends the wait only when nothing else moves, since whatever moves may make
   room: a batch job larger than the cluster runs in waves. So does work on a silent node.
+- So does a dependency that is not met, for its job is not the one that is being followed.
 - A newer version ends the wait, unless this one's deployment had already come to an end.
 """
 
@@ -30,6 +31,7 @@ class Verdict:
     outcome: Outcome
     sentence: str
     blames_tasks: bool = False
+    blames_dependency: bool = False
 
 
 def judge(snapshot: Snapshot) -> Verdict | None:
@@ -55,6 +57,10 @@ def judge(snapshot: Snapshot) -> Verdict | None:
         state = "has healthy canaries, and " if action == "promote" else ""
         command = deployment_command(action, deployment)
         return Verdict(Outcome.HELD, f"{name} {state}waits for `{command}`.")
+    if snapshot.awaits:
+        jobs = ", ".join(map(quoted, snapshot.awaits))
+        sentence = f"{name} waits for {jobs}, which it depends on."
+        return Verdict(Outcome.UNPLACED, sentence, blames_dependency=True)
     if status in (None, "successful") and (verdict := _by_allocations(name, snapshot)):
         return verdict
     return None if snapshot.is_moving else _stalled(name, snapshot)
@@ -95,7 +101,7 @@ def _by_allocations(name: str, snapshot: Snapshot) -> Verdict | None:
     if lacks_a_place(snapshot.evaluations):  # An older version may fill the slots meanwhile.
         return None
     if all(group.done >= group.wanted for group in snapshot.groups):
-        state = "is complete" if snapshot.is_batch else "is running"
+        state = "is complete" if snapshot.is_complete else "is running"
         return Verdict(Outcome.SUCCEEDED, f"{name} {state}, with {counted(total, 'allocation')}.")
     if snapshot.is_batch and is_over:
         # Its allocations were lost, or they are no longer kept and the server remembers the end.

@@ -1,15 +1,42 @@
 """Reads a job's state again and again while it rolls out, through a restart of the server too."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 from roost.cli.client import Client, NotFound, Unreachable, route
 from roost.cli.command import Failure
-from roost.cli.output import Json
+from roost.cli.output import Json, warn
 from roost.cli.rollout.snapshot import Snapshot
 
 _PATIENCE_S = 60
 _RETRY_S = 0.25
+
+_Reading = TypeVar("_Reading")
+
+
+def readings(read: Callable[[], _Reading | None]) -> Iterator[_Reading | None]:
+    """What `read` returns, again and again, and None for each time that the server is away."""
+    answered_s, is_away = time.monotonic(), False
+    while True:
+        try:
+            reading = read()
+        except Unreachable:
+            if time.monotonic() - answered_s > _PATIENCE_S:
+                raise
+            if not is_away:
+                warn("the server does not answer; trying again")
+            is_away = True
+            yield None
+            time.sleep(_RETRY_S)
+        else:
+            answered_s, is_away = time.monotonic(), False
+            yield reading
+
+
+def rest_after(*snapshots: Snapshot, at_least_s: float = 0) -> None:
+    """Thousands of allocations are costly to list, so they are listed less often."""
+    time.sleep(max(at_least_s, min(1, sum(len(each.allocations) for each in snapshots) / 2000)))
 
 
 class Watch:
@@ -28,42 +55,42 @@ class Watch:
         self._evaluation_index = 0
         self._allocations_index = 0
 
-    def __iter__(self) -> Iterator[Snapshot | Unreachable | None]:
-        """At least twice a second: a snapshot, why there is none, or None if it is too early."""
-        answered_s = time.monotonic()
-        while True:
-            try:
-                snapshot = self._read()
-            except Unreachable as error:
-                if time.monotonic() - answered_s > _PATIENCE_S:
-                    raise
-                yield error
-                time.sleep(_RETRY_S)
-            else:
-                answered_s = time.monotonic()
-                yield snapshot
-                # A job of thousands of allocations is costly to list, so list it less often.
-                time.sleep(min(1, len(snapshot.allocations) / 2000) if snapshot else 0)
-
-    def _read(self) -> Snapshot | None:
+    def read(self, wait: str = "500ms") -> Snapshot | None:
+        """Once its allocations change, or after `wait`. None until the scheduler has seen it."""
         if self._submitted is None:
             self._submitted = self._submitted_version()
         if self._evaluation["Status"] == "pending":
             self._evaluation, self._evaluation_index = self._client.get_after(
-                route("evaluation", self._receipt["EvalID"]), self._evaluation_index
+                route("evaluation", self._receipt["EvalID"]), self._evaluation_index, wait
             )
             if self._evaluation["Status"] == "pending":
                 return None
+        # Before the allocations, so that those which its end lets start are among them.
+        awaits = self._awaits(self._submitted)
         allocations, self._allocations_index = self._client.get_after(
-            self._route("allocations"), self._allocations_index
+            self._route("allocations"), self._allocations_index, wait
         )
         # The job comes before its deployment: a failure that reverts must not look superseded.
         job = self._job()
         deployment = self._deployment(self._submitted)
         evaluations = self._client.get(self._route("evaluations"))
         return Snapshot(
-            self._submitted, self._evaluation, job, deployment, allocations or [], evaluations or []
+            self._submitted,
+            self._evaluation,
+            job,
+            deployment,
+            allocations or [],
+            evaluations or [],
+            awaits,
         )
+
+    def _awaits(self, job: Json) -> tuple[str, ...]:
+        if not any(group.get("DependsOn") for group in job["TaskGroups"]):
+            return ()
+        try:
+            return tuple(self._client.get(self._route("why"))["Awaits"])
+        except NotFound:
+            return ()
 
     def _submitted_version(self) -> Json:
         """The receipt has an index, not a version, and someone else may have been quick."""

@@ -5,7 +5,11 @@ import click
 from roost.cli.command import Group
 
 COMMANDS = {
+    "deploy": "Run what Compose files describe, or update it, and follow that.",
     "config": "Print Compose files as Roost reads them, without a server.",
+    "list": "List the stacks.",
+    "status": "Show a stack's services, allocations and volumes.",
+    "remove": "Remove a stack, and keep its volumes unless told otherwise.",
 }
 
 
@@ -14,6 +18,7 @@ def command() -> None:
     """Deploy, inspect and remove stacks, which Compose files describe.
 
     \b
-    Example:
-      roost stack config compose.yaml
+    Examples:
+      roost stack deploy --name shop compose.yaml
+      roost stack status shop
     """

@@ -1,0 +1,5 @@
+"""`roost config list`."""
+
+from roost.cli.stack.external_commands import list_command
+
+command = list_command("config")

@@ -1,0 +1,5 @@
+"""`roost secret create`."""
+
+from roost.cli.stack.external_commands import create_command
+
+command = create_command("secret")

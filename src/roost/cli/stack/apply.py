@@ -1,0 +1,103 @@
+"""Carries out a plan, in an order that leaves nothing half usable if it is cut short.
+
+The record comes first, so that `remove` finds all that was made. Networks come next, as the last
+thing that the server may refuse. A job is registered once its files are there, and after the jobs
+that it depends on.
+"""
+
+import json
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from roost.cli.client import Client, Conflict, Unreachable, route
+from roost.cli.command import Failure
+from roost.cli.job.source import BadJob
+from roost.cli.output import Json
+from roost.cli.rollout.snapshot import Snapshot
+from roost.cli.stack.members import (
+    StackRecord,
+    delete_record,
+    list_files,
+    read_snapshot,
+    save_record,
+)
+from roost.cli.stack.plan import ServicePlan, StackPlan
+from roost.cli.var.paths import variable_route
+from roost.model.problem import quoted
+from roost.model.variable import job_files_prefix
+
+
+@dataclass(frozen=True)
+class Registered:
+    service: str
+    job_id: str
+    change: Literal["created", "updated", "retried", "unchanged"]
+    receipt: Json
+
+
+def prepare(client: Client, plan: StackPlan) -> StackRecord:
+    """Make the networks, or none of them. Returns the record, which has them."""
+    stack, old = plan.stack, plan.record
+    lacking = [n for n in stack.networks if not n.external and n.name not in plan.networks]
+    requests = (each for job in stack.jobs for g in job.groups for each in g.volumes.values())
+    provisioned = {each.source for each in requests if each.provision}
+    record = replace(
+        old,
+        networks=old.networks | {each.name for each in lacking},
+        volumes=old.volumes | (provisioned - plan.volumes),
+        jobs=old.jobs | {job.id for job in stack.jobs},
+    )
+    if record != old or not record.index:
+        record = save_record(client, record)
+    # Those with a subnet of their own go first, or Roost might choose it for another.
+    lacking.sort(key=lambda each: not each.subnet)
+    for count, network in enumerate(lacking):
+        try:
+            client.put(route("network", network.name), {"Subnet": network.subnet or None})
+        except Unreachable:
+            raise
+        except Failure as refusal:
+            for made in lacking[:count]:
+                client.delete(route("network", made.name))
+            if old.index:
+                save_record(client, replace(old, index=record.index))
+            else:
+                delete_record(client, stack.name)
+            raise BadJob([network.place.problem(refusal.message)]) from None
+    return record
+
+
+def register(client: Client, plan: StackPlan, service: ServicePlan) -> Registered:
+    job_id = service.job["ID"]
+    stored = {each["Path"] for each in list_files(client, job_id)}
+    for variable in plan.stack.variables:
+        if variable.path.startswith(job_files_prefix(job_id)) and variable.path not in stored:
+            client.put(variable_route(variable.path), {"Items": dict(variable.items)})
+    retries = service.is_unchanged and _has_failed(read_snapshot(client, job_id))
+    request = {"Job": service.job, "EnforceIndex": True, "JobModifyIndex": service.index}
+    try:
+        receipt = client.put(route("jobs"), request | {"Force": retries})
+    except Conflict:
+        raise Failure(f"job {quoted(job_id)} was changed just now; deploy again") from None
+    if stored:
+        _delete_unused_files(client, job_id, receipt["JobModifyIndex"])
+    if receipt["JobModifyIndex"] == service.index:
+        return Registered(service.name, job_id, "unchanged", receipt)
+    if retries:
+        return Registered(service.name, job_id, "retried", receipt)
+    return Registered(service.name, job_id, "updated" if service.index else "created", receipt)
+
+
+def _has_failed(snapshot: Snapshot) -> bool:
+    """What it lacked may be there now, such as its image, and only a new version tries again."""
+    if snapshot.deployment and snapshot.deployment["Status"] == "failed":
+        return True
+    return any(each["ClientStatus"] == "failed" for each in snapshot.current)
+
+
+def _delete_unused_files(client: Client, job_id: str, job_index: int) -> None:
+    """Any version that is kept may run again. A file newer than them all is another deploy's."""
+    versions = json.dumps(client.get(route("job", job_id, "versions"))["Versions"])
+    for variable in list_files(client, job_id):
+        if variable["Path"] not in versions and variable["ModifyIndex"] < job_index:
+            client.delete(variable_route(variable["Path"]))

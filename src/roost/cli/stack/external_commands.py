@@ -1,0 +1,91 @@
+"""The commands of `roost secret` and `roost config`, which differ in that one word."""
+
+import click
+
+from roost.cli import flags
+from roost.cli.client import Client
+from roost.cli.command import Command, Failure
+from roost.cli.describe import namespace_column
+from roost.cli.job.source import FILE, read_file
+from roost.cli.output import ago, print_json, print_table, say
+from roost.cli.stack.externals import Externals, Kind
+from roost.model.problem import did_you_mean, quoted
+
+_CREATE_HELP = """Make the {kind} NAME from FILE ("-" for standard input), for stacks to use.
+
+It is kept encrypted. A stack copies it at each deploy, so a new content reaches the services that
+use it at the next one.
+
+\b
+Examples:
+  roost {kind} create site.pem site.pem
+  roost {kind} create --replace site.pem - < renewed.pem
+"""
+_LIST_HELP = """List the external {kind}s, without their contents.
+
+\b
+Example:
+  roost {kind} list
+"""
+_REMOVE_HELP = """Remove the {kind} NAME, which must be given whole.
+
+Services that use it keep their copy, but their stack cannot be deployed again without it.
+
+\b
+Example:
+  roost {kind} remove site.pem
+"""
+
+
+def create_command(kind: Kind) -> click.Command:
+    @click.command("create", cls=Command, help=_CREATE_HELP.format(kind=kind))
+    @click.argument("name")
+    @click.argument("file", type=FILE)
+    @click.option("--replace", is_flag=True, help="If it exists, give it the new content.")
+    @flags.namespace
+    def command(name: str, file: str, replace: bool) -> None:
+        Externals(Client(), kind).write(name, read_file(file), replace=replace)
+        say(f"{kind.capitalize()} {quoted(name)} is saved.")
+
+    return command
+
+
+def list_command(kind: Kind) -> click.Command:
+    @click.command("list", cls=Command, help=_LIST_HELP.format(kind=kind))
+    @flags.as_json
+    @flags.namespace
+    def command(as_json: bool) -> None:
+        client = Client()
+        listed = Externals(client, kind).listed()
+        if as_json:
+            print_json(listed)
+            return
+        if not listed:
+            say(f"There are no {kind}s. Make one with `roost {kind} create NAME FILE`.")
+        print_table(
+            [
+                namespace_column(client.namespace, each)
+                | {"Name": each["Name"], "Changed": ago(each["ModifyTime"])}
+                for each in listed
+            ]
+        )
+
+    return command
+
+
+def remove_command(kind: Kind) -> click.Command:
+    @click.command("remove", cls=Command, help=_REMOVE_HELP.format(kind=kind))
+    @click.argument("name")
+    @flags.namespace
+    def command(name: str) -> None:
+        client = Client()
+        if client.namespace == "*":
+            raise Failure(f'"*" is for lists; name the namespace that the {kind} is in')
+        externals = Externals(client, kind)
+        names = [each["Name"] for each in externals.listed()]
+        if name not in names:
+            raise Failure(f"there is no {kind} {quoted(name)}{did_you_mean(name, names)}")
+        externals.remove(name)
+        say(f"{kind.capitalize()} {quoted(name)} is removed.")
+
+    return command

@@ -1,0 +1,168 @@
+"""All that a deploy would do, and all that stands in its way. Nothing here changes the cluster."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from roost.cli.client import Client, Unreachable, route
+from roost.cli.command import Failure
+from roost.cli.job.source import BadJob, server_warnings
+from roost.cli.output import Json
+from roost.cli.stack.externals import Externals
+from roost.cli.stack.members import (
+    StackRecord,
+    list_jobs,
+    namesakes,
+    read_record,
+    service_of,
+    stack_of,
+    volume_source,
+)
+from roost.formats.compose import Project
+from roost.formats.compose.translate import externals, translate
+from roost.formats.compose.translate.stack import Secrets, Stack
+from roost.model.job import Job
+from roost.model.problem import Problem, quoted
+from roost.model.stack import SERVICE_META
+
+
+@dataclass(frozen=True)
+class ServicePlan:
+    name: str
+    job: Json
+    index: int  # The job's when it was checked, or 0 if it is new.
+    is_unchanged: bool
+    warnings: tuple[Problem, ...]
+
+
+@dataclass(frozen=True)
+class StackPlan:
+    stack: Stack
+    record: StackRecord
+    services: tuple[ServicePlan, ...]
+    leavers: tuple[Json, ...]  # The stack's jobs that the files no longer have.
+    networks: Mapping[str, Json]  # The cluster's.
+    volumes: frozenset[str]  # The names of the cluster's.
+
+    @property
+    def warnings(self) -> list[Problem]:
+        return [*self.stack.warnings, *(each for s in self.services for each in s.warnings)]
+
+
+def plan_stack(client: Client, project: Project, prune: bool) -> StackPlan:
+    """Raises BadJob with every problem that it finds."""
+    client.get(route("namespace", client.namespace))
+    record = read_record(client, project.name)
+    contents = {each: Externals(client, each.kind).read(each.name) for each in externals(project)}
+    found = {each: content for each, content in contents.items() if content is not None}
+    stack = translate(project, Secrets(record.key, found))
+    if stack.errors:
+        raise BadJob(stack.errors)
+
+    jobs = {job["ID"]: job for job in list_jobs(client)}
+    wanted = {job.id for job in stack.jobs}
+    leavers = [j for j in jobs.values() if stack_of(j) == stack.name and j["ID"] not in wanted]
+    networks = {each["Name"]: each for each in client.get(route("networks"))}
+    volumes = _volume_names(client, stack)
+    problems = [*_network_problems(client, stack, networks), *_volume_problems(stack, volumes)]
+
+    services = []
+    # A port may pass to a service from one that is changed or removed before it is registered.
+    freed = _static_ports(client, [job["ID"] for job in leavers if prune])
+    for job in stack.jobs:
+        place = project.place_of(("services", job.meta[SERVICE_META]))
+        try:
+            _check_owner(stack, jobs.get(job.id))
+            service = _plan_service(client, project, stack, job, freed)
+        except Unreachable:
+            raise
+        except Failure as refusal:
+            problems += (place.problem(line) for line in refusal.message.splitlines())
+            continue
+        services.append(service)
+        if service.index and not service.is_unchanged:
+            freed |= _static_ports(client, [job.id]) - _ports_of(service.job)
+    if problems:
+        raise BadJob(problems)
+    return StackPlan(stack, record, tuple(services), tuple(leavers), networks, volumes)
+
+
+def _plan_service(
+    client: Client, project: Project, stack: Stack, job: Job, freed: set[int]
+) -> ServicePlan:
+    document: Json = msgspec.to_builtins(job) | {"Namespace": client.namespace}
+    # A stopped job takes no port, so it is checked in all other ways.
+    tried = document | {"Stop": True} if _ports_of(document) & freed else document
+    answer = client.put(route("job", job.id, "plan"), {"Job": tried, "Diff": True})
+    name = service_of(document)
+    news = server_warnings(answer.get("Warnings"), stack.warnings)
+    warnings = tuple(map(project.place_of(("services", name)).problem, news))
+    is_unchanged = tried is document and answer["Diff"]["Type"] == "None"
+    return ServicePlan(name, document, answer["JobModifyIndex"], is_unchanged, warnings)
+
+
+def _check_owner(stack: Stack, existing: Json | None) -> None:
+    if existing and (owner := stack_of(existing)) != stack.name:
+        whose = f"belongs to stack {quoted(owner)}" if owner else "is no part of a stack"
+        raise Failure(
+            f"the job {quoted(existing['ID'])} exists and {whose}; "
+            "purge it, or give the stack another name"
+        )
+
+
+def _static_ports(client: Client, job_ids: Sequence[str]) -> set[int]:
+    return {port for each in job_ids for port in _ports_of(client.get(route("job", each)))}
+
+
+def _ports_of(job: Json) -> set[int]:
+    networks = (each for group in job["TaskGroups"] for each in group["Networks"] or ())
+    return {port["Value"] for each in networks for port in each["ReservedPorts"] or ()}
+
+
+def _network_problems(
+    client: Client, stack: Stack, existing: Mapping[str, Json]
+) -> Iterator[Problem]:
+    owners = {
+        network: namespace
+        for namespace, record in namesakes(client, stack.name).items()
+        for network in record.networks
+    }
+    for network in stack.networks:
+        name, found = quoted(network.name), existing.get(network.name)
+        if network.external:
+            if found is None:
+                yield network.place.problem(
+                    f"the external network {name} does not exist; "
+                    f"make it with `roost network create {network.name}`"
+                )
+        elif network.name in owners:
+            yield network.place.problem(
+                f"the network {name} belongs to the stack of this name in namespace "
+                f"{quoted(owners[network.name])}; all namespaces share the networks, "
+                "so give one stack another name"
+            )
+        elif found and network.subnet not in ("", found["Subnet"]):
+            yield network.place.problem(
+                f"the network {name} exists with the subnet {found['Subnet']}, which cannot "
+                "change; give it another name, or remove the stack first"
+            )
+
+
+def _volume_names(client: Client, stack: Stack) -> frozenset[str]:
+    """Those that nodes offer are asked for only if they are needed: it takes a request a node."""
+    names = {volume_source(each) for each in client.get(route("volumes"), type="host") or ()}
+    if any(each.external and each.name not in names for each in stack.volumes):
+        for node in client.get(route("nodes")):
+            offered = client.get(route("node", node["ID"])).get("HostVolumes") or {}
+            names |= {name for name, volume in offered.items() if not volume["ID"]}
+    return frozenset(names)
+
+
+def _volume_problems(stack: Stack, existing: frozenset[str]) -> Iterator[Problem]:
+    for volume in stack.volumes:
+        if volume.external and volume.name not in existing:
+            yield volume.place.problem(
+                f"the external volume {quoted(volume.name)} does not exist; "
+                f"make it with `roost volume create {volume.name}`"
+            )

@@ -1,0 +1,111 @@
+"""`roost stack status`."""
+
+from collections.abc import Iterator
+
+import click
+
+from roost.cli import flags
+from roost.cli.client import Client, route
+from roost.cli.command import Command
+from roost.cli.describe import allocation_rows, is_active
+from roost.cli.explanation import reason_lines
+from roost.cli.output import Json, print_heading, print_json, print_table, say, say_wrapped
+from roost.cli.stack.members import (
+    complete_stack,
+    find_stack,
+    own_volumes,
+    read_record,
+    read_snapshot,
+    service_of,
+)
+from roost.model.problem import quoted
+
+_MODES = {
+    "service": "replicated",
+    "system": "global",
+    "batch": "replicated-job",
+    "sysbatch": "global-job",
+}
+
+
+@click.command("status", cls=Command)
+@click.argument("stack", required=False, shell_complete=complete_stack)
+@flags.as_json
+@flags.namespace
+def command(stack: str | None, as_json: bool) -> None:
+    """Show the services of STACK, why any of them waits, and its allocations and volumes.
+
+    STACK may be left out if there is only one.
+
+    \b
+    Examples:
+      roost stack status shop
+      roost stack status --json shop | jq .Settled
+    """
+    client = Client()
+    name, jobs = find_stack(client, stack)
+    record = read_record(client, name)
+    services = [_service_view(client, job["ID"]) for job in sorted(jobs, key=service_of)]
+    volumes = own_volumes(client, record)
+    if as_json:
+        print_json(
+            {
+                "Stack": name,
+                "Settled": all(each["Why"]["Settled"] for each in services),
+                "Services": services,
+                "Networks": sorted(record.networks),
+                "Volumes": volumes,
+            }
+        )
+        return
+    if not services:
+        say(f"Stack {quoted(name)} has no services.")
+    print_table([_service_row(each) for each in services])
+    for explanation in (each["Why"] for each in services if not each["Why"]["Settled"]):
+        print_heading(explanation["Headline"])
+        for line in reason_lines(explanation):
+            say_wrapped(f"  {line}")
+    if allocations := [allocation for each in services for allocation in each["Allocations"]]:
+        print_heading("Allocations")
+        print_table(sorted(allocation_rows(allocations), key=lambda row: str(row["Name"])))
+    if volumes:
+        print_heading("Volumes")
+        print_table(
+            [{"Name": v["Name"], "Node": v["NodeName"], "State": v["State"]} for v in volumes]
+        )
+
+
+def _service_view(client: Client, job_id: str) -> Json:
+    snapshot = read_snapshot(client, job_id)
+    job, progress = snapshot.submitted, snapshot.groups[0]
+    group = job["TaskGroups"][0]
+    current = {each["ID"] for each in snapshot.current}
+    return {
+        "Name": service_of(job),
+        "JobID": job_id,
+        "Version": job["Version"],
+        "Mode": _MODES[job["Type"]],
+        "Image": group["Tasks"][0]["Config"].get("image", ""),
+        "Replicas": "stopped" if job["Stop"] else str(progress),
+        "Ports": list(_ports(client, group, snapshot.current)),
+        "Why": client.get(route("job", job_id, "why")),
+        "Allocations": [a for a in snapshot.allocations if is_active(a) or a["ID"] in current],
+    }
+
+
+def _service_row(service: Json) -> dict[str, object]:
+    columns = {key: service[key] for key in ("Mode", "Replicas", "Version", "Image")}
+    return {"Service": service["Name"]} | columns | {"Ports": ", ".join(service["Ports"])}
+
+
+def _ports(client: Client, group: Json, allocations: list[Json]) -> Iterator[str]:
+    """As `8080->80`, after the host network's name unless it is on every node."""
+    networks = group["Networks"] or ()
+    ports = [port for network in networks for port in network["ReservedPorts"] or ()]
+    running = next(filter(is_active, allocations), None)
+    if running and any(network["DynamicPorts"] for network in networks):
+        resources = client.get(route("allocation", running["ID"]))["AllocatedResources"]
+        ports = resources["Shared"]["Ports"] or ()
+    for port in ports:
+        where = "" if port["HostNetwork"] == "ingress" else f"{port['HostNetwork']}:"
+        yield f"{where}{port['Value']}->{port['To'] or port['Value']}"
