@@ -12,8 +12,9 @@ _SHARED_NAMESPACES = ("network_mode", "ipc", "pid", "uts", "cgroup")
 
 
 def completed(root: Node, name: str, context: Context) -> Node:
+    root = with_build_defaults(root, context.folder)
     services = {key: _service(each, context) for key, each in root.entries("services").items()}
-    root = root.with_defaults(services={}, networks={})
+    root = root.with_defaults(networks={})
     networks = root.value["networks"].with_defaults(default={})
     networks = networks.holding({k: v.with_defaults(ipam={}) for k, v in networks.value.items()})
     root = root.updated(services=root.value["services"].holding(services), networks=networks)
@@ -33,11 +34,9 @@ def _service(service: Node, context: Context) -> Node:
     service = service.with_defaults(command=None, entrypoint=None)
     if not service.get("network_mode") and not service.get("provider"):
         service = service.with_defaults(networks={"default": None})
-    if build := service.at("build"):
-        if not build.get("dockerfile_inline"):
-            build = build.with_defaults(dockerfile="Dockerfile")
-        service = service.updated(build=build.with_defaults(context=str(context.folder)))
     if deploy := service.at("deploy"):
+        if scale := service.at("scale"):
+            deploy = deploy.with_defaults(replicas=scale)
         service = service.updated(deploy=deploy.with_defaults(resources={}, placement={}))
     if hosts := service.at("extra_hosts"):
         by_name = sorted(hosts.value, key=lambda host: host.value.partition("=")[0] + "=")
@@ -52,6 +51,17 @@ def _service(service: Node, context: Context) -> Node:
     service = _over(service, "environment", _from_files(service, "env_file", context))
     service = _over(service, "labels", _from_files(service, "label_file", context))
     return service.without("env_file")
+
+
+def with_build_defaults(root: Node, folder: Path) -> Node:
+    """Apart from the other defaults, since an included project has a folder of its own."""
+    for name, service in root.entries("services").items():
+        if build := service.at("build"):
+            if not build.get("dockerfile_inline"):
+                build = build.with_defaults(dockerfile="Dockerfile")
+            service = service.updated(build=build.with_defaults(context=str(folder)))
+            root = root.updated(services=root.value["services"].updated(**{name: service}))
+    return root
 
 
 def _over(service: Node, key: str, defaults: dict[str, Node]) -> Node:

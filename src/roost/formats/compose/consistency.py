@@ -69,10 +69,14 @@ def _references(service: Node) -> Iterator[tuple[str, str, Place]]:
 
 
 def _check_service(service: Node, report: Report) -> None:
-    if not any(service.at(key) for key in ("image", "build", "provider")):
-        report.error(service.place, 'needs an "image"')
+    if not (service.get("image") or service.at("build") or service.at("provider")):
+        image = service.at("image")
+        report.error((image or service).place, "is empty" if image else 'needs an "image"')
     if (mode := service.at("network_mode")) and service.at("networks"):
         report.error(mode.place, 'cannot be set beside "networks"; keep one')
+    for limit in service.entries("ulimits").values():
+        if isinstance(limit.value, dict) and len(limit.value) < 2:
+            report.error(limit.place, 'needs both "soft" and "hard"')
     for key, path in _TWINS.items():
         own, twin = service.at(key), service.at("deploy", *path)
         if own and twin and own.value != twin.value:

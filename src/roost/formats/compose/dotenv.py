@@ -14,7 +14,9 @@ from roost.formats.compose.report import Report, shown
 from roost.formats.compose.tree import Node
 
 _GAP = re.compile(r"(?:\s+|#.*)*+")
-_NAME = re.compile(r"(?:export[ \t]+)?([\w.\[\]/-]+)[ \t]*(?:([=:])([^\S\n]*)|$)", re.MULTILINE)
+_NAME = re.compile(r"(?:export[ \t]+)?([\w.\[\]/-]+)[ \t]*(?:([=:])[^\S\n]*|$)", re.MULTILINE)
+_RAW_NAME = re.compile(r"([^\s=]+)(?:(=)|$)", re.MULTILINE)
+_AFTER_QUOTE = re.compile(r"\s|#|$")
 _QUOTED = {q: re.compile(rf"{q}((?:[^{q}\\]|\\.)*+){q}", re.DOTALL) for q in "'\""}
 _REST_OF_LINE = re.compile(".*")
 _ESCAPE = re.compile(r"\\(0[0-3][0-7]{2}|.)")
@@ -37,7 +39,7 @@ def read_variables(
     line, start, position = 1, 0, 0
     while (position := _end(_GAP, text, position)) < len(text):
         line, start = line + text.count("\n", start, position), position
-        head = _NAME.match(text, position)
+        head = (_RAW_NAME if raw else _NAME).match(text, position)
         if head is None:
             # The line is not quoted, since it may be a part of a secret.
             report.error(Place(file_name, line), "expected NAME=value, with no space in the name")
@@ -50,7 +52,7 @@ def read_variables(
             value = known.get(name)
         elif raw:
             position = _end(_REST_OF_LINE, text, position)
-            value = text[head.start(3) : position]
+            value = text[head.end() : position]
         else:
             template, position = _template(text, position, place, report)
             value = interpolate(template, known, place, report)
@@ -73,6 +75,10 @@ def _template(text: str, start: int, place: Place, report: Report) -> tuple[str,
     match = _QUOTED[quote].match(text, start)
     if match is None:
         raise report.fatal(place, f"the value's opening {quote} is never closed")
+    if not _AFTER_QUOTE.match(text, match.end()):
+        raise report.fatal(
+            place, f"text follows the closing {quote}; write \\{quote} for one within"
+        )
     if quote == "'":
         return match[1].replace("\\'", "'").replace("$", "$$"), match.end()
     return _ESCAPE.sub(_unescaped, match[1]), match.end()

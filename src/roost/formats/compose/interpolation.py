@@ -82,8 +82,7 @@ class _Expansion:
         self._report.spend(self._place, characters=len(value or ""))
         if operator == "}":
             if value is None and is_used:
-                complaint = f"the variable {quoted(name)} is not set, and reads as empty"
-                self._report.warn(self._place, complaint, about=f"${name}")
+                self._report.unset(self._place, name)
             return value or ""
         is_set = bool(value) if operator.startswith(":") else value is not None
         takes_word = is_set == operator.endswith("+")

@@ -41,6 +41,8 @@ def load(
 
     root = settled(documents.combined([(file, _NOWHERE) for file in files], context))
     report.raise_errors()
+    if not root.at("services"):
+        raise report.fatal(root.place, 'there are no "services"')
     inactive = _inactive(root, profiles or _listed(variables, "COMPOSE_PROFILES"), report)
     if inactive:
         root = root.updated(services=root.value["services"].without(*inactive))
@@ -48,7 +50,9 @@ def load(
     consistency.check(root, inactive, report)
     report.raise_errors()
     root = consistency.without_unused(root)
-    return Project(name, folder, plain(root), context.variables, report.warnings, places(root))
+    return Project(
+        name, folder, plain(root), context.variables, report.warnings, places(root), documents.files
+    )
 
 
 def _listed(variables: Mapping[str, str], name: str, separator: str = ",") -> list[str]:
@@ -100,7 +104,9 @@ def _name(
             return name
     if name := _normal(folder.name):
         return name
-    raise report.fatal(_NOWHERE, f"the folder {quoted(str(folder))} gives no name; use --name")
+    raise report.fatal(
+        _NOWHERE, f'the folder {quoted(folder.name)} cannot name a stack; set "name"'
+    )
 
 
 def _normal(name: str) -> str:

@@ -24,8 +24,7 @@ from roost.formats.compose.tree import Node
 from roost.model.problem import did_you_mean, quoted
 
 _PROPAGATIONS = ("private", "rprivate", "shared", "rshared", "slave", "rslave")
-# The last three only ever mattered on a Mac.
-_OPTIONS = ("ro", "rw", "z", "Z", "nocopy", *_PROPAGATIONS, "cached", "delegated", "consistent")
+_OPTIONS = ("ro", "rw", "z", "Z", "nocopy", *_PROPAGATIONS)
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:(\\|/[^:]*:/)|\\\\|\.{1,2}\\")
 _OCTAL = re.compile(r"(?:0o)?([0-7]{1,5})")
 
@@ -67,7 +66,7 @@ _VOLUME = fields(
 
 def _volume(node: Node, context: Context) -> Node:
     if not isinstance(node.value, dict):
-        node = node.holding(_long_volume(text(node, context).value))
+        node = node.holding(_long_volume(node, context))
     mount = _VOLUME(node, context)
     if mount.resets:
         return mount
@@ -81,7 +80,8 @@ def _volume(node: Node, context: Context) -> Node:
     return mount.updated(source=context.path(mount.get("source")))
 
 
-def _long_volume(written: str) -> dict[str, Any]:
+def _long_volume(node: Node, context: Context) -> dict[str, Any]:
+    written = text(node, context).value
     if _WINDOWS_PATH.match(written):
         raise ValueError(f'{quoted(written)} has a Windows path; write one such as "./data"')
     parts = written.split(":")
@@ -92,10 +92,6 @@ def _long_volume(written: str) -> dict[str, Any]:
     kind = "bind" if written.startswith((".", "/", "~")) else "volume"
     mount: dict[str, Any] = {"type": kind, "source": parts[0], "target": parts[1], kind: {}}
     for option in parts[2].split(",") if len(parts) == 3 else ():
-        if option not in _OPTIONS:
-            raise ValueError(
-                f"a mount has no option {quoted(option)}{did_you_mean(option, _OPTIONS)}"
-            )
         if option in ("ro", "rw"):
             mount["read_only"] = option == "ro"
         elif option == "nocopy":
@@ -104,6 +100,9 @@ def _long_volume(written: str) -> dict[str, Any]:
             mount.setdefault("bind", {})["selinux"] = option
         elif option in _PROPAGATIONS:
             mount.setdefault("bind", {})["propagation"] = option
+        else:
+            complaint = f"the option {quoted(option)} is ignored{did_you_mean(option, _OPTIONS)}"
+            context.report.warn(node.place, complaint, about=complaint)
     return mount
 
 

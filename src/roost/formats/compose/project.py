@@ -42,6 +42,8 @@ class Project:
     """The variables that the files could use: the caller's, over those of `.env`."""
     warnings: tuple[Problem, ...] = ()
     places: Mapping[DocumentPath, Place] = field(default_factory=dict)
+    files: tuple[Path, ...] = ()
+    """The Compose files that were read, with those included or extended."""
 
     def place_of(self, path: Iterable[str | int]) -> Place:
         """Where this part of the model was written, or else the nearest part that holds it."""

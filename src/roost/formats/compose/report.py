@@ -22,6 +22,7 @@ class Report:
         # Dicts, since a mistake under an anchor is met once for each use.
         self._errors: dict[Problem, None] = {}
         self._warnings: dict[str, Problem] = {}
+        self._causes: dict[Place, str] = {}
         self._files = 0
         self.values = 0
         self.characters = 0
@@ -35,10 +36,16 @@ class Report:
         problem = place.problem(complaint)
         self._warnings.setdefault(about or str(problem), problem)
 
+    def unset(self, place: Place, variable: str) -> None:
+        """It is a warning, and the likely cause of any error in that value."""
+        complaint = f"the variable {quoted(variable)} is not set"
+        self.warn(place, f"{complaint}, and reads as empty", about=complaint)
+        self._causes[place] = f" ({complaint})"
+
     def error(self, place: Place, complaint: str) -> None:
         if len(self._errors) == MAX_PROBLEMS:
             raise self.fatal(Place(), f"there are more errors than the {MAX_PROBLEMS} shown")
-        self._errors[place.problem(complaint)] = None
+        self._errors[place.problem(complaint + self._causes.get(place, ""))] = None
 
     def fatal(self, place: Place, complaint: str) -> InvalidProject:
         """The exception to raise when reading on would tell nothing."""

@@ -29,6 +29,7 @@ from roost.formats.compose.shapes import (
     text,
     text_set,
     texts,
+    whole,
 )
 from roost.formats.compose.short_forms import command, environment, extra_hosts, names_or
 from roost.formats.compose.tree import Node
@@ -119,7 +120,7 @@ _DEPLOY = fields(
 )
 
 _HEALTHCHECK = fields(
-    test=short_forms.health_test,
+    test=whole(short_forms.health_test),
     interval=duration,
     timeout=duration,
     retries=Kept(count),
@@ -184,7 +185,7 @@ def _logging(node: Node, context: Context) -> Node:
     return replace(fields(driver=text, options=_OPTIONS)(node, context), identity="logging")
 
 
-SERVICE = fields(
+_SERVICE = fields(
     annotations=_LABELS,
     attach=Kept(flag),
     blkio_config=_BLOCK_IO,
@@ -226,7 +227,7 @@ SERVICE = fields(
     group_add=text_set,
     healthcheck=Kept(_HEALTHCHECK),
     hostname=text,
-    image=text,
+    image=Kept(text),
     init=Kept(flag),
     ipc=text,
     isolation=text,
@@ -268,7 +269,7 @@ SERVICE = fields(
     stop_signal=text,
     storage_opt=_OPTIONS,
     sysctls=pairs(text),
-    tmpfs=one_or(text_set),
+    tmpfs=one_or(list_of(text, lambda each: each.partition(":")[0])),
     tty=flag,
     ulimits=_ULIMITS,
     use_api_socket=flag,
@@ -305,9 +306,7 @@ _NETWORK = _resource(
     enable_ipv4=Kept(flag),
     enable_ipv6=Kept(flag),
     internal=flag,
-    ipam=fields(
-        driver=text, config=list_of(_SUBNET, lambda each: each.get("subnet")), options=_OPTIONS
-    ),
+    ipam=fields(driver=text, config=whole(list_of(_SUBNET)), options=_OPTIONS),
 )
 
 
@@ -323,14 +322,14 @@ def _volume(node: Node, context: Context) -> Node:
 
 _FILE_KEYS: dict[str, Shape] = {"file": path, "environment": text, "template_driver": text}
 _INCLUDE = fields(
-    "path", path=one_or(list_of(path)), env_file=one_or(texts), project_directory=path
+    "path", path=one_or(list_of(path)), env_file=one_or(list_of(path)), project_directory=path
 )
 
 DOCUMENT = fields(
     version=anything,
     name=text,
     include=list_of(shorthand("path", _INCLUDE)),
-    services=named(SERVICE),
+    services=named(_SERVICE),
     networks=named(_NETWORK),
     volumes=named(_volume),
     configs=named(_resource(content=Kept(text), **_FILE_KEYS)),

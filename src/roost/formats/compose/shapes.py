@@ -25,7 +25,7 @@ _SIZE = re.compile(r"([0-9]{1,19}(?:\.[0-9]{0,19})?|\.[0-9]{1,19}) ?(?:([kmgtp])
 _NAME = re.compile(r"[a-zA-Z0-9._-]+")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Context:
     folder: Path
     """Where relative paths start."""
@@ -110,9 +110,9 @@ def integer(node: Node, context: Context) -> Node:
 
 def between(least: int, most: int) -> Shape:
     def read(node: Node, context: Context) -> Node:
-        if not least <= (whole := integer(node, context)).value <= most:
+        if not least <= (amount := integer(node, context)).value <= most:
             raise expected(f"from {least} to {most}", node)
-        return whole
+        return amount
 
     return read
 
@@ -185,6 +185,11 @@ def one_or(several: Shape) -> Shape:
         return several(node, context)
 
     return read
+
+
+def whole(shape: Shape) -> Shape:
+    """A list or map that replaces an earlier file's."""
+    return lambda node, context: replace(shape(node, context), overrides=True)
 
 
 def map_of(value: Shape) -> Shape:

@@ -1,9 +1,8 @@
 """The shapes of a service's other settings that can be written in several ways."""
 
 import re
-import shlex
-from dataclasses import replace
 
+from roost.formats.compose import words
 from roost.formats.compose.shapes import (
     Context,
     Kept,
@@ -18,6 +17,7 @@ from roost.formats.compose.shapes import (
     text_or_null,
     text_set,
     texts,
+    whole,
 )
 from roost.formats.compose.tree import Node
 from roost.model.problem import quoted
@@ -27,28 +27,28 @@ _REMOTE = re.compile(r"[a-z][a-z0-9+.-]*://|git@|github\.com/|service:")
 
 
 def _command(node: Node, context: Context) -> Node:
-    """Text is split as a shell would, and no shell runs it."""
     if isinstance(node.value, list):
         node = texts(node, context)
     elif node.value is not None:
-        try:
-            node = node.holding(shlex.split(line := text(node, context).value))
-        except ValueError as error:
-            raise ValueError(f"cannot be split into words: {str(error).lower()}") from None
-        context.report.spend(node.place, len(node.value), len(line))
-    return replace(node, overrides=True)
+        found, rest = words.split(text(node, context).value)
+        context.report.spend(node.place, len(found))
+        if rest:
+            complaint = f"no shell reads it, so {quoted(rest)} is ignored; use sh -c '…'"
+            context.report.warn(node.place, complaint)
+        node = node.holding(found)
+    return node
 
 
-command = Kept(_command, takes_null=True)
+command = Kept(whole(_command), takes_null=True)
 
 
 def health_test(node: Node, context: Context) -> Node:
     if not isinstance(node.value, list):
         node = node.holding(["CMD-SHELL", text(node, context).value])
-    words = texts(node, context)
-    if words.value and words.value[0].value not in ("CMD", "CMD-SHELL", "NONE"):
+    test = texts(node, context)
+    if test.value and test.value[0].value not in ("CMD", "CMD-SHELL", "NONE"):
         raise ValueError('as a list, it must start with "CMD", "CMD-SHELL" or "NONE"')
-    return replace(words, overrides=True)
+    return test
 
 
 def environment(node: Node, context: Context) -> Node:
@@ -119,12 +119,12 @@ def names_or(long_form: Shape, **defaults: object) -> Shape:
     return read
 
 
-_SOFT_AND_HARD = fields("soft", "hard", soft=Kept(integer), hard=Kept(integer))
+_SOFT_AND_HARD = fields(soft=Kept(integer), hard=Kept(integer))
 
 
 def ulimit(node: Node, context: Context) -> Node:
     shape = _SOFT_AND_HARD if isinstance(node.value, dict) else integer
-    return replace(shape(node, context), overrides=True)
+    return shape(node, context)
 
 
 def pull_policy(node: Node, context: Context) -> Node:

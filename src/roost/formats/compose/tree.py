@@ -61,7 +61,7 @@ class Node:
             node = node.value[key]
         return node
 
-    def updated(self, **values: Any) -> "Node":
+    def updated(self, /, **values: Any) -> "Node":
         return self.holding((self.value or {}) | values)
 
     def with_defaults(self, **values: Any) -> "Node":
@@ -113,6 +113,15 @@ def plain(node: Node) -> Any:
     if isinstance(node.value, list):
         return [plain(each) for each in node.value]
     return node.value
+
+
+def size(node: Node) -> tuple[int, int]:
+    """How many values and characters it has."""
+    if not isinstance(node.value, dict | list):
+        return 1, len(str(node.value))
+    sizes = [size(each) for each in (*node.entries().values(), *node.items())]
+    key_characters = sum(map(len, node.entries()))
+    return 1 + sum(each[0] for each in sizes), key_characters + sum(each[1] for each in sizes)
 
 
 def places(node: Node, path: DocumentPath = ()) -> dict[DocumentPath, Place]:

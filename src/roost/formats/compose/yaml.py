@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
+from ruamel.yaml.scanner import Scanner
 
 from roost.formats.compose.project import Place
 from roost.formats.compose.report import Report
@@ -41,7 +42,9 @@ def parse(text: str, file: str, report: Report) -> list[Node]:
     """The documents in a file, without the empty ones."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            builder = _Builder(YAML(typ="safe", pure=True).parse(text), file, report)
+            library = YAML(typ="safe", pure=True)
+            library.Scanner = _TabScanner
+            builder = _Builder(library.parse(text), file, report)
             return [node for node in builder.documents() if node.value is not None]
     except MarkedYAMLError as error:
         raise report.fatal(*_explained(error, text, file)) from None
@@ -56,10 +59,36 @@ def _explained(error: MarkedYAMLError, text: str, file: str) -> tuple[Place, str
     mark, start = error.problem_mark or error.context_mark, error.context_mark
     complaint = f"this is not YAML: {error.problem or error.context}"
     if text[mark.index : mark.index + 1] == "\t":
-        complaint = "YAML does not allow a tab here; use spaces"
+        complaint = "YAML is indented with spaces, and this is a tab"
     elif error.problem and start and start.line != mark.line:
         complaint += f", {error.context} from line {start.line + 1}"
     return Place(file, mark.line + 1), complaint
+
+
+class _TabScanner(Scanner):
+    """YAML forbids tabs only as indentation, and the library nearly everywhere."""
+
+    def scan_to_next_token(self) -> None:
+        super().scan_to_next_token()
+        while blanks := self._blanks():
+            is_indentation = self.allow_simple_key and self.reader.peek(len(blanks)) not in "#\n\0"
+            if is_indentation:
+                break
+            self.reader.forward(len(blanks))
+            super().scan_to_next_token()
+
+    def scan_plain_spaces(self, indent: Any, start_mark: Any) -> Any:
+        blanks = self._blanks()
+        self.reader.forward(len(blanks))
+        if self.reader.peek() == "\n" or not blanks:
+            return super().scan_plain_spaces(indent, start_mark)
+        return [blanks]
+
+    def _blanks(self) -> str:
+        length = 0
+        while self.reader.peek(length) in " \t":
+            length += 1
+        return str(self.reader.prefix(length))
 
 
 class _Anchor(NamedTuple):
