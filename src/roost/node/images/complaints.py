@@ -1,5 +1,6 @@
 """Puts skopeo's complaints about a registry into plain words."""
 
+import json
 import re
 
 from roost.node.images.errors import ImageError, LoginRefused
@@ -16,7 +17,7 @@ _CAUSES = [
     # The pattern, the words, and whether it may pass.
     (
         "HTTP response to HTTPS client",
-        "the registry {registry} speaks plain HTTP, and is not among this node's insecure registries",
+        "the registry {registry} speaks plain HTTP, and this node does not list it as insecure",
         False,
     ),
     ("x509: (.*)", "the certificate of the registry {registry} is not trusted: {0}", False),
@@ -69,5 +70,6 @@ def _without_secrets(text: str, login: Login | None) -> str:
         for secret in filter(
             None, (basic_credentials(login), login.password, login.identity_token)
         ):
-            text = text.replace(secret, "<hidden>")
+            for form in (secret, json.dumps(secret, ensure_ascii=False)[1:-1]):
+                text = text.replace(form, "<hidden>")
     return re.sub(r'(https?://[^\s"?]+)\?[^\s"]+', r"\1", text)

@@ -3,8 +3,7 @@
 import base64
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -12,7 +11,7 @@ import msgspec
 from roost.node.images.errors import ImageError
 from roost.node.images.names import DOCKER_HUB, Name, canonical_registry
 from roost.node.images.request import Login
-from roost.node.images.tools import ToolFailed, run_tool
+from roost.node.images.tools import ToolFailed, file_in_memory, run_tool
 
 _HUB_IN_HELPERS = "https://index.docker.io/v1/"
 _TOKEN_USER = "<token>"
@@ -66,13 +65,9 @@ def basic_credentials(login: Login) -> str:
     return base64.b64encode(f"{login.username}:{login.password}".encode()).decode()
 
 
-@contextmanager
-def login_in_memory(registry: str, login: Login) -> Iterator[int]:
-    """The descriptor of a file for skopeo, which keeps the login off the disk and out of `ps`."""
+def as_auth_file(registry: str, login: Login) -> bytes:
     entry = {"auth": basic_credentials(login), "identitytoken": login.identity_token}
-    with os.fdopen(os.memfd_create("login"), "wb", buffering=0) as file:
-        file.write(msgspec.json.encode({"auths": {registry: entry}}))
-        yield file.fileno()
+    return msgspec.json.encode({"auths": {registry: entry}})
 
 
 def _read(path: Path) -> _File:
@@ -116,7 +111,8 @@ async def _ask_helper(helper: str, registry: str) -> Login | None:
     server = _HUB_IN_HELPERS if registry == DOCKER_HUB else registry
     # What a helper prints may be a secret, so none of it is passed on.
     try:
-        output = await run_tool(program, "get", folder=Path("/"), given=server.encode())
+        with file_in_memory(server.encode()) as question:
+            output = await run_tool(program, "get", folder=Path("/"), stdin=question)
         answer = msgspec.json.decode(output, type=_Answer)
     except ToolFailed as failure:
         if "credentials not found" in str(failure):

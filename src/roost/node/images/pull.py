@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import shutil
 from collections.abc import Iterator, MutableMapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -17,7 +16,7 @@ from roost.node.images.manifests import Manifest, hex_of, read_configuration
 from roost.node.images.names import Name, is_insecure
 from roost.node.images.platforms import Platform, choose_platform
 from roost.node.images.request import ImageRequest, OnProgress, Progress
-from roost.node.images.shelf import Description, Pointer, Shelf
+from roost.node.images.shelf import Description, Pointer, Shelf, remove
 from roost.node.images.sources import Archive, Found, Registry
 from roost.node.images.tools import ToolFailed, run_tool
 from roost.node.images.unpack import unpack
@@ -73,7 +72,7 @@ class Pull:
                     await self._shelve(source, found.manifest)
             return Pointer(image_id, found.digest)
         finally:
-            await asyncio.to_thread(shutil.rmtree, work, ignore_errors=True)
+            await asyncio.to_thread(remove, work)
 
     async def _find(self, work: Path) -> tuple[Registry | Archive, Found]:
         request, name = self._request, self._name

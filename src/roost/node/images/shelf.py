@@ -13,7 +13,7 @@ whatever is there is whole, and all that a crash leaves behind is in `work` or `
 
 import hashlib
 import os
-import shutil
+import subprocess
 import threading
 import uuid
 from collections.abc import Collection, Iterator
@@ -145,10 +145,7 @@ class Shelf:
         with self._emptying:
             sync(self._images)  # Or a power cut could bring back an image with files missing.
             for path in self._trash.iterdir():
-                if path.is_dir():
-                    shutil.rmtree(path, ignore_errors=True)
-                else:
-                    path.unlink()
+                remove(path)
 
     def _discard(self, path: Path) -> None:
         with suppress(FileNotFoundError):
@@ -169,6 +166,11 @@ class Shelf:
                 f"the images in {self.folder} are in format {found}, and this Roost reads format "
                 f"{FORMAT}; run a newer Roost"
             )
+
+
+def remove(path: Path) -> None:
+    """An image may nest its folders deeper than `shutil.rmtree` can recurse."""
+    subprocess.run(["/bin/rm", "-rf", "--", path], stderr=subprocess.DEVNULL, check=False)
 
 
 def sync(*paths: Path) -> None:

@@ -4,6 +4,7 @@ Manifests and configurations are kept byte for byte, since converting Docker's t
 the health check and the shell.
 """
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,14 +15,18 @@ import msgspec
 
 from roost.node.images.complaints import explain
 from roost.node.images.errors import ImageError
-from roost.node.images.logins import login_in_memory
+from roost.node.images.logins import as_auth_file
 from roost.node.images.manifests import Index, Manifest, digest_of, read_listing, read_manifest
 from roost.node.images.names import Name
 from roost.node.images.platforms import Platform
 from roost.node.images.request import Login
-from roost.node.images.tools import ToolFailed, run_tool
+from roost.node.images.tools import ToolFailed, file_in_memory, run_tool
+
+GZIP, ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+"""How their files begin."""
 
 _POLICIES = ("/etc/containers/policy.json", "~/.config/containers/policy.json")
+_DECOMPRESSORS = {GZIP: "gzip", ZSTD: "zstd", b"BZh": "bzip2", b"\xfd7zXZ": "xz"}
 
 
 @dataclass(frozen=True)
@@ -70,9 +75,10 @@ class Registry:
         return content
 
     async def _skopeo(self, command: str, prefix: str, *arguments: str) -> bytes:
+        """`prefix` is how the command's flags about its source begin."""
         flags = [f"{prefix}tls-verify=false"] if self.is_insecure else []
-        with login_in_memory(self.name.registry, self.login or Login()) as file:
-            flags.append(f"{prefix}authfile=/dev/fd/{file}" if self.login else f"{prefix}no-creds")
+        with file_in_memory(as_auth_file(self.name.registry, self.login or Login())) as file:
+            flags.append(prefix + (f"authfile=/proc/self/fd/{file}" if self.login else "no-creds"))
             try:
                 return await run_skopeo(
                     command, *flags, *arguments, folder=self.work, descriptors=[file]
@@ -102,12 +108,32 @@ class Archive:
             raise ImageError("an archive names its images by tag, not by digest")
         if not self.path.is_file():
             raise ImageError(f"there is no archive {self.path.name}")
-        (self.work / "archive").symlink_to(self.path.absolute())
+        await self._place_as_tar(self.work / "archive")
         content = await self._skopeo("inspect", "--raw", f"docker-archive:archive:{self.name}")
         return Found(digest_of(content), read_manifest(content), digest_of(content))
 
     async def copy(self, found: Found) -> None:
         await self._skopeo("copy", "--quiet", f"docker-archive:archive:{self.name}", "dir:incoming")
+
+    async def _place_as_tar(self, place: Path) -> None:
+        """skopeo would decompress it anew for each command, and Debian's 1.9 garbles gzip."""
+        with self.path.open("rb") as packed:
+            start = os.pread(packed.fileno(), 8, 0)
+            program = next((p for sign, p in _DECOMPRESSORS.items() if start.startswith(sign)), "")
+            if not program:
+                place.symlink_to(self.path.absolute())
+                return
+            with place.open("wb") as tar:
+                try:
+                    await run_tool(
+                        program, "-dc", folder=self.work, stdin=packed.fileno(), stdout=tar.fileno()
+                    )
+                except ToolFailed as failure:
+                    raise self._unsound(failure) from None
+
+    def _unsound(self, failure: ToolFailed) -> ImageError:
+        cause = re.sub(r'^Error parsing image name "\S+": ', "", str(failure))
+        return ImageError(f"{self.path.name} is not a sound archive from `docker save`: {cause}")
 
     async def _skopeo(self, *arguments: str) -> bytes:
         try:
@@ -117,10 +143,7 @@ class Archive:
                 raise ImageError(
                     f"it is not in the archive {self.path.name}, which holds {await self._tags()}"
                 ) from None
-            cause = re.sub(r'^Error parsing image name "\S+": ', "", str(failure))
-            raise ImageError(
-                f"{self.path.name} is not a sound archive from `docker save`: {cause}"
-            ) from None
+            raise self._unsound(failure) from None
 
     async def _tags(self) -> str:
         listed = await run_skopeo("list-tags", "docker-archive:archive", folder=self.work)

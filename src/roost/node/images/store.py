@@ -109,7 +109,8 @@ class ImageStore:
             async with self._joined(request, name, platforms, progress) as flight:
                 pointer = await _outcome(flight, request.timeout_s, is_cached=bool(cached()))
                 if not request.archive:  # Or one job could decide what a name means to others.
-                    self._shelf.name(key, pointer)
+                    for each in (name, name.at(pointer.digest)):
+                        self._shelf.name(_key(each, platforms, request.login), pointer)
                 return self._hand_over(pointer, owner)
         except ImageError as error:
             if not (error.transient and (pointer := cached())):
@@ -188,6 +189,8 @@ async def _outcome(flight: _Flight, timeout_s: float, *, is_cached: bool) -> Poi
     await asyncio.wait([flight.task], timeout=timeout_s - patience_s)
     if not flight.task.done():
         raise ImageError(f"the pull timed out after {timeout_s:g} s", transient=True)
+    if flight.task.cancelled():
+        raise ImageError("the node's agent is stopping", transient=True)
     return flight.task.result()
 
 

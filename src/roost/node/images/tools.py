@@ -1,18 +1,19 @@
 """Runs the programs that do the store's work. None outlives the wait for it."""
 
+import ast
 import asyncio
-import json
 import os
 import re
 import shutil
 import signal
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 from roost.node.images.errors import DiskFull, ImageError
 
-# What a layer leaves unsaid, such as the mode of a parent folder, must not follow the agent's umask.
+# What a layer leaves unsaid, such as a parent folder's mode, must not follow the agent's umask.
 _WITH_USUAL_UMASK = ("/bin/sh", "-c", 'umask 022 && exec "$@"', "sh")
 
 
@@ -24,7 +25,8 @@ async def run_tool(
     program: str,
     *arguments: str,
     folder: Path,
-    given: bytes = b"",
+    stdin: int = DEVNULL,
+    stdout: int = PIPE,
     descriptors: Sequence[int] = (),
 ) -> bytes:
     """Returns its output. Paths are best given relative to `folder`: the tools split at colons."""
@@ -34,32 +36,43 @@ async def run_tool(
     process = await asyncio.create_subprocess_exec(
         *(*_WITH_USUAL_UMASK, path, *arguments),
         cwd=folder,
-        stdin=asyncio.subprocess.PIPE if given else asyncio.subprocess.DEVNULL,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.PIPE,
+        stdin=stdin,
+        stdout=stdout,
+        stderr=PIPE,
         pass_fds=descriptors,
         start_new_session=True,
     )
     try:
-        output, errors = await process.communicate(given or None)
+        output, errors = await process.communicate()
     except BaseException:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         await process.wait()
         raise
-    if process.returncode == 0:
+    status = await process.wait()
+    if status == 0:
         return output
-    if process.returncode is not None and process.returncode < 0:
-        raise ImageError(f"{program} was ended by signal {-process.returncode}", transient=True)
-    complaint = _last_words(errors.strip() or output.strip())
-    if re.search("no space left on device|disk quota exceeded", complaint, re.IGNORECASE):
+    if status < 0:
+        raise ImageError(f"{program} was ended by signal {-status}", transient=True)
+    said = (errors.strip() or output or b"").decode(errors="replace").strip()
+    if re.search("no space left on device|disk quota exceeded", said, re.IGNORECASE):
         raise DiskFull
-    raise ToolFailed(complaint or f"{program} exited with {process.returncode}")
+    raise ToolFailed(_complaint(said) or f"{program} exited with {status}")
 
 
-def _last_words(errors: bytes) -> str:
-    text = errors.decode(errors="replace")
-    if fatal := re.search(r'level=fatal msg=(".*")', text):
-        with suppress(ValueError):
-            return str(json.loads(fatal[1]))
-    return text.rpartition("\n")[2].strip(" \u2a2f")  # umoci marks its errors with a cross.
+@contextmanager
+def file_in_memory(content: bytes) -> Iterator[int]:
+    """Yields its descriptor. What a tool is given this way is on no disk and no command line."""
+    with os.fdopen(os.memfd_create("roost"), "wb", buffering=0) as file:
+        file.write(content)
+        file.seek(0)
+        yield file.fileno()
+
+
+def _complaint(said: str) -> str:
+    if fatal := re.search(r'level=fatal msg=(".*")', said):
+        with suppress(ValueError, SyntaxError):
+            return str(ast.literal_eval(fatal[1]))  # Go quotes text as Python does.
+    if panic := re.search("^panic: .*", said, re.MULTILINE):
+        return panic[0]
+    return said.rpartition("\n")[2].strip(" \u2a2f")  # umoci marks its errors with a cross.

@@ -4,19 +4,19 @@ umoci applies whiteouts, resolves every path and link inside the root, and check
 the digest that the image's configuration gives. So an image's id vouches for its files.
 """
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
-from roost.node.images.errors import ImageError
+from roost.node.images.errors import DiskFull, ImageError
 from roost.node.images.manifests import digest_of, hex_of
-from roost.node.images.sources import run_skopeo
+from roost.node.images.sources import GZIP, ZSTD, run_skopeo
 from roost.node.images.tools import ToolFailed, run_tool
 
 _OCI = "application/vnd.oci.image"
-_GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 
 
 async def unpack(layers: Sequence[Path], diff_ids: Sequence[str], work: Path, root: Path) -> None:
@@ -37,8 +37,17 @@ async def unpack(layers: Sequence[Path], diff_ids: Sequence[str], work: Path, ro
         image, target = f"--image={layout}:image", str(root.relative_to(work))
         await run_tool("umoci", "raw", "unpack", image, target, folder=work)
     except ToolFailed as failure:
+        if _is_full(work):  # umoci may crash over a failed write before it says why.
+            raise DiskFull from None
         cause = re.sub("^(create rootfs: |unpack layer: |unpack manifest: )+", "", str(failure))
         raise ToolFailed(f"a layer cannot be unpacked: {cause}") from None
+    if root.is_symlink() or not root.is_dir():
+        raise ImageError("a layer removes the root folder itself")
+
+
+def _is_full(folder: Path) -> bool:
+    disk = os.statvfs(folder)
+    return disk.f_bavail * disk.f_frsize < 1 << 20 or (disk.f_files > 0 and disk.f_favail == 0)
 
 
 def _write_layout(folder: Path, layers: Sequence[Path], diff_ids: Sequence[str]) -> None:
@@ -74,4 +83,4 @@ def _compression(layer: Path) -> str:
     """By its content, since manifests are often wrong about it."""
     with layer.open("rb") as file:
         start = file.read(4)
-    return "+gzip" if start.startswith(_GZIP) else "+zstd" if start == _ZSTD else ""
+    return "+gzip" if start.startswith(GZIP) else "+zstd" if start == ZSTD else ""
