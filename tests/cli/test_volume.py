@@ -1,8 +1,10 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from tests.conformance.cluster import wait
-from tests.conformance.jobs import job, runs, update, volume
+from tests.conformance.jobs import FOREVER, NO_RESCHEDULE, block, claims, job, runs, update, volume
 
 
 def test_a_volume_is_made_claimed_and_deleted_only_once_it_is_free(roost, one_node):
@@ -24,3 +26,36 @@ def test_a_volume_is_made_claimed_and_deleted_only_once_it_is_free(roost, one_no
     assert "add --yes" in roost("volume", "delete", "dat", exits=1).err
     roost("volume", "delete", "data")
     wait(lambda: not path.exists(), "its folder to go")
+
+
+def provisioning(release, *blocks):
+    request = block('volume "own"', type="host", source="own", provision="per-slot")
+    script = "echo $NOMAD_ALLOC_INDEX.$RELEASE >> $ROOST_VOLUME_own/diary; " + FOREVER
+    return job("kv", update(), request, *blocks, count=2, script=script, release=release)
+
+
+@pytest.mark.needs_nomad
+def test_replicas_get_volumes_of_their_own_and_find_them_after_a_purge(roost, one_node):
+    roost.run(provisioning(1))
+    roost.run(provisioning(2))
+    one_node.delete("/v1/job/kv?purge=true&keep_claims=true")
+    assert len(claims(one_node, "kv")) == 2
+    roost.run(provisioning(3))
+
+    for slot in (0, 1):
+        diary = Path(roost.json("volume", "status", f"own[{slot}]")["Volume"]["HostPath"], "diary")
+        assert diary.read_text().split() == [f"{slot}.{release}" for release in (1, 2, 3)]
+    assert re.search(r"own.1. +n1 +ready +kv.g.1.", roost("volume", "list").out)
+    assert "own[1]" in one_node.nomad("volume", "status", "-type", "host")
+
+
+def test_a_node_that_cannot_make_the_folder_says_why(terminal, cluster):
+    cluster.add_nodes("n1")
+    (cluster.nodes["n1"].home / "data/volumes").touch()
+    roost = terminal.with_env(ROOST_ADDR=cluster.address, ROOST_TOKEN=cluster.token)
+
+    cluster.submit(provisioning(1, NO_RESCHEDULE))
+
+    wait(lambda: {a["ClientStatus"] for a in cluster.allocations("kv")} == {"failed"}, "failures")
+    assert "Not a directory" in roost("why", "kv").out
+    wait(lambda: not cluster.get("/v1/volumes?type=host"), "the volumes to be given up")

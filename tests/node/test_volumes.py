@@ -9,7 +9,7 @@ from roost.host.errors import StartupError
 from roost.model.messages import VolumeOrder, VolumeReport
 from roost.model.node import ConfiguredVolume
 from roost.model.volume import VolumeLease, VolumeSpec
-from roost.node.volumes import VolumeFolders, configured_volumes
+from roost.node.volumes import VolumeFolders, configured_volumes, give_to_first_user
 from tests.node.samples import lines, shell_job, until
 
 
@@ -33,7 +33,33 @@ def test_creating_again_keeps_the_data_and_deleting_follows_no_link(tmp_path):
     assert (path.exists(), (tmp_path / "outside/file").exists()) == (False, True)
 
 
-@pytest.mark.parametrize("verb", ["create", "delete"])
+def test_only_an_empty_folder_is_discarded(tmp_path):
+    folders, path = VolumeFolders(tmp_path), tmp_path / "volumes/v"
+    folders.carry_out(order("create"))
+    (path / "file").touch()
+    assert folders.carry_out(order("discard")) == VolumeReport("v", "kept", str(path))
+    (path / "file").unlink()
+    assert [folders.carry_out(order("discard")).outcome for _ in range(2)] == ["deleted"] * 2
+    assert not path.exists()
+
+
+@pytest.mark.needs_root
+def test_only_an_empty_provisioned_folder_goes_to_its_first_writer(tmp_path):
+    leases = [
+        VolumeLease("new", "", str(tmp_path / "new"), "write", provisioned=True),
+        VolumeLease("used", "", str(tmp_path / "used"), "write", provisioned=True),
+        VolumeLease("read", "", str(tmp_path / "read"), "read", provisioned=True),
+        VolumeLease("plain", "", str(tmp_path / "plain"), "write"),
+    ]
+    for lease in leases:
+        (tmp_path / lease.request).mkdir()
+    (tmp_path / "used/file").touch()
+    give_to_first_user(leases, (70, 70))
+    give_to_first_user(leases, (80, 80))
+    assert [(tmp_path / each.request).stat().st_uid for each in leases] == [70, 0, 0, 0]
+
+
+@pytest.mark.parametrize("verb", ["create", "delete", "discard"])
 @pytest.mark.parametrize("id", ["", ".", "..", "../up", "a\0"])
 def test_an_id_cannot_leave_the_folder(tmp_path, verb, id):
     (tmp_path / "up").mkdir()

@@ -31,6 +31,8 @@ RARE_BRANCHES = (
     "system job took canaries",
     "task stopped for want of a server",
     "unknown allocation returned",
+    "unused volume given up",
+    *(f"volume provisioned {way}" for way in ("per-slot", "per-node", "once")),
     "withdrawal ran out of time",
     "work waited for an address",
     "work waited, with a reason",

@@ -11,7 +11,6 @@ from roost.model.messages import (
     FromServer,
     Heartbeat,
     Stamp,
-    VolumeReport,
     Welcome,
 )
 from roost.model.node import Fingerprint
@@ -233,10 +232,8 @@ class Agent:
                     self._keeper.limit(effect)
                 case ReleaseRun():
                     self._keeper.release(effect.run)
-                case ChangeVolume(order) if order.order == "create":
-                    self._handle(VolumeReport(order.id, "created", f"/volumes/{order.id[:4]}"))
                 case ChangeVolume(order):
-                    self._handle(VolumeReport(order.id, "deleted"))
+                    self._handle(self._keeper.change_volume(order))
 
     def _start(self, start: StartRun) -> None:
         if start.task.runs_image and not self._machine.images.has(start):

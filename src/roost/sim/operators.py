@@ -144,7 +144,7 @@ class Operators:
 
     def _stop_job(self) -> None:
         job, purge = self._job(), self._maybe(0.5)
-        command = commands.StopJob(job, purge, skip_shutdown_delay=self._maybe(0.3))
+        command = commands.StopJob(job, purge, self._maybe(0.3), keep_claims=self._maybe(0.3))
         self.send(command, f"{'purge' if purge else 'stop'} {job}", job)
         if self._maybe(0.5):
             self._register(self._documents[job])
@@ -207,7 +207,10 @@ def _described(group: Group) -> str:
         *(f"service {name}" for name in group.service_names),
         *(f"ingress {port.value or 'dynamic'}" for port in group.ingress_ports),
         *(f"{rule.attribute} {rule.operator} {rule.value}".strip() for rule in group.constraints),
-        *(f"{'sticky ' * v.sticky}{v.access_mode} {v.source}" for v in group.volumes.values()),
+        *(
+            f"{v.provision or 'sticky' * v.sticky} {v.access_mode} {v.source}".strip()
+            for v in group.volumes.values()
+        ),
     ]
     if group.update:
         parts.append(f"max_parallel {group.update.max_parallel} canary {group.update.canary}")

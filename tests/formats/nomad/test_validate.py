@@ -30,6 +30,10 @@ def volume(**fields):
     return in_group(Volumes={"v": {"Type": "host", "Source": "s", **fields}})
 
 
+def provisioned(**ways):
+    return {name: {"Type": "host", "Source": "s", "Provision": way} for name, way in ways.items()}
+
+
 def template(**fields):
     return in_task(Templates=[{"EmbeddedTmpl": "x", "DestPath": "local/x", **fields}])
 
@@ -66,6 +70,15 @@ REFUSED = {
     "update is not for batch jobs": in_group("batch", Update={"MaxParallel": 1}),
     "size is 5; it must be at least 10": in_group(EphemeralDisk={"SizeMB": 5}),
     "per_alloc cannot be used with sticky": volume(Sticky=True, PerAlloc=True),
+    'provision is "always"': volume(Provision="always"),
+    "provision is for host volumes only": volume(Type="csi", Provision="once"),
+    "per_alloc cannot be used with provision": volume(Provision="per-slot", PerAlloc=True),
+    "a volume's name is up to 128 letters": volume(Provision="once", Source="a/b"),
+    'a system job runs on every node, so use "per-node"': in_group(
+        "system", Volumes=provisioned(v="once")
+    ),
+    "with a count above 1, that needs read_only": in_group(Count=2, Volumes=provisioned(v="once")),
+    "asks for that source in another way": in_group(Volumes=provisioned(v="once", w="per-node")),
     "needs read_only = true": volume(AccessMode="single-node-reader-only"),
     'port "a" is declared more than once': in_group(Networks=dynamic("a", "a")),
     'static is 80; port "a" has that number already': in_group(Networks=static(a=80, b=80)),

@@ -30,13 +30,18 @@ def volume_view(state: Tables, volume: Volume) -> Json:
         "NodePool": node.fingerprint.node_pool if node else "",
         "HostPath": volume.path,
         "State": volume.state if usable else "unavailable",
-        "StateDescription": volume.error if node else "its node was removed",
+        "StateDescription": _trouble(volume) if node else "its node was removed",
         "RequestedCapabilities": [
             {"AccessMode": mode, "AttachmentMode": "file-system"} for mode in spec.access_modes
         ],
         "CapacityBytes": 0,
         **stamps(volume),
     }
+
+
+def _trouble(volume: Volume) -> str:
+    unused = "it was never used, and goes if its node finds it empty"
+    return unused if volume.state == "discarding" else volume.error
 
 
 def node_volumes_view(state: Tables, node_id: str) -> Json | None:

@@ -37,7 +37,8 @@ def siting_leanings(work: Workspace, version: JobVersion, group: Group) -> Score
     roomy = ((matrix.capacity - matrix.used)[:, :PORTS] >= wanted).all(axis=1)
     suits = np.all([each for each in admitting if each.any()], axis=0)
     leanings: Scores = beside * _BESIDE_THE_OTHERS + suits * _ADMITS_ALL + roomy * _HOLDS_ALL
-    return leanings - leanings.max()
+    leanings -= leanings.max()
+    return leanings
 
 
 def _circle(work: Workspace, version: JobVersion, group: Group) -> list[tuple[JobVersion, Group]]:

@@ -40,7 +40,9 @@ def is_shared(request: VolumeRequest) -> bool:
 
 
 def owns_a_volume(group: Group) -> bool:
-    return any(each.sticky and not is_shared(each) for each in group.volumes.values())
+    return any(
+        (each.sticky or each.provision) and not is_shared(each) for each in group.volumes.values()
+    )
 
 
 def size_of(group: Group) -> Resources:
@@ -73,8 +75,8 @@ def can_run(state: Committed, node: Node, job: Job, group: Group) -> bool:
             return False
     if not group.volumes:
         return True
-    names = {v.spec.name for v in state.volumes_on_node[node.id] if v.state != "deleting"}
-    return all(each.source in names for each in group.volumes.values())
+    names = {v.spec.name for v in state.volumes_on_node[node.id] if not v.is_gone}
+    return all(each.provision or each.source in names for each in group.volumes.values())
 
 
 def networks_of(group: Group) -> list[str]:

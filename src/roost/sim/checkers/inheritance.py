@@ -30,8 +30,13 @@ class Inheritance(Checker):
             self._check_newcomer(new)
 
     def committed(self, commit: Commit) -> None:
+        given_up = {
+            old.id
+            for table, _, old, new in commit.writes
+            if table.name == "volumes" and old and old.unused and (new is None or new.is_gone)
+        }
         for table, _, old, new in commit.writes:
-            if table.name != "claims" or old is None:
+            if table.name != "claims" or old is None or old.volume_id in given_up:
                 continue
             if new is not None or not any(_releases(each, old) for each in commit.commands):
                 slot = f"{old.job} {old.group}[{old.slot}]"
@@ -71,7 +76,7 @@ class Inheritance(Checker):
             if facts.seat_of(job, each) != facts.seat_of(job, new) or each.canary != new.canary:
                 continue
             group = self.state.group_of(each)
-            sticky = any(request.sticky for request in group.volumes.values())
+            sticky = any(request.is_sticky for request in group.volumes.values())
             refused = group.disconnect and group.disconnect.replace is False
             if each.status != "unknown" or not new.previous_id:
                 raise Violation(
@@ -82,16 +87,18 @@ class Inheritance(Checker):
 
     def _check_volumes(self, new: Allocation) -> None:
         leases = {lease.request: lease for lease in new.volumes}
+        per_node = self.state.versions[new.job_index].spec.on_every_node
         for name, request in self.state.group_of(new).volumes.items():
             volume = self.state.volumes.get(leases[name].volume_id) if name in leases else None
             if volume is None or volume.node_id != new.node_id:
                 raise Violation(_RULE, f"{named(new)} is not beside its volume", new.job)
-            if claim := self._claim(new, name) if request.sticky else None:
+            binds = request.is_sticky and not per_node
+            if claim := self._claim(new, name) if binds else None:
                 self.evidence.trace.mark("slot returned to its volume")
                 if claim.volume_id != volume.id:
                     raise Violation(_RULE, f"{named(new)} left its claimed volume", new.job)
                 continue
-            if request.sticky:
+            if binds:
                 self._owed_claims.append((new, name))
             for other in () if request.read_only else self.state.claims_on_volume[volume.id]:
                 own = (other.job, other.group, other.slot) == (new.job, new.group, new.slot)
@@ -112,5 +119,5 @@ def _releases(command: Command, claim: Claim) -> bool:
         case DeleteVolume():
             return command.force and command.id == claim.volume_id
         case StopJob():
-            return command.purge and command.job == claim.job
+            return command.purge and not command.keep_claims and command.job == claim.job
     return False

@@ -12,6 +12,7 @@ from roost.sim.checkers.fences import Fences
 from roost.sim.checkers.holders import Holders
 from roost.sim.checkers.inheritance import Inheritance
 from roost.sim.checkers.leases import Leases
+from roost.sim.checkers.provisioning import Provisioning
 from roost.sim.checkers.totals import Totals
 from roost.sim.checkers.waiting import Waiting
 from roost.sim.keeper import Keeper, Run
@@ -25,7 +26,16 @@ class Panel:
     def __init__(self, evidence: Evidence, overlay: bool) -> None:
         self._evidence = evidence
         self._durability = Durability(evidence)
-        kinds = [Holders, Inheritance, Disruption, Waiting, Totals, FailingNodes, Churn]
+        kinds = [
+            Holders,
+            Inheritance,
+            Provisioning,
+            Disruption,
+            Waiting,
+            Totals,
+            FailingNodes,
+            Churn,
+        ]
         kinds += [Fences, Leases, Balancers] if overlay else []
         self._checkers = [*(kind(evidence) for kind in kinds), self._durability]
 
