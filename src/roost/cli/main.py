@@ -15,6 +15,7 @@ COMMANDS = {
     "dev": "Start a server and a node in one process, to try things.",
     "job": "Run, plan, inspect, scale, revert and stop jobs.",
     "stack": "Deploy, inspect and remove stacks, which Compose files describe.",
+    "check": "Say which Nomad job files and Compose files would run as they are.",
     "why": "Say why a job is not running, and what would let it.",
     "deployment": "Inspect, promote, pause and fail the rollouts of new versions.",
     "alloc": "Inspect allocations, read their logs and files, enter, restart or replace one.",

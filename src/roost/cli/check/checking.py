@@ -1,0 +1,75 @@
+"""Reads and reviews files as `job run` and `stack deploy` do, short of asking a server."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from roost.cli.check.finding import candidates
+from roost.cli.check.verdict import Checked
+from roost.cli.command import Failure
+from roost.cli.job.source import read_file
+from roost.formats.compose import InvalidProject, load
+from roost.formats.compose.discovery import default_files
+from roost.formats.compose.translate import translate
+from roost.formats.jobfile import JobFile, read_job_file
+from roost.formats.nomad import review_job
+from roost.model.problem import InvalidJob, Problem
+
+
+def check_paths(paths: Sequence[Path]) -> list[Checked]:
+    """A file that another includes or extends is checked with that one, unless it is named."""
+    found = {
+        tuple(file.resolve() for file in each.files): each
+        for path in paths
+        for each in candidates(path)
+    }
+    results = [_job(*files) if kind == "job" else _stack(files) for kind, files in found.values()]
+    parts = {part.resolve() for each in results for part in each.parts}
+    return [r for r in results if r.files[-1] in paths or r.files[-1].resolve() not in parts]
+
+
+def _job(path: Path) -> Checked:
+    checked = Checked("job", (path,))
+    try:
+        file = _job_file(path)
+    except InvalidJob as invalid:
+        return replace(checked, changes=invalid.problems)
+    except Failure as failure:
+        return replace(checked, changes=(Problem(failure.message),))
+    review = review_job(file.document)
+    return replace(
+        checked,
+        changes=tuple(map(file.locate, review.errors)),
+        differences=(*file.warnings, *map(file.locate, review.warnings)),
+    )
+
+
+def _job_file(path: Path) -> JobFile:
+    """`file()` reads from where the job is run, which is likely to be here or its own folder."""
+    content = read_file(str(path))
+    with suppress(InvalidJob):
+        return read_job_file(content, str(path), environment=os.environ, folder=Path.cwd())
+    return read_job_file(content, str(path), environment=os.environ, folder=path.parent)
+
+
+def _stack(files: tuple[Path, ...]) -> Checked:
+    """What is no project alone may be meant to go over the folder's main file."""
+    try:
+        return _translated(files)
+    except InvalidProject as invalid:
+        main = default_files(files[0].parent)[:1]
+        if main and main[0] != files[0]:
+            with suppress(InvalidProject):
+                return _translated((*main, *files))
+        return Checked("stack", files, changes=invalid.problems)
+
+
+def _translated(files: tuple[Path, ...]) -> Checked:
+    profiles = () if os.environ.get("COMPOSE_PROFILES") else ("*",)
+    project = load(files, environment=os.environ, profiles=profiles)
+    stack = translate(project)
+    own = {file.resolve() for file in files}
+    parts = tuple(file for file in project.files if file.resolve() not in own)
+    return Checked("stack", files, stack.errors, stack.warnings, project.warnings, parts)
