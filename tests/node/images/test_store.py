@@ -8,6 +8,7 @@ import sys
 import pytest
 import uvloop
 
+from roost.host.errors import StartupError
 from roost.node.images import Healthcheck, ImageError, ImageRequest, ImageStore
 from tests.images import PLATFORM, BuiltImage, compressed, digest_of, files_layer
 from tests.node.images.kit import (
@@ -272,6 +273,6 @@ def test_a_newer_format_is_refused_and_left_alone(store, folder):
     (folder / "format").write_text("2\n")
     (folder / "work/theirs").touch()
 
-    with pytest.raises(OSError, match="in format 2, and this Roost reads format 1"):
+    with pytest.raises(StartupError, match="in format 2, and this Roost reads format 1"):
         ImageStore(folder)
     assert contents(folder / "work") == ["theirs"]

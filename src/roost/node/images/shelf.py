@@ -23,6 +23,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from roost.host.errors import StartupError
 from roost.node.images.image import Image, read_config
 from roost.node.images.manifests import hex_of
 from roost.node.images.platforms import Platform
@@ -161,7 +162,7 @@ class Shelf:
         if not found:
             path.write_text(f"{FORMAT}\n")
         elif found != str(FORMAT):
-            raise OSError(
+            raise StartupError(
                 f"the images in {self.folder} are in format {found}, and this Roost reads format "
                 f"{FORMAT}; run a newer Roost"
             )

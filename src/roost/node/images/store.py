@@ -18,6 +18,7 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
+from roost.host.data_folder import unusable_folder
 from roost.node.images.errors import DiskFull, ImageError
 from roost.node.images.image import Image
 from roost.node.images.logins import usual_auth_files
@@ -48,8 +49,11 @@ class ImageStore:
         auth_files: Sequence[Path] | None = None,
         keep_unused_s: float = 3600,
     ) -> None:
-        """Raises OSError. Without `auth_files`, Docker's and Podman's usual ones are searched."""
-        self._shelf = Shelf(folder)
+        """Without `auth_files`, Docker's and Podman's usual ones are searched."""
+        try:
+            self._shelf = Shelf(folder)
+        except OSError as error:
+            raise unusable_folder(folder, error) from None
         files = usual_auth_files() if auth_files is None else auth_files
         insecure = tuple(insecure_registries)
         self._surroundings = Surroundings(self._shelf, insecure, files, WeakValueDictionary())
