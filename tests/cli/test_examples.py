@@ -24,8 +24,8 @@ def pages(printed):
     return [wait(lambda url=url: fetch(url), url).partition(" on ")[0] for url in urls]
 
 
-def test_every_example_has_a_test_here():
-    names = {path.name.partition(".")[0] for path in EXAMPLES.iterdir()}
+def test_every_job_file_has_a_test_here():
+    names = {path.name.partition(".")[0] for path in EXAMPLES.glob("*.hcl")}
     assert all(any(test.startswith(f"test_{name}_") for test in globals()) for name in names)
 
 

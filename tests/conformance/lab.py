@@ -55,9 +55,9 @@ class Hosts:
 class Lab(Cluster):
     host = Hosts.gateway
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, heartbeat_timeout: int = 4) -> None:
         self.hosts = Hosts()
-        super().__init__(root, "roost")
+        super().__init__(root, "roost", heartbeat_timeout)
 
     def command(self, name: str, argv: list[str]) -> list[str]:
         if name == "server":

@@ -6,6 +6,7 @@ that it depends on.
 """
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -67,18 +68,37 @@ def prepare(client: Client, plan: StackPlan) -> StackRecord:
     return record
 
 
-def register(client: Client, plan: StackPlan, service: ServicePlan) -> Registered:
+def register_all(client: Client, plan: StackPlan) -> Iterator[Registered]:
+    indexes = {each.name: _announce(client, each) for each in _late_sharers(plan)}
+    for service in plan.services:
+        yield _register(client, plan, service, indexes.get(service.name, service.index))
+
+
+def _late_sharers(plan: StackPlan) -> Iterator[ServicePlan]:
+    """The new services that must run beside a volume which an earlier one is about to make."""
+    coming: set[str] = set()
+    for job, service in zip(plan.stack.jobs, plan.services, strict=True):
+        sources = {each for group in job.groups for each in group.sole_volumes} - plan.volumes
+        if sources & coming and not (service.index or service.inherits_a_port):
+            yield service
+        coming |= sources
+
+
+def _announce(client: Client, service: ServicePlan) -> int:
+    """With no replica it starts nothing, but it has a say in where the volume is made."""
+    groups = [group | {"Count": 0} for group in service.job["TaskGroups"]]
+    receipt = _submit(client, service.job | {"TaskGroups": groups}, service.index)
+    return int(receipt["JobModifyIndex"])
+
+
+def _register(client: Client, plan: StackPlan, service: ServicePlan, index: int) -> Registered:
     job_id = service.job["ID"]
     stored = {each["Path"] for each in list_files(client, job_id)}
     for variable in plan.stack.variables:
         if variable.path.startswith(job_files_prefix(job_id)) and variable.path not in stored:
             client.put(variable_route(variable.path), {"Items": dict(variable.items)})
     retries = service.is_unchanged and _has_failed(read_snapshot(client, job_id))
-    request = {"Job": service.job, "EnforceIndex": True, "JobModifyIndex": service.index}
-    try:
-        receipt = client.put(route("jobs"), request | {"Force": retries})
-    except Conflict:
-        raise Failure(f"job {quoted(job_id)} was changed just now; deploy again") from None
+    receipt = _submit(client, service.job, index, force=retries)
     if stored:
         _delete_unused_files(client, job_id, receipt["JobModifyIndex"])
     if receipt["JobModifyIndex"] == service.index:
@@ -86,6 +106,15 @@ def register(client: Client, plan: StackPlan, service: ServicePlan) -> Registere
     if retries:
         return Registered(service.name, job_id, "retried", receipt)
     return Registered(service.name, job_id, "updated" if service.index else "created", receipt)
+
+
+def _submit(client: Client, job: Json, index: int, force: bool = False) -> Json:
+    request = {"Job": job, "EnforceIndex": True, "JobModifyIndex": index, "Force": force}
+    try:
+        receipt: Json = client.put(route("jobs"), request)
+    except Conflict:
+        raise Failure(f"job {quoted(job['ID'])} was changed just now; deploy again") from None
+    return receipt
 
 
 def _has_failed(snapshot: Snapshot) -> bool:

@@ -59,7 +59,7 @@ def command(
       roost stack deploy
       TAG=1.4 roost stack deploy --name shop --prune compose.yaml production.yaml
     """
-    from roost.cli.stack.apply import prepare, register
+    from roost.cli.stack.apply import prepare, register_all
     from roost.cli.stack.plan import plan_stack
 
     project = read_project(files, name, profiles, env_files)
@@ -75,9 +75,9 @@ def command(
     record = prepare(client, plan)
     _see_off(client, plan.leavers, prune, as_json)
     registered = []
-    for service in plan.services:
-        registered.append(register(client, plan, service))
-        say(f"Service {quoted(service.name)} is {registered[-1].change}.", err=as_json)
+    for each in register_all(client, plan):
+        registered.append(each)
+        say(f"Service {quoted(each.service)} is {each.change}.", err=as_json)
 
     receipts = {each.job_id: each.receipt for each in registered}
     endings = [] if detach else follow_stack(client, receipts, as_json)

@@ -26,7 +26,7 @@ def follow_stack(client: Client, receipts: Mapping[str, Json], as_json: bool) ->
     return [read_ending(client, *each, in_full=as_json) for each in endings]
 
 
-def _wait(watches: Mapping[str, Watch], draw: _Draw) -> list[tuple[Snapshot, Verdict]]:
+def _wait(watches: dict[str, Watch], draw: _Draw) -> list[tuple[Snapshot, Verdict]]:
     """A failure stands. Every other verdict is made again, since one job bears on another."""
     failures: dict[str, Verdict] = {}
     snapshots: dict[str, Snapshot] = {}

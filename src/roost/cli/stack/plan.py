@@ -20,8 +20,7 @@ from roost.cli.stack.members import (
     volume_source,
 )
 from roost.formats.compose import Project
-from roost.formats.compose.translate import externals, translate
-from roost.formats.compose.translate.stack import Secrets, Stack
+from roost.formats.compose.translate import Secrets, Stack, externals, translate
 from roost.model.job import Job
 from roost.model.problem import Problem, quoted
 from roost.model.stack import SERVICE_META
@@ -33,6 +32,7 @@ class ServicePlan:
     job: Json
     index: int  # The job's when it was checked, or 0 if it is new.
     is_unchanged: bool
+    inherits_a_port: bool  # From a job that still has it.
     warnings: tuple[Problem, ...]
 
 
@@ -92,14 +92,15 @@ def _plan_service(
     client: Client, project: Project, stack: Stack, job: Job, freed: set[int]
 ) -> ServicePlan:
     document: Json = msgspec.to_builtins(job) | {"Namespace": client.namespace}
+    inherits = bool(_ports_of(document) & freed)
     # A stopped job takes no port, so it is checked in all other ways.
-    tried = document | {"Stop": True} if _ports_of(document) & freed else document
+    tried = document | {"Stop": True} if inherits else document
     answer = client.put(route("job", job.id, "plan"), {"Job": tried, "Diff": True})
     name = service_of(document)
     news = server_warnings(answer.get("Warnings"), stack.warnings)
     warnings = tuple(map(project.place_of(("services", name)).problem, news))
-    is_unchanged = tried is document and answer["Diff"]["Type"] == "None"
-    return ServicePlan(name, document, answer["JobModifyIndex"], is_unchanged, warnings)
+    is_unchanged = not inherits and answer["Diff"]["Type"] == "None"
+    return ServicePlan(name, document, answer["JobModifyIndex"], is_unchanged, inherits, warnings)
 
 
 def _check_owner(stack: Stack, existing: Json | None) -> None:

@@ -105,7 +105,7 @@ def _ports(client: Client, group: Json, allocations: list[Json]) -> Iterator[str
     running = next(filter(is_active, allocations), None)
     if running and any(network["DynamicPorts"] for network in networks):
         resources = client.get(route("allocation", running["ID"]))["AllocatedResources"]
-        ports = resources["Shared"]["Ports"] or ()
+        ports = resources["Shared"]["Ports"] or []
     for port in ports:
         where = "" if port["HostNetwork"] == "ingress" else f"{port['HostNetwork']}:"
         yield f"{where}{port['Value']}->{port['To'] or port['Value']}"
