@@ -41,7 +41,7 @@ class Cgroup:
 
     def remove(self) -> bool:
         """False if it is still in use."""
-        busy = [not _remove(parent / self._name) for parent in _parents(self._root)]
+        busy = [not _remove_tree(parent / self._name) for parent in _parents(self._root)]
         with suppress(OSError), _locked(self._root, fcntl.LOCK_EX, tries=1) as alone:
             for parent in _parents(self._root) if alone else ():
                 _remove(parent)
@@ -89,6 +89,15 @@ def _is_v2(root: Path) -> bool:
 
 def _parents(root: Path) -> list[Path]:
     return list(root.glob(CGROUP_PARENT if _is_v2(root) else f"*/{CGROUP_PARENT}"))
+
+
+def _remove_tree(folder: Path) -> bool:
+    """A privileged container may have made cgroups of its own."""
+    if _remove(folder):
+        return True
+    for parent, _, _ in os.walk(folder, topdown=False):
+        _remove(Path(parent))
+    return not folder.exists()
 
 
 def _remove(folder: Path) -> bool:

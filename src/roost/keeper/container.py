@@ -4,9 +4,9 @@ The run's first process is only a *starter*. It has the runtime create and start
 writes down which process is the task's, and exits. That process then falls to the keeper, and is
 the run's main process from there on.
 
-The task is not process 1 of its namespace, which would make it deaf to signals that it does not
-handle. That place goes to an init that only sleeps, and whose orphans the kernel reaps. So the
-keeper learns the task's exact wait status, and the container needs no program of ours.
+Process 1 of a namespace is deaf to signals that it does not handle. Images are written for that
+place; for other tasks it goes to an init that only sleeps, and whose orphans the kernel reaps. So
+the keeper learns the task's exact wait status, and the container needs no program of ours.
 
 Everything about a container is in its bundle folder and its cgroup. Its mounts exist in its own
 namespace alone, and go with its last process.
@@ -16,14 +16,16 @@ import errno
 import json
 import os
 import signal
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from roost.keeper import namespaces
 from roost.keeper.cgroups import Cgroup, making_cgroup
+from roost.keeper.mounts import mount_in
 from roost.keeper.processes import read_process
-from roost.keeper.wire import Start
+from roost.keeper.terminal import Console
+from roost.keeper.wire import Mount, Start
 
 _ID = "task"  # Each container has a state folder of its own.
 _FOREVER_S = str(2**31 - 1)
@@ -44,13 +46,23 @@ class Container:
         spec["linux"]["cgroupsPath"] = self.cgroup.path
         init = None
         for namespace in spec["linux"]["namespaces"]:
-            if namespace["type"] == "pid":
+            if namespace["type"] == "pid" and start.init:
                 init = _spawn_init(start.init, env)
                 namespace["path"] = f"/proc/{init}/ns/pid"
         (self._bundle / "config.json").write_text(json.dumps(spec))
         pid_file = self._bundle / "pid"
-        with making_cgroup():
-            self._call(start, env, "create", f"--bundle={self._bundle}", f"--pid-file={pid_file}")
+        options = [f"--bundle={self._bundle}", f"--pid-file={pid_file}"]
+        if console := Console(self._bundle) if start.relay else None:
+            options.append(f"--console-socket={console.address}")
+        if start.holds_stdin:
+            os.dup2(os.open(f"/proc/self/fd/{os.pipe()[0]}", os.O_RDWR), 0)
+        with namespaces.mounts_set_apart() if start.mounts else nullcontext():
+            for mount in start.mounts or ():
+                mount_in(self._bundle, Mount(*mount))
+            with making_cgroup():
+                self._call(start, env, "create", *options)
+        if console:
+            (self._bundle / "relay").write_text(str(console.spawn_relay(start.relay, env)))
         if init:
             self.cgroup.add(init)
         self._call(start, env, "start")
@@ -70,6 +82,12 @@ class Container:
         except (OSError, ValueError):
             return None
         return int(pid), int(start_ticks)
+
+    def relay(self) -> int | None:
+        try:
+            return int((self._bundle / "relay").read_text())
+        except (OSError, ValueError):
+            return None
 
     def _call(self, start: Start, env: dict[str, str], *command: str) -> None:
         log = self._bundle / "log"

@@ -45,9 +45,26 @@ def separate_mounts() -> None:
     _check(_libc.mount(None, b"/", None, ctypes.c_ulong(_MS_REC | _MS_SLAVE), None))
 
 
-def bind(source: str, target: str) -> None:
-    paths = os.fsencode(source), os.fsencode(target)
-    _check(_libc.mount(*paths, None, ctypes.c_ulong(_MS_BIND), None))
+@contextmanager
+def mounts_set_apart() -> Iterator[None]:
+    """What is mounted meanwhile lives on only in the namespaces that are made meanwhile."""
+    own = os.open("/proc/self/ns/mnt", os.O_RDONLY)
+    separate_mounts()
+    try:
+        yield
+    finally:
+        _check(_libc.setns(own, _CLONE_NEWNS))
+        os.close(own)
+
+
+def bind(source: str, target: str, recursive: bool = False) -> None:
+    paths, flags = map(os.fsencode, (source, target)), _MS_BIND | (_MS_REC if recursive else 0)
+    _check(_libc.mount(*paths, None, ctypes.c_ulong(flags), None))
+
+
+def mount(source: str, target: str, kind: str, options: str) -> None:
+    words = map(os.fsencode, (source, target, kind))
+    _check(_libc.mount(*words, ctypes.c_ulong(0), os.fsencode(options)))
 
 
 def _check(result: int) -> None:

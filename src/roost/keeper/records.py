@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from roost.keeper.wire import Limit, Start, Status, decode, encode
 
-FORMAT = 3
+FORMAT = 4
 STREAMS = ("stdout", "stderr")
 
 
@@ -29,6 +29,7 @@ class RunRecord(NamedTuple):
     max_file_bytes: int
     limit: Limit | None = None
     cgroup: str = ""  # Only a container has one.
+    stops_main_alone: bool = False
 
 
 class Records:

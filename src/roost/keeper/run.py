@@ -13,7 +13,7 @@ from roost.keeper.records import STREAMS, Records, RunRecord
 from roost.keeper.spawn import GatedProcess
 from roost.keeper.wire import Limit, Start, Status, Stop, steady_ns
 
-_CGROUP_WAIT_NS = 2 * 10**9
+_CGROUP_WAIT_NS = _RELAY_WAIT_NS = 2 * 10**9
 
 
 class Run:
@@ -124,6 +124,11 @@ class Run:
         starved = self.container is not None and self.container.cgroup.met_memory_limit()
         status = self.status._replace(wait_status=wait_status, out_of_memory=starved)
         self._update(status._replace(ended_ns=time.time_ns()))
+
+    def relay_to_spare(self, now_ns: int) -> int | None:
+        """The process that may still be copying the last of a terminal's output."""
+        in_time = now_ns < self._exited_ns + _RELAY_WAIT_NS
+        return self.container.relay() if self.container and in_time else None
 
     def finish(self) -> None:
         """Called when no process is left. The logs are whole before anyone hears of the end.

@@ -55,7 +55,8 @@ class Runs:
         logs = (start.log_prefix, start.max_files, start.max_file_bytes)
         # Another keeper on this machine may have a run of the same name.
         cgroup = f"{start.run}-{os.urandom(4).hex()}" if start.container else ""
-        record = RunRecord(Status(start.run, "starting"), self._boot_id, 0, *logs, cgroup=cgroup)
+        record = RunRecord(Status(start.run, "starting"), self._boot_id, 0, *logs)
+        record = record._replace(cgroup=cgroup, stops_main_alone=start.stops_main_alone)
         run = self._runs[start.run] = Run(record, self._records, self._poller)
         run.spawn(start)
         if run.live:
@@ -131,12 +132,13 @@ class Runs:
         """Returns how many processes were killed, and have yet to be seen gone."""
         if run.main_exited:
             run.kill_at_ns = None
-            dying = send_signal(pids, signal.SIGKILL)
+            relay = run.relay_to_spare(now_ns)
+            dying = send_signal(set(pids) - {relay}, signal.SIGKILL) + (relay in pids)
             if not dying:
                 run.finish()
             return dying or int(run.live)
         if run.stop and run.kill_at_ns is None:
-            send_signal(pids, run.stop.signal)
+            send_signal([run.status.pid] if run.record.stops_main_alone else pids, run.stop.signal)
             run.kill_at_ns = now_ns + run.stop.timeout_ns
         else:
             send_signal(pids, signal.SIGKILL)

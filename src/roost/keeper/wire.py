@@ -13,7 +13,7 @@ import json
 import time
 from typing import Any, Literal, NamedTuple
 
-VERSION = 4
+VERSION = 5
 SOCKET_NAME = "socket"
 CGROUP_PARENT = "roost"
 
@@ -21,6 +21,15 @@ CGROUP_PARENT = "roost"
 def steady_ns() -> int:
     """The clock of deadlines. Nobody can set it, and it runs on while the machine sleeps."""
     return time.clock_gettime_ns(time.CLOCK_BOOTTIME)
+
+
+class Mount(NamedTuple):
+    """Made in a container's bundle before the runtime is called."""
+
+    place: str  # A name in the bundle.
+    kind: str  # "bind", whose source must lead through no link; "overlay"; or a file system's.
+    source: str
+    options: list[str]  # Those of an overlay are its upper and work folders.
 
 
 class Start(NamedTuple):
@@ -42,10 +51,14 @@ class Start(NamedTuple):
     files: dict[str, str] | None = None  # At each of these paths the run alone sees another file.
     container: dict[str, Any] | None = None  # An OCI config.json. `program` is then the runtime.
     init: str = ""  # The path of `sleep`, to be the container's process 1.
+    mounts: list[Mount] | None = None
+    relay: str = ""  # The path of `cat`, if the container has a terminal.
+    holds_stdin: bool = False  # Reading it waits for ever, and does not meet its end.
+    stops_main_alone: bool = False  # The main process then has to end the others in good order.
 
 
 class Stop(NamedTuple):
-    """Signals all of a run's processes, and kills them once `timeout_ns` has passed."""
+    """Signals a run's processes, and kills all of them once `timeout_ns` has passed."""
 
     run: str
     signal: int

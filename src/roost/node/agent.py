@@ -62,7 +62,7 @@ class Agent:
         except OSError as error:
             raise unusable_folder(data_dir, error) from None
         images = ImageHolds(config)
-        drivers = available_drivers(config)
+        drivers = available_drivers(config, images)
         self._abilities = probe_abilities()
         meta = Meta(config.meta, store)
         node = replace(fingerprint(config, store.node_id, drivers), meta=meta.current.effective)

@@ -23,6 +23,7 @@ _SECRET_NAME = re.compile(
 _TASK_VARIABLES = (
     "NOMAD_CPU_LIMIT",
     "NOMAD_MEMORY_LIMIT",
+    "NOMAD_MEMORY_MAX_LIMIT",
     "NOMAD_SECRETS_DIR",
     "NOMAD_TASK_DIR",
     "NOMAD_TASK_NAME",
@@ -84,7 +85,11 @@ def _cleaned(name: str) -> str:
 def _identity(start: StartRun, node: Fingerprint, folders: TaskFolders) -> dict[str, str]:
     job, assignment, task = start.job, start.assignment, start.task
     parent = {"NOMAD_JOB_PARENT_ID": job.parent_id} if job.parent_id else {}
-    return parent | {
+    most_mb = task.resources.memory_max_mb
+    memory_max = {"NOMAD_MEMORY_MAX_LIMIT": str(most_mb)} if most_mb > 0 else {}
+    return {
+        **parent,
+        **memory_max,
         "NOMAD_ALLOC_DIR": str(folders.shared),
         "NOMAD_ALLOC_ID": assignment.id,
         "NOMAD_ALLOC_INDEX": str(assignment.slot),
@@ -101,6 +106,7 @@ def _identity(start: StartRun, node: Fingerprint, folders: TaskFolders) -> dict[
         "NOMAD_SHORT_ALLOC_ID": assignment.id[:8],
         "NOMAD_TASK_DIR": str(folders.local),
         "NOMAD_TASK_NAME": task.name,
+        "ROOST_REPLICA": str(assignment.slot + 1),
     }
 
 

@@ -17,7 +17,7 @@ from roost.host.errors import StartupError
 from roost.model.node import Fingerprint
 from roost.model.resources import Resources
 from roost.node.config import NodeConfig
-from roost.node.drivers.driver import Driver
+from roost.node.drivers.driver import Offer
 from roost.node.host_networks import host_network_addresses
 from roost.node.overlay.abilities import Abilities
 from roost.node.volumes import configured_volumes
@@ -30,7 +30,7 @@ _ASSUMED_CORE_MHZ = 1000  # Many ARM machines do not tell.
 _MEGABYTE = 2**20
 
 
-def fingerprint(config: NodeConfig, node_id: str, drivers: Mapping[str, Driver]) -> Fingerprint:
+def fingerprint(config: NodeConfig, node_id: str, drivers: Mapping[str, Offer]) -> Fingerprint:
     system = os.uname()
     cores, core_mhz = len(os.sched_getaffinity(0)), core_frequency_mhz()
     cpu_mhz = config.cpu_mhz or cores * core_mhz

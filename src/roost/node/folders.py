@@ -2,6 +2,7 @@
 
     alloc/ID/alloc/{data,logs,tmp}       shared by the allocation's tasks
     alloc/ID/TASK/{local,secrets,tmp}    one task's; TASK is where it starts
+    containers/ID/TASK                   an image's volumes and changed files, out of tasks' reach
 
 A task may run as another user while the agent is root. So a folder that tasks share is sticky, and
 one that exists already is left as it is, whatever a task has put in its place.
@@ -23,6 +24,7 @@ from pathlib import Path
 
 _SHARED = 0o1777
 _TASK_FOLDERS = {"local": 0o755, "secrets": 0o700, "tmp": _SHARED}
+_PRIVATE = "containers"
 _INHERITING = threading.Lock()  # The tasks of one allocation are set up side by side.
 
 
@@ -30,6 +32,11 @@ _INHERITING = threading.Lock()  # The tasks of one allocation are set up side by
 class TaskFolders:
     shared: Path
     task: Path
+
+    @property
+    def private(self) -> Path:
+        allocation = self.task.parent
+        return allocation.parent.with_name(_PRIVATE) / allocation.name / self.task.name
 
     @property
     def logs(self) -> Path:
@@ -57,10 +64,17 @@ class TaskFolders:
             with _INHERITING:
                 _inherit("data", self.shared, [each.shared for each in predecessors], None)
                 _inherit("local", self.task, [each.task for each in predecessors], owner)
+                if sources := [each.private for each in predecessors if each.private.exists()]:
+                    _inherit("volumes", self.make_private(), sources, None)
         for name in ("data", "logs", "tmp"):
             make_folder(self.shared / name, _SHARED)
         for name, mode in _TASK_FOLDERS.items():
             make_folder(self.task / name, mode, owner)
+
+    def make_private(self) -> Path:
+        for folder in (self.private.parent.parent, self.private.parent, self.private):
+            make_folder(folder, 0o700)
+        return self.private
 
 
 class AllocationFolders:
@@ -77,8 +91,9 @@ class AllocationFolders:
 
     def discard(self, allocation_id: str) -> None:
         """Takes no time, however much there is. `empty_trash` does the slow part."""
-        with suppress(FileNotFoundError):
-            (self._root / one_name(allocation_id)).rename(self._trash / str(uuid.uuid4()))
+        for root in (self._root.with_name(_PRIVATE), self._root):
+            with suppress(FileNotFoundError):
+                (root / one_name(allocation_id)).rename(self._trash / str(uuid.uuid4()))
 
     def empty_trash(self) -> None:
         for folder in list(self._trash.iterdir()):

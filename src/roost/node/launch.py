@@ -12,11 +12,15 @@ from msgspec.structs import replace
 from roost.keeper import wire
 from roost.model.node import Fingerprint
 from roost.model.problem import quoted
+from roost.node.drivers import AnyDriver
+from roost.node.drivers.docker import Docker
 from roost.node.drivers.driver import Account, CannotStart, Driver, Setup, View
 from roost.node.environment import task_environment
 from roost.node.folders import AllocationFolders, TaskFolders
 from roost.node.interpolation import Scope, UnknownReference
 from roost.node.sandbox import Sandbox
+from roost.node.signals import signal_number
+from roost.node.volumes import give_to_first_user
 from roost.runner.events import (
     LimitRun,
     RunEnded,
@@ -57,7 +61,7 @@ class Site:
 
 @dataclass(frozen=True)
 class Launcher:
-    drivers: Mapping[str, Driver]
+    drivers: Mapping[str, AnyDriver]
     folders: AllocationFolders
     inherited: Mapping[str, str]
 
@@ -77,7 +81,7 @@ class Launcher:
     def site(self, start: StartRun, node: Fingerprint) -> Site:
         """Makes the task's folders. It may block, and raises one of START_ERRORS."""
         task = start.task
-        driver = self._driver(task.driver)
+        driver = self._driver(start, node)
         _check_signal("kill_signal", kill_signal(task))
         for template in task.templates:
             if template.change_mode == "signal":
@@ -90,6 +94,8 @@ class Launcher:
         folders = self.folders.of_task(start.assignment.id, task.name)
         predecessors = [self.folders.of_task(id, task.name) for id in start.inherits]
         folders.make(account.owner if account else None, predecessors)
+        if account and not task.runs_image:  # An image says itself whose its volumes are.
+            give_to_first_user(start.assignment.volumes, account.owner)
         on_node = View(folders, start.assignment.volumes, self.inherited)
         env = _environment(start, node, driver.view(task, on_node), account)
         return Site(driver, account, on_node, env)
@@ -123,15 +129,20 @@ class Launcher:
             files=command.files,
             container=command.container,
             init=command.init,
+            mounts=command.mounts,
+            relay=command.relay,
+            holds_stdin=command.holds_stdin,
+            stops_main_alone=command.stops_main_alone,
         )
 
-    def _driver(self, name: str) -> Driver:
+    def _driver(self, start: StartRun, node: Fingerprint) -> Driver:
+        name = start.task.driver
         driver = self.drivers.get(name)
         if driver is None:
             raise CannotStart("Driver Failure", f"This node has no driver {quoted(name)}")
         if not (status := driver.status()).detected:
             raise CannotStart("Driver Failure", f"The driver {name} is {status.description}")
-        return driver
+        return driver.for_run(start, node) if isinstance(driver, Docker) else driver
 
 
 def start_failure(run: str, error: CannotStart | UnknownReference | OSError) -> RunFailed:
@@ -144,7 +155,7 @@ def start_failure(run: str, error: CannotStart | UnknownReference | OSError) -> 
 
 
 def is_signal(name: str) -> bool:
-    return name.upper() in signal.Signals.__members__
+    return signal_number(name) is not None
 
 
 def _check_signal(setting: str, name: str) -> None:
@@ -157,7 +168,7 @@ def _environment(
     start: StartRun, node: Fingerprint, view: View, account: Account | None
 ) -> dict[str, str]:
     inherited = dict(view.inherited)
-    if account:
+    if account and not start.task.runs_image:
         inherited |= {"USER": account.name, "LOGNAME": account.name, "HOME": account.home}
     seen = replace(start, assignment=replace(start.assignment, volumes=view.volumes))
     return task_environment(seen, node, view.folders, inherited)
@@ -177,7 +188,7 @@ def limit_message(limit: LimitRun) -> wire.Limit:
 
 def _signal_number(name: str) -> int:
     # An in-place update may have named a signal that no start has checked.
-    return signal.Signals.__members__.get(name, signal.SIGINT)
+    return signal_number(name) or signal.SIGINT
 
 
 def run_event(status: wire.Status) -> RunEvent:

@@ -11,6 +11,7 @@ from roost.model.messages import Assignment
 from roost.node.config import NodeConfig
 from roost.node.drivers import available_drivers
 from roost.node.folders import AllocationFolders
+from roost.node.image_holds import ImageHolds
 from roost.node.launch import Launcher, run_event
 from roost.node.sandbox import Sandbox
 from roost.runner.events import RunFailed, StartRun
@@ -82,7 +83,8 @@ class Tasks:
 def tasks(tmp_path):
     data_dir = tmp_path / "data"
     data_dir.mkdir()
-    drivers = available_drivers(NodeConfig("", "", data_dir, enable_raw_exec=True))
+    config = NodeConfig("", "", data_dir, enable_raw_exec=True)
+    drivers = available_drivers(config, ImageHolds(config))
     if not (status := drivers["exec"].status()).healthy:
         pytest.skip(f"exec is {status.description}")
     inherited = {"PATH": os.environ["PATH"], "OF_THE_AGENT": "1"}

@@ -49,6 +49,12 @@ class Fields:
             self.refuse("is missing", name)
         return self.one(name, read, "")
 
+    def fixed(self, name: str, read: Reader[object]) -> None:
+        """Checks a value that is used as it stands, and so can hold no reference."""
+        if _awaits_filling(self._value(name)):
+            self.refuse("cannot hold a reference", name)
+        self.one(name, read, None)
+
     def each(self, name: str, read: Reader[T]) -> tuple[T, ...]:
         items = enumerate(self.one(name, _listed, []))
         return tuple(each for index, item in items for each in self._read(item, read, name, index))

@@ -105,7 +105,7 @@ def read_settings(fields: Fields) -> ContainerSettings:
     """Whatever is wrong is left out, and is in `fields.complaints`."""
     network, powers = _network(fields), _powers(fields)
     fields.block("healthcheck", _check_healthcheck)
-    fields.block("healthchecks", lambda each: each.one("disable", flag, False))
+    fields.block("healthchecks", lambda each: each.fixed("disable", _strict_flag))
     return ContainerSettings(
         pull=read_pull(fields),
         process=_process(fields),
@@ -169,8 +169,8 @@ def _network(fields: Fields) -> Network:
     if mode.startswith(("container:", "service:", "ns:")):
         advice = "tasks share a network when they are in one group"
         fields.refuse(f"is {quoted(mode)}; {advice}", "network_mode")
-    elif "${" in mode:
-        fields.refuse("cannot hold a reference, since placement depends on it", "network_mode")
+    elif "${" in mode:  # Placement depends on it.
+        fields.refuse("cannot hold a reference", "network_mode")
     elif mode not in ("bridge", "default", "host", "none") and not mode.startswith("task:"):
         advice = 'to reach others by name, give the group the network mode "overlay/NAME"'
         fields.warn(f'is {quoted(mode)}, which is taken as "bridge"; {advice}', "network_mode")
@@ -268,10 +268,15 @@ def _ulimit(name: str, value: Any) -> tuple[int, int]:
 def _check_healthcheck(fields: Fields) -> None:
     """The runner reads this block, with the image's own check under it."""
     fields.one("test", _test, "")
-    fields.one("retries", number(0, 2**31), 0)
-    fields.one("disable", flag, False)
+    fields.fixed("retries", matching("[0-9]{1,9}", "it must be a whole number"))
+    fields.fixed("disable", _strict_flag)
     for name in ("interval", "timeout", "start_period", "start_interval"):
-        fields.one(name, duration_ns, 0)
+        fields.fixed(name, duration_ns)
+
+
+def _strict_flag(value: Any) -> None:
+    if not isinstance(value, bool):
+        raise ValueError("must be true or false, without quotes")
 
 
 def _test(value: Any) -> str:

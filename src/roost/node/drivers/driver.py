@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+from roost.keeper.wire import Mount
 from roost.model.job import Task
 from roost.model.node import DriverStatus
 from roost.model.problem import quoted
@@ -85,11 +86,17 @@ class Command:
     files: dict[str, str] | None = None
     container: dict[str, Any] | None = None
     init: str = ""
+    mounts: list[Mount] | None = None
+    relay: str = ""
+    holds_stdin: bool = False
+    stops_main_alone: bool = False
+
+
+class Offer(Protocol):
+    def status(self) -> DriverStatus: ...
 
 
 class Driver(Protocol):
-    def status(self) -> DriverStatus: ...
-
     def account(self, user: str) -> Account | None:
         """Whom the command runs as, given the task's `user`. None is the agent's own user."""
 

@@ -1,21 +1,21 @@
 """Runs a program of the node's in a container, which holds the node's system folders read-only."""
 
-import errno
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from msgspec.structs import replace
-
+from roost.model.container.settings import Limits, Powers
 from roost.model.job import Task
 from roost.model.node import DriverStatus
-from roost.node.drivers.bundle import Container, container_command
+from roost.node.drivers.bundle import Container, bind_mount, container_command
 from roost.node.drivers.capabilities import capabilities
 from roost.node.drivers.driver import Account, CannotStart, Command, Setup, View, find_account
 from roost.node.drivers.mounts import (
+    INSIDE,
     Bind,
-    destination_of,
+    folder_binds,
     make_mount_point,
+    seen_inside,
     sightings,
     volume_binds,
 )
@@ -27,7 +27,6 @@ from roost.node.sandbox import Sandbox
 _SETTINGS = ("command", "args", "work_dir", "pid_mode", "ipc_mode", "cap_add", "cap_drop")
 _SYSTEM_FOLDERS = ("/bin", "/etc", "/lib", "/lib32", "/lib64", "/sbin", "/usr")
 _NETWORK_FILES = ("/etc/hosts", "/etc/resolv.conf")
-_INSIDE = TaskFolders(shared=Path("/alloc"), task=Path("/"))
 _DEFAULT_USER = "nobody"
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -52,10 +51,7 @@ class Exec:
         return find_account(user or _DEFAULT_USER)
 
     def view(self, task: Task, on_node: View) -> View:
-        places = {mount.volume: str(destination_of(mount)) for mount in task.volume_mounts}
-        mounted = (lease for lease in on_node.volumes if lease.request in places)
-        volumes = tuple(replace(lease, path=places[lease.request]) for lease in mounted)
-        return View(_INSIDE, volumes, {"PATH": SYSTEM_PATH})
+        return seen_inside(task, on_node, {"PATH": SYSTEM_PATH})
 
     def command(self, setup: Setup) -> Command:
         if isinstance(self._runtime, NoRuntime):
@@ -63,33 +59,52 @@ class Exec:
         task, settings = setup.task, Settings(setup.task, _SETTINGS)
         account = setup.account or self.account(task.user)
         program = _find(settings.required("command"), setup.on_node.folders)
-        work_dir = settings.path("work_dir", _INSIDE.task)
+        work_dir = settings.path("work_dir", INSIDE.task)
         binds = _binds(setup, account, self._more_binds)
         container = Container(
             argv=[program, *settings.texts("args")],
             env=setup.env_in(work_dir),
             work_dir=work_dir,
             account=account,
-            capabilities=capabilities(settings, account.uid),
+            powers=_powers(settings, account),
             resources=task.resources,
-            binds=binds,
+            limits=Limits(),
+            mounts=[bind_mount(bind) for bind in binds],
             hidden=sightings(self._data_dir, binds),
             sandbox=setup.sandbox,
-            own_processes=settings.choice("pid_mode", "private", "host") == "private",
-            own_ipc=settings.choice("ipc_mode", "private", "host") == "private",
+            hostname=setup.sandbox.hostname if setup.sandbox else "",
+            keeps_capabilities=True,
         )
         return container_command(container, self._runtime)
+
+
+def _powers(settings: Settings, account: Account) -> Powers:
+    modes = {kind: settings.choice(f"{kind}_mode", "private", "host") for kind in ("pid", "ipc")}
+    return Powers(
+        privileged=False,
+        capabilities=capabilities(settings, account.uid),
+        no_new_privileges=True,
+        filters_calls=False,
+        masks_paths=True,
+        host_namespaces=tuple(kind for kind, mode in modes.items() if mode == "host"),
+        read_only_root=True,
+        devices=(),
+    )
 
 
 def _find(command: str, folders: TaskFolders) -> str:
     """Looks in /local first. The runtime looks for any other bare name on the task's PATH."""
     if not command.startswith("/") and os.path.lexists(folders.local / command):
-        return str(_INSIDE.local / command)
-    return str(_INSIDE.task / command) if "/" in command else command
+        return str(INSIDE.local / command)
+    return str(INSIDE.task / command) if "/" in command else command
 
 
 def _binds(setup: Setup, account: Account, more: Sequence[Bind]) -> list[Bind]:
-    binds = [*_system_binds(setup.sandbox), *_folder_binds(setup.on_node.folders), *more]
+    binds = [
+        *_system_binds(setup.sandbox),
+        *folder_binds(setup.on_node.folders, with_tmp=True),
+        *more,
+    ]
     for bind in volume_binds(setup.task, setup.on_node.volumes):
         make_mount_point(bind.destination, binds, account.owner)
         binds.append(bind)
@@ -100,16 +115,3 @@ def _system_binds(sandbox: Sandbox | None) -> list[Bind]:
     sources = {path: Path(path) for path in _SYSTEM_FOLDERS + _NETWORK_FILES if Path(path).exists()}
     sources |= sandbox.files if sandbox else {}
     return [Bind(source.resolve(), Path(path), read_only=True) for path, source in sources.items()]
-
-
-def _folder_binds(folders: TaskFolders) -> list[Bind]:
-    places = {
-        folders.shared: _INSIDE.shared,
-        folders.local: _INSIDE.local,
-        folders.secrets: _INSIDE.secrets,
-        folders.tmp: _INSIDE.tmp,
-    }
-    for source in places:
-        if source.is_symlink():
-            raise OSError(errno.ENOTDIR, "a link is in the place of the folder", str(source))
-    return [Bind(source, inside, read_only=False) for source, inside in places.items()]

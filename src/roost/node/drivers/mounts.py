@@ -5,18 +5,22 @@ link on the way fails the task. One planted after that check is resolved by the 
 container's root.
 """
 
+import errno
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from roost.model.job import Task, VolumeMount
 from roost.model.problem import quoted
 from roost.model.volume import VolumeLease
-from roost.node.drivers.driver import CannotStart
-from roost.node.folders import opened_folder
+from roost.node.drivers.driver import CannotStart, View
+from roost.node.folders import TaskFolders, opened_folder
 
+INSIDE = TaskFolders(shared=Path("/alloc"), task=Path("/"))
 _KERNEL_FOLDERS = ("dev", "proc", "sys")
 
 
@@ -25,6 +29,25 @@ class Bind:
     source: Path
     destination: Path
     read_only: bool
+
+
+def seen_inside(task: Task, on_node: View, inherited: Mapping[str, str]) -> View:
+    places = {mount.volume: str(destination_of(mount)) for mount in task.volume_mounts}
+    mounted = (lease for lease in on_node.volumes if lease.request in places)
+    volumes = tuple(replace(lease, path=places[lease.request]) for lease in mounted)
+    return View(INSIDE, volumes, inherited)
+
+
+def folder_binds(folders: TaskFolders, with_tmp: bool) -> list[Bind]:
+    places = {
+        folders.shared: INSIDE.shared,
+        folders.local: INSIDE.local,
+        folders.secrets: INSIDE.secrets,
+    } | ({folders.tmp: INSIDE.tmp} if with_tmp else {})
+    for source in places:
+        if source.is_symlink():
+            raise OSError(errno.ENOTDIR, "a link is in the place of the folder", str(source))
+    return [Bind(source, inside, read_only=False) for source, inside in places.items()]
 
 
 def destination_of(mount: VolumeMount) -> Path:

@@ -36,7 +36,7 @@ class RawExec:
 
     def view(self, task: Task, on_node: View) -> View:
         if task.volume_mounts:
-            raise CannotStart("Failed Validation", "Only the driver exec can mount a volume")
+            raise CannotStart("Failed Validation", "Only a container can mount a volume")
         return on_node
 
     def command(self, setup: Setup) -> Command:

@@ -17,6 +17,7 @@ _CAP_SYS_ADMIN = 1 << 21
 class Runtime:
     program: Path
     init: Path  # The `sleep` that the keeper makes process 1 of each container.
+    relay: Path  # The `cat` that copies what a container writes to its terminal.
     cgroups: Cgroups
 
 
@@ -34,14 +35,14 @@ def find_runtime(cgroups: Cgroups, search_path: str) -> Runtime | NoRuntime:
         return NoRuntime(f"{cgroups.root} has no controller for {', '.join(missing)}")
     if not os.access(cgroups.hierarchy("memory"), os.W_OK):
         return NoRuntime(f"the cgroups in {cgroups.root} are read-only")
-    init = shutil.which("sleep", path=os.defpath)
-    if not init:
-        return NoRuntime(f"there is no sleep in {os.defpath}")
+    init, relay = (shutil.which(name, path=os.defpath) for name in ("sleep", "cat"))
+    if not (init and relay):
+        return NoRuntime(f"there is no {'cat' if init else 'sleep'} in {os.defpath}")
     faults = []
     for name in _RUNTIMES:
         if program := shutil.which(name, path=search_path):
             if not (fault := _fault(name, program, cgroups)):
-                return Runtime(Path(program).absolute(), Path(init), cgroups)
+                return Runtime(Path(program).absolute(), Path(init), Path(relay), cgroups)
             faults.append(fault)
     return NoRuntime(", and ".join(faults) or "neither runc nor crun is installed")
 

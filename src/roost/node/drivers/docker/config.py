@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from roost.model.container.fields import Fields
 from roost.model.container.settings import read_pull
@@ -10,7 +10,9 @@ from roost.model.problem import quoted
 from roost.model.record import SECOND
 from roost.node.drivers.driver import CannotStart
 from roost.node.folders import TaskFolders
-from roost.node.images import ImageRequest, Login
+
+if TYPE_CHECKING:
+    from roost.node.images import ImageRequest
 
 T = TypeVar("T")
 
@@ -26,8 +28,10 @@ def read_config(config: dict[str, Any], read: Callable[[Fields], T]) -> T:
     return settings
 
 
-def image_request(config: dict[str, Any], folders: TaskFolders) -> ImageRequest:
+def image_request(config: dict[str, Any], folders: TaskFolders) -> "ImageRequest":
     """Only the settings that say what to fetch need to be filled in. Raises CannotStart."""
+    from roost.node.images import ImageRequest, Login  # A node without images never loads these.
+
     pull = read_config(config, read_pull)
     return ImageRequest(
         name=pull.image,
