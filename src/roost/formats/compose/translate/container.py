@@ -22,12 +22,17 @@ SETTINGS = {
     "cap_add": "cap_add",
     "cap_drop": "cap_drop",
     "security_opt": "security_opt",
-    "oom_score_adj": "oom_score_adj",
+    "cpuset": "cpuset_cpus",
+    "extra_hosts": "extra_hosts",
+    "group_add": "group_add",
+    "sysctls": "sysctl",
+    "tmpfs": "tmpfs",
     "stdin_open": "interactive",
     "tty": "tty",
 }
-_NAMESPACES = {"pid": "pid_mode", "ipc": "ipc_mode", "uts": "uts_mode"}
+_NAMESPACES = {"pid": "pid_mode", "ipc": "ipc_mode", "uts": "uts_mode", "cgroup": "cgroupns"}
 _CHECK_KEYS = ("test", "interval", "timeout", "retries", "start_period", "start_interval")
+_GAP_IN_NAME = re.compile(r"^[/:@]|/[:@]|[/:@]$")
 _RENDERABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_./]*")
 
 
@@ -36,9 +41,7 @@ def container_settings(service: Part) -> dict[str, Any]:
     settings = {name: service[key].value for key, name in SETTINGS.items()}
     settings |= {
         "force_pull": _pulls_always(service["pull_policy"]),
-        "group_add": service["group_add"].texts,
-        "extra_hosts": [_extra_host(each) for each in service["extra_hosts"]],
-        "sysctl": {each.name: each.text for each in service["sysctls"]},
+        "oom_score_adj": _oom_score(service["oom_score_adj"]),
         "ulimit": {each.name: _ulimit(each) for each in service["ulimits"]},
         "devices": [_device(each) for each in service["devices"]],
         "shm_size": service["shm_size"].count(),
@@ -52,6 +55,8 @@ def container_settings(service: Part) -> dict[str, Any]:
 
 
 def _check_image(service: Part) -> None:
+    if _GAP_IN_NAME.search(service["image"].text):
+        service["image"].wrong("a part of the name is empty; is a variable not set?")
     if service["image"] and service["build"].is_set:
         service["build"].ignored("Roost pulls the image, so build and push it first")
     elif service["build"].is_set:
@@ -59,8 +64,6 @@ def _check_image(service: Part) -> None:
             'needs an "image" beside it, since Roost builds nothing: name one in a registry that'
             " the nodes reach, and run `docker compose build --push`"
         )
-    elif not service["image"] and not service["provider"]:
-        service.error('has no "image"')
 
 
 def _pulls_always(policy: Part) -> bool:
@@ -69,9 +72,11 @@ def _pulls_always(policy: Part) -> bool:
     return policy.text == "always"
 
 
-def _extra_host(entry: Part) -> str:
-    name, _, address = entry.text.partition("=" if "=" in entry.text else ":")
-    return entry.gives(f"{name}:{address.strip('[]')}")
+def _oom_score(given: Part) -> int:
+    if given.text.startswith("-"):
+        given.ignored("a container cannot be spared before the node's own processes")
+        return 0
+    return given.count()
 
 
 def _ulimit(limit: Part) -> str:
@@ -114,7 +119,7 @@ def environment(service: Part) -> tuple[dict[str, str], tuple[Template, ...]]:
     plain: dict[str, str] = {}
     templates: list[Template] = []
     for each in service["environment"]:
-        if placeholders.has_logic(each.text) and _RENDERABLE_NAME.fullmatch(each.name):
+        if placeholders.has_logic(each, service) and _RENDERABLE_NAME.fullmatch(each.name):
             template = Template(
                 data=f"{each.name}={placeholders.as_template(each, service)}",
                 destination=f"secrets/.environment-{len(templates)}",

@@ -1,7 +1,7 @@
 """What a service waits for, and the order in which a stack's jobs are to be registered."""
 
 from collections.abc import Mapping
-from graphlib import CycleError, TopologicalSorter
+from graphlib import TopologicalSorter
 
 from roost.formats.compose.translate.names import job_id
 from roost.formats.compose.translate.part import Part
@@ -36,16 +36,10 @@ def in_order(jobs: Mapping[str, Job], services: Part) -> tuple[Job, ...]:
     A new volume is put where the jobs that are known to use it can run. So of the jobs that are
     free to go, one that shares a volume with an earlier one goes first, and then a constrained one.
     """
-    needs = {
-        name: [e.name for e in services[name]["depends_on"] if e.name in jobs] for name in jobs
-    }
-    sorter = TopologicalSorter(needs)
-    try:
-        sorter.prepare()
-    except CycleError as error:
-        circle = error.args[1][::-1]
-        services[circle[0]]["depends_on"].error(f"goes round in a circle: {' -> '.join(circle)}")
-        return ()
+    sorter = TopologicalSorter(
+        {name: jobs.keys() & (services[name]["depends_on"].value or ()) for name in jobs}
+    )
+    sorter.prepare()
     volumes = {
         name: {v.source for v in job.groups[0].volumes.values()} for name, job in jobs.items()
     }

@@ -9,7 +9,6 @@ import base64
 import hmac
 import os
 import posixpath
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -64,7 +63,7 @@ def files(service: Part, secrets: Secrets | None) -> Files:
             destination=f"{_RENDERED_IN[kind]}/{unique_slug(target, _LONGEST_SLUG)}",
             change_mode="noop",
             once=True,
-            perms=_permissions(use["mode"]),
+            perms=use["mode"].text or "0444",
             uid=use["uid"].count() if use["uid"] else None,
             gid=use["gid"].count() if use["gid"] else None,
         )
@@ -83,7 +82,7 @@ def _uses(service: Part) -> Iterator[tuple[FileKind, Part, Part]]:
 
 
 def _external(kind: FileKind, declared: Part) -> External:
-    return External(kind, declared["name"].text or declared.name)
+    return External(kind, declared["name"].text)
 
 
 def _content(kind: FileKind, declared: Part, secrets: Secrets | None) -> bytes:
@@ -139,12 +138,3 @@ def _variables(job: str, content: bytes, key: bytes) -> list[StackVariable]:
 
 def _reading(path: str) -> str:
     return '{{ with nomadVar "' + path + '" }}{{ .data.Value | base64Decode }}{{ end }}'
-
-
-def _permissions(mode: Part) -> str:
-    if isinstance(mode.value, int):
-        return f"{mode.value:04o}"
-    if mode and not re.fullmatch("[0-7]{1,5}", mode.text):
-        mode.wrong('it must be an octal mode, such as "0440"')
-        return "0444"
-    return mode.text or "0444"

@@ -53,15 +53,16 @@ KEYS: dict[str, tuple[Row, ...]] = {
         _honoured("image platform entrypoint command working_dir user group_add init"),
         _honoured("environment env_file extends profiles stdin_open tty read_only shm_size"),
         _honoured("healthcheck stop_signal stop_grace_period restart depends_on deploy scale"),
-        _honoured("cap_add cap_drop security_opt sysctls ulimits oom_score_adj"),
-        _honoured("mem_limit mem_reservation cpus pids_limit"),
+        _honoured("cap_add cap_drop security_opt sysctls ulimits"),
+        _honoured("mem_limit mem_reservation cpus cpu_quota cpu_period cpuset pids_limit"),
         _honoured("networks ports expose dns dns_search dns_opt extra_hosts"),
         _honoured("volumes tmpfs configs secrets"),
         _honoured("container_name hostname links", "More names for the service on its networks"),
         _honoured("labels label_file", "Tags in the catalogue"),
         _honoured("privileged devices", "Where the node allows them"),
         _honoured("network_mode", "`host`, `none` or `bridge`"),
-        _honoured("pid ipc uts", "`host`, where the node allows it"),
+        _honoured("pid ipc uts cgroup", "`host`, where the node allows it"),
+        _honoured("oom_score_adj", "0 or more"),
         _honoured("pull_policy", "`always` or `missing`"),
         _honoured("logging", "`json-file` and `local`, with `max-size` and `max-file`; or `none`"),
         _honoured("build", "Needs `image`, which is pulled. Nothing is built"),
@@ -72,13 +73,12 @@ KEYS: dict[str, tuple[Row, ...]] = {
         _ignored("external_links", "services on a shared network reach each other by name"),
         _ignored("pull_refresh_after", "a node pulls an image that it lacks"),
         _ignored(
-            "cpu_shares cpu_count cpu_percent cpu_period cpu_quota cpu_rt_period cpu_rt_runtime"
-            " cpuset",
+            "cpu_shares cpu_count cpu_percent cpu_rt_period cpu_rt_runtime",
             "use cpus for a limit, and deploy.resources.reservations.cpus for a share",
         ),
         _ignored("memswap_limit mem_swappiness oom_kill_disable", "only memory has a limit"),
         _ignored("blkio_config storage_opt", "disks have no limits"),
-        _ignored("cgroup cgroup_parent", "Roost makes each task's cgroup"),
+        _ignored("cgroup_parent", "Roost makes each task's cgroup"),
         _ignored("userns_mode", "containers have the node's users"),
         _ignored("isolation credential_spec", "it is for Windows"),
         _refused("runtime", "every container runs on the node's own OCI runtime"),
@@ -125,7 +125,7 @@ KEYS: dict[str, tuple[Row, ...]] = {
     ),
     "services.*.volumes.*": (
         _honoured("type", "`volume`, `bind` or `tmpfs`"),
-        _honoured("source target read_only bind volume tmpfs image"),
+        _honoured("source target read_only bind volume tmpfs"),
         _honoured("consistency", "It means nothing on Linux"),
     ),
     "services.*.volumes.*.bind": (
@@ -142,7 +142,8 @@ KEYS: dict[str, tuple[Row, ...]] = {
     "services.*.configs.*": _USE_OF_FILE,
     "services.*.secrets.*": _USE_OF_FILE,
     "networks.*": (
-        _honoured("name external attachable ipam enable_ipv4"),
+        _honoured("name external attachable ipam"),
+        _honoured("enable_ipv4", "Only `true`"),
         _honoured("driver", "`overlay` or `bridge`; both span the cluster"),
         _ignored("internal", "the network's services can still reach the world"),
         _ignored("driver_opts", "overlays have no options, and their packets are not encrypted"),
@@ -167,7 +168,10 @@ KEYS: dict[str, tuple[Row, ...]] = {
 }
 
 _UNKNOWN = _ignored("", "Roost has nothing like it")
-_AS_GOOD_AS_UNSET = {"networks.*.ipam": {"driver": "default"}, "services.*": {"runtime": "runc"}}
+_AS_GOOD_AS_UNSET = {
+    "networks.*.ipam": {"driver": "default"},
+    "services.*": {"runtime": "runc", "userns_mode": "host"},
+}
 
 
 def check_keys(root: Part) -> None:

@@ -1,7 +1,7 @@
 """The networks that a service joins, and the names that it has on them."""
 
 import re
-from ipaddress import IPv4Network, ip_network
+from ipaddress import ip_network
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -13,7 +13,7 @@ from roost.formats.compose.translate.part import Part
 from roost.formats.compose.translate.ports import published_ports
 from roost.formats.compose.translate.stack import StackNetwork
 from roost.model.job import Dns, Network
-from roost.model.network import ALIAS
+from roost.model.network import ALIAS, INGRESS, NETWORK_NAME
 from roost.model.problem import quoted
 
 _DOCKER_MODES = {"host": "host", "none": "none", "bridge": "bridge", "default": "bridge"}
@@ -31,11 +31,14 @@ def networking(service: Part) -> Networking:
     if mode in ("host", "none"):
         if service["ports"]:
             service["ports"].ignored(f"with the network {quoted(mode)}, no port is mapped")
-        lists = {"dns_servers": dns.servers, "dns_search_domains": dns.searches}
-        settings = {name: list(each) for name, each in lists.items()}
-        settings["dns_options"] = list(dns.options)
-        named = {"network_mode": mode, "hostname": hostname, **settings}
-        return Networking((), {name: value for name, value in named.items() if value})
+        settings = {
+            "network_mode": mode,
+            "hostname": hostname,
+            "dns_servers": list(dns.servers),
+            "dns_search_domains": list(dns.searches),
+            "dns_options": list(dns.options),
+        }
+        return Networking((), {name: value for name, value in settings.items() if value})
     members = [] if mode else _memberships(service)
     blocks = [_overlay(each, service, hostname) for each in members] or [Network(mode="bridge")]
     ports = published_ports(service)
@@ -63,7 +66,7 @@ def _mode(service: Part) -> str:
     members = list(service["networks"])
     for member in members:
         declared = _declared(member)
-        if declared["external"] and (name := _name(declared)) in ("host", "none", "bridge"):
+        if declared["external"] and (name := declared["name"].text) in ("host", "none", "bridge"):
             if len(members) > 1:
                 member.error(f"is Docker's network {quoted(name)}, which goes with no other")
             return name
@@ -72,13 +75,13 @@ def _mode(service: Part) -> str:
 
 def _memberships(service: Part) -> list[Part]:
     """The first has the default route, and the address that a proxy is given."""
-    members = list(service["networks"]) or [service["networks"]["default"]]
+    members = list(service["networks"])
     wanted = proxy_network(service)
 
     def rank(member: Part) -> tuple[bool, bool, int, int, bool]:
         declared = _declared(member)
         return (
-            wanted not in (member.name, _name(declared)),
+            wanted not in (member.name, declared["name"].text),
             wanted is None or not declared["external"],
             -int(member["gw_priority"].value or 0),
             -int(member["priority"].value or 0),
@@ -92,10 +95,6 @@ def _declared(member: Part) -> Part:
     return member.root["networks"][member.name]
 
 
-def _name(declared: Part) -> str:
-    return declared["name"].text or f"{declared.stack}_{declared.name}"
-
-
 def _overlay(member: Part, service: Part, hostname: str) -> Network:
     _check_address(member["ipv4_address"])
     usual = [service.name, job_id(service.stack, service.name), hostname]
@@ -103,11 +102,10 @@ def _overlay(member: Part, service: Part, hostname: str) -> Network:
     names = {each for each in usual if ALIAS.fullmatch(each)}
     names |= {each.gives(each.text) for each in given if each}
     for other in service.root["services"]:
-        if member.name in (other["networks"].value or ["default"]):
-            links = ((each, *each.text.partition(":")) for each in other["links"])
-            names |= {alias for _, to, _, alias in links if alias and to == service.name}
-    declared = _declared(member)
-    mode = declared["name"].gives(f"overlay/{_name(declared)}")
+        if member.name in (other["networks"].value or ()):
+            links = (each.partition(":") for each in other["links"].texts)
+            names |= {alias for to, _, alias in links if alias and to == service.name}
+    mode = f"overlay/{_declared(member)['name'].text}"
     return Network(mode=mode, aliases=tuple(sorted(names)))
 
 
@@ -129,6 +127,8 @@ def _check_address(address: Part) -> None:
 
 def _hostname(service: Part) -> str:
     pieces = placeholders.pieces_of(service["hostname"], service)
+    if len(pieces) > 1:
+        service["hostname"].warn("others cannot look up a name that differs between replicas")
     return placeholders.with_references(pieces)
 
 
@@ -141,30 +141,31 @@ def _dns(service: Part) -> Dns:
 
 
 def _network(declared: Part) -> StackNetwork:
-    driver = declared["driver"]
+    name, driver = declared["name"], declared["driver"]
+    if name.text == INGRESS or not NETWORK_NAME.fullmatch(name.text):
+        name.wrong(
+            'a network\'s name is up to 63 letters, digits, "_", "." and "-", and not "ingress"'
+        )
+    if declared["enable_ipv4"].value is False:
+        declared["enable_ipv4"].ignored("overlays are IPv4 only")
     if driver.text not in ("", "overlay", "bridge"):
         driver.wrong("Roost's networks are overlays; use network_mode: host to be on a node's own")
-    subnets = [each for pool in declared["ipam"]["config"] if _is_ipv4(each := pool["subnet"])]
-    for each in subnets[1:]:
-        each.ignored("a network has one subnet")
-    subnet = _subnet(subnets[0]) if subnets else ""
-    return StackNetwork(_name(declared), declared.place, subnet, bool(declared["external"]))
+    subnet = _subnet(declared["ipam"]["config"])
+    return StackNetwork(name.text, declared.place, subnet, bool(declared["external"]))
 
 
-def _is_ipv4(subnet: Part) -> bool:
-    try:
-        if subnet and ip_network(subnet.text, strict=False).version == 4:
-            return True
-    except ValueError:
-        subnet.wrong('it must be a subnet, such as "10.5.0.0/24"')
-    else:
-        if subnet:
-            subnet.ignored("overlays are IPv4 only")
-    return False
-
-
-def _subnet(given: Part) -> str:
-    subnet = IPv4Network(given.text, strict=False)
-    if subnet.prefixlen not in _PREFIX_LENGTHS:
-        given.wrong("a network's subnet is from a /16 to a /30")
-    return str(subnet)
+def _subnet(pools: Part) -> str:
+    chosen = ""
+    for given in filter(None, (pool["subnet"] for pool in pools)):
+        try:
+            subnet = ip_network(given.text, strict=False)
+        except ValueError:
+            given.wrong('it must be a subnet, such as "10.5.0.0/24"')
+            continue
+        if subnet.version != 4 or chosen:
+            given.ignored("a network has one subnet, of IPv4")
+        elif subnet.prefixlen not in _PREFIX_LENGTHS:
+            given.wrong("a network's subnet is from a /16 to a /30")
+        else:
+            chosen = str(subnet)
+    return chosen

@@ -26,10 +26,10 @@ class Complaints:
     def add(self, path: DocumentPath, place: Place, complaint: str) -> None:
         key = tuple(step for step in (*path[:1], *path[2:]) if isinstance(step, str))
         self._places.setdefault((key, complaint), {})[place] = None
-        self._subjects.add(path[:2])
+        self._subjects.update((path[:1], path[:2]))
 
     def concern(self, subject: DocumentPath) -> bool:
-        """Whether any is about this service, network or volume."""
+        """Whether any is about this top-level key, or this thing in one."""
         return subject in self._subjects
 
     def problems(self) -> tuple[Problem, ...]:

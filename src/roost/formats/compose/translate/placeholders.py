@@ -1,8 +1,8 @@
 """Swarm's placeholders, such as `{{.Node.Hostname}}`, and text that is to stay as it is.
 
 A node fills in `${...}` in a job. So a placeholder becomes such a reference, and a user's own `${`
-is escaped. Only an action that names `.Service`, `.Node` or `.Task` is Swarm's; any other `{{` is
-text, as it is in Compose.
+is escaped. Only an action that names one of Swarm's fields is filled in; any other `{{` is text, as
+it is in Compose.
 """
 
 import json
@@ -17,7 +17,7 @@ SLOT = "ROOST_REPLICA"
 NODE_ID, NODE_NAME, TASK_ID = "node.unique.id", "node.unique.name", "NOMAD_ALLOC_ID"
 
 _DOLLAR = "${roost.dollar}"
-_ACTION = re.compile(r"(\{\{(?:[^{}]|\{(?!\{))*+\}\})")
+_ACTION = re.compile(r"(\{\{[^{}]*+\}\})")
 _FIELD = re.compile(r"(?<![\w.)])\.(?:Service|Node|Task)(?:\.\w+)+")
 _LABEL = re.compile(r'index\s+\.Service\.Labels\s+"([^"\\]*)"')
 
@@ -60,17 +60,17 @@ def with_references(pieces: Pieces) -> str:
     return spelled
 
 
-def has_logic(text: str) -> bool:
+def has_logic(part: Part, service: Part) -> bool:
     """Whether it does more with Swarm's fields than print them."""
-    bodies = (_body(action) for action in _ACTION.findall(text))
-    return any(
-        _FIELD.search(b) and not (_FIELD.fullmatch(b) or _LABEL.fullmatch(b)) for b in bodies
-    )
+    bodies = (_body(action) for action in _ACTION.findall(part.text))
+    involved = (each for each in bodies if not (_FIELD.fullmatch(each) or _LABEL.fullmatch(each)))
+    named = (field for each in involved for field in _FIELD.findall(each))
+    return any(each in _fields(service) or each.startswith(".Service.Labels") for each in named)
 
 
 def pieces_of(part: Part, service: Part) -> Pieces:
     """No two pieces of text are adjacent."""
-    if has_logic(part.text):
+    if has_logic(part, service):
         part.wrong("only environment values can do more than print a field, as {{.Task.Slot}} does")
         return [part.text]
     chunks = _ACTION.split(part.text)
@@ -90,9 +90,6 @@ def pieces_of(part: Part, service: Part) -> Pieces:
 
 def as_template(part: Part, service: Part) -> str:
     """A Go template that prints the part, rendered with Swarm's fields, as a JSON string."""
-    for field in _FIELD.findall(" ".join(_ACTION.findall(part.text))):
-        if not field.startswith(".Service.Labels"):
-            _meaning(field, part, service)
     tree: dict[str, Any] = {"Service": {"Labels": {k: [v] for k, v in _labels(service).items()}}}
     for field, pieces in _fields(service).items():
         *branches, leaf = field.split(".")[1:]
@@ -100,8 +97,10 @@ def as_template(part: Part, service: Part) -> str:
         for branch in branches:
             holder = holder.setdefault(branch, {})
         holder[leaf] = pieces
-    definition = '{{define "value"}}' + part.text + "{{end}}"
-    return definition + '{{executeTemplate "value" ' + _expression(tree) + " | toJSON}}"
+    # The full stop keeps a last "{" of the text apart from the action after it.
+    definition = '{{define "value"}}' + part.text + ".{{end}}"
+    call = f'executeTemplate "value" {_expression(tree)} | trimSuffix "." | toJSON'
+    return definition + "{{" + call + "}}"
 
 
 def _expression(value: dict[str, Any] | Pieces) -> str:
@@ -132,7 +131,8 @@ def _meaning(body: str, part: Part, service: Part) -> Pieces | None:
         return [_labels(service).get(body.removeprefix(".Service.Labels."), "")]
     fields = _fields(service)
     if body not in fields:
-        part.error(f"names {quoted(body)}, which is no placeholder{did_you_mean(body, fields)}")
+        hint = did_you_mean(body, fields)
+        part.warn(f"names {quoted(body)}, which is no placeholder and stays as it is{hint}")
     return fields.get(body)
 
 

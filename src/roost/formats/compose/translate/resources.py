@@ -10,8 +10,9 @@ from roost.model.job import EphemeralDisk, Logs, Resources
 _UNRESERVED = Resources(cpu=20, memory_mb=32)
 _LEAST_MB = 10
 _MHZ_PER_CPU = 1000
+_CPU_PERIOD_US = 100_000
 _MEGABYTE = 2**20
-_SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) ?([kmg]?)i?b?", re.IGNORECASE)
+_SIZE = re.compile(r"([0-9]{1,19}(?:\.[0-9]{1,9})?) ?([kmg]?)i?b?", re.IGNORECASE)
 _LOCAL_LOG_DRIVERS = ("", "json-file", "local")
 
 
@@ -31,7 +32,7 @@ def limit_settings(service: Part) -> dict[str, float]:
     limits = service["deploy"]["resources"]["limits"]
     pids = limits["pids"] or service["pids_limit"]
     return {
-        "cpus": _cpus(limits["cpus"] or service["cpus"]),
+        "cpus": _cpus(limits["cpus"] or service["cpus"]) or _quota(service),
         "pids_limit": 0 if pids.text == "-1" else pids.count(),
     }
 
@@ -61,12 +62,11 @@ def disk(kept: Logs, *, sticky: bool) -> EphemeralDisk:
     return EphemeralDisk(size_mb=EphemeralDisk().size_mb + max(extra_mb, 0), sticky=sticky)
 
 
-def size_bytes(size: Part, text: str | None = None) -> int:
-    """Of the part, or of `text` within it. 0 stands for no limit."""
-    text = size.text if text is None else text
-    if match := _SIZE.fullmatch(text):
+def size_bytes(size: Part) -> int:
+    """0 stands for no limit."""
+    if match := _SIZE.fullmatch(size.text):
         return int(float(match[1]) * 1024 ** " kmg".index(match[2].lower() or " "))
-    if text not in ("", "-1"):
+    if size.text not in ("", "-1"):
         size.wrong('a size is a number with k, m or g, such as "10m"')
     return 0
 
@@ -78,6 +78,12 @@ def _logs_mb(kept: Logs) -> int:
 def _megabytes(size: Part) -> int:
     megabytes = math.ceil(size_bytes(size) / _MEGABYTE)
     return megabytes and max(megabytes, _LEAST_MB)
+
+
+def _quota(service: Part) -> float:
+    """In processors."""
+    quota_us = 0 if service["cpu_quota"].text == "-1" else service["cpu_quota"].count()
+    return round(quota_us / (service["cpu_period"].count() or _CPU_PERIOD_US), 3)
 
 
 def _cpus(cpus: Part) -> float:

@@ -14,8 +14,7 @@ from roost.model.problem import DocumentPath, Problem
 # The key behind a setting of the job, for those that no part has claimed with `gives`.
 _KEYS = {
     **{name: key for key, name in SETTINGS.items()},
-    **{name: name for name in ("group_add", "extra_hosts", "devices", "shm_size", "healthcheck")},
-    "sysctl": "sysctls",
+    **{name: name for name in ("devices", "shm_size", "healthcheck", "cpus", "pids_limit")},
     "ulimit": "ulimits",
     "pid_mode": "pid",
     "ipc_mode": "ipc",
@@ -37,6 +36,7 @@ _KEYS = {
     "KillSignal": "stop_signal",
     "KillTimeout": "stop_grace_period",
 }
+_BY_NAME = ("Env", "sysctl", "ulimit", "healthcheck")  # Their entries keep their names.
 _OWNERS = re.compile(r'^group "[^"]*"(, task "[^"]*")?[,:] ')
 
 
@@ -56,7 +56,7 @@ def _words(problem: Problem) -> str:
 
 
 def _origin(path: DocumentPath, document: Any, service: Part) -> Part:
-    """The innermost step of the path that is known to come from a part decides."""
+    """The part that gave a piece on the path, or else the key behind its innermost setting."""
     origin, piece, is_named = service, document, False
     for step in path:
         try:
@@ -71,5 +71,5 @@ def _origin(path: DocumentPath, document: Any, service: Part) -> Part:
             origin = service
             for key in _KEYS[step].split("."):
                 origin = origin[key]
-            is_named = step in ("Env", "sysctl", "ulimit", "healthcheck")
+            is_named = step in _BY_NAME
     return origin

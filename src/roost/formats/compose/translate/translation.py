@@ -51,7 +51,8 @@ def translate(project: Project, secrets: Secrets | None = None) -> Stack:
     ports = [(each, port) for each in services for _, port in drafts[each.name].groups[0].ports]
     check_ingress_is_not_shared(ports)
     # The review would only repeat, less clearly, what is known to be wrong with a service.
-    sound = (each for each in services if not report.errors.concern(each.path))
+    is_sound = not (report.errors.concern(("networks",)) or report.errors.concern(("volumes",)))
+    sound = [each for each in services if is_sound and not report.errors.concern(each.path)]
     jobs = {each.name: job for each in sound if (job := reviewed(drafts[each.name], each))}
     ordered = in_order(jobs, services)
     errors = report.errors.problems()
@@ -107,17 +108,14 @@ def _group(service: Part, needs: _Needs) -> Group:
 
 
 def _task(service: Part, needs: _Needs, restart: RestartPolicy) -> Task:
-    mounts = {
-        "volumes": needs.storage.binds,
-        "mount": needs.storage.driver_mounts + needs.files.driver_mounts,
-    }
+    mounts = needs.storage.driver_mounts + needs.files.driver_mounts
     config = container.container_settings(service) | needs.networking.settings
     env, rendered_env = container.environment(service)
     return Task(
         name=task_name(service),
         driver="docker",
         user=service["user"].text,
-        config=config | {name: each for name, each in mounts.items() if each},
+        config=config | ({"mount": mounts} if mounts else {}),
         env=env,
         resources=resources.resources(service),
         restart=restart,

@@ -1,6 +1,5 @@
 """A service's mounts: volumes that Roost keeps, and those that the driver makes."""
 
-import posixpath
 import re
 from dataclasses import dataclass, field
 from pathlib import PurePath
@@ -14,14 +13,14 @@ from roost.formats.compose.translate.placement import is_global, most_per_node, 
 from roost.formats.compose.translate.resources import size_bytes
 from roost.formats.compose.translate.stack import StackVolume
 from roost.model.job import VolumeMount, VolumeRequest
-from roost.model.problem import quoted
 
 _SHARED = "single-node-multi-writer"
 _VOLUME_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 _OF_A_TASK = (placeholders.SLOT, placeholders.TASK_ID)
 _LONGEST_SLUG = 40
 _LOCAL_OPTIONS = ("type", "device", "o")
-_TMPFS_DEFAULTS = ("", "rw", "noexec", "nosuid", "nodev")
+# In a bind mount, the driver takes a path that starts with one of these for the task's own.
+_TASK_FOLDERS = (("local",), ("secrets",), ("alloc",))
 
 
 @dataclass
@@ -29,7 +28,6 @@ class Storage:
     requests: dict[str, VolumeRequest] = field(default_factory=dict)
     mounts: list[VolumeMount] = field(default_factory=list)
     driver_mounts: list[dict[str, Any]] = field(default_factory=list)
-    binds: list[str] = field(default_factory=list)  # The driver makes their sources if need be.
     volumes: list[StackVolume] = field(default_factory=list)
 
 
@@ -38,24 +36,18 @@ def storage(service: Part) -> Storage:
     for mount in sorted(service["volumes"], key=lambda each: each["target"].text):
         kind = mount["type"].one_of("volume", "bind", "tmpfs")
         if kind == "bind":
-            _add_bind(found, mount, service)
+            found.driver_mounts.append(mount.gives(_bind(mount, service)))
         elif kind == "tmpfs":
             found.driver_mounts.append(mount.gives(_tmpfs(mount)))
         elif _is_mounted_by_driver(_declared(mount)):
             found.driver_mounts.append(mount.gives(_local_mount(mount, service)))
         else:
             _add_volume(found, mount, service)
-    found.driver_mounts += (each.gives(_short_tmpfs(each)) for each in service["tmpfs"])
     return found
 
 
 def _declared(mount: Part) -> Part:
     return mount.root["volumes"][mount["source"].text]
-
-
-def _name(declared: Part) -> Part:
-    default = Part(f"{declared.stack}_{declared.name}", declared.path, declared.report)
-    return declared["name"] or default
 
 
 def _driver_mount(kind: str, mount: Part) -> dict[str, Any]:
@@ -67,7 +59,7 @@ def _filled(part: Part, service: Part) -> str:
     return placeholders.with_references(placeholders.pieces_of(part, service))
 
 
-def _add_bind(found: Storage, mount: Part, service: Part) -> None:
+def _bind(mount: Part, service: Part) -> dict[str, Any]:
     path, options = PurePath(mount["source"].text), mount["bind"]
     if path.name == "docker.sock":
         mount.error(
@@ -75,21 +67,19 @@ def _add_bind(found: Storage, mount: Part, service: Part) -> None:
             " and point the program at Roost's API as it would be at Nomad's; for Traefik, that"
             " is --providers.nomad in place of --providers.swarm or --providers.docker"
         )
-        return
-    if path.is_relative_to(service.report.project.folder):
+    elif path.is_relative_to(service.report.project.folder):
         mount.warn(
             "is in the project's folder, which is not copied to nodes: the service's node must have"
             " that path. A file under `configs` goes wherever its service does"
         )
-    bind = _driver_mount("bind", mount) | {"source": _filled(mount["source"], service)}
+    source = _filled(mount["source"], service)
+    if path.parts[1:2] in _TASK_FOLDERS:
+        return _through_local_driver(mount, {"o": "bind", "device": source}, seeded=False)
+    # Only the short form, or a `bind` block, makes a missing folder.
     creates = options.is_set and options["create_host_path"].value is not False
-    if options["propagation"]:
-        bind["bind_options"] = {"propagation": options["propagation"].text}
-    elif creates and ":" not in bind["source"] + bind["target"]:
-        access = ":ro" if bind["readonly"] else ""
-        found.binds.append(mount.gives(f"{bind['source']}:{bind['target']}{access}"))
-        return
-    found.driver_mounts.append(mount.gives(bind))
+    propagation = options["propagation"].text or "rprivate"
+    bind_options = {"create_host_path": creates, "propagation": propagation}
+    return _driver_mount("bind", mount) | {"source": source, "bind_options": bind_options}
 
 
 def _tmpfs(mount: Part) -> dict[str, Any]:
@@ -97,26 +87,6 @@ def _tmpfs(mount: Part) -> dict[str, Any]:
     options = {"size": size_bytes(given["size"]), "mode": given["mode"].count()}
     return _driver_mount("tmpfs", mount) | {
         "tmpfs_options": {k: v for k, v in options.items() if v}
-    }
-
-
-def _short_tmpfs(given: Part) -> dict[str, Any]:
-    """Such as `/run:size=64m,mode=1777`."""
-    target, _, words = given.text.partition(":")
-    options = {}
-    for word in words.split(","):
-        name, _, value = word.partition("=")
-        if name == "size":
-            options[name] = size_bytes(given, value)
-        elif name == "mode" and re.fullmatch("[0-7]{1,5}", value):
-            options[name] = int(value, 8)
-        elif word not in (*_TMPFS_DEFAULTS, "ro"):
-            given.warn(f"its option {quoted(word)} is ignored: only size, mode and ro apply")
-    return {
-        "type": "tmpfs",
-        "target": literal_config(target),
-        "readonly": "ro" in words.split(","),
-        "tmpfs_options": options,
     }
 
 
@@ -133,13 +103,13 @@ def _local_mount(mount: Part, service: Part) -> dict[str, Any]:
             options[each.name] = _filled(each, service)
         else:
             each.ignored("the local driver's options are type, device and o")
-    return _driver_mount("volume", mount) | {
-        "source": _filled(_name(declared), service),
-        "volume_options": {
-            "no_copy": bool(mount["volume"]["nocopy"]),
-            "driver_config": {"name": "local", "options": options},
-        },
-    }
+    return _through_local_driver(mount, options, seeded=not mount["volume"]["nocopy"])
+
+
+def _through_local_driver(mount: Part, options: dict[str, str], *, seeded: bool) -> dict[str, Any]:
+    driver = {"name": "local", "options": options}
+    volume_options = {"no_copy": not seeded, "driver_config": driver}
+    return _driver_mount("volume", mount) | {"volume_options": volume_options}
 
 
 def _add_volume(found: Storage, mount: Part, service: Part) -> None:
@@ -155,7 +125,7 @@ def _add_volume(found: Storage, mount: Part, service: Part) -> None:
 
 
 def _anonymous(mount: Part, service: Part) -> VolumeRequest:
-    name = unique_slug(posixpath.normpath(mount["target"].text), _LONGEST_SLUG)
+    name = unique_slug(mount["target"].text, _LONGEST_SLUG)
     return VolumeRequest(
         name=name,
         type="host",
@@ -167,16 +137,16 @@ def _anonymous(mount: Part, service: Part) -> VolumeRequest:
 def _named(mount: Part, service: Part) -> VolumeRequest:
     declared = _declared(mount)
     _check_driver(declared)
-    pieces = placeholders.pieces_of(_name(declared), service)
+    pieces = placeholders.pieces_of(declared["name"], service)
     varies_by = {each for each in pieces if isinstance(each, Reference)}
     source = "".join(each for each in pieces if not isinstance(each, Reference))
     source = source.strip("_.-") if varies_by else source
     if not _VOLUME_NAME.fullmatch(source):
-        _name(declared).wrong('a volume\'s name is up to 128 letters, digits, "_", "." and "-"')
+        declared["name"].wrong('a volume\'s name is up to 128 letters, digits, "_", "." and "-"')
     if declared["external"]:
         provision = ""
         if varies_by:
-            _name(declared).wrong("an external volume's name is the same for every replica")
+            declared["name"].wrong("an external volume's name is the same for every replica")
     elif varies_by.intersection(_OF_A_TASK) and not is_global(service):
         provision = "per-slot"
     else:
