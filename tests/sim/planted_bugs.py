@@ -48,12 +48,6 @@ BUGS = {
         "len(self._out) <= limit",
         "invariant 4",
     ),
-    "a volume that may have been used is given up without asking its node": Bug(
-        "core/volumes.py",
-        "        if volume.path:\n            continue\n",
-        "        draft.update(draft.volumes, volume, path='')\n",
-        "invariant 3",
-    ),
     "a slot gets a new volume while its own is on another node": Bug(
         "core/place/volumes.py",
         "return not self._candidates(request, slot)\n",

@@ -33,9 +33,8 @@ def claim_volumes(work: Workspace, allocation: Allocation) -> None:
     job, group = work.versions[allocation.job_index].spec, work.group_of(allocation)
     for lease in allocation.volumes:
         request = group.volumes[lease.request]
-        if _is_bound(job, request) and not _claim(
-            work, allocation.job, group, allocation.slot, request
-        ):
+        claimed = _claim(work, allocation.job, group, allocation.slot, request)
+        if _is_bound(job, request) and not claimed:
             claim = Claim(
                 id=work.new_id(),
                 job=allocation.job,
