@@ -37,6 +37,7 @@ def command(bench):
         ({"healthcheck": [{"test": "a | b"}]}, [("/bin/sh", "-c", "a | b")]),
         ({"healthcheck": [{"test": ["NONE"]}]}, []),
         ({"healthcheck": [{"disable": True}]}, []),
+        ({"healthcheck": [{"disable": "false"}]}, [("ping", "-q")]),
         ({"healthchecks": [{"disable": True}]}, []),
     ],
 )
@@ -103,6 +104,7 @@ def test_failures_in_a_row_restart_the_container_even_if_it_then_exits_cleanly()
     assert "says that the container is unhealthy" in bench.state().events[-2].message
     bench.exits(0)
     assert (bench.state().restarts, bench.state().failures) == (1, 1)
+    assert bench.state().events[-2].message.startswith("Exit Code: 0, stopped since the health")
 
 
 def test_a_success_ends_the_start_period():

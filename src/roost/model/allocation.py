@@ -140,10 +140,13 @@ class Allocation(Stored, frozen=True, kw_only=True):
     @property
     def last_words(self) -> str:
         """The latest sign of trouble, in brackets, to follow a sentence about the allocation."""
+        has_failed = any(task.failed for task in (self.tasks or {}).values())
         signs = [
             (event.at_ns, f' (task "{name}": {event.message})')
             for name, task in (self.tasks or {}).items()
             for event in task.events
+            # That it is unhealthy because a task has failed says less than that task's failure.
             if event.type in _TROUBLE
+            and (not has_failed or (task.failed and event.type != "Alloc Unhealthy"))
         ]
         return max(signs, default=(0, ""))[1]

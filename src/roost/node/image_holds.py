@@ -9,6 +9,7 @@ import threading
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from roost.host.errors import StartupError
 from roost.node.config import NodeConfig
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ class ImageHolds:
 
     @property
     def store(self) -> "ImageStore":
-        """Raises OSError."""
+        """Raises StartupError."""
         from roost.node.images import ImageStore
 
         with self._opening:
@@ -43,7 +44,7 @@ class ImageHolds:
     async def fetch(
         self, allocation_id: str, task: str, request: "ImageRequest", progress: "OnProgress"
     ) -> "Image":
-        """Raises ImageError."""
+        """Raises ImageError or StartupError."""
         return await self.store.fetch(request, progress, owner=_owner(allocation_id, task))
 
     def held(self, allocation_id: str, task: str) -> "Image | None":
@@ -52,7 +53,7 @@ class ImageHolds:
     def has(self, allocation_id: str, task: str) -> bool:
         try:
             return self.held(allocation_id, task) is not None
-        except OSError:  # To fetch it anew either mends that, or tells the task's owner of it.
+        except (OSError, StartupError):  # A new fetch mends that, or tells the task's owner.
             return False
 
     def keep_only(self, allocation_ids: Iterable[str]) -> None:

@@ -8,6 +8,7 @@ import logging
 import time
 from collections.abc import Callable
 
+from roost.host.errors import StartupError
 from roost.model.problem import quoted
 from roost.node.drivers.docker import image_request
 from roost.node.drivers.driver import CannotStart
@@ -54,6 +55,8 @@ class Pulls:
             news = ImageFetched(*subject, facts_of(await self._fetch(start)))
         except ImageError as error:
             news = ImageFailed(*subject, _sentence(str(error)), error.transient)
+        except StartupError as error:
+            news = ImageFailed(*subject, f"The node cannot keep images: {error}", transient=True)
         except START_ERRORS as error:
             failure = start_failure(start.run, error)
             news = ImageFailed(*subject, failure.reason, failure.transient, failure.stage)

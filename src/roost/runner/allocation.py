@@ -286,9 +286,9 @@ def _shutdown_delay_ns(allocation: AllocationRecord, spec: Task) -> int:
 
 def _heed_checks(allocation: AllocationRecord, checks: Checks, now_ns: int) -> AllocationRecord:
     for state in () if allocation.ending else checks.over_limit:
-        reason = f"Restarting, since the {state.summary} {state.restart_cause}"
+        ailment = f"the {state.summary} {state.restart_cause}"
         tasks = {
-            name: task.ail(record, reason, now_ns) if record.run in state.runs else record
+            name: task.ail(record, ailment, now_ns) if record.run in state.runs else record
             for name, record in allocation.tasks.items()
         }
         allocation = replace(allocation, tasks=tasks)

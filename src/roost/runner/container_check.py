@@ -30,7 +30,7 @@ def container_check(allocation: AllocationRecord, spec: Task) -> ContainerCheck 
     if image is None:
         return None
     own, inherited = _block(spec, "healthcheck"), image.healthcheck
-    if own.get("disable") or _block(spec, "healthchecks").get("disable"):
+    if _disables(own) or _disables(_block(spec, "healthchecks")):
         return None
     if not own and (is_errand(spec) or (allocation.is_batch and not is_sidecar(spec))):
         return None
@@ -65,6 +65,10 @@ def _block(spec: Task, name: str) -> dict[str, Any]:
     value = spec.config.get(name)
     blocks = value if isinstance(value, list | tuple) else [value]
     return {key: item for each in blocks if isinstance(each, dict) for key, item in each.items()}
+
+
+def _disables(block: dict[str, Any]) -> bool:
+    return str(block.get("disable")).lower() in ("true", "1")
 
 
 def _number(parse: Callable[[str], int], value: object) -> int:

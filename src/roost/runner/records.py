@@ -50,6 +50,7 @@ class TaskRecord(Record, frozen=True):
     window: RestartWindow = RestartWindow()
     suspended: bool = False  # The run is being stopped only because the node is going down.
     ailing: bool = False  # The run is being stopped because a check asks for a restart.
+    ailment: str = ""  # What that check found.
     renewing: bool = False  # The run is being stopped because an operator or a template asks.
     fetched: bool = False  # Its payload and artifacts are in place.
     image: ImageFacts | None = None  # Once fetched, it is the same for every run.

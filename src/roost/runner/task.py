@@ -102,7 +102,7 @@ def ended(task: TaskRecord, end: RunEnded, context: Context) -> TaskRecord:
     done = context.finishes and clean and not (task.suspended or task.renewing)
     if end.earlier_boot and not done:
         return vanished(task, context)
-    task = noted(task, _terminated(end, context.spec))
+    task = noted(task, _terminated(task, end, context.spec))
     if context.ending or end.expired:
         return _killed(task, context.now_ns)
     if done:
@@ -114,11 +114,12 @@ def ended(task: TaskRecord, end: RunEnded, context: Context) -> TaskRecord:
     return _apply_policy(task if clean else _count_failure(task), context)
 
 
-def ail(task: TaskRecord, reason: str, now_ns: int) -> TaskRecord:
+def ail(task: TaskRecord, ailment: str, now_ns: int) -> TaskRecord:
     """Marks a running task to be stopped, and its end to count as a failure."""
     if task.phase != "running" or task.ailing or task.renewing:
         return task
-    return replace(noted(task, TaskEvent("Restart Signaled", now_ns, reason)), ailing=True)
+    event = TaskEvent("Restart Signaled", now_ns, f"Restarting, since {ailment}")
+    return replace(noted(task, event), ailing=True, ailment=ailment)
 
 
 def renew(task: TaskRecord, reason: str, now_ns: int) -> TaskRecord:
@@ -181,13 +182,15 @@ def _count_failure(task: TaskRecord) -> TaskRecord:
     return replace(task, state=replace(task.state, failures=task.state.failures + 1))
 
 
-def _terminated(end: RunEnded, spec: Task) -> TaskEvent:
+def _terminated(task: TaskRecord, end: RunEnded, spec: Task) -> TaskEvent:
     if end.exit_code is None:
         code = UNKNOWN_EXIT_CODE
         message = "The task ended while no keeper was its parent, so its exit status is unknown"
     else:
         code = end.exit_code
         message = f"Exit Code: {code}" + (f", Signal: {end.signal}" if end.signal else "")
+    if task.ailment:
+        message += f", stopped since {task.ailment}"
     if end.out_of_memory:
         message += f", OOM Killed: it needed more than its {spec.resources.memory_mb} MB of memory"
     return TaskEvent(
