@@ -49,6 +49,16 @@ def test_replicas_get_volumes_of_their_own_and_find_them_after_a_purge(roost, on
     assert "own[1]" in one_node.nomad("volume", "status", "-type", "host")
 
 
+@pytest.mark.needs_root("runc crun")
+def test_a_task_that_is_not_root_can_write_to_its_new_volume(roost):
+    request = block('volume "v"', type="host", source="results", provision="once")
+    mount = block("volume_mount", volume="v", destination="/srv/v")
+    script = "id -u > /srv/v/uid"
+    roost.run(job("writer", request, type="batch", driver="exec", task=mount, script=script))
+    written = Path(roost.json("volume", "status", "results")["Volume"]["HostPath"], "uid")
+    assert int(wait(written.read_text, "the task to write")) != 0
+
+
 def test_a_node_that_cannot_make_the_folder_says_why(terminal, cluster):
     cluster.add_nodes("n1")
     (cluster.nodes["n1"].home / "data/volumes").touch()

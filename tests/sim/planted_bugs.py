@@ -32,8 +32,8 @@ BUGS = {
     ),
     "a successor does not wait for its predecessor": Bug(
         "server/assignments.py",
-        '"wait" if allocation.after else "run"',
-        '"run"',
+        '"wait" if allocation.after or',
+        '"wait" if',
         "invariant 1",
     ),
     "a replacement forgets its attempts": Bug(

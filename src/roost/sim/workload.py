@@ -148,16 +148,15 @@ class Workload:
             "Sticky": not kind.startswith("sys") and self._random.random() < 0.7,
         }
         if self._random.random() < 0.5:
-            request |= self._provision(kind, shared=mode in ("multi-writer", "reader-only"))
+            request |= self._provision(kind)
         return {"store": request}
 
-    def _provision(self, kind: str, shared: bool) -> Document:
-        """Only a shared volume can be provisioned once for a group, whose count may change."""
-        ways = ["per-node"]
-        if not kind.startswith("sys"):
-            ways += ["per-slot", "per-slot", *["once"] * 3 * shared]
-        source = self._random.choice((*VOLUME_NAMES, "state", "state"))
-        return {"Provision": self._random.choice(ways), "Source": source, "Sticky": False}
+    def _provision(self, kind: str) -> Document:
+        choose = self._random.choice
+        way = "per-node" if kind.startswith("sys") else choose(("per-slot", "per-node", "once"))
+        source = choose((*VOLUME_NAMES, "state", "state"))
+        shared = {"AccessMode": "single-node-multi-writer"} if way == "once" else {}
+        return {"Provision": way, "Source": source, "Sticky": False, **shared}
 
     def _rules(self, kind: str) -> Document:
         choose, rack = self._random.choice, "${meta.rack}"
