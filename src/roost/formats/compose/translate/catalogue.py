@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from roost.formats.compose.translate.names import catalogue_name
 from roost.formats.compose.translate.part import Part
-from roost.formats.compose.translate.placeholders import literal
+from roost.formats.compose.translate.placeholders import with_references
 from roost.model.job import Network, Service
 
 _NETWORK_LABELS = ("traefik.swarm.network", "traefik.docker.network")
@@ -56,7 +56,7 @@ def _traefik_labels(service: Part) -> dict[str, str]:
 def _tag(key: str, value: str) -> str:
     if _NAMING_LABEL.fullmatch(key.lower()):  # What labels define is the Nomad provider's now.
         value = _DOCKER_PROVIDER.sub("@nomad", value)
-    return literal(f"{key}={value}")
+    return with_references([f"{key}={value}"])
 
 
 def _port(service: Part, networks: tuple[Network, ...]) -> str:

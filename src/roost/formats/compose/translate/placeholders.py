@@ -32,11 +32,6 @@ Pieces = list[str]
 """Text and References."""
 
 
-def literal(text: str) -> str:
-    """For a task's `env` and a service's tags, which know no `$${`."""
-    return text.replace("${", _DOLLAR + "{")
-
-
 def literal_config(value: Any) -> Any:
     if isinstance(value, str):
         return value.replace("${", "$${")
@@ -48,16 +43,13 @@ def literal_config(value: Any) -> Any:
 
 
 def with_references(pieces: Pieces) -> str:
-    """For any setting that a node fills in."""
-    spelled = ""
-    for each in pieces:
-        if not isinstance(each, Reference):
-            spelled += literal(each)
-        else:
-            spelled = (
-                spelled[:-1] + _DOLLAR if spelled.endswith("$") else spelled
-            ) + f"${{{each}}}"
-    return spelled
+    """For any setting that a node fills in: `env` and tags know no `$${`."""
+    if len(pieces) == 1 and "${" not in pieces[0] and not isinstance(pieces[0], Reference):
+        return pieces[0]
+    return "".join(
+        f"${{{each}}}" if isinstance(each, Reference) else each.replace("$", _DOLLAR)
+        for each in pieces
+    )
 
 
 def has_logic(part: Part, service: Part) -> bool:
