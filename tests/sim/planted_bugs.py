@@ -48,10 +48,10 @@ BUGS = {
         "len(self._out) <= limit",
         "invariant 4",
     ),
-    "a slot gets a new volume while its own is on another node": Bug(
-        "core/place/volumes.py",
-        "return not self._candidates(request, slot)\n",
-        "return not self._candidates(request, slot, node_id or '-')\n",
+    "a task starts before its volume is made": Bug(
+        "server/assignments.py",
+        " or allocation.awaits_volumes",
+        "",
         "invariant 3",
     ),
     "a drain forgets a claim": Bug(
