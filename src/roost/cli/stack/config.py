@@ -1,6 +1,7 @@
 """`roost stack config`."""
 
 import io
+import re
 from typing import Any
 
 import click
@@ -9,6 +10,9 @@ from roost.cli import flags
 from roost.cli.command import Command
 from roost.cli.output import print_json, print_text, warn
 from roost.cli.stack.source import project_flags, read_project
+
+# Text that some version of YAML would take for a number or a flag.
+_MISTAKABLE = re.compile(r"[-+.0-9]|(y|n|yes|no|on|off)$", re.IGNORECASE)
 
 
 @click.command("config", cls=Command)
@@ -50,11 +54,20 @@ def _escaped(value: Any) -> Any:
 
 
 def _as_yaml(model: object) -> str:
-    from ruamel.yaml import YAML
+    from ruamel.yaml import YAML, RoundTripRepresenter
 
+    def text_node(representer: Any, text: str) -> Any:
+        style = '"' if _MISTAKABLE.match(text) else None
+        return representer.represent_scalar("tag:yaml.org,2002:str", text, style=style)
+
+    class Representer(RoundTripRepresenter):
+        """A class of its own, since the library registers with the class."""
+
+    Representer.add_representer(str, text_node)
     yaml = YAML(pure=True)
+    yaml.Representer = Representer
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.width = 2**20
-    text = io.StringIO()
-    yaml.dump(model, text)
-    return text.getvalue()
+    output = io.StringIO()
+    yaml.dump(model, output)
+    return output.getvalue()

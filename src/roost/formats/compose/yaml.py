@@ -184,7 +184,7 @@ class _Builder:
         for event in self._children():
             key = self._key(event, self._place(event, path))
             node = self._node(next(self._events), self._place(event, (*path, key)))
-            if key == "<<":
+            if key == "<<" and not getattr(event, "style", None):
                 inherited = self._inherited(node) | inherited
             elif key in own:
                 self._report.error(node.place, f"is already set on line {own[key].place.line}")
