@@ -1,5 +1,7 @@
 import asyncio
 import functools
+import subprocess
+import sys
 
 import pytest
 
@@ -39,3 +41,8 @@ async def test_an_image_is_deleted_a_while_after_its_last_holder_has_ended(tmp_p
         while image.root.exists():
             await asyncio.sleep(0.02)
     tidying.cancel()
+
+
+def test_an_agent_loads_nothing_for_images_until_it_needs_one():
+    script = "import sys, roost.node.agent; sys.exit('roost.node.images' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -7,6 +7,7 @@ from roost.model.record import SECOND
 from roost.runner.events import Probe, Probed, RunsListed
 from roost.runner.records import ImageCheck
 from tests.runner.contained import ImageBench, image_job
+from tests.runner.wired import WiredBench
 
 WATCH = HealthWatch("w", True, 3 * SECOND, 20 * SECOND)
 CHECK = ImageCheck(("CMD", "ping", "-q"), interval_ns=SECOND, timeout_ns=7 * SECOND, retries=2)
@@ -131,3 +132,11 @@ def test_a_new_agent_takes_nothing_away_and_grants_no_new_start_period():
     assert (bench.report.passing, len(bench.report.services)) == (True, 1)
     answer(bench, "critical", "critical")
     assert len(bench.stops) == 1
+
+
+def test_a_member_of_the_overlay_is_ready_only_once_its_check_has_passed():
+    spec = image_job(config={"network_mode": "", "healthcheck": [{"test": "ping"}]})
+    bench = WiredBench(tasks=spec.groups[-1].tasks).up()
+    assert not bench.ready
+    answer(bench, "passing")
+    assert bench.ready

@@ -16,31 +16,23 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from roost.keeper import wire
-from roost.model.messages import Assignments, CheckResult, Stamp, VolumeOrder
+from roost.model.messages import Assignments, CheckResult, Stamp
 from roost.model.node import Fingerprint
 from roost.model.problem import quoted
 from roost.node.environment import service_scope
+from roost.node.errands import Errands
 from roost.node.image_holds import ImageHolds
 from roost.node.interpolation import Scope
 from roost.node.keeper_line import KeeperLine
-from roost.node.launch import (
-    Launcher,
-    is_signal,
-    limit_message,
-    signal_message,
-    stop_message,
-)
+from roost.node.launch import Launcher, is_signal, limit_message, signal_message, stop_message
 from roost.node.ledger import Ledger
 from roost.node.overlay.plane import DataPlane
 from roost.node.pacer import Pacer
 from roost.node.preparation import Preparer
-from roost.node.probes import try_check, try_script
 from roost.node.services import with_filled_services
 from roost.node.store import Store
 from roost.node.templates import ServerSource
 from roost.node.trash import Trash
-from roost.node.volumes import VolumeFolders
-from roost.runner.container_check import CONTAINER
 from roost.runner.events import (
     CancelFetch,
     ChangeVolume,
@@ -49,7 +41,6 @@ from roost.runner.events import (
     LimitRun,
     PrepareRun,
     Probe,
-    Probed,
     ReleaseRun,
     RestartAsked,
     RunFailed,
@@ -62,7 +53,6 @@ from roost.runner.events import (
     Survey,
     Suspend,
     Wire,
-    Wired,
 )
 from roost.runner.node import Actions, NodeRunner
 from roost.runner.records import AllocationRecord
@@ -88,7 +78,6 @@ class Supervisor:
         self.runner = NodeRunner(store.allocations, time.time_ns(), Random(), store.overlay)
         self.node = node
         self._launcher, self._images, self._data_dir = launcher, images, data_dir
-        self._volumes = VolumeFolders(data_dir)
         self._plane = DataPlane(node.id, data_dir)
         self._applied: Stamp | None = None  # Not yet reported.
         self._report = report
@@ -101,10 +90,10 @@ class Supervisor:
         )
         self._trash = Trash(launcher.folders)
         self._pulls: Pulls | None = None
-        self._is_wiring = False
+        self._errands = Errands(
+            self._plane, self._preparer, launcher.folders, data_dir, lambda: self.node, tell
+        )
         self._starts: set[asyncio.Task[None]] = set()
-        # Probes, and changes to volumes or the kernel.
-        self._errands: set[asyncio.Task[None]] = set()
         self._acted = asyncio.Event()
 
     @property
@@ -165,7 +154,7 @@ class Supervisor:
         while True:
             self._acted.clear()
             await self._acted.wait()
-            if not self._has_runs and not self._is_wiring:
+            if not self._has_runs and not self._errands.is_wiring:
                 break
         self._pacer.close()
         await self._plane.clear()
@@ -173,8 +162,9 @@ class Supervisor:
     async def close(self) -> None:
         """The keeper stays only if it has runs."""
         self._pacer.close()
-        for work in (*self._starts, *self._errands):
-            work.cancel()
+        self._errands.cancel()
+        for start in self._starts:
+            start.cancel()
         await self._preparer.close()
         if self._pulls:
             await self._pulls.close()
@@ -191,7 +181,7 @@ class Supervisor:
             raise Refused(f"its node does not have the allocation {id}")
         return self.runner.allocations[id]
 
-    def _scope(self, about: AllocationRecord | Probe | StartRun, task: str) -> Scope:
+    def _scope(self, about: AllocationRecord | StartRun, task: str) -> Scope:
         return service_scope(about, task, self.node, self._launcher.folders.of_task)
 
     def _connected(self) -> None:
@@ -236,15 +226,8 @@ class Supervisor:
                 self._keeper.send(limit_message(effect))
             case StartRun():
                 self._begin(effect)
-            case Probe():
-                _spawn(self._probe(effect), self._errands)
-            case ChangeVolume():
-                _spawn(self._change_volume(effect.order), self._errands)
-            case Wire():
-                self._is_wiring = True
-                _spawn(self._wire(effect), self._errands)
-            case Survey():
-                _spawn(self._survey(effect), self._errands)
+            case Probe() | ChangeVolume() | Wire() | Survey():
+                self._errands.begin(effect)
 
     def _tell_server(self, actions: Actions) -> None:
         applied = actions.applied or self._applied
@@ -271,7 +254,9 @@ class Supervisor:
             reason = f"The node cannot store its state: {self._ledger.error}"
             self._pacer.handle(RunFailed(start.run, "Setup Failure", reason, transient=True))
         else:
-            _spawn(self._start(start), self._starts)
+            work = asyncio.create_task(self._start(start))
+            self._starts.add(work)
+            work.add_done_callback(self._starts.discard)
 
     async def _start(self, start: StartRun) -> None:
         try:
@@ -295,46 +280,3 @@ class Supervisor:
                 reason = f"Cannot set up the network at {error.filename}: {error.strerror}"
                 return RunFailed(start.run, "Setup Failure", reason, transient=True)
         return self._launcher.prepare(start, self.node, sandbox, rendered)
-
-    async def _wire(self, wanted: Wire) -> None:
-        try:
-            answer = await self._plane.apply(wanted, self.node.address)
-        except Exception as error:  # Without an answer, the kernel would never be changed again.
-            log.exception("cannot set up the node's network")
-            ids = (*(each.id for each in wanted.namespaces), *wanted.unwanted)
-            answer = Wired(dict.fromkeys(ids, ascii(error)), error=ascii(error))
-        self._is_wiring = False
-        self._pacer.handle(answer)
-
-    async def _survey(self, survey: Survey) -> None:
-        self._pacer.handle(await self._plane.survey(survey))
-
-    async def _probe(self, probe: Probe) -> None:
-        try:
-            if probe.check.type in ("script", CONTAINER):
-                scope = await self._script_scope(probe)
-                outcome = await try_script(probe, scope, self._data_dir)
-            else:
-                scope = self._scope(probe, probe.task)
-                namespace = self._plane.folders.namespace(probe.assignment.id)
-                outcome = await try_check(probe, scope, namespace if probe.address else None)
-        except Exception as error:  # Without an outcome, the check would never be tried again.
-            outcome = Probed(probe.assignment.id, probe.number, "critical", ascii(error))
-        self._pacer.handle(outcome)
-
-    async def _script_scope(self, probe: Probe) -> Scope:
-        name = probe.task or probe.check.task
-        task = probe.job.groups[0].task(name)
-        if task is None or not task.runs_image:
-            return self._scope(probe, name)
-        start = StartRun(probe.run, probe.assignment, probe.job, task, address=probe.address)
-        return await self._preparer.task_scope(start)
-
-    async def _change_volume(self, order: VolumeOrder) -> None:
-        self._pacer.handle(await asyncio.to_thread(self._volumes.carry_out, order))
-
-
-def _spawn(work: Coroutine[Any, Any, None], among: set[asyncio.Task[None]]) -> None:
-    task = asyncio.create_task(work)
-    among.add(task)
-    task.add_done_callback(among.discard)
