@@ -11,6 +11,7 @@ from roost.node.drivers import available_drivers
 from roost.node.drivers.java import Java
 from roost.node.drivers.runtime import NoRuntime
 from roost.node.fingerprint import fingerprint
+from roost.node.image_holds import ImageHolds
 from roost.runner.events import StartRun
 from tests.node.samples import NODE, shell_job
 
@@ -79,9 +80,8 @@ def test_a_java_outside_the_system_folders_is_shown_to_its_tasks(tasks, tmp_path
     program.chmod(0o755)
     (tmp_path / "jdk/release").write_text('JAVA_VERSION="1.8.0_402"\n')
     monkeypatch.setenv("PATH", str(program.parent), prepend=":")
-    tasks.launcher = replace(
-        tasks.launcher, drivers=available_drivers(NodeConfig("", "", tmp_path / "data"))
-    )
+    config = NodeConfig("", "", tmp_path / "data")
+    tasks.launcher = replace(tasks.launcher, drivers=available_drivers(config, ImageHolds(config)))
     assert tasks.launcher.drivers["java"].status().attributes["driver.java.version"] == "1.8.0_402"
     assert output(tasks, {"class": "Any"}) == ['JAVA_VERSION="1.8.0_402"']
 
