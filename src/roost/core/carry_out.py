@@ -127,7 +127,8 @@ class Executor:
             fields |= {"healthy": None, "judged_ns": 0, "proven": allocation.serves}
         if allocation.attachments:
             group = version.group(allocation.group)
-            fields |= _on_overlay(named(self._work, group, allocation.attachments))
+            replica = allocation.slot, allocation.node_name
+            fields |= _on_overlay(named(self._work, group, *replica, allocation.attachments))
         self._work.update(self._work.allocations, allocation, **fields)
 
     def _place(self, version: JobVersion, name: str, wants: Sequence[Want]) -> None:
@@ -165,7 +166,9 @@ class Executor:
         new_id = work.new_id()
         more: dict[str, Any] = {}
         if placer.joining:
-            attachments, published = placer.joining.join(new_id, ask.leaving)
+            attachments, published = placer.joining.join(
+                new_id, want.slot, spot.node.name, ask.leaving
+            )
             more = _on_overlay(attachments) | {"published": published}
         if previous:
             more |= self._succeed(group, want, previous, new_id)

@@ -103,3 +103,11 @@ class Peer(Stored, frozen=True, kw_only=True):
     applied_index: int = 0  # It has programmed its kernel up to here. Noted only when awaited.
     fence_index: int = 0  # If set, other peers drop its packets, from this index on.
     return_index: int = 0  # A fenced peer is let in once it has applied this.
+
+
+def filled_alias(alias: str, slot: int, node_name: str) -> str:
+    """As one allocation answers to it. In lower case, since DNS knows no other."""
+    node = re.sub(r"[^A-Za-z0-9_.-]+", "-", node_name)
+    alias = alias.replace("${NOMAD_ALLOC_INDEX}", str(slot))
+    alias = alias.replace("${ROOST_REPLICA}", str(slot + 1))
+    return alias.replace("${node.unique.name}", node).lower()

@@ -58,6 +58,17 @@ def test_an_alias_leads_to_those_that_run_only_while_none_is_ready(lab):
     assert reached(lab, "peers") == reached(lab, "web") == addresses_of(second)
 
 
+def test_a_reference_gives_each_replica_a_name_that_its_successor_keeps(lab):
+    aliases = ["db${ROOST_REPLICA}", "db-${NOMAD_ALLOC_INDEX}", "on.${node.unique.name}"]
+    lab.deploy(aliased(count=2, app=aliases))
+    address = names(lab)["app", "db2"]
+    for each in lab.deploy(aliased(count=2, release=2, app=aliases)):
+        for name in (f"db{each.slot + 1}", f"db-{each.slot}"):
+            assert reached(lab, name) == addresses_of(each)
+        assert addresses_of(each)[0] in reached(lab, f"on.{each.node_name}")
+    assert names(lab)["app", "db2"] == address
+
+
 def test_an_alias_never_leads_to_one_that_is_told_to_stop(lab):
     lab.deploy(aliased(app=["db"]))
     lab.stop()

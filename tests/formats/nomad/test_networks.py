@@ -60,7 +60,7 @@ def mounting(**mount):
     [
         modes("bridge", Hostname="db-${NOMAD_ALLOC_INDEX}", DNS={"Servers": ["10.0.0.2"]}),
         modes("overlay/front", "overlay/back.v2"),
-        modes("overlay/app", Aliases=["db", "My_DB.example.org"]),
+        modes("overlay/app", Aliases=["db", "My_DB.example.org", "db${ROOST_REPLICA}"]),
         publishing("host", HostNetwork="loopback"),
         publishing("bridge", HostNetwork="${meta.uplink}"),
         with_images(image(ports=["http", "admin"])),
@@ -101,6 +101,7 @@ def test_what_is_honoured_gets_no_word(document):
         (in_task(Resources={"Networks": [network("", To=1)]}), "ports of a group's network"),
         (modes("bridge", Aliases=["db"]), 'aliases needs the mode "overlay/NAME"'),
         (modes("overlay/a", Aliases=["db", "a..b"]), 'aliases[1] is "a..b"; it must be parts'),
+        (modes("overlay/a", Aliases=["${meta.a}"]), "it can refer only to ${NOMAD_ALLOC_INDEX}"),
         (modes("overlay/a", Aliases=["a/b"]), "it must be parts of up to 63"),
         (modes("overlay/a", Aliases=["x" * 64]), "it must be parts of up to 63"),
         (publishing(HostNetwork="10.0.0.0/8"), "it must be a name, or one reference"),

@@ -12,7 +12,14 @@ from roost.core.network import leases, pools
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.job import Group, Port
-from roost.model.network import INGRESS, SERVICE_POOL, Attachment, Publication, service_key
+from roost.model.network import (
+    INGRESS,
+    SERVICE_POOL,
+    Attachment,
+    Publication,
+    filled_alias,
+    service_key,
+)
 from roost.model.problem import quoted
 from roost.model.registration import JobVersion, split_job_key
 from roost.model.resources import PortLease
@@ -44,7 +51,7 @@ class Joining:
         return [*(Obstacle(self._why_none(each), each) for each in short), *self._other_obstacles()]
 
     def join(
-        self, allocation_id: str, leaving: Sequence[Allocation]
+        self, allocation_id: str, slot: int, node_name: str, leaving: Sequence[Allocation]
     ) -> tuple[tuple[Attachment, ...], tuple[PortLease, ...]]:
         """Call before those `leaving` are stopped, so that nothing changes after `is_possible`."""
         work, attachments = self._work, []
@@ -53,7 +60,8 @@ class Joining:
             inherited = None if has_own else self._inheritable(network, leaving)
             address = inherited or pools.take(work, network, allocation_id)
             attachments.append(Attachment(network, address))
-        return named(work, self._group, attachments), tuple(map(self._publish, self._ports))
+        published = tuple(map(self._publish, self._ports))
+        return named(work, self._group, slot, node_name, attachments), published
 
     def _has_address(self, network: str, leaving: Sequence[Allocation]) -> bool:
         return pools.free_count(self._work, network) > 0 or bool(
@@ -72,8 +80,12 @@ class Joining:
         return None
 
     def _other_obstacles(self) -> Iterator[Obstacle]:
-        work = self._work
-        keys = [service_key(n, s) for n in self._group.overlays for s in self._group.names_on(n)]
+        work, group = self._work, self._group
+        keys = {  # An alias with a reference counts as new.
+            service_key(network, name.lower())
+            for network in group.overlays
+            for name in (*group.service_names, *group.aliases_on(network))
+        }
         if sum(not work.leases_of_holder[key] for key in keys) > pools.free_count(
             work, SERVICE_POOL
         ):
@@ -137,16 +149,19 @@ class Joining:
         )
 
 
-def named(draft: Draft, group: Group, attachments: Sequence[Attachment]) -> tuple[Attachment, ...]:
+def named(
+    draft: Draft, group: Group, slot: int, node_name: str, attachments: Sequence[Attachment]
+) -> tuple[Attachment, ...]:
     """The attachments with the group's names, each of which then has an address."""
     result = []
     for each in attachments:
+        wanted = {filled_alias(alias, slot, node_name) for alias in group.aliases_on(each.network)}
         names = []
-        for name in () if each.network == INGRESS else group.names_on(each.network):
+        for name in () if each.network == INGRESS else sorted({*group.service_names, *wanted}):
             key = service_key(each.network, name)
             if not draft.leases_of_holder[key] and pools.free_count(draft, SERVICE_POOL):
                 pools.take(draft, SERVICE_POOL, key)
             names += [name] if draft.leases_of_holder[key] else []
-        aliases = tuple(name for name in group.aliases_on(each.network) if name in names)
+        aliases = tuple(name for name in names if name in wanted)
         result.append(Attachment(each.network, each.address, tuple(names), aliases))
     return tuple(result)

@@ -123,11 +123,7 @@ class Group(Block, frozen=True, kw_only=True):
 
     def aliases_on(self, overlay: str) -> list[str]:
         blocks = (each for each in self.networks if each.mode == f"overlay/{overlay}")
-        return sorted({alias.lower() for each in blocks for alias in each.aliases})
-
-    def names_on(self, overlay: str) -> list[str]:
-        """All that it answers to there."""
-        return sorted({*self.service_names, *self.aliases_on(overlay)})
+        return [alias for each in blocks for alias in each.aliases]
 
     @property
     def runs_images(self) -> bool:

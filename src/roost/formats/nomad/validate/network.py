@@ -7,7 +7,7 @@ from ipaddress import ip_address
 from roost.formats.nomad.site import Site
 from roost.formats.nomad.validate.text import check_name
 from roost.model.job import Dns, Network, Port, Task
-from roost.model.network import ALIAS, INGRESS, NETWORK_NAME
+from roost.model.network import ALIAS, INGRESS, NETWORK_NAME, filled_alias
 from roost.model.problem import did_you_mean, quoted
 
 _HIGHEST_PORT = 65535
@@ -41,7 +41,11 @@ def _check_aliases(network: Network, site: Site) -> None:
     if network.aliases and not network.mode.startswith(_OVERLAY):
         site.error("aliases", 'needs the mode "overlay/NAME", since names belong to a network')
     for index, alias in enumerate(network.aliases):
-        if not ALIAS.fullmatch(alias):
+        sample = filled_alias(alias, 0, "node")
+        if "${" in sample:
+            known = "${NOMAD_ALLOC_INDEX}, ${ROOST_REPLICA} and ${node.unique.name}"
+            site.error("aliases", f"is {quoted(alias)}; it can refer only to {known}", index)
+        elif not ALIAS.fullmatch(sample):
             rule = 'parts of up to 63 letters, digits, "_" and "-", joined by dots, and 200 in all'
             site.error("aliases", f"is {quoted(alias)}; it must be {rule}", index)
 
