@@ -1,3 +1,7 @@
+import subprocess
+
+import pytest
+
 from roost.node.folders import AllocationFolders
 
 
@@ -13,6 +17,23 @@ def test_deleting_an_allocation_takes_read_only_folders_and_follows_no_link(tmp_
     folders.empty_trash()
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["alloc", "outside", "trash"]
     assert (tmp_path / "outside").stat().st_mode & 0o777 == 0o500
+
+
+@pytest.mark.needs_root()
+def test_a_folder_stays_while_something_is_mounted_in_it(tmp_path):
+    folders, outside = AllocationFolders(tmp_path), tmp_path / "outside"
+    (outside / "kept").mkdir(parents=True)
+    for id in "ab":
+        folders.of_task(id, "main").make(None)
+    subprocess.run(["mount", "--bind", outside, folders.of_task("a", "main").local], check=True)
+    for id in "ab":
+        folders.discard(id)
+    try:
+        with pytest.raises(OSError, match="something is mounted in it"):
+            folders.empty_trash()
+    finally:
+        subprocess.run(["umount", *tmp_path.glob("trash/*/main/local")], check=True)
+    assert ((outside / "kept").exists(), len(list(tmp_path.glob("trash/*")))) == (True, 1)
 
 
 def test_a_sticky_disk_comes_from_the_first_predecessor_that_has_each_part(tmp_path):

@@ -13,6 +13,7 @@ made. So a crash leaves each folder whole in one of the two places, and the next
 
 import errno
 import os
+import re
 import shutil
 import stat
 import threading
@@ -25,6 +26,7 @@ from pathlib import Path
 _SHARED = 0o1777
 _TASK_FOLDERS = {"local": 0o755, "secrets": 0o700, "tmp": _SHARED}
 _PRIVATE = "containers"
+_OCTAL_ESCAPE = re.compile(rb"\\([0-7]{3})")
 _INHERITING = threading.Lock()  # The tasks of one allocation are set up side by side.
 
 
@@ -96,12 +98,22 @@ class AllocationFolders:
                 (root / one_name(allocation_id)).rename(self._trash / str(uuid.uuid4()))
 
     def empty_trash(self) -> None:
+        """Raises the first error, once all else is gone."""
+        errors = []
         for folder in list(self._trash.iterdir()):
-            remove_tree(folder)
+            try:
+                remove_tree(folder)
+            except (OSError, RecursionError) as error:
+                errors.append(error)
+        if errors:
+            raise errors[0]
 
 
 def remove_tree(folder: Path) -> None:
-    """Follows no link."""
+    """Follows no link, and refuses while anything is mounted inside."""
+    real = folder.resolve()
+    if mount := next((each for each in _mount_points() if each.is_relative_to(real)), None):
+        raise OSError(errno.EBUSY, "something is mounted in it", str(mount))
     try:
         shutil.rmtree(folder)
     except PermissionError:
@@ -164,3 +176,12 @@ def _make_writable(top: Path) -> None:
         for folder in (Path(parent, name) for name in names):
             if not folder.is_symlink():
                 folder.chmod(0o700)
+
+
+def _mount_points() -> list[Path]:
+    """From the kernel's list, since a bind mount within one file system shows in no `stat`."""
+    fields = (
+        line.split(b" ")[4] for line in Path("/proc/self/mountinfo").read_bytes().splitlines()
+    )
+    raw = (_OCTAL_ESCAPE.sub(lambda match: bytes([int(match[1], 8)]), each) for each in fields)
+    return [Path(os.fsdecode(each)) for each in raw]

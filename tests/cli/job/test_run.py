@@ -127,7 +127,7 @@ def test_a_reverted_update_fails_though_the_old_version_runs(roost):
             "${meta.rack} = r9",
         ),
         (job("abroad", datacenters=("dc9",)), "datacenter dc9"),
-        (job("boxed", driver="docker"), "driver docker"),
+        (job("boxed", driver="qemu"), "driver qemu"),
     ],
     ids=["memory", "constraint", "datacenter", "driver"],
 )

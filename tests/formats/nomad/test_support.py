@@ -92,7 +92,7 @@ def test_a_job_that_would_run_wrongly_is_refused(document, message):
 @pytest.mark.parametrize(
     ("document", "message"),
     [
-        (in_task(Driver="docker"), "no Roost node offers it, so the task will wait"),
+        (in_task(Driver="qemu"), "no Roost node offers it, so the task will wait"),
         (with_check({"TaggedAddresses": {"a": "b"}}), "the catalogue does not keep it"),
         (with_check({"AddressMode": "alloc"}), "the usual address is used"),
         (with_check({"Address": "example.com"}), "address is only for the catalogue"),

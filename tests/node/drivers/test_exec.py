@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from roost.model.job import Resources
-from roost.node.drivers.bundle import MAX_PROCESSES
 from roost.node.drivers.cgroups import Cgroups
+from roost.node.drivers.limits import MAX_PROCESSES
 from roost.node.usage import task_usage
 from tests.node.samples import shell_job, until
 

@@ -35,4 +35,4 @@ def test_a_task_whose_namespace_is_gone_does_not_run_on_the_nodes_network(tasks,
 
 def test_it_cannot_mount_a_volume(tasks):
     mounts = (VolumeMount(volume="v", destination="/v"),)
-    assert "exec can mount" in tasks.finish(driver="raw_exec", volume_mounts=mounts).reason
+    assert "a container can mount" in tasks.finish(driver="raw_exec", volume_mounts=mounts).reason

@@ -104,6 +104,8 @@ class ContainerSettings(Record, frozen=True, kw_only=True):
 def read_settings(fields: Fields) -> ContainerSettings:
     """Whatever is wrong is left out, and is in `fields.complaints`."""
     network, powers = _network(fields), _powers(fields)
+    if network.hostname and "uts" in powers.host_namespaces:
+        fields.refuse('cannot be used with uts_mode = "host"', "hostname")
     fields.block("healthcheck", _check_healthcheck)
     fields.block("healthchecks", lambda each: each.fixed("disable", _strict_flag))
     return ContainerSettings(

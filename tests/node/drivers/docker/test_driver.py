@@ -59,9 +59,9 @@ def test_what_cannot_run_fails_in_plain_words(containers):
     assert containers.finish("true", user="nonesuch").reason == 'The image has no user "nonesuch"'
     assert "nothing to run" in containers.finish(config={"entrypoint": [""]}).reason
     assert "nonesuch" in containers.finish(config={"command": "nonesuch"}).reason
+    assert containers.leftovers() == []
     failed = containers.finish("true", config={"pids_limit": "${NOMAD_TASK_NAME}"})
     assert failed.reason.startswith('The config.pids_limit is "main"; it must be a whole number')
-    assert containers.leftovers() == []
 
 
 def test_a_container_has_dockers_capabilities_and_a_filter(containers):

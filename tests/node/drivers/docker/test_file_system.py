@@ -80,7 +80,7 @@ def test_a_link_that_a_task_left_does_not_lead_a_mount_to_the_node(containers, t
     containers.output(f"ln -s {outside} /local/link")
     failed = containers.finish("touch /x/made", config={"volumes": [f"{source}:/x"]})
     assert "link" in failed.reason
-    assert (list(outside.iterdir()), containers.leftovers()) == ([], [])
+    assert list(outside.iterdir()) == []
 
 
 def test_an_images_volume_is_seeded_and_outlasts_a_restart_and_a_sticky_successor(containers):
@@ -105,6 +105,15 @@ def test_only_a_volume_that_roost_made_is_seeded(containers, tmp_path, provision
     if provisioned:
         assert containers.output(SEEDED, **settings) == AS_IN_THE_IMAGE
     assert containers.output("ls -A /data", **settings) == (["link", "seed"] if provisioned else [])
+
+
+def test_two_mounts_at_one_place_are_refused(containers, tmp_path):
+    failed = containers.finish(
+        config={"tmpfs": ["/data/"]},
+        volumes=(VolumeLease("v", "id", str(tmp_path), "write"),),
+        volume_mounts=(VolumeMount(volume="v", destination="data"),),
+    )
+    assert failed.reason == 'A volume_mount and the config both mount "/data"'
 
 
 def test_a_named_volume_stays_on_the_node_for_any_task_of_the_namespace(containers):

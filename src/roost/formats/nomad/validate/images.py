@@ -40,7 +40,10 @@ _HARMLESS = {"runtime": ("runc", "crun"), "userns_mode": ("host",), "userns": ("
 
 def check_image_config(task: Task, site: Site) -> None:
     fields = Fields(task.config, is_filled=False)
-    read_settings(fields)
+    for mount in read_settings(fields).mounts:
+        if mount.kind == "host" and mount.source.endswith("/docker.sock"):
+            advice = "use the program's Nomad provider, which Roost's API serves"
+            site.warn("config", f"mounts Docker's socket, which knows nothing of Roost; {advice}")
     for path, complaint, is_fatal in fields.complaints:
         (site.error if is_fatal else site.warn)("config", complaint, *path)
     for key, value in task.config.items():

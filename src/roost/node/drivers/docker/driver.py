@@ -15,6 +15,7 @@ from roost.model.container.needs import needs
 from roost.model.container.settings import ContainerSettings, Limits, Process, read_settings
 from roost.model.job import Task
 from roost.model.node import DriverStatus, Fingerprint
+from roost.model.problem import quoted
 from roost.node.drivers.bundle import Container, container_command
 from roost.node.drivers.docker.config import read_config
 from roost.node.drivers.docker.file_system import FileSystem
@@ -152,6 +153,9 @@ class ImageRun:
         _open_to_every_user(folders)
         provisioned = {Path(lease.path).resolve() for lease in leases if lease.provisioned}
         for bind in volume_binds(setup.task, leases):
+            if any(mount.target == str(bind.destination) for mount in settings.mounts):
+                reason = f"A volume_mount and the config both mount {quoted(str(bind.destination))}"
+                raise CannotStart("Failed Validation", reason)
             files.add_bind(bind, is_seeded=bind.source in provisioned)
         named_volumes = self.data_dir / "named-volumes" / one_name(self.start.job.namespace)
         for mount in settings.mounts:

@@ -68,7 +68,13 @@ class FileSystem:
         self._mounts[target] = bind_mount(Bind(file, Path(target), read_only))
 
     def add_tmpfs(self, target: str, *options: str, kind: str = "tmpfs") -> None:
-        self._mounts[target] = new_mount(target, kind, *INERT, *options)
+        entry = new_mount(target, kind, *INERT, *options)
+        if any(each.startswith("mode=") for each in options):
+            # runc would give it the mode of the image's folder instead.
+            flags = [each for each in options if "=" not in each]
+            place = self._stage(kind, kind, *(each for each in options if "=" in each))
+            entry = new_mount(target, "bind", "bind", *INERT, *flags) | {"source": place}
+        self._mounts[target] = entry
 
     def add_bind(self, bind: Bind, is_seeded: bool = False) -> None:
         if is_seeded:
@@ -125,7 +131,7 @@ class FileSystem:
             _make_folders(Path("/"), source, 0o755)
         if mount.is_seeded and source.is_dir() and not mount.read_only:
             seed(source, self._image_root, mount.target)
-        access = ("ro", "rro") if mount.read_only else ("rw",)  # The second covers mounts within.
+        access = _read_only_throughout() if mount.read_only else ["rw"]
         entry = new_mount(mount.target, "bind", "rbind", mount.propagation, *access)
         self._mounts[mount.target] = entry | {"source": self._stage("bind", str(source))}
         self.of_node.append(Bind(source, Path(mount.target), mount.read_only))
@@ -141,6 +147,12 @@ class FileSystem:
         entry["options"] += [each for each in mount.options if each in _MOUNT_FLAGS]
         place = self._stage(mount.file_system, mount.source, *options)
         self._mounts[mount.target] = entry | {"source": place}
+
+
+def _read_only_throughout() -> list[str]:
+    """An older kernel leaves what is mounted further down writable, as it does for Docker."""
+    release = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+    return ["ro", "rro"] if release >= (5, 12) else ["ro"]
 
 
 def _missing(what: str, mount: Mount) -> CannotStart:
