@@ -61,6 +61,11 @@ def test_differences_alone_are_no_failure(terminal, write):
     assert [(each["File"], each["Line"]) for each in result["Differences"]] == [("job", 2)]
 
 
+def test_a_job_that_no_node_could_run_needs_a_change(terminal, write):
+    write({"vm.nomad": (JOB % "").replace("raw_exec", "qemu")})
+    assert verdicts(terminal, ".", exits=1) == {"vm.nomad": "needs-change"}
+
+
 def test_a_folder_is_searched_for_jobs_and_stacks_and_nothing_else(terminal, write):
     write(
         {

@@ -18,6 +18,7 @@ def variables(text):
         (r"A='$OUTER \n it\'s'", {"A": r"$OUTER \n it's"}),
         ("A=1\nB=$A${C:-2}\nA=3", {"A": "3", "B": "12"}),
         ("OUTER=mine\nB=$OUTER", {"OUTER": "mine", "B": "o"}),
+        ("# a\rA=1\rB=2", {"A": "1", "B": "2"}),
         ("OUTER\nUNSET", {"OUTER": "o"}),
         (b'\xef\xbb\xbfA=1\r\nB="2"\r\n', {"A": "1", "B": "2"}),
     ],

@@ -70,6 +70,12 @@ def test_the_name_is_the_flags_else_the_variables_else_the_last_files(flag, envi
     assert model["name"] == model["services"]["web"]["user"] == name
 
 
+def test_a_written_name_is_made_valid_with_a_warning():
+    text = web(rest="name: Café 1")
+    assert project(text, name=None).name == "caf1"
+    assert warnings(text, name=None)[0].startswith("compose.yaml:3: name: loses what")
+
+
 def test_a_chosen_name_must_be_valid():
     assert errors(web(), name="My Shop")[0].startswith('"My Shop" cannot name a stack')
 

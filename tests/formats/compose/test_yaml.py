@@ -78,6 +78,7 @@ def test_a_number_that_loses_its_spelling_as_text_is_remarked_on():
         (web("user: !rest a"), 'there is no tag "!rest"; did you mean "!reset"?'),
         (web("hostname: {{.Node.ID}}"), "compose.yaml:2: services.web.hostname: a key must be"),
         ("a: 'b\n\nc: d", "while scanning a quoted scalar from line 1"),
+        ("a:\xa0b\nc: d", "line 1 has a no-break space"),
         ("a:\n  b: \x07", 'compose.yaml:2: YAML has no character "\\x07"'),
         ('a: "\\ud83d"', "compose.yaml:1: a: an escape here is half a character"),
         (b"a:\n  caf\xe9", "compose.yaml:2: this is not UTF-8"),

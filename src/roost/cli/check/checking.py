@@ -39,10 +39,13 @@ def _job(path: Path) -> Checked:
     except Failure as failure:
         return replace(checked, changes=(Problem(failure.message),))
     review = review_job(file.document)
+    # A server accepts a driver that no node offers, but the task never runs.
+    drivers = [each for each in review.warnings if each.path[-1:] == ("Driver",)]
+    others = [each for each in review.warnings if each not in drivers]
     return replace(
         checked,
-        changes=tuple(map(file.locate, review.errors)),
-        differences=(*file.warnings, *map(file.locate, review.warnings)),
+        changes=tuple(map(file.locate, (*review.errors, *drivers))),
+        differences=(*file.warnings, *map(file.locate, others)),
     )
 
 

@@ -55,13 +55,13 @@ def _service(service: Node, context: Context) -> Node:
 
 def with_build_defaults(root: Node, folder: Path) -> Node:
     """Apart from the other defaults, since an included project has a folder of its own."""
-    for name, service in root.entries("services").items():
+    services = dict(root.entries("services"))
+    for name, service in services.items():
         if build := service.at("build"):
             if not build.get("dockerfile_inline"):
                 build = build.with_defaults(dockerfile="Dockerfile")
-            service = service.updated(build=build.with_defaults(context=str(folder)))
-            root = root.updated(services=root.value["services"].updated(**{name: service}))
-    return root
+            services[name] = service.updated(build=build.with_defaults(context=str(folder)))
+    return root.updated(services=root.value["services"].holding(services)) if services else root
 
 
 def _over(service: Node, key: str, defaults: dict[str, Node]) -> Node:

@@ -18,6 +18,7 @@ from roost.model.problem import did_you_mean, quoted
 
 _NOTHING: Mapping[str, str] = MappingProxyType({})
 _NOWHERE = Place()
+_NAME_RULE = 'use a to z, digits, "-" and "_", and start with a letter or a digit'
 
 
 def load(
@@ -92,16 +93,16 @@ def _name(
     """A name that was chosen must be valid, and any other is made so."""
     if chosen := chosen or variables.get("COMPOSE_PROJECT_NAME"):
         if chosen != _normal(chosen):
-            raise report.fatal(
-                _NOWHERE,
-                f'{quoted(chosen)} cannot name a stack: use small letters, digits, "-" and "_", '
-                "and start with a letter or a digit",
-            )
+            raise report.fatal(_NOWHERE, f"{quoted(chosen)} cannot name a stack; {_NAME_RULE}")
         return chosen
     for document in reversed(documents):
         node = document.at("name")
-        if node and (name := _normal(interpolate(node.spelling, variables, node.place, report))):
-            return name
+        if node and node.value is not None:
+            written = interpolate(node.spelling, variables, node.place, report)
+            if _normal(written) != written.lower():
+                report.warn(node.place, f"loses what a stack's name cannot have; {_NAME_RULE}")
+            if name := _normal(written):
+                return name
     if name := _normal(folder.name):
         return name
     raise report.fatal(

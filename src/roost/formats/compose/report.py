@@ -79,7 +79,7 @@ class Report:
             raise self.fatal(Place(name), f"the file is over the limit of {MAX_FILE_BYTES:,} bytes")
         self.spend(Place(name), characters=len(content))
         try:
-            return content.decode("utf-8-sig").replace("\r\n", "\n")
+            return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
             raise self.fatal(

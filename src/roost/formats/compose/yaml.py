@@ -60,6 +60,9 @@ def _explained(error: MarkedYAMLError, text: str, file: str) -> tuple[Place, str
     complaint = f"this is not YAML: {error.problem or error.context}"
     if text[mark.index : mark.index + 1] == "\t":
         complaint = "YAML is indented with spaces, and this is a tab"
+    elif (space := text.find("\N{NO-BREAK SPACE}", 0, mark.index + 2)) >= 0:
+        line = text.count("\n", 0, space) + 1
+        complaint += f"; line {line} has a no-break space, which YAML does not take for a space"
     elif error.problem and start and start.line != mark.line:
         complaint += f", {error.context} from line {start.line + 1}"
     return Place(file, mark.line + 1), complaint
