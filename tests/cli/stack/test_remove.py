@@ -1,0 +1,57 @@
+import pytest
+
+from tests.cli.stack.stacks import SERVE, service
+from tests.conformance.cluster import free_port
+from tests.images import PROGRAMS
+
+pytestmark = pytest.mark.needs_root(*PROGRAMS, "nft", "runc crun")
+
+
+def test_every_address_returns_even_if_a_task_was_stopping(stack):
+    """swarmkit#3230"""
+    stack.roost("network", "create", "outside")
+    slow = service(
+        script=SERVE.replace("'exit 0'", "'sleep 1; exit 0'"),
+        networks=["default", "outside"],
+        ports=[f"{free_port()}:80"],
+        deploy={"replicas": 2},
+    )
+    stack.write({"web": slow}, networks={"outside": {"external": True}})
+    for _ in range(2):
+        stack.deploy()
+        assert stack.cluster.get("/v1/network/outside")["Held"] == 2
+        stack.cluster.put(f"/v1/allocation/{stack.ids('web')[0]}/stop")
+        assert stack.roost("stack", "remove", stack.name).err == ""
+        left = {
+            each["Name"]: each["Size"] - each["Free"] for each in stack.cluster.get("/v1/networks")
+        }
+        assert left == {"outside": 0, "ingress": 0}
+        assert stack.jobs() == set()
+    assert stack.cluster.get("/v1/vars") == []
+
+
+def test_data_is_kept_for_the_next_deploy_until_it_is_asked_to_go(stack):
+    db = service(volumes=["named:/named", "/anonymous"], configs=["motto"])
+    stack.write({"db": db}, volumes={"named": None}, configs={"motto": {"content": "early bird"}})
+    stack.deploy()
+    stack.run("db", "echo one > /named/file; echo two > /anonymous/file")
+    printed = stack.roost("stack", "remove", stack.name).out
+    assert f"2 volumes, which `roost stack remove --volumes {stack.name}` deletes" in printed
+    assert stack.files() == stack.networks() == set()
+    assert [each["Status"] for each in stack.roost.json("stack", "list")] == ["removed"]
+
+    stack.deploy()
+    assert stack.run("db", "cat /named/file /anonymous/file") == ["one\ntwo\n"]
+    stack.roost("stack", "remove", stack.name)
+    assert stack.roost("stack", "remove", "--volumes", stack.name).err == ""
+    assert stack.volumes() == set()
+    assert not stack.cluster.get("/v1/volumes/claims")
+    assert stack.roost.json("stack", "list") == []
+
+
+def test_a_volume_that_was_there_before_the_stack_is_never_deleted(stack):
+    stack.roost("volume", "create", f"{stack.name}_older")
+    stack.write({"db": service(volumes=["older:/data"])}, volumes={"older": None})
+    stack.deploy()
+    stack.roost("stack", "remove", "--volumes", stack.name)
+    assert stack.volumes() == {f"{stack.name}_older"}
