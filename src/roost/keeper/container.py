@@ -17,6 +17,7 @@ import json
 import os
 import signal
 from contextlib import nullcontext, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,7 @@ class Container:
         (self._bundle / "config.json").write_text(json.dumps(spec))
         pid_file = self._bundle / "pid"
         options = [f"--bundle={self._bundle}", f"--pid-file={pid_file}"]
-        if console := Console(self._bundle) if start.relay else None:
+        if console := Console(self._short_path / "console") if start.relay else None:
             options.append(f"--console-socket={console.address}")
         if start.holds_stdin:
             os.dup2(os.open(f"/proc/self/fd/{os.pipe()[0]}", os.O_RDWR), 0)
@@ -89,8 +90,13 @@ class Container:
         except (OSError, ValueError):
             return None
 
+    @cached_property
+    def _short_path(self) -> Path:
+        """The bundle's own may be too long for a socket, or hold a colon, which crun misreads."""
+        return Path(f"/proc/{os.getpid()}/fd/{os.open(self._bundle, os.O_PATH)}")
+
     def _call(self, start: Start, env: dict[str, str], *command: str) -> None:
-        log = self._bundle / "log"
+        log = self._short_path / "log"
         options = [f"--root={self._bundle}/state", f"--log={log}", "--log-format=json"]
         pid = os.posix_spawn(start.program, [*start.argv, *options, *command, _ID], env)
         if code := os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]):

@@ -10,9 +10,8 @@ _HANDOVER_S = 10
 class Console:
     """The socket on which the runtime hands over its end of the terminal."""
 
-    def __init__(self, bundle: Path) -> None:
-        # The bundle's own path may be too long for a socket's address.
-        self.address = f"/proc/{os.getpid()}/fd/{os.open(bundle, os.O_PATH)}/console"
+    def __init__(self, address: Path) -> None:
+        self.address = str(address)
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(self.address)
         self._listener.listen()

@@ -78,6 +78,7 @@ COMMANDS = {
 @click.pass_context
 def command(
     context: click.Context,
+    /,
     server: str | None,
     data_dir: Path | None,
     name: str | None,

@@ -7,6 +7,7 @@ what it will be is unknown, so it draws no complaint.
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from roost.model.duration import parse_duration
@@ -14,6 +15,7 @@ from roost.model.limits import MAX_ARGUMENT_BYTES
 from roost.model.problem import DocumentPath, did_you_mean, quoted
 
 T = TypeVar("T")
+D = TypeVar("D")
 Reader = Callable[[Any], T]
 
 _LARGEST = 2**62
@@ -40,7 +42,7 @@ class Fields:
         self.complaints = [] if complaints is None else complaints
         self.asked: set[str] = set()
 
-    def one(self, name: str, read: Reader[T], default: T) -> T:
+    def one(self, name: str, read: Reader[T], default: D) -> T | D:
         value = self._value(name)
         return default if value is None else next(self._read(value, read, name), default)
 
@@ -56,24 +58,25 @@ class Fields:
         self.one(name, read, None)
 
     def each(self, name: str, read: Reader[T]) -> tuple[T, ...]:
-        items = enumerate(self.one(name, _listed, []))
+        items = enumerate(self.one(name, _listed, ()))
         return tuple(each for index, item in items for each in self._read(item, read, name, index))
 
     def named(self, name: str, read: Callable[[str, Any], T]) -> dict[str, T]:
         """A map whose keys the job chooses."""
-        pairs = self.one(name, _merged, {}).items()
+        pairs = (self.one(name, _merged, None) or {}).items()
         return {
             key: each
             for key, item in pairs
-            for each in self._read(item, lambda value, key=key: read(key, value), name, key)  # type: ignore[misc]
+            for each in self._read(item, partial(read, key), name, key)
         }
 
     def block(self, name: str, read: Callable[["Fields"], T]) -> T:
         """One that is left out reads as empty."""
-        return self._nested(self.one(name, _merged, {}), read, name)
+        given = self.one(name, _merged, None)
+        return self._nested(given or {}, read, name)
 
     def blocks(self, name: str, read: Callable[["Fields"], T]) -> tuple[T, ...]:
-        given = enumerate(self.one(name, _maps, []))
+        given = enumerate(self.one(name, _maps, ()))
         return tuple(self._nested(each, read, name, index) for index, each in given)
 
     def holds_text(self, name: str) -> bool:

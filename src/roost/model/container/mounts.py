@@ -18,6 +18,7 @@ from roost.model.record import Record
 
 REMOTE_FILE_SYSTEMS = ("nfs", "nfs4", "cifs", "smb3")
 _TASK_FOLDERS = {"local": "local", "secrets": "secrets", "alloc": "../alloc"}
+_UNKNOWN_SOURCE: tuple[Literal["task"], str] = ("task", "")
 _PROPAGATIONS = ("private", "rprivate", "slave", "rslave")
 # Hints to SELinux and to Docker Desktop, neither of which has a part here.
 _HINTS = ("z", "Z", "cached", "delegated", "consistent")
@@ -139,9 +140,8 @@ def _long_mount(fields: Fields) -> Mount:
     if kind == "volume":
         name = fields.one("source", _volume_name, "")
         return fields.block("volume_options", lambda each: _volume(each, target, name, read_only))
-    fields.required("source", lambda _: "")
-    unknown: tuple[Literal["task", "host"], str] = ("task", "")
-    place, path = fields.one("source", _source, unknown)
+    fields.required("source", text)
+    place, path = fields.one("source", _source, _UNKNOWN_SOURCE)
     propagation, creates = fields.block("bind_options", _bind_options)
     return Mount(place, target, path, read_only, creates, propagation=propagation)
 

@@ -152,11 +152,9 @@ def _login(fields: Fields) -> tuple[str, str]:
 
 def _process(fields: Fields) -> Process:
     command = fields.one("command", text, "")
-    # Podman's driver takes the entrypoint as text too.
-    entrypoint = fields.one("entrypoint", lambda v: (text(v),) if isinstance(v, str) else (), ())
     work_dir = fields.one("working_dir", absolute_path, "")
     return Process(
-        entrypoint=entrypoint or fields.each("entrypoint", text),
+        entrypoint=fields.one("entrypoint", _entrypoint, ()),
         command=(*([command] if command else []), *fields.each("args", text)),
         work_dir=fields.one("work_dir", absolute_path, work_dir),
         groups=fields.each("group_add", _WORD),
@@ -164,6 +162,11 @@ def _process(fields: Fields) -> Process:
         interactive=fields.one("interactive", flag, False),
         tty=fields.one("tty", flag, False),
     )
+
+
+def _entrypoint(value: Any) -> tuple[str, ...]:
+    """Podman's driver takes a program alone too."""
+    return tuple(map(text, value if isinstance(value, list | tuple) else [value]))
 
 
 def _network(fields: Fields) -> Network:

@@ -86,7 +86,8 @@ class ImageRun:
     allowances: Allowances
 
     def account(self, user: str) -> Account | None:
-        return self.image and image_account(self.image.root, user or self.image.config.user)
+        image = self.image
+        return image_account(image.root, user or image.config.user) if image else None
 
     def view(self, task: Task, on_node: View) -> View:
         """As in Nomad, a job's references do not see the image's variables."""
