@@ -6,7 +6,8 @@ from tests.formats.compose.translate.on_node import settings
 def test_services_meet_on_the_stacks_own_network(compose):
     stack = compose.web("")
     assert [(n.name, n.subnet, n.external) for n in stack.networks] == [("shop_default", "", False)]
-    assert stack.jobs[0].groups[0].names_on("shop_default") == ["shop-web", "shop_web", "web"]
+    aliases = stack.jobs[0].groups[0].aliases_on("shop_default")
+    assert {*stack.jobs[0].groups[0].service_names, *aliases} == {"shop-web", "shop_web", "web"}
 
 
 def test_aliases_and_links_belong_to_their_networks(compose):
