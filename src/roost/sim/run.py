@@ -14,11 +14,10 @@ from roost.sim.checkers.leftovers import check_nothing_is_left
 from roost.sim.clock import Clock
 from roost.sim.faults import Faults
 from roost.sim.operators import Operators
-from roost.sim.scenario import NETWORK_NAMES, draw_scenario
+from roost.sim.scenario import JOB_NAMES, NETWORK_NAMES, draw_scenario
 from roost.sim.trace import Trace, Violation
 from roost.sim.world import World
 
-_JOB_NAMES = ("web", "db", "log")
 _ROUNDS_OF_REPAIR = 6
 
 
@@ -70,7 +69,7 @@ def _play(world: World) -> None:
 
 def _storm(world: World, operators: Operators, faults: Faults) -> None:
     scenario, random = world.scenario, world.random
-    for name in _JOB_NAMES[: scenario.jobs]:
+    for name in JOB_NAMES[: scenario.jobs]:
         world.clock.after(random.randrange(6 * SECOND), partial(operators.submit, name))
     for name in NETWORK_NAMES if "overlay" in scenario.features else ():
         late_ns = random.choice((0, 0, 0, random.randrange(20 * SECOND)))

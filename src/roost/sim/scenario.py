@@ -20,6 +20,8 @@ RACKS = ("r0", "r1", "r2")
 VOLUME_NAMES = ("data", "logs")
 NETWORK_NAMES = ("front", "back")
 FEATURES = ("ports", "volumes", "canaries", "priorities", "disconnect", "rules", "flaws")
+RARER_FEATURES = ("overlay", "images", "overlap", "dependencies")
+JOB_NAMES = ("web", "db", "log")
 FAULTS = (
     "crash_server",
     "pause_server",
@@ -67,7 +69,7 @@ class Scenario(NamedTuple):
 
 
 def draw_scenario(random: Random) -> Scenario:
-    features = _some(random, FEATURES, 0.55) + _some(random, ["overlay"], 0.35)
+    features = _some(random, FEATURES, 0.55) + _some(random, RARER_FEATURES, 0.35)
     if random.random() < 0.08:  # System jobs that outgrow some nodes, which is rare by chance.
         features = ("canaries", "growth")
     faults = _some(random, FAULTS, 0.35)
@@ -82,7 +84,7 @@ def draw_scenario(random: Random) -> Scenario:
             ("system", "sysbatch", "service", "batch") if everyone else ("system",),
         ),
         cluster_range=_SMALL_CLUSTER_RANGE if random.random() < 0.3 else DEFAULT_CLUSTER_RANGE,
-        jobs=random.choice((2, 3) if "priorities" in features else (1, 2, 2)),
+        jobs=random.choice((2, 3) if {"priorities", "dependencies"} & {*features} else (1, 2, 2)),
         features=features,
         faults=faults or ("partition",),
         fault_count=random.randint(1, 6),

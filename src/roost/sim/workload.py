@@ -1,7 +1,7 @@
 """Random jobs, and random edits to them, in Nomad's JSON form.
 
 A task's FATE variable tells a simulated machine how it behaves: "sound", "crashes" soon after each
-start, or "broken", which cannot start at all.
+start, or "broken", which cannot start at all. The image "missing" cannot be fetched.
 """
 
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from random import Random
 from typing import Any
 
 from roost.model.record import SECOND
-from roost.sim.scenario import NETWORK_NAMES, RACKS, VOLUME_NAMES
+from roost.sim.scenario import JOB_NAMES, NETWORK_NAMES, RACKS, VOLUME_NAMES
 
 Document = dict[str, Any]
 
@@ -36,7 +36,7 @@ class Workload:
             "Priority": self._priority(),
             "Datacenters": ["dc1"] if self._uses("rules", 0.3) else ["*"],
             "NodePool": "all" if self._uses("rules", 0.3) else "default",
-            "TaskGroups": [self._group(each, kind) for each in names],
+            "TaskGroups": [self._group(each, kind) | self._dependencies(name) for each in names],
         }
 
     def edited(self, job: Document) -> Document:
@@ -91,6 +91,15 @@ class Workload:
             **self._policies(kind),
         }
 
+    def _dependencies(self, job: str) -> Document:
+        others = JOB_NAMES[: JOB_NAMES.index(job)]
+        if not (others and self._uses("dependencies", 0.8)):
+            return {}
+        choose = self._random.choice
+        condition = choose(("started", "started", "healthy", "healthy", "healthy", "completed"))
+        wanted = {"Job": choose(others), "Condition": condition, "Required": choose((True, False))}
+        return {"DependsOn": [wanted]}
+
     def _resources(self) -> Document:
         choose = self._random.choice
         if "growth" in self._features:
@@ -108,6 +117,9 @@ class Workload:
             "Env": {"RELEASE": str(self._releases), "FATE": fate},
             "Resources": resources,
         }
+        if self._uses("images", 0.8):
+            image = "missing" if self._random.random() < 0.15 else f"app:{self._releases}"
+            task |= {"Driver": "docker", "Config": {"image": image, "network_mode": "host"}}
         sidecar = task | {"Name": "side", "Resources": {"CPU": 10, "MemoryMB": 10}}
         return [task, sidecar] if self._random.random() < 0.06 else [task]
 
@@ -203,6 +215,7 @@ class Workload:
         return {
             "MaxParallel": 3 if self._uses("growth", 0.6) else random.choice(limits),
             "Canary": canary,
+            "Order": "start-first" if self._uses("overlap", 0.8) else "stop-first",
             "AutoPromote": canary > 0 and random.random() < 0.5,
             "AutoRevert": random.random() < 0.4,
             "ProgressDeadline": self._seconds(20, 40, 120),

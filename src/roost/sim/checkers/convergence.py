@@ -37,14 +37,15 @@ def check_converged(state: Committed, machines: Iterable[Machine]) -> None:
         if lease.state == "quarantined":
             raise Violation(_RULE, f"an address is still quarantined for {lease.node_id}")
     for each in state.deployments:
-        if each.active:
+        if each.active and not facts.may_be_held_up(state, state.versions[each.job_index]):
             raise Violation(_RULE, f"the deployment of {each.job} goes on", each.job)
     for volume in state.volumes:
         if volume.state != "ready":
             raise Violation(_RULE, f"a volume on {volume.node_id} is still {volume.state}")
     for version in facts.running_jobs(state):
         deployment = state.deployment_of(version)
-        if deployment is None or deployment.status == "successful":
+        is_over = deployment is None or deployment.status == "successful"
+        if is_over and not facts.may_be_held_up(state, version):
             for group in version.spec.groups:
                 for complaint in _undone(state, version, group):
                     raise Violation(_RULE, f"{version.job} {complaint}", version.job)

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from roost.model.allocation import Allocation
-from roost.model.job import Group, Job, VolumeRequest
+from roost.model.job import Dependency, Group, Job, VolumeRequest
 from roost.model.network import INGRESS, SERVICE_POOL, split_cluster_range, usable
 from roost.model.node import Node
-from roost.model.registration import JobVersion
+from roost.model.registration import JobVersion, job_key
 from roost.model.resources import Resources
 from roost.state.committed import Committed
 
@@ -18,7 +18,9 @@ def seat_of(job: Job, allocation: Allocation) -> Seat:
 
 
 def current(state: Committed, job: str, group: str) -> list[Allocation]:
-    return [a for a in state.allocations_of_job[job] if a.current and a.group == group]
+    """Those that speak for a slot, which a reliever does not yet."""
+    own = (each for each in state.allocations_of_job[job] if each.group == group)
+    return [each for each in own if each.current and not each.relieves]
 
 
 def holders(state: Committed, node_id: str) -> list[Allocation]:
@@ -33,6 +35,44 @@ def running_jobs(state: Committed) -> list[JobVersion]:
 def same_tasks(state: Committed, allocation: Allocation, version: JobVersion) -> bool:
     name = allocation.group
     return state.versions[allocation.job_index].hashes[name] == version.hashes.get(name)
+
+
+def may_be_met(state: Committed, dependency: Dependency) -> bool:
+    """Whether each group that it waits for has even one allocation that has got so far."""
+    version = state.current_version(job_key("default", dependency.job))
+    if version is None or version.spec.stop:
+        return not dependency.required
+    own = (a for a in state.allocations_of_job[version.job] if same_tasks(state, a, version))
+    there = {each.group for each in own if _has_reached(each, dependency.condition)}
+    return all(each.name in there or not each.count for each in version.spec.groups)
+
+
+def is_surely_met(state: Committed, dependency: Dependency) -> bool:
+    version = state.current_version(job_key("default", dependency.job))
+    if version is None or version.spec.stop:
+        return not dependency.required
+    for group in version.spec.groups:
+        own = current(state, version.job, group.name)
+        there = [a for a in own if _has_reached(a, dependency.condition)]
+        slots = {each.slot for each in there if same_tasks(state, each, version)}
+        if len(there) < len(own) or len(slots) < group.count:
+            return False
+        if not all(same_tasks(state, each, version) for each in own):
+            return False
+    return True
+
+
+def may_be_held_up(state: Committed, version: JobVersion) -> bool:
+    wanted = (each for group in version.spec.groups for each in group.depends_on)
+    return not all(is_surely_met(state, each) for each in wanted)
+
+
+def _has_reached(allocation: Allocation, condition: str) -> bool:
+    if allocation.desired != "run":
+        return False
+    if condition == "healthy":
+        return allocation.serves and allocation.passing
+    return allocation.status in (("running", "complete") if condition == "started" else ("complete",))
 
 
 def is_shared(request: VolumeRequest) -> bool:

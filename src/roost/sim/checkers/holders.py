@@ -72,7 +72,7 @@ class Holders(Checker):
         for job in self._jobs:
             seated: dict[tuple[str, facts.Seat, bool], Allocation] = {}
             for each in self.state.allocations_of_job[job]:
-                if each.live and each.status != "unknown":
+                if each.live and each.status != "unknown" and not each.relieves:
                     seat = facts.seat_of(self.state.versions[each.job_index].spec, each)
                     rival = seated.setdefault((each.group, seat, each.canary), each)
                     if rival is not each:

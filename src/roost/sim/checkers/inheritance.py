@@ -26,7 +26,7 @@ class Inheritance(Checker):
         if previous := self._handed_over.pop(new.id, None):
             self._check_attempts(previous, new)
             self._check_canary(previous, new)
-        else:
+        elif not new.relieves:
             self._check_newcomer(new)
 
     def committed(self, commit: Commit) -> None:

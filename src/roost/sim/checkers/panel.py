@@ -13,6 +13,7 @@ from roost.sim.checkers.holders import Holders
 from roost.sim.checkers.inheritance import Inheritance
 from roost.sim.checkers.leases import Leases
 from roost.sim.checkers.provisioning import Provisioning
+from roost.sim.checkers.succession import Succession
 from roost.sim.checkers.totals import Totals
 from roost.sim.checkers.waiting import Waiting
 from roost.sim.keeper import Keeper, Run
@@ -34,6 +35,7 @@ class Panel:
             Waiting,
             Totals,
             FailingNodes,
+            Succession,
             Churn,
         ]
         kinds += [Fences, Leases, Balancers] if overlay else []
