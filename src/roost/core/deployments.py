@@ -148,9 +148,10 @@ def _done(rollout: Rollout) -> bool:
 def _recount(work: Workspace, deployment: Deployment, name: str, targets: Targets) -> Rollout:
     old = deployment.groups[name]
     own = work.deployed_by[deployment.id, name]
-    sound = [each for each in own if each.healthy and each.live and each.status != "unknown"]
+    seated = [each for each in own if not each.relieves]
+    sound = [each for each in seated if each.healthy and each.live and each.status != "unknown"]
     if targets.may_finish:
-        sound += [each for each in own if each.finished and each.current]
+        sound += [each for each in seated if each.finished and each.current]
     healthy = {seat: each for each in sound if (seat := targets.seat_of(each)) is not None}
     canaries = [each.id for each in own if each.canary and each.current]
     new = replace(

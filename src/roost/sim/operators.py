@@ -203,6 +203,8 @@ def _described(group: Group) -> str:
         f"release {task.env['RELEASE']} ({task.env['FATE']})",
         f"{task.resources.cpu} MHz {task.resources.memory_mb} MB",
         *(f"port {p.value}" for _, p in group.ports if p.value and not p.is_ingress),
+        *([f"image {task.config['image']}"] if task.runs_image else ()),
+        *(f"once {each.job} is {each.condition}" for each in group.depends_on),
         *(f"network {name}" for name in group.overlays),
         *(f"service {name}" for name in group.service_names),
         *(f"ingress {port.value or 'dynamic'}" for port in group.ingress_ports),
@@ -212,8 +214,8 @@ def _described(group: Group) -> str:
             for v in group.volumes.values()
         ),
     ]
-    if group.update:
-        parts.append(f"max_parallel {group.update.max_parallel} canary {group.update.canary}")
+    if update := group.update:
+        parts.append(f"max_parallel {update.max_parallel} canary {update.canary} {update.order}")
     if policy := group.disconnect:
         parts.append(f"lost_after {policy.lost_after_ns // SECOND}s replace {policy.replace}")
     return ", ".join(parts)

@@ -120,6 +120,14 @@ def test_with_start_first_no_slot_is_ever_out_of_service(world, kind):
     assert (world.versions_of(), world.deployment().status) == ([1, 1, 1], "successful")
 
 
+def test_a_deployment_succeeds_only_once_the_last_slot_is_handed_over(world):
+    (old,) = world.deploy(job(Update=START_FIRST))
+    world.submit(job(release=2, Update=START_FIRST))
+    world.pause()
+    world.settle()
+    assert (world.fresh(old).live, world.deployment().groups["g"].healthy) == (True, 0)
+
+
 def test_a_successor_that_never_gets_healthy_stops_nothing(world):
     old = world.deploy(job(count=2, Update=START_FIRST))
     world.submit(job(count=2, release=2, Update=START_FIRST))

@@ -98,6 +98,8 @@ class Totals(Checker):
     def _check_canaries_placed(self, version: JobVersion, group: Group, rollout: Rollout) -> None:
         present = self._on_able_nodes(version, group)
         canaries = sum(each.canary and each.job_index == version.create_index for each in present)
+        own = self.state.allocations_of_job[version.job]
+        canaries += sum(a.canary for a in own if a.relieves and a.current and a.group == group.name)
         if canaries >= rollout.desired_canaries or not all(each.serves for each in present):
             return
         for each in self._outdated(version, group):
