@@ -147,6 +147,12 @@ def test_a_group_may_wait_for_another_of_its_own_job(world):
     assert world.deployment().status == "successful"
 
 
+def test_a_job_does_not_evict_what_it_depends_on(world):
+    db = world.deploy(job("db", count=2, memory=900))
+    world.submit(job("agent", type="system", priority=90, memory=500, DependsOn=needs()))
+    assert (ids(world.live("db")), world.live("agent")) == (ids(db), [])
+
+
 def test_a_new_leader_goes_on_waiting_and_then_starts_it(world):
     world.submit(job(DependsOn=needs()))
     world.restart()

@@ -42,6 +42,12 @@ BUGS = {
         '"reschedules": ()',
         "invariant 3",
     ),
+    "an old allocation stops before the new image is there": Bug(
+        "core/reconcile/relief.py",
+        "return reliever.has_images",
+        "return True",
+        "order",
+    ),
     "one slot too many is taken out": Bug(
         "core/disruption.py",
         "len(self._out) < limit",

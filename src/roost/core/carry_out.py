@@ -250,8 +250,10 @@ def _ask(work: Workspace, want: Want, group: Group, stopping: Sequence[Allocatio
     previous = want.previous
     if previous is None or want.kind == "stand-in":
         return Ask(want.slot, stopping, want.node_id)
-    if want.relief == "start-first":  # It needs room of its own.
-        return Ask(want.slot, stopping, want.node_id, want.avoid)
+    if want.relief == "start-first":
+        # It needs room of its own. Beside the old one, it leaves the group spread as it was.
+        beside = "" if previous.node_id == want.avoid else previous.node_id
+        return Ask(want.slot, stopping, want.node_id, want.avoid, beside)
     if previous.live and all(each.id != previous.id for each in stopping):
         stopping = [*stopping, previous]
     # A slot that has only now become sticky should claim the volume that it has been using.

@@ -48,6 +48,12 @@ class JobVersion(Stored, frozen=True, kw_only=True):
             raise LookupError(f"version {self.number} of {self.job} has no group {name!r}")
         return group
 
+    @property
+    def jobs_depended_on(self) -> set[str]:
+        spec = self.spec
+        groups = () if spec.stop else spec.groups
+        return {job_key(spec.namespace, each.job) for group in groups for each in group.depends_on}
+
     def update_of(self, group: Group) -> UpdateStrategy | None:
         """How this version of the group is rolled out."""
         return group.rollback if self.reverts and group.rollback else group.update

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from roost.model.allocation import ENDED, Allocation
 from roost.model.record import Stored
-from roost.model.registration import JobVersion, job_key
+from roost.model.registration import JobVersion
 from roost.state.free_leases import FreeLeases
 from roost.state.table import Key, MultiIndex, Row, Table, Tally
 from roost.state.tables import Batch, Change, Tables
@@ -59,7 +59,7 @@ class Draft(Tables):
         self.system_versions = self.versions.index(
             lambda v: v.spec.on_every_node and not v.spec.is_parent
         )
-        self.dependents = self.versions.followed_by(MultiIndex(_jobs_depended_on))
+        self.dependents = self.versions.followed_by(MultiIndex(attrgetter("jobs_depended_on")))
         self.priorities = self.versions.followed_by(Tally(attrgetter("spec.priority")))
         self.dispatched_with = self.jobs.index(
             lambda j: j.idempotency_token and (j.parent, j.idempotency_token)
@@ -130,12 +130,6 @@ class Draft(Tables):
             rows[table.name][key] = new
         self.log = []
         return Batch(self.index, {name: each for name, each in rows.items() if each})
-
-
-def _jobs_depended_on(version: JobVersion) -> set[str]:
-    spec = version.spec
-    groups = () if spec.stop else spec.groups
-    return {job_key(spec.namespace, each.job) for group in groups for each in group.depends_on}
 
 
 def _sole_volumes(version: JobVersion) -> set[tuple[str, str]]:

@@ -128,6 +128,13 @@ def test_a_deployment_succeeds_only_once_the_last_slot_is_handed_over(world):
     assert (world.fresh(old).live, world.deployment().groups["g"].healthy) == (True, 0)
 
 
+def test_start_first_leaves_replicas_spread_as_they_were(world):
+    world.add_nodes("n2", "n3")
+    world.deploy(job(count=3, Update=START_FIRST))
+    world.deploy(job(count=3, release=2, Update=START_FIRST))
+    assert world.nodes_of() == ["n1", "n2", "n3"]
+
+
 def test_a_successor_that_never_gets_healthy_stops_nothing(world):
     old = world.deploy(job(count=2, Update=START_FIRST))
     world.submit(job(count=2, release=2, Update=START_FIRST))

@@ -61,9 +61,9 @@ class Placer:
         self.joining = Joining(work, version, group) if joins else None
         self._preemptor = None
         # A job has one priority, whichever version is placed, or two could evict each other.
-        priority = (work.current_version(version.job) or version).spec.priority
-        if may_preempt(work, version.spec.type, priority):
-            self._preemptor = Preemptor(work, priority, board.room_of)
+        current = work.current_version(version.job) or version
+        if may_preempt(work, version.spec.type, current.spec.priority):
+            self._preemptor = Preemptor(work, current, board.room_of)
         self._eviction_costs: Scores | None = None
         self._full = False  # No node has room, unless a slot brings its own.
         self._short: dict[int, Mask] = {}  # What nodes lacked even with a slot's own room.

@@ -11,7 +11,7 @@ from roost.core.disruption import Disruption
 from roost.core.place.matrix import Counts
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
-from roost.model.registration import split_job_key
+from roost.model.registration import JobVersion, split_job_key
 
 PRIORITY_GAP = 10
 
@@ -24,11 +24,12 @@ def may_preempt(work: Workspace, job_type: str, priority: int) -> bool:
 
 class Preemptor:
     def __init__(
-        self, work: Workspace, priority: int, room_of: Callable[[Allocation], Counts]
+        self, work: Workspace, version: JobVersion, room_of: Callable[[Allocation], Counts]
     ) -> None:
         self.protected: set[str] = set()  # Jobs whose limit stood in the way.
         self._work = work
-        self._highest = priority - PRIORITY_GAP
+        self._highest = version.spec.priority - PRIORITY_GAP
+        self._needed = version.jobs_depended_on
         self._room_of = room_of
         self._spare: dict[tuple[str, str], tuple[Disruption, int] | None] = {}
 
@@ -68,6 +69,7 @@ class Preemptor:
             for each in work.holders_on_node[node_id]
             if self._priority(each) <= self._highest
             and each.status != "unknown"
+            and each.job not in self._needed
             # Room that is passing from one allocation to another cannot be given a second time.
             and not each.after
             and not any(waiter.node_id == node_id for waiter in work.waiting_on[each.id])

@@ -64,7 +64,9 @@ def is_surely_met(state: Committed, dependency: Dependency) -> bool:
 
 def may_be_held_up(state: Committed, version: JobVersion) -> bool:
     wanted = (each for group in version.spec.groups for each in group.depends_on)
-    return not all(is_surely_met(state, each) for each in wanted)
+    others = map(state.current_version, version.jobs_depended_on)
+    rolled_back = any(each and each.reverts for each in others)
+    return rolled_back or not all(is_surely_met(state, each) for each in wanted)
 
 
 def _has_reached(allocation: Allocation, condition: str) -> bool:
@@ -72,7 +74,9 @@ def _has_reached(allocation: Allocation, condition: str) -> bool:
         return False
     if condition == "healthy":
         return allocation.serves and allocation.passing
-    return allocation.status in (("running", "complete") if condition == "started" else ("complete",))
+    return allocation.status in (
+        ("running", "complete") if condition == "started" else ("complete",)
+    )
 
 
 def is_shared(request: VolumeRequest) -> bool:

@@ -1,4 +1,4 @@
-"""Rules of order: dependencies come first, and no old allocation stops for one that is not ready."""
+"""Dependencies come first, and no old allocation stops for one that is not prepared."""
 
 from roost.model.allocation import Allocation
 from roost.sim.checkers import facts

@@ -54,7 +54,9 @@ class Totals(Checker):
         return [each for each in live if not facts.same_tasks(self.state, each, version)]
 
     def _surely_fits(self, version: JobVersion, group: Group, old: Allocation) -> bool:
-        return facts.surely_fits(self.state, self.state.nodes[old.node_id], version, group, old.id)
+        overlaps = group.update and group.update.order == "start-first"
+        node = self.state.nodes[old.node_id]
+        return facts.surely_fits(self.state, node, version, group, "" if overlaps else old.id)
 
     def _may_fit(self, version: JobVersion, group: Group, old: Allocation) -> bool:
         """Beside only those that neither are leaving nor could be evicted."""
@@ -101,6 +103,8 @@ class Totals(Checker):
         own = self.state.allocations_of_job[version.job]
         canaries += sum(a.canary for a in own if a.relieves and a.current and a.group == group.name)
         if canaries >= rollout.desired_canaries or not all(each.serves for each in present):
+            return
+        if facts.may_be_held_up(self.state, version):
             return
         for each in self._outdated(version, group):
             if self._surely_fits(version, group, each):
