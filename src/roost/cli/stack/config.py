@@ -54,7 +54,8 @@ def _escaped(value: Any) -> Any:
 
 
 def _as_yaml(model: object) -> str:
-    from ruamel.yaml import YAML, RoundTripRepresenter
+    from ruamel.yaml import YAML
+    from ruamel.yaml.representer import RoundTripRepresenter
 
     def text_node(representer: Any, text: str) -> Any:
         style = '"' if _MISTAKABLE.match(text) else None
