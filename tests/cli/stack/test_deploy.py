@@ -65,6 +65,23 @@ def test_a_dependency_that_fails_ends_the_deploy_with_its_last_words(stack):
     assert stack.cluster.allocations(stack.job("web")) == []
 
 
+def test_an_update_that_a_rolled_back_migration_held_goes_on_once_that_is_taken_out(stack):
+    def write(script, release):
+        migrate = one_shot(script, update={"failure_action": "rollback", "monitor": "5s"})
+        web = service(release, depends_on=awaiting("migrate", "completed_successfully"))
+        stack.write({"migrate": migrate, "web": web})
+
+    write("true", "1")
+    stack.deploy()
+    old = stack.ids("web")
+    write("false", "2")
+    stack.deploy(exits=1)
+    assert stack.ids("web") == old
+    write("true", "2")
+    assert stack.changes() == {"migrate": "unchanged", "web": "retried"}
+    assert stack.ids("web") != old
+
+
 def test_an_unchanged_stack_restarts_nothing_and_a_secret_rolls_only_its_users(stack):
     """moby#29676"""
     environment = {name: name.lower() for name in "QWERTY"}

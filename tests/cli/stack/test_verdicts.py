@@ -7,8 +7,8 @@ from roost.cli.stack.verdicts import MOST_RESTARTS, judge_all, worst
 DEPLOYED_NS = 100
 
 
-def snapshot(name, status=None, awaits=(), restarts_ns=(), type="service"):
-    group = {"Name": name, "Count": 1, "MayFinish": True}
+def snapshot(name, status=None, awaits=(), restarts_ns=(), type="service", needs=None):
+    group = {"Name": name, "Count": 1, "MayFinish": True, "DependsOn": needs}
     job = {"ID": name, "Type": type, "Version": 0, "CreateIndex": 1, "Stop": False}
     job |= {"Status": "running", "TaskGroups": [group]}
     allocation = {
@@ -46,6 +46,16 @@ def test_a_job_for_every_node_that_is_held_up_has_not_succeeded_by_having_nothin
 
 def test_a_dependency_that_has_ended_will_never_be_healthy():
     assert outcomes(snapshot("db", "complete"), WEB) == [Outcome.SUCCEEDED, Outcome.FAILED]
+
+
+def test_what_is_meant_to_complete_is_followed_to_its_end_though_its_dependent_runs():
+    web = snapshot("web", "running", needs=[{"Job": "db", "Condition": "completed"}])
+    for status, outcome in (
+        ("running", None),
+        ("complete", Outcome.SUCCEEDED),
+        ("failed", Outcome.FAILED),
+    ):
+        assert outcomes(snapshot("db", status), web) == [outcome, Outcome.SUCCEEDED]
 
 
 def test_a_failure_passes_down_a_chain():

@@ -97,7 +97,9 @@ def _register(client: Client, plan: StackPlan, service: ServicePlan, index: int)
     for variable in plan.stack.variables:
         if variable.path.startswith(job_files_prefix(job_id)) and variable.path not in stored:
             client.put(variable_route(variable.path), {"Items": dict(variable.items)})
-    retries = service.is_unchanged and _has_failed(read_snapshot(client, job_id))
+    retries = service.is_unchanged and (
+        _has_failed(read_snapshot(client, job_id)) or _is_left_behind(client, plan, service)
+    )
     receipt = _submit(client, service.job, index, force=retries)
     if stored:
         _delete_unused_files(client, job_id, receipt["JobModifyIndex"])
@@ -122,6 +124,14 @@ def _has_failed(snapshot: Snapshot) -> bool:
     if snapshot.deployment and snapshot.deployment["Status"] == "failed":
         return True
     return any(each["ClientStatus"] == "failed" for each in snapshot.current)
+
+
+def _is_left_behind(client: Client, plan: StackPlan, service: ServicePlan) -> bool:
+    """It is held since a dependency was rolled back, and the files now agree with that."""
+    if not any(group["DependsOn"] for group in service.job["TaskGroups"]):
+        return False
+    newer = {e.job["ID"] for e in plan.services if e.is_unchanged and e.index > service.index}
+    return not newer.isdisjoint(client.get(route("job", service.job["ID"], "why"))["Awaits"])
 
 
 def _delete_unused_files(client: Client, job_id: str, job_index: int) -> None:

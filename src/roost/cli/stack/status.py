@@ -26,6 +26,7 @@ _MODES = {
     "batch": "replicated-job",
     "sysbatch": "global-job",
 }
+_PORT_PLACES = {"ingress": "", "default": "host:", "loopback": "127.0.0.1:"}
 
 
 @click.command("status", cls=Command)
@@ -87,6 +88,8 @@ def _service_view(client: Client, job_id: str) -> Json:
         "Mode": _MODES[job["Type"]],
         "Image": group["Tasks"][0]["Config"].get("image", ""),
         "Replicas": "stopped" if job["Stop"] else str(progress),
+        "Wanted": 0 if job["Stop"] else progress.wanted,
+        "Running": sum(each["ClientStatus"] == "running" for each in snapshot.allocations),
         "Ports": list(_ports(client, group, snapshot.current)),
         "Why": client.get(route("job", job_id, "why")),
         "Allocations": [a for a in snapshot.allocations if is_active(a) or a["ID"] in current],
@@ -99,7 +102,7 @@ def _service_row(service: Json) -> dict[str, object]:
 
 
 def _ports(client: Client, group: Json, allocations: list[Json]) -> Iterator[str]:
-    """As `8080->80`, after the host network's name unless it is on every node."""
+    """As `8080->80`, after where it is unless it is on every node."""
     networks = group["Networks"] or ()
     ports = [port for network in networks for port in network["ReservedPorts"] or ()]
     running = next(filter(is_active, allocations), None)
@@ -107,5 +110,5 @@ def _ports(client: Client, group: Json, allocations: list[Json]) -> Iterator[str
         resources = client.get(route("allocation", running["ID"]))["AllocatedResources"]
         ports = resources["Shared"]["Ports"] or []
     for port in ports:
-        where = "" if port["HostNetwork"] == "ingress" else f"{port['HostNetwork']}:"
+        where = _PORT_PLACES.get(port["HostNetwork"], f"{port['HostNetwork']}:")
         yield f"{where}{port['Value']}->{port['To'] or port['Value']}"

@@ -1,12 +1,13 @@
 """How each of a stack's rollouts has ended. A pure function of their snapshots.
 
 A job alone stops waiting for a dependency, but here that is being followed too. So its dependents
-wait on, until it is clear that it will not get far enough.
+wait on, until it is clear that it will not get far enough. One that is meant to complete is
+followed until it has, even if nothing waits for it this time.
 """
 
 from collections.abc import Mapping
 
-from roost.cli.describe import is_active, task_states
+from roost.cli.describe import is_active, task_events
 from roost.cli.rollout.snapshot import Snapshot
 from roost.cli.rollout.verdict import Outcome, Verdict, judge
 from roost.model.problem import quoted
@@ -22,14 +23,22 @@ def judge_all(
 ) -> dict[str, Verdict | None]:
     """`snapshots` has each job after those that it depends on. `failures` are settled already."""
     verdicts: dict[str, Verdict | None] = {}
+    groups = (group for each in snapshots.values() for group in each.submitted["TaskGroups"])
+    needs = (need for group in groups for need in group["DependsOn"] or ())
+    to_complete = {each["Job"] for each in needs if each["Condition"] == "completed"}
+    awaited = to_complete.union(*(each.awaits for each in snapshots.values()))
     for job_id, snapshot in snapshots.items():
-        verdict = failures.get(job_id) or judge(snapshot)
-        if verdict and verdict.blames_dependency and job_id not in failures:
-            for other in snapshot.awaits:
-                if other in verdicts and _keeps_crashing(snapshots[other], verdicts[other]):
-                    sentence = f"Job {quoted(other)} keeps failing."
-                    verdicts[other] = Verdict(Outcome.FAILED, sentence, blames_tasks=True)
+        verdict = judge(snapshot)
+        is_hopeful = verdict is None or verdict.outcome is Outcome.SUCCEEDED
+        if job_id in failures:
+            verdict = failures[job_id]
+        elif verdict and verdict.blames_dependency:
             verdict = _given_up(snapshot, snapshots, verdicts)
+        elif is_hopeful and job_id in awaited and _keeps_crashing(snapshot):
+            sentence = f"Job {quoted(job_id)} keeps failing."
+            verdict = Verdict(Outcome.FAILED, sentence, blames_tasks=True)
+        elif is_hopeful and job_id in to_complete and any(map(is_active, snapshot.current)):
+            verdict = None
         verdicts[job_id] = verdict
     return verdicts
 
@@ -61,15 +70,13 @@ def _given_up(
     return None
 
 
-def _keeps_crashing(snapshot: Snapshot, verdict: Verdict | None) -> bool:
+def _keeps_crashing(snapshot: Snapshot) -> bool:
     """Only after its deployment, which judges it until then."""
-    is_deploying = snapshot.deployment is not None and snapshot.deployment["Status"] == "running"
-    if is_deploying or (verdict and verdict.outcome is not Outcome.SUCCEEDED):
+    if snapshot.deployment and snapshot.deployment["Status"] == "running":
         return False
     since_ns = snapshot.evaluation["CreateTime"]
     restarts = (
-        sum(each["Type"] == "Restarting" and each["Time"] >= since_ns for each in task["Events"])
-        for allocation in filter(is_active, snapshot.current)
-        for task in task_states(allocation).values()
+        sum(event["Type"] == "Restarting" and event["Time"] >= since_ns for _, event in events)
+        for events in map(task_events, filter(is_active, snapshot.current))
     )
     return max(restarts, default=0) >= MOST_RESTARTS
