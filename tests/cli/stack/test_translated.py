@@ -40,10 +40,10 @@ def test_containers_get_their_text_their_placeholders_their_files_and_their_name
     script = """
         hostname; echo "$SLOT $PEER"; echo "$TEXT"; cat /tmp/argument
         stat -c '%u %g %a' /run/secrets/blob; sha256sum < /run/secrets/blob
-        for name in db linked named aliased; do wget -qO- $name; done
+        for name in db linked named aliased app1 app2; do wget -qO- $name; done
     """
     node = stack.running("app")[0]["NodeName"]
-    alike = [TEXT, TEXT, "1000 7 400", f"{hashlib.sha256(blob).hexdigest()}  -", *"2222"]
+    alike = [TEXT, TEXT, "1000 7 400", f"{hashlib.sha256(blob).hexdigest()}  -", *"222211"]
     assert [printed.splitlines() for printed in stack.run("app", script)] == [
         ["app1", f"1@{node} second@{node}", *alike],
         ["app2", f"2@{node} first@{node}", *alike],

@@ -7,7 +7,7 @@ from roost.formats.compose.translate import translate
 from roost.formats.compose.translate.keys import KEYS
 
 PAGE = Path(__file__).parents[4] / "docs" / "compose.md"
-OPENINGS = {"honoured": "Yes", "ignored": "Ignored", "refused": "Error"}
+OPENINGS = {"honoured": "Yes", "limited": "In part", "ignored": "Ignored", "refused": "Error"}
 
 
 def table():
@@ -18,7 +18,7 @@ def table():
         under = ", ".join(f"`{name}`" if name else "The file" for name in names)
         for index, (verdict, keys, words) in enumerate(rows):
             named = ", ".join(f"`{key}`" for key in keys.split())
-            said = f"{'.' if verdict == 'honoured' else ':'} {words}" if words else ""
+            said = f"{':' if verdict in ('ignored', 'refused') else '.'} {words}" if words else ""
             yield f"| {'' if index else under} | {named} | {OPENINGS[verdict]}{said} |"
 
 

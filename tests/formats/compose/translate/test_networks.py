@@ -89,3 +89,10 @@ def test_a_fixed_address_is_an_error_only_if_something_relies_on_it(compose):
     keys = "networks: {default: {ipv4_address: 10.5.0.2}}, environment: {DNS: '10.5.0.%s#53'}"
     assert "is ignored" in compose.warning(keys % "20")
     assert "services.web.environment.DNS relies on it" in compose.error(keys % "2")
+
+
+def test_a_replica_answers_to_its_own_hostname_if_the_server_can_know_it(compose):
+    stack = compose.web("hostname: 'db{{.Task.Slot}}'")
+    assert "db${ROOST_REPLICA}" in stack.jobs[0].groups[0].networks[0].aliases
+    assert stack.warnings == ()
+    assert "cannot look this name up" in compose.warning("hostname: '{{.Task.ID}}'")

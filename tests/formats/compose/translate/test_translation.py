@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import msgspec
 import pytest
 
@@ -83,4 +85,4 @@ def test_any_name_that_compose_allows_makes_a_job(compose, name):
 def test_what_the_job_review_finds_is_told_at_the_compose_key(compose, keys, start):
     [error] = compose.web(keys).errors
     assert error.message.startswith(start)
-    assert (error.file, error.line) == (str(compose.folder / "compose.yaml"), 4)
+    assert (Path(error.file).name, error.line) == ("compose.yaml", 4)

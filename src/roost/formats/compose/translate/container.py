@@ -129,5 +129,5 @@ def environment(service: Part) -> tuple[dict[str, str], tuple[Template, ...]]:
             )
             templates.append(each.gives(template))
         elif each.is_set:
-            plain[each.name] = placeholders.with_references(placeholders.pieces_of(each, service))
+            plain[each.name] = placeholders.filled(each, service)
     return plain, tuple(templates)

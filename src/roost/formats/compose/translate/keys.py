@@ -11,14 +11,19 @@ from roost.formats.compose.translate.part import Part
 
 
 class Row(NamedTuple):
-    verdict: Literal["honoured", "ignored", "refused"]
+    verdict: Literal["honoured", "limited", "ignored", "refused"]
     keys: str
     words: str
-    """What to know of an honoured key; for another, the end of its warning or error."""
+    """For the manual. Of an ignored or refused key, also the end of its warning or error."""
 
 
 def _honoured(keys: str, words: str = "") -> Row:
     return Row("honoured", keys, words)
+
+
+def _limited(keys: str, words: str) -> Row:
+    """The module that reads it names the values that are not honoured."""
+    return Row("limited", keys, words)
 
 
 def _ignored(keys: str, words: str) -> Row:
@@ -32,7 +37,7 @@ def _refused(keys: str, words: str) -> Row:
 _UPDATE = (
     _honoured("parallelism order"),
     _honoured("delay monitor", "A new replica must stay healthy for the longer of the two"),
-    _honoured("failure_action", "`continue` tries a failed replica again, and does not pass it"),
+    _limited("failure_action", "`continue` tries a failed replica again, and does not pass it"),
     _ignored("max_failure_ratio", "one replica that fails is a failure"),
 )
 _USE_OF_FILE = (_honoured("source target uid gid mode"),)
@@ -60,12 +65,12 @@ KEYS: dict[str, tuple[Row, ...]] = {
         _honoured("container_name hostname links", "More names for the service on its networks"),
         _honoured("labels label_file", "Tags in the catalogue"),
         _honoured("privileged devices", "Where the node allows them"),
-        _honoured("network_mode", "`host`, `none` or `bridge`"),
-        _honoured("pid ipc uts cgroup", "`host`, where the node allows it"),
-        _honoured("oom_score_adj", "0 or more"),
-        _honoured("pull_policy", "`always` or `missing`"),
-        _honoured("logging", "`json-file` and `local`, with `max-size` and `max-file`; or `none`"),
-        _honoured("build", "Needs `image`, which is pulled. Nothing is built"),
+        _limited("network_mode", "`host`, `none` or `bridge`"),
+        _limited("pid ipc uts cgroup", "`host`, where the node allows it"),
+        _limited("oom_score_adj", "0 or more"),
+        _limited("pull_policy", "`always` or `missing`"),
+        _limited("logging", "`json-file` and `local`, with `max-size` and `max-file`; or `none`"),
+        _limited("build", "Needs `image`, which is pulled. Nothing is built"),
         _ignored("develop attach", "it is for `docker compose` on a developer's machine"),
         _ignored("annotations", "only labels are kept"),
         _ignored("domainname", "put the whole name in hostname"),
@@ -92,7 +97,7 @@ KEYS: dict[str, tuple[Row, ...]] = {
     "services.*.deploy": (
         _honoured("mode replicas placement resources restart_policy update_config rollback_config"),
         _honoured("labels", "Tags in the catalogue"),
-        _honoured("endpoint_mode", "`dnsrr` acts as `vip`; `tasks.NAME` lists the replicas"),
+        _limited("endpoint_mode", "`dnsrr` acts as `vip`; `tasks.NAME` lists the replicas"),
     ),
     "services.*.deploy.placement": (_honoured("constraints preferences max_replicas_per_node"),),
     "services.*.deploy.resources.limits": (_honoured("cpus memory pids"),),
@@ -111,7 +116,7 @@ KEYS: dict[str, tuple[Row, ...]] = {
     ),
     "services.*.depends_on.*": (
         _honoured("condition required"),
-        _honoured("restart", "Only `false`"),
+        _limited("restart", "Only `false`"),
     ),
     "services.*.ports.*": (
         _honoured("target published mode host_ip protocol"),
@@ -119,12 +124,12 @@ KEYS: dict[str, tuple[Row, ...]] = {
     ),
     "services.*.networks.*": (
         _honoured("aliases priority gw_priority"),
-        _honoured("ipv4_address", "Not kept. An error if another setting relies on it"),
+        _limited("ipv4_address", "Ignored, or an error if another setting relies on it"),
         _ignored("ipv6_address link_local_ips mac_address", "Roost chooses addresses"),
         _ignored("interface_name driver_opts", "Roost sets up the interfaces"),
     ),
     "services.*.volumes.*": (
-        _honoured("type", "`volume`, `bind` or `tmpfs`"),
+        _limited("type", "`volume`, `bind` or `tmpfs`"),
         _honoured("source target read_only bind volume tmpfs"),
         _honoured("consistency", "It means nothing on Linux"),
     ),
@@ -134,7 +139,7 @@ KEYS: dict[str, tuple[Row, ...]] = {
         _ignored("recursive", "the mounts within the path come with it"),
     ),
     "services.*.volumes.*.volume": (
-        _honoured("nocopy", "With `driver_opts`"),
+        _limited("nocopy", "With `driver_opts`"),
         _ignored("labels", "only services keep their labels"),
         _refused("subpath", "the whole volume would be mounted; use a volume for each folder"),
     ),
@@ -143,8 +148,8 @@ KEYS: dict[str, tuple[Row, ...]] = {
     "services.*.secrets.*": _USE_OF_FILE,
     "networks.*": (
         _honoured("name external attachable ipam"),
-        _honoured("enable_ipv4", "Only `true`"),
-        _honoured("driver", "`overlay` or `bridge`; both span the cluster"),
+        _limited("enable_ipv4", "Only `true`"),
+        _limited("driver", "`overlay` or `bridge`; both span the cluster"),
         _ignored("internal", "the network's services can still reach the world"),
         _ignored("driver_opts", "overlays have no options, and their packets are not encrypted"),
         _ignored("enable_ipv6", "overlays are IPv4 only"),
@@ -160,7 +165,7 @@ KEYS: dict[str, tuple[Row, ...]] = {
     ),
     "volumes.*": (
         _honoured("name external"),
-        _honoured("driver driver_opts", "`local`. A plug-in's volume becomes a local one"),
+        _limited("driver driver_opts", "`local`. A plug-in's volume becomes a local one"),
         _ignored("labels", "only services keep their labels"),
     ),
     "configs.*": _FILE,

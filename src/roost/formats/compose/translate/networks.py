@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from roost.formats.compose.translate import placeholders
 from roost.formats.compose.translate.catalogue import proxy_network
 from roost.formats.compose.translate.names import job_id
 from roost.formats.compose.translate.part import Part
+from roost.formats.compose.translate.placeholders import filled
 from roost.formats.compose.translate.ports import published_ports
 from roost.formats.compose.translate.stack import StackNetwork
 from roost.model.job import Dns, Network
-from roost.model.network import ALIAS, INGRESS, NETWORK_NAME
+from roost.model.network import ALIAS, INGRESS, NETWORK_NAME, filled_alias
 from roost.model.problem import quoted
 
 _DOCKER_MODES = {"host": "host", "none": "none", "bridge": "bridge", "default": "bridge"}
@@ -27,7 +27,7 @@ class Networking(NamedTuple):
 
 
 def networking(service: Part) -> Networking:
-    mode, hostname, dns = _mode(service), _hostname(service), _dns(service)
+    mode, hostname, dns = _mode(service), filled(service["hostname"], service), _dns(service)
     if mode in ("host", "none"):
         if service["ports"]:
             service["ports"].ignored(f"with the network {quoted(mode)}, no port is mapped")
@@ -97,9 +97,16 @@ def _declared(member: Part) -> Part:
 
 def _overlay(member: Part, service: Part, hostname: str) -> Network:
     _check_address(member["ipv4_address"])
-    usual = [service.name, job_id(service.stack, service.name), hostname]
+    usual = [service.name, job_id(service.stack, service.name)]
     given = [service["container_name"], *member["aliases"]]
     names = {each for each in usual if ALIAS.fullmatch(each)}
+    if ALIAS.fullmatch(filled_alias(hostname, 0, "node")):
+        names.add(hostname)
+    elif "${" in hostname:
+        service["hostname"].warn(
+            "others cannot look this name up; they can one that varies only by {{.Node.Hostname}},"
+            " or by {{.Task.Slot}} in a replicated service"
+        )
     names |= {each.gives(each.text) for each in given if each}
     for other in service.root["services"]:
         if member.name in (other["networks"].value or ()):
@@ -123,13 +130,6 @@ def _check_address(address: Part) -> None:
                 )
                 return
     address.ignored("Roost chooses addresses; reach the service by its name")
-
-
-def _hostname(service: Part) -> str:
-    pieces = placeholders.pieces_of(service["hostname"], service)
-    if len(pieces) > 1:
-        service["hostname"].warn("others cannot look up a name that differs between replicas")
-    return placeholders.with_references(pieces)
 
 
 def _dns(service: Part) -> Dns:

@@ -52,6 +52,11 @@ def with_references(pieces: Pieces) -> str:
     )
 
 
+def filled(part: Part, service: Part) -> str:
+    """Its text for a job, which a node completes."""
+    return with_references(pieces_of(part, service))
+
+
 def has_logic(part: Part, service: Part) -> bool:
     """Whether it does more with Swarm's fields than print them."""
     bodies = (_body(action) for action in _ACTION.findall(part.text))

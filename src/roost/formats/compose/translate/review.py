@@ -31,6 +31,7 @@ _KEYS = {
     "Networks": "networks",
     "Hostname": "hostname",
     "LogConfig": "logging",
+    "EphemeralDisk": "logging",
     "Env": "environment",
     "User": "user",
     "KillSignal": "stop_signal",

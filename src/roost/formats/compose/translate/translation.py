@@ -22,7 +22,7 @@ from roost.formats.compose.translate.stack import (
     StackVolume,
 )
 from roost.formats.compose.translate.updates import strategies
-from roost.formats.compose.translate.volumes import Storage, storage
+from roost.formats.compose.translate.volumes import Storage, storage, volumes_of_each_node
 from roost.model.job import Group, Job, RestartPolicy, Task
 from roost.model.record import SECOND
 from roost.model.stack import SERVICE_META, STACK_META
@@ -43,8 +43,9 @@ def translate(project: Project, secrets: Secrets | None = None) -> Stack:
     report = Report(project)
     check_keys(report.root)
     services = report.root["services"]
+    per_node = volumes_of_each_node(services)
     needs = {
-        each.name: _Needs(networking(each), storage(each), files(each, secrets))
+        each.name: _Needs(networking(each), storage(each, per_node), files(each, secrets))
         for each in services
     }
     drafts = {each.name: _job(each, needs[each.name]) for each in services}

@@ -8,7 +8,7 @@ from typing import Any
 from roost.formats.compose.translate import placeholders
 from roost.formats.compose.translate.names import job_id, unique_slug
 from roost.formats.compose.translate.part import Part
-from roost.formats.compose.translate.placeholders import Reference, literal_config
+from roost.formats.compose.translate.placeholders import Reference, filled, literal_config
 from roost.formats.compose.translate.placement import is_global, most_per_node, replicas
 from roost.formats.compose.translate.resources import size_bytes
 from roost.formats.compose.translate.stack import StackVolume
@@ -31,7 +31,7 @@ class Storage:
     volumes: list[StackVolume] = field(default_factory=list)
 
 
-def storage(service: Part) -> Storage:
+def storage(service: Part, per_node: set[str]) -> Storage:
     found = Storage()
     for mount in sorted(service["volumes"], key=lambda each: each["target"].text):
         kind = mount["type"].one_of("volume", "bind", "tmpfs")
@@ -42,7 +42,7 @@ def storage(service: Part) -> Storage:
         elif _is_mounted_by_driver(_declared(mount)):
             found.driver_mounts.append(mount.gives(_local_mount(mount, service)))
         else:
-            _add_volume(found, mount, service)
+            _add_volume(found, mount, service, per_node)
     return found
 
 
@@ -53,10 +53,6 @@ def _declared(mount: Part) -> Part:
 def _driver_mount(kind: str, mount: Part) -> dict[str, Any]:
     target = literal_config(mount["target"].text)
     return {"type": kind, "target": target, "readonly": bool(mount["read_only"])}
-
-
-def _filled(part: Part, service: Part) -> str:
-    return placeholders.with_references(placeholders.pieces_of(part, service))
 
 
 def _bind(mount: Part, service: Part) -> dict[str, Any]:
@@ -72,7 +68,7 @@ def _bind(mount: Part, service: Part) -> dict[str, Any]:
             "is in the project's folder, which is not copied to nodes: the service's node must have"
             " that path. A file under `configs` goes wherever its service does"
         )
-    source = _filled(mount["source"], service)
+    source = filled(mount["source"], service)
     if path.parts[1:2] in _TASK_FOLDERS:
         return _through_local_driver(mount, {"o": "bind", "device": source}, seeded=False)
     # Only the short form, or a `bind` block, makes a missing folder.
@@ -100,7 +96,7 @@ def _local_mount(mount: Part, service: Part) -> dict[str, Any]:
     options = {}
     for each in declared["driver_opts"]:
         if each.name in _LOCAL_OPTIONS:
-            options[each.name] = _filled(each, service)
+            options[each.name] = filled(each, service)
         else:
             each.ignored("the local driver's options are type, device and o")
     return _through_local_driver(mount, options, seeded=not mount["volume"]["nocopy"])
@@ -112,10 +108,10 @@ def _through_local_driver(mount: Part, options: dict[str, str], *, seeded: bool)
     return _driver_mount("volume", mount) | {"volume_options": volume_options}
 
 
-def _add_volume(found: Storage, mount: Part, service: Part) -> None:
+def _add_volume(found: Storage, mount: Part, service: Part, per_node: set[str]) -> None:
     if mount["volume"]["nocopy"]:
         mount["volume"]["nocopy"].ignored("a new volume starts with what the image has there")
-    request = _named(mount, service) if mount["source"] else _anonymous(mount, service)
+    request = _named(mount, service, per_node) if mount["source"] else _anonymous(mount, service)
     found.requests[request.name] = mount.gives(request)
     place = (_declared(mount) if mount["source"] else mount).place
     found.volumes.append(StackVolume(request.source, place, external=not request.provision))
@@ -134,7 +130,7 @@ def _anonymous(mount: Part, service: Part) -> VolumeRequest:
     )
 
 
-def _named(mount: Part, service: Part) -> VolumeRequest:
+def _named(mount: Part, service: Part, per_node: set[str]) -> VolumeRequest:
     declared = _declared(mount)
     _check_driver(declared)
     pieces = placeholders.pieces_of(declared["name"], service)
@@ -150,7 +146,7 @@ def _named(mount: Part, service: Part) -> VolumeRequest:
     elif varies_by.intersection(_OF_A_TASK) and not is_global(service):
         provision = "per-slot"
     else:
-        provision = "per-node" if varies_by or _spans_nodes(declared) else "once"
+        provision = "per-node" if varies_by or declared.name in per_node else "once"
     if provision == "once" and replicas(service) > 1:
         mount.warn(
             "the replicas share this volume, so they all run on its node; to give each its own,"
@@ -176,14 +172,10 @@ def _check_driver(declared: Part) -> None:
         declared["driver_opts"].ignored("the local driver's options are type, device and o")
 
 
-def _spans_nodes(declared: Part) -> bool:
-    """Whether one of its users must run on several nodes, so that each of them needs its own."""
-    users = (
-        service
-        for service in declared.root["services"]
-        if any(each["source"].text == declared.name for each in service["volumes"])
-    )
-    return any(is_global(each) or replicas(each) > _room_on_a_node(each) for each in users)
+def volumes_of_each_node(services: Part) -> set[str]:
+    """Those with a user that must run on several nodes, so that each node needs its own."""
+    users = (each for each in services if is_global(each) or replicas(each) > _room_on_a_node(each))
+    return {mount["source"].text for each in users for mount in each["volumes"]}
 
 
 def _room_on_a_node(service: Part) -> int:
