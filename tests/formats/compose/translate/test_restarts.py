@@ -29,6 +29,7 @@ def restarts_in_place(group):
         ("restart: no", 0, False, True),
         ("restart: on-failure:4", 4, False, True),
         ("deploy: {}", 6, True, False),
+        ("deploy: {update_config: {failure_action: rollback}}", 1, True, False),
         ("deploy: {}, restart: no", 0, False, True),
         ("deploy: {restart_policy: {condition: none}}", 0, False, True),
         ("deploy: {restart_policy: {delay: 0s}}", 30, True, False),

@@ -44,7 +44,7 @@ def restarts(service: Part) -> Restarts:
         restart = RestartPolicy(attempts=attempts, interval_ns=interval_ns, delay_ns=wish.delay_ns)
         reschedule = _NEVER
     else:
-        restart, reschedule = _for_ever(wish.delay_ns, in_place=is_global(service)), _ALWAYS
+        restart, reschedule = _for_ever(service, wish.delay_ns), _ALWAYS
     may_finish = wish.condition != "any" or _is_awaited_to_complete(service)
     return Restarts(
         restart, None if is_global(service) else reschedule, may_finish and not is_one_shot(service)
@@ -71,10 +71,12 @@ def _wish(service: Part) -> _Wish:
     return _Wish(_CONDITIONS[name], _COMPOSE_DELAY_NS, int(attempts or 0))
 
 
-def _for_ever(delay_ns: int, *, in_place: bool) -> RestartPolicy:
+def _for_ever(service: Part, delay_ns: int) -> RestartPolicy:
     if delay_ns > _PATIENCE_NS:  # The interval is over before its attempts are.
         return RestartPolicy(attempts=2, interval_ns=2 * delay_ns, delay_ns=delay_ns, mode="delay")
-    attempts = _PATIENCE_NS // max(delay_ns, SECOND)
+    in_place = is_global(service)  # Nothing would reschedule it.
+    rolls_back = service["deploy"]["update_config"]["failure_action"].text == "rollback"
+    attempts = 1 if rolls_back and not in_place else _PATIENCE_NS // max(delay_ns, SECOND)
     return RestartPolicy(
         attempts=attempts,
         interval_ns=max(_room_for(attempts, delay_ns), MINUTE),
