@@ -38,7 +38,7 @@ def provisioning(release, *blocks):
 def test_replicas_get_volumes_of_their_own_and_find_them_after_a_purge(roost, one_node):
     roost.run(provisioning(1))
     roost.run(provisioning(2))
-    one_node.delete("/v1/job/kv?purge=true&keep_claims=true")
+    roost("job", "stop", "--purge", "--keep-claims", "kv")
     assert len(claims(one_node, "kv")) == 2
     roost.run(provisioning(3))
 
