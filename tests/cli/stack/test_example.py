@@ -96,6 +96,7 @@ def test_it_answers_everywhere_loses_no_request_to_an_update_and_no_data_to_a_dr
     assert {release for _, release, _ in answers} == {"1", "2"}
     after = [visit(host) for host in itertools.islice(itertools.cycle(hosts), 9)]
     assert {release for _, release, _ in after} == {"2"}
+    assert {each["NodeName"] for each in lab.running("visits_web")} == {"a", "b", "c"}
     assert [each["ID"] for each in lab.running("visits_redis")] == [redis["ID"]]
 
     home = redis["NodeName"]

@@ -99,6 +99,15 @@ def test_a_service_that_left_the_file_is_named_until_it_is_pruned(stack):
     assert stack.files() == set()
 
 
+def test_a_network_that_left_the_file_goes_with_prune(stack):
+    idle = {"replicas": 0}
+    stack.write({"web": service(networks=["old"], deploy=idle)}, networks={"old": None})
+    stack.deploy()
+    stack.write({"web": service(deploy=idle)})
+    stack.deploy("--prune")
+    assert stack.networks() == {f"{stack.name}_default"}
+
+
 def test_a_files_version_is_kept_for_as_long_as_a_jobs_version_needs_it(stack):
     versions = []
     for number in range(VERSIONS_PER_JOB + 1):

@@ -49,9 +49,13 @@ def test_data_is_kept_for_the_next_deploy_until_it_is_asked_to_go(stack):
     assert stack.roost.json("stack", "list") == []
 
 
-def test_a_volume_that_was_there_before_the_stack_is_never_deleted(stack):
-    stack.roost("volume", "create", f"{stack.name}_older")
-    stack.write({"db": service(volumes=["older:/data"])}, volumes={"older": None})
+def test_a_volume_that_came_before_the_stack_or_has_become_external_is_never_deleted(stack):
+    older, freed = f"{stack.name}_older", f"{stack.name}_freed"
+    stack.roost("volume", "create", older)
+    services = {"db": service(volumes=["older:/one", "freed:/two"])}
+    stack.write(services, volumes={"older": None, "freed": None})
     stack.deploy()
+    stack.write(services, volumes={"older": None, "freed": {"external": True, "name": freed}})
+    stack.deploy("--detach")
     stack.roost("stack", "remove", "--volumes", stack.name)
-    assert stack.volumes() == {f"{stack.name}_older"}
+    assert stack.volumes() == {older, freed}

@@ -42,10 +42,13 @@ def prepare(client: Client, plan: StackPlan) -> StackRecord:
     lacking = [n for n in stack.networks if not n.external and n.name not in plan.networks]
     requests = (each for job in stack.jobs for g in job.groups for each in g.volumes.values())
     provisioned = {each.source for each in requests if each.provision}
+    networks = old.networks | {each.name for each in lacking}
+    volumes = old.volumes | (provisioned - plan.volumes)
+    # What the files now call external is no longer the stack's to remove.
     record = replace(
         old,
-        networks=old.networks | {each.name for each in lacking},
-        volumes=old.volumes | (provisioned - plan.volumes),
+        networks=networks - {each.name for each in stack.networks if each.external},
+        volumes=volumes - {each.name for each in stack.volumes if each.external},
         jobs=old.jobs | {job.id for job in stack.jobs},
     )
     if record != old or not record.index:

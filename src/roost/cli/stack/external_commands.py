@@ -7,6 +7,7 @@ from roost.cli.client import Client
 from roost.cli.command import Command, Failure
 from roost.cli.describe import namespace_column
 from roost.cli.job.source import FILE, read_file
+from roost.cli.lookup import completer
 from roost.cli.output import ago, print_json, print_table, say
 from roost.cli.stack.externals import Externals, Kind
 from roost.model.problem import did_you_mean, quoted
@@ -74,8 +75,12 @@ def list_command(kind: Kind) -> click.Command:
 
 
 def remove_command(kind: Kind) -> click.Command:
+    @completer
+    def complete(client: Client, typed: str) -> list[str]:
+        return [each["Name"] for each in Externals(client, kind).listed()]
+
     @click.command("remove", cls=Command, help=_REMOVE_HELP.format(kind=kind))
-    @click.argument("name")
+    @click.argument("name", shell_complete=complete)
     @flags.namespace
     def command(name: str) -> None:
         client = Client()
