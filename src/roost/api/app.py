@@ -3,7 +3,7 @@
 import logging
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
+from aiohttp.typedefs import Handler, Middleware
 
 from roost.api import (
     allocations,
@@ -71,8 +71,9 @@ _STATUS: dict[type, int] = {
 _log = logging.getLogger(__name__)
 
 
-def build_app(services: Services) -> web.Application:
-    app = web.Application(middlewares=[_guard], client_max_size=MAX_BODY_BYTES)
+def build_app(services: Services, forward: Middleware | None = None) -> web.Application:
+    middlewares = [_explain, *([forward] if forward else ()), _guard]
+    app = web.Application(middlewares=middlewares, client_max_size=MAX_BODY_BYTES)
     app[SERVICES] = services
     for route in routes():
         # Nomad takes POST wherever it takes PUT.
@@ -93,6 +94,11 @@ async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         return _error(403, "Permission denied")  # Nomad's clients match on these very words.
     if (region := request.query.get("region")) and region != "global":
         return _error(400, f'no region {quoted(region)}; this cluster is the region "global"')
+    return await handler(request)
+
+
+@web.middleware
+async def _explain(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
     except (Refused, InvalidJob) as refusal:

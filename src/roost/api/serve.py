@@ -6,12 +6,13 @@ import logging
 import os
 import resource
 import socket
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
+from aiohttp.typedefs import Middleware
 
 from roost.api.app import build_app
 from roost.api.parser import Parser
@@ -20,7 +21,10 @@ from roost.host.data_folder import locked_data_folder
 from roost.host.errors import StartupError
 from roost.server.calls import Calls
 from roost.server.config import ServerConfig
+from roost.server.council import Council
 from roost.server.startup import opened_server
+
+T = TypeVar("T")
 
 _BACKLOG = 4096  # Every node dials at once after a restart.
 _SHUTDOWN_S = 0.2  # Blocking queries and followed logs would never finish by themselves.
@@ -45,13 +49,17 @@ async def run_server(
     async with AsyncExitStack() as stack:
         stack.enter_context(locked_data_folder(config.data_dir))
         listener = stack.enter_context(_listen(config))
-        server, keyring, token = await stack.enter_async_context(opened_server(config))
-
         host = f"[{config.host}]" if ":" in config.host else config.host
-        authority = f"{host}:{listener.getsockname()[1]}"
+        authority = config.advertise or f"{host}:{listener.getsockname()[1]}"
+        opening = stack.enter_async_context(opened_server(config, f"http://{authority}"))
+        if (opened := await _unless_stopped(stop, opening)) is None:
+            return
+        server, keyring, token, council, writer = opened
+
         parser = Parser()
         stack.push_async_callback(parser.close)
-        app = build_app(Services(server, keyring, parser, Calls(), authority))
+        services = Services(server, keyring, parser, Calls(), authority, council)
+        app = build_app(services, _forwarding(council, stack) if council else None)
         runner = web.AppRunner(
             app,
             logger=_http_log,
@@ -65,11 +73,27 @@ async def run_server(
         await web.SockSite(runner, listener, backlog=_BACKLOG).start()
 
         _log.info("serving on http://%s", authority)
-        async with asyncio.TaskGroup() as tasks:
-            writer = tasks.create_task(server.run())
-            ready(Serving(f"http://{authority}", token))
-            await stop.wait()
-            writer.cancel()
+        ready(Serving(f"http://{authority}", token))
+        await _unless_stopped(stop, writer)
+
+
+async def _unless_stopped(stop: asyncio.Event, work: Awaitable[T]) -> T | None:
+    task, stopped = asyncio.ensure_future(work), asyncio.create_task(stop.wait())
+    try:
+        await asyncio.wait([task, stopped], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        stopped.cancel()
+        task.cancel()
+        await asyncio.wait([task])
+    return None if task.cancelled() else task.result()
+
+
+def _forwarding(council: Council, stack: AsyncExitStack) -> Middleware:
+    from roost.api.forwarding import Forwarder
+
+    forwarder = Forwarder(council)
+    stack.push_async_callback(forwarder.close)
+    return forwarder.answer
 
 
 def _listen(config: ServerConfig) -> socket.socket:
@@ -83,6 +107,12 @@ def _listen(config: ServerConfig) -> socket.socket:
                 f"{where} is not a loopback address, and this release has no TLS; "
                 "give --no-tls to send the token and all jobs over your network unencrypted"
             )
+        if (
+            config.store
+            and not config.advertise
+            and ipaddress.ip_address(address[0]).is_unspecified
+        ):
+            raise StartupError(f"other servers cannot dial {where}; give --advertise HOST:PORT")
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # One for each node.
         return socket.create_server(address[:2], family=family, backlog=_BACKLOG)

@@ -7,6 +7,7 @@ from aiohttp import web
 from roost.api.parser import Parser
 from roost.model.commands import Command, Receipt
 from roost.server.calls import Calls
+from roost.server.council import Council
 from roost.server.keyring import Keyring
 from roost.server.loop import Server
 from roost.state.committed import Committed
@@ -18,6 +19,7 @@ class Services(NamedTuple):
     parser: Parser
     calls: Calls
     authority: str  # The server's own host:port.
+    council: Council | None = None  # If it is one of several.
 
 
 SERVICES = web.AppKey("services", Services)

@@ -6,19 +6,25 @@ from roost import __version__
 from roost.api.replies import reply
 from roost.api.services import SERVICES, server_of, state_of
 from roost.api.views import NOMAD_VERSION, Json
+from roost.model.roll import Member
 
 routes = web.RouteTableDef()
 
 
 @routes.get("/v1/status/leader")
 async def leader(request: web.Request) -> web.Response:
-    _ = server_of(request).leader  # Raises, with the reason, while there is none.
-    return _reply(request, request.app[SERVICES].authority)
+    council = request.app[SERVICES].council
+    if council is None:
+        _ = server_of(request).leader  # Raises, with the reason, while there is none.
+        return _reply(request, request.app[SERVICES].authority)
+    if council.leader is None:
+        raise council.leaderless
+    return _reply(request, _authority(council.leader))
 
 
 @routes.get("/v1/status/peers")
 async def peers(request: web.Request) -> web.Response:
-    return _reply(request, [request.app[SERVICES].authority])
+    return _reply(request, [_authority(each) for each in _members(request)])
 
 
 @routes.get("/v1/regions")
@@ -28,22 +34,33 @@ async def regions(request: web.Request) -> web.Response:
 
 @routes.get("/v1/agent/members")
 async def members(request: web.Request) -> web.Response:
-    member = _member(request)
-    return _reply(
-        request, {"ServerName": member["Name"], "ServerRegion": "global", "Members": [member]}
-    )
+    name, listed = request.app[SERVICES].authority, list(map(_view, _members(request)))
+    return _reply(request, {"ServerName": name, "ServerRegion": "global", "Members": listed})
 
 
 @routes.get("/v1/agent/self")
 async def agent(request: web.Request) -> web.Response:
     config = {"Region": "global", "Version": {"Version": NOMAD_VERSION, "Roost": __version__}}
-    return _reply(request, {"config": config, "member": _member(request), "stats": {}})
+    return _reply(request, {"config": config, "member": _view(_me(request)), "stats": {}})
 
 
-def _member(request: web.Request) -> Json:
-    authority = request.app[SERVICES].authority
+def _me(request: web.Request) -> Member:
+    return Member(f"{request.scheme}://{request.app[SERVICES].authority}", __version__)
+
+
+def _members(request: web.Request) -> tuple[Member, ...]:
+    council = request.app[SERVICES].council
+    return (council.roll.members if council else ()) or (_me(request),)
+
+
+def _authority(member: Member) -> str:
+    return member.address.partition("://")[2]
+
+
+def _view(member: Member) -> Json:
+    authority = _authority(member)
     host, _, port = authority.rpartition(":")
-    tags = {"region": "global", "port": port, "build": NOMAD_VERSION, "roost": __version__}
+    tags = {"region": "global", "port": port, "build": NOMAD_VERSION, "roost": member.version}
     address = host.strip("[]")
     return {"Name": authority, "Addr": address, "Port": int(port), "Status": "alive", "Tags": tags}
 

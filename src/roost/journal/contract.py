@@ -4,12 +4,26 @@ A journal keeps bytes and does not read them. It hands back all that it acknowle
 intact, or it raises; a write that raised may or may not have taken effect.
 """
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import NamedTuple, Protocol
+
+from roost.model.roll import Member, Roll
 
 
 class JournalError(Exception):
     """Its text is one sentence for the operator."""
+
+
+class Unreachable(JournalError):
+    """The store gave no answer, and may later."""
+
+
+class Deposed(JournalError):
+    """This server's lease has run out, or it does not hold the office."""
+
+
+class Trimmed(JournalError):
+    """A reader is so far behind that it must load the snapshot."""
 
 
 class Contents(NamedTuple):
@@ -33,3 +47,32 @@ class Journal(Protocol):
         """
 
     async def close(self) -> None: ...
+
+
+class SharedJournal(Journal, Protocol):
+    """A journal that several servers read, and that only the elected one can write.
+
+    Every write is refused unless the election that this object last won still stands. The methods
+    may run side by side, and may be cancelled.
+    """
+
+    async def entries_after(self, index: int, wait: bool) -> list[bytes]:
+        """All that were acknowledged before the call; with `wait`, at least one.
+
+        Raises Trimmed if some are only in the snapshot now. Like `load`, this readies a write.
+        """
+
+    async def enrol(self, member: Member, lease_s: int) -> None:
+        """Give up any earlier lease, and the office with it, and join the roll on a new one."""
+
+    async def renew(self) -> None:
+        """The lease lasts `lease_s` from the call. Raises Deposed if it had run out."""
+
+    def rolls(self) -> AsyncIterator[Roll]:
+        """The roll now, and after each change."""
+
+    async def campaign(self) -> bool:
+        """Take the office if it is vacant, for as long as the lease lasts."""
+
+    async def leave(self) -> None:
+        """Give up the lease, so that nobody has to wait for it to run out."""

@@ -27,14 +27,23 @@ class History:
     async def restore(self) -> Committed:
         contents = await self._journal.load()
         state = Committed()
-        try:
-            for data in (*contents.snapshot, *contents.log):
-                state.apply(codec.decode(data, state))
-        except codec.Unreadable as error:
-            raise JournalError(f"the journal {self._journal.name} {error}") from None
+        for data in (*contents.snapshot, *contents.log):
+            state.apply(self._decoded(data, state))
+            await asyncio.sleep(0)  # A standby has a lease to renew.
         self._snapshot_bytes = sum(map(len, contents.snapshot))
         self._log_bytes = sum(map(len, contents.log))
         return state
+
+    def read(self, entry: bytes, state: Committed) -> Batch:
+        """An entry that another server wrote."""
+        self._log_bytes += len(entry)
+        return self._decoded(entry, state)
+
+    def _decoded(self, data: bytes, state: Committed) -> Batch:
+        try:
+            return codec.decode(data, state)
+        except codec.Unreadable as error:
+            raise JournalError(f"the journal {self._journal.name} {error}") from None
 
     async def commit(self, batch: Batch) -> None:
         try:

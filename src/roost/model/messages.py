@@ -1,9 +1,9 @@
 """What a server and a node say to each other, as MessagePack over a WebSocket.
 
 A node dials LINK_PATH and opens with Hello; the server answers Welcome or Refusal. From then on
-the node sends Heartbeat, Report and Resync, and the server Assignments, Ack and Call. For a Call
-the node dials CALL_PATH, so that a long log never delays a heartbeat. Both carry the token in the
-header X-Nomad-Token.
+the node sends Heartbeat, Report and Resync, and the server Assignments, Ack, Servers and Call.
+For a Call the node dials CALL_PATH, so that a long log never delays a heartbeat. Both carry the
+token in the header X-Nomad-Token.
 
 Either side ignores fields that it does not know. Any other change needs a new PROTOCOL_VERSION.
 """
@@ -143,6 +143,12 @@ class Welcome(Message, frozen=True):
     protocol: int
     cluster_id: str
     heartbeat_interval_ns: int
+
+
+class Servers(Message, frozen=True):
+    """Where a cluster of several servers can be dialled now. Any of them will do."""
+
+    addresses: tuple[str, ...]
 
 
 class Refusal(Message, frozen=True):
@@ -343,7 +349,7 @@ class CheckResult(Message, frozen=True, kw_only=True):
 
 
 FromNode = Hello | Heartbeat | Report | Resync
-FromServer = Welcome | Refusal | Assignments | Ack | Call
+FromServer = Welcome | Servers | Refusal | Assignments | Ack | Call
 Answer = (
     Accepted
     | Failure

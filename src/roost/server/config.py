@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from roost.journal.etcd.config import EtcdConfig
 from roost.model.record import SECOND
 
 
@@ -14,5 +15,8 @@ class ServerConfig:
     token: str | None = field(default=None, repr=False)  # Taken at the first start only.
     heartbeat_timeout_ns: int = 20 * SECOND
     cluster_range: str | None = None  # Likewise taken at the first start only.
+    store: EtcdConfig | None = None  # In place of the data folder's own journal.
+    advertise: str | None = None  # The HOST:PORT at which others reach it, if not where it listens.
+    leader_timeout_s: int = 3
     no_tls: bool = False
     key_file: Path | None = None  # Wraps the keys of variables, in place of the data folder's own.

@@ -30,6 +30,10 @@ class Keyring:
         self._path = path
         self._root = None if secret is None else hmac.digest(b"roost root key", secret, "sha256")
 
+    @property
+    def has_key(self) -> bool:
+        return self._root is not None
+
     def new_key(self) -> WrappedKey:
         key_id = str(uuid.uuid4())
         return WrappedKey(key_id, _encrypt(self._root_key(), os.urandom(_KEY_BYTES), key_id))

@@ -2,12 +2,13 @@
 
 When a commit fails, nobody knows what the journal holds. The server then resigns, refuses writes,
 reloads, and leads again as soon as a commit succeeds. Reads go on, from what was committed.
+One of several servers leaves all that to `server.council`.
 """
 
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing, suppress
 from random import Random
 from typing import TypeVar
@@ -30,6 +31,7 @@ from roost.server.feed import Feed
 from roost.server.leader import Leader
 from roost.server.watches import Watches
 from roost.state.committed import Committed
+from roost.state.tables import Change
 
 _RETRY_S = 1
 _SWEEP_INTERVAL_S = 10
@@ -51,6 +53,7 @@ class Server:
         self._heartbeat_timeout_ns = heartbeat_timeout_ns
         self._leader: Leader | None = None
         self._outage = "the server is starting"
+        self._addresses: tuple[str, ...] = ()
         self._next_sweep_s = 0.0
         self._stirred = asyncio.Event()
         self._turn = asyncio.Lock()  # Held by a step until it is committed, or by a plan.
@@ -60,6 +63,16 @@ class Server:
         if self._leader is None:
             raise Unavailable(self._outage)
         return self._leader
+
+    @property
+    def leads(self) -> bool:
+        return self._leader is not None
+
+    def name_servers(self, addresses: Sequence[str]) -> None:
+        """Those that nodes may dial."""
+        self._addresses = tuple(addresses)
+        if self._leader:
+            self._leader.sessions.name_servers(self._addresses)
 
     def stir(self) -> None:
         """Call after giving the leader something to do."""
@@ -99,18 +112,33 @@ class Server:
         await self._step(leader)
         if isinstance(results[0], Exception):
             raise results[0]
+        leader.sessions.name_servers(self._addresses)
         self._leader = leader
 
     async def run(self) -> None:
-        """Call after `take_office`. Runs until it is cancelled."""
+        """For a server that is alone. Call after `take_office`. Runs until it is cancelled."""
         while True:
             try:
-                async with asyncio.TaskGroup() as tasks:
-                    tasks.create_task(self._keep_time(self.leader))
-                    await self._lead(self.leader, tasks)
+                await self.lead()
             except* JournalError as failure:
                 self.resign(str(failure.exceptions[0]))
             await self._recover()
+
+    async def lead(self) -> None:
+        """Until a commit fails."""
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._keep_time(self.leader))
+            await self._lead(self.leader, tasks)
+
+    def absorb(self, entries: Iterable[bytes]) -> None:
+        """Follow what the leader has committed."""
+        for entry in entries:
+            self._publish(self.state.apply(self._history.read(entry, self.state)))
+
+    async def reload(self) -> None:
+        self.state = await self._history.restore()
+        self.watches.restart(self.state)
+        self.feed.restart(self.state)
 
     def resign(self, reason: str) -> None:
         leader, self._leader, self._outage = self._leader, None, reason
@@ -147,7 +175,9 @@ class Server:
             _log.error("scheduling the job %r failed", job, exc_info=error)
         if step.batch:
             await self._history.commit(step.batch)
-        changes = leader.confirm(step)
+        self._publish(leader.confirm(step))
+
+    def _publish(self, changes: list[Change]) -> None:
         self.watches.publish(changes)
         self.feed.publish(changes)
 
@@ -169,9 +199,7 @@ class Server:
         while self._leader is None:
             await asyncio.sleep(_RETRY_S)
             try:
-                self.state = await self._history.restore()
-                self.watches.restart(self.state)
-                self.feed.restart(self.state)
+                await self.reload()
                 await self.take_office()
             except JournalError as error:
                 self._outage = str(error)

@@ -29,6 +29,7 @@ from roost.model.messages import (
     Refusal,
     Report,
     Resync,
+    Servers,
     Stamp,
     Welcome,
 )
@@ -57,6 +58,7 @@ class Session:
     node_id: str = ""
     passive: bool = False
     in_overlay: bool = False
+    is_welcome: bool = False
     sent_index: int | None = None  # None until it is welcomed and has its assignments.
 
 
@@ -74,6 +76,14 @@ class Sessions:
         self._silence = silence
         self._submit = submit
         self._by_node: dict[str, Session] = {}
+        self._servers = Servers(())
+
+    def name_servers(self, addresses: tuple[str, ...]) -> None:
+        if addresses != self._servers.addresses:
+            self._servers = Servers(addresses)
+            for session in self._by_node.values():
+                if session.is_welcome:
+                    session.link.send(self._servers)
 
     def link_to(self, node_id: str) -> Link | None:
         session = self._by_node.get(node_id)
@@ -175,6 +185,9 @@ class Sessions:
     def _welcome(self, session: Session) -> None:
         interval_ns = self._silence.heartbeat_interval_ns
         session.link.send(Welcome(PROTOCOL_VERSION, self._state.cluster.id, interval_ns))
+        session.is_welcome = True
+        if self._servers.addresses:
+            session.link.send(self._servers)
         if not session.passive:
             self._send_all(session)
 

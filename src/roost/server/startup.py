@@ -1,22 +1,28 @@
-"""From a data folder to a server that leads."""
+"""From a data folder to a server that leads, or stands by."""
 
+import asyncio
 import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import NamedTuple
 
+from roost import __version__
 from roost.host.errors import StartupError
-from roost.journal.contract import JournalError
+from roost.journal.contract import JournalError, SharedJournal, Unreachable
 from roost.journal.history import History
 from roost.journal.sqlite import SqliteJournal
 from roost.model.commands import Refused, TakeOffice, Unavailable
 from roost.model.network import DEFAULT_CLUSTER_RANGE
+from roost.model.roll import Member
 from roost.server import auth
 from roost.server.config import ServerConfig
+from roost.server.council import Council
 from roost.server.keyring import Keyring, derived_keyring, given_keyring
 from roost.server.loop import Server
+from roost.state.committed import Committed
 
 JOURNAL_FILE = "journal.db"
+_RETRY_S = 0.5
 
 _log = logging.getLogger(__name__)
 
@@ -25,37 +31,108 @@ class Opened(NamedTuple):
     server: Server
     keyring: Keyring
     token: str | None  # The administrator's, if it is known.
+    council: Council | None
+    writer: asyncio.Task[None]  # It ends only by a bug.
 
 
 @asynccontextmanager
-async def opened_server(config: ServerConfig) -> AsyncIterator[Opened]:
+async def opened_server(config: ServerConfig, address: str) -> AsyncIterator[Opened]:
     """Lock the data folder first."""
+    async with AsyncExitStack() as stack:
+        try:
+            opened = await (_join if config.store else _open_alone)(config, address, stack)
+        except JournalError as error:
+            raise StartupError(str(error)) from None
+        except Refused as error:
+            raise StartupError(f"that cluster range will not do: {error}") from None
+        yield opened
+
+
+async def _open_alone(config: ServerConfig, address: str, stack: AsyncExitStack) -> Opened:
     journal = SqliteJournal(config.data_dir / JOURNAL_FILE)
-    try:
-        yield await _open(config, History(journal))
-    finally:
-        await journal.close()
-
-
-async def _open(config: ServerConfig, history: History) -> Opened:
-    keyring = given_keyring(config)
-    try:
-        state = await history.restore()
-        token = auth.administrators_token(config, state)
-        wanted = config.cluster_range
-        if wanted and state.clusters and wanted != state.cluster.cluster_range:
-            raise StartupError(f"the cluster range is {state.cluster.cluster_range}, for good")
-        founding = TakeOffice(auth.digest(token or ""), wanted or DEFAULT_CLUSTER_RANGE)
-        server = Server(history, state, founding, config.heartbeat_timeout_ns)
-        await server.take_office()
-    except JournalError as error:
-        raise StartupError(str(error)) from None
-    except Refused as error:
-        raise StartupError(f"that cluster range will not do: {error}") from None
+    stack.push_async_callback(journal.close)
+    keyring, history = given_keyring(config), History(journal)
+    state = await history.restore()
+    token = auth.administrators_token(config, state)
+    server = _server(config, history, state, token)
+    await server.take_office()
     keyring = keyring or derived_keyring(config.data_dir, state.cluster, token)
+    if fault := _key_fault(keyring, state):
+        _log.error("%s", fault)  # Jobs that read no variable are still worth serving.
+    return Opened(server, keyring, token, None, _start(server.run(), stack))
+
+
+async def _join(config: ServerConfig, address: str, stack: AsyncExitStack) -> Opened:
+    journal = _shared_journal(config)
+    stack.push_async_callback(journal.close)
+    history = History(journal)
+    state = await _restore_patiently(history)
+    if not (state.clusters or config.token):
+        raise StartupError("the servers of a new cluster need ROOST_TOKEN, the same on each")
+    if state.clusters:
+        _shared_keyring(config, state)  # A server that could not lead must not be elected.
+    server = _server(config, history, state, config.token)
+    council = Council(server, journal, Member(address, __version__), config.leader_timeout_s)
+    writer = _start(council.run(), stack)
+    while not server.state.clusters:
+        await asyncio.wait([writer], timeout=_RETRY_S / 10)
+        if writer.done():
+            writer.result()
+    token = auth.administrators_token(config, server.state)
+    return Opened(server, _shared_keyring(config, server.state), token, council, writer)
+
+
+def _shared_journal(config: ServerConfig) -> SharedJournal:
+    from roost.journal.etcd.journal import EtcdJournal
+
+    if config.store is None:
+        raise ValueError("this server has a journal of its own")
+    if (config.data_dir / JOURNAL_FILE).exists():
+        _log.warning("%s is not read; `roost snapshot` moves a cluster to etcd", JOURNAL_FILE)
+    return EtcdJournal(config.store)
+
+
+async def _restore_patiently(history: History) -> Committed:
+    complaint = ""
+    while True:
+        try:
+            return await history.restore()
+        except Unreachable as error:
+            if not complaint:
+                _log.warning("%s; this server waits for it", complaint := str(error))
+        await asyncio.sleep(_RETRY_S)
+
+
+def _shared_keyring(config: ServerConfig, state: Committed) -> Keyring:
+    token = config.token if config.token and auth.admits(state, config.token) else None
+    keyring = given_keyring(config) or derived_keyring(config.data_dir, state.cluster, token)
+    if not keyring.has_key or _key_fault(keyring, state):
+        raise StartupError(
+            f"this server lacks the key of cluster {state.cluster.id}; start it with the others' "
+            "--key-file, or with their ROOST_TOKEN and a new data folder"
+        )
+    return keyring
+
+
+def _key_fault(keyring: Keyring, state: Committed) -> str:
     try:
         for key in state.cluster.keyring:
             keyring.unwrap(key)
     except Unavailable as error:
-        _log.error("%s", error)  # Jobs that read no variable are still worth serving.
-    return Opened(server, keyring, token)
+        return str(error)
+    return ""
+
+
+def _server(config: ServerConfig, history: History, state: Committed, token: str | None) -> Server:
+    wanted = config.cluster_range
+    if wanted and state.clusters and wanted != state.cluster.cluster_range:
+        raise StartupError(f"the cluster range is {state.cluster.cluster_range}, for good")
+    founding = TakeOffice(auth.digest(token or ""), wanted or DEFAULT_CLUSTER_RANGE)
+    return Server(history, state, founding, config.heartbeat_timeout_ns)
+
+
+def _start(work: Coroutine[None, None, None], stack: AsyncExitStack) -> asyncio.Task[None]:
+    task = asyncio.create_task(work)
+    stack.push_async_callback(asyncio.wait, [task])
+    stack.callback(task.cancel)
+    return task
