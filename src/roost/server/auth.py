@@ -1,4 +1,4 @@
-"""The administrator's token. The journal holds only its digest."""
+"""Who is calling, and what they may do. The journal holds only the digests of secrets."""
 
 import hashlib
 import hmac
@@ -6,9 +6,15 @@ import logging
 import os
 import uuid
 from pathlib import Path
+from typing import NamedTuple
 
 from roost.host.data_folder import unusable_folder
+from roost.model.acl.grants import EVERYTHING, NOTHING, Grants
+from roost.model.acl.records import ANONYMOUS, Token
+from roost.model.allocation import Allocation
+from roost.model.commands import Refused
 from roost.server.config import ServerConfig
+from roost.state.committed import Committed
 from roost.state.tables import Tables
 
 TOKEN_FILE = "admin-token"
@@ -16,11 +22,63 @@ TOKEN_FILE = "admin-token"
 _log = logging.getLogger(__name__)
 
 
+class Unidentified(Refused):
+    """A secret that is missing, unknown or expired. Nomad's clients match on its first words."""
+
+
+class Caller(NamedTuple):
+    """With neither a token nor a node, it is anonymous."""
+
+    grants: Grants
+    token: Token | None = None
+    node_id: str = ""
+
+
+def identify(state: Committed, secret: str, now_ns: int) -> Caller:
+    if not secret:
+        if state.policies.get(ANONYMOUS) is None:
+            raise Unidentified("Permission denied")
+        return Caller(state.grants.of((ANONYMOUS,)))
+    hashed = digest(secret)
+    for token in state.tokens_with[hashed]:
+        if token.expired(now_ns):
+            raise Unidentified("Permission denied: ACL token expired")
+        spec = token.spec
+        grants = EVERYTHING if spec.management else state.grants.of(spec.policies, spec.roles)
+        return Caller(grants, token)
+    raise Unidentified("Permission denied")
+
+
+def grants_of_task(state: Committed, allocation: Allocation, task: str = "") -> Grants:
+    """What the policies attached to its job allow. With no task, those for single tasks are out."""
+    namespace = state.versions[allocation.job_index].spec.namespace
+    own = (founding_job(state, allocation), allocation.group, task)
+    names = [
+        policy.spec.name
+        for policy in state.policies_attached_in[namespace]
+        if (to := policy.spec.workload)
+        and all(
+            part in ("", mine)
+            for part, mine in zip((to.job_id, to.group, to.task), own, strict=True)
+        )
+    ]
+    return state.grants.of(tuple(names)) if names else NOTHING
+
+
+def founding_job(state: Tables, allocation: Allocation) -> str:
+    """The id of the job that someone submitted: its own, or the one that launched it."""
+    spec = state.versions[allocation.job_index].spec
+    # A run of a periodic job that was itself dispatched has a grandparent.
+    parent = spec.parent_id and state.current_version(f"{spec.namespace}/{spec.parent_id}")
+    return (parent and parent.spec.parent_id) or spec.parent_id or spec.id
+
+
 def digest(token: str) -> str:
     return hashlib.sha256(token.encode(errors="surrogateescape")).hexdigest()
 
 
 def admits(state: Tables, token: str) -> bool:
+    """Whether the cluster was founded on it. Deleting it as a token does not change that."""
     return bool(token) and hmac.compare_digest(digest(token), state.cluster.token_digest)
 
 

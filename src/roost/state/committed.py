@@ -4,6 +4,7 @@ from operator import attrgetter
 
 from roost.model.allocation import Allocation
 from roost.model.registration import split_job_key
+from roost.state.grants import CompiledGrants
 from roost.state.table import MultiIndex, Tally
 from roost.state.tables import Tables
 
@@ -16,6 +17,10 @@ class Committed(Tables):
         self.attached = self.allocations.index(lambda each: bool(each.attachments))
         self.providers = self.allocations.index(lambda a: bool(a.services) and a.in_catalogue)
         self.providers_of = self.allocations.followed_by(MultiIndex(service_names))
+        self.grants = CompiledGrants(self.policies, self.roles)
+        self.policies_attached_in = self.policies.index(
+            lambda each: each.spec.workload and each.spec.workload.namespace
+        )
         self.status_counts = self.allocations.followed_by(
             Tally(attrgetter("job", "group", "status"))
         )

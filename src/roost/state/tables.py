@@ -3,6 +3,7 @@
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from roost.model.acl.records import Policy, Role, Token
 from roost.model.allocation import Allocation
 from roost.model.cluster import Cluster, Namespace, Pool
 from roost.model.deployment import Deployment
@@ -48,6 +49,9 @@ class Tables:
         self.peers = Table("peers", Peer, attrgetter("node_id"))
         self.namespaces = Table("namespaces", Namespace, attrgetter("spec.name"))
         self.variables = Table("variables", Variable, attrgetter("key"))
+        self.policies = Table("policies", Policy, attrgetter("spec.name"))
+        self.roles = Table("roles", Role, _by_id)
+        self.tokens = Table("tokens", Token, attrgetter("accessor_id"))
         self.by_name: dict[str, Table[Any]] = {
             table.name: table for table in vars(self).values() if isinstance(table, Table)
         }
@@ -61,6 +65,7 @@ class Tables:
         self.claims_of_job = self.claims.index(_by_job)
         self.claims_on_volume = self.claims.index(attrgetter("volume_id"))
         self.leases_in_pool = self.leases.index(attrgetter("pool"))
+        self.tokens_with = self.tokens.index(attrgetter("digest"))
         self.lease_counts = self.leases.followed_by(Tally(attrgetter("pool", "state")))
 
     @property

@@ -2,7 +2,7 @@
 
 import re
 
-from roost.core.commands import namespaces, networks
+from roost.core.commands import acl, namespaces, networks
 from roost.core.network import fences
 from roost.core.workspace import Workspace
 from roost.model.cluster import BUILT_IN_POOLS, Cluster, NamespaceSpec, Pool, PoolSpec
@@ -45,6 +45,7 @@ def take_office(work: Workspace, command: TakeOffice) -> Receipt:
             **work.birth(),
         )
         work.put(work.clusters, cluster)
+        acl.enrol_administrator(work)
         networks.put(work, PutNetwork(INGRESS, INGRESS_SUBNET))
     if not work.namespaces:
         namespaces.put(

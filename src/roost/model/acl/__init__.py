@@ -1,0 +1,1 @@
+"""Access control: what policies say, who holds them, and what they add up to."""
