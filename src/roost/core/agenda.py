@@ -8,7 +8,7 @@ from typing import Literal
 
 from roost.model.evaluation import Trigger
 
-Subject = tuple[Literal["job", "node", "fences"], str]
+Subject = tuple[Literal["job", "node", "fences", "tokens"], str]
 
 
 class Queue:

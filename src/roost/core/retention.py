@@ -26,6 +26,7 @@ PURGED_EVALUATION_AGE_NS = 5 * MINUTE  # Whoever purged the job is still polling
 VERSIONS_PER_JOB = 6
 DEAD_JOB_AGE_NS = 4 * HOUR
 DOWN_NODE_AGE_NS = 24 * HOUR
+EXPIRED_TOKEN_AGE_NS = HOUR  # Until then, its bearer is told why it is refused.
 
 
 def expire_node(draft: Draft, node: Node) -> int | None:
@@ -51,6 +52,16 @@ def forget_node(draft: Draft, node: Node) -> None:
         unclaimed = volume.origin == "configured" and not draft.claims_on_volume[volume.id]
         if unclaimed or volume.is_gone:
             draft.delete(draft.volumes, volume)
+
+
+def expire_tokens(draft: Draft) -> int | None:
+    times = []
+    for token in [each for each in draft.tokens if each.expires_ns]:
+        if expiry_ns := _expiry_ns(draft, token.expires_ns, EXPIRED_TOKEN_AGE_NS):
+            times.append(expiry_ns)
+        else:
+            draft.delete(draft.tokens, token)
+    return earliest(*times)
 
 
 def _expiry_ns(draft: Draft, since_ns: int, age_ns: int) -> int | None:

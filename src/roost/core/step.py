@@ -9,7 +9,7 @@ from random import Random
 from typing import NamedTuple
 
 from roost.core import commands as handlers
-from roost.core import nodes
+from roost.core import nodes, retention
 from roost.core.agenda import Queue, Timers
 from roost.core.evaluations import give_up
 from roost.core.network import fences, names
@@ -47,7 +47,7 @@ class Core:
         self._queue = Queue()
         self._timers = Timers()
         self._unvisited_nodes: dict[str, None] = {}
-        self._fences_due = False
+        self._fences_due = self._tokens_due = False
         self._unswept: list[str] = []
         self.missed_wakeups = 0
         self.wake_everything()
@@ -62,7 +62,7 @@ class Core:
         return self._timers.next_ns()
 
     def wake_everything(self) -> None:
-        self._fences_due = True
+        self._fences_due = self._tokens_due = True
         self._unvisited_nodes |= dict.fromkeys(node.id for node in self.work.nodes)
         for job in self.work.every_job():
             self._enqueue(job, "node-update")
@@ -78,8 +78,12 @@ class Core:
                 self._enqueue(key, "alloc-failure")
             elif kind == "node":
                 self._unvisited_nodes[key] = None
+            elif kind == "tokens":
+                self._tokens_due = True
             else:
                 self._fences_due = True
+        if self._tokens_due:
+            self._expire_tokens()
         faults: list[Fault] = []
         budget = self._work_per_step
         while self.busy and budget > 0:
@@ -114,6 +118,11 @@ class Core:
         savepoint, self._fences_due = self.work.begin(), False
         self._timers.set(("fences", ""), fences.settle(self.work))
         self._wake(self.work.end(savepoint))
+
+    def _expire_tokens(self) -> None:
+        savepoint, self._tokens_due = self.work.begin(), False
+        self._timers.set(("tokens", ""), retention.expire_tokens(self.work))
+        self.work.end(savepoint)
 
     def _schedule(self, job: str, trigger: Trigger, budget: int, faults: list[Fault]) -> int:
         """Give the job one pass, and return how much work it took."""
@@ -153,6 +162,7 @@ class Core:
             wakeups = Wakeups(self.work, changes)
             self._unvisited_nodes |= wakeups.nodes
             self._fences_due |= wakeups.fences
+            self._tokens_due |= wakeups.tokens
             for job, trigger in wakeups.jobs.items():
                 if job != but:
                     self._enqueue(job, trigger)

@@ -21,7 +21,7 @@ class Wakeups:
     def __init__(self, draft: Draft, changes: Iterable[Change]) -> None:
         self.jobs: dict[str, Trigger] = {}
         self.nodes: dict[str, None] = {}
-        self.fences = False
+        self.fences = self.tokens = False
         self.former_bearers: list[Allocation] = []  # Their services and ports may now be unused.
         self._draft = draft
         self._eased: set[Lack] = set()
@@ -57,6 +57,10 @@ class Wakeups:
                 if volume := draft.volumes.get(getattr(old, "volume_id", "")):
                     self.nodes[volume.node_id] = None
             elif table is draft.variables or table is draft.namespaces:
+                continue
+            elif table is draft.tokens:
+                self.tokens = True
+            elif table is draft.policies or table is draft.roles:
                 continue
             elif table is draft.deployments:
                 self._wake((new or old).job, "deployment-watcher")
@@ -131,6 +135,7 @@ class Wakeups:
         if old and new:
             self._all_blocked |= old.settings != new.settings
             if old.collected_ns != new.collected_ns:
+                self.tokens = True
                 self.jobs |= dict.fromkeys(self._draft.every_job(), "node-update")
                 self.nodes |= dict.fromkeys(node.id for node in self._draft.nodes)
 
