@@ -1,6 +1,6 @@
 """What a request's handler can reach."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from aiohttp import web
 
@@ -12,6 +12,9 @@ from roost.server.keyring import Keyring
 from roost.server.loop import Server
 from roost.state.committed import Committed
 
+if TYPE_CHECKING:
+    from roost.server.tls import Tls
+
 
 class Services(NamedTuple):
     server: Server
@@ -20,6 +23,7 @@ class Services(NamedTuple):
     calls: Calls
     authority: str  # The server's own host:port.
     council: Council | None = None  # If it is one of several.
+    tls: "Tls | None" = None
 
 
 SERVICES = web.AppKey("services", Services)

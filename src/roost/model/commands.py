@@ -182,6 +182,34 @@ class PurgeNode(Command, frozen=True):
     node_id: str
 
 
+class RevokeNode(Command, frozen=True):
+    node_id: str
+
+
+class AdmitNode(Command, frozen=True):
+    node_id: str
+    digest: str
+    invitation_id: str = ""  # Empty if a management token asks.
+
+
+class Invite(Command, frozen=True):
+    id: str
+    digest: str
+    expires_ns: int
+    description: str = ""
+    node_id: str = ""
+
+
+class RevokeInvitation(Command, frozen=True):
+    id: str
+
+
+class FoundAuthority(Command, frozen=True):
+    certificate: str
+    key_id: str
+    sealed: bytes
+
+
 class PutVolume(Command, frozen=True):
     spec: VolumeSpec
     id: str = ""  # To change one that exists.

@@ -46,6 +46,8 @@ def identify(state: Committed, secret: str, now_ns: int) -> Caller:
         spec = token.spec
         grants = EVERYTHING if spec.management else state.grants.of(spec.policies, spec.roles)
         return Caller(grants, token)
+    for credential in state.credential_with[hashed]:
+        return Caller(NOTHING, node_id=credential.node_id)
     raise Unidentified("Permission denied")
 
 

@@ -8,6 +8,18 @@ from roost.model.record import SECOND
 
 
 @dataclass(frozen=True, kw_only=True)
+class TlsConfig:
+    """With no files, the cluster's own authority is used."""
+
+    forced: bool = False  # Even on loopback. Any other setting implies it.
+    names: tuple[str, ...] = ()  # For the certificate, beside those that the server knows.
+    ca: Path | None = None
+    ca_key: Path | None = None
+    cert: Path | None = None
+    key: Path | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class ServerConfig:
     host: str
     port: int
@@ -19,4 +31,5 @@ class ServerConfig:
     advertise: str | None = None  # The HOST:PORT at which others reach it, if not where it listens.
     leader_timeout_s: int = 3
     no_tls: bool = False
+    tls: TlsConfig = field(default_factory=TlsConfig)
     key_file: Path | None = None  # Wraps the keys of variables, in place of the data folder's own.

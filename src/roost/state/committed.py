@@ -21,6 +21,8 @@ class Committed(Tables):
         self.policies_attached_in = self.policies.index(
             lambda each: each.spec.workload and each.spec.workload.namespace
         )
+        self.credential_with = self.credentials.index(attrgetter("digest"))
+        self.invitations_with = self.invitations.index(attrgetter("digest"))
         self.status_counts = self.allocations.followed_by(
             Tally(attrgetter("job", "group", "status"))
         )

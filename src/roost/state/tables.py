@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from roost.model.acl.records import Policy, Role, Token
 from roost.model.allocation import Allocation
 from roost.model.cluster import Cluster, Namespace, Pool
+from roost.model.credentials import Authority, Invitation, NodeCredential
 from roost.model.deployment import Deployment
 from roost.model.evaluation import Evaluation
 from roost.model.failures import Failures
@@ -52,6 +53,9 @@ class Tables:
         self.policies = Table("policies", Policy, attrgetter("spec.name"))
         self.roles = Table("roles", Role, _by_id)
         self.tokens = Table("tokens", Token, attrgetter("accessor_id"))
+        self.authorities = Table("authorities", Authority, _by_id)
+        self.invitations = Table("invitations", Invitation, _by_id)
+        self.credentials = Table("credentials", NodeCredential, attrgetter("node_id"))
         self.by_name: dict[str, Table[Any]] = {
             table.name: table for table in vars(self).values() if isinstance(table, Table)
         }

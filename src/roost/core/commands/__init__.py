@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from roost.core.commands import (
+    admission,
     allocations,
     children,
     cluster,
@@ -49,6 +50,11 @@ _HANDLERS: dict[type[Command], Callable[[Workspace, Any], Receipt]] = {
     commands.SetEligibility: nodes.set_eligibility,
     commands.DrainNode: nodes.drain,
     commands.PurgeNode: nodes.purge,
+    commands.RevokeNode: admission.revoke_node,
+    commands.AdmitNode: admission.admit,
+    commands.Invite: admission.invite,
+    commands.RevokeInvitation: admission.revoke_invitation,
+    commands.FoundAuthority: admission.found_authority,
     commands.PutNetwork: networks.put,
     commands.DeleteNetwork: networks.delete,
     commands.PutVolume: volumes.put,

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from roost.core import retention
+from roost.core.commands import admission
 from roost.core.commands.cluster import ensure_pool
 from roost.core.commands.volumes import follow_configuration
 from roost.core.network import fences
@@ -25,6 +26,7 @@ from roost.model.problem import quoted
 
 def register(work: Workspace, command: RegisterNode) -> Receipt:
     fingerprint = command.fingerprint
+    admission.note_arrival(work, fingerprint.id)
     if fingerprint.overlay and not fences.has_room_for(work, fingerprint.id):
         note = "the cluster range has no address left for it"
         fingerprint = replace(fingerprint, overlay=False, network_note=note)
@@ -97,6 +99,8 @@ def drain(work: Workspace, command: DrainNode) -> Receipt:
 def purge(work: Workspace, command: PurgeNode) -> Receipt:
     """Its allocations are lost at once, before a node of the same id could join and adopt them."""
     retention.forget_node(work, known_node(work, command.node_id))
+    if work.credentials.get(command.node_id):
+        admission.bar(work, command.node_id)
     return Receipt(work.index)
 
 

@@ -1,0 +1,132 @@
+"""Join tokens, the credentials that nodes get for them, and the authority that they pin."""
+
+import secrets
+import time
+import uuid
+
+from aiohttp import web
+
+from roost.api.access import ANYONE, MANAGEMENT, cluster, needs
+from roost.api.replies import reply, reply_list, watch
+from roost.api.requests import Body, Forbidden, check_description, read_body
+from roost.api.services import SERVICES, execute, state_of
+from roost.api.views import Json
+from roost.api.views.times import timestamp
+from roost.model.commands import AdmitNode, Invite, NotFound, Refused, RevokeInvitation, RevokeNode
+from roost.model.credentials import Invitation
+from roost.model.join_token import AUTHORITY_PATH, JOIN_PATH, JoinToken, pin_of
+from roost.model.record import HOUR
+from roost.server.auth import Unidentified, digest, identify
+from roost.server.watches import Topic
+
+DEFAULT_TTL_NS = 24 * HOUR
+LONGEST_TTL_NS = 3650 * 24 * HOUR
+MAX_NODE_ID_LENGTH = 128
+
+_SECRET_BYTES = 16
+
+routes = web.RouteTableDef()
+
+
+class _Wish(Body, rename={"ttl": "TTL", "description": "Description", "node_id": "NodeID"}):
+    ttl: int = DEFAULT_TTL_NS
+    description: str = ""
+    node_id: str = ""
+
+
+class _Applicant(Body):
+    node_id: str = ""
+
+
+@routes.get(AUTHORITY_PATH)
+@needs(ANYONE)
+async def read_authority(request: web.Request) -> web.Response:
+    tls = request.app[SERVICES].tls
+    if tls is None:
+        raise NotFound("this server does not use TLS")
+    return web.Response(body=tls.authority_pem, content_type="application/x-pem-file")
+
+
+@routes.put(JOIN_PATH)
+@needs(ANYONE)
+async def join(request: web.Request) -> web.Response:
+    invitation_id = _invitation_of(request)
+    node_id = (await read_body(request, _Applicant)).node_id
+    if not (0 < len(node_id) <= MAX_NODE_ID_LENGTH and node_id.isprintable()):
+        raise Refused(f"NodeID must be 1 to {MAX_NODE_ID_LENGTH} printable characters")
+    credential = f"roost-node-{secrets.token_hex(_SECRET_BYTES)}"
+    receipt = await execute(request, AdmitNode(node_id, digest(credential), invitation_id))
+    return reply(request, {"NodeID": node_id, "Credential": credential}, receipt.index)
+
+
+@routes.put("/v1/join-token")
+@needs(MANAGEMENT)
+async def create_join_token(request: web.Request) -> web.Response:
+    wish = await read_body(request, _Wish, optional=True)
+    check_description(wish.description)
+    if not 0 < wish.ttl <= LONGEST_TTL_NS:
+        raise Refused("TTL must be over zero and at most ten years")
+    tls = request.app[SERVICES].tls
+    token = JoinToken(pin_of(tls.authority_pem) if tls else "", secrets.token_hex(_SECRET_BYTES))
+    expires_ns = time.time_ns() + wish.ttl
+    command = Invite(
+        str(uuid.uuid4()), digest(token.secret), expires_ns, wish.description, wish.node_id
+    )
+    receipt = await execute(request, command)
+    return reply(request, _view(command) | {"Token": str(token)}, receipt.index)
+
+
+@routes.get("/v1/join-tokens")
+@needs(MANAGEMENT)
+async def list_join_tokens(request: web.Request) -> web.StreamResponse:
+    index = await watch(request, Topic("invitations"))
+    found = [each for each in state_of(request).invitations if each.expires_ns > time.time_ns()]
+    return await reply_list(request, found, _view, index)
+
+
+@routes.delete("/v1/join-token/{id}")
+@needs(MANAGEMENT)
+async def revoke_join_token(request: web.Request) -> web.Response:
+    receipt = await execute(request, RevokeInvitation(request.match_info["id"]))
+    return reply(request, None, receipt.index)
+
+
+@routes.put("/v1/node/{id}/revoke")
+@needs(cluster("node", "write"))
+async def revoke_node(request: web.Request) -> web.Response:
+    """The answer names the join token that the machine may still hold, if that is still good."""
+    node_id = request.match_info["id"]
+    receipt = await execute(request, RevokeNode(node_id))
+    state = state_of(request)
+    invitation = state.invitations.get(state.credentials[node_id].invitation_id)
+    open_id = invitation.id if invitation and invitation.expires_ns > time.time_ns() else ""
+    return reply(request, {"JoinTokenID": open_id}, receipt.index)
+
+
+def _invitation_of(request: web.Request) -> str:
+    """The id of the request's join token, or nothing if it has a management token."""
+    state, secret, now_ns = (
+        state_of(request),
+        request.headers.get("X-Nomad-Token", ""),
+        time.time_ns(),
+    )
+    for invitation in state.invitations_with[digest(secret)]:
+        if invitation.expires_ns <= now_ns:
+            raise Forbidden("Permission denied: the join token has expired")
+        return invitation.id
+    try:
+        token = identify(state, secret, now_ns).token
+    except Unidentified:
+        token = None
+    if not (token and token.spec.management):
+        raise Forbidden("Permission denied: the join token is unknown, expired or revoked")
+    return ""
+
+
+def _view(invitation: Invitation | Invite) -> Json:
+    return {
+        "ID": invitation.id,
+        "Description": invitation.description,
+        "NodeID": invitation.node_id,
+        "ExpirationTime": timestamp(invitation.expires_ns),
+    }

@@ -1,0 +1,131 @@
+"""Commands about who may be a node, and about the authority that nodes trust."""
+
+from roost.core.nodes import change
+from roost.core.workspace import Workspace
+from roost.model.commands import (
+    AdmitNode,
+    Conflict,
+    FoundAuthority,
+    Invite,
+    NotFound,
+    Receipt,
+    Refused,
+    RevokeInvitation,
+    RevokeNode,
+)
+from roost.model.credentials import Authority, Invitation, NodeCredential
+from roost.model.problem import quoted
+
+MAX_INVITATIONS = 1000
+
+
+def found_authority(work: Workspace, command: FoundAuthority) -> Receipt:
+    """The first one stands, so servers cannot come to differ."""
+    if work.authorities:
+        return Receipt(work.index - 1)
+    authority = Authority(
+        id=work.new_id(),
+        certificate=command.certificate,
+        key_id=command.key_id,
+        sealed=command.sealed,
+        **work.birth(),
+    )
+    work.put(work.authorities, authority)
+    return Receipt(work.index)
+
+
+def invite(work: Workspace, command: Invite) -> Receipt:
+    if command.node_id:
+        _check_known(work, command.node_id)
+    for expired in [each for each in work.invitations if each.expires_ns <= work.now_ns]:
+        work.delete(work.invitations, expired)
+    if len(work.invitations) >= MAX_INVITATIONS:
+        raise Refused(f"there are {MAX_INVITATIONS:,} join tokens, which is the limit; revoke some")
+    invitation = Invitation(
+        id=command.id,
+        digest=command.digest,
+        expires_ns=command.expires_ns,
+        description=command.description,
+        node_id=command.node_id,
+        **work.birth(),
+    )
+    work.put(work.invitations, invitation)
+    return Receipt(work.index)
+
+
+def revoke_invitation(work: Workspace, command: RevokeInvitation) -> Receipt:
+    invitation = work.invitations.get(command.id)
+    if invitation is None:
+        raise NotFound(f"join token {quoted(command.id)} not found")
+    work.delete(work.invitations, invitation)
+    return Receipt(work.index)
+
+
+def admit(work: Workspace, command: AdmitNode) -> Receipt:
+    node_id, invitation = command.node_id, work.invitations.get(command.invitation_id)
+    if command.invitation_id and (invitation is None or invitation.expires_ns <= work.now_ns):
+        raise Refused("the join token has expired or was revoked")
+    if invitation and invitation.node_id not in ("", node_id):
+        raise Refused("the join token was made for another node")
+    if not (invitation and invitation.node_id):
+        _check_vacant(work, node_id, invitation)
+    _put(work, node_id, command.digest, command.invitation_id, "Node was given a new credential")
+    return Receipt(work.index)
+
+
+def revoke_node(work: Workspace, command: RevokeNode) -> Receipt:
+    _check_known(work, command.node_id)
+    bar(work, command.node_id)
+    return Receipt(work.index)
+
+
+def bar(work: Workspace, node_id: str) -> None:
+    old = work.credentials.get(node_id)
+    _withdraw_invitations(work, node_id)
+    _put(work, node_id, "", old.invitation_id if old else "", "Node was revoked")
+
+
+def note_arrival(work: Workspace, node_id: str) -> None:
+    """Call when a node registers. From then on its credential is not for a join token to replace."""
+    credential = work.credentials.get(node_id)
+    if credential and credential.revoked:
+        raise Refused("the node is revoked")
+    if credential and not credential.used:
+        work.update(work.credentials, credential, used=True)
+        invitation = work.invitations.get(credential.invitation_id)
+        if invitation and invitation.node_id:
+            work.delete(work.invitations, invitation)
+
+
+def _check_vacant(work: Workspace, node_id: str, invitation: Invitation | None) -> None:
+    """A management token may replace a credential, but even that undoes no revocation."""
+    old = work.credentials.get(node_id)
+    remedy = f"`roost join-token create --node {node_id}` makes a token that admits it again"
+    if old and old.revoked:
+        raise Conflict(f"this node is revoked; {remedy}")
+    if invitation is None:
+        return
+    claimed = old and (old.used or old.invitation_id != invitation.id)
+    if claimed or work.nodes.get(node_id) or work.volumes_on_node[node_id]:
+        raise Conflict(f"a node with this id has joined already; {remedy}")
+
+
+def _check_known(work: Workspace, node_id: str) -> None:
+    if not (
+        work.nodes.get(node_id) or work.credentials.get(node_id) or work.volumes_on_node[node_id]
+    ):
+        raise NotFound(f"node {quoted(node_id)} not found")
+
+
+def _withdraw_invitations(work: Workspace, node_id: str) -> None:
+    for invitation in [each for each in work.invitations if each.node_id == node_id]:
+        work.delete(work.invitations, invitation)
+
+
+def _put(work: Workspace, node_id: str, digest: str, invitation_id: str, event: str) -> None:
+    new = NodeCredential(
+        node_id=node_id, digest=digest, invitation_id=invitation_id, **work.birth()
+    )
+    work.put(work.credentials, new)
+    if node := work.nodes.get(node_id):
+        change(work, node, event)

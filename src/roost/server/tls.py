@@ -1,0 +1,200 @@
+"""A server's certificate, kept current while it serves.
+
+It comes from the cluster's own authority, from the operator's, or ready-made from files. Whatever
+it comes from is watched. A new certificate is used only once a handshake with it has succeeded,
+so a bad file leaves the last good one in service.
+"""
+
+import fcntl
+import logging
+import socket
+import ssl
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from roost.host.errors import StartupError
+from roost.model.commands import AddKey, FoundAuthority, Refused
+from roost.model.credentials import Authority
+from roost.model.variable import WrappedKey
+from roost.server import x509
+from roost.server.config import ServerConfig
+from roost.server.keyring import Keyring
+from roost.server.loop import Server
+from roost.server.tls_contexts import Switch, rehearse, serving_context, trusting_context
+from roost.server.watches import Topic
+
+AUTHORITY_FILE = "ca.pem"
+CERTIFICATE_LIFE = timedelta(days=3)
+RENEWAL_AGE = timedelta(days=1)
+LOOK_INTERVAL_S = 2.0
+
+_USUAL_NAMES = ("server.global.nomad", "localhost", "127.0.0.1", "::1")
+_WILDCARDS = ("0.0.0.0", "::")
+_WARNING_TIME = timedelta(days=14)
+_MOST_FILE_BYTES = 2**20
+_SIOCGIFADDR = 0x8915
+_AUTHORITIES = (Topic("authorities"),)
+
+_log = logging.getLogger(__name__)
+
+_Source = Authority | dict[Path, bytes]
+
+
+class _Unusable(Exception):
+    pass
+
+
+class Tls:
+    def __init__(self, config: ServerConfig, host: str, server: Server, keyring: Keyring) -> None:
+        """`host` is the name at which the server says that it is."""
+        self.serving = Switch(ssl.PROTOCOL_TLS_SERVER)
+        self.trusting = Switch(ssl.PROTOCOL_TLS_CLIENT)  # For dialling the other servers.
+        self.authority_pem = b""
+        self.authority_file = config.data_dir / AUTHORITY_FILE
+        self._config, self._host, self._server, self._keyring = config, host, server, keyring
+        self._source: _Source | None = None
+        self._made = datetime.now(UTC)
+
+    async def start(self) -> None:
+        """Returns once there is a certificate. A standby may have to wait for its leader."""
+        try:
+            await self._look()
+            if self._source is None:
+                _log.info("waiting for the leader to make the cluster's authority")
+            while self._source is None:
+                await self._pause()
+                await self._look()
+        except _Unusable as error:
+            raise StartupError(str(error)) from None
+
+    async def keep_current(self) -> None:
+        """Runs until it is cancelled."""
+        complaint = ""
+        while True:
+            await self._pause()
+            try:
+                await self._look()
+                complaint = ""
+            except _Unusable as error:
+                if str(error) != complaint:
+                    _log.error("%s; the last certificate stays in use", complaint := str(error))
+
+    async def _pause(self) -> None:
+        watches = self._server.watches
+        await watches.wait(_AUTHORITIES, watches.index_of(_AUTHORITIES), LOOK_INTERVAL_S)
+
+    async def _look(self) -> None:
+        source = self._operators_files() or await self._own_authority()
+        now = datetime.now(UTC)
+        # A clock that was set back would leave the certificate in the future.
+        if source is None or (source == self._source and abs(now - self._made) < RENEWAL_AGE):
+            return
+        identity, authority_pem = self._certify(source, now)
+        try:
+            self._adopt(identity, authority_pem)
+        except ssl.SSLError as error:
+            cause = getattr(error, "verify_message", None) or error.reason
+            raise _Unusable(f"nodes could not verify this server: {cause}") from None
+        except OSError as error:
+            raise _Unusable(f"cannot write in {self._config.data_dir}: {error.strerror}") from None
+        self._source, self._made = source, now
+        given = identity.chain if self._config.tls.cert else identity.chain[1:]
+        for each in (*given, *x509.read_certificates(authority_pem)):
+            if (end := each.not_valid_after_utc) < now + _WARNING_TIME:
+                _log.warning("the certificate %s expires at %s", each.subject.rfc4514_string(), end)
+                break
+
+    def _operators_files(self) -> dict[Path, bytes]:
+        given, contents = self._config.tls, {}
+        for path in filter(None, (given.ca, given.ca_key, given.cert, given.key)):
+            with _blaming(path), path.open("rb") as file:
+                contents[path] = file.read(_MOST_FILE_BYTES)
+        return contents
+
+    async def _own_authority(self) -> Authority | None:
+        server = self._server
+        if server.leads and not server.state.authorities:
+            with _blaming("the cluster's key"):
+                spare = self._keyring.new_key()
+            with suppress(Refused):  # It lost its office, and the next leader will see to it.
+                if not server.state.cluster.keyring:
+                    await server.execute(AddKey(spare))
+                await server.execute(self._founding(server.state.cluster.keyring[-1]))
+        return next(iter(server.state.authorities), None)
+
+    def _founding(self, data_key: WrappedKey) -> FoundAuthority:
+        key, chain = x509.new_authority(self._server.state.cluster.id, datetime.now(UTC))
+        sealed = x509.sealed_key_pem(key, self._password(data_key))
+        return FoundAuthority(x509.certificates_pem(chain).decode(), data_key.id, sealed)
+
+    def _password(self, data_key: WrappedKey) -> bytes:
+        with _blaming("the cluster's key"):
+            return self._keyring.unwrap(data_key).hex().encode()
+
+    def _certify(self, source: _Source, now: datetime) -> tuple[x509.Identity, bytes]:
+        """This server's identity, and what its clients are to trust."""
+        given = self._config.tls
+        if isinstance(source, Authority):
+            keys = {each.id: each for each in self._server.state.cluster.keyring}
+            with _blaming("the cluster's authority"):
+                roots = x509.read_certificates(source.certificate.encode())
+                password = self._password(keys[source.key_id])
+                issuer = x509.read_identity(roots, source.sealed, password)
+        elif given.ca and (key_file := given.ca_key or given.key):
+            with _blaming(given.ca):
+                roots = chain = x509.read_certificates(source[given.ca])
+            if given.cert:
+                with _blaming(given.cert):
+                    chain = x509.read_certificates(source[given.cert])
+            with _blaming(key_file):
+                issuer = x509.read_identity(chain, source[key_file])
+            if given.cert:
+                return issuer, x509.certificates_pem(roots)
+        else:
+            raise _Unusable("--tls-ca needs --tls-ca-key, or --tls-cert and --tls-key")
+        with _blaming("this server's names"):
+            identity = x509.issue(issuer, self._names(), now, CERTIFICATE_LIFE)
+        return identity, x509.certificates_pem(roots)
+
+    def _adopt(self, identity: x509.Identity, authority_pem: bytes) -> None:
+        serving = serving_context(identity, self._config.data_dir)
+        trusting = trusting_context(authority_pem)
+        # Of a ready certificate's names, only the operator knows which one nodes dial.
+        is_named = self._host not in _WILDCARDS and (self._config.advertise or self._config.store)
+        trusting.check_hostname = bool(is_named)
+        rehearse(serving, trusting, self._host if is_named else None)
+        trusting.check_hostname = True
+        if authority_pem != self.authority_pem:
+            unfinished = self.authority_file.with_suffix(".new")
+            unfinished.write_bytes(authority_pem)
+            unfinished.replace(self.authority_file)
+            if self.authority_pem:
+                _log.warning("the authority has changed; clients need %s anew", self.authority_file)
+        self.serving.current, self.trusting.current = serving, trusting
+        self.authority_pem = authority_pem
+
+    def _names(self) -> Sequence[str]:
+        config = self._config
+        own = _machines_names() if config.host in _WILDCARDS else (config.host,)
+        names = dict.fromkeys((self._host, *own, *config.tls.names, *_USUAL_NAMES))
+        return [each for each in names if each not in _WILDCARDS]
+
+
+def _machines_names() -> Iterator[str]:
+    yield socket.gethostname()
+    with socket.socket() as probe:
+        for _, interface in socket.if_nameindex():
+            with suppress(OSError):  # It has no IPv4 address.
+                found = fcntl.ioctl(probe, _SIOCGIFADDR, interface.encode().ljust(40, b"\0"))
+                yield socket.inet_ntoa(found[20:24])
+
+
+@contextmanager
+def _blaming(what: object) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, Refused) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise _Unusable(f"cannot use {what} for TLS: {cause}") from None
