@@ -1,6 +1,7 @@
 """A node and jobs for tests, and ways to watch real processes."""
 
 import time
+from contextlib import aclosing, asynccontextmanager
 
 import psutil
 
@@ -8,6 +9,8 @@ from roost.model.job import Group, Job, RestartPolicy, Task
 from roost.model.node import Fingerprint
 from roost.model.record import MILLISECOND, SECOND
 from roost.model.resources import Resources
+from roost.node.contact import Contact
+from roost.node.servers import KnownServers
 
 NODE = Fingerprint(
     id="node-id",
@@ -51,3 +54,11 @@ def alive(pid):
         return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+@asynccontextmanager
+async def linked(address, token):
+    """A node's contact, as it is once that server has welcomed the node."""
+    async with aclosing(Contact(KnownServers(address), token)) as contact:
+        with contact.linked_to(contact.servers.first):
+            yield contact

@@ -9,6 +9,7 @@ from roost.node.consul_names import ConsulNames
 from roost.node.lifetime import run_until
 from tests.conformance.cluster import free_port, wait
 from tests.conformance.jobs import block, job, stop
+from tests.node.samples import linked
 
 
 def test_the_machine_finds_a_service_for_as_long_as_it_runs(one_node, tmp_path):
@@ -30,7 +31,11 @@ def test_the_machine_finds_a_service_for_as_long_as_it_runs(one_node, tmp_path):
         stop(one_node, "named")
         wait(lambda: code("named.service.consul") == dns.rcode.NXDOMAIN, "the name to go")
 
-    asyncio.run(run_until(ConsulNames(config, {}).keep_up(), asyncio.to_thread(use)))
+    async def serve():
+        async with linked(one_node.address, one_node.token) as contact:
+            await run_until(ConsulNames(config, contact, {}).keep_up(), asyncio.to_thread(use))
+
+    asyncio.run(serve())
 
 
 def test_a_node_without_an_asker_leaves_the_server_alone(tmp_path):
@@ -38,9 +43,10 @@ def test_a_node_without_an_asker_leaves_the_server_alone(tmp_path):
         made = []
         async with await asyncio.start_server(lambda *_: made.append(1), "127.0.0.1") as server:
             address = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
-            names = ConsulNames(NodeConfig(address, "token", tmp_path), {})
-            names.wake()
-            await run_until(names.keep_up(), asyncio.sleep(0.3))
+            async with linked(address, "token") as contact:
+                names = ConsulNames(NodeConfig(address, "token", tmp_path), contact, {})
+                names.wake()
+                await run_until(names.keep_up(), asyncio.sleep(0.3))
         return made
 
     assert asyncio.run(connections()) == []

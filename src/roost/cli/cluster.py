@@ -24,8 +24,12 @@ DEFAULT_ADDRESS = "http://127.0.0.1:4646"
 
 
 class Cluster(NamedTuple):
-    address: str
+    address: str  # Or several, with commas.
     token: str
+
+    @property
+    def addresses(self) -> list[str]:
+        return self.address.split(",")
 
 
 def chosen_namespace() -> str:
@@ -48,7 +52,7 @@ def find_cluster(address: str | None = None) -> Cluster:
     address = address or os.environ.get("ROOST_ADDR") or os.environ.get("NOMAD_ADDR")
     if not address and (newest := next(_dev_clusters(), None)):
         return newest
-    address = _as_url(address or DEFAULT_ADDRESS)
+    address = ",".join(map(_as_url, (address or DEFAULT_ADDRESS).split(",")))
     token = token_in("ROOST_TOKEN") or token_in("NOMAD_TOKEN")
     if token:
         return Cluster(address, token)

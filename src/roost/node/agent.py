@@ -16,6 +16,7 @@ from roost.model.node import Fingerprint
 from roost.node.calls import Answerer, Calls
 from roost.node.config import NodeConfig
 from roost.node.consul_names import ConsulNames
+from roost.node.contact import Contact
 from roost.node.drivers import available_drivers
 from roost.node.environment import inheritable
 from roost.node.fingerprint import at_address, fingerprint, with_abilities
@@ -24,9 +25,10 @@ from roost.node.image_holds import ImageHolds
 from roost.node.keeper_client import KeeperError
 from roost.node.launch import Launcher
 from roost.node.lifetime import run_until
-from roost.node.link import Dialer, Link
+from roost.node.link import Link
 from roost.node.meta import Meta
 from roost.node.overlay.abilities import probe_abilities
+from roost.node.servers import KnownServers
 from roost.node.store import Store, opened_store
 from roost.node.supervisor import Supervisor
 from roost.node.templates import ServerSource
@@ -42,19 +44,19 @@ async def run_node(
 
     Tasks run on afterwards, unless `config.stop_tasks_on_exit`. Raises StartupError.
     """
-    async with aclosing(Dialer(config.server, config.token)) as dialer:
-        with (
-            locked_data_folder(config.data_dir),
-            opened_store(config.data_dir / "node.db") as store,
-        ):
-            await Agent(config, store, dialer, ready).run(stop)
+    servers = KnownServers(config.server)
+    with locked_data_folder(config.data_dir), opened_store(config.data_dir / "node.db") as store:
+        servers.learn(store.servers)
+        contact = Contact(servers, config.token, remember=store.write_servers)
+        async with aclosing(contact):
+            await Agent(config, store, contact, ready).run(stop)
 
 
 class Agent:
     def __init__(
-        self, config: NodeConfig, store: Store, dialer: Dialer, ready: Callable[[], None]
+        self, config: NodeConfig, store: Store, contact: Contact, ready: Callable[[], None]
     ) -> None:
-        self._config, self._dialer = config, dialer
+        self._config, self._contact = config, contact
         self._ready: Callable[[], None] | None = ready
         data_dir = config.data_dir.resolve()
         try:
@@ -68,15 +70,15 @@ class Agent:
         node = replace(fingerprint(config, store.node_id, drivers), meta=meta.current.effective)
         # Tasks that come back before any server does still need an address.
         node = at_address(node, node.address or store.address)
-        self._link = Link(dialer, NodeSession(store.stamp), self)
+        self._link = Link(contact, NodeSession(store.stamp), self)
         launcher = Launcher(drivers, folders, inheritable(os.environ, config.token))
-        source = ServerSource(config.server, config.token)
+        source = ServerSource(contact)
         self._supervisor = Supervisor(
             store, launcher, images, data_dir, node, self._link.report, source
         )
         self._answerer = Answerer(self._supervisor, folders, meta, data_dir, node.capacity.cpu_mhz)
-        self._calls = Calls(dialer)
-        self._names = ConsulNames(config, self._supervisor.runner.allocations)
+        self._calls = Calls(contact)
+        self._names = ConsulNames(config, contact, self._supervisor.runner.allocations)
 
     async def run(self, stop: asyncio.Event) -> None:
         try:
@@ -101,8 +103,8 @@ class Agent:
 
     def welcomed(self) -> None:
         if self._ready:
-            node = self._supervisor.node
-            log.info("node %s (%s) has joined %s", node.name, node.id[:8], self._dialer.server)
+            node, server = self._supervisor.node, self._contact.servers.first
+            log.info("node %s (%s) has joined %s", node.name, node.id[:8], server)
             ready, self._ready = self._ready, None
             ready()
 

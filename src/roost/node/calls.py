@@ -28,14 +28,15 @@ from roost.model.messages import (
 )
 from roost.model.problem import quoted
 from roost.node import usage
+from roost.node.contact import Contact, Socket
 from roost.node.exec_session import serve_exec
 from roost.node.files import answer_about_files
 from roost.node.folders import AllocationFolders
 from roost.node.lifetime import run_until
-from roost.node.link import Dialer, Socket, Trouble
 from roost.node.logs import read_log
 from roost.node.meta import Meta
 from roost.node.supervisor import Supervisor
+from roost.node.trouble import Trouble
 from roost.runner.records import AllocationRecord
 from roost.runner.requests import Refused
 
@@ -125,8 +126,8 @@ class Answerer:
 class Calls:
     """The calls that are being answered."""
 
-    def __init__(self, dialer: Dialer) -> None:
-        self._dialer = dialer
+    def __init__(self, contact: Contact) -> None:
+        self._contact = contact
         self._tasks: set[asyncio.Task[None]] = set()
 
     def answer(self, call_id: str, answers: AsyncIterator[Answer]) -> None:
@@ -144,7 +145,7 @@ class Calls:
 
     async def _serve(self, call_id: str, talk: Callable[[Socket], Awaitable[None]]) -> None:
         try:
-            socket = await self._dialer.dial(messages.CALL_PATH.format(call_id=call_id))
+            socket = await self._contact.dial(messages.CALL_PATH.format(call_id=call_id))
         except Trouble as trouble:
             log.warning("cannot answer a question of the server's: %s", trouble)
             return

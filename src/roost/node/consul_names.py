@@ -9,17 +9,18 @@ import logging
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from http import HTTPStatus
 from typing import TypeVar
 from urllib.parse import quote
 
-import aiohttp
 import msgspec
-from yarl import URL
 
 from roost.host.errors import StartupError
 from roost.node.config import NodeConfig
+from roost.node.contact import BLOCK_S, Contact
 from roost.node.lifetime import run_until
 from roost.node.resolver_client import Listener, ResolverClient, ResolverError
+from roost.node.trouble import Trouble
 from roost.resolver import wire
 from roost.runner.records import AllocationRecord
 
@@ -27,7 +28,6 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_BLOCK_S, _PATIENCE_S = 60, 15
 _RECHECK_S = _RETRY_S = 1
 _LEAST_REST_S, _REST_FACTOR = 0.2, 4
 
@@ -50,10 +50,12 @@ class _Entry(msgspec.Struct, rename="pascal"):
 
 
 class ConsulNames:
-    def __init__(self, config: NodeConfig, allocations: Mapping[str, AllocationRecord]) -> None:
+    def __init__(
+        self, config: NodeConfig, contact: Contact, allocations: Mapping[str, AllocationRecord]
+    ) -> None:
         """`allocations` is read afresh after each `wake`."""
         self._config, self._allocations = config, allocations
-        self._server = config.server if "://" in config.server else f"http://{config.server}"
+        self._contact = contact
         self._path = config.data_dir / wire.CATALOGUE_NAME
         self._written = wire.read_catalogue(self._path)
         self._services = self._written.services
@@ -124,45 +126,39 @@ class ConsulNames:
 
     async def _watch(self) -> None:
         index = "0"
-        async with aiohttp.ClientSession(
-            headers={"X-Nomad-Token": self._config.token},
-            timeout=aiohttp.ClientTimeout(total=_BLOCK_S + _PATIENCE_S, sock_connect=5),
-        ) as http:
-            while True:
-                try:
-                    index = await self._refresh(http, index)
-                except (aiohttp.ClientError, OSError, ValueError, KeyError, msgspec.DecodeError):
-                    self._complain("cannot read the service catalogue from the server")
-                    index = "0"
-                    await asyncio.sleep(_RETRY_S)
+        while True:
+            try:
+                index = await self._refresh(index)
+            except (Trouble, msgspec.DecodeError):
+                self._complain("cannot read the service catalogue from the server")
+                index = "0"
+                await asyncio.sleep(_RETRY_S)
 
-    async def _refresh(self, http: aiohttp.ClientSession, known_index: str) -> str:
-        query = {"namespace": "*", "index": known_index, "wait": f"{_BLOCK_S}s"}
-        listings, index = await self._get(http, "/v1/services", query, list[_Listing])
+    async def _refresh(self, known_index: str) -> str:
+        query = {"namespace": "*", "index": known_index, "wait": f"{BLOCK_S}s"}
+        listings, index = await self._get("/v1/services", query, list[_Listing])
         started = time.monotonic()
         if index != known_index:
-            self._services = {each.namespace: await self._read(http, each) for each in listings}
+            self._services = {each.namespace: await self._read(each) for each in listings}
             self._complaint = ""
             self.wake()
         # The larger the catalogue, or the busier the server, the less often it is read.
         await asyncio.sleep(max(_LEAST_REST_S, _REST_FACTOR * (time.monotonic() - started)))
         return index
 
-    async def _read(self, http: aiohttp.ClientSession, listing: _Listing) -> wire.Instances:
+    async def _read(self, listing: _Listing) -> wire.Instances:
         found: dict[str, list[wire.Instance]] = {}
         for name in (each.service_name for each in listing.services):
             path, query = f"/v1/service/{quote(name, '')}", {"namespace": listing.namespace}
-            entries, _ = await self._get(http, path, query, list[_Entry])
+            entries, _ = await self._get(path, query, list[_Entry])
             found.setdefault(name.lower(), []).extend(_instance(e) for e in entries if e.healthy)
         return found
 
-    async def _get(
-        self, http: aiohttp.ClientSession, path: str, query: dict[str, str], shape: type[T]
-    ) -> tuple[T, str]:
-        url = URL(self._server).with_path(path, encoded=True).with_query(query)
-        async with http.get(url, allow_redirects=False, raise_for_status=True) as reply:
-            body = await reply.read()
-            return msgspec.json.decode(body, type=shape), reply.headers["X-Nomad-Index"]
+    async def _get(self, path: str, query: dict[str, str], shape: type[T]) -> tuple[T, str]:
+        reply = await self._contact.read(path, query)
+        if reply.status != HTTPStatus.OK or reply.news_index is None:
+            raise Trouble(f"the server answered HTTP {reply.status}")
+        return msgspec.json.decode(reply.body, type=shape), reply.news_index
 
     def _complain(self, complaint: str) -> None:
         if complaint != self._complaint:

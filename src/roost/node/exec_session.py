@@ -13,8 +13,8 @@ import aiohttp
 import msgspec
 
 from roost.model.messages import Accepted, Answer, Execute, Exited, Failure, Input, Output
+from roost.node.contact import Socket
 from roost.node.lifetime import run_until
-from roost.node.link import Socket
 from roost.node.visits import CannotEnter, Channel, Visit, visiting
 
 _PULSE_S = 1

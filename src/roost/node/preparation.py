@@ -96,7 +96,6 @@ class Preparer:
             self.release(run)
         for key in list(self._followers):
             self._unfollow(key)
-        await self._source.close()
 
     async def _answer(self, order: PrepareRun) -> None:
         start, run = order.start, order.start.run

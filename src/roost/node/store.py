@@ -1,4 +1,4 @@
-"""What an agent remembers: its node's id, address, meta, stamp, allocations and overlay, in SQLite.
+"""What an agent remembers, in SQLite: its id, address, meta, servers, stamp, work and overlay.
 
 A write survives the death of the agent, but is not synced, so that no start waits for the disk. A
 power cut may lose the last writes; it ends the tasks too, and the server repeats its assignments.
@@ -46,6 +46,13 @@ class Store:
         self.overlay: Overlay | None = msgspec.json.decode(view, type=Overlay | None)
         self._written_overlay = self.overlay
         self.meta: dict[str, str | None] = dict(database.execute("SELECT name, value FROM meta"))
+        self.servers: list[str] = [url for (url,) in database.execute("SELECT url FROM servers")]
+
+    def write_servers(self, servers: Iterable[str]) -> None:
+        """A failure is no matter: the node has them in memory, and was given one at its start."""
+        with suppress(sqlite3.Error), self._database as database:
+            database.execute("DELETE FROM servers")
+            database.executemany("INSERT INTO servers VALUES (?)", zip(servers))
 
     def write_meta(self, meta: Mapping[str, str | None]) -> None:
         """This write is synced, since no server would repeat it."""
@@ -114,3 +121,4 @@ def _prepare(database: sqlite3.Connection, path: Path) -> None:
     database.execute("PRAGMA synchronous = NORMAL")
     database.execute("CREATE TABLE IF NOT EXISTS overlay (view BLOB NOT NULL)")
     database.execute("CREATE TABLE IF NOT EXISTS meta (name TEXT PRIMARY KEY, value TEXT)")
+    database.execute("CREATE TABLE IF NOT EXISTS servers (url TEXT NOT NULL)")

@@ -26,13 +26,15 @@ from roost.model.node import DriverStatus, Fingerprint
 from roost.model.record import SECOND
 from roost.model.resources import Resources
 from roost.node.calls import Calls
+from roost.node.contact import Contact
 from roost.node.environment import service_scope
 from roost.node.fingerprint import NOMAD_VERSION
 from roost.node.folders import TaskFolders
 from roost.node.interpolation import Scope
 from roost.node.lifetime import run_until
-from roost.node.link import Dialer, Link
+from roost.node.link import Link
 from roost.node.pacer import Pacer
+from roost.node.servers import KnownServers
 from roost.node.services import with_filled_services
 from roost.protocol.node_session import NodeSession
 from roost.runner.events import (
@@ -87,18 +89,18 @@ async def run_fleet(config: FleetConfig, stop: asyncio.Event) -> None:
             log.info("all %d simulated nodes have joined", config.count)
         waiting.discard(number)
 
-    async with aclosing(Dialer(config.server, config.token)) as dialer:
-        nodes = [SimulatedNode(config, number, dialer, joined) for number in range(config.count)]
+    async with aclosing(Contact(KnownServers(config.server), config.token)) as contact:
+        nodes = [SimulatedNode(config, number, contact, joined) for number in range(config.count)]
         await run_until(stop.wait(), *(node.link.keep_up() for node in nodes))
 
 
 class SimulatedNode:
     def __init__(
-        self, config: FleetConfig, number: int, dialer: Dialer, joined: Callable[[int], None]
+        self, config: FleetConfig, number: int, contact: Contact, joined: Callable[[int], None]
     ) -> None:
-        self.link = Link(dialer, NodeSession(passive=config.passive), self)
+        self.link = Link(contact, NodeSession(passive=config.passive), self)
         self._config, self._number, self._joined = config, number, joined
-        self._calls = Calls(dialer)
+        self._calls = Calls(contact)
         random = Random(number)
         self._runner = NodeRunner((), time.time_ns(), random)
         self._images = Images(random, _LONGEST_PULL_NS)

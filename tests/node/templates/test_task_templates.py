@@ -11,7 +11,7 @@ from roost.model.record import MILLISECOND, SECOND
 from roost.node.folders import TaskFolders
 from roost.node.templates import ServerSource, TaskTemplates, TemplateError
 from tests.api.calls import document
-from tests.node.samples import NODE, shell_job
+from tests.node.samples import NODE, linked, shell_job
 
 COLOUR = '{{ with nomadVar "nomad/jobs/web" }}COLOUR={{ .colour }}{{ end }}'
 PROMPT = Wait(min_ns=MILLISECOND, max_ns=MILLISECOND)
@@ -26,7 +26,6 @@ def template(data, destination="local/a", **settings):
 class Bench:
     def __init__(self, cluster, allocation_id, folder):
         self.cluster, self.allocation_id, self.notes = cluster, allocation_id, asyncio.Queue()
-        self.source = ServerSource(f"{cluster.host}:{cluster.port}", cluster.token)
         self.folders = TaskFolders(folder / "alloc", folder / "main")
         self.folders.make(None)
 
@@ -52,11 +51,12 @@ class Bench:
 
     def run(self, scenario):
         async def bounded():
-            async with asyncio.timeout(40):
-                try:
-                    return await scenario
-                finally:
-                    await self.source.close()
+            async with (
+                asyncio.timeout(40),
+                linked(self.cluster.address, self.cluster.token) as contact,
+            ):
+                self.source = ServerSource(contact)
+                return await scenario
 
         return asyncio.run(bounded())
 
@@ -182,10 +182,10 @@ def test_a_server_that_is_away_changes_nothing(bench):
 def test_a_refused_token_is_waited_out_and_fails_no_running_task(bench):
     async def scenario():
         await bench.open(template(COLOUR)).first_render()
-        await bench.source.close()
-        bench.source = ServerSource(f"{bench.cluster.host}:{bench.cluster.port}", "wrong")
-        change = asyncio.create_task(next_change(bench.open(template(COLOUR))))
-        assert "refuses this node's token" in await bench.notes.get()
+        async with linked(bench.cluster.address, "wrong") as contact:
+            bench.source = ServerSource(contact)
+            change = asyncio.create_task(next_change(bench.open(template(COLOUR))))
+            assert "refuses this node's token" in await bench.notes.get()
         assert (change.cancel(), bench.text()) == (True, "COLOUR=red")
 
     bench.run(scenario())
