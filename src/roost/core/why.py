@@ -53,8 +53,10 @@ def _headline(work: Workspace, version: JobVersion) -> str:
     wanted = "" if spec.on_every_node else f" of {sum(group.count for group in spec.groups)}"
     if done and done == len(current):
         return f"{spec.id}, version {version.number}: {done}{wanted} complete."
-    finished = f", {done} complete" if done else ""
-    return f"{spec.id}, version {version.number}: {running}{wanted} running{finished}."
+    older = sum(each.job_index != version.create_index for each in up)
+    more = f" ({older} on an older version)" if older else ""
+    more += f", {done} complete" if done else ""
+    return f"{spec.id}, version {version.number}: {running}{wanted} running{more}."
 
 
 def _parent_headline(work: Workspace, version: JobVersion) -> str:

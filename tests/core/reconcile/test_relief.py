@@ -50,6 +50,7 @@ def test_an_image_that_cannot_be_fetched_takes_nothing_down_and_is_tried_again(w
     fail_to_fetch(world, *relievers(world))
     assert ids(world.live()) == ids(old)
     assert "The registry has no such image" in world.why()
+    assert world.explain().headline == "web, version 1: 3 of 3 running (3 on an older version)."
     world.wait("31s")
     assert len(relievers(world)) == 1
     world.settle()
