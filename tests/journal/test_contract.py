@@ -5,7 +5,9 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from roost.journal.etcd.journal import EtcdJournal
 from roost.journal.sqlite import SqliteJournal
+from roost.model.roll import Member
 
 
 @pytest.fixture
@@ -13,7 +15,13 @@ def sqlite(tmp_path):
     return lambda: SqliteJournal(tmp_path / "journal.db")
 
 
-@pytest.fixture(params=["sqlite"])
+@pytest.fixture
+def etcd(one_member):
+    config = one_member.config()
+    return lambda: EtcdJournal(config)
+
+
+@pytest.fixture(params=["sqlite", "etcd"])
 def connect(request):
     """Makes journals, each a new client of the same store."""
     return request.getfixturevalue(request.param)
@@ -23,8 +31,13 @@ def connect(request):
 async def loaded(connect):
     journal = connect()
     try:
+        if shared := isinstance(journal, EtcdJournal):
+            await journal.enrol(Member("http://a", "1"), 60)
+            assert await journal.campaign()
         await journal.load()
         yield journal
+        if shared:
+            await journal.leave()
     finally:
         await journal.close()
 

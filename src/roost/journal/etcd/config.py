@@ -1,7 +1,12 @@
 """Where an etcd cluster is, and how to be let in."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
+
+_ENDPOINT = re.compile(r"(?P<host>\[[0-9A-Fa-f:.]+\]|[A-Za-z0-9_.-]+)(:(?P<port>[0-9]{1,5}))?")
+_PREFIX = re.compile(r"(/[A-Za-z0-9_.-]+)+")
+_DEFAULT_PORT = 2379
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,3 +19,31 @@ class EtcdConfig:
     key_file: Path | None = None
     user: str = ""
     password: str = field(default="", repr=False)
+
+    @property
+    def url(self) -> str:
+        return f"{'etcds' if self.tls else 'etcd'}://{','.join(self.endpoints)}{self.prefix}"
+
+
+def parse_store(url: str) -> EtcdConfig:
+    """Raises ValueError, whose text repeats nothing that could be a password."""
+    if "@" in url or "?" in url:
+        raise ValueError("it takes no user, password or query; see --store-user")
+    scheme, _, rest = url.partition("://")
+    if scheme not in ("etcd", "etcds") or not rest:
+        raise ValueError("write it as etcd://HOST:PORT,HOST:PORT[/PREFIX], or etcds:// for TLS")
+    if "://" in rest:
+        raise ValueError(f"write {scheme}:// once, and then HOST:PORT,HOST:PORT")
+    hosts, _, path = rest.partition("/")
+    prefix = f"/{path}".rstrip("/") or EtcdConfig.prefix
+    if not _PREFIX.fullmatch(prefix):
+        raise ValueError(f'the prefix "{prefix}" may have only letters, digits and "_.-/"')
+    endpoints = dict.fromkeys(_endpoint(each) for each in hosts.split(","))
+    return EtcdConfig(endpoints=tuple(endpoints), prefix=prefix, tls=scheme == "etcds")
+
+
+def _endpoint(text: str) -> str:
+    match = _ENDPOINT.fullmatch(text.strip())
+    if not match or not 0 < (port := int(match["port"] or _DEFAULT_PORT)) < 2**16:
+        raise ValueError(f'"{text}" is not HOST:PORT')
+    return f"{match['host']}:{port}"

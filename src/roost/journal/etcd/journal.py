@@ -1,0 +1,107 @@
+"""The journal of several servers: `journal.contract.SharedJournal`, on etcd."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from typing import TypeVar
+
+from roost.journal.contract import Contents, JournalError, Trimmed, Unreachable
+from roost.journal.etcd.bell import Bell
+from roost.journal.etcd.client import Client, Refusal
+from roost.journal.etcd.config import EtcdConfig
+from roost.journal.etcd.election import Election
+from roost.journal.etcd.layout import Keys
+from roost.journal.etcd.reader import Reader, Tip
+from roost.journal.etcd.upkeep import Upkeep
+from roost.journal.etcd.writer import Writer
+from roost.model.roll import Member, Roll
+
+T = TypeVar("T")
+
+_READ_ATTEMPTS = 5
+
+
+class EtcdJournal:
+    def __init__(self, config: EtcdConfig) -> None:
+        self.name = config.url
+        client, keys = self._client, self._keys = Client(config), Keys(config.prefix)
+        self._election = Election(client, keys)
+        self._upkeep = Upkeep(client, keys, self._election)
+        self._writer = Writer(client, keys, self._election, self._upkeep)
+        self._bell = Bell(client, keys.tip)
+        self._tip = Tip()
+        self._keeper: asyncio.Task[None] | None = None
+        self._compacting = asyncio.Lock()
+
+    async def load(self) -> Contents:
+        async def everything(reader: Reader) -> Contents:
+            log = await reader.entries_after(reader.snapshot_index)
+            return Contents(await reader.snapshot(), log)
+
+        return (await self._read(0, everything))[0]
+
+    async def entries_after(self, index: int, wait: bool) -> list[bytes]:
+        async def entries(reader: Reader) -> list[bytes]:
+            if index and not reader.tip.last_index:
+                raise JournalError(
+                    f"the journal {self.name} is empty, though it had reached index {index}; "
+                    "restore etcd, or restart the servers to found a new cluster"
+                )
+            if index > reader.tip.last_index:
+                raise Trimmed(f"the journal {self.name} was put back to before index {index}")
+            return await reader.entries_after(index)
+
+        while True:
+            found, revision = await self._read(index, entries)
+            if found or not wait:
+                return found
+            await self._bell.wait(revision)
+
+    async def append(self, index: int, entry: bytes) -> None:
+        self._tip = await self._writer.append(self._election.office, self._tip, index, entry)
+
+    async def compact(self, index: int, snapshot: Sequence[bytes]) -> None:
+        office = self._election.office
+        async with self._compacting:
+            await self._writer.compact(office, index, snapshot)
+
+    async def enrol(self, member: Member, lease_s: int) -> None:
+        if self._keeper is None:
+            self._keeper = asyncio.create_task(self._upkeep.run())
+        await self._upkeep.with_room(lambda: self._election.enrol(member, lease_s))
+
+    async def renew(self) -> None:
+        await self._election.renew()
+
+    def rolls(self) -> AsyncIterator[Roll]:
+        return self._election.rolls()
+
+    async def campaign(self) -> bool:
+        if won := await self._upkeep.with_room(self._election.campaign):
+            self._bell.stop()  # A leader need not hear of its own commits.
+        return won
+
+    async def leave(self) -> None:
+        await self._election.leave()
+
+    async def close(self) -> None:
+        self._bell.stop()
+        self._election.bell.stop()
+        if self._keeper:
+            self._keeper.cancel()
+            await asyncio.wait([self._keeper])
+        await self._client.close()
+
+    async def _read(self, after: int, read: Callable[[Reader], Awaitable[T]]) -> tuple[T, int]:
+        for _ in range(_READ_ATTEMPTS):
+            tip = self._tip
+            reader = await Reader.now(self._client, self._keys, after)
+            try:
+                found = await read(reader)
+            except Refusal as refusal:
+                if "has been compacted" not in refusal.reason:
+                    raise
+            else:
+                if self._tip is tip:  # Or an append has ended meanwhile, and knows better.
+                    self._tip = reader.tip
+                return found, reader.revision
+        raise Unreachable(f"the journal {self.name} is compacted faster than it can be read")

@@ -1,0 +1,140 @@
+"""Keeping etcd small. Left alone, it keeps every revision, and stops taking writes when full.
+
+Every server compacts, since leases and elections make revisions even when nobody leads.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from roost.journal.contract import JournalError, Unreachable
+from roost.journal.etcd import kv
+from roost.journal.etcd.client import Client, Refusal
+from roost.journal.etcd.election import Election
+from roost.journal.etcd.layout import Keys, numbered, unpacked
+
+T = TypeVar("T")
+
+ROUND_S = 10  # A revision is kept for one round at least, for those that are reading it,
+KEPT_REVISIONS = 20_000  # unless there are this many after it.
+# etcd reuses free pages, and a member stalls while it is defragmented: so only when it pays.
+WASTE_BYTES = 128 * 2**20
+_STATUS_S = 1
+_SLOW_S = 30
+
+_log = logging.getLogger(__name__)
+
+
+class Upkeep:
+    def __init__(self, client: Client, keys: Keys, election: Election) -> None:
+        self._client, self._keys, self._election = client, keys, election
+        self._seen = self._compacted = self._swept_office = 0
+        self._making_room = asyncio.Lock()
+        self._hopeless_until_s = 0.0
+
+    async def run(self) -> None:
+        complaint = ""
+        while True:
+            try:
+                await self.round()
+            except Unreachable:
+                pass  # Those who need etcd say so.
+            except JournalError as error:
+                if complaint != str(error):
+                    _log.warning("etcd is not being kept small: %s", complaint := str(error))
+            await asyncio.sleep(ROUND_S)
+
+    async def round(self) -> None:
+        if (office := self._election.office) not in (0, self._swept_office):
+            await self._sweep(office)
+            self._swept_office = office
+        earlier, self._seen = self._seen, await self._revision()
+        old = min(max(earlier, self._seen - KEPT_REVISIONS), self._seen)
+        if old and old != self._compacted:
+            await self._compact(old, physical=False)
+        if office:
+            await self._defragment(only_if_wasteful=True)
+
+    async def with_room(self, write: Callable[[], Awaitable[T]]) -> T:
+        """Write, and if etcd is full, make room and write again. The first may have counted."""
+        try:
+            return await write()
+        except Refusal as refusal:
+            if "space exceeded" not in refusal.reason:
+                raise
+        async with self._making_room:
+            if time.monotonic() >= self._hopeless_until_s:
+                try:
+                    await self._make_room()
+                    return await write()
+                except Refusal as refusal:
+                    if "space exceeded" not in refusal.reason and "denied" not in refusal.reason:
+                        raise
+                    self._hopeless_until_s = time.monotonic() + ROUND_S
+        raise JournalError(
+            f"the journal {self._client.name} is full (etcd's alarm NOSPACE), and this server "
+            "could not make room; raise etcd's --quota-backend-bytes"
+        )
+
+    async def _make_room(self) -> None:
+        _log.warning("etcd is out of space; compacting and defragmenting it")
+        await self._sweep(self._election.office)
+        await self._compact(await self._revision(), physical=True)
+        await self._defragment(only_if_wasteful=False)
+        reply = await self._client.call("maintenance/alarm", {"action": "GET"})
+        for alarm in reply.get("alarms", ()):
+            if alarm.get("alarm") == "NOSPACE":
+                await self._client.call("maintenance/alarm", {**alarm, "action": "DEACTIVATE"})
+
+    async def _revision(self) -> int:
+        return (await kv.transact(self._client, [kv.get(self._keys.layout)])).revision
+
+    async def _sweep(self, office: int) -> None:
+        """Delete the chunks of writes that earlier leaders never finished, and now never can.
+
+        With no office, this does so only while nobody leads: a full etcd holds no elections.
+        """
+        keys = self._keys
+        fence = [kv.created_at(keys.leader, office)]
+        listing = kv.get(keys.chunks, kv.end_of(keys.chunks), keys_only=True)
+        listed = await kv.transact(self._client, [listing], given=fence)
+        folders = {row.key.rpartition("/")[0] + "/" for rows in listed.found for row in rows}
+        for folder in sorted(folders):
+            if f"/{office}-" not in folder.removeprefix(keys.chunks) and await self._orphan(folder):
+                await kv.transact(self._client, [kv.delete(folder, kv.end_of(folder))], given=fence)
+
+    async def _orphan(self, folder: str) -> bool:
+        keys = self._keys
+        index = folder.removeprefix(keys.log_chunks).partition("/")[0]
+        if index.isdecimal():
+            key, chunks = numbered(keys.log, int(index)), keys.log_chunks
+        else:
+            key, chunks = keys.snapshot, keys.snapshot_chunks
+        (heads,) = (await kv.transact(self._client, [kv.get(key)])).found
+        return not heads or unpacked(self._client.name, heads[0]).folder(chunks) != folder
+
+    async def _compact(self, revision: int, physical: bool) -> None:
+        request = {"revision": str(revision), "physical": physical}
+        try:
+            await self._client.call("kv/compaction", request)
+        except Refusal as refusal:
+            if "has been compacted" not in refusal.reason:
+                raise
+        self._compacted = revision
+
+    async def _defragment(self, only_if_wasteful: bool) -> None:
+        """One member at a time, so that the others keep their quorum."""
+        client, sizes = self._client, {}
+        for endpoint in client.endpoints:
+            try:
+                status = await client.call_member(endpoint, "maintenance/status", _STATUS_S)
+            except Unreachable:
+                if only_if_wasteful:
+                    return  # No other can be spared.
+            else:
+                sizes[endpoint] = int(status["dbSize"]), int(status.get("dbSizeInUse", 0))
+        for endpoint, (size, used) in sizes.items():
+            if not only_if_wasteful or size - used > max(used, WASTE_BYTES):
+                await client.call_member(endpoint, "maintenance/defragment", _SLOW_S)
