@@ -26,7 +26,6 @@ def test_a_server_that_cannot_start_says_why_in_one_sentence(cluster, tmp_path):
     (broken / "journal.db").write_text("junk" * 1000)
     file.touch()
     assert "already in use" in refusal(cluster, new, f"127.0.0.1:{cluster.port}")
-    assert "not a loopback address" in refusal(cluster, new, f"0.0.0.0:{cluster.port}")
     assert "is locked" in refusal(cluster, cluster.server.home / "data")
     assert "is not a folder" in refusal(cluster, file / "data")
     assert "is damaged" in refusal(cluster, broken)

@@ -8,7 +8,7 @@ import resource
 import socket
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
@@ -20,9 +20,12 @@ from roost.api.services import Services
 from roost.host.data_folder import locked_data_folder
 from roost.host.errors import StartupError
 from roost.server.calls import Calls
-from roost.server.config import ServerConfig
+from roost.server.config import ServerConfig, TlsConfig
 from roost.server.council import Council
-from roost.server.startup import opened_server
+from roost.server.startup import Opened, opened_server
+
+if TYPE_CHECKING:
+    from roost.server.tls import Tls
 
 T = TypeVar("T")
 
@@ -51,15 +54,20 @@ async def run_server(
         listener = stack.enter_context(_listen(config))
         host = f"[{config.host}]" if ":" in config.host else config.host
         authority = config.advertise or f"{host}:{listener.getsockname()[1]}"
-        opening = stack.enter_async_context(opened_server(config, f"http://{authority}"))
+        is_secure = _wants_tls(config, listener)
+        address = f"{'https' if is_secure else 'http'}://{authority}"
+        opening = stack.enter_async_context(opened_server(config, address))
         if (opened := await _unless_stopped(stop, opening)) is None:
             return
         server, keyring, token, council, writer = opened
+        tls = await _unless_stopped(stop, _secure(config, address, opened)) if is_secure else None
+        if stop.is_set():
+            return
 
         parser = Parser()
         stack.push_async_callback(parser.close)
-        services = Services(server, keyring, parser, Calls(), authority, council)
-        app = build_app(services, _forwarding(council, stack) if council else None)
+        services = Services(server, keyring, parser, Calls(), authority, council, tls=tls)
+        app = build_app(services, _forwarding(council, tls, stack) if council else None)
         runner = web.AppRunner(
             app,
             logger=_http_log,
@@ -70,11 +78,27 @@ async def run_server(
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
         stack.callback(server.resign, "the server is stopping")
-        await web.SockSite(runner, listener, backlog=_BACKLOG).start()
+        serving = tls.serving if tls else None
+        await web.SockSite(runner, listener, backlog=_BACKLOG, ssl_context=serving).start()
 
-        _log.info("serving on http://%s", authority)
-        ready(Serving(f"http://{authority}", token))
-        await _unless_stopped(stop, writer)
+        _log.info("serving on %s", address)
+        if tls:
+            tls.log_usage()
+        ready(Serving(address, token))
+        await _unless_stopped(stop, tls.kept_current_during(writer) if tls else writer)
+
+
+def _wants_tls(config: ServerConfig, listener: socket.socket) -> bool:
+    is_local = ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+    return not config.no_tls and (not is_local or config.tls != TlsConfig())
+
+
+async def _secure(config: ServerConfig, address: str, opened: Opened) -> "Tls":
+    from roost.server.tls import Tls  # It imports cryptography, which is slow and large.
+
+    tls = Tls(config, address, opened.server, opened.keyring)
+    await tls.start()
+    return tls
 
 
 async def _unless_stopped(stop: asyncio.Event, work: Awaitable[T]) -> T | None:
@@ -88,10 +112,10 @@ async def _unless_stopped(stop: asyncio.Event, work: Awaitable[T]) -> T | None:
     return None if task.cancelled() else task.result()
 
 
-def _forwarding(council: Council, stack: AsyncExitStack) -> Middleware:
+def _forwarding(council: Council, tls: "Tls | None", stack: AsyncExitStack) -> Middleware:
     from roost.api.forwarding import Forwarder
 
-    forwarder = Forwarder(council)
+    forwarder = Forwarder(council, tls.trusting if tls else None)
     stack.push_async_callback(forwarder.close)
     return forwarder.answer
 
@@ -102,11 +126,6 @@ def _listen(config: ServerConfig) -> socket.socket:
         family, _, _, _, address = socket.getaddrinfo(
             config.host, config.port, type=socket.SOCK_STREAM
         )[0]
-        if not config.no_tls and not ipaddress.ip_address(address[0]).is_loopback:
-            raise StartupError(
-                f"{where} is not a loopback address, and this release has no TLS; "
-                "give --no-tls to send the token and all jobs over your network unencrypted"
-            )
         if (
             config.store
             and not config.advertise

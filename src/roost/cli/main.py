@@ -20,6 +20,7 @@ COMMANDS = {
     "deployment": "Inspect, promote, pause and fail the rollouts of new versions.",
     "alloc": "Inspect allocations, read their logs and files, enter, restart or replace one.",
     "node": "Start a node, or inspect, drain and pool the cluster's nodes.",
+    "join-token": "Create, list and revoke the tokens with which nodes join.",
     "var": "Keep variables, which jobs read in their templates.",
     "secret": "Keep the secrets that Compose files mark as external.",
     "config": "Keep the configs that Compose files mark as external.",

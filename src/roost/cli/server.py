@@ -1,12 +1,14 @@
 """`roost server`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from roost.cli import flags
 from roost.cli.cluster import token_in
 from roost.cli.command import Command
+from roost.cli.tls_flags import tls_flags, tls_settings
 
 
 @click.command("server", cls=Command)
@@ -33,6 +35,7 @@ from roost.cli.command import Command
     help="Encrypt variables with the key in this file, not one derived from the token.",
 )
 @click.option("--no-tls", is_flag=True, help="Serve plain HTTP on an address other than loopback.")
+@tls_flags
 def command(
     bind: tuple[str, int],
     data_dir: Path,
@@ -40,6 +43,7 @@ def command(
     cluster_range: str | None,
     key_file: Path | None,
     no_tls: bool,
+    **tls: Any,
 ) -> None:
     """Start a server, which keeps the cluster's state and decides what runs where.
 
@@ -49,7 +53,7 @@ def command(
     \b
     Examples:
       roost server --data-dir /var/lib/roost/server
-      roost server --data-dir /var/lib/roost/server --bind 10.0.0.5:4646 --no-tls
+      roost server --data-dir /var/lib/roost/server --bind 10.0.0.5:4646
     """
     from roost.api.serve import run_server
     from roost.cli.daemon import run_daemon
@@ -65,5 +69,6 @@ def command(
         cluster_range=cluster_range,
         key_file=key_file.absolute() if key_file else None,
         no_tls=no_tls,
+        tls=tls_settings(tls, no_tls),
     )
     run_daemon(lambda stop: run_server(config, stop))

@@ -24,9 +24,14 @@ class _PickedUp(NamedTuple):
     hung_up: asyncio.Event
 
 
+class _Ringing(NamedTuple):
+    node_id: str
+    picked_up: asyncio.Future[_PickedUp]
+
+
 class Calls:
     def __init__(self) -> None:
-        self._ringing: dict[str, asyncio.Future[_PickedUp]] = {}
+        self._ringing: dict[str, _Ringing] = {}
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def turn(self, node_id: str) -> asyncio.Lock:
@@ -34,9 +39,10 @@ class Calls:
         return self._turns.setdefault(node_id, asyncio.Lock())
 
     @asynccontextmanager
-    async def ask(self, link: Link, question: Question) -> AsyncIterator[Line]:
+    async def ask(self, node_id: str, link: Link, question: Question) -> AsyncIterator[Line]:
         call_id = str(uuid.uuid4())
-        picked_up = self._ringing[call_id] = asyncio.get_running_loop().create_future()
+        picked_up: asyncio.Future[_PickedUp] = asyncio.get_running_loop().create_future()
+        self._ringing[call_id] = _Ringing(node_id, picked_up)
         try:
             link.send(Call(call_id, question))
             await asyncio.wait([picked_up], timeout=DIAL_BACK_TIMEOUT_S)
@@ -48,9 +54,12 @@ class Calls:
             if picked_up.done():
                 picked_up.result().hung_up.set()
 
+    def is_for(self, call_id: str, node_id: str) -> bool:
+        return call_id in self._ringing and self._ringing[call_id].node_id == node_id
+
     async def answer(self, call_id: str, line: Line) -> None:
         """Hand a node's socket to whoever asked, and return when they are done with it."""
-        if picked_up := self._ringing.pop(call_id, None):
+        if ringing := self._ringing.pop(call_id, None):
             hung_up = asyncio.Event()
-            picked_up.set_result(_PickedUp(line, hung_up))
+            ringing.picked_up.set_result(_PickedUp(line, hung_up))
             await hung_up.wait()

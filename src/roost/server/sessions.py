@@ -20,6 +20,7 @@ from roost.model.commands import (
     ReportAllocations,
     Result,
 )
+from roost.model.credentials import NodeCredential
 from roost.model.messages import (
     PROTOCOL_VERSION,
     Ack,
@@ -55,6 +56,7 @@ class Link(Protocol):
 @dataclass(eq=False)
 class Session:
     link: Link
+    credential: NodeCredential | None = None  # None if it was opened with a management token.
     node_id: str = ""
     passive: bool = False
     in_overlay: bool = False
@@ -132,6 +134,8 @@ class Sessions:
                 news[new.node_id].volumes.append(new)
             elif table is state.nodes and new is None:
                 self._dismiss(str(key))  # A purged node that is alive after all joins anew.
+            elif table is state.credentials and new and not (old and old.digest == new.digest):
+                self._dismiss(new.node_id)  # It was revoked, or another was put in its place.
         overlay = overlay_news(state, changes)
         peers = [peer.node_id for peer in state.peers] if overlay else []
         for node_id in dict.fromkeys((*news, *peers)):
@@ -158,7 +162,7 @@ class Sessions:
         return self._by_node.get(session.node_id) is session
 
     def _greet(self, session: Session, hello: Hello) -> None:
-        if reason := self._objection(hello):
+        if reason := self._objection(hello) or self._bar(session, hello.fingerprint.id):
             session.link.send(Refusal(reason))
             session.link.close()
             return
@@ -181,6 +185,17 @@ class Sessions:
                 f"{self._state.cluster.id}; give the node a new data folder to move it"
             )
         return _flaw(hello.fingerprint)
+
+    def _bar(self, session: Session, node_id: str) -> str | None:
+        shown, valid = session.credential, self._state.credentials.get(node_id)
+        if shown and shown.node_id != node_id:
+            return "the node's credential was given to another node"
+        if (valid and valid.revoked) or (shown and not (valid and valid.digest == shown.digest)):
+            return (
+                f"the node is revoked; `roost join-token create --node {node_id}` makes a token "
+                "that admits it again"
+            )
+        return None
 
     def _welcome(self, session: Session) -> None:
         interval_ns = self._silence.heartbeat_interval_ns

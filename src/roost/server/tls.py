@@ -9,10 +9,11 @@ import fcntl
 import logging
 import socket
 import ssl
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from roost.host.errors import StartupError
 from roost.model.commands import AddKey, FoundAuthority, Refused
@@ -47,13 +48,16 @@ class _Unusable(Exception):
 
 
 class Tls:
-    def __init__(self, config: ServerConfig, host: str, server: Server, keyring: Keyring) -> None:
-        """`host` is the name at which the server says that it is."""
+    def __init__(
+        self, config: ServerConfig, address: str, server: Server, keyring: Keyring
+    ) -> None:
         self.serving = Switch(ssl.PROTOCOL_TLS_SERVER)
         self.trusting = Switch(ssl.PROTOCOL_TLS_CLIENT)  # For dialling the other servers.
         self.authority_pem = b""
         self.authority_file = config.data_dir / AUTHORITY_FILE
-        self._config, self._host, self._server, self._keyring = config, host, server, keyring
+        self._config, self._server, self._keyring = config, server, keyring
+        self._url = urlsplit(address)
+        self._host = self._url.hostname or config.host
         self._source: _Source | None = None
         self._made = datetime.now(UTC)
 
@@ -69,8 +73,29 @@ class Tls:
         except _Unusable as error:
             raise StartupError(str(error)) from None
 
-    async def keep_current(self) -> None:
-        """Runs until it is cancelled."""
+    def log_usage(self) -> None:
+        url = self._url
+        if self._host in _WILDCARDS:
+            url = url._replace(netloc=f"{socket.gethostname()}:{url.port}")
+        _log.info(
+            "to use it: export ROOST_ADDR=%s ROOST_CACERT=%s (for `nomad`, NOMAD_ADDR and "
+            "NOMAD_CACERT)",
+            url.geturl(),
+            self.authority_file,
+        )
+        _log.info(
+            "to add a node: `roost join-token create`, and on that machine "
+            "`roost node --server %s --join TOKEN --data-dir FOLDER`",
+            url.geturl(),
+        )
+
+    async def kept_current_during(self, work: Awaitable[None]) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            keeping = tasks.create_task(self._keep_current())
+            await work
+            keeping.cancel()
+
+    async def _keep_current(self) -> None:
         complaint = ""
         while True:
             await self._pause()

@@ -23,7 +23,9 @@ HUNG_UP = "the node hung up before it answered"
 
 @asynccontextmanager
 async def ask(request: web.Request, node_id: str, question: Question) -> AsyncIterator[Line]:
-    async with request.app[SERVICES].calls.ask(link_to(request, node_id), question) as line:
+    async with request.app[SERVICES].calls.ask(
+        node_id, link_to(request, node_id), question
+    ) as line:
         first = await anext(line.answers, Failure(503, HUNG_UP))
         if isinstance(first, Failure):
             raise {400: Refused, 404: NotFound}.get(first.status, Unavailable)(first.reason)

@@ -43,6 +43,7 @@ def node_stub(state: Tables, node: Node, resources: bool = False, os: bool = Fal
         "LastDrain": node.last_drain and _last_drain(node.last_drain),
         "Drivers": drivers,
         "Networking": _networking(own, state.peers.get(node.id)),
+        "Admission": _admission(state, node),
         "CreateIndex": node.create_index,
         "ModifyIndex": node.modify_index,
     }
@@ -68,6 +69,13 @@ def node_view(state: Tables, node: Node) -> Json:
         "HostVolumes": node_volumes_view(state, node.id),
         "StatusUpdatedAt": node.status_changed_ns // SECOND,
     }
+
+
+def _admission(state: Tables, node: Node) -> str:
+    credential = state.credentials.get(node.id)
+    if credential is None:
+        return "management token"
+    return "revoked" if credential.revoked else "own credential"
 
 
 def _networking(node: Fingerprint, peer: Peer | None) -> Json:

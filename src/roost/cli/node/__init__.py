@@ -18,6 +18,7 @@ COMMANDS = {
     "drain": "Move a node's work elsewhere, or stop doing so.",
     "eligibility": "Let a node take new work, or keep it from that.",
     "meta": "Read or change a node's meta.",
+    "revoke": "End a node's link to the servers, and keep it out.",
     "purge": "Forget a node that is gone for good.",
     "reset": "Kill a stopped node's tasks, and remove its networking.",
     "pool": "List, create, change and delete node pools.",

@@ -18,7 +18,7 @@ from roost.model.problem import quoted
 def command(node: str, force: bool, yes: bool) -> None:
     """Forget NODE. Its allocations count as lost, and are replaced.
 
-    A node whose agent still runs joins again.
+    Its credential is revoked. A node that uses a management token joins again, if it still runs.
 
     \b
     Example:

@@ -59,6 +59,7 @@ def _print_nodes(nodes: list[Json]) -> None:
 def _basics(node: Json) -> dict[str, str]:
     is_eligible = node["SchedulingEligibility"] == "eligible"
     remark = " (draining)" if node["Drain"] else "" if is_eligible else " (ineligible)"
+    remark = " (revoked)" if node["Admission"] == "revoked" else remark
     drivers = (node.get("Drivers") or {}).items()
     return {
         "Name": node["Name"],
@@ -90,7 +91,8 @@ def _print_node(node: Json, allocations: list[Json], verbose: bool) -> None:
         "Address": node["Address"],
         "Overlay address": node["Networking"]["OverlayAddress"],
     }
-    print_fields({"ID": node["ID"], **_basics(node), **addresses, "Drain": _drain(node)})
+    more = {"Admission": node["Admission"], "Drain": _drain(node)}
+    print_fields({"ID": node["ID"], **_basics(node), **addresses, **more})
     if lacks := _lacks(node):
         print_heading("Not available")
         print_fields(lacks)

@@ -86,7 +86,7 @@ def bar(work: Workspace, node_id: str) -> None:
 
 
 def note_arrival(work: Workspace, node_id: str) -> None:
-    """Call when a node registers. From then on its credential is not for a join token to replace."""
+    """Once a node has registered, its credential is not for any join token to replace."""
     credential = work.credentials.get(node_id)
     if credential and credential.revoked:
         raise Refused("the node is revoked")
