@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 from aiohttp import web
 
+from roost.api.access import capability, capability_over, needs, visible
 from roost.api.replies import acknowledge, reply, reply_list, watch
-from roost.api.requests import flag, in_namespace, row_of
+from roost.api.requests import flag, row_of
 from roost.api.services import execute, state_of
 from roost.api.views.allocations import AllocationViews
 from roost.model.allocation import Allocation
@@ -16,13 +17,16 @@ routes = web.RouteTableDef()
 
 
 @routes.get("/v1/allocations")
+@needs(capability("read-job"))
 async def list_allocations(request: web.Request) -> web.StreamResponse:
     index = await watch(request, Topic("allocations"))
-    found = [each for each in state_of(request).allocations if in_namespace(request, each.job)]
+    shows = visible(request)
+    found = [each for each in state_of(request).allocations if shows(each.job)]
     return await reply_allocations(request, found, index)
 
 
 @routes.get("/v1/allocation/{id}")
+@needs(capability_over("allocations", "read-job"))
 async def read_allocation(request: web.Request) -> web.Response:
     index = await watch(request, Topic("allocations", "row", request.match_info["id"]))
     state = state_of(request)
@@ -31,6 +35,7 @@ async def read_allocation(request: web.Request) -> web.Response:
 
 
 @routes.put("/v1/allocation/{id}/stop")
+@needs(capability_over("allocations", "alloc-lifecycle"))
 async def stop(request: web.Request) -> web.Response:
     command = StopAllocation(request.match_info["id"], flag(request, "no_shutdown_delay"))
     return acknowledge(request, await execute(request, command))

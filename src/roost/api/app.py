@@ -1,4 +1,4 @@
-"""The route table, the token check, and how errors become answers."""
+"""The route table, what every request passes through, and how errors become answers."""
 
 import logging
 
@@ -30,12 +30,13 @@ from roost.api import (
     variables,
     volumes,
 )
+from roost.api.guard import Guard
 from roost.api.replies import WATCHED_INDEX
 from roost.api.requests import MAX_BODY_BYTES, Forbidden
-from roost.api.services import SERVICES, Services, state_of
+from roost.api.services import SERVICES, Services
 from roost.model.commands import Conflict, NotFound, Overloaded, Refused, Unavailable
 from roost.model.problem import InvalidJob, quoted
-from roost.server import auth
+from roost.server.auth import Unidentified
 
 _RESOURCES = (
     job_files,
@@ -63,6 +64,7 @@ _RESOURCES = (
     link,
 )
 _STATUS: dict[type, int] = {
+    Unidentified: 403,
     Forbidden: 403,
     NotFound: 404,
     Conflict: 409,
@@ -74,9 +76,11 @@ _log = logging.getLogger(__name__)
 
 
 def build_app(services: Services, forward: Middleware | None = None) -> web.Application:
-    middlewares = [_explain, *([forward] if forward else ()), _guard]
+    guard = Guard()
+    middlewares = [_explain, *([forward] if forward else ()), guard.let_in, _check_region]
     app = web.Application(middlewares=middlewares, client_max_size=MAX_BODY_BYTES)
     app[SERVICES] = services
+    app.cleanup_ctx.append(guard.on_duty)
     for route in routes():
         # Nomad takes POST wherever it takes PUT.
         for method in ("PUT", "POST") if route.method == "PUT" else (route.method,):
@@ -91,9 +95,7 @@ def routes() -> list[web.RouteDef]:
 
 
 @web.middleware
-async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-    if not auth.admits(state_of(request), _token(request)):
-        return _error(403, "Permission denied")  # Nomad's clients match on these very words.
+async def _check_region(request: web.Request, handler: Handler) -> web.StreamResponse:
     if (region := request.query.get("region")) and region != "global":
         return _error(400, f'no region {quoted(region)}; this cluster is the region "global"')
     return await handler(request)
@@ -117,11 +119,6 @@ async def _explain(request: web.Request, handler: Handler) -> web.StreamResponse
     except Exception:
         _log.exception("%s %r failed", request.method, request.path)
         return _error(500, "the server met a bug; its log has the details")
-
-
-def _token(request: web.Request) -> str:
-    scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
-    return request.headers.get("X-Nomad-Token") or (bearer if scheme.lower() == "bearer" else "")
 
 
 def _error(status: int, text: str) -> web.Response:

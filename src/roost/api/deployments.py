@@ -5,9 +5,10 @@ from functools import partial
 from aiohttp import web
 from msgspec import field
 
+from roost.api.access import capability, capability_over, demand, needs, visible
 from roost.api.allocations import reply_allocations
 from roost.api.replies import acknowledge, reply, reply_list, watch
-from roost.api.requests import Body, in_namespace, read_body, row_of
+from roost.api.requests import Body, read_body, row_of
 from roost.api.services import execute, state_of
 from roost.api.views.deployments import deployment_view
 from roost.api.views.times import oldest_first
@@ -20,6 +21,7 @@ from roost.model.commands import (
     Refused,
 )
 from roost.model.problem import quoted
+from roost.model.registration import split_job_key
 from roost.server.watches import Topic
 
 routes = web.RouteTableDef()
@@ -40,15 +42,17 @@ class _Health(Body):
 
 
 @routes.get("/v1/deployments")
+@needs(capability("read-job"))
 async def list_deployments(request: web.Request) -> web.StreamResponse:
     index = await watch(request, Topic("deployments"))
-    state = state_of(request)
-    found = [each for each in state.deployments if in_namespace(request, each.job)]
+    state, shows = state_of(request), visible(request)
+    found = [each for each in state.deployments if shows(each.job)]
     view = partial(deployment_view, state)
     return await reply_list(request, found, view, index, order=oldest_first)
 
 
 @routes.get("/v1/deployment/{id}")
+@needs(capability_over("deployments", "read-job"))
 async def read_deployment(request: web.Request) -> web.Response:
     index = await watch(request, Topic("deployments", "row", request.match_info["id"]))
     state = state_of(request)
@@ -57,15 +61,18 @@ async def read_deployment(request: web.Request) -> web.Response:
 
 
 @routes.get("/v1/deployment/allocations/{id}")
+@needs(capability_over("deployments", "read-job"))
 async def list_allocations(request: web.Request) -> web.StreamResponse:
     deployment = row_of(request, state_of(request).deployments, "deployment")
     index = await watch(request, Topic("allocations", "job", deployment.job))
     of_job = state_of(request).allocations_of_job[deployment.job]
+    demand(request, split_job_key(deployment.job)[0])  # The deployment may be gone by now.
     found = [each for each in of_job if each.deployment_id == deployment.id]
     return await reply_allocations(request, found, index)
 
 
 @routes.put("/v1/deployment/promote/{id}")
+@needs(capability_over("deployments", "promote-deployment", "submit-job"))
 async def promote(request: web.Request) -> web.Response:
     body = await read_body(request, _Promote, optional=True)
     groups = None if body.all or not body.groups else body.groups
@@ -73,17 +80,20 @@ async def promote(request: web.Request) -> web.Response:
 
 
 @routes.put("/v1/deployment/pause/{id}")
+@needs(capability_over("deployments", "pause-deployment", "submit-job"))
 async def pause(request: web.Request) -> web.Response:
     body = await read_body(request, _Pause)
     return await _update(request, PauseDeployment(request.match_info["id"], body.pause))
 
 
 @routes.put("/v1/deployment/fail/{id}")
+@needs(capability_over("deployments", "fail-deployment", "submit-job"))
 async def fail(request: web.Request) -> web.Response:
     return await _update(request, FailDeployment(request.match_info["id"]))
 
 
 @routes.put("/v1/deployment/allocation-health/{id}")
+@needs(capability_over("deployments", "set-alloc-health-deployment", "submit-job"))
 async def judge(request: web.Request) -> web.Response:
     body = await read_body(request, _Health)
     if not (body.healthy or body.unhealthy):

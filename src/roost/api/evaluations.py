@@ -2,9 +2,10 @@
 
 from aiohttp import web
 
+from roost.api.access import capability, capability_over, needs, permitted, visible
 from roost.api.allocations import reply_allocations
 from roost.api.replies import reply, reply_list, watch
-from roost.api.requests import flag, in_namespace, row_of
+from roost.api.requests import flag, row_of
 from roost.api.services import state_of
 from roost.api.views.evaluations import evaluation_view
 from roost.api.views.times import oldest_first
@@ -15,13 +16,15 @@ routes = web.RouteTableDef()
 
 
 @routes.get("/v1/evaluations")
+@needs(capability("read-job"))
 async def list_evaluations(request: web.Request) -> web.StreamResponse:
     index = await watch(request, Topic("evaluations"))
     job, status = request.query.get("job"), request.query.get("status")
+    shows = visible(request)
     found = [
         each
         for each in state_of(request).evaluations
-        if in_namespace(request, each.job)
+        if shows(each.job)
         and (not job or split_job_key(each.job)[1] == job)
         and (not status or each.status == status)
     ]
@@ -29,6 +32,7 @@ async def list_evaluations(request: web.Request) -> web.StreamResponse:
 
 
 @routes.get("/v1/evaluation/{id}")
+@needs(capability_over("evaluations", "read-job"))
 async def read_evaluation(request: web.Request) -> web.Response:
     index = await watch(request, Topic("evaluations", "row", request.match_info["id"]))
     state = state_of(request)
@@ -42,10 +46,12 @@ async def read_evaluation(request: web.Request) -> web.Response:
 
 
 @routes.get("/v1/evaluation/{id}/allocations")
+@needs(capability_over("evaluations", "read-job"))
 async def list_allocations(request: web.Request) -> web.StreamResponse:
     evaluation = state_of(request).evaluations.get(request.match_info["id"])
     job = evaluation.job if evaluation else ""
     index = await watch(request, Topic("allocations", "job", job))
     of_job = state_of(request).allocations_of_job[job]
-    found = [each for each in of_job if each.evaluation_id == request.match_info["id"]]
+    may_read = permitted(request, "read-job")(job)  # The evaluation may be gone by now.
+    found = [a for a in of_job if may_read and a.evaluation_id == request.match_info["id"]]
     return await reply_allocations(request, found, index)

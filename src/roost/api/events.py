@@ -9,9 +9,11 @@ from operator import attrgetter
 import msgspec
 from aiohttp import web
 
+from roost.api.access import admit, capability, cluster, either, needs
 from roost.api.requests import namespace, number
 from roost.api.services import server_of, state_of
 from roost.api.views.events import TOPICS, CommitEvents, Event, event_view
+from roost.model.acl.grants import Grants
 from roost.model.commands import Refused
 from roost.model.problem import quoted
 from roost.server.feed import Commit, FellBehind
@@ -24,6 +26,7 @@ routes = web.RouteTableDef()
 
 
 @routes.get("/v1/event/stream")
+@needs(either(capability("read-job"), cluster("node", "read")))
 async def stream(request: web.Request) -> web.StreamResponse:
     wanted, feed = _subscription(request), server_of(request).feed
     # An index that is yet to come means "from now on".
@@ -60,10 +63,18 @@ def _subscription(request: web.Request) -> Callable[[Event], bool]:
             keys[name].add(key or "*")
 
     def wanted(event: Event) -> bool:
-        visible = space == "*" or event.namespace in ("", space)
-        return visible and not keys[event.topic].isdisjoint(("*", event.key, *event.filter_keys))
+        in_scope = space == "*" or event.namespace in ("", space)
+        return in_scope and not keys[event.topic].isdisjoint(("*", event.key, *event.filter_keys))
 
     return wanted
+
+
+def _may_see(grants: Grants, event: Event) -> bool:
+    if event.topic == "Node":
+        return grants.area("node", "read")
+    if event.topic == "NodePool":
+        return grants.node_pool(event.key, "read")
+    return grants.namespace(event.namespace, "read-job")
 
 
 async def _send(
@@ -72,8 +83,9 @@ async def _send(
     commit: Commit,
     wanted: Callable[[Event], bool],
 ) -> None:
-    index_of = attrgetter("at_index")
-    found = sorted(filter(wanted, CommitEvents(state_of(request), commit)), key=index_of)
+    index_of, grants = attrgetter("at_index"), admit(request).grants
+    asked_for = filter(wanted, CommitEvents(state_of(request), commit))
+    found = sorted((each for each in asked_for if _may_see(grants, each)), key=index_of)
     for index, group in groupby(found, index_of):
         events = list(group)
         for start in range(0, len(events), _EVENTS_PER_SLICE):

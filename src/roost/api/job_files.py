@@ -4,6 +4,7 @@ from typing import Any
 
 from aiohttp import web
 
+from roost.api.access import capability, capability_somewhere, demand, needs
 from roost.api.replies import reply
 from roost.api.requests import Body, read_body
 from roost.api.services import SERVICES, state_of
@@ -24,6 +25,7 @@ class WithJob(Body):
 
 
 @routes.put("/v1/jobs/parse")
+@needs(capability("parse-job", "submit-job"))
 async def parse(request: web.Request) -> web.Response:
     body = await read_body(request, _Parse)
     if not body.job_hcl.strip():
@@ -33,8 +35,11 @@ async def parse(request: web.Request) -> web.Response:
 
 
 @routes.put("/v1/validate/job")
+@needs(capability_somewhere("read-job"))
 async def validate(request: web.Request) -> web.Response:
     review = review_submitted(request, await read_body(request, WithJob))
+    if review.job:
+        demand(request, review.job.namespace)
     errors = [str(each) for each in review.errors]
     body = {
         "DriverConfigValidated": True,

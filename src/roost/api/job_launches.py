@@ -3,6 +3,7 @@
 from aiohttp import web
 from msgspec import field
 
+from roost.api.access import capability, needs
 from roost.api.replies import acknowledge
 from roost.api.requests import JOB_PATH, Body, job_of, read_body, read_bytes
 from roost.api.services import execute
@@ -25,16 +26,19 @@ class _Dispatch(Body):
 
 
 @routes.put(JOB_PATH + "/periodic/force")
+@needs(capability("force-periodic-job", "dispatch-job", "submit-job"))
 async def force(request: web.Request) -> web.Response:
     return acknowledge(request, await execute(request, ForcePeriodic(job_of(request))))
 
 
 @routes.put(JOB_PATH + "/dispatch")
+@needs(capability("dispatch-job"))
 async def dispatch(request: web.Request) -> web.Response:
     return await _dispatch(request, await read_body(request, _Dispatch, optional=True))
 
 
 @routes.put(JOB_PATH + "/dispatch/payload")
+@needs(capability("dispatch-job"))
 async def dispatch_payload(request: web.Request) -> web.Response:
     """The body is the payload itself, as a webhook sends it."""
     return await _dispatch(request, _Dispatch(payload=await read_bytes(request)))

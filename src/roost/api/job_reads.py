@@ -7,9 +7,10 @@ from typing import TypeVar
 
 from aiohttp import web
 
+from roost.api.access import capability, needs, permitted, visible
 from roost.api.allocations import reply_allocations
 from roost.api.replies import reply, reply_list, watch
-from roost.api.requests import JOB_PATH, flag, in_namespace, job_of, number
+from roost.api.requests import JOB_PATH, flag, job_of, number
 from roost.api.services import server_of, state_of
 from roost.api.views import jobs as views
 from roost.api.views.deployments import deployment_view
@@ -30,12 +31,14 @@ IN_SUMMARY = ("jobs", "evaluations", "allocations")
 
 
 @routes.get("/v1/jobs")
+@needs(capability("list-jobs"))
 async def list_jobs(request: web.Request) -> web.StreamResponse:
     index = await watch(request, *map(Topic, IN_SUMMARY))
     return await reply_jobs(request, state_of(request).jobs, index)
 
 
 @routes.get(JOB_PATH)
+@needs(capability("read-job"))
 async def read_job(request: web.Request) -> web.Response:
     index = await _watch(request, "jobs", "versions")
     state = state_of(request)
@@ -43,6 +46,7 @@ async def read_job(request: web.Request) -> web.Response:
 
 
 @routes.get(JOB_PATH + "/summary")
+@needs(capability("read-job"))
 async def read_summary(request: web.Request) -> web.Response:
     index = await _watch(request, *IN_SUMMARY)
     summary = views.summary_view(state_of(request), _registration(request), _current(request))
@@ -50,6 +54,7 @@ async def read_summary(request: web.Request) -> web.Response:
 
 
 @routes.get(JOB_PATH + "/why")
+@needs(capability("read-job"))
 async def explain(request: web.Request) -> web.Response:
     # Read first: an index that is too old only makes a blocking reader look once more.
     index = await watch(request, Topic("nodes"), *_topics(request, *IN_SUMMARY, "deployments"))
@@ -59,12 +64,14 @@ async def explain(request: web.Request) -> web.Response:
 
 
 @routes.get(JOB_PATH + "/scale")
+@needs(capability("read-job-scaling", "read-job"))
 async def read_scale(request: web.Request) -> web.Response:
     index = await _watch(request, "jobs", "allocations")
     return reply(request, views.scale_view(state_of(request), _registration(request)), index)
 
 
 @routes.get(JOB_PATH + "/versions")
+@needs(capability("read-job"))
 async def list_versions(request: web.Request) -> web.Response:
     index = await _watch(request, "jobs", "versions")
     state = state_of(request)
@@ -81,6 +88,7 @@ async def list_versions(request: web.Request) -> web.Response:
 
 
 @routes.get(JOB_PATH + "/submission")
+@needs(capability("read-job"))
 async def read_submission(request: web.Request) -> web.Response:
     index = await _watch(request, "versions")
     wanted = number(request, "version")
@@ -91,6 +99,7 @@ async def read_submission(request: web.Request) -> web.Response:
 
 
 @routes.get(JOB_PATH + "/allocations")
+@needs(capability("read-job"))
 async def list_allocations(request: web.Request) -> web.StreamResponse:
     index = await _watch(request, "allocations")
     found = _own(request, state_of(request).allocations_of_job[job_of(request)])
@@ -98,6 +107,7 @@ async def list_allocations(request: web.Request) -> web.StreamResponse:
 
 
 @routes.get(JOB_PATH + "/evaluations")
+@needs(capability("read-job"))
 async def list_evaluations(request: web.Request) -> web.StreamResponse:
     index = await _watch(request, "evaluations")
     found = _own(request, state_of(request).evaluations_of_job[job_of(request)])
@@ -105,6 +115,7 @@ async def list_evaluations(request: web.Request) -> web.StreamResponse:
 
 
 @routes.get(JOB_PATH + "/deployments")
+@needs(capability("read-job"))
 async def list_deployments(request: web.Request) -> web.StreamResponse:
     index = await _watch(request, "deployments")
     state = state_of(request)
@@ -114,6 +125,7 @@ async def list_deployments(request: web.Request) -> web.StreamResponse:
 
 
 @routes.get(JOB_PATH + "/deployment")
+@needs(capability("read-job"))
 async def read_latest_deployment(request: web.Request) -> web.Response:
     index = await _watch(request, "deployments")
     state = state_of(request)
@@ -124,8 +136,9 @@ async def read_latest_deployment(request: web.Request) -> web.Response:
 async def reply_jobs(
     request: web.Request, jobs: Iterable[Registration], index: int
 ) -> web.StreamResponse:
-    state = state_of(request)
-    found = [(j, state.versions[j.job_index]) for j in jobs if in_namespace(request, j.job)]
+    state, shows = state_of(request), visible(request, "list-jobs")
+    found = [(j, state.versions[j.job_index]) for j in jobs if shows(j.job)]
+    may_read = permitted(request, "read-job")  # Or a filter would tell what the stub leaves out.
     view = partial(views.job_stub, state, with_meta=flag(request, "meta"))
     return await reply_list(
         request,
@@ -134,7 +147,9 @@ async def reply_jobs(
         index,
         id_of=lambda pair: pair[1].spec.id,
         order=lambda pair: pair[0].job,
-        whole=lambda pair: view(*pair) | views.registered_job_view(*pair),
+        whole=lambda pair: (
+            view(*pair) | (views.registered_job_view(*pair) if may_read(pair[0].job) else {})
+        ),
     )
 
 

@@ -6,11 +6,13 @@ from typing import Annotated, Any
 import msgspec
 from aiohttp import web
 
+from roost.api.access import capability, capability_somewhere, demand, needs, permitted
+from roost.api.job_access import check_job
 from roost.api.job_files import WithJob, review_submitted
 from roost.api.replies import acknowledge, reply
-from roost.api.requests import JOB_PATH, Body, flag, job_of, read_body
+from roost.api.requests import JOB_PATH, Body, flag, job_of, namespace, read_body
 from roost.api.services import execute, server_of, state_of
-from roost.api.views.allocations import AllocationViews
+from roost.api.views.allocations import AllocationViews, stranger_stub
 from roost.api.views.evaluations import annotations_view, shortfalls_view, updates_view
 from roost.api.views.times import timestamp
 from roost.core.children import next_run_ns
@@ -83,6 +85,7 @@ class _Stability(Body):
 
 @routes.put("/v1/jobs")
 @routes.put(JOB_PATH)
+@needs(capability_somewhere("register-job", "submit-job"))
 async def register(request: web.Request) -> web.Response:
     body = await read_body(request, _Register)
     job, warnings = _accept(request, body)
@@ -98,11 +101,13 @@ async def register(request: web.Request) -> web.Response:
 
 
 @routes.put(JOB_PATH + "/plan")
+@needs(capability_somewhere("plan-job", "submit-job"))
 async def plan(request: web.Request) -> web.Response:
     body = await read_body(request, _Plan)
     job, warnings = _accept(request, body)
     before, _, evaluation, evicted = await server_of(request).plan(RegisterJob(job))
-    victims = list(map(AllocationViews(state_of(request), evicted).stub, evicted))
+    views, may_read = AllocationViews(state_of(request), evicted), permitted(request, "read-job")
+    victims = [views.stub(each) if may_read(each.job) else stranger_stub(each) for each in evicted]
     diff = diff_jobs(before.spec if before else None, job) if body.diff else None
     for group in (diff or {}).get("TaskGroups") or ():
         if changes := (evaluation.changes or {}).get(group["Name"]):
@@ -120,6 +125,7 @@ async def plan(request: web.Request) -> web.Response:
 
 
 @routes.delete(JOB_PATH)
+@needs(capability("deregister-job", "purge-job", "submit-job"))
 async def stop(request: web.Request) -> web.Response:
     command = StopJob(
         job_of(request),
@@ -127,10 +133,13 @@ async def stop(request: web.Request) -> web.Response:
         skip_shutdown_delay=flag(request, "no_shutdown_delay"),
         keep_claims=flag(request, "keep_claims"),
     )
+    if command.purge:
+        demand(request, namespace(request), "purge-job", "submit-job")
     return acknowledge(request, await execute(request, command))
 
 
 @routes.put(JOB_PATH + "/scale")
+@needs(capability("scale-job", "submit-job"))
 async def scale(request: web.Request) -> web.Response:
     body = await read_body(request, _Scale)
     if "Group" not in body.target:
@@ -152,6 +161,7 @@ async def scale(request: web.Request) -> web.Response:
 
 
 @routes.put(JOB_PATH + "/evaluate")
+@needs(capability("evaluate-job", "submit-job"))
 async def evaluate(request: web.Request) -> web.Response:
     body = await read_body(request, _Evaluate, optional=True)
     command = EvaluateJob(job_of(request), body.eval_options.get("ForceReschedule", False))
@@ -159,13 +169,18 @@ async def evaluate(request: web.Request) -> web.Response:
 
 
 @routes.put(JOB_PATH + "/revert")
+@needs(capability("revert-job", "submit-job"))
 async def revert(request: web.Request) -> web.Response:
     body = await read_body(request, _Revert)
+    for version in state_of(request).history(job_of(request)):
+        if version.number == body.job_version:
+            check_job(request, version.spec)
     command = RevertJob(job_of(request), body.job_version, body.enforce_prior_version)
     return acknowledge(request, await execute(request, command), Warnings="")
 
 
 @routes.put(JOB_PATH + "/stable")
+@needs(capability("stable-job", "submit-job"))
 async def mark_stable(request: web.Request) -> web.Response:
     body = await read_body(request, _Stability)
     command = MarkStable(job_of(request), body.job_version, body.stable)
@@ -182,6 +197,7 @@ def _accept(request: web.Request, body: WithJob) -> tuple[Job, list[str]]:
         raise InvalidJob(review.errors)
     if (named := request.match_info.get("job", review.job.id)) != review.job.id:
         raise Refused(f"the path names the job {quoted(named)}, the body {quoted(review.job.id)}")
+    check_job(request, review.job)
     return review.job, [str(each) for each in review.warnings]
 
 

@@ -10,6 +10,7 @@ from typing import TypeVar
 import msgspec
 from aiohttp import WSMsgType, web
 
+from roost.api.access import NODE_CREDENTIAL, needs
 from roost.api.services import SERVICES, server_of
 from roost.model.messages import (
     CALL_PATH,
@@ -35,6 +36,7 @@ routes = web.RouteTableDef()
 
 
 @routes.get(LINK_PATH)
+@needs(NODE_CREDENTIAL)
 async def link(request: web.Request) -> web.WebSocketResponse:
     server = server_of(request)
     sessions = server.leader.sessions
@@ -50,6 +52,7 @@ async def link(request: web.Request) -> web.WebSocketResponse:
 
 
 @routes.get(CALL_PATH)
+@needs(NODE_CREDENTIAL)
 async def call(request: web.Request) -> web.WebSocketResponse:
     socket = await _accept(request)
     line = Line(

@@ -8,6 +8,7 @@ from typing import Any
 
 from aiohttp import web
 
+from roost.api.access import cluster, needs
 from roost.api.replies import reply
 from roost.api.services import server_of, state_of
 from roost.api.views.metrics import Measure, gauges
@@ -18,6 +19,7 @@ routes = web.RouteTableDef()
 
 
 @routes.get("/v1/metrics")
+@needs(cluster("agent", "read"))
 async def read_metrics(request: web.Request) -> web.Response:
     wanted = request.query.get("format", "")
     if wanted not in ("", "prometheus"):

@@ -2,6 +2,7 @@
 
 from aiohttp import web
 
+from roost.api.access import ANY_TOKEN, MANAGEMENT, Need, caller_of, needs
 from roost.api.replies import reply, reply_list, watch
 from roost.api.requests import Body, check_description, check_meta, read_body, row_of
 from roost.api.services import execute, state_of
@@ -10,6 +11,10 @@ from roost.model.cluster import NamespaceSpec
 from roost.model.commands import DeleteNamespace, PutNamespace, Refused
 from roost.model.problem import quoted
 from roost.server.watches import Topic
+
+_IN_IT = Need(
+    "any capability", lambda request, caller: caller.grants.namespace(request.match_info["id"])
+)
 
 routes = web.RouteTableDef()
 
@@ -26,13 +31,16 @@ class _Namespace(Body):
 
 
 @routes.get("/v1/namespaces")
+@needs(ANY_TOKEN)
 async def list_namespaces(request: web.Request) -> web.StreamResponse:
     index = await watch(request, Topic("namespaces"))
-    found = state_of(request).namespaces
+    grants = caller_of(request).grants
+    found = [each for each in state_of(request).namespaces if grants.namespace(each.spec.name)]
     return await reply_list(request, found, namespace_view, index, id_of=lambda n: n.spec.name)
 
 
 @routes.get("/v1/namespace/{id}")
+@needs(_IN_IT)
 async def read_namespace(request: web.Request) -> web.Response:
     index = await watch(request, Topic("namespaces", "row", request.match_info["id"]))
     found = row_of(request, state_of(request).namespaces, "namespace")
@@ -41,6 +49,7 @@ async def read_namespace(request: web.Request) -> web.Response:
 
 @routes.put("/v1/namespace")
 @routes.put("/v1/namespace/{id}")
+@needs(MANAGEMENT)
 async def apply(request: web.Request) -> web.Response:
     body = await read_body(request, _Namespace)
     name = request.match_info.get("id", body.name)
@@ -52,6 +61,7 @@ async def apply(request: web.Request) -> web.Response:
 
 
 @routes.delete("/v1/namespace/{id}")
+@needs(MANAGEMENT)
 async def delete(request: web.Request) -> web.Response:
     receipt = await execute(request, DeleteNamespace(request.match_info["id"]))
     return reply(request, None, receipt.index)

@@ -5,6 +5,7 @@ from typing import Annotated
 import msgspec
 from aiohttp import web
 
+from roost.api.access import cluster, needs
 from roost.api.replies import reply
 from roost.api.requests import Body, check_meta, read_body, row_of
 from roost.api.services import execute, state_of
@@ -32,6 +33,7 @@ class _Eligibility(Body):
 
 
 @routes.put("/v1/node/{id}/drain")
+@needs(cluster("node", "write"))
 async def drain(request: web.Request) -> web.Response:
     body = await read_body(request, _Drain)
     check_meta(body.meta)
@@ -43,6 +45,7 @@ async def drain(request: web.Request) -> web.Response:
 
 
 @routes.put("/v1/node/{id}/eligibility")
+@needs(cluster("node", "write"))
 async def set_eligibility(request: web.Request) -> web.Response:
     wanted = (await read_body(request, _Eligibility)).eligibility
     if wanted not in ("eligible", "ineligible"):
@@ -51,11 +54,13 @@ async def set_eligibility(request: web.Request) -> web.Response:
 
 
 @routes.put("/v1/node/{id}/purge")
+@needs(cluster("node", "write"))
 async def purge(request: web.Request) -> web.Response:
     return await _update(request, PurgeNode(request.match_info["id"]))
 
 
 @routes.put("/v1/node/{id}/evaluate")
+@needs(cluster("node", "write"))
 async def evaluate(request: web.Request) -> web.Response:
     """Evaluates the jobs that run on the node, and those that are meant for every node."""
     state = state_of(request)

@@ -5,6 +5,7 @@ from functools import partial
 
 from aiohttp import web
 
+from roost.api.access import cluster, needs, permitted
 from roost.api.replies import reply, reply_list, watch
 from roost.api.requests import flag, row_of
 from roost.api.services import state_of
@@ -17,12 +18,14 @@ routes = web.RouteTableDef()
 
 
 @routes.get("/v1/nodes")
+@needs(cluster("node", "read"))
 async def list_nodes(request: web.Request) -> web.StreamResponse:
     index = await watch(request, Topic("nodes"), Topic("peers"))
     return await reply_nodes(request, state_of(request).nodes, index)
 
 
 @routes.get("/v1/node/{id}")
+@needs(cluster("node", "read"))
 async def read_node(request: web.Request) -> web.Response:
     own = (Topic(table, "row", request.match_info["id"]) for table in ("nodes", "peers"))
     index = await watch(request, *own, Topic("volumes"))
@@ -31,10 +34,11 @@ async def read_node(request: web.Request) -> web.Response:
 
 
 @routes.get("/v1/node/{id}/allocations")
+@needs(cluster("node", "read"))
 async def list_allocations(request: web.Request) -> web.StreamResponse:
     index = await watch(request, Topic("allocations", "node", request.match_info["id"]))
-    state = state_of(request)
-    found = list(state.allocations_on_node[request.match_info["id"]])
+    state, may_read = state_of(request), permitted(request, "read-job")
+    found = [a for a in state.allocations_on_node[request.match_info["id"]] if may_read(a.job)]
     return await reply_list(request, found, AllocationViews(state, found).whole, index)
 
 

@@ -3,6 +3,7 @@
 from aiohttp import web
 from msgspec import field
 
+from roost.api.access import MANAGEMENT, cluster, needs
 from roost.api.replies import reply, watch
 from roost.api.requests import Body, number, read_body
 from roost.api.services import execute, state_of
@@ -26,6 +27,7 @@ class _Scheduler(Body):
 
 
 @routes.get("/v1/operator/scheduler/configuration")
+@needs(cluster("operator", "read"))
 async def read_settings(request: web.Request) -> web.Response:
     index = await watch(request, Topic("clusters"))
     view = scheduler_view(state_of(request).cluster)
@@ -33,6 +35,7 @@ async def read_settings(request: web.Request) -> web.Response:
 
 
 @routes.put("/v1/operator/scheduler/configuration")
+@needs(cluster("operator", "write"))
 async def write_settings(request: web.Request) -> web.Response:
     settings = _settings(await read_body(request, _Scheduler))
     try:
@@ -45,11 +48,13 @@ async def write_settings(request: web.Request) -> web.Response:
 
 
 @routes.put("/v1/system/gc")
+@needs(MANAGEMENT)
 async def collect_garbage(request: web.Request) -> web.Response:
     return reply(request, None, (await execute(request, CollectGarbage())).index)
 
 
 @routes.put("/v1/system/reconcile/summaries")
+@needs(MANAGEMENT)
 async def reconcile_summaries(request: web.Request) -> web.Response:
     """A summary is counted from allocations whenever it is read, so none can be out of step."""
     return reply(request, None, state_of(request).index)

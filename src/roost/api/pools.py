@@ -3,6 +3,7 @@
 from aiohttp import web
 from msgspec import field
 
+from roost.api.access import ANY_TOKEN, Need, both, caller_of, cluster, lacking, needs
 from roost.api.job_reads import IN_SUMMARY, reply_jobs
 from roost.api.nodes import reply_nodes
 from roost.api.operator import NO_OVERSUBSCRIPTION, algorithm_of
@@ -13,6 +14,7 @@ from roost.api.views.cluster import pool_view
 from roost.model.cluster import PoolSpec
 from roost.model.commands import DeletePool, PutPool, Refused
 from roost.model.problem import quoted
+from roost.server.auth import Caller
 from roost.server.watches import Topic
 
 routes = web.RouteTableDef()
@@ -31,20 +33,35 @@ class _Pool(Body):
     node_identity_ttl: str | int = field(default=0, name="NodeIdentityTTL")
 
 
+def _on_pool(capability: str) -> Need:
+    """Where the path names no pool, the handler checks the one in the body."""
+
+    def is_met(request: web.Request, caller: Caller) -> bool:
+        if "id" not in request.match_info:
+            return not caller.node_id
+        return caller.grants.node_pool(request.match_info["id"], capability)
+
+    return Need(f"node_pool:{capability}", is_met)
+
+
 @routes.get("/v1/node/pools")
+@needs(ANY_TOKEN)
 async def list_pools(request: web.Request) -> web.StreamResponse:
     index = await watch(request, Topic("pools"))
-    pools = state_of(request).pools
+    grants = caller_of(request).grants
+    pools = [each for each in state_of(request).pools if grants.node_pool(each.spec.name, "read")]
     return await reply_list(request, pools, pool_view, index, id_of=lambda pool: pool.spec.name)
 
 
 @routes.get("/v1/node/pool/{id}")
+@needs(_on_pool("read"))
 async def read_pool(request: web.Request) -> web.Response:
     index = await watch(request, Topic("pools", "row", request.match_info["id"]))
     return reply(request, pool_view(row_of(request, state_of(request).pools, "node pool")), index)
 
 
 @routes.get("/v1/node/pool/{id}/nodes")
+@needs(both(_on_pool("read"), cluster("node", "read")))
 async def list_nodes(request: web.Request) -> web.StreamResponse:
     index = await watch(request, Topic("nodes"), Topic("peers"))
     state = state_of(request)
@@ -54,6 +71,7 @@ async def list_nodes(request: web.Request) -> web.StreamResponse:
 
 
 @routes.get("/v1/node/pool/{id}/jobs")
+@needs(_on_pool("read"))
 async def list_jobs(request: web.Request) -> web.StreamResponse:
     index = await watch(request, *map(Topic, IN_SUMMARY))
     state = state_of(request)
@@ -64,14 +82,18 @@ async def list_jobs(request: web.Request) -> web.StreamResponse:
 
 @routes.put("/v1/node/pools")
 @routes.put("/v1/node/pool/{id}")
+@needs(_on_pool("write"))
 async def apply(request: web.Request) -> web.Response:
     body = await read_body(request, _Pool)
     if (named := request.match_info.get("id", body.name)) != body.name:
         raise Refused(f"the path names the pool {quoted(named)}, the body {quoted(body.name)}")
+    if not caller_of(request).grants.node_pool(body.name, "write"):
+        raise lacking("node_pool:write")
     return reply(request, None, (await execute(request, PutPool(_spec(body)))).index)
 
 
 @routes.delete("/v1/node/pool/{id}")
+@needs(_on_pool("delete"))
 async def delete(request: web.Request) -> web.Response:
     receipt = await execute(request, DeletePool(request.match_info["id"]))
     return reply(request, None, receipt.index)

@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 import msgspec
 from aiohttp import web
 
+from roost.api.access import admit
 from roost.api.filters import compile_filter
 from roost.api.requests import flag, number
 from roost.api.services import server_of
@@ -39,6 +40,7 @@ async def watch(request: web.Request, *topics: Topic) -> int:
     if past_index := number(request, "index"):
         wait_ns = min(wait_ns or DEFAULT_WAIT_NS, LONGEST_WAIT_NS)
         await watches.wait(topics, past_index, wait_ns / SECOND)
+        admit(request)  # The caller's rights may have changed, or the row may have come to be.
     index = request[WATCHED_INDEX] = watches.index_of(topics)
     return index
 

@@ -20,7 +20,7 @@ _TRUE, _FALSE = ("1", "t", "true"), ("0", "f", "false", "")
 
 
 class Forbidden(Refused):
-    """The token is right, but whoever it is used for may not do this."""
+    """The token is right, but it, or the job that it is used for, may not do this."""
 
 
 def _wire_name(field: str) -> str:
@@ -97,11 +97,6 @@ def namespace(request: web.Request, otherwise: str = "") -> str:
     if "/" in name:  # It would run into the id that follows it in a key.
         raise Refused(f"the namespace {quoted(name)} cannot hold a slash")
     return name
-
-
-def in_namespace(request: web.Request, job: str) -> bool:
-    wanted = namespace(request)
-    return wanted == "*" or job.partition("/")[0] == wanted
 
 
 def job_of(request: web.Request) -> str:

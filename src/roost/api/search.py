@@ -5,10 +5,12 @@ from collections.abc import Iterable
 
 from aiohttp import web
 
+from roost.api.access import ANY_TOKEN, caller_of, needs, visible
 from roost.api.replies import reply
-from roost.api.requests import Body, in_namespace, read_body
+from roost.api.requests import Body, namespace, read_body
 from roost.api.services import state_of
-from roost.api.volumes import is_listed
+from roost.api.variable_access import TokenScope
+from roost.api.views.volumes import is_dynamic
 from roost.model.commands import Refused
 from roost.model.problem import quoted
 from roost.model.registration import split_job_key
@@ -24,20 +26,10 @@ class _Search(Body):
 
 
 @routes.put("/v1/search")
+@needs(ANY_TOKEN)
 async def search(request: web.Request) -> web.Response:
-    body, state = await read_body(request, _Search), state_of(request)
-    contexts: dict[str, Iterable[str]] = {
-        "jobs": (split_job_key(j.job)[1] for j in state.jobs if in_namespace(request, j.job)),
-        "allocs": (a.id for a in state.allocations if in_namespace(request, a.job)),
-        "evals": (e.id for e in state.evaluations if in_namespace(request, e.job)),
-        "deployment": (d.id for d in state.deployments if in_namespace(request, d.job)),
-        "nodes": (node.id for node in state.nodes),
-        "node_pools": (pool.spec.name for pool in state.pools),
-        "namespaces": (each.spec.name for each in state.namespaces),
-        "vars": (each.path for each in state.variables if in_namespace(request, each.key)),
-        "host_volumes": (volume.id for volume in state.volumes if is_listed(request, volume)),
-        "volumes": (),  # Those of CSI, which `nomad volume` looks for as well.
-    }
+    body = await read_body(request, _Search)
+    state, contexts = state_of(request), _contexts(request)
     if body.context != "all":
         if body.context not in contexts:
             raise Refused(
@@ -54,3 +46,32 @@ async def search(request: web.Request) -> web.Response:
         "Index": state.index,
     }
     return reply(request, answer, state.index)
+
+
+def _contexts(request: web.Request) -> dict[str, Iterable[str]]:
+    """Each has what the caller would be shown in its list."""
+    state, grants = state_of(request), caller_of(request).grants
+    lists, reads = visible(request, "list-jobs", "read-job"), visible(request, "read-job")
+    shows_volume, variables = visible(request, "host-volume-read"), TokenScope(grants)
+    wanted = namespace(request)
+    return {
+        "jobs": (split_job_key(each.job)[1] for each in state.jobs if lists(each.job)),
+        "allocs": (each.id for each in state.allocations if reads(each.job)),
+        "evals": (each.id for each in state.evaluations if reads(each.job)),
+        "deployment": (each.id for each in state.deployments if reads(each.job)),
+        "nodes": (node.id for node in state.nodes) if grants.area("node", "read") else (),
+        "node_pools": (p.spec.name for p in state.pools if grants.node_pool(p.spec.name, "read")),
+        "namespaces": (n.spec.name for n in state.namespaces if grants.namespace(n.spec.name)),
+        "vars": (
+            each.path
+            for each in state.variables
+            if wanted in ("*", each.namespace)
+            and variables.allows(each.namespace, each.path, "list")
+        ),
+        "host_volumes": (
+            each.id
+            for each in state.volumes
+            if is_dynamic(each) and shows_volume(each.spec.namespace)
+        ),
+        "volumes": (),  # Those of CSI, which `nomad volume` looks for as well.
+    }

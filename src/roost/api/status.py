@@ -3,6 +3,7 @@
 from aiohttp import web
 
 from roost import __version__
+from roost.api.access import ANY_TOKEN, cluster, needs
 from roost.api.replies import reply
 from roost.api.services import SERVICES, server_of, state_of
 from roost.api.views import NOMAD_VERSION, Json
@@ -12,6 +13,7 @@ routes = web.RouteTableDef()
 
 
 @routes.get("/v1/status/leader")
+@needs(ANY_TOKEN)
 async def leader(request: web.Request) -> web.Response:
     council = request.app[SERVICES].council
     if council is None:
@@ -23,22 +25,26 @@ async def leader(request: web.Request) -> web.Response:
 
 
 @routes.get("/v1/status/peers")
+@needs(ANY_TOKEN)
 async def peers(request: web.Request) -> web.Response:
     return _reply(request, [_authority(each) for each in _members(request)])
 
 
 @routes.get("/v1/regions")
+@needs(ANY_TOKEN)
 async def regions(request: web.Request) -> web.Response:
     return _reply(request, ["global"])
 
 
 @routes.get("/v1/agent/members")
+@needs(cluster("node", "read"))
 async def members(request: web.Request) -> web.Response:
     name, listed = request.app[SERVICES].authority, list(map(_view, _members(request)))
     return _reply(request, {"ServerName": name, "ServerRegion": "global", "Members": listed})
 
 
 @routes.get("/v1/agent/self")
+@needs(cluster("agent", "read"))
 async def agent(request: web.Request) -> web.Response:
     config = {"Region": "global", "Version": {"Version": NOMAD_VERSION, "Roost": __version__}}
     return _reply(request, {"config": config, "member": _view(_me(request)), "stats": {}})

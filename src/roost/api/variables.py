@@ -1,27 +1,22 @@
-"""Variables.
+"""Variables."""
 
-A node names the allocation that it reads for in a header. Such a request writes nothing, and sees
-only the paths of that allocation's job, group and tasks.
-"""
-
-from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from aiohttp import web
 
+from roost.api.access import caller_of, needs
 from roost.api.replies import reply, reply_list, watch
-from roost.api.requests import Body, Forbidden, namespace, number, read_body
+from roost.api.requests import Body, namespace, number, read_body
 from roost.api.services import SERVICES, execute, state_of
+from roost.api.variable_access import checked_namespace, on_variable, scope_of
 from roost.api.views import Json
 from roost.api.views.times import stamps
 from roost.model.commands import AddKey, Conflict, DeleteVariable, NotFound, PutVariable, Refused
 from roost.model.limits import over_limit
-from roost.model.problem import quoted
-from roost.model.variable import Variable, job_files_prefix, variable_key
+from roost.model.variable import Variable, variable_key
 from roost.server.watches import Topic
 
-ALLOCATION_HEADER = "X-Roost-Allocation"
 MAX_VARIABLE_BYTES = 64 * 2**10
 
 _PATH = "/v1/var/{path:.+}"
@@ -36,24 +31,16 @@ class _Variable(Body):
     lock: dict[str, Any] | None = None
 
 
-class _Scope(NamedTuple):
-    namespace: str
-    paths: Collection[str] | None = None  # None for all.
-    files_prefix: str = ""
-
-    def holds(self, path: str) -> bool:
-        folder = path[: path.rfind("/") + 1]
-        return self.paths is None or path in self.paths or folder == self.files_prefix
-
-
 @routes.get("/v1/vars")
+@needs(on_variable("list"))
 async def list_variables(request: web.Request) -> web.StreamResponse:
-    scope = _scope(request)
     index = await watch(request, Topic("variables"))
+    scope = scope_of(request, caller_of(request))
+    wanted = namespace(request, scope.home)
     found = [
         each
         for each in state_of(request).variables
-        if scope.namespace in ("*", each.namespace) and scope.holds(each.path)
+        if wanted in ("*", each.namespace) and scope.allows(each.namespace, each.path, "list")
     ]
     return await reply_list(
         request, found, _stub, index, id_of=lambda each: each.path, order=lambda each: each.key
@@ -61,13 +48,12 @@ async def list_variables(request: web.Request) -> web.StreamResponse:
 
 
 @routes.get(_PATH)
+@needs(on_variable("read"))
 async def read_variable(request: web.Request) -> web.Response:
-    scope, path = _scope(request), request.match_info["path"]
-    if not scope.holds(path):
-        allowed = ", ".join(scope.paths or ())
-        raise Forbidden(f"Permission denied: this job may read {allowed}, not {quoted(path)}")
-    key = variable_key(scope.namespace, path)
+    space = checked_namespace(request, caller_of(request), "read")
+    key = variable_key(space, request.match_info["path"])
     index = await watch(request, Topic("variables", "row", key))
+    checked_namespace(request, caller_of(request), "read")  # A job's policies may have changed.
     variable = state_of(request).variables.get(key)
     if variable is None:
         raise NotFound("variable not found")  # Nomad's clients match on these very words.
@@ -75,11 +61,13 @@ async def read_variable(request: web.Request) -> web.Response:
 
 
 @routes.put(_PATH)
+@needs(on_variable("write"))
 async def write_variable(request: web.Request) -> web.Response:
-    _check_writable(request)
+    _refuse_locks(request)
     body = await read_body(request, _Variable)
+    space = checked_namespace(request, caller_of(request), "write", body.namespace)
+    path = request.match_info["path"]
     _check(body)
-    space, path = namespace(request, body.namespace), request.match_info["path"]
     keyring = request.app[SERVICES].keyring
     if not state_of(request).cluster.keyring:
         await execute(request, AddKey(keyring.new_key()))
@@ -97,9 +85,11 @@ async def write_variable(request: web.Request) -> web.Response:
 
 
 @routes.delete(_PATH)
+@needs(on_variable("destroy"))
 async def delete_variable(request: web.Request) -> web.Response:
-    _check_writable(request)
-    space, path = namespace(request), request.match_info["path"]
+    _refuse_locks(request)
+    space = checked_namespace(request, caller_of(request), "destroy")
+    path = request.match_info["path"]
     try:
         receipt = await execute(request, DeleteVariable(space, path, number(request, "cas")))
     except Conflict:
@@ -107,28 +97,7 @@ async def delete_variable(request: web.Request) -> web.Response:
     return web.Response(status=204, headers={"X-Nomad-Index": str(receipt.index)})
 
 
-def _scope(request: web.Request) -> _Scope:
-    allocation_id = request.headers.get(ALLOCATION_HEADER)
-    if allocation_id is None:
-        return _Scope(namespace(request))
-    state = state_of(request)
-    allocation = state.allocations.get(allocation_id)
-    if allocation is None:
-        raise Forbidden(f"Permission denied: there is no allocation {quoted(allocation_id)}")
-    spec = state.versions[allocation.job_index].spec
-    if namespace(request, spec.namespace) not in ("*", spec.namespace):
-        raise Forbidden(f"Permission denied: this job may read the namespace {spec.namespace} only")
-    # A run of a periodic job that was itself dispatched has a grandparent.
-    parent = spec.parent_id and state.current_version(f"{spec.namespace}/{spec.parent_id}")
-    job = f"nomad/jobs/{(parent and parent.spec.parent_id) or spec.parent_id or spec.id}"
-    group = f"{job}/{allocation.group}"
-    tasks = (f"{group}/{task.name}" for task in state.group_of(allocation).tasks)
-    return _Scope(spec.namespace, ("nomad/jobs", job, group, *tasks), job_files_prefix(spec.id))
-
-
-def _check_writable(request: web.Request) -> None:
-    if ALLOCATION_HEADER in request.headers:
-        raise Forbidden("Permission denied: a job may only read variables")
+def _refuse_locks(request: web.Request) -> None:
     if any(name.startswith("lock-") for name in request.query):
         raise Refused(_NO_LOCKS)
 
@@ -144,10 +113,12 @@ def _check(body: _Variable) -> None:
 
 
 def _conflict(request: web.Request, space: str, path: str) -> web.Response:
-    """Clients expect the variable that won."""
+    """Clients expect the variable that won. Its items are only for those who may read it."""
     state = state_of(request)
     winner = state.variables.get(variable_key(space, path))
-    view = _whole(request, winner) if winner else _absent(space, path)
+    view = _stub(winner) | {"Items": None} if winner else _absent(space, path)
+    if winner and scope_of(request, caller_of(request)).allows(space, path, "read"):
+        view = _whole(request, winner)
     response = reply(request, view, state.index)
     response.set_status(409)
     return response

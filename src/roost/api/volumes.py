@@ -4,8 +4,17 @@ from functools import partial
 
 from aiohttp import web
 
+from roost.api.access import (
+    capability,
+    capability_over,
+    capability_somewhere,
+    demand,
+    needs,
+    permitted,
+    visible,
+)
 from roost.api.replies import reply, reply_list, watch
-from roost.api.requests import flag, in_namespace, namespace, read_body, row_of
+from roost.api.requests import flag, namespace, read_body, row_of
 from roost.api.services import execute, server_of, state_of
 from roost.api.views.allocations import AllocationViews
 from roost.api.views.volumes import claim_view, is_dynamic, volume_view
@@ -22,58 +31,69 @@ routes = web.RouteTableDef()
 
 
 @routes.get("/v1/volumes")
+@needs(capability("host-volume-read"))
 async def list_volumes(request: web.Request) -> web.StreamResponse:
     """Nomad lists CSI volumes unless it is asked for host volumes, and Roost has none of those."""
     kind = request.query.get("type") or "csi"
     if kind not in ("host", "csi"):
         raise Refused(f"the parameter type is {quoted(kind)}; it must be host or csi")
     index = await watch(request, Topic("volumes"))
-    state = state_of(request)
-    found = [each for each in state.volumes if kind == "host" and _is_wanted(request, each)]
+    state, shows = state_of(request), visible(request)
+    listed = (each for each in state.volumes if is_dynamic(each) and shows(each.spec.namespace))
+    found = [each for each in listed if kind == "host" and _is_wanted(request, each)]
     return await reply_list(request, found, partial(volume_view, state), index)
 
 
 @routes.get("/v1/volume/host/{id}")
+@needs(capability_over("volumes", "host-volume-read"))
 async def read_volume(request: web.Request) -> web.Response:
     volume = _volume(request)
     topics = Topic("volumes", "row", volume.id), Topic("allocations", "node", volume.node_id)
     index = await watch(request, *topics)
     state, volume = state_of(request), _volume(request)
+    may_read = permitted(request, "read-job")
     users = [
         each
         for each in state.allocations_on_node[volume.node_id]
-        if not each.ended and any(lease.volume_id == volume.id for lease in each.volumes)
+        if may_read(each.job)
+        and not each.ended
+        and any(lease.volume_id == volume.id for lease in each.volumes)
     ]
     stubs = list(map(AllocationViews(state, users).stub, users))
     return reply(request, volume_view(state, volume) | {"Allocations": stubs}, index)
 
 
 @routes.put("/v1/volume/host/create")
+@needs(capability_somewhere("host-volume-create"))
 async def create(request: web.Request) -> web.Response:
     body = await read_body(request, WithVolume)
     return await _put(request, to_create(body.volume, namespace(request)), body)
 
 
 @routes.put("/v1/volume/host/register")
+@needs(capability_somewhere("host-volume-register"))
 async def register(request: web.Request) -> web.Response:
     body = await read_body(request, WithVolume)
     return await _put(request, to_register(body.volume, namespace(request)), body)
 
 
 @routes.delete("/v1/volume/host/{id}")
+@needs(capability_over("volumes", "host-volume-delete"))
 async def delete(request: web.Request) -> web.Response:
     receipt = await execute(request, DeleteVolume(request.match_info["id"], flag(request, "force")))
     return reply(request, {"Index": receipt.index}, receipt.index)
 
 
 @routes.get("/v1/volumes/claims")
+@needs(capability("host-volume-read"))
 async def list_claims(request: web.Request) -> web.StreamResponse:
     index = await watch(request, Topic("claims"))
     job, group, name = map(request.query.get, ("job_id", "task_group", "volume_name"))
+    shows = visible(request)
     found = [
         each
         for each in state_of(request).claims
-        if in_namespace(request, each.job)
+        if shows(each.job)
         and (not job or split_job_key(each.job)[1] == job)
         and (not group or each.group == group)
         and (not name or each.source == name)
@@ -82,20 +102,17 @@ async def list_claims(request: web.Request) -> web.StreamResponse:
 
 
 @routes.delete("/v1/volumes/claim/{id}")
+@needs(capability_over("claims", "host-volume-delete"))
 async def delete_claim(request: web.Request) -> web.Response:
     receipt = await execute(request, DeleteClaim(request.match_info["id"]))
     return reply(request, None, receipt.index)
-
-
-def is_listed(request: web.Request, volume: Volume) -> bool:
-    return is_dynamic(volume) and namespace(request) in ("*", volume.spec.namespace)
 
 
 def _is_wanted(request: web.Request, volume: Volume) -> bool:
     node_id, pool = request.query.get("node_id"), request.query.get("node_pool") or "all"
     node = state_of(request).nodes.get(volume.node_id)
     in_pool = pool == "all" or (node is not None and node.fingerprint.node_pool == pool)
-    return is_listed(request, volume) and in_pool and (not node_id or volume.node_id == node_id)
+    return in_pool and (not node_id or volume.node_id == node_id)
 
 
 def _volume(request: web.Request) -> Volume:
@@ -106,6 +123,7 @@ def _volume(request: web.Request) -> Volume:
 
 
 async def _put(request: web.Request, command: PutVolume, body: WithVolume) -> web.Response:
+    demand(request, command.spec.namespace)
     receipt = await execute(request, command)
     volume = await _outcome(request, receipt.volume_id)
     if volume.state == "failed":

@@ -2,6 +2,9 @@
 
 from roost.model.record import Record, Stored
 
+JOB_FILES = "roost/files/"
+STACK_RECORDS = "roost/stacks/"
+
 
 class Variable(Stored, frozen=True, kw_only=True):
     namespace: str
@@ -20,7 +23,7 @@ def variable_key(namespace: str, path: str) -> str:
 
 def job_files_prefix(job_id: str) -> str:
     """How the paths begin of the variables that hold a job's configs and secrets."""
-    return f"roost/files/{job_id.replace('.', '~')}/"  # A path cannot hold a dot.
+    return f"{JOB_FILES}{job_id.replace('.', '~')}/"  # A path cannot hold a dot.
 
 
 class WrappedKey(Record, frozen=True):

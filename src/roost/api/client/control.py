@@ -2,6 +2,7 @@
 
 from aiohttp import web
 
+from roost.api.access import capability_over, needs
 from roost.api.client.asking import ask, task_named
 from roost.api.replies import reply
 from roost.api.requests import Body, read_body, row_of
@@ -23,6 +24,7 @@ class _Restart(Body):
 
 
 @routes.put("/v1/client/allocation/{id}/signal")
+@needs(capability_over("allocations", "alloc-lifecycle"))
 async def signal(request: web.Request) -> web.Response:
     body = await read_body(request, _Signal, optional=True)
     name = "SIG" + (body.signal or "KILL").upper().removeprefix("SIG")
@@ -30,6 +32,7 @@ async def signal(request: web.Request) -> web.Response:
 
 
 @routes.put("/v1/client/allocation/{id}/restart")
+@needs(capability_over("allocations", "alloc-lifecycle"))
 async def restart(request: web.Request) -> web.Response:
     body = await read_body(request, _Restart, optional=True)
     if body.task_name and body.all_tasks:

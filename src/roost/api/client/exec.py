@@ -11,6 +11,7 @@ from typing import Annotated
 import msgspec
 from aiohttp import WSCloseCode, WSMsgType, web
 
+from roost.api.access import Need, capability, capability_over, demand, needs
 from roost.api.client.asking import ask, task_named
 from roost.api.replies import reply
 from roost.api.requests import JOB_PATH, flag, job_of, row_of
@@ -19,6 +20,8 @@ from roost.model.allocation import Allocation
 from roost.model.commands import NotFound, Refused
 from roost.model.messages import Answer, Execute, Exited, Input, Output
 from roost.model.problem import did_you_mean, quoted
+from roost.model.registration import split_job_key
+from roost.server.auth import Caller
 from roost.server.calls import Line
 
 _MAX_FRAME_BYTES = 2**20
@@ -43,7 +46,24 @@ class _Frame(msgspec.Struct):
     tty_size: _Size | None = None
 
 
+def _to_enter(need: Need) -> Need:
+    """A command in a task that nothing confines is a command on its node."""
+
+    def is_met(request: web.Request, caller: Caller) -> bool:
+        if not need.is_met(request, caller):
+            return False
+        state, query = state_of(request), request.query
+        allocation = state.allocations.get(request.match_info.get("id", query.get("allocID", "")))
+        task = allocation and state.group_of(allocation).task(query.get("task", ""))
+        if allocation and task and task.is_unconfined:
+            demand(request, split_job_key(allocation.job)[0], "alloc-node-exec")
+        return True
+
+    return need._replace(is_met=is_met)
+
+
 @routes.get("/v1/client/allocation/{id}/exec")
+@needs(_to_enter(capability_over("allocations", "alloc-exec")))
 async def exec_command(request: web.Request) -> web.WebSocketResponse:
     allocation = row_of(request, state_of(request).allocations, "allocation")
     task = task_named(request, allocation, request.query.get("task", ""))
@@ -55,6 +75,7 @@ async def exec_command(request: web.Request) -> web.WebSocketResponse:
 
 
 @routes.get(JOB_PATH + "/action")
+@needs(_to_enter(capability("alloc-exec")))
 async def run_action(request: web.Request) -> web.WebSocketResponse:
     allocation_id, name = request.query.get("allocID", ""), request.query.get("action", "")
     allocation = state_of(request).allocations.get(allocation_id)
@@ -68,6 +89,7 @@ async def run_action(request: web.Request) -> web.WebSocketResponse:
 
 
 @routes.get(JOB_PATH + "/actions")
+@needs(capability("read-job"))
 async def list_actions(request: web.Request) -> web.Response:
     state = state_of(request)
     version = state.current_version(job_of(request))

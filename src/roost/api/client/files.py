@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 from aiohttp import web
 
+from roost.api.access import capability_over, needs
 from roost.api.client.asking import HUNG_UP, ask, ask_for, task_named
 from roost.api.replies import reply
 from roost.api.requests import flag, number, row_of
@@ -32,6 +33,7 @@ routes = web.RouteTableDef()
 
 
 @routes.get("/v1/client/fs/logs/{id}")
+@needs(capability_over("allocations", "read-logs", "read-fs"))
 async def read_log(request: web.Request) -> web.StreamResponse:
     allocation = _allocation(request)
     task = task_named(request, allocation, request.query.get("task", ""))
@@ -50,6 +52,7 @@ async def read_log(request: web.Request) -> web.StreamResponse:
 
 
 @routes.get("/v1/client/fs/ls/{id}")
+@needs(capability_over("allocations", "read-fs"))
 async def list_folder(request: web.Request) -> web.Response:
     allocation = _allocation(request)
     question = ListFolder(allocation.id, request.query.get("path") or "/")
@@ -62,6 +65,7 @@ async def list_folder(request: web.Request) -> web.Response:
 
 
 @routes.get("/v1/client/fs/stat/{id}")
+@needs(capability_over("allocations", "read-fs"))
 async def stat_file(request: web.Request) -> web.Response:
     allocation = _allocation(request)
     question = StatFile(allocation.id, request.query.get("path") or "/")
@@ -71,11 +75,13 @@ async def stat_file(request: web.Request) -> web.Response:
 
 
 @routes.get("/v1/client/fs/cat/{id}")
+@needs(capability_over("allocations", "read-fs"))
 async def read_file(request: web.Request) -> web.StreamResponse:
     return await _read(request, ReadFile(_allocation(request).id, _path(request)), plain=True)
 
 
 @routes.get("/v1/client/fs/readat/{id}")
+@needs(capability_over("allocations", "read-fs"))
 async def read_part(request: web.Request) -> web.StreamResponse:
     # Nomad's command line asks for the rest of a file with a limit of -1.
     limit = 0 if request.query.get("limit") == "-1" else number(request, "limit") or 0
@@ -85,6 +91,7 @@ async def read_part(request: web.Request) -> web.StreamResponse:
 
 
 @routes.get("/v1/client/fs/stream/{id}")
+@needs(capability_over("allocations", "read-fs"))
 async def stream_file(request: web.Request) -> web.StreamResponse:
     question = ReadFile(
         _allocation(request).id,

@@ -5,6 +5,7 @@ import re
 from aiohttp import web
 from msgspec.structs import replace
 
+from roost.api.access import cluster, needs
 from roost.api.client.asking import ask_for, link_to, node_named
 from roost.api.replies import reply
 from roost.api.requests import Body, read_body
@@ -24,12 +25,14 @@ class _Apply(Body):
 
 
 @routes.get("/v1/client/metadata")
+@needs(cluster("node", "read"))
 async def read_meta(request: web.Request) -> web.Response:
     meta = await ask_for(request, _node_id(request), ApplyMeta({}), NodeMeta)
     return _reply(request, meta)
 
 
 @routes.put("/v1/client/metadata")
+@needs(cluster("node", "write"))
 async def apply_meta(request: web.Request) -> web.Response:
     body = await read_body(request, _Apply)
     if not body.meta:

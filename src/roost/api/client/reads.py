@@ -4,6 +4,7 @@ import time
 
 from aiohttp import web
 
+from roost.api.access import capability_over, cluster, needs
 from roost.api.client.asking import ask, ask_for, node_named
 from roost.api.replies import reply
 from roost.api.requests import row_of
@@ -23,6 +24,7 @@ routes = web.RouteTableDef()
 
 
 @routes.get("/v1/client/allocation/{id}/stats")
+@needs(capability_over("allocations", "read-job"))
 async def read_allocation_usage(request: web.Request) -> web.Response:
     state = state_of(request)
     allocation = row_of(request, state.allocations, "allocation")
@@ -33,6 +35,7 @@ async def read_allocation_usage(request: web.Request) -> web.Response:
 
 @routes.get("/v1/allocation/{id}/checks")
 @routes.get("/v1/client/allocation/{id}/checks")
+@needs(capability_over("allocations", "read-job"))
 async def read_checks(request: web.Request) -> web.Response:
     state = state_of(request)
     allocation = row_of(request, state.allocations, "allocation")
@@ -42,6 +45,7 @@ async def read_checks(request: web.Request) -> web.Response:
 
 
 @routes.get("/v1/client/stats")
+@needs(cluster("node", "read"))
 async def read_host_usage(request: web.Request) -> web.Response:
     node = node_named(request, request.query.get("node_id", ""))
     usage = await ask_for(request, node.id, ReadHostUsage(), HostUsage)

@@ -11,7 +11,7 @@ from roost.model.job import Group
 from roost.model.messages import CheckResult
 from roost.model.network import INGRESS, address_text
 from roost.model.record import SECOND
-from roost.model.registration import JobVersion, slot_name
+from roost.model.registration import JobVersion, slot_name, split_job_key
 from roost.state.committed import Committed
 
 _DESCRIPTIONS = {
@@ -155,6 +155,12 @@ class AllocationViews:
             "DynamicPorts": [port for port, static in ports if not static] or None,
         }
         return [network]
+
+
+def stranger_stub(allocation: Allocation) -> Json:
+    """All that is told of an allocation in a namespace that the caller may not read."""
+    job_id = split_job_key(allocation.job)[1]
+    return {"ID": "", "Name": job_id, "JobID": job_id}
 
 
 def check_view(allocation: Allocation, result: CheckResult) -> Json:

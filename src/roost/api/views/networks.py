@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from operator import attrgetter
 
 import msgspec
@@ -39,12 +39,23 @@ def network_stub(state: Tables, network: OverlayNetwork) -> Json:
     }
 
 
-async def network_view(state: Tables, network: OverlayNetwork) -> Json:
-    """As of the call. Its rows are picked at once and then encoded in slices, between commits."""
+async def network_view(
+    state: Tables, network: OverlayNetwork, shows: Callable[[str], bool] | None = None
+) -> Json:
+    """As of the call. Its rows are picked at once and then encoded in slices, between commits.
+
+    With `shows`, it has the leases, ports and services of only the jobs that this accepts.
+    """
     stub, addresses = network_stub(state, network), _service_addresses(state, network.name)
-    publications = state.publications if network.name == INGRESS else ()
-    ports = list(map(_port_view, sorted(publications, key=attrgetter("port"))))
+    publications = list(state.publications) if network.name == INGRESS else []
     leases = [each for each in state.leases_in_pool[network.name] if each.state != "free"]
+    if shows:
+        publications = [each for each in publications if shows(each.job)]
+        leases = [each for each in leases if shows(state.allocations[each.holder].job)]
+        joined = (each for lease in leases for each in state.allocations[lease.holder].attachments)
+        names = {name for each in joined if each.network == network.name for name in each.services}
+        addresses = {name: address for name, address in addresses.items() if name in names}
+    ports = list(map(_port_view, sorted(publications, key=attrgetter("port"))))
     leases.sort(key=attrgetter("address"))
     holders = [state.allocations[each.holder] for each in leases]
 

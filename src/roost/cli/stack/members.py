@@ -15,9 +15,8 @@ from roost.cli.rollout.snapshot import Snapshot
 from roost.cli.var.paths import variable_route
 from roost.model.problem import quoted
 from roost.model.stack import SERVICE_META, STACK_META
-from roost.model.variable import job_files_prefix
+from roost.model.variable import STACK_RECORDS, job_files_prefix
 
-_RECORDS = "roost/stacks/"
 _KEY_BYTES = 32
 _FORMAT = "1"
 _LISTS = ("networks", "volumes", "jobs")
@@ -37,7 +36,7 @@ class StackRecord:
 
 def read_record(client: Client, stack: str, namespace: str = "") -> StackRecord:
     """A new record, if the cluster has none."""
-    path = _RECORDS + stack
+    path = STACK_RECORDS + stack
     try:
         variable = client.get(variable_route(path), namespace=namespace or client.namespace)
         items = variable["Items"]
@@ -57,7 +56,7 @@ def save_record(client: Client, record: StackRecord) -> StackRecord:
     items |= {"format": _FORMAT, "key": record.key.hex()}
     try:
         saved = client.put(
-            variable_route(_RECORDS + record.stack), {"Items": items}, cas=record.index
+            variable_route(STACK_RECORDS + record.stack), {"Items": items}, cas=record.index
         )
     except Conflict:
         raise Failure(f"someone else is changing stack {quoted(record.stack)}; try again") from None
@@ -65,15 +64,15 @@ def save_record(client: Client, record: StackRecord) -> StackRecord:
 
 
 def delete_record(client: Client, stack: str) -> None:
-    client.delete(variable_route(_RECORDS + stack))
+    client.delete(variable_route(STACK_RECORDS + stack))
 
 
 def namesakes(client: Client, stack: str) -> dict[str, StackRecord]:
     """The records of the stacks of this name in other namespaces, by namespace."""
     return {
         each["Namespace"]: read_record(client, stack, each["Namespace"])
-        for each in client.get(route("vars"), prefix=_RECORDS + stack, namespace="*")
-        if each["Path"] == _RECORDS + stack and each["Namespace"] != client.namespace
+        for each in client.get(route("vars"), prefix=STACK_RECORDS + stack, namespace="*")
+        if each["Path"] == STACK_RECORDS + stack and each["Namespace"] != client.namespace
     }
 
 
@@ -93,8 +92,8 @@ def list_jobs(client: Client) -> list[Json]:
 def list_stacks(client: Client) -> dict[tuple[str, str], list[Json]]:
     """Each stack's jobs, by its namespace and name. One that has only its record left has none."""
     stacks: dict[tuple[str, str], list[Json]] = {
-        (each["Namespace"], each["Path"].removeprefix(_RECORDS)): []
-        for each in client.get(route("vars"), prefix=_RECORDS)
+        (each["Namespace"], each["Path"].removeprefix(STACK_RECORDS)): []
+        for each in client.get(route("vars"), prefix=STACK_RECORDS)
     }
     for job in list_jobs(client):
         if stack := stack_of(job):

@@ -85,6 +85,12 @@ class Task(Block, frozen=True, kw_only=True):
         return self.driver in IMAGE_DRIVERS
 
     @property
+    def is_unconfined(self) -> bool:
+        """Whether it reaches its node's files or processes."""
+        reaches_out = self.config.get("privileged") or self.config.get("pid_mode") == "host"
+        return self.driver == "raw_exec" or bool(reaches_out)
+
+    @property
     def wants_bridge(self) -> bool:
         """As in Docker, an image runs behind a bridge unless its config says otherwise."""
         return self.runs_image and self.config.get("network_mode") not in ("host", "none")
