@@ -8,6 +8,7 @@ import click
 from roost.cli import flags
 from roost.cli.cluster import token_in
 from roost.cli.command import Command
+from roost.cli.store_flags import store_flags
 from roost.cli.tls_flags import tls_flags, tls_settings
 
 
@@ -36,6 +37,7 @@ from roost.cli.tls_flags import tls_flags, tls_settings
 )
 @click.option("--no-tls", is_flag=True, help="Serve plain HTTP on an address other than loopback.")
 @tls_flags
+@store_flags
 def command(
     bind: tuple[str, int],
     data_dir: Path,
@@ -43,6 +45,7 @@ def command(
     cluster_range: str | None,
     key_file: Path | None,
     no_tls: bool,
+    several: dict[str, Any],
     **tls: Any,
 ) -> None:
     """Start a server, which keeps the cluster's state and decides what runs where.
@@ -70,5 +73,6 @@ def command(
         key_file=key_file.absolute() if key_file else None,
         no_tls=no_tls,
         tls=tls_settings(tls, no_tls),
+        **several,
     )
     run_daemon(lambda stop: run_server(config, stop))
