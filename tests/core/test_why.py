@@ -93,7 +93,7 @@ def test_it_says_who_evicted_a_slot_that_now_waits(world):
 def test_a_canary_in_place_of_the_old_allocation_counts_as_running(three):
     for release in 1, 2:
         three.deploy(job(type="system", release=release, Update={"Canary": 30}))
-    assert three.explain().headline == "web, version 1: 3 running."
+    assert three.explain().headline == "web, version 1: 3 running (2 on an older version)."
 
 
 def test_it_says_why_a_settled_system_job_is_not_on_some_nodes(three):
