@@ -1,4 +1,4 @@
-"""Reads job files in a worker process, so that no file can stall the server or exhaust it.
+"""Reads job files and policies in a worker process, so that no file can stall the server or exhaust it.
 
 The worker starts when it is needed, and ends when it has been idle for a moment.
 """
@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from roost.model.acl.rules import Rules
 from roost.model.commands import Overloaded, Refused
 
 TIME_LIMIT_S = 8
@@ -28,24 +29,30 @@ class Parser:
 
     async def parse(self, text: str, variables: str, canonicalize: bool) -> Any:
         """The job in Nomad's JSON. `variables` is the text of a variable file."""
-        if self._waiting >= MAX_WAITING:
-            raise Overloaded("too many job files are waiting to be read; try again shortly")
-        question = msgspec.json.encode([text, variables, canonicalize]) + b"\n"
-        self._waiting += 1
-        try:
-            async with self._turn:
-                answer = msgspec.json.decode(await self._ask(question))
-        finally:
-            self._waiting -= 1
-        if "error" in answer:
-            raise Refused(answer["error"])
-        return answer["job"]
+        return await self._read("job file", text, variables, canonicalize)
+
+    async def parse_policy(self, text: str) -> Rules:
+        return msgspec.convert(await self._read("policy", text), Rules)
 
     async def close(self) -> None:
         if worker := self._dismiss():
             await worker.wait()
 
-    async def _ask(self, question: bytes) -> bytes:
+    async def _read(self, kind: str, *arguments: object) -> Any:
+        if self._waiting >= MAX_WAITING:
+            raise Overloaded("too many job files are waiting to be read; try again shortly")
+        question = msgspec.json.encode([kind, *arguments]) + b"\n"
+        self._waiting += 1
+        try:
+            async with self._turn:
+                answer = msgspec.json.decode(await self._ask(kind, question))
+        finally:
+            self._waiting -= 1
+        if "error" in answer:
+            raise Refused(answer["error"])
+        return answer["read"]
+
+    async def _ask(self, kind: str, question: bytes) -> bytes:
         if self._idle:
             self._idle.cancel()
         answer = b""
@@ -53,14 +60,14 @@ class Parser:
             async with asyncio.timeout(TIME_LIMIT_S):
                 answer = await self._exchange(question)
         except TimeoutError:
-            raise Refused(f"reading the job file is over the limit of {TIME_LIMIT_S} s") from None
+            raise Refused(f"reading the {kind} is over the limit of {TIME_LIMIT_S} s") from None
         except (ConnectionError, ValueError):
             pass
         finally:
             if not answer.endswith(b"\n"):  # It is dead, or owes an answer that nobody wants.
                 self._dismiss()
         if self._worker is None:
-            raise Refused("reading the job file is over the limit on memory")
+            raise Refused(f"reading the {kind} is over the limit on memory")
         self._idle = asyncio.get_running_loop().call_later(_IDLE_S, self._dismiss)
         return answer
 

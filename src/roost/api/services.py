@@ -1,5 +1,6 @@
 """What a request's handler can reach."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from aiohttp import web
@@ -22,6 +23,7 @@ class Services(NamedTuple):
     parser: Parser
     calls: Calls
     authority: str  # The server's own host:port.
+    data_dir: Path
     council: Council | None = None  # If it is one of several.
     tls: "Tls | None" = None
 

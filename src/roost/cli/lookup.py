@@ -34,7 +34,7 @@ def find_allocation(client: Client, typed: str) -> str:
 
 
 def find_node(client: Client, typed: str) -> Json:
-    return _by_id_or_name("node", typed, client.get(route("nodes")), itemgetter("Name"))
+    return by_id_or_name("node", typed, client.get(route("nodes")), itemgetter("Name"))
 
 
 def list_volumes(client: Client, node: str | None = None) -> list[Json]:
@@ -51,7 +51,7 @@ def list_volumes(client: Client, node: str | None = None) -> list[Json]:
 
 def find_volume(client: Client, typed: str, node: str | None) -> Json:
     volumes = list_volumes(client, node)
-    return _by_id_or_name("volume", typed, volumes, "{0[Name]} on {0[NodeName]}".format)
+    return by_id_or_name("volume", typed, volumes, "{0[Name]} on {0[NodeName]}".format)
 
 
 def find_claim(client: Client, typed: str) -> Json:
@@ -121,7 +121,7 @@ def pick(noun: str, typed: str | None, names: Collection[str]) -> str:
     return _only(noun, typed, found, "" if found else did_you_mean(typed, names))
 
 
-def _by_id_or_name(noun: str, typed: str, rows: list[Json], label: Callable[[Json], str]) -> Json:
+def by_id_or_name(noun: str, typed: str, rows: list[Json], label: Callable[[Json], str]) -> Json:
     exact = [row for row in rows if typed in (row["ID"], row["Name"])]
     fitting = exact or [r for r in rows if r["ID"].startswith(typed) or r["Name"].startswith(typed)]
     found = {row["ID"]: f"{short(row['ID'])} ({label(row)})" for row in fitting}

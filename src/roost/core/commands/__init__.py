@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from roost.core.commands import (
+    acl,
     admission,
     allocations,
     children,
@@ -18,6 +19,7 @@ from roost.core.commands import (
 )
 from roost.core.workspace import Workspace
 from roost.model import commands
+from roost.model.acl import commands as acl_commands
 from roost.model.commands import Command, Receipt
 
 _HANDLERS: dict[type[Command], Callable[[Workspace, Any], Receipt]] = {
@@ -60,6 +62,13 @@ _HANDLERS: dict[type[Command], Callable[[Workspace, Any], Receipt]] = {
     commands.PutVolume: volumes.put,
     commands.DeleteVolume: volumes.delete,
     commands.DeleteClaim: volumes.delete_claim,
+    acl_commands.PutPolicy: acl.put_policy,
+    acl_commands.DeletePolicy: acl.delete_policy,
+    acl_commands.PutRole: acl.put_role,
+    acl_commands.DeleteRole: acl.delete_role,
+    acl_commands.CreateToken: acl.create_token,
+    acl_commands.UpdateToken: acl.update_token,
+    acl_commands.DeleteToken: acl.delete_token,
 }
 
 

@@ -2,7 +2,7 @@
 
 Rules with the same pattern are merged, and a "deny" among them outweighs the rest. Of different
 patterns that fit a name, only the closest counts: the name itself, else the pattern that spells out
-most of it.
+most of it, else the first of those.
 """
 
 from collections.abc import Iterable
@@ -37,7 +37,7 @@ class _Patterns:
             both = self.merged.get(rule.pattern, _NOTHING).union(rule.capabilities)
             self.merged[rule.pattern] = frozenset((DENY,)) if DENY in both else both
         globs = (pattern for pattern in self.merged if "*" in pattern)
-        self._globs = sorted(globs, key=lambda glob: (glob.count("*") - len(glob), glob))
+        self._globs = sorted(globs, key=lambda glob: glob.count("*") - len(glob))
         self._remembered: dict[str, frozenset[str]] = {}
 
     def __getitem__(self, name: str) -> frozenset[str]:
@@ -95,6 +95,9 @@ class Grants:
     def node_pool(self, name: str, *capabilities: str) -> bool:
         """The capabilities are "read", "write" and "delete"."""
         return self.management or _any_of(self._node_pools[name], capabilities)
+
+    def denies_node_pool(self, name: str) -> bool:
+        return DENY in self._node_pools[name]
 
     def host_volume(self, name: str, *, read_only: bool) -> bool:
         """Whether a job may mount it."""

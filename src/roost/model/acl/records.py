@@ -4,6 +4,7 @@ from roost.model.acl.rules import Rules
 from roost.model.record import Record, Stored
 
 ANONYMOUS = "anonymous"  # The policy for requests that bring no token.
+BOOTSTRAP_FILE = "bootstrap-secret"  # In a server's data folder, to get back in with.
 
 
 class Workload(Record, frozen=True):

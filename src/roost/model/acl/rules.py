@@ -27,3 +27,4 @@ class Rules(Record, frozen=True):
     node_pools: tuple[Rule, ...] = ()
     host_volumes: tuple[Rule, ...] = ()
     areas: tuple[Rule, ...] = ()  # The pattern is an `Area`.
+    warnings: tuple[str, ...] = ()  # About what it says that has no effect here.
