@@ -6,6 +6,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from roost.api import (
+    acl,
     allocations,
     catalogue,
     client,
@@ -55,6 +56,7 @@ _RESOURCES = (
     catalogue,
     volumes,
     networks,
+    acl,
     operator,
     events,
     metrics,

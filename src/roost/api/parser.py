@@ -1,4 +1,4 @@
-"""Reads job files and policies in a worker process, so that no file can stall the server or exhaust it.
+"""Reads job files and policies in a worker process, so that none can stall or exhaust the server.
 
 The worker starts when it is needed, and ends when it has been idle for a moment.
 """

@@ -66,7 +66,9 @@ async def run_server(
 
         parser = Parser()
         stack.push_async_callback(parser.close)
-        services = Services(server, keyring, parser, Calls(), authority, council, tls=tls)
+        services = Services(
+            server, keyring, parser, Calls(), authority, config.data_dir, council, tls=tls
+        )
         app = build_app(services, _forwarding(council, tls, stack) if council else None)
         runner = web.AppRunner(
             app,

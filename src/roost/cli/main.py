@@ -28,6 +28,7 @@ COMMANDS = {
     "namespace": "List, create and delete namespaces.",
     "network": "Create, inspect and remove overlay networks.",
     "volume": "Create, inspect and delete host volumes and the claims on them.",
+    "acl": "Decide who may do what, with policies and tokens.",
     "scheduler": "Show or change how the cluster places work.",
     "system": "Look after the cluster's own records.",
     "server": "Start a server.",

@@ -42,7 +42,7 @@ def _secret_in(data_dir: Path) -> Iterator[str]:
     path, secret = data_dir / BOOTSTRAP_FILE, str(uuid.uuid4())
     try:
         path.unlink(missing_ok=True)
-        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
             if os.geteuid() == 0:  # The server may run as another user.
                 os.fchown(file.fileno(), data_dir.stat().st_uid, -1)
             print(secret, file=file)
