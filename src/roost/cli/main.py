@@ -30,6 +30,7 @@ COMMANDS = {
     "volume": "Create, inspect and delete host volumes and the claims on them.",
     "acl": "Decide who may do what, with policies and tokens.",
     "scheduler": "Show or change how the cluster places work.",
+    "snapshot": "Back the cluster up, restore it, or move it between SQLite and etcd.",
     "system": "Look after the cluster's own records.",
     "server": "Start a server.",
     "fleet": "Start simulated nodes, to try a server at scale.",

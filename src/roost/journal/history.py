@@ -5,8 +5,10 @@ the state's size, and snapshots cost no more than the commits that led to them.
 """
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from roost.journal.contract import Journal, JournalError
+from roost.journal.contract import Journal, JournalError, Trimmed
 from roost.state import codec
 from roost.state.committed import Committed
 from roost.state.tables import Batch
@@ -27,21 +29,31 @@ class History:
     async def restore(self) -> Committed:
         contents = await self._journal.load()
         state = Committed()
-        for data in (*contents.snapshot, *contents.log):
-            state.apply(self._decoded(data, state))
-            await asyncio.sleep(0)  # A standby has a lease to renew.
+        with self._reading():
+            for data in (*contents.snapshot, *contents.log):
+                if replacement := codec.decode_replacement(data):
+                    state = Committed()
+                for part in replacement.parts if replacement else [data]:
+                    state.apply(codec.decode(part, state))
+                    await asyncio.sleep(0)  # A standby has a lease to renew.
+                if replacement:
+                    state.index = replacement.last_index
         self._snapshot_bytes = sum(map(len, contents.snapshot))
         self._log_bytes = sum(map(len, contents.log))
         return state
 
     def read(self, entry: bytes, state: Committed) -> Batch:
-        """An entry that another server wrote."""
+        """An entry that another server wrote. Raises Trimmed if the state must be loaded anew."""
         self._log_bytes += len(entry)
-        return self._decoded(entry, state)
+        with self._reading():
+            if codec.decode_replacement(entry):
+                raise Trimmed("the cluster was restored from a snapshot")
+            return codec.decode(entry, state)
 
-    def _decoded(self, data: bytes, state: Committed) -> Batch:
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
         try:
-            return codec.decode(data, state)
+            yield
         except codec.Unreadable as error:
             raise JournalError(f"the journal {self._journal.name} {error}") from None
 
@@ -52,6 +64,10 @@ class History:
             raise JournalError(f"the server met a bug: {error}") from error
         await self._journal.append(batch.last_index, entry)
         self._log_bytes += len(entry)
+
+    async def replace(self, replacement: codec.Replacement) -> None:
+        """Call `restore` afterwards."""
+        await self._journal.append(replacement.last_index, codec.encode_replacement(replacement))
 
     async def save_snapshot(self, snapshot: Batch) -> None:
         """Commits may go on meanwhile."""

@@ -13,6 +13,7 @@ from typing import TypeVar
 from zlib import crc32
 
 from roost.journal.contract import Contents, JournalError
+from roost.journal.high_water import HighWater
 
 T = TypeVar("T")
 
@@ -34,6 +35,7 @@ class SqliteJournal:
         self._thread = ThreadPoolExecutor(1, "journal")
         self._connection: sqlite3.Connection | None = None
         self._last_index = 0
+        self._high_water = HighWater(path)
 
     async def load(self) -> Contents:
         return await self._call(self._load)
@@ -43,6 +45,7 @@ class SqliteJournal:
             row = (index, self._last_index, crc32(entry), entry)
             self._database().execute("INSERT INTO log VALUES (?, ?, ?, ?)", row)
             self._last_index = index
+            self._high_water.note(index)
 
         await self._call(write)
 
@@ -86,6 +89,8 @@ class SqliteJournal:
                     f"the journal {self.name} has layout {layout}, "
                     f"and this release reads up to {LAYOUT_VERSION}"
                 )
+            if not layout and database.execute("SELECT 1 FROM sqlite_master").fetchone():
+                raise JournalError(f"the journal {self.name} is a database of another program")
             database.execute("PRAGMA journal_mode = WAL")
             database.execute("PRAGMA synchronous = FULL")
             database.execute(f"PRAGMA journal_size_limit = {_WAL_KEPT_BYTES}")
@@ -94,12 +99,16 @@ class SqliteJournal:
         return self._connection
 
     def _disconnect(self) -> None:
+        self._high_water.close()
         if self._connection is not None:
             connection, self._connection = self._connection, None
             connection.close()
 
     def _load(self) -> Contents:
         self._disconnect()  # Only a new connection is sure to see what a failed write left.
+        reached = self._high_water.read()
+        if reached and not (self._path.exists() and self._path.stat().st_size):
+            raise self._cut_off("it is missing or empty", reached)
         database = self._database()
         contents, index = Contents([], []), 0
         parts = database.execute("SELECT * FROM snapshot ORDER BY part").fetchall()
@@ -112,6 +121,8 @@ class SqliteJournal:
                 raise self._damaged(f"the commits between index {index} and {previous} are missing")
             contents.log.append(self._checked(data, checksum, f"commit {last}"))
             index = last
+        if index < reached:
+            raise self._cut_off(f"it ends at index {index}", reached)
         self._last_index = index
         return contents
 
@@ -119,6 +130,12 @@ class SqliteJournal:
         if not isinstance(data, bytes) or crc32(data) != checksum:
             raise self._damaged(f"{what} fails its checksum")
         return data
+
+    def _cut_off(self, end: str, reached: int) -> JournalError:
+        return self._damaged(
+            f"{end}, though commits up to {reached} were acknowledged; "
+            f"to go on without them, delete {self._high_water.path}"
+        )
 
     def _damaged(self, cause: str) -> JournalError:
         return JournalError(f"the journal {self.name} is damaged: {cause}")

@@ -24,6 +24,8 @@ class Cluster(Stored, frozen=True, kw_only=True):
     cluster_range: str = DEFAULT_CLUSTER_RANGE
     settings: SchedulerSettings = SchedulerSettings()
     keyring: tuple[WrappedKey, ...] = ()  # The last one encrypts.
+    key_salt: str = ""  # What the root key is derived with, once a restore has brought another id.
+    restore_index: int = 0  # Of the last restore, after which rows are older than their commit.
     settings_index: int = 1
     collected_ns: int = 0  # History up to this moment is forgotten without waiting for its age.
 

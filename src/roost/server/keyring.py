@@ -35,8 +35,10 @@ class Keyring:
         return self._root is not None
 
     def new_key(self) -> WrappedKey:
-        key_id = str(uuid.uuid4())
-        return WrappedKey(key_id, _encrypt(self._root_key(), os.urandom(_KEY_BYTES), key_id))
+        return self.wrap(str(uuid.uuid4()), os.urandom(_KEY_BYTES))
+
+    def wrap(self, key_id: str, plain: bytes) -> WrappedKey:
+        return WrappedKey(key_id, _encrypt(self._root_key(), plain, key_id))
 
     def seal(self, key: WrappedKey, namespace: str, path: str, plain: bytes) -> bytes:
         return _encrypt(self.unwrap(key), plain, variable_key(namespace, path))
@@ -75,7 +77,8 @@ def derived_keyring(data_dir: Path, cluster: Cluster, token: str | None) -> Keyr
     path = data_dir / KEY_FILE
     try:
         if token and not path.exists():
-            secret = hmac.digest(cluster.id.encode(), os.fsencode(token), "sha256")
+            salt = cluster.key_salt or cluster.id
+            secret = hmac.digest(salt.encode(), os.fsencode(token), "sha256")
             _keep(path, secret.hex())
         return Keyring(path, path.read_bytes().strip() if path.exists() else None)
     except OSError as error:

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing, suppress
 from random import Random
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from roost.core.preview import Plan, explain_job, plan_job
 from roost.core.workspace import Workspace
@@ -30,15 +30,23 @@ from roost.model.record import SECOND
 from roost.server.feed import Feed
 from roost.server.leader import Leader
 from roost.server.watches import Watches
+from roost.state.codec import Replacement
 from roost.state.committed import Committed
 from roost.state.tables import Change
 
 _RETRY_S = 1
 _SWEEP_INTERVAL_S = 10
+_RESTORING = "the cluster is being restored from a snapshot, and this was not done; try again"
+_IN_DOUBT = "the restore was interrupted, and took effect either whole or not at all"
 
 T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
+
+
+class _Restore(NamedTuple):
+    replacement_of: Callable[[Committed], Replacement]
+    answer: asyncio.Future[int | Exception]
 
 
 class Server:
@@ -55,6 +63,7 @@ class Server:
         self._outage = "the server is starting"
         self._addresses: tuple[str, ...] = ()
         self._next_sweep_s = 0.0
+        self._restore: _Restore | None = None  # One that waits for the step to end.
         self._stirred = asyncio.Event()
         self._turn = asyncio.Lock()  # Held by a step until it is committed, or by a plan.
 
@@ -84,6 +93,18 @@ class Server:
         self.leader.commits.submit(command, answered.set_result)
         self.stir()
         result = await asyncio.shield(answered)
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    async def replace_state(self, replacement_of: Callable[[Committed], Replacement]) -> int:
+        """Restore, between two steps. Returns the commit's index once this server leads again."""
+        if self._restore or not self.leads:
+            raise Unavailable(_RESTORING if self._restore else self._outage)
+        restore = _Restore(replacement_of, asyncio.get_running_loop().create_future())
+        self._restore = restore
+        self.stir()
+        result = await asyncio.shield(restore.answer)
         if isinstance(result, Exception):
             raise result
         return result
@@ -126,9 +147,13 @@ class Server:
 
     async def lead(self) -> None:
         """Until a commit fails."""
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._keep_time(self.leader))
-            await self._lead(self.leader, tasks)
+        while True:
+            async with asyncio.TaskGroup() as tasks:
+                clock = tasks.create_task(self._keep_time(self.leader))
+                await self._lead(self.leader, tasks)
+                clock.cancel()
+            async with self._turn:
+                await self._carry_out_restore()
 
     def absorb(self, entries: Iterable[bytes]) -> None:
         """Follow what the leader has committed."""
@@ -144,10 +169,14 @@ class Server:
         leader, self._leader, self._outage = self._leader, None, reason
         if leader:
             leader.resign(reason)
+        restore, self._restore = self._restore, None
+        if restore:
+            restore.answer.set_result(Unavailable(reason))
 
     async def _lead(self, leader: Leader, tasks: asyncio.TaskGroup) -> None:
+        """Until a restore waits."""
         snapshot: asyncio.Task[None] | None = None
-        while True:
+        while not self._restore:
             await self._until_there_is_work(leader)
             async with self._turn:
                 await self._step(leader)
@@ -159,7 +188,7 @@ class Server:
         while (until_ns := leader.idle_until_ns()) is None or until_ns > time.time_ns():
             # Waking for the sweep also notices a jump of the wall clock, which timers follow.
             wait_s = self._next_sweep_s - time.monotonic()
-            if wait_s <= 0:
+            if wait_s <= 0 or self._restore:
                 return
             if until_ns:
                 wait_s = min(wait_s, (until_ns - time.time_ns()) / SECOND)
@@ -176,6 +205,30 @@ class Server:
         if step.batch:
             await self._history.commit(step.batch)
         self._publish(leader.confirm(step))
+
+    async def _carry_out_restore(self) -> None:
+        restore, self._restore = self._restore, None
+        if restore is None:
+            return
+        try:
+            replacement = restore.replacement_of(self.state)
+        except Exception as refusal:
+            restore.answer.set_result(refusal)
+            return
+        result: int | Exception = Unavailable(_IN_DOUBT)
+        try:
+            self.resign(_RESTORING)
+            await self._history.replace(replacement)
+            result = replacement.last_index
+            await self.reload()
+            _log.warning("the state is now a snapshot's, of cluster %s", self.state.cluster.id)
+            await self.take_office()
+        except JournalError as error:
+            if isinstance(result, Exception):
+                result = Unavailable(f"{_IN_DOUBT}: {error}")
+            raise
+        finally:
+            restore.answer.set_result(result)
 
     def _publish(self, changes: list[Change]) -> None:
         self.watches.publish(changes)

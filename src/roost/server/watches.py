@@ -95,7 +95,10 @@ class Watches:
         if topic.scope != "row":
             return self._changed.get(topic, self._floor)
         row = self._state.by_name[topic.table].get(topic.key)
-        return row.modify_index if row else self._index_of(Topic(topic.table))
+        if row is None:
+            return self._index_of(Topic(topic.table))
+        restores = (cluster.restore_index for cluster in self._state.clusters)
+        return max((int(row.modify_index), *restores))
 
     def _wake(self, topics: Iterable[Topic]) -> None:
         for topic in topics:

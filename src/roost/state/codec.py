@@ -6,7 +6,7 @@ a changed default) takes a new FORMAT_VERSION and a migration of the rows in `de
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Raw, msgpack
@@ -19,6 +19,8 @@ FORMAT_VERSION = 1
 # The encoder holds the interpreter's lock, so a snapshot is encoded a few milliseconds at a time.
 SNAPSHOT_PART_ROWS = 2000
 
+_DECODE_ERRORS = (msgspec.DecodeError, RecursionError, UnicodeError)
+
 
 class Unreadable(Exception):
     """Stored data that this release must not load. Its text completes "The journal ..."."""
@@ -28,11 +30,21 @@ class Unstorable(Exception):
     """A record holds a value that the format cannot: a bug, since input is checked at the door."""
 
 
+class Replacement(NamedTuple):
+    """A commit that replaces every row. It is in parts, so that it can be loaded in slices."""
+
+    last_index: int
+    parts: list[bytes]
+
+
 class _Header(msgspec.Struct):
     format: int
+    index: int = 0
+    replacement: list[bytes] | None = None
 
 
-class _Envelope(_Header):
+class _Envelope(msgspec.Struct):
+    format: int
     index: int
     put: dict[str, Raw]
     deleted: dict[str, list[Key]]
@@ -57,13 +69,19 @@ def encode_in_parts(batch: Batch) -> Iterator[bytes]:
             yield encode(Batch(batch.last_index, {name: part}))
 
 
+def encode_replacement(replacement: Replacement) -> bytes:
+    return msgpack.encode(_Header(FORMAT_VERSION, *replacement))
+
+
+def decode_replacement(data: bytes) -> Replacement | None:
+    """None for an ordinary commit."""
+    header = _header(data)
+    return None if header.replacement is None else Replacement(header.index, header.replacement)
+
+
 def decode(data: bytes, tables: Tables) -> Batch:
+    _header(data)
     try:
-        version = msgpack.decode(data, type=_Header).format
-        if version > FORMAT_VERSION:
-            raise Unreadable(
-                f"has records of format {version}, and this release reads up to {FORMAT_VERSION}"
-            )
         envelope = msgpack.decode(data, type=_Envelope)
         rows: dict[str, dict[Key, Stored | None]] = {}
         for name, raw in envelope.put.items():
@@ -73,9 +91,25 @@ def decode(data: bytes, tables: Tables) -> Batch:
             put = msgpack.decode(raw, type=_list_of(table.row_type))
             rows[name] = {table.key_of(row): row for row in put}
             rows[name].update(dict.fromkeys(envelope.deleted.get(name, ())))
-    except msgspec.DecodeError as error:
-        raise Unreadable(f"has a record that cannot be read ({error})") from error
+    except _DECODE_ERRORS as error:
+        raise _garbled(error) from error
     return Batch(envelope.index, rows)
+
+
+def _header(data: bytes) -> _Header:
+    try:
+        header = msgpack.decode(data, type=_Header)
+    except _DECODE_ERRORS as error:
+        raise _garbled(error) from error
+    if header.format > FORMAT_VERSION:
+        raise Unreadable(
+            f"has records of format {header.format}, and this release reads up to {FORMAT_VERSION}"
+        )
+    return header
+
+
+def _garbled(error: Exception) -> Unreadable:
+    return Unreadable(f"has a record that cannot be read ({error})")
 
 
 def _list_of(row_type: Any) -> Any:

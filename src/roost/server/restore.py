@@ -1,0 +1,109 @@
+"""From the state to a snapshot, and from a snapshot to the one commit that restores it.
+
+That commit is the snapshot's own parts, and one more with what the running cluster hands on: its
+root key, the tokens that must stay valid, and counters that may only grow.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterable, Callable, Iterator
+from random import Random
+
+from roost import __version__
+from roost.core.commands.cluster import take_office
+from roost.core.workspace import Workspace
+from roost.journal import snapshot_file
+from roost.journal.snapshot_file import BadSnapshot, Decoder, Manifest, NeedsPassphrase, Reader
+from roost.model.acl.records import Token
+from roost.model.commands import Conflict, Refused, TakeOffice
+from roost.server.keyring import Keyring
+from roost.state import codec
+from roost.state.codec import Replacement
+from roost.state.tables import Tables
+
+
+def snapshot_of(state: Tables, keyring: Keyring) -> Callable[[], Iterator[bytes]]:
+    """The state as it is now. Each call gives the same file, whatever is committed meanwhile."""
+    cluster, batch = state.cluster, state.snapshot()
+    manifest = Manifest(
+        cluster_id=cluster.id,
+        index=batch.last_index,
+        taken_ns=time.time_ns(),
+        release=__version__,
+        rows={name: len(rows) for name, rows in batch.rows.items() if rows},
+        keys={key.id: keyring.unwrap(key) for key in cluster.keyring},
+    )
+    return lambda: snapshot_file.written(snapshot_file.contents(manifest, batch))
+
+
+class Restoration:
+    """A snapshot that was read whole into tables of its own, so a bad one has touched nothing."""
+
+    def __init__(self, manifest: Manifest, work: Workspace, parts: list[bytes]) -> None:
+        self.manifest = manifest
+        self._work, self._parts = work, parts
+
+    @classmethod
+    async def read(cls, chunks: AsyncIterable[bytes]) -> "Restoration":
+        reader, decoder = Reader(), Decoder()
+        work, parts = Workspace(Tables(), Random()), []
+        try:
+            async for chunk in chunks:
+                for frame in reader.feed(chunk):
+                    if part := decoder.decode(frame):
+                        work.apply(part)
+                        parts.append(frame)
+                    await asyncio.sleep(0)
+            reader.finish()
+            return cls(decoder.finish(), work, parts)
+        except NeedsPassphrase:
+            raise Refused("the snapshot is encrypted; `roost snapshot restore` reads it") from None
+        except BadSnapshot as error:
+            raise Refused(f"the snapshot {error}") from None
+
+    def over(
+        self, running: Tables, keyring: Keyring, performer: Token | None, force: bool
+    ) -> Replacement:
+        """The commit that puts it in the place of `running`. Call this once."""
+        if not force:
+            _check_unused(running)
+        work, old = self._work, running.cluster
+        work.index, work.now_ns = max(work.index, running.index) + 1, time.time_ns()
+        keys = {id: keyring.wrap(id, plain) for id, plain in self.manifest.keys.items()}
+        if running.authorities and not work.authorities:  # The servers may be using TLS.
+            keys = {key.id: key for key in old.keyring} | keys
+            for authority in running.authorities:
+                work.put(work.authorities, authority)
+        work.update(
+            work.clusters,
+            work.cluster,
+            keyring=tuple(keys.values()),
+            token_digest=old.token_digest,
+            key_salt=old.key_salt or old.id,
+            epoch=max(work.cluster.epoch, old.epoch),
+            term=max(work.cluster.term, old.term),
+            restore_index=work.index,
+        )
+        for token in filter(None, (*running.tokens_with[old.token_digest], performer)):
+            _keep_valid(work, token)
+        take_office(work, TakeOffice(old.token_digest, old.cluster_range, restored=True))
+        amendments = [codec.encode(batch)] if (batch := work.take_batch()) else []
+        return Replacement(work.index, [*self._parts, *amendments])
+
+
+def _keep_valid(work: Workspace, token: Token) -> None:
+    twins = list(work.tokens_with[token.digest])
+    if not any((each.spec, each.expires_ns) == (token.spec, token.expires_ns) for each in twins):
+        for twin in twins:
+            work.delete(work.tokens, twin)
+        work.put(work.tokens, token)
+
+
+def _check_unused(state: Tables) -> None:
+    made = [each for each in state.volumes if each.origin != "configured"]
+    counts = {"job": len(state.jobs), "variable": len(state.variables), "volume": len(made)}
+    if held := [f"{n:,} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n]:
+        raise Conflict(
+            f"a restore replaces all that this cluster holds ({', '.join(held)}); "
+            "give force=true to do it"
+        )
