@@ -34,7 +34,7 @@ IN_SUMMARY = ("jobs", "evaluations", "allocations")
 @needs(capability("list-jobs"))
 async def list_jobs(request: web.Request) -> web.StreamResponse:
     index = await watch(request, *map(Topic, IN_SUMMARY))
-    return await reply_jobs(request, state_of(request).jobs, index)
+    return await reply_jobs(request, state_of(request).jobs, index, "list-jobs")
 
 
 @routes.get(JOB_PATH)
@@ -134,9 +134,9 @@ async def read_latest_deployment(request: web.Request) -> web.Response:
 
 
 async def reply_jobs(
-    request: web.Request, jobs: Iterable[Registration], index: int
+    request: web.Request, jobs: Iterable[Registration], index: int, capability: str
 ) -> web.StreamResponse:
-    state, shows = state_of(request), visible(request, "list-jobs")
+    state, shows = state_of(request), visible(request, capability)
     found = [(j, state.versions[j.job_index]) for j in jobs if shows(j.job)]
     may_read = permitted(request, "read-job")  # Or a filter would tell what the stub leaves out.
     view = partial(views.job_stub, state, with_meta=flag(request, "meta"))

@@ -77,7 +77,7 @@ async def list_jobs(request: web.Request) -> web.StreamResponse:
     state = state_of(request)
     name = row_of(request, state.pools, "node pool").spec.name
     found = [each for each in state.jobs if state.versions[each.job_index].spec.node_pool == name]
-    return await reply_jobs(request, found, index)
+    return await reply_jobs(request, found, index, "read-job")
 
 
 @routes.put("/v1/node/pools")

@@ -5,6 +5,7 @@ and none of its sender's.
 """
 
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from aiohttp import web
 
@@ -89,7 +90,8 @@ def scope_of(request: web.Request, caller: Caller) -> TokenScope | JobScope:
     job = f"nomad/jobs/{founding_job(state, allocation)}"
     group = f"{job}/{allocation.group}"
     paths = ("nomad/jobs", job, group, *(f"{group}/{each.name}" for each in tasks))
-    task = next((t.name for t in tasks if t.name == request.headers.get(TASK_HEADER)), "")
+    named = unquote(request.headers.get(TASK_HEADER, ""))
+    task = next((each.name for each in tasks if each.name == named), "")
     grants = grants_of_task(state, allocation, task)
     return JobScope(grants, spec.namespace, paths, job_files_prefix(spec.id))
 

@@ -14,7 +14,7 @@ from roost.model.allocation import Allocation
 from roost.model.duration import format_roughly
 from roost.model.problem import quoted
 from roost.model.reasons import Explanation, Reason
-from roost.model.registration import JobVersion, slot_name
+from roost.model.registration import JobVersion, slot_name_for, split_job_key
 
 
 def explain(
@@ -114,8 +114,10 @@ def _progress(work: Workspace, allocation: Allocation) -> str:
         return f"It runs on while {node} fetches its successor's images{note}."
     if allocation.after:
         holder = work.allocations[allocation.after[0]]
-        name = slot_name(holder.job, holder.group, holder.slot)
-        return f"Starts on {node} once {name} ({holder.id[:8]}) has ended on {holder.node_name}."
+        name = slot_name_for(allocation.job, holder.job, holder.group, holder.slot)
+        if split_job_key(holder.job)[0] == split_job_key(allocation.job)[0]:
+            name += f" ({holder.id[:8]})"
+        return f"Starts on {node} once {name} has ended on {holder.node_name}."
     if allocation.relieves:
         return f"It runs on until its successor on {node} is healthy{allocation.last_words}."
     if allocation.status == "pending":

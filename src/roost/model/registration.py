@@ -22,6 +22,14 @@ def slot_name(job: str, group: str, slot: int) -> str:
     return f"{split_job_key(job)[1]}.{group}[{slot}]"
 
 
+def slot_name_for(reader: str, job: str, group: str, slot: int) -> str:
+    """As the job `reader` is told it. Of another namespace, it learns only a job's name."""
+    namespace, job_id = split_job_key(job)
+    if namespace == split_job_key(reader)[0]:
+        return slot_name(job, group, slot)
+    return f"job {job_id} of another namespace"
+
+
 class Source(Record, frozen=True):
     """The text that a version was read from."""
 

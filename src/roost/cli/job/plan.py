@@ -85,7 +85,8 @@ def _print_plan(plan: Json, changes: list[str], job: "Job") -> None:
     if any(g["Ignore"] and (g["DestructiveUpdate"] or g["Canary"]) for g in _group_updates(plan)):
         say("That is the first step of a rolling update, which goes on as new ones prove healthy.")
     for victim in (plan.get("Annotations") or {}).get("PreemptedAllocs") or ():
-        say(f"It would evict {victim['Name']} ({short(victim['ID'])}).", "yellow")
+        which = short(victim["ID"]) or "of another namespace"
+        say(f"It would evict {victim['Name']} ({which}).", "yellow")
     for failure in placement_failures(plan.get("FailedTGAllocs") or {}, job.on_every_node):
         say(failure, "yellow")
     say()

@@ -17,7 +17,7 @@ from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.job import Group, Job, VolumeRequest
 from roost.model.problem import quoted
-from roost.model.registration import JobVersion, slot_name
+from roost.model.registration import JobVersion, slot_name, slot_name_for
 from roost.model.volume import Claim, Volume, VolumeLease, VolumeSpec
 
 _OBJECTIONS_NAMED = 3
@@ -198,13 +198,14 @@ class Volumes:
         # Its own claim may have been made only to read, so it never outranks an unshared one.
         rivals = (each for each in others if not (each.shared and (claimed or request.is_shared)))
         if rival := min(rivals, key=lambda each: each.create_index, default=None):
-            return f"is claimed by {slot_name(rival.job, rival.group, rival.slot)}"
+            return f"is claimed by {slot_name_for(self._job, rival.job, rival.group, rival.slot)}"
         alone = _access(request) == "sole-write" or (keeps_to_itself(request) and not claimed)
         gone = {each.id for each in leaving}
         for user in sorted(self._work.users_of_volume[volume.id], key=lambda each: each.id):
             uses = {each.access for each in user.volumes if each.volume_id == volume.id}
             if user.id not in gone and ("sole-write" in uses or (alone and "write" in uses)):
-                return f"is being written by {slot_name(user.job, user.group, user.slot)}"
+                writer = slot_name_for(self._job, user.job, user.group, user.slot)
+                return f"is being written by {writer}"
         return ""
 
     def _describe(self, volume: Volume) -> str:
