@@ -3,6 +3,7 @@
 from aiohttp import web
 
 from roost.api.access import caller_of, demand, lacking
+from roost.api.requests import Forbidden
 from roost.api.services import state_of
 from roost.model.acl.grants import Grants
 from roost.model.job import Job, VolumeRequest
@@ -15,6 +16,9 @@ def check_job(request: web.Request, job: Job) -> None:
     if grants.management:
         return
     demand(request, job.namespace)
+    pools = [each.spec.name for each in state_of(request).pools] if job.node_pool == "all" else []
+    for pool in filter(grants.denies_node_pool, (job.node_pool, *pools)):
+        raise Forbidden(f"Permission denied: a policy denies the node pool {quoted(pool)}")
     for asked in (each for group in job.groups for each in group.volumes.values()):
         if not _may_mount(state_of(request), grants, job.namespace, asked):
             mount = "mount-readonly" if asked.read_only else "mount-readwrite"
