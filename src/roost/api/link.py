@@ -10,7 +10,8 @@ from typing import TypeVar
 import msgspec
 from aiohttp import WSMsgType, web
 
-from roost.api.access import NODE_CREDENTIAL, needs
+from roost.api.access import NODE_CREDENTIAL, caller_of, needs
+from roost.api.requests import Forbidden
 from roost.api.services import SERVICES, server_of
 from roost.model.messages import (
     CALL_PATH,
@@ -40,8 +41,10 @@ routes = web.RouteTableDef()
 async def link(request: web.Request) -> web.WebSocketResponse:
     server = server_of(request)
     sessions = server.leader.sessions
+    node_id = caller_of(request).node_id
+    credential = server.state.credentials[node_id] if node_id else None
     socket = await _accept(request)
-    session = Session(_SocketLink(request, socket))
+    session = Session(_SocketLink(request, socket), credential)
     try:
         async for message in _messages(socket, _FROM_NODE):
             sessions.receive(session, message)
@@ -54,11 +57,14 @@ async def link(request: web.Request) -> web.WebSocketResponse:
 @routes.get(CALL_PATH)
 @needs(NODE_CREDENTIAL)
 async def call(request: web.Request) -> web.WebSocketResponse:
+    calls, call_id = request.app[SERVICES].calls, request.match_info["call_id"]
+    if (node_id := caller_of(request).node_id) and not calls.is_for(call_id, node_id):
+        raise Forbidden("Permission denied: no such call waits for this node")
     socket = await _accept(request)
     line = Line(
         _messages(socket, _ANSWER), lambda given: socket.send_bytes(msgspec.msgpack.encode(given))
     )
-    await request.app[SERVICES].calls.answer(request.match_info["call_id"], line)
+    await calls.answer(call_id, line)
     if request.transport:  # A node that takes no more input would never take the goodbye.
         asyncio.get_running_loop().call_later(_CLOSE_TIMEOUT_S, request.transport.abort)
     await socket.close()

@@ -5,6 +5,7 @@ it comes from is watched. A new certificate is used only once a handshake with i
 so a bad file leaves the last good one in service.
 """
 
+import asyncio
 import fcntl
 import logging
 import socket
