@@ -36,6 +36,7 @@ from roost.api.guard import Guard
 from roost.api.replies import WATCHED_INDEX
 from roost.api.requests import MAX_BODY_BYTES, Forbidden
 from roost.api.services import SERVICES, Services
+from roost.api.signposts import add_signposts
 from roost.model.commands import Conflict, NotFound, Overloaded, Refused, Unavailable
 from roost.model.problem import InvalidJob, quoted
 from roost.server.auth import Unidentified
@@ -85,6 +86,7 @@ def build_app(services: Services, forward: Middleware | None = None) -> web.Appl
     app = web.Application(middlewares=middlewares, client_max_size=MAX_BODY_BYTES)
     app[SERVICES] = services
     app.cleanup_ctx.append(guard.on_duty)
+    app.on_response_prepare.append(add_signposts)
     for route in routes():
         # Nomad takes POST wherever it takes PUT.
         for method in ("PUT", "POST") if route.method == "PUT" else (route.method,):

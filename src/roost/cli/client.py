@@ -1,25 +1,29 @@
-"""Requests to the server. Each failure becomes one sentence.
+"""Requests to a cluster. Each failure becomes one sentence.
 
-It uses the standard library's `http.client`, which is quick to import and follows no redirect, so
-the token goes only where it was meant to. Proxies are honoured, except for loopback.
+A request that one server fails goes to the next, unless it is a write that may have taken effect.
 """
 
-import base64
 import contextlib
 import http.client
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from http import HTTPStatus
-from typing import Any
-from urllib.parse import SplitResult, quote, unquote, urlencode, urlsplit
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import quote, urlencode, urlsplit
 
-from roost.cli.cluster import Cluster, chosen_namespace, find_cluster, is_loopback
+from roost.cli.cluster import Cluster, chosen_namespace, find_cluster
 from roost.cli.command import Failure
+from roost.cli.connection import ERRORS, cause_of, connect, tls_complaint
 from roost.cli.output import printable
+from roost.cli.roster import roster_of
+from roost.model.signposts import CLUSTER_HEADER, SERVERS_HEADER
+
+T = TypeVar("T")
 
 _CONNECT_TIMEOUT_S = 10.0
 _CHUNK_BYTES = 2**16
 _LONGEST_ERROR_BYTES = 2**16
+_NO_LEADER = "No cluster leader"
 
 
 class Unreachable(Failure):
@@ -30,8 +34,36 @@ class NotFound(Failure):
     """The server has no such thing."""
 
 
+class Forbidden(Failure):
+    """The server knows the token, and says why it is not enough."""
+
+
 class Conflict(Failure):
     """What was to be changed is not at the index that the request named."""
+
+
+class _Undelivered(Unreachable):
+    """The request certainly had no effect."""
+
+
+class _Absent(_Undelivered):
+    def __init__(self, place: str) -> None:
+        super().__init__(
+            f"cannot reach a server at {place}; start one with `roost dev`, or set ROOST_ADDR"
+        )
+        self.place = place
+
+
+class _Untrusted(Failure):
+    pass
+
+
+class _Request(NamedTuple):
+    method: str
+    path: str
+    query: dict[str, object]
+    body: bytes | Iterable[bytes] | None = None
+    is_endless: bool = False
 
 
 def route(*segments: str) -> str:
@@ -47,20 +79,21 @@ class Client:
     ) -> None:
         self.namespace = namespace or chosen_namespace()
         self._cluster = cluster or find_cluster()
+        self._roster = roster_of(self._cluster.address)
         self._timeout_s = timeout_s
 
     def get(self, path: str, /, **query: object) -> Any:
-        return self._call("GET", path, query)[0]
+        return self._call(_Request("GET", path, query))[0]
 
     def put(self, path: str, body: object, /, **query: object) -> Any:
-        return self._call("PUT", path, query, json.dumps(body).encode())[0]
+        return self._call(_Request("PUT", path, query, json.dumps(body).encode()))[0]
 
     def delete(self, path: str, /, **query: object) -> Any:
-        return self._call("DELETE", path, query)[0]
+        return self._call(_Request("DELETE", path, query))[0]
 
     def get_after(self, path: str, index: int, wait: str = "500ms") -> tuple[Any, int]:
         """A blocking query: the answer and its index, once that is past `index` or after `wait`."""
-        return self._call("GET", path, {"index": index, "wait": wait})
+        return self._call(_Request("GET", path, {"index": index, "wait": wait}))
 
     def get_when(self, path: str, is_so: Callable[[Any], bool]) -> Any:
         """The first answer of which `is_so` holds."""
@@ -71,96 +104,93 @@ class Client:
 
     def stream(self, path: str, /, **query: object) -> Iterator[bytes]:
         """The answer's bytes as they come, for however long that takes."""
-        with self._answer("GET", path, query, None, None) as answer:
+        request = _Request("GET", path, query, is_endless=True)
+        with contextlib.ExitStack() as held:
+            answer = self._anywhere(request, lambda at: held.enter_context(self._ask(at, request)))
             while chunk := answer.read1(_CHUNK_BYTES):
                 yield chunk
 
-    def _call(
-        self, method: str, path: str, query: dict[str, object], body: bytes | None = None
-    ) -> tuple[Any, int]:
-        with self._answer(method, path, query, body, self._timeout_s) as answer:
-            content = answer.read()
-        if method != "GET" and not content:  # Some of Nomad's writes have no answer.
-            content = b"null"
-        try:
-            return json.loads(content), int(answer.getheader("X-Nomad-Index", "0"))
-        except ValueError:
-            raise Failure(f"what answers at {self._cluster.address} is no Roost server") from None
+    def upload(self, path: str, chunks: Iterable[bytes], /, **query: object) -> Any:
+        """Puts a large body. `chunks` is iterated afresh for each server that is tried."""
+        return self._call(_Request("PUT", path, query, chunks, is_endless=True))[0]
+
+    def _call(self, request: _Request) -> tuple[Any, int]:
+        def call(address: str) -> tuple[Any, int]:
+            with self._ask(address, request) as answer:
+                content = answer.read()
+            if request.method != "GET" and not content:  # Some of Nomad's writes have no answer.
+                content = b"null"
+            try:
+                return json.loads(content), int(answer.getheader("X-Nomad-Index", "0"))
+            except ValueError:
+                raise Failure(f"what answers at {address} is no Roost server") from None
+
+        return self._anywhere(request, call)
+
+    def _anywhere(self, request: _Request, attempt: Callable[[str], T]) -> T:
+        failures: list[Failure] = []
+        for address in self._roster.addresses:
+            try:
+                return attempt(address)
+            except (Unreachable, _Untrusted) as failure:
+                self._roster.doubt(address)
+                if request.method != "GET" and not isinstance(failure, _Undelivered | _Untrusted):
+                    raise
+                failures.append(failure)
+        places = [each.place for each in failures if isinstance(each, _Absent)]
+        telling = (each for each in failures if not isinstance(each, _Absent))
+        raise next(telling, _Absent(", ".join(places)))
 
     @contextlib.contextmanager
-    def _answer(
-        self,
-        method: str,
-        path: str,
-        query: dict[str, object],
-        body: bytes | None,
-        timeout_s: float | None,
-    ) -> Iterator[http.client.HTTPResponse]:
-        address = self._cluster.address
+    def _ask(self, address: str, request: _Request) -> Iterator[http.client.HTTPResponse]:
+        query = request.query
         if self.namespace != "default":
             query = {"namespace": self.namespace} | query
-        target = f"{path}?{urlencode(query, errors='replace')}" if query else path
+        target = urlsplit(address).path + request.path
+        target += f"?{urlencode(query, errors='replace')}" if query else ""
         headers = {"X-Nomad-Token": self._cluster.token, "Content-Type": "application/json"}
-        try:
-            connection = _connect(urlsplit(address), min(self._timeout_s, _CONNECT_TIMEOUT_S))
-        except (OSError, ValueError, http.client.HTTPException) as error:
-            raise Unreachable(
-                f"cannot reach a server at {address} ({_cause(error)}); "
-                "start one with `roost dev`, or set ROOST_ADDR"
-            ) from None
-        with contextlib.closing(connection):
+        with (
+            contextlib.closing(self._connect(address)) as connection,
+            self._roster.watching(address, connection.sock),
+        ):
             try:
-                connection.sock.settimeout(timeout_s)
-                connection.request(method, urlsplit(address).path + target, body, headers)
+                connection.sock.settimeout(None if request.is_endless else self._timeout_s)
+                # A server may refuse a large body, and say why, before it has taken all of it.
+                with contextlib.suppress(BrokenPipeError, ConnectionResetError):
+                    connection.request(request.method, target, request.body, headers)
                 answer = connection.getresponse()
                 if answer.status not in (HTTPStatus.OK, HTTPStatus.NO_CONTENT):
-                    raise self._refusal(answer)
+                    raise self._refusal(address, answer)
+                if cluster_id := answer.getheader(CLUSTER_HEADER):
+                    self._roster.learn(cluster_id, answer.getheader(SERVERS_HEADER, ""))
                 yield answer
             except (OSError, http.client.HTTPException) as error:
-                raise Unreachable(f"lost the server at {address} ({_cause(error)})") from None
+                lost = f"lost the server at {address} ({cause_of(error)})"
+                doubt = ", so the request may or may not have taken effect"
+                raise Unreachable(lost if request.method == "GET" else lost + doubt) from None
 
-    def _refusal(self, answer: http.client.HTTPResponse) -> Failure:
-        server = f"the server at {self._cluster.address}"
-        if answer.status == HTTPStatus.FORBIDDEN:
-            complaint = "refused the token" if self._cluster.token else "needs a token"
-            return Failure(f"{server} {complaint}; set ROOST_TOKEN to one that it knows")
+    def _connect(self, address: str) -> http.client.HTTPConnection:
+        try:
+            self._roster.vet(address, self._timeout_s)
+            return connect(address, min(self._timeout_s, _CONNECT_TIMEOUT_S))
+        except ERRORS as error:
+            if complaint := tls_complaint(address, error):
+                raise _Untrusted(complaint) from None
+            raise _Absent(f"{address} ({cause_of(error)})") from None
+
+    def _refusal(self, address: str, answer: http.client.HTTPResponse) -> Failure:
+        server = f"the server at {address}"
         text = answer.read(_LONGEST_ERROR_BYTES).decode(errors="replace").strip()
         if not text or not answer.getheader("Content-Type", "text/plain").startswith("text/plain"):
             text = f"{server} answered {answer.status} {answer.reason}"
         message = "\n".join(printable(line.expandtabs(2)) for line in text.splitlines())
+        if answer.status == HTTPStatus.FORBIDDEN:
+            if message.startswith("Permission denied: "):
+                return Forbidden(message)
+            complaint = "refused the token" if self._cluster.token else "needs a token"
+            return Failure(f"{server} {complaint}; set ROOST_TOKEN to one that it knows")
         if answer.status in (HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.TOO_MANY_REQUESTS):
-            return Unreachable(message)
+            return (_Undelivered if message.startswith(_NO_LEADER) else Unreachable)(message)
         if answer.status == HTTPStatus.CONFLICT:
             return Conflict(message)
         return NotFound(message) if answer.status == HTTPStatus.NOT_FOUND else Failure(message)
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, http.client.IncompleteRead):
-        return "its answer was cut short"
-    return printable(getattr(error, "strerror", None) or str(error))
-
-
-def _connect(url: SplitResult, timeout_s: float) -> http.client.HTTPConnection:
-    kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
-    proxy = _proxy_for(url)
-    if proxy is None:
-        connection = kind(url.netloc, timeout=timeout_s)
-    else:
-        connection = kind(proxy.hostname or "", proxy.port or 80, timeout=timeout_s)
-        login = unquote(proxy.netloc.rpartition("@")[0]).encode()
-        basic = {"Proxy-Authorization": f"Basic {base64.b64encode(login).decode()}"}
-        connection.set_tunnel(url.netloc, headers=basic if login else None)
-    connection.connect()
-    return connection
-
-
-def _proxy_for(url: SplitResult) -> SplitResult | None:
-    if is_loopback(url.hostname or ""):
-        return None
-    from urllib.request import getproxies, proxy_bypass
-
-    proxy = getproxies().get(url.scheme)
-    if not proxy or proxy_bypass(url.netloc):
-        return None
-    return urlsplit(proxy if "://" in proxy else f"http://{proxy}")

@@ -27,10 +27,6 @@ class Cluster(NamedTuple):
     address: str  # Or several, with commas.
     token: str
 
-    @property
-    def addresses(self) -> list[str]:
-        return self.address.split(",")
-
 
 def chosen_namespace() -> str:
     """From the running command's --namespace, else from the environment."""
@@ -52,7 +48,7 @@ def find_cluster(address: str | None = None) -> Cluster:
     address = address or os.environ.get("ROOST_ADDR") or os.environ.get("NOMAD_ADDR")
     if not address and (newest := next(_dev_clusters(), None)):
         return newest
-    address = ",".join(map(_as_url, (address or DEFAULT_ADDRESS).split(",")))
+    address = ",".join(map(as_url, (address or DEFAULT_ADDRESS).split(",")))
     token = token_in("ROOST_TOKEN") or token_in("NOMAD_TOKEN")
     if token:
         return Cluster(address, token)
@@ -66,6 +62,16 @@ def token_in(variable: str) -> str | None:
     return token or None
 
 
+def authority_variable() -> str | None:
+    """The one that names the file of the authority to trust."""
+    return next((name for name in ("ROOST_CACERT", "NOMAD_CACERT") if os.environ.get(name)), None)
+
+
+def authority_file() -> Path | None:
+    variable = authority_variable()
+    return Path(os.environ[variable]) if variable else None
+
+
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
@@ -73,7 +79,7 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _as_url(address: str) -> str:
+def as_url(address: str) -> str:
     url = address.strip()
     url = url if "://" in url else f"http://{url}"
     with contextlib.suppress(ValueError):
@@ -104,9 +110,13 @@ def announced(cluster: Cluster) -> Iterator[None]:
             path.unlink(missing_ok=True)
 
 
-def _dev_folder() -> Path:
+def state_folder() -> Path:
     state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111
-    return Path(state, "roost", "dev")
+    return Path(state, "roost")
+
+
+def _dev_folder() -> Path:
+    return state_folder() / "dev"
 
 
 def _dev_clusters() -> Iterator[Cluster]:

@@ -152,7 +152,9 @@ dns = click.option(
     help="Answer NAME.service.consul on this address, such as 127.0.0.1:8600.",
 )
 server = click.option(
-    "--server", metavar="URL", help="The server to join. Default: the one that other commands use."
+    "--server",
+    metavar="URL[,URL]",
+    help="The server to join, or several. Default: those that other commands use.",
 )
 notes = click.option(
     "--meta",

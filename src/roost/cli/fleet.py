@@ -3,7 +3,7 @@
 import click
 
 from roost.cli import flags
-from roost.cli.cluster import find_cluster
+from roost.cli.cluster import authority_file, find_cluster
 from roost.cli.command import Command
 
 
@@ -50,5 +50,6 @@ def command(
         memory_mb=memory,
         racks=racks,
         passive=passive,
+        ca_file=authority_file(),
     )
     run_daemon(lambda stop: run_fleet(config, stop))

@@ -22,10 +22,12 @@ from roost.node.environment import inheritable
 from roost.node.fingerprint import at_address, fingerprint, with_abilities
 from roost.node.folders import AllocationFolders
 from roost.node.image_holds import ImageHolds
+from roost.node.joining import Joiner
 from roost.node.keeper_client import KeeperError
 from roost.node.launch import Launcher
 from roost.node.lifetime import run_until
 from roost.node.link import Link
+from roost.node.membership import read_membership
 from roost.node.meta import Meta
 from roost.node.overlay.abilities import probe_abilities
 from roost.node.servers import KnownServers
@@ -70,8 +72,14 @@ class Agent:
         node = replace(fingerprint(config, store.node_id, drivers), meta=meta.current.effective)
         # Tasks that come back before any server does still need an address.
         node = at_address(node, node.address or store.address)
-        self._link = Link(contact, NodeSession(store.stamp), self)
-        launcher = Launcher(drivers, folders, inheritable(os.environ, config.token))
+        kept = read_membership(data_dir)
+        contact.adopt(kept, config.ca_file)
+        joiner = Joiner(config.join, config, store.node_id, kept, contact) if config.join else None
+        self._link = Link(contact, NodeSession(store.stamp), self, joiner)
+        inherited = inheritable(os.environ, config.token)
+        if config.join:
+            inherited = inheritable(inherited, config.join.secret)
+        launcher = Launcher(drivers, folders, inherited)
         source = ServerSource(contact)
         self._supervisor = Supervisor(
             store, launcher, images, data_dir, node, self._link.report, source

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from roost.model.allowances import Allowances
+from roost.model.join_token import JoinToken
 from roost.model.node import ConfiguredVolume
 
 
@@ -11,9 +12,11 @@ from roost.model.node import ConfiguredVolume
 class NodeConfig:
     """A setting that is None is found out from the machine."""
 
-    server: str
+    server: str  # Or several, with commas.
     token: str = field(repr=False)
     data_dir: Path
+    join: JoinToken | None = field(default=None, repr=False)
+    ca_file: Path | None = None
     name: str | None = None
     datacenter: str = "dc1"
     node_class: str = ""

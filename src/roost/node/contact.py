@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
+from pathlib import Path
 from typing import NamedTuple
 
 import aiohttp
@@ -19,6 +20,7 @@ from yarl import URL
 
 from roost.host.errors import StartupError
 from roost.model.messages import LINK_PATH
+from roost.node.membership import Membership, trust_in
 from roost.node.race import first_to_answer
 from roost.node.servers import KnownServers
 from roost.node.trouble import Misconfigured, Trouble, TurnedAway, unreachable
@@ -56,6 +58,7 @@ class Contact:
             raise StartupError("the token holds a line break or another control character")
         self.servers, self._remember = servers, remember
         self._token, self._trust = token, trust
+        self.has_credential = False
         self._http = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=5),
@@ -64,6 +67,18 @@ class Contact:
         self._linked = asyncio.Event()
         self._reads: set[asyncio.Timeout] = set()
         self._complaints: set[str] = set()
+
+    @property
+    def has_token(self) -> bool:
+        return bool(self._token)
+
+    def adopt(self, membership: Membership, ca_file: Path | None) -> None:
+        """The node's own credential takes the place of any token. A pin rules out plain HTTP."""
+        self._trust = trust_in(ca_file, membership.authority)
+        if membership.credential:
+            self._token, self.has_credential = membership.credential, True
+        if membership.authority:
+            self.servers.insist_on_tls()
 
     async def find(self) -> tuple[str, Socket]:
         """A socket for the link, and the server that took it. Raises NoAnswer."""
@@ -168,9 +183,22 @@ class Contact:
 
     def _refusal(self, server: str, status: int) -> Trouble:
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            return Misconfigured(f"the server at {server} {self._what_was_refused()}")
+        if status == HTTPStatus.BAD_REQUEST and server.startswith("http:"):
             return Misconfigured(
-                f"the server at {server} refused this node's token; check ROOST_TOKEN"
+                f"{server} answered HTTP 400, as a server with TLS does; give this node a join "
+                "token with --join, or an address with https:// and --ca-file"
             )
         if status == HTTPStatus.SERVICE_UNAVAILABLE:
             return Trouble(f"the server at {server} cannot serve at the moment")
         return Trouble(f"{server} answered HTTP {status}, and not as a Roost server does")
+
+    def _what_was_refused(self) -> str:
+        if self.has_credential:
+            return (
+                "refused this node's credential: it was revoked, or that is another cluster; "
+                "`roost join-token create --node ID` makes a token for --join that readmits a node"
+            )
+        if self._token:
+            return "refused this node's token; check ROOST_TOKEN"
+        return "needs a token; give this node a join token with --join, or set ROOST_TOKEN"

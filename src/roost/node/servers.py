@@ -32,18 +32,20 @@ class KnownServers:
     def first(self) -> str:
         return self._order[0]
 
-    @property
-    def all_use_tls(self) -> bool:
-        return all(map(_uses_tls, self._given))
-
     def learn(self, addresses: Iterable[str]) -> bool:
         """Returns whether `learned` changed. A node that was given TLS never does without."""
         named = filter(None, map(_origin, addresses))
-        safe = [each for each in named if _uses_tls(each) or not self.all_use_tls]
+        safe = list(filter(_uses_tls, named) if all(map(_uses_tls, self._given)) else named)
         before, self.learned = self.learned, list(dict.fromkeys(safe + self.learned))[:MAX_LEARNED]
         known = self._given + self.learned
         self._order = [each for each in dict.fromkeys(self._order + known) if each in known]
         return set(before) != set(self.learned)
+
+    def insist_on_tls(self) -> None:
+        self._given, self._order, self.learned = (
+            list(dict.fromkeys(map(with_tls, servers)))
+            for servers in (self._given, self._order, self.learned)
+        )
 
     def to_try(self, now_s: float) -> list[str]:
         rested = [each for each in self._order if self._rests_until_s.get(each, now_s) <= now_s]
@@ -60,6 +62,10 @@ class KnownServers:
         """For one that turned the node away. Not for ever, since an address can change hands."""
         self.doubt(server)
         self._rests_until_s[server] = now_s + REST_S
+
+
+def with_tls(server: str) -> str:
+    return f"https://{server.partition('://')[2]}"
 
 
 def _given(address: str) -> str:

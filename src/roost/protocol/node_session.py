@@ -93,14 +93,18 @@ class NodeSession:
         """Only then does the answer to a ping prove that the server still wants what runs here."""
         return self._in_step
 
+    @property
+    def cluster_id(self) -> str:
+        """Empty until the node belongs to one."""
+        return self.stamp.cluster_id if self.stamp else ""
+
     def hello(self, fingerprint: Fingerprint) -> Hello:
         """Begins a new link."""
         self._in_step = self._resync_due = False
         self._full_list_due = True
         self._allocations.repeat()
         self._volumes.repeat()
-        cluster_id = self.stamp.cluster_id if self.stamp else ""
-        return Hello(PROTOCOL_VERSION, fingerprint, cluster_id, self._passive)
+        return Hello(PROTOCOL_VERSION, fingerprint, self.cluster_id, self._passive)
 
     def objection(self, welcome: Welcome) -> str:
         """Why the node must leave this server, or the empty string."""

@@ -33,6 +33,7 @@ from roost.node.folders import TaskFolders
 from roost.node.interpolation import Scope
 from roost.node.lifetime import run_until
 from roost.node.link import Link
+from roost.node.membership import trust_in
 from roost.node.pacer import Pacer
 from roost.node.servers import KnownServers
 from roost.node.services import with_filled_services
@@ -77,6 +78,7 @@ class FleetConfig:
     memory_mb: int
     racks: int
     passive: bool
+    ca_file: Path | None = None
 
 
 async def run_fleet(config: FleetConfig, stop: asyncio.Event) -> None:
@@ -89,7 +91,8 @@ async def run_fleet(config: FleetConfig, stop: asyncio.Event) -> None:
             log.info("all %d simulated nodes have joined", config.count)
         waiting.discard(number)
 
-    async with aclosing(Contact(KnownServers(config.server), config.token)) as contact:
+    servers, trust = KnownServers(config.server), trust_in(config.ca_file)
+    async with aclosing(Contact(servers, config.token, trust)) as contact:
         nodes = [SimulatedNode(config, number, contact, joined) for number in range(config.count)]
         await run_until(stop.wait(), *(node.link.keep_up() for node in nodes))
 

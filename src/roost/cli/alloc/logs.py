@@ -38,5 +38,5 @@ def command(
     if end is not None and not follow:
         click.echo(end, nl=False)
         return
-    for chunk in log.read(None if end is None else len(end), follow=follow):
+    for chunk in log.follow(None if end is None else len(end)) if follow else log.read():
         click.echo(chunk, nl=False)

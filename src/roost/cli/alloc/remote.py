@@ -18,7 +18,9 @@ import aiohttp
 
 from roost.cli.cluster import find_cluster, is_loopback
 from roost.cli.command import Failure
+from roost.cli.connection import tls_server_name, trust
 from roost.cli.output import printable
+from roost.cli.roster import roster_of
 
 _CHUNK_BYTES = 2**15
 _HANDSHAKE_S = 30
@@ -61,15 +63,21 @@ def run_remotely(path: str, query: Mapping[str, str], terminal: bool, stdin: boo
 
 async def _connect(path: str, query: Mapping[str, str], terminal: bool, stdin: bool) -> int:
     cluster = find_cluster()
+    address = roster_of(cluster.address).addresses[0]  # Which has just found the allocation.
+    uses_tls = address.startswith("https:")
     async with (
         aiohttp.ClientSession(
             headers={"X-Nomad-Token": cluster.token},
             timeout=aiohttp.ClientTimeout(total=_HANDSHAKE_S),
-            trust_env=not is_loopback(urlsplit(cluster.address).hostname or ""),
+            trust_env=not is_loopback(urlsplit(address).hostname or ""),
             raise_for_status=_check_answer,
         ) as http,
         http.ws_connect(
-            cluster.address + path, params=query, timeout=aiohttp.ClientWSTimeout(ws_close=1)
+            address + path,
+            params=query,
+            ssl=trust() if uses_tls else True,
+            server_hostname=tls_server_name() if uses_tls else None,
+            timeout=aiohttp.ClientWSTimeout(ws_close=1),
         ) as socket,
     ):
         loop, frames = asyncio.get_running_loop(), _Frames(maxsize=1)

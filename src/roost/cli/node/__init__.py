@@ -8,9 +8,11 @@ import click
 from click.core import ParameterSource
 
 from roost.cli import flags
-from roost.cli.cluster import find_cluster
+from roost.cli.cluster import authority_file, find_cluster
 from roost.cli.command import Group
 from roost.cli.container_flags import container_flags, container_settings
+from roost.cli.daemon_flags import daemon_flags
+from roost.cli.join_flags import join_flags, join_token
 from roost.model.node import ConfiguredVolume
 
 COMMANDS = {
@@ -36,6 +38,7 @@ COMMANDS = {
     context_settings={"show_default": True},
 )
 @flags.server
+@join_flags
 @click.option(
     "--data-dir",
     type=click.Path(file_okay=False, path_type=Path),
@@ -76,11 +79,15 @@ COMMANDS = {
 @flags.host_networks
 @flags.dns
 @container_flags
+@daemon_flags
 @click.pass_context
 def command(
     context: click.Context,
     /,
     server: str | None,
+    join: str | None,
+    join_file: Path | None,
+    ca_file: Path | None,
     data_dir: Path | None,
     name: str | None,
     datacenter: str,
@@ -98,11 +105,12 @@ def command(
 ) -> None:
     """Start a node, which runs the tasks that the server assigns to it.
 
-    It joins with ROOST_TOKEN. Stopping it stops no task: its next start takes them back.
+    It joins with a join token, once, or else uses ROOST_TOKEN. Stopping it stops no task: its
+    next start takes them back.
 
     \b
     Examples:
-      roost node --server http://10.0.0.5:4646 --data-dir /var/lib/roost/node --enable-raw-exec
+      roost node --server https://10.0.0.5:4646 --join TOKEN --data-dir /var/lib/roost/node
       roost node status
     """
     if context.invoked_subcommand:
@@ -111,7 +119,7 @@ def command(
     if data_dir is None:
         context.fail("a node needs --data-dir")
 
-    from roost.cli.daemon import run_daemon
+    from roost.cli.daemon import run_service
     from roost.node.agent import run_node
     from roost.node.config import NodeConfig
 
@@ -119,6 +127,8 @@ def command(
     config = NodeConfig(
         server=cluster.address,
         token=cluster.token,
+        join=join_token(join, join_file),
+        ca_file=ca_file or authority_file(),
         data_dir=data_dir.absolute(),
         name=name,
         datacenter=datacenter,
@@ -135,7 +145,7 @@ def command(
         stop_tasks_on_exit=False,
         **container_settings(for_containers),
     )
-    run_daemon(lambda stop: run_node(config, stop))
+    run_service(lambda stop, ready: run_node(config, stop, ready))
 
 
 def _refuse_flags(context: click.Context) -> None:

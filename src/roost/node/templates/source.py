@@ -29,7 +29,9 @@ class ServerSource:
     def __init__(self, contact: Contact) -> None:
         self._contact = contact
 
-    async def ask(self, query: Query, namespace: str, allocation_id: str, index: int) -> Answer:
+    async def ask(
+        self, query: Query, namespace: str, allocation_id: str, task: str, index: int
+    ) -> Answer:
         """With an index, waits a while for an answer that is newer."""
         parameters = {"namespace": namespace}
         path = f"/v1/{query.kind}"
@@ -39,7 +41,7 @@ class ServerSource:
             path += f"/{quote(query.name)}"
         if index:
             parameters |= {"index": str(index), "wait": f"{BLOCK_S}s"}
-        headers = {"X-Roost-Allocation": allocation_id}
+        headers = {"X-Roost-Allocation": allocation_id, "X-Roost-Task": quote(task, safe="")}
         try:
             return _answer(await self._contact.read(path, parameters, headers))
         except (Trouble, ValueError):

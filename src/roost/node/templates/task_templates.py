@@ -101,7 +101,7 @@ class TaskTemplates:
         setting = Setting(job.namespace, own_paths, Scope(node, environment), files)
         self._all = [_Progress(each, Renderer(each, setting)) for each in task.templates]
         self._watches = Watches(
-            lambda query, index: source.ask(query, job.namespace, allocation_id, index)
+            lambda query, index: source.ask(query, job.namespace, allocation_id, task.name, index)
         )
         self._note, self._noted = note, ""
 
