@@ -52,7 +52,7 @@ class Bell:
                     async for each in news:
                         if each.get("canceled"):
                             break
-                        self._revision = int(each["header"].get("revision", 0))
+                        self._revision = int(each.get("header", {}).get("revision", 0))
                         self._rung.set()
             self._revision = 0
             await asyncio.sleep(_RETRY_S)

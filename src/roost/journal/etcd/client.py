@@ -76,6 +76,8 @@ class Client:
                     endpoint = attempts.pop(attempt)
                     try:
                         reply = attempt.result()
+                        if "header" not in reply:
+                            raise _Trouble("its answer is not etcd's")
                     except _Trouble as trouble:
                         troubles[endpoint] = str(trouble)
                     else:
@@ -163,8 +165,6 @@ class Client:
             raise _Trouble(f"HTTP {status}, {words!r}") from None
         if status == 200 and "error" not in reply:
             result: Message = reply.get("result", reply)  # A stream's replies are wrapped.
-            if "header" not in result:
-                raise _Trouble("its answer is not etcd's")
             return result
         error = reply["error"] if isinstance(reply.get("error"), dict) else reply
         reason = str(error.get("message", f"HTTP {status}")).rpartition("etcdserver: ")[2]
@@ -193,6 +193,8 @@ def _cause(error: Exception) -> str:
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
         cause = getattr(error.certificate_error, "verify_message", error.certificate_error)
         return f"its certificate is not trusted: {cause}"
+    if isinstance(error, aiohttp.ServerDisconnectedError):
+        return "it hung up, as it does if it stops, or wants TLS or a certificate"
     if isinstance(error, aiohttp.ClientConnectorError):
         error = error.os_error
     if isinstance(error, ConnectionError) and error.errno:

@@ -1,10 +1,13 @@
 """Where an etcd cluster is, and how to be let in."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
+from ipaddress import IPv6Address
 from pathlib import Path
 
-_ENDPOINT = re.compile(r"(?P<host>\[[0-9A-Fa-f:.]+\]|[A-Za-z0-9_.-]+)(:(?P<port>[0-9]{1,5}))?")
+_HOST = r"\[(?P<ipv6>[^]]+)\]|[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*\.?"
+_ENDPOINT = re.compile(rf"(?P<host>{_HOST})(:(?P<port>[0-9]{{1,5}}))?")
 _PREFIX = re.compile(r"(/[A-Za-z0-9_.-]+)+")
 _DEFAULT_PORT = 2379
 
@@ -44,6 +47,9 @@ def parse_store(url: str) -> EtcdConfig:
 
 def _endpoint(text: str) -> str:
     match = _ENDPOINT.fullmatch(text.strip())
-    if not match or not 0 < (port := int(match["port"] or _DEFAULT_PORT)) < 2**16:
-        raise ValueError(f'"{text}" is not HOST:PORT')
-    return f"{match['host']}:{port}"
+    if match and 0 < (port := int(match["port"] or _DEFAULT_PORT)) < 2**16:
+        with suppress(ValueError):
+            if match["ipv6"]:
+                IPv6Address(match["ipv6"])
+            return f"{match['host']}:{port}"
+    raise ValueError(f'"{text}" is not HOST:PORT')
