@@ -10,7 +10,7 @@ from operator import itemgetter
 
 import click
 
-from roost.cli.client import Client, route
+from roost.cli.client import Client, Forbidden, route
 from roost.cli.command import Failure
 from roost.cli.output import Json, printable, short
 from roost.model.problem import did_you_mean, quoted
@@ -37,9 +37,17 @@ def find_node(client: Client, typed: str) -> Json:
     return by_id_or_name("node", typed, client.get(route("nodes")), itemgetter("Name"))
 
 
+def node_names(client: Client) -> dict[str, str]:
+    """By id. They are only a courtesy, so a token that may not read nodes gets none."""
+    try:
+        return {each["ID"]: each["Name"] for each in client.get(route("nodes"))}
+    except Forbidden:
+        return {}
+
+
 def list_volumes(client: Client, node: str | None = None) -> list[Json]:
     """The volumes of `node`, or of all, each with a `NodeName` that the API does not give."""
-    names = {each["ID"]: each["Name"] for each in client.get(route("nodes"))}
+    names = node_names(client)
     node_id = None if node is None else find_node(client, node)["ID"]
     volumes = [
         volume | {"NodeName": names.get(volume["NodeID"], short(volume["NodeID"]))}

@@ -5,9 +5,10 @@ stack's own, which jobs it has ever had, and the key that versions its secrets a
 """
 
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from roost.cli.client import Client, Conflict, NotFound, route
+from roost.cli.client import Client, Conflict, Forbidden, NotFound, route
 from roost.cli.command import Failure
 from roost.cli.lookup import completer, list_volumes, pick
 from roost.cli.output import Json
@@ -68,12 +69,13 @@ def delete_record(client: Client, stack: str) -> None:
 
 
 def namesakes(client: Client, stack: str) -> dict[str, StackRecord]:
-    """The records of the stacks of this name in other namespaces, by namespace."""
-    return {
-        each["Namespace"]: read_record(client, stack, each["Namespace"])
-        for each in client.get(route("vars"), prefix=STACK_RECORDS + stack, namespace="*")
-        if each["Path"] == STACK_RECORDS + stack and each["Namespace"] != client.namespace
-    }
+    """The records of the stacks of this name in other namespaces, as far as they may be read."""
+    path, found = STACK_RECORDS + stack, {}
+    for each in client.get(route("vars"), prefix=path, namespace="*"):
+        if each["Path"] == path and each["Namespace"] != client.namespace:
+            with suppress(Forbidden):
+                found[each["Namespace"]] = read_record(client, stack, each["Namespace"])
+    return found
 
 
 def stack_of(job: Json) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from roost.cli.client import Client, Unreachable, route
+from roost.cli.client import Client, Forbidden, Unreachable, route
 from roost.cli.command import Failure
 from roost.cli.job.source import BadJob, server_warnings
 from roost.cli.output import Json
@@ -153,8 +153,12 @@ def _network_problems(
 def _volume_names(client: Client, stack: Stack) -> frozenset[str]:
     """Those that nodes offer are asked for only if they are needed: it takes a request a node."""
     names = {volume_source(each) for each in client.get(route("volumes"), type="host") or ()}
-    if any(each.external and each.name not in names for each in stack.volumes):
-        for node in client.get(route("nodes")):
+    if missing := {each.name for each in stack.volumes if each.external} - names:
+        try:
+            nodes = client.get(route("nodes"))
+        except Forbidden:  # It cannot be told, and `why` will say if one is lacking.
+            return frozenset(names | missing)
+        for node in nodes:
             offered = client.get(route("node", node["ID"])).get("HostVolumes") or {}
             names |= {name for name, volume in offered.items() if not volume["ID"]}
     return frozenset(names)

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import click
 
 from roost.cli import flags
-from roost.cli.client import Client, route
+from roost.cli.client import Client, Forbidden, route
 from roost.cli.command import Command
 from roost.cli.describe import allocation_rows, is_active
 from roost.cli.explanation import reason_lines
-from roost.cli.output import Json, print_heading, print_json, print_table, say, say_wrapped
+from roost.cli.output import Json, print_heading, print_json, print_table, say, say_wrapped, warn
 from roost.cli.stack.members import (
+    StackRecord,
     complete_stack,
     find_stack,
     own_volumes,
@@ -45,7 +46,11 @@ def command(stack: str | None, as_json: bool) -> None:
     """
     client = Client()
     name, jobs = find_stack(client, stack)
-    record = read_record(client, name)
+    try:
+        record = read_record(client, name)
+    except Forbidden:
+        warn("its networks and volumes are left out, since the token may not read its record")
+        record = StackRecord(name)
     services = [_service_view(client, job["ID"]) for job in sorted(jobs, key=service_of)]
     volumes = own_volumes(client, record)
     if as_json:

@@ -5,7 +5,7 @@ import click
 from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Command, Failure
-from roost.cli.lookup import complete_node, complete_pool, find_node, find_pool
+from roost.cli.lookup import complete_node, complete_pool, find_node, find_pool, node_names
 from roost.cli.output import print_json, say, short, warn
 from roost.model.problem import quoted
 
@@ -78,11 +78,17 @@ def command(
     for warning in (answer.get("Warnings") or "").splitlines():
         warn(warning)
     volume, home = answer["Volume"], route("node", answer["Volume"]["NodeID"])
-    title = f"{quoted(name)} ({short(volume['ID'])}) on node {quoted(client.get(home)['Name'])}"
+    node_name = node_names(client).get(volume["NodeID"])  # None if the token may not read nodes.
+    where = quoted(node_name) if node_name else short(volume["NodeID"])
+    title = f"{quoted(name)} ({short(volume['ID'])}) on node {where}"
+
+    def is_away() -> bool:
+        return node_name is None or client.get(home)["Status"] != "ready"
+
     if not detach:
         volume = client.get_when(
             route("volume", "host", volume["ID"]),
-            lambda now: now["State"] != "pending" or client.get(home)["Status"] != "ready",
+            lambda now: now["State"] != "pending" or is_away(),
         )
         if volume["State"] == "pending":
             raise Failure(f"volume {title} is made only once that node is heard from again")

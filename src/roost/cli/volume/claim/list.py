@@ -6,7 +6,7 @@ from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Command
 from roost.cli.describe import claimant
-from roost.cli.lookup import complete_job, pick
+from roost.cli.lookup import complete_job, node_names, pick
 from roost.cli.output import print_json, print_table, say, short
 
 
@@ -33,7 +33,7 @@ def command(job: str | None, as_json: bool) -> None:
         return
     if not claims:
         say("There are no claims.")
-    nodes = {node["ID"]: node["Name"] for node in client.get(route("nodes"))}
+    nodes = node_names(client)
     print_table(
         [
             {
