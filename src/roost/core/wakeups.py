@@ -56,15 +56,11 @@ class Wakeups:
                 self._all_system |= table is draft.volumes
                 if volume := draft.volumes.get(getattr(old, "volume_id", "")):
                     self.nodes[volume.node_id] = None
-            elif table is draft.variables or table is draft.namespaces:
-                continue
             elif table is draft.tokens:
                 self.tokens = True
-            elif table is draft.policies or table is draft.roles:
-                continue
             elif table is draft.deployments:
                 self._wake((new or old).job, "deployment-watcher")
-            else:
+            elif table is draft.jobs or table is draft.failures:
                 self._wake((new or old).job, "alloc-failure")
         self._wake_waiters()
 
