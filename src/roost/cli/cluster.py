@@ -62,14 +62,14 @@ def token_in(variable: str) -> str | None:
     return token or None
 
 
-def authority_variable() -> str | None:
-    """The one that names the file of the authority to trust."""
-    return next((name for name in ("ROOST_CACERT", "NOMAD_CACERT") if os.environ.get(name)), None)
-
-
 def authority_file() -> Path | None:
-    variable = authority_variable()
-    return Path(os.environ[variable]) if variable else None
+    path = os.environ.get("ROOST_CACERT") or os.environ.get("NOMAD_CACERT")
+    return Path(path) if path else None
+
+
+def tls_server_name() -> str | None:
+    name = os.environ.get("ROOST_TLS_SERVER_NAME") or os.environ.get("NOMAD_TLS_SERVER_NAME")
+    return name or None
 
 
 def is_loopback(host: str) -> bool:

@@ -7,11 +7,10 @@ the token goes only where it was meant to. Proxies are honoured, except for loop
 import base64
 import functools
 import http.client
-import os
 import ssl
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from roost.cli.cluster import authority_variable, is_loopback
+from roost.cli.cluster import authority_file, is_loopback, tls_server_name
 from roost.cli.command import Failure
 from roost.cli.output import printable
 
@@ -44,20 +43,12 @@ def connect(address: str, timeout_s: float) -> http.client.HTTPConnection:
 @functools.cache
 def trust() -> ssl.SSLContext:
     """In the authority that the environment names, or else in the machine's."""
-    if (variable := authority_variable()) is None:
-        return ssl.create_default_context()
-    path = os.environ[variable]
+    path = authority_file()
     try:
         return ssl.create_default_context(cafile=path)
     except OSError as error:
         why = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
-        raise Failure(f"cannot use {printable(path)}, which {variable} names: {why}") from None
-
-
-def tls_server_name() -> str | None:
-    return (
-        os.environ.get("ROOST_TLS_SERVER_NAME") or os.environ.get("NOMAD_TLS_SERVER_NAME") or None
-    )
+        raise Failure(f"cannot use the authority in {printable(str(path))}: {why}") from None
 
 
 def tls_complaint(address: str, error: Exception) -> str | None:
@@ -86,8 +77,8 @@ def _remedy(code: int) -> str:
             "server.global.nomad, or start the server with --tls-name"
         )
     right = "a copy of ca.pem from that server's data folder"
-    if variable := authority_variable():
-        return f"{variable} names another authority, and should name {right}"
+    if path := authority_file():
+        return f"{printable(str(path))} is another authority, so set ROOST_CACERT to {right}"
     return f"set ROOST_CACERT to the path of {right}"
 
 

@@ -16,9 +16,9 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from roost.cli.cluster import find_cluster, is_loopback
+from roost.cli.cluster import find_cluster, is_loopback, tls_server_name
 from roost.cli.command import Failure
-from roost.cli.connection import tls_server_name, trust
+from roost.cli.connection import trust
 from roost.cli.output import printable
 from roost.cli.roster import roster_of
 
