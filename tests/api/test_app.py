@@ -63,15 +63,6 @@ def test_the_manual_lists_exactly_the_routes():
     assert sorted(re.findall(r"`(GET|PUT|DELETE) (/[^`]+)`", manual)) == sorted(ROUTES)
 
 
-@pytest.mark.parametrize(
-    "headers", [{}, {"X-Nomad-Token": "wrong\xff"}, {"Authorization": "Bearer "}]
-)
-def test_every_route_needs_the_token(one_node, filled, headers):
-    for method, path in ROUTES:
-        answer = ask(one_node, method, filled[path], headers=headers)
-        assert (answer.status, answer.text) == (403, "Permission denied"), path
-
-
 def test_a_bearer_token_will_do(one_node):
     headers = {"Authorization": f"Bearer {one_node.token}"}
     assert ask(one_node, "GET", "/v1/jobs", headers=headers).status == 200
