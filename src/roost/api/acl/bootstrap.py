@@ -42,7 +42,7 @@ class _Bootstrap(Body):
 @needs(ANYONE)
 async def bootstrap(request: web.Request) -> web.Response:
     if request.body_exists and not 0 < (request.content_length or 0) <= _MOST_BYTES:
-        raise Refused(f"this request's body needs a Content-Length of at most {_MOST_BYTES:,}")
+        raise Refused(f"the request's body needs a Content-Length of at most {_MOST_BYTES:,}")
     secret = (await read_body(request, _Bootstrap, optional=True)).bootstrap_secret.strip()
     file = request.app[SERVICES].data_dir / BOOTSTRAP_FILE
     vouched = bool(secret) and await asyncio.to_thread(_holds, file, secret)

@@ -36,7 +36,7 @@ NAMESPACE = Kind(
         *_WRITE,
         *("alloc-node-exec", "host-volume-register", "host-volume-write", "host-volume-delete"),
         *("register-job", "plan-job", "revert-job", "deregister-job", "purge-job", "evaluate-job"),
-        *("stable-job", "force-periodic-job", "gc-allocation", "delete-service-registration"),
+        *("stable-job", "force-periodic-job", "delete-service-registration"),
         *("fail-deployment", "pause-deployment", "promote-deployment"),
         *("set-alloc-health-deployment", DENY),
     ),
@@ -44,7 +44,7 @@ NAMESPACE = Kind(
         *("csi-list-volume", "csi-read-volume", "csi-write-volume", "csi-mount-volume"),
         *("csi-register-plugin", "list-scaling-policies", "read-scaling-policy"),
         *("submit-recommendation", "sentinel-override", "tag-job-version", "pause-allocation"),
-        *("unblock-deployment", "cancel-deployment"),
+        *("unblock-deployment", "cancel-deployment", "gc-allocation"),
     ),
     implied={
         "host-volume-create": _CREATE_VOLUMES,

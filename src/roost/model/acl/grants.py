@@ -85,13 +85,6 @@ class Grants:
         """Whether a rule forbids it, which also takes a job's own variables from it."""
         return DENY in self._variables[f"{namespace}{_JOINT}{path}"]
 
-    def some_variable(self, namespace: str) -> bool:
-        """Whether a list of variables could hold anything. The namespace may be "*"."""
-        return self.management or any(
-            "list" in held and (namespace == "*" or fits(pattern.partition(_JOINT)[0], namespace))
-            for pattern, held in self._variables.merged.items()
-        )
-
     def node_pool(self, name: str, *capabilities: str) -> bool:
         """The capabilities are "read", "write" and "delete"."""
         return self.management or _any_of(self._node_pools[name], capabilities)
