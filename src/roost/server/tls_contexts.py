@@ -9,6 +9,7 @@ from typing import Any
 
 from roost.server import x509
 
+_NOT_TLS = ("HTTP_REQUEST", "WRONG_VERSION_NUMBER")  # OpenSSL knows only some methods by sight.
 _PLAIN_TEXT = b"This server speaks TLS: use https://, and set ROOST_CACERT or NOMAD_CACERT.\n"
 _PLAIN_ANSWER = (
     b"HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain\r\nConnection: close\r\n"
@@ -39,8 +40,9 @@ class _Accepted(ssl.SSLObject):
         try:
             super().do_handshake()
         except ssl.SSLError as error:
-            if self.outgoing is None or getattr(error, "reason", "") != "HTTP_REQUEST":
+            if self.outgoing is None or getattr(error, "reason", "") not in _NOT_TLS:
                 raise
+            self.outgoing.read()  # An alert, which would spoil the answer.
             self.outgoing.write(_PLAIN_ANSWER)
             self.outgoing = None
             raise ssl.SSLWantReadError from None  # Which has the event loop send that.
