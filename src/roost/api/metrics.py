@@ -1,19 +1,29 @@
-"""Metrics, as JSON or in Prometheus's text format."""
+"""Metrics, as JSON or in Prometheus's text format. A standby gives them too."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from itertools import accumulate, chain, islice
 from types import SimpleNamespace
 from typing import Any
 
 from aiohttp import web
 
 from roost.api.access import cluster, needs
+from roost.api.limits.admission import ADMISSION
 from roost.api.replies import reply
-from roost.api.services import server_of, state_of
+from roost.api.services import SERVICES
+from roost.api.views import Json, vitals
 from roost.api.views.metrics import Measure, gauges
 from roost.model.commands import Refused
 from roost.model.problem import quoted
+from roost.server.vitals import BOUNDS_S, Durations
+
+_MEASURES_PER_SLICE = 500
+_BOUNDS = (*(f"{each:g}" for each in BOUNDS_S), "+Inf")
+# One, since each busy thread takes the interpreter from the event loop for a while.
+_PRINTER = ThreadPoolExecutor(1, "metrics")
 
 routes = web.RouteTableDef()
 
@@ -24,32 +34,73 @@ async def read_metrics(request: web.Request) -> web.Response:
     wanted = request.query.get("format", "")
     if wanted not in ("", "prometheus"):
         raise Refused(f'the parameter format is {quoted(wanted)}; it must be "prometheus"')
-    state, core = state_of(request), server_of(request).leader.core
-    counters = [Measure("roost.scheduler.missed_wakeups", core.missed_wakeups)]
-    measured = list(gauges(state))
+    services, admission = request.app[SERVICES], request.app[ADMISSION]
+    server, state = services.server, services.server.state
+    counters = list(vitals.counters(server, admission))
+    measured = await _gathered(chain(vitals.gauges(services, admission), gauges(state)))
+    timings = vitals.timings(server)
     if wanted:
-        page = await asyncio.to_thread(_prometheus_page, counters, measured)
+        series = [each for name in timings for each in _series(name, timings[name])]
+        page = await asyncio.wrap_future(_PRINTER.submit(_page, counters, measured, series))
         return web.Response(body=page, headers={"Content-Type": "text/plain; version=0.0.4"})
     answer = {
         "Timestamp": f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} +0000 UTC",
         "Counters": [{"Name": n, "Labels": on, "Count": v, "Sum": v} for n, v, on in counters],
         "Gauges": [{"Name": n, "Labels": on, "Value": v} for n, v, on in measured],
         "Points": [],
-        "Samples": [],
+        "Samples": [_sample(name, durations) for name, durations in timings.items()],
     }
     return reply(request, answer, state.index)
 
 
-def _prometheus_page(counters: Iterable[Measure], measured: Iterable[Measure]) -> bytes:
+async def _gathered(measures: Iterator[Measure]) -> list[Measure]:
+    found: list[Measure] = []
+    while part := list(islice(measures, _MEASURES_PER_SLICE)):
+        found += part
+        await asyncio.sleep(0)
+    return found
+
+
+def _buckets(durations: Durations) -> dict[str, int]:
+    return dict(zip(_BOUNDS, accumulate(durations.counts), strict=True))
+
+
+def _sample(name: str, durations: Durations) -> Json:
+    count = sum(durations.counts)
+    return {
+        "Name": name,
+        "Labels": {},
+        "Count": count,
+        "Sum": durations.sum_s,
+        "Mean": durations.sum_s / max(count, 1),
+        "Max": durations.max_s,
+        "Buckets": _buckets(durations),
+    }
+
+
+def _series(name: str, durations: Durations) -> Iterator[tuple[str, Measure]]:
+    """A histogram's samples, each with the end of its name."""
+    for bound, count in _buckets(durations).items():
+        yield "_bucket", Measure(name, count, {"le": bound})
+    yield "_count", Measure(name, sum(durations.counts))
+    yield "_sum", Measure(name, durations.sum_s)
+
+
+def _page(
+    counters: Iterable[Measure], measured: Iterable[Measure], series: Iterable[tuple[str, Measure]]
+) -> bytes:
     from prometheus_client import Metric, generate_latest  # Slow to import.
 
     families: dict[str, Metric] = {}
-    for kind, suffix, measures in (("counter", "_total", counters), ("gauge", "", measured)):
-        for each in measures:
-            name = each.name.replace(".", "_")
-            if name not in families:
-                families[name] = Metric(name, each.name, kind)
-            families[name].add_sample(name + suffix, each.labels, each.value)
+    for kind, suffix, each in chain(
+        (("counter", "_total", each) for each in counters),
+        (("gauge", "", each) for each in measured),
+        (("histogram", suffix, each) for suffix, each in series),
+    ):
+        name = each.name.replace(".", "_")
+        if name not in families:
+            families[name] = Metric(name, each.name, kind)
+        families[name].add_sample(name + suffix, each.labels, each.value)
     collector: Any = SimpleNamespace(collect=families.values)
     # Nomad writes a whole number without a fraction, and scripts match on that.
     return generate_latest(collector).replace(b".0\n", b"\n")

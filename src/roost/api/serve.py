@@ -11,10 +11,11 @@ from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from aiohttp import web
-from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Middleware
 
 from roost.api.app import build_app
+from roost.api.limits.admission import limit
+from roost.api.limits.door import Door
 from roost.api.parser import Parser
 from roost.api.services import Services
 from roost.host.data_folder import locked_data_folder
@@ -33,11 +34,6 @@ _BACKLOG = 4096  # Every node dials at once after a restart.
 _SHUTDOWN_S = 0.2  # Blocking queries and followed logs would never finish by themselves.
 
 _log = logging.getLogger(__name__)
-# Whoever sends malformed HTTP gets 400. It needs no token, so it must not fill the log as well.
-_http_log = logging.getLogger(f"{__name__}.http")
-_http_log.addFilter(
-    lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
-)
 
 
 class Serving(NamedTuple):
@@ -70,24 +66,21 @@ async def run_server(
             server, keyring, parser, Calls(), authority, config.data_dir, council, tls=tls
         )
         app = build_app(services, _forwarding(council, tls, stack) if council else None)
-        runner = web.AppRunner(
-            app,
-            logger=_http_log,
-            access_log=None,
-            handler_cancellation=True,
-            shutdown_timeout=_SHUTDOWN_S,
-        )
+        limit(app)
+        runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=_SHUTDOWN_S)
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
-        stack.callback(server.resign, "the server is stopping")
+        stack.push_async_callback(server.retire, writer)
+        stack.enter_context(server.vitals.probing())
         serving = tls.serving if tls else None
-        await web.SockSite(runner, listener, backlog=_BACKLOG, ssl_context=serving).start()
+        stack.push_async_callback(Door(runner, listener, serving).close)
 
         _log.info("serving on %s", address)
         if tls:
             tls.log_usage()
         ready(Serving(address, token))
-        await _unless_stopped(stop, tls.kept_current_during(writer) if tls else writer)
+        running = asyncio.shield(writer)  # It goes on until the server retires.
+        await _unless_stopped(stop, tls.kept_current_during(running) if tls else running)
 
 
 def _wants_tls(config: ServerConfig, listener: socket.socket) -> bool:

@@ -1,15 +1,41 @@
-"""The cluster's servers and region."""
+"""The cluster's servers and region, and this server's health."""
 
 from aiohttp import web
 
 from roost import __version__
-from roost.api.access import ANY_TOKEN, cluster, needs
+from roost.api.access import ANY_TOKEN, ANYONE, cluster, needs
 from roost.api.replies import reply
-from roost.api.services import SERVICES, server_of, state_of
+from roost.api.services import SERVICES, Services, server_of, state_of
 from roost.api.views import NOMAD_VERSION, Json
+from roost.model.commands import Refused
+from roost.model.problem import quoted
 from roost.model.roll import Member
 
+_STUCK_COMMIT_S = 10
+
 routes = web.RouteTableDef()
+
+
+@routes.get("/v1/agent/health")
+@needs(ANYONE)
+async def health(request: web.Request) -> web.Response:
+    services, parts = request.app[SERVICES], {}
+    for kind in request.query.getall("type", ["server"]):
+        if kind not in ("server", "client"):
+            raise Refused(f'the parameter type is {quoted(kind)}; it must be "server" or "client"')
+        trouble = _trouble(services) if kind == "server" else "client not enabled"
+        parts[kind] = {"ok": not trouble, "message": trouble or "ok"}
+    return web.json_response(parts, status=200 if all(p["ok"] for p in parts.values()) else 500)
+
+
+def _trouble(services: Services) -> str:
+    """Anyone may read this, so the cause, which names files and hosts, is left to the log."""
+    server, council = services.server, services.council
+    if council and council.leader is None:
+        return "no leader"
+    if not council and not server.leads:
+        return "the journal takes no writes"
+    return "a commit is stuck" if server.vitals.commit.running_s > _STUCK_COMMIT_S else ""
 
 
 @routes.get("/v1/status/leader")

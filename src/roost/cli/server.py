@@ -8,6 +8,7 @@ import click
 from roost.cli import flags
 from roost.cli.cluster import token_in
 from roost.cli.command import Command
+from roost.cli.daemon_flags import daemon_flags
 from roost.cli.store_flags import store_flags
 from roost.cli.tls_flags import tls_flags, tls_settings
 
@@ -38,6 +39,7 @@ from roost.cli.tls_flags import tls_flags, tls_settings
 @click.option("--no-tls", is_flag=True, help="Serve plain HTTP on an address other than loopback.")
 @tls_flags
 @store_flags
+@daemon_flags
 def command(
     bind: tuple[str, int],
     data_dir: Path,
@@ -59,7 +61,7 @@ def command(
       roost server --data-dir /var/lib/roost/server --bind 10.0.0.5:4646
     """
     from roost.api.serve import run_server
-    from roost.cli.daemon import run_daemon
+    from roost.cli.daemon import run_service
     from roost.server.config import ServerConfig
 
     host, port = bind
@@ -75,4 +77,4 @@ def command(
         tls=tls_settings(tls, no_tls),
         **several,
     )
-    run_daemon(lambda stop: run_server(config, stop))
+    run_service(lambda stop, ready: run_server(config, stop, ready))

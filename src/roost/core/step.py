@@ -58,6 +58,10 @@ class Core:
         return bool(self._queue or self._unvisited_nodes or self._fences_due)
 
     @property
+    def jobs_waiting(self) -> int:
+        return len(self._queue)
+
+    @property
     def next_timer_ns(self) -> int | None:
         return self._timers.next_ns()
 

@@ -29,12 +29,14 @@ from roost.model.reasons import Explanation
 from roost.model.record import SECOND
 from roost.server.feed import Feed
 from roost.server.leader import Leader
+from roost.server.vitals import Vitals
 from roost.server.watches import Watches
 from roost.state.codec import Replacement
 from roost.state.committed import Committed
 from roost.state.tables import Change
 
 _RETRY_S = 1
+_LAST_COMMIT_S = 10
 _SWEEP_INTERVAL_S = 10
 _RESTORING = "the cluster is being restored from a snapshot, and this was not done; try again"
 _IN_DOUBT = "the restore was interrupted, and took effect either whole or not at all"
@@ -56,6 +58,7 @@ class Server:
         self.state = state
         self.watches = Watches(state)
         self.feed = Feed(state)
+        self.vitals = Vitals()
         self._history = history
         self._founding = founding
         self._heartbeat_timeout_ns = heartbeat_timeout_ns
@@ -116,6 +119,10 @@ class Server:
         return await self._preview(lambda work: explain_job(work, job, time.time_ns()))
 
     async def _preview(self, question: Callable[[Workspace], Generator[None, None, T]]) -> T:
+        # In a task of its own: a request can be made to wait, and must not keep the turn meanwhile.
+        return await asyncio.create_task(self._answer(question))
+
+    async def _answer(self, question: Callable[[Workspace], Generator[None, None, T]]) -> T:
         async with self._turn:
             with closing(question(self.leader.core.work)) as slices:
                 while True:
@@ -165,6 +172,15 @@ class Server:
         self.watches.restart(self.state)
         self.feed.restart(self.state)
 
+    async def retire(self, writer: asyncio.Task[None]) -> None:
+        """Let the commit in flight be answered, then end `writer`, which hands the office on."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LAST_COMMIT_S):
+                await self._turn.acquire()  # For good.
+        self.resign("the server is stopping")
+        writer.cancel()
+        await asyncio.wait([writer])
+
     def resign(self, reason: str) -> None:
         leader, self._leader, self._outage = self._leader, None, reason
         if leader:
@@ -199,11 +215,13 @@ class Server:
     async def _step(self, leader: Leader) -> None:
         if sweep := time.monotonic() >= self._next_sweep_s:
             self._next_sweep_s = time.monotonic() + _SWEEP_INTERVAL_S
-        step = leader.prepare(time.time_ns(), sweep)
+        with self.vitals.step.timing():
+            step = leader.prepare(time.time_ns(), sweep)
         for job, error in step.faults:
             _log.error("scheduling the job %r failed", job, exc_info=error)
         if step.batch:
-            await self._history.commit(step.batch)
+            with self.vitals.commit.timing():
+                await self._history.commit(step.batch)
         self._publish(leader.confirm(step))
 
     async def _carry_out_restore(self) -> None:

@@ -87,6 +87,10 @@ class Sessions:
                 if session.is_welcome:
                     session.link.send(self._servers)
 
+    @property
+    def link_count(self) -> int:
+        return len(self._by_node)
+
     def link_to(self, node_id: str) -> Link | None:
         session = self._by_node.get(node_id)
         return session.link if session and session.sent_index is not None else None

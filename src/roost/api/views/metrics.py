@@ -1,16 +1,21 @@
-"""Gauges under Nomad's names. They are counted from the state when read, so none goes stale."""
+"""Gauges of the cluster. They are counted from the state when read, so none goes stale.
+
+There may be a commit between any two of them.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from roost.api.views.jobs import summary_view
+from roost.core.network import pools
+from roost.model.network import NODE_POOL, SERVICE_POOL
 from roost.state.committed import Committed
 
 
 class Measure(NamedTuple):
     name: str
-    value: int
+    value: float
     labels: dict[str, str] = {}
 
 
@@ -22,12 +27,22 @@ def gauges(state: Committed) -> Iterator[Measure]:
     yield Measure("nomad.nomad.blocked_evals.total_blocked", waiting["blocked"])
     yield Measure("nomad.nomad.broker.total_waiting", waiting["pending"])
     yield Measure("nomad.nomad.heartbeat.active", sum(n.status == "ready" for n in state.nodes))
+    yield from _of_pools(state)
     yield from _of_jobs(state)
     yield from _of_nodes(state)
 
 
+def _of_pools(state: Committed) -> Iterator[Measure]:
+    for pool in [NODE_POOL, SERVICE_POOL, *(each.name for each in state.networks)]:
+        counts = {each: state.lease_counts[pool, each] for each in ("held", "quarantined")}
+        for use, count in (counts | {"free": pools.free_count(state, pool)}).items():
+            yield Measure("roost.pool.addresses", count, {"pool": pool, "state": use})
+
+
 def _of_jobs(state: Committed) -> Iterator[Measure]:
-    for registration in state.jobs:
+    for job in [each.job for each in state.jobs]:
+        if (registration := state.jobs.get(job)) is None:
+            continue
         version = state.versions[registration.job_index]
         spec = version.spec
         labels = {"job": spec.id, "namespace": spec.namespace}
@@ -40,7 +55,7 @@ def _of_jobs(state: Committed) -> Iterator[Measure]:
 
 
 def _of_nodes(state: Committed) -> Iterator[Measure]:
-    for node in state.nodes:
+    for node in list(state.nodes):
         own = node.fingerprint
         labels = {
             "host": own.name,
