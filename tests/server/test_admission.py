@@ -9,14 +9,23 @@ from roost.model.commands import (
     FoundAuthority,
     Invite,
     PurgeNode,
+    PutVolume,
     Receipt,
     RegisterJob,
     RevokeInvitation,
     RevokeNode,
     TakeOffice,
 )
-from roost.model.messages import PROTOCOL_VERSION, AllocationReport, Hello, Refusal, Report
+from roost.model.messages import (
+    PROTOCOL_VERSION,
+    AllocationReport,
+    Hello,
+    Refusal,
+    Report,
+    VolumeReport,
+)
 from roost.model.record import HOUR, SECOND
+from roost.model.volume import VolumeSpec
 from roost.server.leader import Leader
 from roost.server.sessions import Session
 from roost.state.committed import Committed
@@ -100,14 +109,15 @@ def test_a_credential_opens_only_its_own_nodes_link(gate):
     assert not first.link.closed
 
 
-def test_a_report_does_not_touch_another_nodes_allocation(gate):
+def test_a_report_does_not_touch_another_nodes_allocation_or_volume(gate):
     gate.join("n1")
-    gate.do(RegisterJob(job()))
-    (before,) = gate.state.allocations
+    gate.do(RegisterJob(job()), PutVolume(VolumeSpec(name="data", namespace="default")))
+    (before,), (volume,) = gate.state.allocations, gate.state.volumes
+    made = VolumeReport(id=volume.id, outcome="created", path="/elsewhere")
     failed = AllocationReport(id=before.id, status="failed", tasks={})
-    gate.leader.sessions.receive(gate.join("n2"), Report(1, (failed,)))
+    gate.leader.sessions.receive(gate.join("n2"), Report(1, (failed,), volumes=(made,)))
     gate.do()
-    assert list(gate.state.allocations) == [before]
+    assert [*gate.state.allocations, *gate.state.volumes] == [before, volume]
 
 
 @pytest.mark.parametrize("expel", [RevokeNode, PurgeNode])

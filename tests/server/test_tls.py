@@ -1,6 +1,7 @@
 """A server's certificate: where it comes from, and how it changes under open connections."""
 
 import asyncio
+import socket
 import ssl
 import subprocess
 from contextlib import asynccontextmanager
@@ -89,6 +90,15 @@ def test_the_certificate_bears_the_servers_names_and_no_others(tmp_path):
                 await serial(port, tmp_path / "data/ca.pem", name)
             with pytest.raises(ssl.SSLCertVerificationError, match="mismatch"):
                 await serial(port, tmp_path / "data/ca.pem", "other.example")
+
+    uvloop.run(scene())
+
+
+@pytest.mark.needs_root
+def test_beyond_loopback_it_needs_no_flag_and_bears_the_machines_name(tmp_path):
+    async def scene():
+        async with serving(tmp_path, host="0.0.0.0") as port:
+            assert await serial(port, tmp_path / "data/ca.pem", socket.gethostname())
 
     uvloop.run(scene())
 

@@ -92,7 +92,7 @@ async def _secure(config: ServerConfig, address: str, opened: Opened) -> "Tls":
     from roost.server.tls import Tls  # It imports cryptography, which is slow and large.
 
     tls = Tls(config, address, opened.server, opened.keyring)
-    await tls.start()
+    await tls.start(opened.writer)
     return tls
 
 

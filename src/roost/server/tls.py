@@ -62,17 +62,14 @@ class Tls:
         self._source: _Source | None = None
         self._made = datetime.now(UTC)
 
-    async def start(self) -> None:
+    async def start(self, writer: asyncio.Task[None]) -> None:
         """Returns once there is a certificate. A standby may have to wait for its leader."""
+        starting = asyncio.create_task(self._get_first())
         try:
-            await self._look()
-            if self._source is None:
-                _log.info("waiting for the leader to make the cluster's authority")
-            while self._source is None:
-                await self._pause()
-                await self._look()
-        except _Unusable as error:
-            raise StartupError(str(error)) from None
+            await asyncio.wait([starting, writer], return_when=asyncio.FIRST_COMPLETED)
+            (writer if writer.done() else starting).result()
+        finally:
+            starting.cancel()
 
     def log_usage(self) -> None:
         url = self._url
@@ -95,6 +92,17 @@ class Tls:
             keeping = tasks.create_task(self._keep_current())
             await work
             keeping.cancel()
+
+    async def _get_first(self) -> None:
+        try:
+            await self._look()
+            if self._source is None:
+                _log.info("waiting for the leader to make the cluster's authority")
+            while self._source is None:
+                await self._pause()
+                await self._look()
+        except _Unusable as error:
+            raise StartupError(str(error)) from None
 
     async def _keep_current(self) -> None:
         complaint = ""
