@@ -1,11 +1,25 @@
-"""Losing a server loses nothing that was acknowledged."""
+"""Losing a server, or the store, loses nothing that was acknowledged and stops no task."""
 
 import itertools
+import os
 import threading
+import time
 from contextlib import suppress
 
+import pytest
+
 from tests.conformance import jobs
-from tests.conformance.cluster import ApiError, wait
+from tests.conformance.cluster import ApiError, Cluster, holds, wait
+from tests.conformance.trio import Trio
+
+roost_only = pytest.mark.skipif(os.environ.get("TARGET") == "nomad", reason="Roost only")
+
+
+@pytest.fixture
+def trio(tmp_path):
+    trio = Trio(tmp_path, heartbeat_timeout=10)
+    yield trio
+    trio.close()
 
 
 def register(cluster, name, count=0, timeout=15):
@@ -54,3 +68,91 @@ def test_a_single_server_killed_mid_write_keeps_what_it_acknowledged(cluster):
             cluster.server.start()
             writer.makes_progress()
     assert set(writer.acknowledged) <= names(cluster)
+
+
+def test_a_write_to_any_server_is_read_from_every_other(trio):
+    for writer, reader in itertools.permutations(trio.servers, 2):
+        name = f"{writer.name}-to-{reader.name}"
+        trio.use(writer)
+        register(trio, name)
+        trio.use(reader)
+        assert name in names(trio)
+
+
+def test_killing_each_leader_in_turn_loses_no_write_and_restarts_no_task(trio):
+    trio.add_nodes("n1", "n2")
+    trio.submit(jobs.job("app", jobs.update(), count=4))
+    jobs.deployment(trio, "app", 0)
+    before = jobs.ids(jobs.runs(trio, "app", 4))
+    with Writer(trio) as writer:
+        for _ in range(3):
+            leader = trio.leader()
+            trio.use(trio.followers()[0])
+            leader.kill()
+            writer.makes_progress()
+            leader.start()
+            trio.use(leader)
+            writer.makes_progress()
+    assert set(writer.acknowledged) <= names(trio)
+    assert jobs.ids(trio.allocations("app")) == before
+    assert [a["TaskStates"]["main"]["Restarts"] for a in trio.running("app")] == [0] * 4
+    jobs.scale(trio, "app", 6)
+    jobs.runs(trio, "app", 6)
+
+
+def test_a_leader_that_wakes_from_a_pause_cannot_undo_its_successor(trio):
+    trio.add_node("n1")
+    register(trio, "app", count=1)
+    jobs.runs(trio, "app", 1)
+    old = trio.leader()
+    trio.use(trio.followers()[0])
+    old.freeze()
+    wait(lambda: register(trio, "app", count=3, timeout=2), "a successor", timeout=60)
+    old.thaw()
+    after = jobs.ids(jobs.runs(trio, "app", 3, timeout=90))
+    for server in trio.servers:
+        trio.use(server)
+        wait(lambda: jobs.ids(trio.running("app")) == after, f"{server.name} to agree")
+    holds(lambda: jobs.ids(trio.running("app")) == after, "the same three run", seconds=5)
+
+
+@roost_only
+def test_losing_one_etcd_member_loses_no_write(trio):
+    with Writer(trio) as writer:
+        for member in trio.etcd:
+            member.kill()
+            writer.makes_progress()
+            member.start()
+            time.sleep(3)
+    assert set(writer.acknowledged) <= names(trio)
+
+
+@roost_only
+def test_without_etcd_writes_are_refused_and_tasks_run_on(trio):
+    trio.add_node("n1")
+    trio.submit(jobs.job("app", count=2))
+    before = jobs.ids(jobs.runs(trio, "app", 2))
+    for member in trio.etcd:
+        member.kill()
+    with pytest.raises(ApiError) as refusal:
+        register(trio, "during", timeout=30)
+    assert refusal.value.status >= 500
+    time.sleep(trio.heartbeat_timeout + 2)
+    for member in trio.etcd:
+        member.start()
+    wait(lambda: register(trio, "after"), "writes to work again")
+    holds(lambda: jobs.ids(trio.running("app")) == before, "the same tasks run", seconds=5)
+
+
+@roost_only
+def test_a_snapshot_moves_a_single_server_to_etcd(trio, tmp_path):
+    single, snapshot = Cluster(tmp_path / "single"), str(tmp_path / "backup")
+    try:
+        register(single, "app", count=1)
+        register(single, "app", count=2)
+        versions = single.get("/v1/job/app/versions")["Versions"]
+        single.roost("snapshot", "save", snapshot)
+    finally:
+        single.close()
+    trio.roost("snapshot", "restore", snapshot)
+    assert wait(lambda: trio.get("/v1/job/app/versions"), "the job")["Versions"] == versions

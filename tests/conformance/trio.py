@@ -1,32 +1,15 @@
 """A cluster with three servers. Roost's keep their state in three real etcd members."""
 
-import os
-from pathlib import Path
-
 from tests.conformance.cluster import Agent, Cluster, free_port, wait
-
-
-def start_etcd(root: Path) -> tuple[list[Agent], str]:
-    """Start three members, and return them with the store's URL."""
-    ports = {f"etcd{i}": (free_port(), free_port()) for i in range(3)}
-    peers = ",".join(f"{name}=http://127.0.0.1:{peer}" for name, (_, peer) in ports.items())
-    members = []
-    for name, (client_port, peer_port) in ports.items():
-        home = root / name
-        home.mkdir(parents=True)
-        client, peer = f"http://127.0.0.1:{client_port}", f"http://127.0.0.1:{peer_port}"
-        argv = ["etcd", "--name", name, "--data-dir", str(home / "data")]
-        argv += ["--listen-client-urls", client, "--advertise-client-urls", client]
-        argv += ["--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer]
-        members.append(Agent(name, home, [*argv, "--initial-cluster", peers], dict(os.environ)))
-    return members, "etcd://" + ",".join(f"127.0.0.1:{port}" for port, _ in ports.values())
+from tests.etcd import Etcd
 
 
 class Trio(Cluster):
     """Nodes are told of the first server only, and learn of the others from it."""
 
     def start_servers(self) -> None:
-        self.etcd, store = start_etcd(self.root) if self.target == "roost" else ([], "")
+        etcd = Etcd(self.root / "etcd", 3) if self.target == "roost" else None
+        self.etcd, store = (etcd.members, etcd.store()) if etcd else ([], "")
         ports = [(self.port, self.rpc_port, free_port())]
         ports += [(free_port(), free_port(), free_port()) for _ in range(2)]
         others = ", ".join(f'"127.0.0.1:{serf}"' for *_, serf in ports)
