@@ -68,3 +68,48 @@ def test_a_torn_last_write_loses_only_itself(path):
 
 def test_only_its_owner_can_read_it(path):
     assert path.stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize(
+    "harm", [lambda wal: b"", lambda wal: wal[:100] + bytes([wal[100] ^ 1]) + wal[101:]]
+)
+def test_damage_before_the_last_write_is_not_taken_for_a_torn_one(path, harm):
+    copy = path.with_name("copy.db")
+
+    async def crash():
+        async with loaded(partial(SqliteJournal, path)) as journal:
+            await journal.append(5, b"five")
+            await journal.append(6, b"six")
+            for suffix in ("", "-wal", "-mark"):
+                shutil.copy(f"{path}{suffix}", f"{copy}{suffix}")
+
+    asyncio.run(crash())
+    wal = path.with_name("copy.db-wal")
+    wal.write_bytes(harm(wal.read_bytes()))
+    for _ in range(2):
+        with pytest.raises(JournalError, match="ends at index 4, though commits up to 6 were"):
+            after(partial(SqliteJournal, copy))
+    path.with_name("copy.db-mark").unlink()
+    assert after(partial(SqliteJournal, copy)).log[-1] == b"entry 4"
+
+
+@pytest.mark.parametrize("harm", [lambda path: path.write_bytes(b""), lambda path: path.unlink()])
+def test_a_journal_that_is_emptied_or_gone_founds_no_new_cluster(path, harm):
+    harm(path)
+    with pytest.raises(JournalError, match="missing or empty, though commits up to 4"):
+        after(partial(SqliteJournal, path))
+
+
+def test_a_torn_mark_is_no_damage(path):
+    path.with_name("journal.db-mark").write_bytes(b"\xff" * 12)
+    assert after(partial(SqliteJournal, path)).log[-1] == b"entry 4"
+
+
+def test_another_programs_database_is_left_alone(tmp_path):
+    path = tmp_path / "other.db"
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        database.execute("CREATE TABLE pets (name)")
+    before = path.read_bytes()
+    with pytest.raises(JournalError, match="of another program"):
+        after(partial(SqliteJournal, path))
+    assert path.read_bytes() == before

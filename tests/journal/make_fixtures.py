@@ -1,0 +1,92 @@
+"""Writes a journal and a snapshot that hold a row of every table, for test_fixtures.py.
+
+    python -m tests.journal.make_fixtures
+
+Run it only for a format that no release has written: those that one has stand for users' files.
+"""
+
+import asyncio
+import shutil
+import tempfile
+from datetime import UTC, datetime
+from pathlib import Path
+
+from roost.journal import snapshot_file
+from roost.journal.history import History
+from roost.journal.sqlite import SqliteJournal
+from roost.model import commands
+from roost.model.acl.commands import PutPolicy, PutRole
+from roost.model.acl.records import PolicySpec, RoleSpec, Workload
+from roost.model.acl.rules import Rules
+from roost.server import x509
+from roost.server.auth import digest
+from roost.server.keyring import derived_keyring
+from roost.server.restore import Restoration, snapshot_of
+from roost.state import codec
+from roost.state.committed import Committed
+from tests.core.network.lab import create, tenant
+from tests.core.world import World, job, volume
+
+FOLDER = Path(__file__).with_name(f"format-{codec.FORMAT_VERSION}")
+TOKEN, PASSPHRASE, ITEMS = "the fixtures' token", b"the fixtures' passphrase", b'{"word":"hush"}'
+
+
+def full_world(data_dir):
+    world = World(commands.TakeOffice(digest(TOKEN)))
+    world.add_nodes("n1", "n2", bridge=True, overlay=True)
+    world.acknowledge()
+    create(world)
+    world.deploy(tenant(service="web", ingress=80))
+    world.add_volume("n1")
+    world.crash(*world.deploy(job("db", Volumes=volume())))
+
+    keyring = derived_keyring(data_dir, world.state.cluster, TOKEN)
+    key = keyring.new_key()
+    private, chain = x509.new_authority(world.state.cluster.id, datetime.now(UTC))
+    sealed = x509.sealed_key_pem(private, keyring.unwrap(key).hex().encode())
+    world.do(
+        commands.AddKey(key),
+        commands.PutVariable("default", "a", key.id, keyring.seal(key, "default", "a", ITEMS)),
+        commands.FoundAuthority(x509.certificates_pem(chain).decode(), key.id, sealed),
+        commands.Invite("invitation", digest("invitation"), 2**62),
+        commands.AdmitNode("n3", digest("credential"), "invitation"),
+        PutPolicy(PolicySpec("readers", "", Rules(), workload=Workload("default", "web"))),
+        PutRole("role", RoleSpec("staff", ("readers",)), is_new=True),
+    )
+    return world, keyring
+
+
+async def flowing(chunks):
+    for chunk in chunks:
+        yield chunk
+
+
+async def write_journal(path, world, keyring):
+    """With all that a journal can hold: a snapshot, commits and a restore."""
+    journal, state = SqliteJournal(path), Committed()
+    history = History(journal)
+    await history.restore()
+    for number, entry in enumerate(world.journal):
+        state.apply(batch := codec.decode(entry, state))
+        await history.commit(batch)
+        if number == len(world.journal) // 2:
+            await history.save_snapshot(state.snapshot())
+    restoration = await Restoration.read(flowing(snapshot_of(state, keyring)()))
+    await history.replace(restoration.over(state, keyring, None, force=True))
+    await journal.close()
+
+
+def main():
+    FOLDER.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as name:
+        world, keyring = full_world(scratch := Path(name))
+        asyncio.run(write_journal(scratch / "journal.db", world, keyring))
+        shutil.copyfile(scratch / "journal.db", FOLDER / "journal.db")
+    plain = b"".join(snapshot_of(world.state, keyring)())
+    frames = snapshot_file.read([plain], snapshot_file.Reader())
+    (FOLDER / "plain.snap").write_bytes(plain)
+    (FOLDER / "encrypted.snap").write_bytes(b"".join(snapshot_file.written(frames, PASSPHRASE)))
+
+
+if __name__ == "__main__":
+    main()
