@@ -42,7 +42,10 @@ async def test_one_member_of_three_may_fail_and_two_may_not(tmp_path, request):
                 await asyncio.gather(leader.append(index, b"%d" % index), leader.renew())
                 assert await waiting == [b"%d" % index]
 
+            leases = first.ask("lease/leases")["leases"]
             await commit_through(first.freeze)
+            await leader.renew()
+            assert leases[0] not in others[0].ask("lease/leases")["leases"]  # It may revoke that.
             await commit_through(first.thaw)
             await commit_through(etcd.leader().kill)
             assert (await standby.load()).log == [b"1", b"2", b"3"]

@@ -76,8 +76,6 @@ class Client:
                     endpoint = attempts.pop(attempt)
                     try:
                         reply = attempt.result()
-                        if "header" not in reply:
-                            raise _Trouble("its answer is not etcd's")
                     except _Trouble as trouble:
                         troubles[endpoint] = str(trouble)
                     else:

@@ -4,8 +4,7 @@ The office is a key on its holder's lease. The revision that created the key nam
 office, and fences every write: a lease alone fences nothing, since its holder may be paused.
 """
 
-import logging
-import secrets
+import asyncio
 from collections.abc import AsyncIterator, Sequence
 
 from msgspec import DecodeError, json
@@ -15,9 +14,8 @@ from roost.journal.etcd import kv
 from roost.journal.etcd.bell import Bell
 from roost.journal.etcd.client import PATIENCE_S, Client, Message, Refusal
 from roost.journal.etcd.layout import LAYOUT_VERSION, Keys, check_layout, damaged
+from roost.journal.etcd.leases import Leases, lapsed
 from roost.model.roll import Member, Roll
-
-_log = logging.getLogger(__name__)
 
 
 class Election:
@@ -25,34 +23,33 @@ class Election:
         self.office = 0  # None is held.
         self.bell = Bell(client, keys.roll, kv.end_of(keys.roll))
         self._client, self._keys = client, keys
-        self._lease = 0
-        self._card = b""
+        self._leases = Leases(client)
+        self._key, self._card = "", b""
+        self._raft_term = 0
+        self._choosing_lease = asyncio.Lock()
 
     async def enrol(self, member: Member, lease_s: int) -> None:
         await self.leave()
-        # With an id chosen here, a request that arrives twice makes one lease.
-        lease = self._lease = secrets.randbits(62) + 1
-        try:
-            reply = await self._client.call("lease/grant", {"ID": str(lease), "TTL": lease_s})
-        except Refusal as refusal:
-            if "lease already exists" not in refusal.reason:
-                raise
-        else:
-            if int(reply["TTL"]) > lease_s and not self._card:
-                _log.warning("etcd's election timeout makes --leader-timeout %ss", reply["TTL"])
-        self._card = json.encode(member._asdict())
-        await self._on_lease([kv.put(self._keys.member(lease), self._card, lease)])
+        lease = await self._leases.grant(lease_s)
+        self._key, self._card = self._keys.member(lease), json.encode(member._asdict())
+        joined = await self._on_lease([kv.put(self._key, self._card, lease)])
+        self._raft_term = joined.raft_term
 
     async def renew(self) -> None:
-        lease, office = self._lease, self.office
-        if not lease:
-            raise _lapsed()
-        reply = await self._client.call("lease/keepalive", {"ID": str(lease)})
+        leases, office = self._leases, self.office
+        if (raft_term := await leases.renew()) > self._raft_term:
+            # If etcd's former leader was frozen, it may wake and revoke every lease that it knew.
+            async with self._choosing_lease:
+                await leases.grant(leases.length_s)
+            self._raft_term = raft_term
+        for former in leases.held[:-1]:
+            keys = (self._key, self._keys.leader)
+            await self._on_lease([kv.move(key, self._card, former, leases.newest) for key in keys])
+            await leases.revoke(former)
         # One member alone renews a lease, and it may have been replaced. A read takes a quorum.
-        key = self._keys.leader if office else self._keys.member(lease)
-        (rows,) = (await kv.transact(self._client, [kv.get(key)])).found
-        if int(reply.get("TTL", 0)) <= 0 or [row.lease for row in rows] != [lease]:
-            raise _lapsed()
+        read = await kv.transact(self._client, [kv.get(self._keys.leader if office else self._key)])
+        if [row.lease for row in read.found[0]] != [leases.newest]:
+            raise lapsed()
 
     async def rolls(self) -> AsyncIterator[Roll]:
         everyone = kv.get(self._keys.roll, kv.end_of(self._keys.roll))
@@ -67,39 +64,18 @@ class Election:
             await self.bell.wait(read.revision)
 
     async def campaign(self) -> bool:
-        keys, lease = self._keys, self._lease
-        if not lease:
-            raise _lapsed()
-        read = await kv.transact(self._client, [kv.get(keys.leader), kv.get(keys.layout)])
-        leaders, layouts = read.found
-        check_layout(self._client.name, layouts)
-        if not leaders:
-            # Each election writes the layout, so a copy of this that is late wins no later one.
-            unchanged = kv.modified_at(keys.layout, layouts[0].modified if layouts else 0)
-            claim = [
-                kv.put(keys.leader, self._card, lease),
-                kv.put(keys.layout, b"%d" % LAYOUT_VERSION),
-                kv.get(keys.leader),
-            ]
-            outcome = await self._on_lease(
-                claim, [kv.created_at(keys.leader, 0), unchanged], [kv.get(keys.leader)]
-            )
-            leaders = outcome.found[-1]
-        if not leaders or leaders[0].lease != self._lease:
+        async with self._choosing_lease:
+            ours = self._leases.held
+            leaders = await self._claim(self._leases.newest)
+        if not leaders or leaders[0].lease not in ours:
             return False
         self.office = leaders[0].created
         return True
 
     async def leave(self) -> None:
         self.office = 0
-        if lease := self._lease:
-            try:
-                await self._client.call("lease/revoke", {"ID": str(lease)})
-            except Refusal as refusal:
-                if "lease not found" not in refusal.reason:
-                    raise
-            if self._lease == lease:
-                self._lease = 0
+        for lease in self._leases.held:
+            await self._leases.revoke(lease)
 
     async def write(
         self,
@@ -124,6 +100,26 @@ class Election:
             raise Deposed("this server no longer leads")
         return outcome
 
+    async def _claim(self, lease: int) -> list[kv.Row]:
+        """Returns the leader's key, whoever holds it."""
+        keys = self._keys
+        read = await kv.transact(self._client, [kv.get(keys.leader), kv.get(keys.layout)])
+        leaders, layouts = read.found
+        check_layout(self._client.name, layouts)
+        if not leaders:
+            # Each election writes the layout, so a copy of this that is late wins no later one.
+            unchanged = kv.modified_at(keys.layout, layouts[0].modified if layouts else 0)
+            claim = [
+                kv.put(keys.leader, self._card, lease),
+                kv.put(keys.layout, b"%d" % LAYOUT_VERSION),
+                kv.get(keys.leader),
+            ]
+            outcome = await self._on_lease(
+                claim, [kv.created_at(keys.leader, 0), unchanged], [kv.get(keys.leader)]
+            )
+            leaders = outcome.found[-1]
+        return leaders
+
     async def _on_lease(
         self,
         then: Sequence[Message],
@@ -134,7 +130,7 @@ class Election:
             return await kv.transact(self._client, then, given=given, otherwise=otherwise)
         except Refusal as refusal:
             if "lease not found" in refusal.reason:
-                raise _lapsed() from None
+                raise lapsed() from None
             raise
 
     def _member(self, row: kv.Row) -> Member:
@@ -143,7 +139,3 @@ class Election:
             return Member(str(card["address"]), str(card["version"]))
         except (DecodeError, KeyError):
             raise damaged(self._client.name, f"{row.key} names no server") from None
-
-
-def _lapsed() -> Deposed:
-    return Deposed("this server's lease in etcd has run out")

@@ -7,6 +7,7 @@ from base64 import b64decode
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from roost.journal.contract import JournalError
 from roost.journal.etcd.client import PATIENCE_S, Client, Message
 
 
@@ -21,6 +22,7 @@ class Row(NamedTuple):
 class Outcome(NamedTuple):
     succeeded: bool
     revision: int
+    raft_term: int
     found: list[list[Row]]  # For each operation of the branch that ran.
 
 
@@ -54,6 +56,12 @@ def modified_at(key: str, revision: int) -> Message:
     return {**span(key), "target": "MOD", "mod_revision": str(revision)}
 
 
+def move(key: str, value: bytes, lease: int, new_lease: int) -> Message:
+    """If the key is on that lease. It keeps its creation revision."""
+    is_there = {**span(key), "target": "LEASE", "lease": str(lease)}
+    return {"request_txn": {"compare": [is_there], "success": [put(key, value, new_lease)]}}
+
+
 async def transact(
     client: Client,
     then: Sequence[Message],
@@ -64,11 +72,14 @@ async def transact(
 ) -> Outcome:
     request = {"compare": given, "success": then, "failure": otherwise}
     reply = await client.call("kv/txn", request, patience_s)
+    if "header" not in reply:
+        raise JournalError(f"what answers at {client.favourite} is not etcd")
     found = [
         [_row(row) for row in each.get("response_range", {}).get("kvs", ())]
         for each in reply.get("responses", ())
     ]
-    return Outcome(reply.get("succeeded", False), int(reply["header"]["revision"]), found)
+    revision, raft_term = int(reply["header"]["revision"]), int(reply["header"]["raft_term"])
+    return Outcome(reply.get("succeeded", False), revision, raft_term, found)
 
 
 def _row(row: Message) -> Row:
