@@ -1,9 +1,13 @@
 import contextlib
 import socket
+import socketserver
 import threading
 
 import pytest
 
+from roost.cli.client import Client, Unreachable
+from roost.cli.cluster import Cluster
+from roost.cli.roster import roster_of
 from tests.conformance.cluster import free_port
 
 
@@ -58,3 +62,67 @@ def test_a_strange_answer_gets_one_sentence(terminal, reply, cause):
         [line] = terminal.with_env(ROOST_ADDR=address)("job", "status", exits=1).err.splitlines()
     assert cause in line
     assert line.isprintable()
+
+
+def http(status, body, *headers):
+    head = [f"HTTP/1.0 {status} Whatever", f"Content-Length: {len(body)}", *headers]
+    return "\r\n".join([*head, "", body]).encode()
+
+
+@contextlib.contextmanager
+def serving(reply, cluster="one"):
+    """A server that passes a probe, and gives `reply` to all else. Yields what else it is asked."""
+    asked = []
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            request = self.request.recv(65536)
+            is_probe = b"X-Nomad-Token" not in request
+            asked.extend([] if is_probe else [request.split()[0]])
+            self.request.sendall(
+                http(200, "", f"X-Roost-Cluster: {cluster}") if is_probe else reply
+            )
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_address[1]}", asked
+        finally:
+            server.shutdown()
+
+
+@pytest.fixture
+def new_command(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+
+    def client(*addresses):
+        roster_of.cache_clear()
+        return Client(Cluster(",".join(addresses), "token"))
+
+    return client
+
+
+@pytest.mark.parametrize("reply", [b"", http(503, "this server no longer leads the cluster")])
+def test_a_read_is_repeated_elsewhere_and_a_write_in_doubt_is_not(new_command, reply):
+    with serving(reply) as (bad, _), serving(http(200, "7")) as (good, asked):
+        assert new_command(bad, good).get("/v1/x") == 7
+        with pytest.raises(Unreachable):
+            new_command(bad, good).delete("/v1/x")
+    assert asked == [b"GET"]
+
+
+def test_a_write_passes_a_dead_server_and_one_without_a_leader(new_command):
+    dead = f"http://127.0.0.1:{free_port()}"
+    with serving(http(503, "No cluster leader")) as (lone, _), serving(http(200, "7")) as (good, _):
+        assert new_command(dead, lone, good).delete("/v1/x") == 7
+
+
+@pytest.mark.parametrize(("cluster", "requests"), [("one", [b"GET"]), ("another", [])])
+def test_a_learned_server_gets_the_token_only_in_the_same_cluster(new_command, cluster, requests):
+    with serving(http(200, "7"), cluster) as (learned, asked):
+        naming = http(200, "1", "X-Roost-Cluster: one", f"X-Roost-Servers: {learned}")
+        with serving(naming) as (given, _):
+            assert new_command(given).get("/v1/x") == 1
+        with contextlib.nullcontext() if requests else pytest.raises(Unreachable, match=cluster):
+            assert new_command(given).get("/v1/x") == 7
+    assert asked == requests

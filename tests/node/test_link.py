@@ -4,9 +4,10 @@ import socket
 import pytest
 
 from roost.model.job import Disconnect
-from roost.model.messages import Heartbeat, Resync
+from roost.model.messages import Heartbeat, Resync, Servers
 from roost.model.record import SECOND
 from tests.node.samples import alive, lines, shell_job, until
+from tests.node.scripted_server import scripted_server
 from tests.runner.bench import with_group
 
 
@@ -95,3 +96,23 @@ def test_a_node_notices_a_frozen_server_and_dials_again(agent, server):
     with server.frozen():
         until(lambda: "has stopped answering" in agent.log)
     until(lambda: len(server.hellos) == 2)
+
+
+def test_a_restarted_node_passes_a_frozen_server_and_a_stranger_for_one_that_it_learned(
+    agent, server
+):
+    with scripted_server() as stranger, scripted_server() as other:
+        stranger.cluster_id = "another"
+        agent.start()
+        server.send(Servers((server.url, stranger.url, other.url)))
+        job = shell_job()
+        server.assign(job)
+        other.assign(job)
+        before = server.sees("running")
+        agent.kill()
+        with server.frozen():
+            agent.launch()
+            assert other.sees("running") == before
+            other.hang_up()
+            until(lambda: len(other.hellos) == 2)
+            assert stranger.dials == 1

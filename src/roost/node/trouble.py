@@ -31,7 +31,7 @@ def _cause(error: Exception) -> str:
     if isinstance(error, aiohttp.ClientSSLError):
         return f"TLS failed ({getattr(error.os_error, 'reason', error)}); does it serve plain HTTP?"
     if isinstance(error, aiohttp.ServerDisconnectedError):
-        return "it hung up; if it serves TLS, its address begins with https://"
+        return "it hung up"
     if isinstance(error, OSError) and error.errno:
         return os.strerror(error.errno) if error.errno > 0 else str(error.strerror)
     return str(error) or "it does not answer"
