@@ -1,13 +1,20 @@
-"""Realistic bugs, each one edit to the source, with the rule that the simulator must see broken."""
+"""Realistic bugs, each one edit to the source, with the rule that the simulator must see broken.
 
+`python -m tests.sim.planted_bugs` finds a seed that catches each, and writes it in SEEDS_FILE.
+"""
+
+import json
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import roost
+
+SEEDS_FILE = Path(__file__).with_name("catching_seeds.json")
 
 
 class Bug(NamedTuple):
@@ -15,6 +22,7 @@ class Bug(NamedTuple):
     right: str
     wrong: str
     rule: str  # A pattern, since a few bugs break more than one.
+    needs: tuple[str, ...] = ()  # Features, without which a seed cannot meet the bug.
 
 
 BUGS = {
@@ -47,6 +55,7 @@ BUGS = {
         "return reliever.has_images",
         "return True",
         "order",
+        ("images",),
     ),
     "one slot too many is taken out": Bug(
         "core/disruption.py",
@@ -59,6 +68,7 @@ BUGS = {
         " or allocation.awaits_volumes",
         "",
         "invariant 3",
+        ("volumes",),
     ),
     "a drain forgets a claim": Bug(
         "core/carry_out.py",
@@ -67,6 +77,7 @@ BUGS = {
         "                slot = allocation.job, allocation.group, allocation.slot\n"
         "                [work.delete(work.claims, c) for c in list(work.claims_of_slot[slot])]\n",
         "invariant 3",
+        ("volumes",),
     ),
     "failures are keyed by job alone": Bug(
         "model/failures.py",
@@ -79,18 +90,21 @@ BUGS = {
         "            if fits:\n                wanted -= 1\n",
         "            wanted -= 1\n            if fits:\n",
         "invariant 6",
+        ("canaries",),
     ),
     "the canary share counts nodes without room": Bug(
         "core/reconcile/system.py",
         "sum(self._fits(each.node_id) for each in outdated)",
         "len(outdated)",
         "invariant 6",
+        ("growth",),
     ),
     "a slot with replace = false gets a second copy": Bug(
         "core/allocations.py",
         "return group.disconnect.replace\n",
         "return True\n",
         "invariant 3",
+        ("disconnect",),
     ),
     "a slot's current allocation is collected": Bug(
         "core/retention.py",
@@ -103,6 +117,7 @@ BUGS = {
         "canary=previous.canary and ",
         "canary=False and ",
         "invariant 3",
+        ("canaries",),
     ),
     "a paused deployment goes on": Bug(
         "core/reconcile/group.py",
@@ -117,55 +132,128 @@ BUGS = {
         "    stopped = draft.allocations[stopped.id]\n"
         "    # One that was never allowed to start",
         "invariant 1",
+        ("overlay",),
     ),
     "an address is reused without a fence": Bug(
         "core/network/fences.py",
         "            _fence_for(draft, lease)\n",
         "            return leases.release(draft, draft.allocations[lease.holder])\n",
         "invariant 1",
+        ("overlay",),
     ),
     "an address is reused before its fence is applied": Bug(
         "core/network/fences.py",
         ".fence_index <= applied or",
         ".fence_index or",
         "invariant 1",
+        ("overlay",),
     ),
     "a freed address wakes nobody": Bug(
         "core/wakeups.py",
         'new.state == "free":',
         'new.state == "spare":',
         "invariant 5",
+        ("overlay",),
     ),
     "a replica is stopped before the balancers know": Bug(
         "core/allocations.py",
         "each.withdrawn_index <= applied or",
         "applied or",
         "balancers",
+        ("overlay",),
+    ),
+    "a write is let in while anybody holds the office": Bug(
+        "sim/store.py",
+        "if election != self.election:",
+        "if not self.election:",
+        "fencing",
+        ("servers",),
+    ),
+    "a leader reads without a sure tenure": Bug(
+        "protocol/tenure.py",
+        "now_ns < self._asked_ns + self._lease_ns * _TRUSTED_SHARE",
+        "now_ns < self.hopeless_ns",
+        "stale read",
+        ("servers",),
+    ),
+    "a tenure allows nothing for a slow clock": Bug(
+        "protocol/tenure.py",
+        "_TRUSTED_SHARE = 0.9",
+        "_TRUSTED_SHARE = 1",
+        "stale read",
+        ("servers",),
+    ),
+    "a server leads without catching up": Bug(
+        "sim/councillor.py",
+        "self._catch_up(self._lead)",
+        "self._lead()",
+        "invariant 7",
+        ("servers",),
+    ),
+    "a standby reads on past a trim": Bug(
+        "sim/store.py",
+        "if index < self.disk.snapshot_index:",
+        "if False:",
+        "standbys",
+        ("servers",),
+    ),
+    "a new leader gives nodes no time to find it": Bug(
+        "protocol/silence.py",
+        "if since_ns >= grace_ns else []",
+        "if self._listened_ns >= self.heartbeat_interval_ns else []",
+        "bystanders",
+        ("servers",),
+    ),
+    "a new leader forgets the service addresses given out": Bug(
+        "core/network/pools.py",
+        "    if used < len(addresses):\n",
+        '    if pool == "@services":\n'
+        "        since = draft.cluster.modify_index\n"
+        "        used = sum(each.create_index > since for each in draft.leases_in_pool[pool])\n"
+        "    if used < len(addresses):\n",
+        "service addresses",
+        ("servers", "overlay"),
     ),
 }
 
 
-def simulate_with(bug, folder, *flags):
-    """Start `roost sim` on a copy of the source that has the bug."""
+def run_with(bug, folder, *arguments):
+    """Run Python on a copy of the source that has the bug."""
     source = Path(roost.__file__).parent
     path = shutil.copytree(source, folder / "roost") / bug.file
     text = path.read_text()
     assert text.count(bug.right) == 1
     path.write_text(text.replace(bug.right, bug.wrong))
-    return subprocess.Popen(
-        [sys.executable, "-m", "roost", "sim", *flags],
+    return subprocess.run(
+        [sys.executable, *arguments],
         env=os.environ | {"PYTHONPATH": str(folder)},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
+        capture_output=True,
         text=True,
+        check=False,
     )
 
 
-def first_failure(bug, folder, seeds):
-    """The line that tells of the first seed to fail; empty if none does."""
-    with simulate_with(bug, folder, "--seeds", str(seeds)) as simulator:
-        try:
-            failures = (line for line in simulator.stdout if line.split()[2:3] == ["failed."])
-            return next((line for line in failures if line.startswith("Seed ")), "")
-        finally:
-            simulator.kill()
+def catching_seeds():
+    return json.loads(SEEDS_FILE.read_text())
+
+
+def first_failure(name, folder):
+    """A seed and the rule that it broke, starting with the seed that caught this bug last."""
+    bug, likeliest = BUGS[name], catching_seeds().get(name, 0)
+    hunt = run_with(
+        bug, folder, "-P", Path(__file__).with_name("hunt.py"), str(likeliest), *bug.needs
+    )
+    assert hunt.returncode == 0, hunt.stderr
+    seed, _, violation = hunt.stdout.partition(" ")
+    return int(seed), violation
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or BUGS:
+        with TemporaryDirectory() as folder:
+            seed, violation = first_failure(name, Path(folder))
+        sys.stdout.write(f"{name}: seed {seed}, {violation}")
+        seeds = catching_seeds() | {name: seed}
+        SEEDS_FILE.write_text(
+            json.dumps({k: seeds[k] for k in BUGS if k in seeds}, indent=2) + "\n"
+        )

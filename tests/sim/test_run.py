@@ -6,11 +6,11 @@ from collections import Counter
 import pytest
 
 from roost.sim.run import run_seed
-from roost.sim.scenario import FAULTS, OVERLAY_FAULTS
+from roost.sim.scenario import FAULTS, OVERLAY_FAULTS, SERVERS_FAULTS
 
 QUICK_SEEDS = range(200)
 RARE_BRANCHES = (
-    *(f"fault: {name}" for name in (*FAULTS, *OVERLAY_FAULTS)),
+    *(f"fault: {name}" for name in (*FAULTS, *OVERLAY_FAULTS, *SERVERS_FAULTS)),
     *(f"server crashed with a commit {point}" for point in ("prepared", "written", "confirmed")),
     *(f"{cause} took a slot out of service" for cause in ("a drain", "an update", "an eviction")),
     "address had two holders, out of each other's reach",
@@ -21,13 +21,20 @@ RARE_BRANCHES = (
     "allocation rescheduled",
     "canary promoted",
     "canary succeeded by another",
+    "commit landed after its leader gave up",
     "deployment reverted",
+    "deposed leader's write was fenced off",
+    "leader deposed without knowing it",
+    "node stayed linked to a deposed leader",
     "older backup restored",
     "placement had a failing node to avoid",
     "replica signalled once it was withdrawn",
     "room reserved from a holder",
     "second core built from a snapshot",
+    "service address given beside an earlier leader's",
     "slot returned to its volume",
+    "standby compared with the leader",
+    "standby reloaded after a trim",
     "step left work for the next",
     "successor fetched first",
     "successor started first",

@@ -87,3 +87,22 @@ class WallClock:
 
     def jump(self, by_ns: int) -> None:
         self._offset_ns += by_ns
+
+
+class Stopwatch:
+    """A steady clock that can be stopped, for all who read it at once."""
+
+    def __init__(self, clock: Clock) -> None:
+        self.running = False
+        self._clock = clock
+        self._counted_ns = self._started_ns = 0
+
+    @property
+    def now_ns(self) -> int:
+        return self._counted_ns + (self._clock.now_ns - self._started_ns) * self.running
+
+    def start(self) -> None:
+        self._counted_ns, self._started_ns, self.running = self.now_ns, self._clock.now_ns, True
+
+    def stop(self) -> None:
+        self._counted_ns, self.running = self.now_ns, False

@@ -5,9 +5,10 @@ from functools import partial
 
 from roost.model.commands import PurgeNode
 from roost.model.record import HOUR, MINUTE, SECOND
+from roost.sim.councillor import Councillor
 from roost.sim.disk import Disk
 from roost.sim.machine import Machine
-from roost.sim.server import CrashPoint
+from roost.sim.server import CrashPoint, Server
 from roost.sim.world import World
 
 _CRASH_POINTS: tuple[CrashPoint, ...] = ("prepared", "written", "confirmed")
@@ -15,7 +16,7 @@ _CRASH_POINTS: tuple[CrashPoint, ...] = ("prepared", "written", "confirmed")
 
 class Faults:
     def __init__(self, world: World) -> None:
-        self._world, self._server, self._random = world, world.server, world.random
+        self._world, self._servers, self._random = world, world.servers, world.random
         self._trace = world.trace
         self._remedies: dict[Callable[[], None], str] = {}
         self._rewinding = False
@@ -26,38 +27,57 @@ class Faults:
         getattr(self, name)()
 
     def heal(self) -> None:
-        self._server.reprieve()
+        for server in self._servers.members:
+            server.reprieve()
         for remedy in list(self._remedies):
             self._mend(remedy)
         for machine in self._world.machines:
             machine.keeper.lenient = True
 
     def crash_server(self) -> None:
-        self._server.doom(self._random.choice(_CRASH_POINTS), self._kill_server)
+        server = self._some_server()
+        if server.serving or self._servers.alone:
+            server.doom(self._random.choice(_CRASH_POINTS), partial(self._kill_server, server))
+        else:
+            self._kill_server(server)
 
     def pause_server(self) -> None:
-        if (process := self._server.process).awake:
+        server = self._some_server()
+        if (process := server.process).awake:
             process.paused = True
-            self._lasts("the server is paused", process.resume, 3, 25)
+            self._lasts(f"{server.name} is paused", process.resume, 3, 25)
+
+    def cut_off_server(self) -> None:
+        self._cut_off(self._some_councillor(), 2, 4, 10, 40)
+
+    def lose_store(self) -> None:
+        seconds = self._random.choice((2, 5, 45))
+        for each in self._councillors():
+            self._cut_off(each, seconds)
+
+    def lose_answer(self) -> None:
+        self._some_councillor().mishap = "lost answer"
+
+    def delay_commit(self) -> None:
+        self._some_councillor().mishap = "late"
 
     def restore(self) -> None:
         """From a snapshot of this moment: at once, or when it has grown old."""
-        server = self._server
+        server = self._servers.newest
         if not server.serving or self._rewinding:
             return
         if self._random.random() < 0.4:
-            self._kill_server()
+            self._kill_server(server)
             self._trace.note("its journal is replaced by a snapshot")
             server.disk = Disk.snapshot_of(server.disk.load())
         else:
             self._rewinding = True
-            rewind = partial(self._rewind, Disk.snapshot_of(server.state))
+            rewind = partial(self._rewind, server, Disk.snapshot_of(server.state))
             self._lasts("the server runs on after a backup", rewind, 3, 10, 30)
 
     def partition(self) -> None:
-        machines = self._world.machines
         ways = self._random.choice(("to and from", "to and from", "to", "from"))
-        for each in machines if self._random.random() < 0.1 else [self._victim()]:
+        for each in self._victims(all_share=0.1):
             routes = [each.up] * ("from" in ways) + [each.down] * ("to" in ways)
             for route in routes:
                 route.blocked = True
@@ -78,12 +98,11 @@ class Faults:
         machine = self._victim()
         machine.up.blocked = machine.down.blocked = True
         self._lasts(f"{machine.name} is cut off and purged", machine.reconnect, 5, 15, 40)
-        if self._server.serving:
-            self._server.execute(PurgeNode(machine.name), lambda _: None)
+        if leader := self._servers.leader:
+            leader.execute(PurgeNode(machine.name), lambda _: None)
 
     def slow_kernel(self) -> None:
-        machines = self._world.machines
-        for machine in machines if self._random.random() < 0.3 else [self._victim()]:
+        for machine in self._victims(all_share=0.3):
             machine.sluggish = True
             mend = partial(setattr, machine, "sluggish", False)
             self._lasts(f"the kernel of {machine.name} is slow", mend, 30, 90)
@@ -115,7 +134,7 @@ class Faults:
         if machine:
             machine.keeper.wall.jump(max(min(by_ns, 30 * MINUTE), -MINUTE))
         else:
-            self._server.jump(by_ns)
+            self._servers.jump(by_ns)
 
     def kill_task(self) -> None:
         machine = self._victim()
@@ -153,26 +172,52 @@ class Faults:
         """Busy ones more often."""
         machines = self._world.machines
         weights = [1 + 4 * len(each.keeper.running()) for each in machines]
-        return self._random.choices(machines, weights)[0]
+        machine = self._random.choices(machines, weights)[0]
+        self._world.troubled.add(machine.name)
+        return machine
+
+    def _victims(self, all_share: float) -> list[Machine]:
+        if self._random.random() >= all_share:
+            return [self._victim()]
+        self._world.troubled.update(each.name for each in self._world.machines)
+        return self._world.machines
+
+    def _councillors(self) -> list[Councillor]:
+        return [each for each in self._servers.members if isinstance(each, Councillor)]
+
+    def _some_councillor(self) -> Councillor:
+        """The leader more often."""
+        members = self._councillors()
+        return self._random.choices(members, [1 + 5 * each.leads for each in members])[0]
+
+    def _some_server(self) -> Server:
+        return self._servers.newest if self._servers.alone else self._some_councillor()
+
+    def _cut_off(self, server: Councillor, *seconds: int) -> None:
+        def mend() -> None:
+            server.cut_off -= 1
+
+        server.cut_off += 1
+        self._lasts(f"{server.name} is cut off from the store", mend, *seconds)
 
     def _skip(self, silent: Machine, by_ns: int) -> None:
         if not silent.reachable:
             self._trace.note(f"{by_ns // MINUTE} minutes pass for the server")
-            self._server.jump(by_ns)
+            self._servers.jump(by_ns)
 
-    def _kill_server(self) -> None:
-        if self._server.process.alive:
-            self._server.crash()
-            self._lasts("the server is dead", self._server.start, 1, 3, 20)
+    def _kill_server(self, server: Server) -> None:
+        if server.process.alive:
+            server.crash()
+            self._lasts(f"{server.name} is dead", server.start, 1, 3, 20)
 
-    def _rewind(self, backup: Disk) -> None:
+    def _rewind(self, server: Server, backup: Disk) -> None:
         self._trace.note("fault: the server goes back to the backup")
         self._trace.mark("older backup restored")
-        alive = self._server.process.alive
-        self._server.crash()
-        self._server.disk, self._server.restoring, self._rewinding = backup, True, False
+        alive = server.process.alive
+        server.crash()
+        server.disk, server.restoring, self._rewinding = backup, True, False
         if alive:
-            self._server.start()
+            server.start()
 
     def _lasts(self, trouble: str, remedy: Callable[[], None], *seconds: int) -> None:
         self._trace.note(f"fault: {trouble}")

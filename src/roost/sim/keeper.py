@@ -27,6 +27,7 @@ from roost.sim.trace import Trace
 @dataclass
 class Run:
     name: str
+    task: str
     assignment: Assignment
     group: Group
     status: RunEvent
@@ -58,7 +59,8 @@ class Keeper:
             status = RunEnded(start.run, 0, self.wall.now_ns, None, expired=True)
         elif self.spoiled or fate == "broken":
             status = RunFailed(start.run, "Setup Failure", "It cannot start", self.spoiled)
-        run = Run(start.run, start.assignment, start.job.groups[0], status, start.deadline_ns)
+        group = start.job.groups[0]
+        run = Run(start.run, start.task.name, start.assignment, group, status, start.deadline_ns)
         self.runs[run.name] = run
         if isinstance(status, RunStarted):
             job = job_key(start.job.namespace, start.job.id)

@@ -16,7 +16,7 @@ from roost.model.messages import (
 from roost.model.node import Fingerprint
 from roost.model.overlay import Overlay
 from roost.model.record import MILLISECOND, SECOND
-from roost.protocol.node_session import NodeSession
+from roost.protocol.node_session import NodeSession, vigil
 from roost.runner.allocation import allocation_of
 from roost.runner.events import (
     CancelFetch,
@@ -42,10 +42,14 @@ from roost.sim.images import Images
 from roost.sim.keeper import Keeper
 from roost.sim.kernel import Kernel
 from roost.sim.network import Pipe, Route
-from roost.sim.server import Server, ServerLink
+from roost.sim.scenario import HEARTBEAT_TIMEOUT_NS
+from roost.sim.server import ServerLink
+from roost.sim.servers import Servers
 from roost.sim.trace import Trace, Violation
 
-_PATIENCE_NS = 30 * SECOND  # With a link that carries nothing.
+# With a link that carries nothing.
+_PATIENCE_NS = 30 * SECOND
+_PATIENCE_AMONG_SERVERS_NS = vigil(HEARTBEAT_TIMEOUT_NS / 4 / SECOND, True).patience_s * SECOND
 
 
 @dataclass
@@ -57,10 +61,10 @@ class Store:
 
 class Machine:
     def __init__(
-        self, node: Fingerprint, clock: Clock, random: Random, trace: Trace, server: Server
+        self, node: Fingerprint, clock: Clock, random: Random, trace: Trace, servers: Servers
     ) -> None:
         self.name = node.name
-        self.clock, self.random, self.trace, self.server = clock, random, trace, server
+        self.clock, self.random, self.trace, self.servers = clock, random, trace, servers
         self.keeper = Keeper(node, clock, random, trace)
         self.kernel = Kernel(node.name)
         self.images = Images(random)
@@ -111,8 +115,9 @@ class Agent:
     def in_touch(self) -> bool:
         """Whether every heartbeat would arrive, and every ping be answered."""
         link, machine = self._link, self._machine
-        linked = link is not None and self._welcomed and link.to_node.open and link.to_server.open
-        return linked and self.process.awake and machine.reachable and machine.server.process.awake
+        if link is None or not (self._welcomed and link.to_node.open and link.to_server.open):
+            return False
+        return self.process.awake and machine.reachable and link.server.process.awake
 
     def crash(self) -> None:
         self.process.alive = False
@@ -124,14 +129,17 @@ class Agent:
         self._link, self._welcomed = None, False
 
     def tick(self, elapsed_ns: int) -> None:
+        servers = self._machine.servers
+        if self._link and servers.leader not in (None, self._link.server):
+            self._machine.trace.mark("node stayed linked to a deposed leader")
         if self._link is None:
             self._dial()
         elif self.in_touch:
             self._unanswered_ns = 0
-            self._machine.server.receive(self._link, Heartbeat())
+            self._link.server.receive(self._link, Heartbeat())
             if self._wants_ping:
                 self._ping()
-        elif self._unanswered_ns >= _PATIENCE_NS:
+        elif self._unanswered_ns >= (_PATIENCE_NS if servers.alone else _PATIENCE_AMONG_SERVERS_NS):
             self.hang_up()
         else:
             self._unanswered_ns += elapsed_ns
@@ -140,11 +148,11 @@ class Agent:
 
     def _dial(self) -> None:
         machine = self._machine
-        if machine.reachable and machine.server.serving:
+        if machine.reachable and (server := machine.servers.leader):
             self._links_dialled += 1
             self._unanswered_ns = 0
             read = partial(self._receive, self._links_dialled)
-            self._link = machine.server.accept(machine.up, Pipe(machine.down, self.process, read))
+            self._link = server.accept(machine.up, Pipe(machine.down, self.process, read))
             self._link.to_server.send(self._session.hello(self._keeper.node))
 
     def _receive(self, link_number: int, message: FromServer | None) -> None:
@@ -175,17 +183,18 @@ class Agent:
     def _ping(self) -> None:
         """The socket answers it, behind whatever the server has sent before."""
         machine, link, asked_ns = self._machine, self._link, self._keeper.steady_ns
-        server = machine.server.process
+        if link is None:
+            return
 
         def answer() -> None:
-            if link and link.to_node.open:
+            if link.to_node.open:
                 machine.down.carry(partial(self.process.run, hear))
 
         def hear() -> None:
             if self._link is link and self._session.in_step:
                 self._handle(ServerHeard(asked_ns))
 
-        machine.up.carry(partial(server.run, answer))
+        machine.up.carry(partial(link.server.process.run, answer))
 
     def _speak(self) -> None:
         while self._link and self._welcomed and (message := self._session.next_message()):

@@ -15,7 +15,7 @@ from roost.model.record import SECOND
 from roost.model.registration import job_key
 from roost.model.volume import VolumeSpec
 from roost.sim.scenario import NETWORK_NAMES, VOLUME_NAMES, Scenario
-from roost.sim.server import Server
+from roost.sim.servers import Servers
 from roost.sim.trace import Trace, named
 from roost.sim.workload import Document, Workload
 
@@ -27,8 +27,8 @@ class _NoSubject(Exception):
 
 
 class Operators:
-    def __init__(self, server: Server, random: Random, trace: Trace, scenario: Scenario) -> None:
-        self._server, self._random, self._trace = server, random, trace
+    def __init__(self, servers: Servers, random: Random, trace: Trace, scenario: Scenario) -> None:
+        self._servers, self._random, self._trace = servers, random, trace
         self._workload = Workload(random, scenario.features)
         self._documents: dict[str, Document] = {}
         volumes = "volumes" in scenario.features
@@ -63,9 +63,9 @@ class Operators:
             if isinstance(result, Refused):
                 self._trace.note(f"refused to {text}: {result}", job)
 
-        if self._server.serving:
+        if leader := self._servers.leader:
             self._trace.note(f"operator: {text}", job)
-            self._server.execute(command, reply)
+            leader.execute(command, reply)
 
     def submit(self, name: str) -> None:
         self._register(self._workload.job(name))
@@ -91,16 +91,16 @@ class Operators:
         return self._random.random() < share
 
     def _job(self) -> str:
-        return self._any(self._server.state.jobs).job
+        return self._any(self._servers.newest.state.jobs).job
 
     def _node(self) -> str:
         """Busy ones more often."""
-        state = self._server.state
+        state = self._servers.newest.state
         busy = [each.node_id for each in state.allocations if each.live]
         return self._any([*(each.id for each in state.nodes), *busy])
 
     def _deployments(self) -> list[Deployment]:
-        return [each for each in self._server.state.deployments if each.active]
+        return [each for each in self._servers.newest.state.deployments if each.active]
 
     def _register(self, document: Document) -> None:
         spec = decode_job(document)
@@ -135,7 +135,7 @@ class Operators:
 
     def _revert(self) -> None:
         job = self._job()
-        number = self._any(self._server.state.history(job)[1:]).number
+        number = self._any(self._servers.newest.state.history(job)[1:]).number
         self.send(commands.RevertJob(job, number), f"revert {job} to version {number}", job)
 
     def _evaluate(self) -> None:
@@ -150,7 +150,7 @@ class Operators:
             self._register(self._documents[job])
 
     def _stop_allocation(self) -> None:
-        each = self._any(each for each in self._server.state.allocations if each.current)
+        each = self._any(each for each in self._servers.newest.state.allocations if each.current)
         self.send(commands.StopAllocation(each.id), f"stop {named(each)}", each.job)
 
     def _drain(self) -> None:
@@ -159,7 +159,7 @@ class Operators:
         self.send(commands.DrainNode(node, spec), f"drain {node}, deadline {deadline_s}s")
 
     def _end_drain(self) -> None:
-        node = self._any(each for each in self._server.state.nodes if not each.eligible).id
+        node = self._any(each for each in self._servers.newest.state.nodes if not each.eligible).id
         self.send(commands.DrainNode(node, None, mark_eligible=True), f"put {node} back to work")
 
     def _set_eligibility(self) -> None:
@@ -178,21 +178,21 @@ class Operators:
         self.send(commands.PutVolume(VolumeSpec(name=name)), f"create a volume {name}")
 
     def _delete_volume(self) -> None:
-        each = self._any(v for v in self._server.state.volumes if v.origin == "created")
+        each = self._any(v for v in self._servers.newest.state.volumes if v.origin == "created")
         text = f"delete the volume {each.spec.name} on {each.node_id}"
         self.send(commands.DeleteVolume(each.id, force=self._maybe(0.5)), text)
 
     def _delete_claim(self) -> None:
-        each = self._any(self._server.state.claims)
+        each = self._any(self._servers.newest.state.claims)
         text = f"delete the claim of {each.job} {each.group}[{each.slot}]"
         self.send(commands.DeleteClaim(each.id), text, each.job)
 
     def _create_network(self) -> None:
-        networks = self._server.state.networks
+        networks = self._servers.newest.state.networks
         self.create_network(self._any(name for name in NETWORK_NAMES if not networks.get(name)))
 
     def _delete_network(self) -> None:
-        name = self._any(self._server.state.networks).name
+        name = self._any(self._servers.newest.state.networks).name
         self.send(commands.DeleteNetwork(name), f"remove the network {name}")
 
 

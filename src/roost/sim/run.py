@@ -4,12 +4,12 @@ import traceback
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from random import Random
 from typing import NamedTuple
 
 from roost.model import commands
 from roost.model.record import MINUTE, SECOND
 from roost.sim.checkers.convergence import check_converged
+from roost.sim.checkers.leadership import check_caught_up
 from roost.sim.checkers.leftovers import check_nothing_is_left
 from roost.sim.clock import Clock
 from roost.sim.faults import Faults
@@ -29,8 +29,8 @@ class Outcome(NamedTuple):
 
 
 def run_seed(seed: int, whole_trace: bool = False) -> Outcome:
-    random, clock = Random(seed), Clock()
-    scenario, trace = draw_scenario(random), Trace(clock)
+    (scenario, random), clock = draw_scenario(seed), Clock()
+    trace = Trace(clock)
     violation, job, details = "", "", list[str]()
     try:
         _play(World(scenario, random, clock, trace))
@@ -49,22 +49,26 @@ def _origin(error: BaseException | None) -> list[str]:
 
 
 def _play(world: World) -> None:
-    server = world.server
-    operators, faults = Operators(server, world.random, world.trace, world.scenario), Faults(world)
-    server.start()
+    servers = world.servers
+    operators, faults = Operators(servers, world.random, world.trace, world.scenario), Faults(world)
+    for server in servers.members:
+        server.start()
     world.run_for(5 * SECOND)
     operators.send(commands.ConfigureScheduler(world.scenario.settings), "set up the scheduler")
     _storm(world, operators, faults)
 
     world.trace.note("everything is healed")
     faults.heal()
-    world.run_for(6 * SECOND)
+    world.run_for((6 if servers.alone else 12) * SECOND)
+    if not servers.leader:
+        raise Violation("convergence", "no server leads")
     _repair(world, operators)
-    check_converged(server.state, world.machines)
+    check_converged(servers.newest.state, world.machines)
+    check_caught_up(servers.members, servers.newest)
 
     world.trace.note("everything is removed")
     _remove_everything(world, operators)
-    check_nothing_is_left(server.state, server.core, world.machines)
+    check_nothing_is_left(servers.newest.state, servers.newest.core, world.machines)
 
 
 def _storm(world: World, operators: Operators, faults: Faults) -> None:
@@ -87,7 +91,7 @@ def _storm(world: World, operators: Operators, faults: Faults) -> None:
 
 def _repair(world: World, operators: Operators) -> None:
     """Do what the cluster rightly leaves to an operator."""
-    state = world.server.state
+    state = world.servers.newest.state
     for node in state.nodes:
         if not node.eligible:
             operators.send(commands.DrainNode(node.id, None, True), f"put {node.id} back to work")
@@ -103,7 +107,7 @@ def _repair(world: World, operators: Operators) -> None:
 
 
 def _wishes(world: World) -> list[tuple[str, commands.Command]]:
-    state = world.server.state
+    state = world.servers.newest.state
     wishes: list[tuple[str, commands.Command]] = []
     for each in state.deployments:
         if each.status == "paused":
@@ -116,7 +120,7 @@ def _wishes(world: World) -> list[tuple[str, commands.Command]]:
 
 
 def _remove_everything(world: World, operators: Operators) -> None:
-    state = world.server.state
+    state = world.servers.newest.state
     for job in sorted({each.job for each in state.jobs} | {each.job for each in state.claims}):
         operators.send(commands.StopJob(job, purge=True), f"purge {job}", job)
     world.run_for(MINUTE)

@@ -16,6 +16,7 @@ from roost.model.record import MILLISECOND, SECOND
 from roost.model.resources import Resources
 
 HEARTBEAT_TIMEOUT_NS = 16 * SECOND
+LEASE_NS = 3 * SECOND
 RACKS = ("r0", "r1", "r2")
 VOLUME_NAMES = ("data", "logs")
 NETWORK_NAMES = ("front", "back")
@@ -38,6 +39,14 @@ FAULTS = (
 )
 # Silence calls for fences, and a slow kernel holds them up. Runs with an overlay get more of both.
 OVERLAY_FAULTS = ("partition", "silence_for_a_day", "slow_kernel", "abandon_node")
+SERVERS_FAULTS = (
+    "crash_server",
+    "pause_server",
+    "cut_off_server",
+    "lose_store",
+    "lose_answer",
+    "delay_commit",
+)
 _SMALL_CLUSTER_RANGE = "198.18.0.0/28"  # For six nodes and six services.
 _FIRST_DYNAMIC_PORT, _LAST_DYNAMIC_PORT = 20000, 20005  # So few that a careless choice collides.
 
@@ -61,14 +70,31 @@ class Scenario(NamedTuple):
             *map(_described, self.nodes),
             f"cluster range {self.cluster_range}",
             f"{self.jobs} jobs, with: {', '.join(self.features) or 'nothing special'}",
-            f"{self.fault_count} faults, of: {', '.join(self.faults)}",
+            f"{self.fault_count} faults, of: {', '.join(dict.fromkeys(self.faults))}",
             f"{self.operation_count} operations in {self.storm_ns // SECOND}s",
             f"scheduler: {self.settings.algorithm}; preempting: {preempting}; "
             f"{self.work_per_step} work a step; a step each {self.beat_ns // MILLISECOND}ms",
         ]
 
 
-def draw_scenario(random: Random) -> Scenario:
+def draw_scenario(seed: int) -> tuple[Scenario, Random]:
+    """Also the source of chance for the rest of the run."""
+    random = Random(seed)
+    scenario = _with_one_server(random)
+    return _with_three_servers(scenario, random) if seed % 4 == 3 else scenario, random
+
+
+def _with_three_servers(scenario: Scenario, random: Random) -> Scenario:
+    own = _some(random, SERVERS_FAULTS, 0.5) or SERVERS_FAULTS
+    others = tuple(each for each in scenario.faults if each not in (*SERVERS_FAULTS, "restore"))
+    return scenario._replace(
+        features=(*scenario.features, "servers"),
+        faults=own * 2 + others if random.random() < 0.6 else own,
+        fault_count=scenario.fault_count + 2,
+    )
+
+
+def _with_one_server(random: Random) -> Scenario:
     features = _some(random, FEATURES, 0.55) + _some(random, RARER_FEATURES, 0.35)
     if random.random() < 0.08:  # System jobs that outgrow some nodes, which is rare by chance.
         features = ("canaries", "growth")

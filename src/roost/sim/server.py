@@ -48,11 +48,11 @@ class ServerLink:
         self.session = Session(self)
         self.to_node = to_node
         self.to_server: Pipe[FromNode] = Pipe(route, server.process, partial(server.receive, self))
-        self._server = server
+        self.server = server
 
     def send(self, message: FromServer) -> None:
         if isinstance(message, Ack | Welcome):
-            self._server.insist_on_durability(type(message).__name__)
+            self.server.insist_on_durability(type(message).__name__)
         self.to_node.send(message)
 
     def close(self) -> None:
@@ -65,9 +65,15 @@ class ServerLink:
 
 class Server:
     def __init__(
-        self, clock: Clock, random: Random, trace: Trace, scenario: Scenario, witness: Witness
+        self,
+        clock: Clock,
+        random: Random,
+        trace: Trace,
+        scenario: Scenario,
+        witness: Witness,
+        wall: WallClock,
     ) -> None:
-        self.wall = WallClock(clock)
+        self.name, self.wall = "the server", wall
         self.disk = Disk()
         self.state = Committed()
         self.process = Process(clock)
@@ -86,19 +92,15 @@ class Server:
     def core(self) -> Core:
         return self._leader.core
 
+    @property
+    def leads(self) -> bool:
+        """Whether it takes requests and links."""
+        return self.serving
+
     def start(self) -> None:
         self.process, self.state = Process(self._clock), self.disk.load()
         self._witness.loaded(self.state, self.restoring)
-        self._leader = Leader(
-            self.state,
-            Random(self._random.getrandbits(64)),
-            HEARTBEAT_TIMEOUT_NS,
-            self._clock.now_ns,
-            self._scenario.work_per_step,
-        )
-        command = TakeOffice("", self._scenario.cluster_range, self.restoring)
-        self._commits.submit(command, self._took_office)
-        self._prepare()
+        self._take_office()
 
     def crash(self) -> None:
         self.process.alive = self.serving = self._unwritten = False
@@ -112,10 +114,6 @@ class Server:
 
     def reprieve(self) -> None:
         self._doom = None
-
-    def jump(self, by_ns: int) -> None:
-        self.wall.jump(by_ns)
-        self.process.run(self.stir)
 
     def execute(self, command: Command, reply: Reply) -> None:
         def answer(result: Result) -> None:
@@ -131,6 +129,8 @@ class Server:
         return self._links[-1]
 
     def receive(self, link: ServerLink, message: FromNode | None) -> None:
+        if link not in self._links:  # It belonged to an earlier term.
+            return
         if message is None:
             self._leader.sessions.end(link.session)
             return
@@ -159,8 +159,30 @@ class Server:
     def _commits(self) -> GroupCommit:
         return self._leader.commits
 
-    def _took_office(self, _: Result) -> None:
-        self.serving = True
+    def _take_office(self) -> None:
+        self._leader = Leader(
+            self.state,
+            Random(self._random.getrandbits(64)),
+            HEARTBEAT_TIMEOUT_NS,
+            self._clock.now_ns,
+            self._scenario.work_per_step,
+        )
+        command = TakeOffice("", self._scenario.cluster_range, self.restoring)
+        self._commits.submit(command, self._took_office)
+        self._prepare()
+
+    def _took_office(self, result: Result) -> None:
+        self.serving = isinstance(result, Receipt)
+
+    def _resign(self, reason: str) -> None:
+        self.serving = self._unwritten = False
+        self._leader.resign(reason)
+        for link in self._links:
+            link.close()  # Also those that have not said Hello.
+        self._links, self._asked = [], []
+
+    def _after(self, delay_ns: int, action: Callable[[], None]) -> None:
+        self.process.after(delay_ns, action)
 
     def _wake(self) -> None:
         due_ns = self._leader.idle_until_ns()
@@ -180,15 +202,18 @@ class Server:
                 raise Violation("core fault", f"a command raised {result!r}") from result
         commit = Commit(asked, writes, self.core, self.disk)
         if self._survives("prepared"):
-            self.process.after(self._scenario.beat_ns // 8, partial(self._write, step, commit))
+            self._after(self._scenario.beat_ns // 8, partial(self._write, step, commit))
 
     def _write(self, step: Step, commit: Commit) -> None:
         if step.batch:
             self.disk.append(step.batch)
-        self._unwritten = self.restoring = False
         self._witness.written(commit)
+        self._written(step)
+
+    def _written(self, step: Step) -> None:
+        self._unwritten = self.restoring = False
         if self._survives("written"):
-            self.process.after(self._scenario.beat_ns // 8, partial(self._confirm, step))
+            self._after(self._scenario.beat_ns // 8, partial(self._confirm, step))
 
     def _confirm(self, step: Step) -> None:
         self._leader.confirm(step)

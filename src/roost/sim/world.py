@@ -1,4 +1,4 @@
-"""One simulated cluster: a server, its machines, the checkers, and the time that they share.
+"""One simulated cluster: its servers, its machines, the checkers, and the time that they share.
 
 Heartbeats matter only while some node is out of touch. So they, and the clocks that count silence,
 run only then, and a calm hour costs nothing.
@@ -14,7 +14,7 @@ from roost.sim.keeper import Keeper
 from roost.sim.kernel import Kernel
 from roost.sim.machine import Machine
 from roost.sim.scenario import Scenario
-from roost.sim.server import Server
+from roost.sim.servers import Servers, ThreeServers
 from roost.sim.trace import Trace, Violation
 
 _PULSE_NS = 2 * SECOND
@@ -27,10 +27,13 @@ class World:
         self.scenario, self.random, self.clock, self.trace = scenario, random, clock, trace
         keepers: dict[str, Keeper] = {}
         kernels: dict[str, Kernel] = {}
-        evidence = Evidence(trace, Random(random.getrandbits(64)), keepers, kernels)
+        self.troubled: set[str] = set()
+        evidence = Evidence(trace, Random(random.getrandbits(64)), keepers, kernels, self.troubled)
         panel = Panel(evidence, "overlay" in scenario.features)
-        self.server = Server(clock, random, trace, scenario, panel)
-        self.machines = [Machine(n, clock, random, trace, self.server) for n in scenario.nodes]
+        kind = ThreeServers if "servers" in scenario.features else Servers
+        self.servers = kind(clock, random, trace, scenario, panel)
+        evidence.servers.extend(self.servers.members)
+        self.machines = [Machine(n, clock, random, trace, self.servers) for n in scenario.nodes]
         for machine in self.machines:
             keepers[machine.name], kernels[machine.name] = machine.keeper, machine.kernel
             machine.kernel.on_change, machine.on_signal = panel.rewired, panel.signalled
@@ -50,6 +53,7 @@ class World:
             pass
 
     def _run_next(self, latest_ns: int) -> bool:
+        self.servers.keep_time()
         if not self._pulsing and not self._all_in_touch():
             self._pulsing = True
             self.clock.after(_PULSE_NS // 4, self._pulse)
@@ -62,12 +66,13 @@ class World:
         return True
 
     def _all_in_touch(self) -> bool:
-        return all(machine.agent.in_touch for machine in self.machines)
+        return self.servers.calm and all(machine.agent.in_touch for machine in self.machines)
 
     def _pulse(self) -> None:
         for machine in self.machines:
             machine.tick(_PULSE_NS)
-        self.server.tick()
+        for server in self.servers.members:
+            server.tick()
         self._pulsing = not self._all_in_touch()
         if self._pulsing:
             self.clock.after(_PULSE_NS, self._pulse)

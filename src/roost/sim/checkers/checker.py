@@ -1,6 +1,6 @@
 """What a checker is shown. Each raises a Violation, and none changes the cluster."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from random import Random
 
@@ -8,7 +8,7 @@ from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment
 from roost.sim.keeper import Keeper, Run
 from roost.sim.kernel import Kernel
-from roost.sim.server import Commit
+from roost.sim.server import Commit, Server
 from roost.sim.trace import Trace
 from roost.state.committed import Committed
 
@@ -19,6 +19,8 @@ class Evidence:
     random: Random
     keepers: Mapping[str, Keeper]  # By node: what really runs.
     kernels: Mapping[str, Kernel]  # By node: what is really on the overlay.
+    troubled: Set[str]  # The nodes that a fault has struck.
+    servers: list[Server] = field(default_factory=list)
     # The checkers' own copy of all that was written, kept one write at a time.
     state: Committed = field(default_factory=Committed)
 

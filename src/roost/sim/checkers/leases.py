@@ -5,12 +5,39 @@ from collections.abc import Iterator
 from roost.model.allocation import Allocation
 from roost.model.network import NODE_POOL, SERVICE_POOL, Lease, address_text, lease_key
 from roost.sim.checkers import facts
-from roost.sim.checkers.checker import Checker
+from roost.sim.checkers.checker import Checker, Evidence
 from roost.sim.server import Commit
 from roost.sim.trace import Violation, named
 
 _RULE = "invariant 1"
 _TABLES = ("allocations", "leases", "publications", "networks")
+
+
+class ServiceAddresses(Checker):
+    """Remembers what each leader gave out, so that no later one gives it again (moby#33795)."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        super().__init__(evidence)
+        self._given: dict[int, tuple[str, int]] = {}  # By address: the service, and the term.
+
+    def restored(self) -> None:
+        held = (each for each in self.state.leases_in_pool[SERVICE_POOL] if each.state == "held")
+        self._given = {each.address: (each.holder, self.state.cluster.term) for each in held}
+
+    def committed(self, commit: Commit) -> None:
+        term = self.state.cluster.term
+        for _, _, _, lease in commit.writes:
+            if not isinstance(lease, Lease) or lease.pool != SERVICE_POOL:
+                continue
+            if lease.state == "free":
+                self._given.pop(lease.address, None)
+                continue
+            holder, _ = self._given.setdefault(lease.address, (lease.holder, term))
+            if holder != lease.holder:
+                text = f"{address_text(lease.address)} is given to {lease.holder}; {holder} has it"
+                raise Violation("service addresses", text)
+            if any(given_in < term for _, given_in in self._given.values()):
+                self.evidence.trace.mark("service address given beside an earlier leader's")
 
 
 class Leases(Checker):

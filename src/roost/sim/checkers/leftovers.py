@@ -17,6 +17,7 @@ _LASTING_TABLES = (
     "namespaces",
     "leases",
     "peers",
+    "tokens",
 )
 
 

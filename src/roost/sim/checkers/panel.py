@@ -3,6 +3,7 @@
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment
 from roost.sim.checkers.balancers import Balancers
+from roost.sim.checkers.bystanders import Bystanders
 from roost.sim.checkers.checker import Evidence
 from roost.sim.checkers.convergence import Churn
 from roost.sim.checkers.disruption import Disruption
@@ -11,7 +12,8 @@ from roost.sim.checkers.failing_nodes import FailingNodes
 from roost.sim.checkers.fences import Fences
 from roost.sim.checkers.holders import Holders
 from roost.sim.checkers.inheritance import Inheritance
-from roost.sim.checkers.leases import Leases
+from roost.sim.checkers.leadership import Leadership
+from roost.sim.checkers.leases import Leases, ServiceAddresses
 from roost.sim.checkers.provisioning import Provisioning
 from roost.sim.checkers.succession import Succession
 from roost.sim.checkers.totals import Totals
@@ -27,7 +29,9 @@ class Panel:
     def __init__(self, evidence: Evidence, overlay: bool) -> None:
         self._evidence = evidence
         self._durability = Durability(evidence)
+        self._leadership = Leadership(evidence)
         kinds = [
+            Bystanders,
             Holders,
             Inheritance,
             Provisioning,
@@ -38,7 +42,7 @@ class Panel:
             Succession,
             Churn,
         ]
-        kinds += [Fences, Leases, Balancers] if overlay else []
+        kinds += [ServiceAddresses, Fences, Leases, Balancers] if overlay else []
         self._checkers = [*(kind(evidence) for kind in kinds), self._durability]
 
     def loaded(self, state: Committed, restored: bool) -> None:
@@ -70,6 +74,18 @@ class Panel:
             return
         for checker in self._checkers:
             checker.idle(commit)
+
+    def elected(self, election: int) -> None:
+        self._leadership.elected(election)
+
+    def landed(self, name: str, election: int) -> None:
+        self._leadership.landed(name, election)
+
+    def acknowledged(self, name: str, state: Committed) -> None:
+        self._leadership.acknowledged(name, state)
+
+    def followed(self, name: str, state: Committed) -> None:
+        self._leadership.followed(name, state)
 
     def started(self, keeper: Keeper, run: Run) -> None:
         for checker in self._checkers:

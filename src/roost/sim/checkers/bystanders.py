@@ -1,0 +1,49 @@
+"""No server's failure alone marks a node down, or restarts a task.
+
+This is asked of each node that no fault has struck, and no operator has purged. A task with
+`stop_on_client_after` has asked to be stopped without a server.
+"""
+
+from roost.model.allocation import Allocation
+from roost.model.commands import PurgeNode
+from roost.model.node import Node
+from roost.sim.checkers.checker import Checker, Evidence
+from roost.sim.keeper import Keeper, Run
+from roost.sim.server import Commit
+from roost.sim.trace import Violation, named
+
+_RULE = "bystanders"
+
+
+class Bystanders(Checker):
+    def __init__(self, evidence: Evidence) -> None:
+        super().__init__(evidence)
+        self._excused: set[str] = set()
+        self._last_runs: dict[tuple[str, str], Run] = {}  # By allocation and task.
+
+    def restored(self) -> None:
+        self._excused.update(self.evidence.keepers)
+
+    def committed(self, commit: Commit) -> None:
+        self._excused.update(c.node_id for c in commit.commands if isinstance(c, PurgeNode))
+        for _, _, old, new in commit.writes:
+            if isinstance(new, Node) and new.status != "ready" and self._is_sound(new.id):
+                raise Violation(_RULE, f"nothing is wrong with {new.name}, yet it is {new.status}")
+            if not isinstance(new, Allocation) or new.status not in ("lost", "unknown"):
+                continue
+            if not old.ended and self._is_sound(new.node_id) and not self._stops_alone(new):
+                text = f"{named(new)} is {new.status}, though nothing is wrong with its node"
+                raise Violation(_RULE, text, new.job)
+
+    def started(self, keeper: Keeper, run: Run) -> None:
+        key = run.assignment.id, run.task
+        last, self._last_runs[key] = self._last_runs.get(key), run
+        if last and last.stopping and not last.expired and self._is_sound(keeper.node.name):
+            raise Violation(_RULE, f"{keeper.node.name} stopped {run.name[:4]} and starts it again")
+
+    def _is_sound(self, node_id: str) -> bool:
+        return node_id not in self.evidence.troubled and node_id not in self._excused
+
+    def _stops_alone(self, allocation: Allocation) -> bool:
+        policy = self.state.group_of(allocation).disconnect
+        return bool(policy and policy.stop_on_client_after_ns)
