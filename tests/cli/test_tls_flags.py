@@ -19,5 +19,5 @@ from roost.cli import server
 def test_they_are_refused_before_anything_starts(tmp_path, flags, words):
     given = [__file__ if each == "FILE" else each for each in flags.split()]
     result = CliRunner().invoke(server.command, ["--data-dir", str(tmp_path / "data"), *given])
-    assert (result.exit_code, words in result.output) == (2, True), result.output
+    assert (result.exit_code, words in result.output) == (1, True), result.output
     assert not (tmp_path / "data").exists()
