@@ -9,15 +9,17 @@ import os
 import signal
 import socket
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+from roost import __version__
 from roost.keeper import wire
 from roost.keeper.connection import Connection
 from roost.keeper.namespaces import adopt_orphans
 from roost.keeper.poller import Poller
 from roost.keeper.records import NewerFormat, Records
 from roost.keeper.runs import Runs
-from roost.keeper.spawn import raise_file_limit, reset_signals
+from roost.keeper.spawn import raise_file_limit, reset_signals, restore_file_limit
 
 _FOLDER_CHECK_NS = 2 * 10**9
 _FIRST_AGENT_WAIT_NS = 10 * 10**9
@@ -29,6 +31,7 @@ class Keeper:
         self._poller = Poller()
         self._runs = Runs(Records(folder / "runs"), self._poller)
         self._agent: Connection | None = None
+        self._successor: list[str] = []
         self._listener = socket.socket(socket.AF_UNIX)
         # A relative path, since the folder's own may be too long for a socket's address.
         Path(wire.SOCKET_NAME).unlink(missing_ok=True)
@@ -41,8 +44,11 @@ class Keeper:
 
     def serve(self) -> None:
         give_up_ns = wire.steady_ns() + _FIRST_AGENT_WAIT_NS
+        self._runs.reap()  # Those that exited while this keeper took the place of the last.
         while True:
             self._runs.settle()
+            if self._successor and self._runs.all_recorded:
+                self._give_way()
             deleted = os.fstat(self._lock).st_nlink == 0
             if deleted:
                 self._runs.abandon()
@@ -64,7 +70,7 @@ class Keeper:
             self._agent.close()
         self._agent = Connection(self._listener.accept()[0], self._poller)
         statuses = self._runs.statuses()
-        self._agent.send(wire.Hello(wire.VERSION, os.getpid()))
+        self._agent.send(wire.Hello(wire.VERSION, os.getpid(), __version__))
         self._agent.tell(statuses)
         self._agent.send(wire.Listed([status.run for status in statuses]))
 
@@ -84,13 +90,31 @@ class Keeper:
                 self._runs.signal(message)
             case wire.Release():
                 self._runs.release(message.run)
+            case wire.Become():
+                self._successor = message.argv
+
+    def _give_way(self) -> None:
+        """Returns only if the successor cannot be executed."""
+        argv, self._successor = self._successor, []
+        kept = [self._lock, *self._runs.log_pipes]  # A pipe that nobody holds loses its content.
+        for descriptor in kept:
+            os.set_inheritable(descriptor, True)
+        restore_file_limit()
+        with suppress(OSError):
+            os.execv(argv[0], [*argv, *map(str, kept)])
+        raise_file_limit()
+        for descriptor in kept:
+            os.set_inheritable(descriptor, False)
 
 
-def main(folder_name: str) -> None:
+def main(folder_name: str, *inherited: str) -> None:
     """Exits with a sentence on stderr if the folder cannot be used."""
     folder = Path(folder_name).absolute()
     reset_signals()
     raise_file_limit()
+    if inherited:
+        _succeed(folder, *map(int, inherited))
+        return
     try:
         folder.mkdir(mode=0o700, exist_ok=True)
         os.chdir(folder)
@@ -107,4 +131,13 @@ def main(folder_name: str) -> None:
     os.setsid()
     os.dup2(crash_log, sys.stderr.fileno())
     adopt_orphans()
+    keeper.serve()
+
+
+def _succeed(folder: Path, lock: int, *pipes: int) -> None:
+    """Carries on in the process of a keeper that was told to `Become` this one."""
+    os.set_inheritable(lock, False)
+    keeper = Keeper(folder, lock)
+    for pipe in pipes:
+        os.close(pipe)
     keeper.serve()

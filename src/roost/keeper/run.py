@@ -46,6 +46,10 @@ class Run:
         return self.status.state == "running" or (self.live and self._failure is not None)
 
     @property
+    def log_pipes(self) -> list[int]:
+        return [pipe.fd for pipe in self._pipes]
+
+    @property
     def deadline_ns(self) -> int | None:
         limit = self.record.limit
         return limit.deadline_ns if limit and not (self.stop or self.main_exited) else None
@@ -98,13 +102,16 @@ class Run:
         else:
             self._poller.watch(process.gate.fileno(), lambda: self._passed_gate(process))
 
-    def adopt(self) -> None:
-        """Takes over from an earlier keeper of this boot."""
+    def adopt(self, is_child: bool) -> None:
+        """Takes over from an earlier keeper of this boot, which may have been this very process."""
         self._update(self.status._replace(state="running"))
         if self.record.log_prefix:
             with suppress(FileNotFoundError):
                 self._open_pipes()
-        self._watch_adopted_process()
+        if is_child:
+            self.owns_session = True
+        else:
+            self._watch_adopted_process()
 
     def exited(self, wait_status: int | None) -> None:
         """If it was a container's starter that exited, the run goes on with another pid."""

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from roost.keeper import cgroups
 from roost.keeper.poller import Poller
-from roost.keeper.processes import Census, boot_id, send_signal
+from roost.keeper.processes import Census, boot_id, read_process, send_signal
 from roost.keeper.records import Records, RunRecord
 from roost.keeper.run import Run
 from roost.keeper.wire import Limit, Signal, Start, Status, Stop, steady_ns
@@ -42,6 +42,18 @@ class Runs:
         """Whether anything would be lost if the keeper exited now."""
         busy = any(run.live or not run.saved for run in self._runs.values())
         return busy or self._recheck_at_ns is not None
+
+    @property
+    def all_recorded(self) -> bool:
+        """Whether the records hold all that is known: no run is just starting or just ending."""
+        return all(
+            run.saved and run.status.state != "starting" and not (run.live and run.main_exited)
+            for run in self._runs.values()
+        )
+
+    @property
+    def log_pipes(self) -> list[int]:
+        return [descriptor for run in self._runs.values() for descriptor in run.log_pipes]
 
     @property
     def next_wake_ns(self) -> int | None:
@@ -164,7 +176,21 @@ class Runs:
             self._records.delete_bundle(status.run)
         run = self._runs[status.run] = Run(record, self._records, self._poller)
         if run.live:
-            run.adopt()
+            is_child = _is_child(record)
+            run.adopt(is_child)
+            if is_child:
+                self._children[status.pid] = run
+
+
+def _is_child(record: RunRecord) -> bool:
+    found = read_process(record.status.pid)
+    if not found or found.start_ticks != record.start_ticks:
+        return False
+    try:
+        os.waitid(os.P_PID, record.status.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def _is_due(run: Run, now_ns: int) -> bool:

@@ -34,6 +34,10 @@ def raise_file_limit() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
+def restore_file_limit() -> None:
+    resource.setrlimit(resource.RLIMIT_NOFILE, _INHERITED_FILE_LIMITS)
+
+
 def reset_signals() -> None:
     """Undoes what the keeper inherited, such as nohup's SIGHUP, so that no task inherits it."""
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
@@ -113,7 +117,7 @@ def _become(
                 os._exit(127)
             for target, path in enumerate((os.devnull, stdout, stderr)):
                 os.dup2(os.open(path, os.O_RDWR), target)
-            resource.setrlimit(resource.RLIMIT_NOFILE, _INHERITED_FILE_LIMITS)
+            restore_file_limit()
         enter_surroundings(start)
         env = start.env | {RUN_VARIABLE: run_mark(start.run, os.getpid())}
         if container and start.container:

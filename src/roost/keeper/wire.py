@@ -6,14 +6,15 @@ at each change. Repeating any message but Signal does no harm.
 
 A keeper outlives upgrades of the agent. So either side ignores fields that it does not know, a new
 field needs a default, and any other change needs a new VERSION. So does a field that an older
-keeper must not ignore, such as one that confines a task.
+keeper must not ignore, such as one that confines a task. Hello and Become are how a newer agent
+replaces the keeper, so they must stay as they are.
 """
 
 import json
 import time
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
-VERSION = 5
+VERSION = 6
 SOCKET_NAME = "socket"
 CGROUP_PARENT = "roost"
 
@@ -87,9 +88,20 @@ class Release(NamedTuple):
     run: str
 
 
+class Become(NamedTuple):
+    """Execute this keeper in place, which so stays the tasks' parent and hears of every exit.
+
+    It is given further words: the descriptor of the lock, and those to close once it has adopted
+    the runs.
+    """
+
+    argv: list[str]
+
+
 class Hello(NamedTuple):
     version: int
     pid: int
+    release: str = ""
 
 
 class Listed(NamedTuple):
@@ -111,12 +123,10 @@ class Status(NamedTuple):
     out_of_memory: bool = False  # The kernel killed one of its processes for lack of memory.
 
 
-Order = Start | Stop | Limit | Signal | Release
+Order = Start | Stop | Limit | Signal | Release | Become
 Message = Order | Hello | Listed | Status
 
-_KINDS: dict[str, Any] = {
-    kind.__name__: kind for kind in (Start, Stop, Limit, Signal, Release, Hello, Listed, Status)
-}
+_KINDS: dict[str, Any] = {kind.__name__: kind for kind in get_args(Message)}
 
 
 def encode(message: Message) -> bytes:

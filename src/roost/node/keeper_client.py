@@ -1,18 +1,28 @@
-"""The agent's connection to its keeper. It starts a keeper if none is there."""
+"""The agent's connection to its keeper. It starts one, or replaces an older release's."""
 
 import asyncio
+import logging
 import os
+import signal
+import socket
+import struct
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from roost import __version__
 from roost.keeper import wire
+
+log = logging.getLogger(__name__)
 
 _ATTEMPTS = 20
 _RETRY_S = 0.05
 _EXIT_WAIT_S = 2
+_GIVE_WAY_S = 30
+_FIRST_TO_BECOME = 6  # The first version that knows that order.
 _MAX_LINE_BYTES = 2**24
+_OURS = (wire.VERSION, __version__)
 # Without `site` the keeper starts faster and stays smaller, but must be told where Roost is.
 _BOOTSTRAP = (
     "import sys; sys.path.append(sys.argv[1]); "
@@ -38,7 +48,7 @@ class KeeperClient:
         for attempt in range(_ATTEMPTS):
             with suppress(FileNotFoundError, ConnectionError):
                 client = cls(*await _open_socket(folder))
-                if await client._read_greeting():
+                if await client._read_greeting(folder):
                     return client
             await asyncio.sleep(_RETRY_S if attempt else 0)
             await _start_keeper(folder, env)
@@ -77,15 +87,18 @@ class KeeperClient:
                 loop.remove_reader(pidfd)
                 os.close(pidfd)
 
-    async def _read_greeting(self) -> bool:
+    async def _read_greeting(self, folder: Path) -> bool:
         while message := await self.receive():
             match message:
-                case wire.Hello() if message.version != wire.VERSION:
+                case wire.Hello() if message.version > wire.VERSION:
                     await self.close()
                     raise KeeperError(
                         f"the keeper speaks version {message.version} and this Roost version "
                         f"{wire.VERSION}; end process {message.pid}, which stops no task"
                     )
+                case wire.Hello() if (message.version, message.release) != _OURS:
+                    await self._replace(folder, message)
+                    return False
                 case wire.Hello():
                     self._pid = message.pid
                 case wire.Status():
@@ -93,6 +106,29 @@ class KeeperClient:
                 case wire.Listed():
                     self.runs = message.runs
                     return True
+        return False
+
+    async def _replace(self, folder: Path, hello: wire.Hello) -> None:
+        """One that does not give way is killed. The next then adopts its tasks."""
+        log.info("replacing the keeper of another release, which stops no task")
+        line = self._writer.get_extra_info("socket")
+        pid = struct.unpack("3i", line.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+        self.send(wire.Become([*keeper_program("main"), str(folder.absolute())]))
+        try:
+            if hello.version >= _FIRST_TO_BECOME and await self._hangs_up():
+                return
+            log.warning("the keeper does not give way, so it is killed; its tasks run on")
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        finally:
+            await self.close()
+
+    async def _hangs_up(self) -> bool:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_GIVE_WAY_S):
+                while await self._reader.read(2**16):  # What it says may be beyond us to decode.
+                    pass
+                return True
         return False
 
 
