@@ -30,6 +30,7 @@ class Council:
         self.roll = Roll()
         self._server, self._journal, self._lease_s = server, journal, lease_s
         self._tenure: Tenure | None = None
+        self._is_warm = False
         self._trouble = ""
         self._news = asyncio.Event()
 
@@ -74,6 +75,7 @@ class Council:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._keep_lease(tenure))
             tasks.create_task(self._follow_roll())
+            await self._catch_up(wait=False)  # One that cannot read the journal does not stand.
             follower = tasks.create_task(self._follow_journal())
             await self._win_election()
             follower.cancel()
@@ -96,7 +98,10 @@ class Council:
             await asyncio.sleep(tenure.renewal_interval_ns / SECOND)
             asked_ns = _steady_ns()
             try:
-                await self._journal.renew()
+                async with asyncio.timeout((tenure.hopeless_ns - asked_ns) / SECOND):
+                    await self._journal.renew()
+            except TimeoutError:
+                raise Unreachable(f"the journal {self._journal.name} renews no lease") from None
             except Unreachable:
                 if _steady_ns() >= tenure.hopeless_ns:
                     raise
@@ -110,8 +115,9 @@ class Council:
                 _log.info("the journal %s is in use again", self._journal.name)
             if roll.leader and roll.leader not in (self.me, self.roll.leader):
                 _log.info("the server at %s leads", roll.leader.address)
-            if self._server.leads and roll.leader not in (self.me, None):
-                raise Deposed("another server was elected")
+            # A vacancy counts only once the roll has caught up with this server's own election.
+            if self._server.leads and roll.leader != self.me and (roll.leader or self.roll.leader):
+                raise Deposed("this server has lost the office")
             self.roll, self._trouble = roll, ""
             self._server.name_servers([each.address for each in roll.members])
             self._announce()
@@ -125,11 +131,17 @@ class Council:
         try:
             server.absorb(await self._journal.entries_after(server.state.index, wait))
         except Trimmed:
+            self._is_warm = False
             await server.reload()
+        self._is_warm = True
         self._announce()
 
+    @property
+    def _may_stand(self) -> bool:
+        return self._is_warm and bool(self.roll.members) and not self.roll.leader
+
     async def _win_election(self) -> None:
-        while self.roll.leader or not self.roll.members or not await self._journal.campaign():
+        while not (self._may_stand and await self._journal.campaign()):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.news(), _RETRY_S)
 

@@ -13,7 +13,9 @@ from roost.journal.history import History
 from roost.journal.sqlite import SqliteJournal
 from roost.model.commands import Refused, TakeOffice, Unavailable
 from roost.model.network import DEFAULT_CLUSTER_RANGE
+from roost.model.record import SECOND
 from roost.model.roll import Member
+from roost.protocol.silence import TAKEOVER_GRACE_NS
 from roost.server import auth
 from roost.server.config import ServerConfig
 from roost.server.council import Council
@@ -63,6 +65,9 @@ async def _open_alone(config: ServerConfig, address: str, stack: AsyncExitStack)
 
 
 async def _join(config: ServerConfig, address: str, stack: AsyncExitStack) -> Opened:
+    # A leader that is cut off keeps its nodes for one lease too long, which they must outlast.
+    if config.leader_timeout_s * SECOND > config.heartbeat_timeout_ns + TAKEOVER_GRACE_NS // 2:
+        raise StartupError("--leader-timeout may be at most 5 s more than --heartbeat-timeout")
     journal = _shared_journal(config)
     stack.push_async_callback(journal.close)
     history = History(journal)
