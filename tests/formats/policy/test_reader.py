@@ -84,6 +84,6 @@ def test_what_has_no_effect_is_accepted_and_named():
     ],
 )
 def test_a_mistake_is_refused_with_its_line(text, error):
-    with pytest.raises(InvalidPolicy, match="^p.hcl") as raised:
+    with pytest.raises(InvalidPolicy, match=r"^p\.hcl") as raised:
         read(text)
     assert error in str(raised.value)
