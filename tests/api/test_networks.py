@@ -83,6 +83,16 @@ def test_a_service_lists_only_the_replicas_that_take_connections(world):
     assert (ingress["Services"], read(world, "app")["Ports"]) == ([], [])
 
 
+def test_a_network_shows_only_the_leases_ports_and_services_of_jobs_that_may_be_read(world):
+    world.deploy(tenant(service="web", ingress=8080))
+    world.deploy(tenant("hidden", service="hidden", ingress=8081))
+    for name in ("app", "ingress"):
+        view = network_view(world.state, world.state.networks[name], "default/web".__eq__)
+        network = as_sent(asyncio.run(view))
+        assert (network["Held"], [each["JobID"] for each in network["Leases"]]) == (2, ["web"])
+        assert "hidden" not in json.dumps(network)
+
+
 def test_a_lease_names_its_holder_and_the_end_of_its_quarantine(world):
     (holder,) = world.deploy(tenant())
     assert read(world, "app")["Leases"][0]["QuarantinedUntil"] is None

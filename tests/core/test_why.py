@@ -1,3 +1,5 @@
+from roost.model import commands
+from roost.model.cluster import NamespaceSpec, SchedulerSettings
 from tests.core.world import NO_RESCHEDULE, job, prefers, retry, rule, static_port
 
 
@@ -65,6 +67,15 @@ def test_it_follows_a_rolling_update_slot_by_slot(three):
         ((0,), "Stopping on n1, since a new version took its place."),
         ((0,), f"Starts on n1 once web.g[0] ({old[0].id[:8]}) has ended on n1."),
     ]
+
+
+def test_of_another_namespace_it_gives_only_a_jobs_name(world):
+    world.add_nodes("n1")
+    world.do(commands.PutNamespace((NamespaceSpec("bank"),)))
+    world.do(commands.ConfigureScheduler(SchedulerSettings("binpack", ("service",))))
+    world.deploy(job("ledger", priority=10, top={"Namespace": "bank"}, memory=700))
+    world.submit(job(priority=90, memory=700))
+    assert "Starts on n1 once job ledger of another namespace has ended on n1." in world.why()
 
 
 def test_it_names_nodes_for_a_system_job(three):
