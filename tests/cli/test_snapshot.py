@@ -4,11 +4,13 @@ import shutil
 
 import pytest
 
+from roost.server.restore import snapshot_of
 from tests.api.calls import ask, document, receive, refusal, send
 from tests.conformance import jobs
-from tests.conformance.cluster import wait
+from tests.conformance.cluster import holds, processes_in, wait
+from tests.conformance.secured import Secured
 from tests.conformance.trio import Trio
-from tests.journal.make_fixtures import FOLDER, PASSPHRASE
+from tests.journal.make_fixtures import FOLDER, PASSPHRASE, full_world
 
 ROUTE = "/v1/operator/snapshot"
 
@@ -91,6 +93,23 @@ def test_nomads_command_line_saves_a_snapshot_too(roost, one_node, tmp_path):
     assert roost.json("snapshot", "inspect", "backup")["Records"]["clusters"] == 1
 
 
+def test_another_clusters_snapshot_brings_its_authority_and_stops_no_task_here(tmp_path):
+    world, keyring = full_world(tmp_path)
+    (tmp_path / "backup").write_bytes(b"".join(snapshot_of(world.state, keyring)()))
+    [authority] = world.state.authorities
+    secured = Secured(tmp_path, heartbeat_timeout=20)
+    try:
+        node = secured.add_node("here")
+        secured.submit(jobs.job("app"))
+        [task] = wait(lambda: [p for p in processes_in(node.home) if p.name() == "sleep"], "a task")
+        secured.roost("snapshot", "restore", "--yes", str(tmp_path / "backup"))
+        wait(lambda: secured.authority_file.read_text() == authority.certificate, "the authority")
+        assert wait(lambda: word_at(secured, "a"), "the variable") == "hush"
+        holds(task.is_running, "the replaced cluster's task runs on", seconds=2)
+    finally:
+        secured.close()
+
+
 def test_a_cluster_moves_to_etcd_through_a_standby_and_back(cluster, tmp_path):
     backup = str(tmp_path / "backup")
     node = cluster.add_node("n1")
@@ -105,10 +124,10 @@ def test_a_cluster_moves_to_etcd_through_a_standby_and_back(cluster, tmp_path):
     trio = Trio(tmp_path / "trio", heartbeat_timeout=20)
     try:
         trio.use(standby := trio.followers()[0])
-        trio.roost("snapshot", "restore", backup)
         node.kill()
         node.argv[node.argv.index("--server") + 1] = trio.address
         node.start()
+        trio.roost("snapshot", "restore", backup)
         trio.submit(jobs.job("there"))
         jobs.runs(trio, "there", 1)
 
