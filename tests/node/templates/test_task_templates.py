@@ -157,8 +157,11 @@ def test_changes_end_when_nothing_can_change(bench):
     ],
 )
 def test_an_error_names_the_template(bench, data, message):
+    async def scenario():
+        await bench.open(template(data, env=True)).first_render()
+
     with pytest.raises(TemplateError, match=f'^template "local/a.*{message}'):
-        bench.run(bench.open(template(data, env=True)).first_render())
+        bench.run(scenario())
 
 
 def test_a_server_that_is_away_changes_nothing(bench):
