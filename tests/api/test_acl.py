@@ -114,3 +114,15 @@ def test_variables_outlive_the_token_that_founded_the_cluster(cluster):
     cluster.server.start()
     assert wait(lambda: cluster.get("/v1/var/kept"), "the server")["Items"] == {"a": "b"}
     assert ask(cluster, "GET", "/v1/var/kept", headers=bearing(old)).status == 403
+
+
+def test_no_value_of_a_field_is_a_fault(one_node):
+    values = [True, -1, 2**64, "\0", "0001-01-01T00:00:00+01:00", [[]], [{"ID": 7}], {"a": None}]
+    for path, sound, fields in (
+        ("token", {"Type": "management"}, "AccessorID Roles ExpirationTime ExpirationTTL"),
+        ("role", {"Name": "r"}, "ID Policies"),
+        ("policy/p", {}, "Rules JobACL"),
+        ("bootstrap", {}, "BootstrapSecret"),
+    ):
+        for body in (sound | {field: value} for field in fields.split() for value in values):
+            assert ask(one_node, "PUT", f"/v1/acl/{path}", body).status in (400, 404), body
