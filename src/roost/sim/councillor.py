@@ -96,11 +96,14 @@ class Councillor(Server):
 
     def beat(self) -> None:
         """Call once in each renewal interval."""
-        if self._tenure and not self._renewing and self.process.awake:
+        if not (self._tenure and self.process.awake):
+            return
+        if self._steady_ns >= self._tenure.hopeless_ns:
+            self._stand_down(Unreachable("the store renews no lease"))
+        elif not self._renewing:
             self._renewing = True
             renewed = partial(self._renewed, self._tenure, self._steady_ns)
-            missed = partial(self._not_renewed, self._tenure)
-            self._ask(partial(self._store.renew, self.lease), renewed, missed)
+            self._ask(partial(self._store.renew, self.lease), renewed, self._not_renewed)
         self.watch()
 
     def watch(self) -> None:
@@ -108,8 +111,8 @@ class Councillor(Server):
         if not self._tenure or self.cut_off or not self.process.awake:
             return
         store = self._store
-        if self.serving and store.holder not in (0, self.lease):
-            self._stand_down(Deposed("another server was elected"))
+        if self.serving and store.holder != self.lease:
+            self._stand_down(Deposed("it has lost the office"))
         elif self._busy or self._election:
             return
         elif not store.election:
@@ -128,15 +131,15 @@ class Councillor(Server):
 
     def _enrolled(self, asked_ns: int, lease: int) -> None:
         self.lease, self._tenure = lease, Tenure(LEASE_NS, asked_ns)
-        self.watch()
+        self._catch_up(self.watch)
 
     def _renewed(self, tenure: Tenure, asked_ns: int, _: None) -> None:
         self._renewing = False
         tenure.renewed(asked_ns)
 
-    def _not_renewed(self, tenure: Tenure, error: JournalError) -> None:
+    def _not_renewed(self, error: JournalError) -> None:
         self._renewing = False
-        if not isinstance(error, Unreachable) or self._steady_ns >= tenure.hopeless_ns:
+        if not isinstance(error, Unreachable):
             self._stand_down(error)
 
     def _campaign(self, lease: int) -> int:

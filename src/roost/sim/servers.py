@@ -16,18 +16,8 @@ _BEAT_NS = Tenure(LEASE_NS, 0).renewal_interval_ns
 
 
 class Servers:
-    def __init__(
-        self,
-        clock: Clock,
-        random: Random,
-        trace: Trace,
-        scenario: Scenario,
-        witness: CouncilWitness,
-    ) -> None:
-        self._wall = WallClock(clock)
-        self.members: Sequence[Server] = [
-            Server(clock, random, trace, scenario, witness, self._wall)
-        ]
+    def __init__(self, wall: WallClock, members: Sequence[Server]) -> None:
+        self._wall, self.members = wall, members
 
     @property
     def alone(self) -> bool:
@@ -56,10 +46,10 @@ class Servers:
             each.process.run(each.stir)
 
 
-class ThreeServers(Servers):
+class _ThreeServers(Servers):
     """While every renewal would succeed, none is made, and the time of leases stands still."""
 
-    members: list[Councillor]
+    members: Sequence[Councillor]
 
     def __init__(
         self,
@@ -70,12 +60,13 @@ class ThreeServers(Servers):
         witness: CouncilWitness,
     ) -> None:
         self._clock, self._random = clock, random
-        self._wall, self._time = WallClock(clock), Stopwatch(clock)
-        store = self._store = SharedStore(self._time, self._tell_watchers)
-        self.members = [
-            Councillor(name, clock, random, trace, scenario, witness, store, self._time, self._wall)
+        wall, time = WallClock(clock), Stopwatch(clock)
+        self._time, self._store = time, SharedStore(time, self._tell_watchers)
+        members = [
+            Councillor(name, clock, random, trace, scenario, witness, self._store, time, wall)
             for name in ("s0", "s1", "s2")
         ]
+        super().__init__(wall, members)
 
     @property
     def calm(self) -> bool:
@@ -104,3 +95,12 @@ class ThreeServers(Servers):
         for each in self.members:
             longest_ns = (1500 if self._random.random() < 0.3 else 50) * MILLISECOND
             self._clock.after(self._random.randrange(longest_ns), each.watch)
+
+
+def servers_of(
+    clock: Clock, random: Random, trace: Trace, scenario: Scenario, witness: CouncilWitness
+) -> Servers:
+    if "servers" in scenario.features:
+        return _ThreeServers(clock, random, trace, scenario, witness)
+    wall = WallClock(clock)
+    return Servers(wall, [Server(clock, random, trace, scenario, witness, wall)])

@@ -14,7 +14,7 @@ from roost.sim.keeper import Keeper
 from roost.sim.kernel import Kernel
 from roost.sim.machine import Machine
 from roost.sim.scenario import Scenario
-from roost.sim.servers import Servers, ThreeServers
+from roost.sim.servers import servers_of
 from roost.sim.trace import Trace, Violation
 
 _PULSE_NS = 2 * SECOND
@@ -30,8 +30,7 @@ class World:
         self.troubled: set[str] = set()
         evidence = Evidence(trace, Random(random.getrandbits(64)), keepers, kernels, self.troubled)
         panel = Panel(evidence, "overlay" in scenario.features)
-        kind = ThreeServers if "servers" in scenario.features else Servers
-        self.servers = kind(clock, random, trace, scenario, panel)
+        self.servers = servers_of(clock, random, trace, scenario, panel)
         evidence.servers.extend(self.servers.members)
         self.machines = [Machine(n, clock, random, trace, self.servers) for n in scenario.nodes]
         for machine in self.machines:
