@@ -9,7 +9,7 @@ from roost.journal.etcd.client import Client
 from roost.journal.etcd.journal import EtcdJournal
 from roost.model.roll import Member
 
-LARGE = bytes(range(256)) * 5000  # Three chunks.
+LARGE = bytes(range(256)) * 4100  # Three chunks.
 
 
 class Store:
@@ -43,9 +43,13 @@ class Store:
         await journal.load()
         return journal
 
-    async def rows(self, folder=""):
+    async def keys(self, folder):
+        return list(await self.rows(folder, keys_only=True))
+
+    async def rows(self, folder="", **options):
         folder = f"{self.config.prefix}/{folder}"
-        (rows,) = (await kv.transact(self.client, [kv.get(folder, kv.end_of(folder))])).found
+        everything = kv.get(folder, kv.end_of(folder), **options)
+        (rows,) = (await kv.transact(self.client, [everything])).found
         return {row.key.removeprefix(f"{self.config.prefix}/"): row.value for row in rows}
 
     async def put(self, key, value):

@@ -1,4 +1,5 @@
 import pytest
+from aiohttp import web
 
 from roost.journal.contract import JournalError, Trimmed
 from tests.journal.etcd.kit import LARGE, Store, asynchronous
@@ -53,12 +54,27 @@ async def test_a_newer_layout_is_neither_read_nor_led(one_member):
 
 @asynchronous
 async def test_a_log_of_several_pages_is_read_whole(one_member, monkeypatch):
-    monkeypatch.setattr("roost.journal.etcd.reader._PAGE_ROWS", 4)
+    monkeypatch.setattr("roost.journal.etcd.reader._SHORT_PAGE_ROWS", 2)
+    monkeypatch.setattr("roost.journal.etcd.reader._LONG_PAGE_ROWS", 4)
     async with Store(one_member.config()) as store:
-        leader, entries = await store.leader(), [b"%d" % each for each in range(40)]
+        leader, entries = await store.leader(), [b"%d" % each for each in range(10)]
         for index, entry in enumerate(entries, 1):
             await leader.append(index, entry)
         assert (await leader.load()).log == entries
+
+
+@asynchronous
+async def test_a_page_that_is_too_large_for_the_gateway_is_read_in_short_ones(one_member):
+    async def refuse_long_pages(body, send):
+        refusal = {"code": 8, "message": "grpc: received message larger than max"}
+        return web.json_response(refusal, status=429) if b'"limit":500' in body else await send()
+
+    async with Store(one_member.config()) as store:
+        leader, entries = await store.leader(), [b"%d" % each for each in range(50)]
+        for index, entry in enumerate(entries, 1):
+            await leader.append(index, entry)
+        async with relayed(store.config, refuse_long_pages) as config:
+            assert (await store.journal(config).load()).log == entries
 
 
 @pytest.mark.parametrize("compacted", [False, True])

@@ -7,7 +7,7 @@ from roost.model.roll import Member
 from tests.etcd import Etcd
 from tests.journal.etcd.kit import LARGE, Store, asynchronous, until
 
-QUOTA = 8 * 2**20
+QUOTA = 6 * 2**20
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def size(etcd):
 async def test_a_full_etcd_is_cleared_and_no_commit_fails(small, caplog):
     async with Store(small.config()) as store:
         leader = await store.leader()
-        for index in range(1, 3 * QUOTA // len(LARGE)):
+        for index in range(1, 2 * QUOTA // len(LARGE)):
             await leader.append(index, LARGE)
             await leader.compact(index, [b"%d" % index])
         assert await leader.load() == ([b"%d" % index], [])

@@ -74,17 +74,17 @@ async def test_a_torn_write_is_no_damage_and_the_next_leader_sweeps_it(one_membe
         await first.append(1, LARGE)
         await first.compact(1, [LARGE])
         await first.append(2, LARGE)
-        whole = await store.rows("chunks/")
+        whole = await store.keys("chunks/")
         for write in (first.append(3, LARGE * 20), first.compact(2, [LARGE * 20])):
-            count, writing = len(await store.rows("chunks/")), asyncio.create_task(write)
-            while len(await store.rows("chunks/")) < count + 2:
+            count, writing = len(await store.keys("chunks/")), asyncio.create_task(write)
+            while len(await store.keys("chunks/")) < count + 2:
                 pass
             writing.cancel()
         await first.leave()
         second = await store.leader("b")
 
         async def swept():
-            return await store.rows("chunks/") == whole
+            return await store.keys("chunks/") == whole
 
         await until(swept)
         await second.append(3, b"c")
@@ -112,4 +112,4 @@ async def test_a_snapshot_leaves_no_key_of_what_it_replaces(one_member):
             await leader.append(index, LARGE)
             await leader.compact(index, [LARGE])
         assert await store.rows("log/") == {}
-        assert len(await store.rows("chunks/")) == 3
+        assert len(await store.keys("chunks/")) == 3

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 from roost.journal.contract import Contents, JournalError, Trimmed, Unreachable
@@ -94,7 +95,9 @@ class EtcdJournal:
     async def _read(self, after: int, read: Callable[[Reader], Awaitable[T]]) -> tuple[T, int]:
         for _ in range(_READ_ATTEMPTS):
             tip = self._tip
-            reader = await Reader.now(self._client, self._keys, after)
+            reader = await self._upkeep.with_room(
+                partial(Reader.now, self._client, self._keys, after)
+            )
             try:
                 found = await read(reader)
             except Refusal as refusal:

@@ -7,12 +7,13 @@ from zlib import crc32
 
 from roost.journal.contract import JournalError, Trimmed
 from roost.journal.etcd import kv
-from roost.journal.etcd.client import Client
+from roost.journal.etcd.client import Client, Refusal
 from roost.journal.etcd.layout import Head, Keys, check_layout, damaged, numbered, unpacked
 
-_FIRST_PAGE_ROWS = 32
-_PAGE_ROWS = 500
-_PAGE_CHUNKS = 8
+# Some releases' gateways pass on 4 MiB at most. A short page is within that whatever it holds.
+_SHORT_PAGE_ROWS = 48
+_LONG_PAGE_ROWS = 500
+_PAGE_CHUNKS = 6
 _PAGE_PATIENCE_S = 1.5
 
 
@@ -35,7 +36,7 @@ class Reader:
 
     @classmethod
     async def now(cls, client: Client, keys: Keys, after: int) -> Self:
-        page = kv.get(numbered(keys.log, after + 1), kv.end_of(keys.log), limit=_FIRST_PAGE_ROWS)
+        page = kv.get(numbered(keys.log, after + 1), kv.end_of(keys.log), limit=_SHORT_PAGE_ROWS)
         marks = [kv.get(keys.layout), kv.get(keys.tip), kv.get(keys.snapshot)]
         return cls(client, keys, await kv.transact(client, [*marks, page]))
 
@@ -64,14 +65,19 @@ class Reader:
         return entries
 
     async def _log(self) -> AsyncIterator[kv.Row]:
-        page, limit = self._first_page, _FIRST_PAGE_ROWS
+        page, limit = self._first_page, _SHORT_PAGE_ROWS
         while True:
             for row in page:
                 yield row
             if len(page) < limit:
                 return
-            limit = _PAGE_ROWS
-            page = await self._page(page[-1].key + "\0", kv.end_of(self._keys.log), limit)
+            rest = page[-1].key + "\0", kv.end_of(self._keys.log)
+            try:
+                page = await self._page(*rest, limit := _LONG_PAGE_ROWS)
+            except Refusal as refusal:
+                if "larger than max" not in refusal.reason:
+                    raise
+                page = await self._page(*rest, limit := _SHORT_PAGE_ROWS)
 
     async def _data(self, head: Head, chunks: str, what: str) -> bytes:
         if not head.chunks:

@@ -80,30 +80,40 @@ class Upkeep:
 
     async def _make_room(self) -> None:
         _log.warning("etcd is out of space; compacting and defragmenting it")
-        await self._sweep(self._election.office)
-        await self._compact(await self._revision(), physical=True)
-        await self._defragment(only_if_wasteful=False)
+        # In this order, since some releases refuse every transaction while over their quota.
+        await self._shrink()
+        if await self._sweep(self._election.office):
+            await self._shrink()
         reply = await self._client.call("maintenance/alarm", {"action": "GET"})
         for alarm in reply.get("alarms", ()):
             if alarm.get("alarm") == "NOSPACE":
                 await self._client.call("maintenance/alarm", {**alarm, "action": "DEACTIVATE"})
 
-    async def _revision(self) -> int:
-        return (await kv.transact(self._client, [kv.get(self._keys.layout)])).revision
+    async def _shrink(self) -> None:
+        await self._compact(await self._revision(), physical=True)
+        await self._defragment(only_if_wasteful=False)
 
-    async def _sweep(self, office: int) -> None:
+    async def _revision(self) -> int:
+        reply = await self._client.call("kv/range", kv.span(self._keys.layout))
+        return int(reply["header"]["revision"])
+
+    async def _sweep(self, office: int) -> bool:
         """Delete the chunks of writes that earlier leaders never finished, and now never can.
 
         With no office, this does so only while nobody leads: a full etcd holds no elections.
+        Returns whether there were any.
         """
         keys = self._keys
         fence = [kv.created_at(keys.leader, office)]
         listing = kv.get(keys.chunks, kv.end_of(keys.chunks), keys_only=True)
         listed = await kv.transact(self._client, [listing], given=fence)
         folders = {row.key.rpartition("/")[0] + "/" for rows in listed.found for row in rows}
+        swept = False
         for folder in sorted(folders):
             if f"/{office}-" not in folder.removeprefix(keys.chunks) and await self._orphan(folder):
                 await kv.transact(self._client, [kv.delete(folder, kv.end_of(folder))], given=fence)
+                swept = True
+        return swept
 
     async def _orphan(self, folder: str) -> bool:
         keys = self._keys

@@ -40,7 +40,8 @@ class Writer:
 
     async def compact(self, office: int, index: int, parts: Sequence[bytes]) -> None:
         keys = self._keys
-        (old,) = (await self._election.write(office, [kv.get(keys.snapshot)])).found
+        look = partial(self._election.write, office, [kv.get(keys.snapshot)])
+        (old,) = (await self._with_room(look)).found
         if old and unpacked(self._client.name, old[0]).index > index:
             raise JournalError(f"the journal {self._client.name} has a snapshot past index {index}")
         head = Head(index, _name_of_write(office), part_sizes=tuple(map(len, parts)))
