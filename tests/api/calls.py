@@ -32,7 +32,7 @@ def send(cluster, method, path, body=None, headers=None):
 def receive(connection):
     with closing(connection):
         response = connection.getresponse()
-        return Answer(response.status, response.headers, response.read().decode())
+        return Answer(response.status, response.headers, response.read().decode(errors="replace"))
 
 
 def ask(cluster, method, path, body=None, headers=None):

@@ -26,7 +26,9 @@ PARAMETERS = (
     "job_id task_group volume_name format choose cas"
 )
 EVENT_STREAM = "/v1/event/stream"  # It never ends.
-READS_NO_BODY = re.compile("/stop|/fail|/force|/payload|/purge|/system/|/node/{id}/evaluate")
+READS_NO_BODY = re.compile(
+    "/stop|/fail|/force|/payload|/purge|/system/|/snapshot|/node/{id}/evaluate"
+)
 VALUES = [None, True, -1, 2**64, 1e308, "", "\0", [[]], {"a": {"b": 2**70}}]
 
 

@@ -39,6 +39,8 @@ async def save(request: web.Request) -> web.StreamResponse:
             "Cache-Control": "no-store",
             "Digest": f"sha-256={base64.b64encode(digest.digest()).decode()}",
             "X-Nomad-Index": str(index),
+            "X-Nomad-KnownLeader": "true",
+            "X-Nomad-LastContact": "0",
         }
     )
     await response.prepare(request)
