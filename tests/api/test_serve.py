@@ -92,6 +92,12 @@ def test_a_full_disk_refuses_writes_serves_reads_loses_nothing_and_recovers(smal
     )
     assert names() == ["before"]
 
+    def is_unwell_after_a_write():
+        ask(small, "PUT", "/v1/jobs", large)
+        return "takes no writes" in ask(small, "GET", "/v1/agent/health", headers={}).text
+
+    wait(is_unwell_after_a_write, "the health route to tell of the journal")
+
     small.filler.unlink()
     wait(lambda: small.put("/v1/jobs", document("later")), "writes to be taken again")
     wait(lambda: small.running("later"), "the node to be back")
