@@ -25,7 +25,9 @@ async def health(request: web.Request) -> web.Response:
             raise Refused(f'the parameter type is {quoted(kind)}; it must be "server" or "client"')
         trouble = _trouble(services) if kind == "server" else "client not enabled"
         parts[kind] = {"ok": not trouble, "message": trouble or "ok"}
-    return web.json_response(parts, status=200 if all(p["ok"] for p in parts.values()) else 500)
+    response = reply(request, parts, 1)  # The real index would tell a stranger of activity.
+    response.set_status(200 if all(each["ok"] for each in parts.values()) else 500)
+    return response
 
 
 def _trouble(services: Services) -> str:
