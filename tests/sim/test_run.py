@@ -51,7 +51,7 @@ RARE_BRANCHES = (
 
 @pytest.fixture(scope="module")
 def outcomes():
-    return [run_seed(seed) for seed in QUICK_SEEDS]
+    return [run_seed(seed, whole_trace=True) for seed in QUICK_SEEDS]
 
 
 def sim(*flags, hash_seed="0"):
@@ -74,13 +74,18 @@ def test_the_quick_seeds_reach_the_rare_branches(outcomes):
     assert [branch for branch in RARE_BRANCHES if not marks[branch]] == []
 
 
-def test_seeds_replay_exactly_under_any_hash_seed_and_any_number_of_processes():
-    first = sim("--seeds", "20", "--trace", hash_seed="1")
-    second = sim("--seeds", "20", "--trace", "--jobs", "2", hash_seed="2")
-    assert first.returncode == 0
-    assert "everything is removed" in first.stdout
-    assert first.stdout.endswith("All 20 seeds passed.\n")
-    assert second.stdout == first.stdout
+def test_seeds_replay_exactly_under_any_hash_seed_and_any_number_of_processes(outcomes):
+    another = "1" if os.environ.get("PYTHONHASHSEED") == "2" else "2"
+    replay = sim("--seeds", "20", "--trace", "--jobs", "2", hash_seed=another)
+    assert replay.returncode == 0
+    assert "everything is removed" in replay.stdout
+    assert replay.stdout.endswith("All 20 seeds passed.\n")
+    stories, _, table = replay.stdout.partition("Reached:\n")
+    first = outcomes[:20]
+    assert stories == "".join("\n  ".join([f"Seed {o.seed}", *o.story]) + "\n" for o in first)
+    marks = sum((each.marks for each in first), Counter())
+    rows = (line.split(maxsplit=1) for line in table.splitlines()[:-1])
+    assert {branch: int(count.replace(",", "")) for count, branch in rows} == marks
 
 
 def test_no_seeds_at_all_is_refused():
