@@ -53,6 +53,7 @@ class Vitals:
     def probing(self) -> Iterator[None]:
         """Meanwhile, measures how late the event loop runs a timer."""
         loop = asyncio.get_running_loop()
+        timer: asyncio.Handle
 
         def probe(due_s: float) -> None:
             nonlocal timer
