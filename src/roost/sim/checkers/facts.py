@@ -104,8 +104,13 @@ def within(capacity: Resources, sizes: Iterable[Resources]) -> bool:
     return cpu <= capacity.cpu_mhz and memory <= capacity.memory_mb and disk <= capacity.disk_mb
 
 
-def can_run(state: Committed, node: Node, job: Job, group: Group) -> bool:
-    """Whether the node takes work and the group's rules allow it, whatever its load."""
+def can_run(
+    state: Committed, node: Node, job: Job, group: Group, claimed: tuple[str, ...] = ()
+) -> bool:
+    """Whether the node takes work and the group's rules allow it, whatever its load.
+
+    `claimed` are the sources for which the slot has a volume there, under whatever name.
+    """
     facts = node.fingerprint
     if node.status != "ready" or not node.eligible or job.node_pool not in ("all", facts.node_pool):
         return False
@@ -120,6 +125,7 @@ def can_run(state: Committed, node: Node, job: Job, group: Group) -> bool:
     if not group.volumes:
         return True
     names = {v.spec.name for v in state.volumes_on_node[node.id] if not v.is_gone}
+    names.update(claimed)
     return all(each.provision or each.source in names for each in group.volumes.values())
 
 
