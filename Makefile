@@ -11,7 +11,7 @@ ISOLATED = $(shell tests/isolated true 2>/dev/null && echo tests/isolated)
 # An agent that root runs changes its machine's network, so root's tests run isolated or fail.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),tests/isolated)
 
-.PHONY: demo test lint install lock
+.PHONY: demo test bench lint install lock
 
 demo: .venv/installed-roost
 	@exec $(BIN)/roost dev examples/web.nomad.hcl
@@ -19,6 +19,12 @@ demo: .venv/installed-roost
 test: .venv/installed-test
 	PATH="$(CURDIR)/$(BIN):$$PATH:$(CURDIR)/.peers/bin" $(AS_ROOT) $(BIN)/pytest --dist loadfile \
 		--tx '$(WORKERS)*popen//python=$(strip $(ISOLATED) $(BIN)/python)' $(ARGS)
+
+# An installed Roost has its bytecode, so its start is measured with it.
+bench: .venv/installed-bench
+	@$(BIN)/python -m compileall -q src
+	@env -u PYTHONDONTWRITEBYTECODE PATH="$$PATH:$(CURDIR)/.peers/bin" \
+		$(BIN)/python -m bench.versus $(ARGS)
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .
