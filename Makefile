@@ -11,7 +11,7 @@ ISOLATED = $(shell tests/isolated true 2>/dev/null && echo tests/isolated)
 # An agent that root runs changes its machine's network, so root's tests run isolated or fail.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),tests/isolated)
 
-.PHONY: demo test bench lint install lock
+.PHONY: demo test chaos bench lint install lock
 
 demo: .venv/installed-roost
 	@exec $(BIN)/roost dev examples/web.nomad.hcl
@@ -25,6 +25,9 @@ bench: .venv/installed-bench
 	@$(BIN)/python -m compileall -q src
 	@env -u PYTHONDONTWRITEBYTECODE PATH="$$PATH:$(CURDIR)/.peers/bin" \
 		$(BIN)/python -m bench.versus $(ARGS)
+
+chaos: .venv/installed-test
+	PATH="$$PATH:$(CURDIR)/.peers/bin" tests/isolated $(BIN)/python -m tests.chaos.run $(ARGS)
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .
