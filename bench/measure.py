@@ -59,7 +59,13 @@ def total(measure: Callable[[psutil.Process], float], processes: Iterable[psutil
 
 
 def cpu_seconds(process: psutil.Process) -> float:
-    return sum(process.cpu_times()[:4])  # User and system, its own and its ended children's.
+    """Its own and its ended children's. Its own is read from its clock, as /proc counts 10 ms."""
+    times = process.cpu_times()
+    try:
+        own = time.clock_gettime(~process.pid << 3 | 2)  # As clock_getcpuclockid(3) gives on Linux.
+    except OSError:
+        raise psutil.NoSuchProcess(process.pid) from None
+    return own + times.children_user + times.children_system
 
 
 def pss_mb(process: psutil.Process) -> float:
