@@ -82,6 +82,11 @@ LEFT_OUT = [
     (job.Scaling, "type"),  # It is fixed.
     (job.Network, "reserved_ports"),  # Nomad drops them if there is a `port` too.
     (job.SidecarTask, "resources"),  # Nomad does not sort its ports into reserved and dynamic.
+    # These are Roost's own.
+    *((job.Group, name) for name in ("depends_on", "rollback", "may_finish")),
+    (job.UpdateStrategy, "order"),
+    (job.Network, "aliases"),
+    (job.VolumeRequest, "provision"),
 ]
 
 

@@ -18,3 +18,13 @@ def test_the_pages_examples_work():
     groups = review_job(read(job).document).job.groups
     assert [(group.name, group.count) for group in groups] == [("docs", 1), ("shop", 3)]
     assert read(job_with("name = local.name", variables)).document["Name"] == "eu-small"
+
+
+def test_the_example_of_dependencies_reads():
+    page = (Path(__file__).parents[3] / "docs" / "updates.md").read_text()
+    (example,) = re.findall(r"```hcl\n(.*?)```", page, re.DOTALL)
+    (group,) = read(f'job "shop" {{\n{example}}}').document["TaskGroups"]
+    assert group["DependsOn"] == [
+        {"Job": "migrate", "Condition": "completed"},
+        {"Job": "db", "Condition": "healthy"},
+    ]
