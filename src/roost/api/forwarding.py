@@ -17,6 +17,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from roost.api.requests import flag
+from roost.host.trust import trust_for
 from roost.model.commands import Unavailable
 from roost.model.messages import MAX_MESSAGE_BYTES
 from roost.model.roll import Member
@@ -44,9 +45,9 @@ class _Undelivered(Exception):
 
 class Forwarder:
     def __init__(self, council: Council, trust: ssl.SSLContext | None = None) -> None:
-        self._council = council
+        self._council, self._trust = council, trust
         self._http = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=trust or True),
+            connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(connect=_CONNECT_S),
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=(hdrs.ACCEPT, hdrs.ACCEPT_ENCODING, hdrs.CONTENT_TYPE),
@@ -104,8 +105,9 @@ class Forwarder:
             del headers[hdrs.CONTENT_ENCODING]
             headers.pop(hdrs.CONTENT_LENGTH, None)
         body = request.content if request.body_exists else None
+        trust = trust_for(str(url), self._trust)
         async with self._http.request(
-            request.method, url, headers=headers, data=body, allow_redirects=False
+            request.method, url, headers=headers, data=body, ssl=trust, allow_redirects=False
         ) as answer:
             response = web.StreamResponse(status=answer.status, headers=_passed_on(answer.headers))
             await response.prepare(request)
@@ -122,6 +124,7 @@ class Forwarder:
             far = await self._http.ws_connect(
                 url,
                 headers=headers,
+                ssl=trust_for(str(url), self._trust),
                 autoping=False,
                 max_msg_size=0,
                 timeout=aiohttp.ClientWSTimeout(ws_close=_CLOSE_S),

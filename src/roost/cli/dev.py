@@ -12,6 +12,7 @@ from roost.cli.cluster import is_loopback
 from roost.cli.command import Command
 from roost.cli.container_flags import container_flags, container_settings
 from roost.cli.job.source import FILE, read_job, variable_flags
+from roost.cli.loading import loading_daemon
 from roost.model.node import ConfiguredVolume
 
 
@@ -56,7 +57,8 @@ def command(
         raise click.UsageError("a dev cluster is for loopback only; for more, use `roost server`")
     job = None if file is None else read_job(file, variables, variable_files).review()
 
-    from roost.cli.dev_cluster import run_dev_cluster
+    with loading_daemon():
+        from roost.cli.dev_cluster import run_dev_cluster
 
     with contextlib.ExitStack() as stack:
         if data_dir is None:

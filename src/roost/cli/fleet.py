@@ -5,6 +5,7 @@ import click
 from roost.cli import flags
 from roost.cli.cluster import authority_file, find_cluster
 from roost.cli.command import Command
+from roost.cli.loading import loading_daemon
 
 
 @click.command("fleet", cls=Command, context_settings={"show_default": True})
@@ -38,8 +39,9 @@ def command(
     Example:
       roost fleet --count 1000 --racks 10
     """
-    from roost.cli.daemon import run_daemon
-    from roost.sim.fleet import FleetConfig, run_fleet
+    with loading_daemon():
+        from roost.cli.daemon import run_daemon
+        from roost.sim.fleet import FleetConfig, run_fleet
 
     cluster = find_cluster(server)
     config = FleetConfig(

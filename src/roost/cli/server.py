@@ -9,6 +9,7 @@ from roost.cli import flags
 from roost.cli.cluster import token_in
 from roost.cli.command import Command
 from roost.cli.daemon_flags import daemon_flags
+from roost.cli.loading import loading_daemon
 from roost.cli.store_flags import store_flags
 from roost.cli.tls_flags import tls_flags, tls_settings
 
@@ -60,9 +61,10 @@ def command(
       roost server --data-dir /var/lib/roost/server
       roost server --data-dir /var/lib/roost/server --bind 10.0.0.5:4646
     """
-    from roost.api.serve import run_server
-    from roost.cli.daemon import run_service
-    from roost.server.config import ServerConfig
+    with loading_daemon():
+        from roost.api.serve import run_server
+        from roost.cli.daemon import run_service
+        from roost.server.config import ServerConfig
 
     host, port = bind
     config = ServerConfig(

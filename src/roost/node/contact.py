@@ -19,6 +19,7 @@ import aiohttp
 from yarl import URL
 
 from roost.host.errors import StartupError
+from roost.host.trust import trust_for
 from roost.model.messages import LINK_PATH
 from roost.node.membership import Membership, trust_in
 from roost.node.race import first_to_answer
@@ -147,7 +148,7 @@ class Contact:
         async with self._http.get(
             URL(self.servers.first).with_path(path, encoded=True).with_query(query),
             headers={"X-Nomad-Token": self._token, **headers},
-            ssl=self._trust or True,
+            ssl=trust_for(self.servers.first, self._trust),
             allow_redirects=False,
         ) as reply:
             return Reply(reply.status, reply.headers.get("X-Nomad-Index"), await reply.read())
@@ -165,7 +166,7 @@ class Contact:
                 opened = await self._http.ws_connect(
                     URL(server).with_path(path),
                     headers={"X-Nomad-Token": self._token},
-                    ssl=self._trust or True,
+                    ssl=trust_for(server, self._trust),
                     autoping=autoping,
                     max_msg_size=0,  # A full list of assignments holds every job on the node.
                     timeout=aiohttp.ClientWSTimeout(ws_close=1),

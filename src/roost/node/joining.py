@@ -16,6 +16,7 @@ import msgspec
 from msgspec.structs import replace
 from yarl import URL
 
+from roost.host.trust import trust_for
 from roost.model.join_token import AUTHORITY_PATH, JOIN_PATH, JoinToken, pin_of
 from roost.model.problem import quoted
 from roost.model.signposts import CLUSTER_HEADER
@@ -68,7 +69,7 @@ class Joiner:
         """The authority that the token pins, if `server` is of the right cluster."""
         authority = await self._pinned_authority(server) if self._token.pin else ""
         trust = trust_in(self._config.ca_file, authority)
-        answer = await _ask("GET", server, AUTHORITY_PATH, trust or True)
+        answer = await _ask("GET", server, AUTHORITY_PATH, trust_for(server, trust))
         if answer.status == HTTPStatus.BAD_REQUEST:
             raise Misconfigured(f"the join token is for a cluster without TLS, unlike {server}")
         if answer.cluster_id is None:
@@ -94,7 +95,9 @@ class Joiner:
     async def _apply(self, server: str, authority: str) -> str:
         trust = trust_in(self._config.ca_file, authority)
         body = {"NodeID": self._node_id}
-        answer = await _ask("PUT", server, JOIN_PATH, trust or True, self._token.secret, body)
+        answer = await _ask(
+            "PUT", server, JOIN_PATH, trust_for(server, trust), self._token.secret, body
+        )
         if answer.status == HTTPStatus.OK:
             try:
                 return msgspec.json.decode(answer.body, type=_Admitted).credential

@@ -13,6 +13,7 @@ from roost.cli.command import Group
 from roost.cli.container_flags import container_flags, container_settings
 from roost.cli.daemon_flags import daemon_flags
 from roost.cli.join_flags import join_flags, join_token
+from roost.cli.loading import loading_daemon
 from roost.model.node import ConfiguredVolume
 
 COMMANDS = {
@@ -119,9 +120,10 @@ def command(
     if data_dir is None:
         context.fail("a node needs --data-dir")
 
-    from roost.cli.daemon import run_service
-    from roost.node.agent import run_node
-    from roost.node.config import NodeConfig
+    with loading_daemon():
+        from roost.cli.daemon import run_service
+        from roost.node.agent import run_node
+        from roost.node.config import NodeConfig
 
     cluster = find_cluster(server)
     config = NodeConfig(

@@ -14,6 +14,7 @@ from pathlib import Path
 import aiohttp
 from yarl import URL
 
+from roost.host.trust import machine_trust
 from roost.node.artifacts.budget import CHUNK_BYTES, Budget
 from roost.node.artifacts.errors import ArtifactError
 from roost.node.artifacts.source import Source
@@ -34,7 +35,7 @@ async def download(
     try:
         # A checksum is of the bytes as published, even if a server calls them an encoding.
         async with aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=not insecure),
+            connector=aiohttp.TCPConnector(ssl=False if insecure else machine_trust()),
             timeout=_TIMEOUT,
             headers={"Accept-Encoding": "identity"},
             auto_decompress=False,
