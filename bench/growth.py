@@ -1,0 +1,212 @@
+"""What ten times as much costs, in the CPU time of the server and its job-file parser.
+
+tests/isolated .venv/bin/python -m bench.growth [CASE...] [--repeat N] [--json FILE]
+"""
+
+from __future__ import annotations
+
+import argparse
+import http.client
+import json
+import resource
+import statistics
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from bench.measure import NODE_MEMORY, PATIENCE, SHARE, Bench
+from tests.conformance.cluster import wait
+from tests.conformance.jobs import block, group, job
+
+TENFOLD_MOST = 12
+NO_MORE = 1.2  # The same, within the noise of a run.
+
+
+def settle(check: Callable[[], object], what: str) -> None:
+    """Poll seldom: the wait costs the server nothing, and each answer does."""
+    wait(check, what, PATIENCE, every=0.2)
+
+
+def named(prefix: str, count: int) -> list[str]:
+    return [f"{prefix}{number}" for number in range(count)]
+
+
+def place_in_turn(bench: Bench, hcl: str, names: list[str], each: int) -> None:
+    bodies = bench.prepare(hcl, *names)
+    with bench.timed():
+        for body in bodies:
+            bench.submit(body)
+        settle(lambda: bench.count(names[-1], "Starting") == each, "the last job to be placed")
+
+
+def nodes(bench: Bench, size: int) -> None:
+    """A system job is placed on this many nodes."""
+    bench.start(size)
+    place_in_turn(bench, job("j", type="system", **SHARE), ["j"], size)
+    bench.verify(1, size, per_node=1)
+
+
+def jobs(bench: Bench, size: int) -> None:
+    """This many jobs of two are placed on 1,000 nodes, one after another."""
+    bench.start(1000)
+    place_in_turn(bench, job("j", count=2, **SHARE), named("j", size), 2)
+    bench.verify(size, 2)
+
+
+def allocations(bench: Bench, size: int) -> None:
+    """One job of this many is placed on 3,000 nodes."""
+    bench.start(3000)
+    place_in_turn(bench, job("j", count=size, **SHARE), ["j"], size)
+    bench.verify(1, size)
+
+
+def blocked_jobs(bench: Bench, size: int) -> None:
+    """This many jobs find no room; then 20 nodes, opened in turn, each take a twentieth."""
+    bench.start(20)
+    closed, per_node = bench.ready_nodes(), size // 20
+
+    def mark(node: str, eligibility: str) -> None:
+        bench.cluster.put(f"/v1/node/{node}/eligibility", {"Eligibility": eligibility})
+
+    def is_filled(node: str) -> bool:
+        return len(bench.call("GET", f"/v1/node/{node}/allocations")) == per_node
+
+    for node in closed:
+        mark(node, "ineligible")
+    bodies = bench.prepare(job("j", memory=NODE_MEMORY // per_node), *named("j", size))
+    with bench.timed():
+        for body in bodies:
+            bench.submit(body)
+        settle(lambda: bench.count_all("Queued") == size, "every job to wait")
+        for node in closed:
+            mark(node, "eligible")
+            settle(lambda node=node: is_filled(node), "the node to be filled")
+    bench.verify(size, 1, per_node)
+
+
+def blocking_queries(bench: Bench, size: int) -> None:
+    """This many queries wait, each for a job of its own; then the jobs change in turn."""
+    bench.start()
+    names = named("j", size)
+    before, after = (bench.prepare(job("j", count=0, release=n), *names) for n in (1, 2))
+    for body in before:
+        bench.submit(body)
+    index = max(each["ModifyIndex"] for each in bench.call("GET", "/v1/jobs"))
+
+    def in_progress() -> float:
+        gauges = bench.call("GET", "/v1/metrics")["Gauges"]
+        return next(each["Value"] for each in gauges if each["Name"] == "roost.http.requests")
+
+    queries = [http.client.HTTPConnection("127.0.0.1", bench.cluster.port, PATIENCE) for _ in names]
+    token = {"X-Nomad-Token": bench.cluster.token}
+    with bench.timed():
+        for name, query in zip(names, queries, strict=True):
+            query.request("GET", f"/v1/job/{name}?index={index}", headers=token)
+        settle(lambda: in_progress() >= size, "every query to wait")
+        for body, query in zip(after, queries, strict=True):
+            bench.submit(body)
+            assert json.load(query.getresponse())["Version"] == 1, "a query did not wait"
+            query.close()
+
+
+def job_file(bench: Bench, size: int) -> None:
+    """A job file with this many groups is parsed, registered and placed."""
+    bench.start(200)
+    bench.prepare(job("first"))  # This starts the parser.
+    hcl = block('job "j"', *(group(name, **SHARE) for name in named("g", size)))
+
+    def placed() -> int:
+        groups = bench.call("GET", "/v1/job/j/summary")["Summary"].values()
+        return sum(each["Starting"] for each in groups)
+
+    with bench.timed():
+        bench.cluster.submit(hcl)
+        settle(lambda: placed() == size, "every group to be placed")
+    bench.verify(1, size)
+
+
+def small_job(bench: Bench, size: int) -> None:
+    """200 jobs of three are placed on 3,000 nodes that hold this many, and fit 48,000."""
+    bench.start(3000)
+    if size:
+        place_in_turn(bench, job("j", count=100, **SHARE), named("old", size // 100), 100)
+        settle(lambda: bench.count_all("Starting") == size, "the cluster to be filled")
+    place_in_turn(bench, job("j", count=3, **SHARE), named("j", 200), 3)
+    assert bench.count_all("Starting") == size + 200 * 3, "not every job was placed"
+
+
+class Case(NamedTuple):
+    work: Callable[[Bench, int], None]
+    small: int
+    large: int
+    most: float = TENFOLD_MOST
+
+
+CASES = {
+    case.work.__name__: case
+    for case in (
+        Case(nodes, 400, 4000),
+        Case(jobs, 500, 5000),
+        Case(allocations, 4000, 40_000),
+        Case(blocked_jobs, 200, 2000),
+        Case(blocking_queries, 300, 3000),
+        Case(job_file, 200, 2000),
+        Case(small_job, 0, 45_000, NO_MORE),
+    )
+}
+
+
+def cost_s(case: Case, size: int) -> float:
+    with tempfile.TemporaryDirectory(prefix="growth-") as root:
+        bench = Bench(Path(root))
+        try:
+            case.work(bench, size)
+        finally:
+            started = psutil.Process().children(recursive=True)
+            for process in started:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+            psutil.wait_procs(started)
+    return bench.figures["server_cpu_s"]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog="\n".join(f"{name:18}{case.work.__doc__}" for name, case in CASES.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("cases", nargs="*", metavar="CASE", help="default: all")
+    parser.add_argument("--repeat", type=int, default=3, metavar="N", help="default: 3")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write every run's figure here")
+    options = parser.parse_args()
+    if unknown := set(options.cases) - set(CASES):
+        parser.error(f"no such case: {', '.join(sorted(unknown))}")
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+
+    results, verdicts = {}, []
+    for name in options.cases or CASES:
+        case = CASES[name]
+        runs = results[name] = {case.small: [], case.large: []}
+        for size in (case.small, case.large) * options.repeat:
+            runs[size].append(cost_s(case, size))
+        if options.json:
+            options.json.write_text(json.dumps(results, indent=1) + "\n")
+        small, large = map(statistics.median, runs.values())
+        verdicts.append(large <= case.most * small)
+        print(
+            f"{name:17}{case.small:>6,}: {small:6.3f} s{case.large:>10,}: {large:6.3f} s"
+            f"{large / small:7.1f}x, at most {case.most}x  {'met' if verdicts[-1] else 'MISSED'}",
+            flush=True,
+        )
+    return 0 if all(verdicts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
