@@ -32,6 +32,7 @@ _KINDS = {
     dict: "an object",
 }
 _INT64 = range(-(2**63), 2**63)
+_ONE, _LIST, _MAP = Shape.ONE, Shape.LIST, Shape.MAP  # An enum's members are slow to look up.
 
 
 @functools.cache
@@ -40,6 +41,16 @@ def _keys(block: type[Block]) -> dict[str, Setting | None]:
     keys: dict[str, Setting | None] = dict.fromkeys(_SERVER_KEPT.get(block, ()))
     keys |= {setting.json: setting for setting in settings(block)}
     return keys | {key.lower(): setting for key, setting in keys.items()}
+
+
+def _is_plainly_right(setting: Setting, value: Any) -> bool:
+    """Most values need neither a copy nor a complaint, and this halves the time to read a job."""
+    kind = type(value)
+    if kind is not setting.item or setting.shape is not _ONE:
+        return False
+    return bool(
+        value.isascii() if kind is str else kind is bool or (kind is int and value in _INT64)
+    )
 
 
 class Reader:
@@ -63,6 +74,8 @@ class Reader:
             setting = keys.get(key) or keys.get(str(key).lower())
             if setting is None:
                 self._unknown(block, str(key), value, path)
+            elif _is_plainly_right(setting, value):
+                out[setting.json] = value
             elif (read := self._setting(setting, value, (*path, setting.json))) is not None:
                 out[setting.json] = read
         return out
@@ -76,9 +89,9 @@ class Reader:
         self._findings.warn((*path, _encodable(key)), f"is not a setting, and is ignored{hint}")
 
     def _setting(self, setting: Setting, value: Any, path: DocumentPath) -> Any:
-        if setting.shape is Shape.LIST:
+        if setting.shape is _LIST:
             return self._list(setting.item, value, path)
-        if setting.shape is Shape.MAP:
+        if setting.shape is _MAP:
             return self._map(setting.item, value, path)
         if setting.is_duration and isinstance(value, str):
             self._wrong(value, "a whole number of nanoseconds", path)
@@ -116,6 +129,8 @@ class Reader:
         if not isinstance(value, list | tuple):
             self._wrong(value, _KINDS[list], path)
             return None
+        if not value:
+            return []
         self._count(len(value))
         return [self._item(kind, item, (*path, index)) for index, item in enumerate(value)]
 
@@ -123,6 +138,8 @@ class Reader:
         if not isinstance(value, dict):
             self._wrong(value, _KINDS[dict], path)
             return None
+        if not value:
+            return {}
         return {
             key: "" if item is None and kind is str else self._item(kind, item, (*path, key))
             for key, item in self._entries(value, path)

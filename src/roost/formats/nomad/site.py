@@ -48,9 +48,11 @@ class Site:
 
     def within(self, field: str) -> list["Site"]:
         """The sites of the blocks that one setting holds."""
-        setting, value = self.setting(field), getattr(self.block, field)
+        if not (value := getattr(self.block, field)):
+            return []
+        setting = self.setting(field)
         if setting.shape is Shape.ONE:
-            return [] if value is None else [self._child(value, setting.json)]
+            return [self._child(value, setting.json)]
         items = value.items() if setting.shape is Shape.MAP else enumerate(value)
         return [self._child(block, setting.json, position) for position, block in items]
 
@@ -139,6 +141,8 @@ class Site:
 
     def unique(self, field: str, key: str) -> None:
         """No two of the blocks in `field` have the same `key`."""
+        if len(getattr(self.block, field)) < 2:
+            return
         seen = set()
         for site in self.within(field):
             value = getattr(site.block, key)

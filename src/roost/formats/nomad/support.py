@@ -6,12 +6,13 @@ default and from the values in `unless`, and not where its network or driver has
 for a block covers all that is within it.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from roost.formats.nomad.site import Site
 from roost.model import job
-from roost.model.job.schema import Shape, settings
+from roost.model.job.schema import Setting, Shape, settings
 
 
 class Circumstance(NamedTuple):
@@ -251,15 +252,11 @@ DRIVER_SUPPORT: dict[str, dict[str, Gap | None]] = {
 
 def check_support(site: Site) -> None:
     """Report what this one block sets and Roost does not honour, or has deprecated."""
-    gaps = SUPPORT.get(type(site.block), {})
-    for setting in settings(type(site.block)):
-        gap = gaps.get(setting.field)
-        if gap and gap.exception and gap.exception.holds(site):
-            continue
-        if gap is None and not setting.deprecated:
-            continue
+    for setting, gap in _doubtful(type(site.block)):
         value = getattr(site.block, setting.field)
         if value == setting.default or (gap and value in gap.unless):
+            continue
+        if gap and gap.exception and gap.exception.holds(site):
             continue
         if gap is None:
             site.warn(setting.field, f"is deprecated; {setting.deprecated}")
@@ -275,6 +272,13 @@ def check_support(site: Site) -> None:
         for key in site.block.config:
             if gap := DRIVER_SUPPORT[site.block.driver].get(key):
                 _report(site, gap, "config", _not_yet(gap), key)
+
+
+@functools.cache
+def _doubtful(block: type[job.Block]) -> list[tuple[Setting, Gap | None]]:
+    """The block's settings that have a gap, or are deprecated."""
+    pairs = ((each, SUPPORT.get(block, {}).get(each.field)) for each in settings(block))
+    return [(setting, gap) for setting, gap in pairs if gap or setting.deprecated]
 
 
 def _not_yet(gap: Gap) -> str:
