@@ -63,6 +63,7 @@ def validate(root: Site) -> list[Site]:
         if check := _CHECKS.get(type(site.block)):
             check(site.block, site)
     network.check_ingress_ports_are_distinct(root)
+    policies.check_own_dependencies(root)
     return sites
 
 

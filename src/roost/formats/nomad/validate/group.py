@@ -1,5 +1,7 @@
 """Rules for a group, its disks and its bounds."""
 
+from collections import defaultdict
+
 from roost.formats.nomad.site import Site
 from roost.formats.nomad.validate.network import (
     check_images_ports,
@@ -38,6 +40,8 @@ def check_group(group: Group, site: Site) -> None:
     check_modes_agree(site)
     check_ports_are_distinct(site)
     check_images_ports(site)
+    if group.volumes:
+        _check_provisions_agree(group, site)
     for field in _NOT_FOR_TYPE.get(site.job.type, ()):
         if getattr(group, field):
             site.error(field, f"is not for {site.job.type} jobs")
@@ -110,10 +114,16 @@ def _check_provision(volume: VolumeRequest, site: Site) -> None:
             'with a count above 1, that needs read_only or access_mode "single-node-multi-writer"; '
             '"per-slot" gives each replica its own',
         )
-    name = volume.volume_name(0)
-    namesakes = (each for each in site.group.volumes.values() if each.volume_name(0) == name)
-    if any(each.provision != volume.provision for each in namesakes):
-        site.wrong("provision", "another volume of the group asks for that source in another way")
+
+
+def _check_provisions_agree(group: Group, site: Site) -> None:
+    ways = defaultdict[str, set[str]](set)
+    for volume in group.volumes.values():
+        ways[volume.volume_name(0)].add(volume.provision)
+    for volume, each in zip(group.volumes.values(), site.within("volumes"), strict=True):
+        if volume.provision and len(ways[volume.volume_name(0)]) > 1:
+            rule = "another volume of the group asks for that source in another way"
+            each.wrong("provision", rule)
 
 
 def _check_csi_volume(volume: VolumeRequest, site: Site) -> None:

@@ -1,6 +1,8 @@
 """Rules for restarts, rescheduling, updates, drains and disconnection."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 
 from roost.formats.nomad.site import Site
@@ -9,7 +11,6 @@ from roost.model.duration import format_duration
 from roost.model.job import (
     Dependency,
     Disconnect,
-    Job,
     MigrateStrategy,
     ReschedulePolicy,
     RestartPolicy,
@@ -114,28 +115,47 @@ def _check_overlap(site: Site) -> None:
         )
 
 
-def check_dependency(dependency: Dependency, site: Site) -> None:
+def check_dependency(_: Dependency, site: Site) -> None:
     site.required("job")
     site.one_of("condition", "started", "healthy", "completed")
-    if dependency.job != site.job.id:
+
+
+def check_own_dependencies(job: Site) -> None:
+    """Those of a job's groups on each other name groups that exist, and make no circle."""
+    own = [
+        (site.block.group, site)
+        for group in job.within("groups")
+        for site in group.within("depends_on")
+        if isinstance(site.block, Dependency) and site.block.job == job.job.id
+    ]
+    if not own:
         return
-    groups = {each.name: each for each in site.job.groups}
-    if dependency.group and dependency.group not in groups:
-        site.wrong("group", f"this job has no such group{did_you_mean(dependency.group, groups)}")
-    elif site.group.name in _awaited_groups(site.job, dependency):
-        site.refuse(f"has group {quoted(site.group.name)} wait for itself")
+    names = {each.name for each in job.job.groups}
+    awaits = defaultdict[str, set[str]](set, {"": set(names)})  # No name means every group.
+    for awaited, site in own:
+        awaits[site.group.name].add(awaited)
+    has_circle = _has_circle(awaits)
+    for awaited, site in own:
+        if awaited and awaited not in names:
+            site.wrong("group", f"this job has no such group{did_you_mean(awaited, names)}")
+        elif has_circle and site.group.name in _reached(awaited, awaits):
+            site.refuse(f"has group {quoted(site.group.name)} wait for itself")
 
 
-def _awaited_groups(job: Job, first: Dependency) -> set[str]:
-    """Those of the job's own that a dependency waits for, at any remove."""
-    found: set[str] = set()
-    pending = [first]
+def _has_circle(awaits: dict[str, set[str]]) -> bool:
+    try:
+        TopologicalSorter(awaits).prepare()
+    except CycleError:
+        return True
+    return False
+
+
+def _reached(first: str, awaits: dict[str, set[str]]) -> set[str]:
+    found, pending = {first}, [first]
     while pending:
-        dependency = pending.pop()
-        for group in job.groups if dependency.job == job.id else ():
-            if dependency.group in ("", group.name) and group.name not in found:
-                found.add(group.name)
-                pending += group.depends_on
+        new = awaits.get(pending.pop(), set()) - found
+        found |= new
+        pending += new
     return found
 
 
