@@ -29,6 +29,7 @@ from roost.model.reasons import Explanation
 from roost.model.record import SECOND
 from roost.server.feed import Feed
 from roost.server.leader import Leader
+from roost.server.readers import Readers
 from roost.server.vitals import Vitals
 from roost.server.watches import Watches
 from roost.state.codec import Replacement
@@ -59,6 +60,7 @@ class Server:
         self.watches = Watches(state)
         self.feed = Feed(state)
         self.vitals = Vitals()
+        self.readers = Readers()
         self._history = history
         self._founding = founding
         self._heartbeat_timeout_ns = heartbeat_timeout_ns
@@ -195,7 +197,9 @@ class Server:
         while not self._restore:
             await self._until_there_is_work(leader)
             async with self._turn:
-                await self._step(leader)
+                held_readers_s = await self._step(leader)
+            if leader.core.busy:
+                await self.readers.catch_up(held_readers_s)
             if self._history.wants_snapshot and (snapshot is None or snapshot.done()):
                 snapshot = tasks.create_task(self._save_snapshot())
 
@@ -212,17 +216,22 @@ class Server:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stirred.wait(), wait_s)
 
-    async def _step(self, leader: Leader) -> None:
+    async def _step(self, leader: Leader) -> float:
+        """Returns how long it held the loop if readers are still behind, and else 0."""
+        began_s = time.monotonic()
         if sweep := time.monotonic() >= self._next_sweep_s:
             self._next_sweep_s = time.monotonic() + _SWEEP_INTERVAL_S
         with self.vitals.step.timing():
             step = leader.prepare(time.time_ns(), sweep)
         for job, error in step.faults:
             _log.error("scheduling the job %r failed", job, exc_info=error)
+        held_s = time.monotonic() - began_s
         if step.batch:
             with self.vitals.commit.timing():
                 await self._history.commit(step.batch)
+        are_behind, committed_s = self.readers.are_busy, time.monotonic()
         self._publish(leader.confirm(step))
+        return held_s + time.monotonic() - committed_s if are_behind else 0
 
     async def _carry_out_restore(self) -> None:
         restore, self._restore = self._restore, None
