@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from roost.journal.contract import Deposed, Trimmed
+from roost.journal.etcd.bell import Bell
 from roost.model.roll import Member, Roll
 from tests.journal.etcd.kit import LARGE, Store, asynchronous, until
 
@@ -17,6 +18,24 @@ async def test_of_many_who_campaign_at_once_one_wins(one_member):
             won = await asyncio.gather(*(each.campaign() for each in rivals))
             assert won.count(True) == 1
             await rivals.pop(won.index(True)).leave()
+
+
+@asynchronous
+async def test_a_change_of_the_roll_is_found_between_renewals_though_the_watch_hangs(
+    one_member, monkeypatch
+):
+    monkeypatch.setattr(Bell, "_watch", lambda *_: asyncio.Event().wait())  # It hangs.
+    async with Store(one_member.config()) as store:
+        journal = await store.leader("a")
+        rolls = journal.rolls()
+        await anext(rolls)
+        news = asyncio.ensure_future(anext(rolls))
+        await journal.renew()
+        await store.member("b")
+        while not news.done():
+            await journal.renew()
+            await asyncio.sleep(0.1)
+        assert [each.address for each in news.result().members] == ["a", "b"]
 
 
 @asynchronous

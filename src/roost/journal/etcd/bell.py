@@ -2,7 +2,7 @@
 
 Nothing is learnt from its events, so nothing is lost when it breaks, is compacted away, or hangs on
 a frozen member. The reader also reads once a second, which finds a member that works, and the
-watch then moves there.
+watch then moves there. It is spared that while other reads show that nothing at all has changed.
 """
 
 import asyncio
@@ -24,6 +24,7 @@ class Bell:
         self._watches: set[asyncio.Task[None]] = set()
         self._revision = 0
         self._rung = asyncio.Event()
+        self._polls: dict[asyncio.Timeout, int] = {}  # With the revision that each has read.
 
     async def wait(self, read_at: int) -> None:
         """Until the keys may have changed since that revision."""
@@ -34,10 +35,21 @@ class Bell:
             self._watches.add(watch)
             watch.add_done_callback(self._watches.discard)
         with suppress(TimeoutError):
-            async with asyncio.timeout(_POLL_S):
-                while self._revision <= read_at:
-                    self._rung.clear()
-                    await self._rung.wait()
+            async with asyncio.timeout(_POLL_S) as poll:
+                self._polls[poll] = read_at
+                try:
+                    while self._revision <= read_at:
+                        self._rung.clear()
+                        await self._rung.wait()
+                finally:
+                    del self._polls[poll]
+
+    def note(self, revision: int) -> None:
+        """Another read has just found etcd at this revision."""
+        for poll, read_at in self._polls.items():
+            is_current = read_at == revision and self._endpoint == self._client.favourite
+            if is_current and not poll.expired():
+                poll.reschedule(asyncio.get_running_loop().time() + _POLL_S)
 
     def stop(self) -> None:
         self._endpoint, self._revision = "", 0

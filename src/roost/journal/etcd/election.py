@@ -50,6 +50,7 @@ class Election:
         read = await kv.transact(self._client, [kv.get(self._keys.leader if office else self._key)])
         if [row.lease for row in read.found[0]] != [leases.newest]:
             raise lapsed()
+        self.bell.note(read.revision)
 
     async def rolls(self) -> AsyncIterator[Roll]:
         everyone = kv.get(self._keys.roll, kv.end_of(self._keys.roll))
