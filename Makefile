@@ -11,22 +11,20 @@ ISOLATED = $(shell tests/isolated true 2>/dev/null && echo tests/isolated)
 # An agent that root runs changes its machine's network, so root's tests run isolated or fail.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),tests/isolated)
 
-.PHONY: demo test chaos bench lint install lock
+.PHONY: demo test chaos bench lint install lock bytecode
 
 demo: .venv/installed-roost
 	@exec $(BIN)/roost dev examples/web.nomad.hcl
 
-test: .venv/installed-test
+test: .venv/installed-test bytecode
 	PATH="$(CURDIR)/$(BIN):$$PATH:$(CURDIR)/.peers/bin" $(AS_ROOT) $(BIN)/pytest --dist loadfile \
 		--tx '$(WORKERS)*popen//python=$(strip $(ISOLATED) $(BIN)/python)' $(ARGS)
 
-# An installed Roost has its bytecode, so its start is measured with it.
-bench: .venv/installed-bench
-	@$(BIN)/python -m compileall -q src
+bench: .venv/installed-bench bytecode
 	@env -u PYTHONDONTWRITEBYTECODE PATH="$$PATH:$(CURDIR)/.peers/bin" \
 		$(BIN)/python -m bench.versus $(ARGS)
 
-chaos: .venv/installed-test
+chaos: .venv/installed-test bytecode
 	PATH="$$PATH:$(CURDIR)/.peers/bin" tests/isolated $(BIN)/python -m tests.chaos.run $(ARGS)
 
 lint: .venv/installed-lint
@@ -36,6 +34,10 @@ lint: .venv/installed-lint
 	$(BIN)/lint-imports
 
 install: .venv/installed-test .venv/installed-lint
+
+# An installed Roost has it. Where Python may not write it, every process would compile the source.
+bytecode: | $(BIN)/pip
+	@$(BIN)/python -m compileall -q src
 
 # Needs uv. It keeps the pinned versions that still fit; ARGS=--upgrade takes the newest.
 lock:

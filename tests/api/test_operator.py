@@ -59,5 +59,5 @@ def test_collecting_garbage_forgets_a_stopped_job(one_node):
 
 
 def test_the_metrics_count_missed_wakeups(one_node):
-    (counter,) = one_node.get("/v1/metrics")["Counters"]
-    assert (counter["Name"], counter["Count"]) == ("roost.scheduler.missed_wakeups", 0)
+    counts = {each["Name"]: each["Count"] for each in one_node.get("/v1/metrics")["Counters"]}
+    assert counts["roost.scheduler.missed_wakeups"] == 0

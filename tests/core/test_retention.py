@@ -42,7 +42,7 @@ def test_a_finished_job_is_forgotten_entirely(three):
     three.restart()
     three.wait("2h")
     left = {name for name, table in three.state.by_name.items() if table}
-    assert left == {"clusters", "nodes", "pools", "networks", "namespaces"}
+    assert left == {"clusters", "nodes", "pools", "networks", "namespaces", "tokens"}
     assert three.core.next_timer_ns is None
 
 

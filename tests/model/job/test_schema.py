@@ -46,8 +46,9 @@ def lost(ours, theirs, path=""):
 
 
 @pytest.mark.skipif(shutil.which("nomad") is None, reason="needs the nomad program")
-def test_nomad_knows_every_setting_by_the_same_name_and_type():
+def test_nomad_knows_every_setting_but_roosts_own_by_the_same_name_and_type():
     document = {"Job": with_every_setting(Job)}
     argv = ["nomad", "job", "run", "-output", "-json", "-"]
     echoed = subprocess.check_output(argv, input=json.dumps(document), text=True)
-    assert lost(document, json.loads(echoed)) == []
+    unknown = {path.rpartition(".")[2] for path in lost(document, json.loads(echoed))}
+    assert unknown == {"DependsOn", "Rollback", "MayFinish", "Order", "Aliases", "Provision"}
