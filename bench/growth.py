@@ -155,7 +155,7 @@ CASES = {
         Case(allocations, 4000, 40_000),
         Case(blocked_jobs, 200, 2000),
         Case(blocking_queries, 300, 3000),
-        Case(job_file, 200, 2000),
+        Case(job_file, 100, 1000),
         Case(small_job, 0, 45_000, NO_MORE),
     )
 }
