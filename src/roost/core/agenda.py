@@ -8,7 +8,11 @@ from typing import Literal
 
 from roost.model.evaluation import Trigger
 
-Subject = tuple[Literal["job", "node", "fences", "tokens"], str]
+Subject = tuple[Literal["job", "rest", "node", "fences", "tokens"], str]
+
+_LARGE_JOB = 1000  # Allocations.
+_REST_NS_PER_ALLOCATION = 50_000  # Half a second for 10,000: some twenty times the pass itself.
+_ROUTINE: tuple[Trigger, ...] = ("deployment-watcher", "alloc-failure")
 
 
 class Queue:
@@ -62,6 +66,39 @@ class Timers:
             del self._due[subject]
             due.append(subject)
         return due
+
+
+class Rests:
+    """A large job rests after a pass, so that the next deals with many reports at once.
+
+    A pass reads the whole job. Without rests, one rollout of 10,000 allocations kept the server
+    rereading it for 72% of its time. What an operator or a node's loss asks for does not wait.
+    """
+
+    def __init__(self, timers: Timers) -> None:
+        self._timers = timers
+        self._until_ns: dict[str, int] = {}
+        self.put_off: dict[str, Trigger] = {}
+
+    def begin(self, job: str, size: int, now_ns: int) -> None:
+        """Call after each pass, which has done whatever was put off."""
+        if job in self._until_ns:
+            self.end(job)
+        if size > _LARGE_JOB:
+            self._until_ns[job] = now_ns + size * _REST_NS_PER_ALLOCATION
+            self._timers.set(("rest", job), self._until_ns[job])
+
+    def puts_off(self, job: str, trigger: Trigger) -> bool:
+        if job not in self._until_ns or trigger not in _ROUTINE:
+            return False
+        self.put_off.setdefault(job, trigger)
+        return True
+
+    def end(self, job: str) -> Trigger | None:
+        """Returns what was put off."""
+        del self._until_ns[job]
+        self._timers.set(("rest", job), None)
+        return self.put_off.pop(job, None)
 
 
 def earliest(*times_ns: int | None) -> int | None:

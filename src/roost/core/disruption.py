@@ -17,8 +17,11 @@ class Disruption:
         seat_of: Callable[[Allocation], Hashable] = attrgetter("slot"),
     ) -> None:
         self._seat_of = seat_of
-        seats = [(seat_of(each), each.serves) for each in current]
-        self._out = {seat for seat, _ in seats} - {seat for seat, serves in seats if serves}
+        serving: list[Allocation] = []
+        idle: list[Allocation] = []
+        for each in current:
+            (serving if each.serves else idle).append(each)
+        self._out = set(map(seat_of, idle)).difference(map(seat_of, serving))
 
     def __len__(self) -> int:
         return len(self._out)
@@ -28,7 +31,10 @@ class Disruption:
         return self._seat_of(allocation) not in self._out
 
     def allows(self, allocation: Allocation, limit: int | None) -> bool:
-        return limit is None or not self.costs(allocation) or len(self._out) < limit
+        return self._has_room(limit) or not self.costs(allocation)
+
+    def _has_room(self, limit: int | None) -> bool:
+        return limit is None or len(self._out) < limit
 
     def add(self, allocation: Allocation) -> None:
         self._out.add(self._seat_of(allocation))
@@ -39,10 +45,12 @@ class Disruption:
         """Those that may be stopped now, which are then counted as out; and those that may not."""
         now: list[Allocation] = []
         later: list[Allocation] = []
+        has_room = self._has_room(limit)
         for each in wanted:
-            if self.allows(each, limit):
+            if has_room or self._seat_of(each) in self._out:
                 self.add(each)
                 now.append(each)
+                has_room = self._has_room(limit)
             else:
                 later.append(each)
         return now, later

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from roost.core import commands as handlers
 from roost.core import nodes, retention
-from roost.core.agenda import Queue, Timers
+from roost.core.agenda import Queue, Rests, Timers
 from roost.core.evaluations import give_up
 from roost.core.network import fences, names
 from roost.core.schedule import schedule_job
@@ -23,6 +23,7 @@ from roost.state.tables import Batch, Change, Tables
 # Work is counted in allocations written. This many take about 20 ms.
 WORK_PER_STEP = 1000
 _WORK_PER_JOB = 8
+_EXAMINED_PER_WRITE = 10
 
 
 class Fault(NamedTuple):
@@ -46,6 +47,7 @@ class Core:
         self._work_per_step = work_per_step
         self._queue = Queue()
         self._timers = Timers()
+        self._rests = Rests(self._timers)
         self._unvisited_nodes: dict[str, None] = {}
         self._fences_due = self._tokens_due = False
         self._unswept: list[str] = []
@@ -80,6 +82,9 @@ class Core:
         for kind, key in self._timers.pop_due(work.now_ns):
             if kind == "job":
                 self._enqueue(key, "alloc-failure")
+            elif kind == "rest":
+                if trigger := self._rests.end(key):
+                    self._enqueue(key, trigger)
             elif kind == "node":
                 self._unvisited_nodes[key] = None
             elif kind == "tokens":
@@ -142,11 +147,15 @@ class Core:
             return len(work.end(savepoint))
         changes = work.end(savepoint)
         self._timers.set(("job", job), outcome.look_again_ns)
+        # Work that was cut short goes on, and work that is blocked must not lose its turn at room.
+        is_blocked = any(each.status == "blocked" for each in work.open_evaluations[job])
+        may_rest = not is_blocked and (outcome.finished or len(changes) < budget)
+        self._rests.begin(job, len(work.relevant[job]) if may_rest else 0, work.now_ns)
         # A finished pass has seen its own writes, so only other jobs need hear of them.
         self._wake(changes, but=job)
         if not outcome.finished:
             self._enqueue(job, trigger, resumed=True)
-        return len(changes) + outcome.examined // 20
+        return len(changes) + outcome.examined // _EXAMINED_PER_WRITE
 
     def _sweep(self, faults: list[Fault]) -> None:
         """Mends a missed wake-up, and counts it: with none missed, this changes no allocation."""
@@ -155,6 +164,8 @@ class Core:
         if not self._unswept:
             return
         job, start = self._unswept.pop(), len(work.log)
+        if job in self._rests.put_off:
+            return
         self._schedule(job, "node-update", self._work_per_step, faults)
         decided = (new for table, _, _, new in work.log[start:] if table is work.allocations)
         if any(decided):
@@ -176,7 +187,7 @@ class Core:
                 self._wake(self.work.end(savepoint))
 
     def _enqueue(self, job: str, trigger: Trigger, resumed: bool = False) -> None:
-        if job in self._queue:
+        if job in self._queue or self._rests.puts_off(job, trigger):
             return
         work = self.work
         version = work.current_version(job)

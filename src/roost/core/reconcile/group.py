@@ -24,6 +24,8 @@ from roost.model.reasons import Reason
 from roost.model.registration import JobVersion
 from roost.model.task_state import count_failures
 
+_slot = attrgetter("slot")
+
 
 class GroupReconciler(ABC):
     def __init__(
@@ -34,7 +36,7 @@ class GroupReconciler(ABC):
         self._version = version
         self._group = group
         self._update = version.update_of(group)
-        current = sorted(current, key=lambda a: (a.slot, a.create_index, a.id))
+        current = _in_order(current)
         self._current = [each for each in current if not each.relieves]
         self._reliefs = Reliefs(work, version, group, [each for each in current if each.relieves])
         self._awaited = dependencies.awaited(work, version, group)
@@ -103,7 +105,7 @@ class GroupReconciler(ABC):
         if self._version.spec.on_every_node:
             reason = Reason(text, self.name, node_ids=tuple(a.node_id for a in allocations))
         else:
-            reason = Reason(text, self.name, tuple(a.slot for a in allocations))
+            reason = Reason(text, self.name, tuple(map(_slot, allocations)))
         self._intent.waits.append(reason)
 
     def _hold_text(self) -> str:
@@ -134,7 +136,7 @@ class GroupReconciler(ABC):
         return Targets(total, seat_of, stuck, self._may_finish, bool(self._awaited))
 
     def _disruption(self, seated: Iterable[Allocation], seat: str = "slot") -> Disruption:
-        expected = (each for each in seated if not (self._may_finish and each.finished))
+        expected = (each for each in seated if not each.finished) if self._may_finish else seated
         return Disruption(expected, attrgetter(seat))
 
     def _replacement(self, old: Allocation, canary: bool = False) -> Want:
@@ -148,6 +150,8 @@ class GroupReconciler(ABC):
         Each relief takes up one of max_parallel from the start. Even so a handover asks again,
         since other slots may have failed meanwhile.
         """
+        if not self._reliefs.all:
+            return outdated
         others, unfinished = [], []
         for old in outdated:
             reliever = self._reliefs.of(old)
@@ -263,6 +267,12 @@ class GroupReconciler(ABC):
                 "A new version would try it, and so would `roost job eval --force-reschedule`."
             )
         self._wait(f"{_obituary(failed)} {due}", [failed])
+
+
+def _in_order(current: list[Allocation]) -> list[Allocation]:
+    """By slot, then age. Sorting by the slot alone is four times as fast, and usually enough."""
+    slots_differ = len(set(map(_slot, current))) == len(current)
+    return sorted(current, key=_slot if slots_differ else attrgetter("slot", "create_index", "id"))
 
 
 def _obituary(failed: Allocation) -> str:

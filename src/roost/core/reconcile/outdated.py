@@ -20,8 +20,11 @@ def find_outdated(
 ) -> set[str]:
     """The ids of those whose tasks changed, or whose node the new version rules out."""
     older = [each for each in current if each.job_index != version.create_index and each.live]
-    outdated = {each.id for each in older if not same_tasks(work, each, version)}
-    if candidates := [each for each in older if each.id not in outdated]:
+    one_of_each = {each.job_index: each for each in older}
+    alike = {index for index, each in one_of_each.items() if same_tasks(work, each, version)}
+    outdated = {each.id for each in older if each.job_index not in alike}
+    if alike:
+        candidates = [each for each in older if each.job_index in alike]
         outdated |= _misplaced(work, version, group, candidates)
     return outdated
 

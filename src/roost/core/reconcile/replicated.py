@@ -29,7 +29,8 @@ class ReplicatedGroup(GroupReconciler):
     @cached_property
     def _outdated(self) -> set[str]:
         # Abandoned canaries are about to go, and say nothing of what the slots run.
-        seated = (a for a in self._current if not a.canary and a.slot < self._group.count)
+        total = self._group.count
+        seated = [a for a in self._current if not a.canary and a.slot < total]
         return find_outdated(self._work, self._version, self.name, seated)
 
     @cached_property
@@ -54,7 +55,7 @@ class ReplicatedGroup(GroupReconciler):
 
     def _decide(self) -> None:
         slots, canaries = self._seat()
-        nodes, index = self._work.nodes, self._version.create_index
+        nodes, index = self._work.nodes.rows, self._version.create_index
         outdated, draining = [], []
         for allocation in chain(slots.values(), canaries.values()):
             if not allocation.live:
@@ -63,12 +64,12 @@ class ReplicatedGroup(GroupReconciler):
                 self._stand_in(allocation)
             elif nodes[allocation.node_id].drain:
                 draining.append(allocation)
+            elif allocation.job_index == index:
+                self._intent.untouched += 1
             elif allocation.id in self._outdated:
                 outdated.append(allocation)
-            elif allocation.job_index != index:
-                self._intent.in_place.append(allocation)
             else:
-                self._intent.untouched += 1
+                self._intent.in_place.append(allocation)
         if self._canaries_replace:
             slots = canaries | slots
         if draining or outdated or self._in_trial:
@@ -83,12 +84,12 @@ class ReplicatedGroup(GroupReconciler):
         """Each slot's allocation, and its canary. Those left without a seat are stopped."""
         slots: Seats = {}
         canaries: Seats = {}
-        stops = self._intent.stops
+        stops, total = self._intent.stops, self._group.count
         for each in self._current:
             seats = canaries if each.canary else slots
             if each.canary and not self._is_on_trial(each):
                 stops.append(Stop(each, "its deployment ended before it was promoted"))
-            elif each.slot >= self._group.count and not each.canary:
+            elif each.slot >= total and not each.canary:
                 stops.append(Stop(each, "its group was scaled down"))
             else:
                 rival = seats.get(each.slot)
