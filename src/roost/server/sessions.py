@@ -78,6 +78,7 @@ class Sessions:
         self._silence = silence
         self._submit = submit
         self._by_node: dict[str, Session] = {}
+        self._listening: set[str] = set()  # The nodes that have been sent their assignments.
         self._servers = Servers(())
 
     def name_servers(self, addresses: tuple[str, ...]) -> None:
@@ -115,6 +116,7 @@ class Sessions:
         """A lost link says nothing about the node: only silence does."""
         if self._is_current(session):
             del self._by_node[session.node_id]
+            self._listening.discard(session.node_id)
         session.link.close()
 
     def end_all(self) -> None:
@@ -130,10 +132,12 @@ class Sessions:
         news: defaultdict[str, _News] = defaultdict(lambda: _News([], [], []))
         for table, key, old, new in changes:
             if table is state.allocations:
-                if new is not None and (old is None or concerns_node(old, new)):
-                    news[new.node_id].changed.append(new)
-                elif new is None and old is not None:
+                if (old or new) is None or (new or old).node_id not in self._listening:
+                    continue
+                if new is None:
                     news[old.node_id].removed.append(old.id)
+                elif old is None or concerns_node(old, new):
+                    news[new.node_id].changed.append(new)
             elif table is state.volumes and new is not None and volume_order(new):
                 news[new.node_id].volumes.append(new)
             elif table is state.nodes and new is None:
@@ -216,6 +220,7 @@ class Sessions:
         overlay = whole_overlay(state) if session.in_overlay else None
         session.link.send(assignments(state, None, allocations, (), volumes, overlay))
         session.sent_index = state.index
+        self._listening.add(node_id)
 
     def _commit(self, session: Session, command: Command, then: Callable[[], None]) -> None:
         def reply(result: Result) -> None:
