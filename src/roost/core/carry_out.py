@@ -31,6 +31,7 @@ from roost.model.registration import JobVersion
 from roost.model.shortfall import Shortfall
 
 _INHERITED_DISKS = 4
+_SUCCESSOR_WORK = 6  # It borrows room and stops another: 250 µs, so 1,000 would stall the server.
 
 
 class Executor:
@@ -145,7 +146,7 @@ class Executor:
                 return
             ask = _ask(self._work, want, placer.group, stopping.get(want.node_id or want.slot, ()))
             if spot := placer.place(ask, only_explain=want.hopeless):
-                self._budget -= 1
+                self._budget -= _SUCCESSOR_WORK if want.previous else 1
                 self._create(version, placer, want, ask, spot, deployment_id)
             else:
                 unplaced.append(ask)

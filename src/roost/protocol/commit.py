@@ -46,7 +46,8 @@ class GroupCommit:
         records = 0
         while self._waiting and records < RECORDS_PER_COMMIT:
             command, reply = self._waiting.popleft()
-            records += len(command.reports) if isinstance(command, ReportAllocations) else 4
+            # A command has a cost of its own, whatever it holds: it is read, and it is answered.
+            records += 3 + (len(command.reports) if isinstance(command, ReportAllocations) else 1)
             commands.append(command)
             self._replies.append(reply)
         return commands
