@@ -79,12 +79,14 @@ class FleetConfig:
     racks: int
     passive: bool
     ca_file: Path | None = None
+    first: int = 0  # The first node's number. Fleets that run together must not share one.
 
 
 async def run_fleet(config: FleetConfig, stop: asyncio.Event) -> None:
     """Runs the fleet until `stop` is set. Raises StartupError."""
     _allow_open_files(config.count + _SPARE_FILES)
-    waiting = set(range(config.count))
+    numbers = range(config.first, config.first + config.count)
+    waiting = set(numbers)
 
     def joined(number: int) -> None:
         if waiting == {number}:
@@ -93,7 +95,7 @@ async def run_fleet(config: FleetConfig, stop: asyncio.Event) -> None:
 
     servers, trust = KnownServers(config.server), trust_in(config.ca_file)
     async with aclosing(Contact(servers, config.token, trust)) as contact:
-        nodes = [SimulatedNode(config, number, contact, joined) for number in range(config.count)]
+        nodes = [SimulatedNode(config, number, contact, joined) for number in numbers]
         await run_until(stop.wait(), *(node.link.keep_up() for node in nodes))
 
 
