@@ -217,7 +217,7 @@ class Server:
                 await asyncio.wait_for(self._stirred.wait(), wait_s)
 
     async def _step(self, leader: Leader) -> float:
-        """Returns how long it held the loop if readers are still behind, and else 0."""
+        """Returns how long it held the loop if readers may be behind, and else 0."""
         began_s = time.monotonic()
         if sweep := time.monotonic() >= self._next_sweep_s:
             self._next_sweep_s = time.monotonic() + _SWEEP_INTERVAL_S
@@ -229,7 +229,8 @@ class Server:
         if step.batch:
             with self.vitals.commit.timing():
                 await self._history.commit(step.batch)
-        are_behind, committed_s = self.readers.are_busy, time.monotonic()
+        are_behind = self.readers.are_busy or not step.batch  # They are served during a commit.
+        committed_s = time.monotonic()
         self._publish(leader.confirm(step))
         return held_s + time.monotonic() - committed_s if are_behind else 0
 

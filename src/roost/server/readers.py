@@ -7,7 +7,7 @@ It would fall further behind with every step, so the writer waits for it, for a 
 import asyncio
 import time
 
-_LONG_STEP_S = 0.01
+_LONG_STEP_S = 0.005
 _SHARE_OF_STEP = 0.5
 _QUIET_S = 0.0015  # A client that is behind asks again sooner than this.
 _PAUSE_S = 0.001
