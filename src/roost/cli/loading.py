@@ -14,6 +14,8 @@ _WHILE_IMPORTING = {
 }
 _YOUNG_OBJECTS = 10_000  # Python's 700 has the collector run several times in one step.
 _YOUNG_ROUNDS = 2
+# A full collection holds a server with 2,000 nodes for a tenth of a second, and frees little.
+_MIDDLE_ROUNDS = 100
 
 
 @contextmanager
@@ -26,7 +28,7 @@ def loading_daemon() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
-        gc.set_threshold(_YOUNG_OBJECTS, _YOUNG_ROUNDS)
+        gc.set_threshold(_YOUNG_OBJECTS, _YOUNG_ROUNDS, _MIDDLE_ROUNDS)
         gc.enable()
         for name, value in before.items():  # Tasks inherit the environment.
             if value is None:
