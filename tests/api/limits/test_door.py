@@ -41,6 +41,15 @@ def counted(cluster, name, reason):
     )
 
 
+def refusal(cluster, stack):
+    """The server cuts slow clients off, so the room that they leave is filled again first."""
+    for _ in range(ROOM):
+        if (answer := ask(cluster, "GET", "/v1/nodes")).status == 429:
+            return answer
+        opened(cluster, stack, head(cluster, "GET /v1/nodes?index=999999"))
+    raise AssertionError("the server takes requests without end")
+
+
 def test_a_node_stays_up_and_another_joins_while_clients_fill_the_server(cramped):
     before = cramped.get(f"/v1/node/{cramped.nodes['n1'].id}")
     cramped.put("/v1/jobs", document("large", 0, Meta={f"k{i}": "v" * 999 for i in range(200)}))
@@ -53,12 +62,11 @@ def test_a_node_stays_up_and_another_joins_while_clients_fill_the_server(cramped
             opened(cramped, stack, head(cramped, "GET /v1/nodes?index=999999"))
         for _ in range(ROOM):
             opened(cramped, stack, "GET /v1/nodes HTTP/1.1\r\nHo")
-        refused = ask(cramped, "GET", "/v1/nodes")
-        assert (refused.status, refused.headers["Retry-After"]) == (429, "1")
+        assert refusal(cramped, stack).headers["Retry-After"] == "1"
 
         newcomer = cramped.add_node("n2", ready=False)
         wait(lambda: "has joined" in (newcomer.home / "agent.log").read_text(), "n2 to join")
-        holds(lambda: ask(cramped, "GET", "/v1/nodes").status == 429, "a full server", seconds=4.5)
+        holds(lambda: refusal(cramped, stack), "a full server", seconds=4.5)
     after = wait(lambda: cramped.get(f"/v1/node/{before['ID']}"), "room again")
     assert (after["Status"], after["Events"]) == ("ready", before["Events"])
     assert counted(cramped, "roost.http.cut_off", "room") > 0
