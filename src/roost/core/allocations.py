@@ -89,11 +89,16 @@ def follow_nodes(draft: Draft, job: str) -> int | None:
     Returns when the next unknown allocation will be lost, or the next withdrawal is over.
     """
     next_ns = None
-    for allocation in [a for a in draft.relevant[job] if not a.ended]:
-        node = draft.nodes.get(allocation.node_id)
-        if node is None:
+    nodes = draft.nodes.rows
+    astray = [
+        each
+        for each in draft.relevant[job]
+        if (each.node_id not in nodes or nodes[each.node_id].status != "ready") and not each.ended
+    ]
+    for allocation in astray:
+        if allocation.node_id not in nodes:
             lose(draft, allocation, "its node was removed")
-        elif node.status != "ready":
+        else:
             next_ns = earliest(next_ns, _on_silent_node(draft, allocation))
     if withdrawing := [each for each in draft.withdrawing[True] if each.job == job]:
         next_ns = earliest(next_ns, _finish_withdrawals(draft, withdrawing))

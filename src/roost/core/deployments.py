@@ -20,6 +20,8 @@ from roost.model.registration import JobVersion
 
 SeatOf = Callable[[Allocation], Hashable | None]
 
+_IN_SIGHT = frozenset({"pending", "running"})  # Neither ended nor unknown.
+
 
 class Targets(NamedTuple):
     """The seats that must be healthy for a group to be done: its slots, or its nodes."""
@@ -149,11 +151,11 @@ def _recount(work: Workspace, deployment: Deployment, name: str, targets: Target
     old = deployment.groups[name]
     own = work.deployed_by[deployment.id, name]
     seated = [each for each in own if not each.relieves]
-    sound = [each for each in seated if each.healthy and each.live and each.status != "unknown"]
+    sound = [a for a in seated if a.healthy and a.desired == "run" and a.status in _IN_SIGHT]
     if targets.may_finish:
         sound += [each for each in seated if each.finished and each.current]
     healthy = {seat: each for each in sound if (seat := targets.seat_of(each)) is not None}
-    canaries = [each.id for each in own if each.canary and each.current]
+    canaries = (each.id for each in own if each.canary and each.current)
     new = replace(
         old,
         # These two include allocations that have ended, which a collection may have forgotten.
@@ -161,8 +163,8 @@ def _recount(work: Workspace, deployment: Deployment, name: str, targets: Target
         desired_total=targets.total,
         stuck=targets.stuck,
         healthy=len(healthy),
-        healthy_canaries=sum(each.canary for each in healthy.values()),
-        unhealthy=max(old.unhealthy, sum(each.healthy is False for each in own)),
+        healthy_canaries=sum(1 for each in healthy.values() if each.canary),
+        unhealthy=max(old.unhealthy, sum(1 for each in own if each.healthy is False)),
         canary_ids=tuple(sorted(canaries)) if old.unpromoted else old.canary_ids,
     )
     awaits_operator = deployment.status == "paused" or (new.unpromoted and canaries_ready(new))

@@ -5,6 +5,7 @@ unknown, vacated (stopped, evicted or lost), failed, or complete. Two allocation
 as a canary or a reliever beside the old one, or as a stand-in beside one that is unknown.
 """
 
+from collections.abc import Hashable
 from functools import cached_property
 from itertools import chain, count
 
@@ -49,9 +50,13 @@ class ReplicatedGroup(GroupReconciler):
 
     def targets(self, deployment: Deployment) -> Targets:
         total = self._group.count
-        return self._targets(
-            total, lambda a: (a.slot, a.canary) if a.canary or a.slot < total else None
-        )
+
+        def seat_of(each: Allocation) -> Hashable | None:
+            if each.canary:
+                return each.slot, "canary"
+            return each.slot if each.slot < total else None
+
+        return self._targets(total, seat_of)
 
     def _decide(self) -> None:
         slots, canaries = self._seat()
