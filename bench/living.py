@@ -117,6 +117,7 @@ class LivingCluster:
             found = self.bench.call("GET", "/v1/deployments")
             statuses = Counter(each["Status"] for each in found if each["JobVersion"] == version)
             assert statuses.keys() <= {"running", "successful"}, f"deployments are {statuses}"
+            assert not self.bench.count_all("Lost"), "healthy nodes were marked down"
             return statuses["successful"] == len(self.names)
 
         self.until(deployed, f"version {version} to be healthy")

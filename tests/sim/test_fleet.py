@@ -1,8 +1,8 @@
 import asyncio
 from contextlib import contextmanager
 
-from roost.model.messages import Heartbeat, ReadHostUsage
-from roost.sim.fleet import FleetConfig, run_fleet
+from roost.model.messages import Assignments, Heartbeat, ReadHostUsage
+from roost.sim.fleet import FleetConfig, Inbox, run_fleet
 from tests.node.samples import shell_job, until
 from tests.node.scripted_server import TOKEN, scripted_server
 
@@ -49,3 +49,18 @@ def test_an_active_node_pretends_to_run_and_stop_its_tasks():
         server.sees("complete")
         [failure] = server.ask(ReadHostUsage())
         assert "simulated" in failure.reason
+
+
+def test_a_crowd_of_assignments_is_handed_out_in_order_over_several_turns():
+    crowd = [Assignments(stamp=None, since=n, changed=(None,) * 10) for n in range(100)]
+
+    async def hand_out():
+        inbox, delivered = Inbox(), []
+        for message in crowd:
+            inbox.put(delivered.append, message)
+        assert 0 < len(delivered) < len(crowd)
+        for _ in crowd:
+            await asyncio.sleep(0)
+        assert delivered == crowd
+
+    asyncio.run(hand_out())

@@ -13,6 +13,7 @@ import logging
 import resource
 import time
 import uuid
+from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
@@ -66,6 +67,7 @@ _FIRST_ADDRESS = ipaddress.IPv4Address("198.18.0.1")  # Set aside for benchmarks
 _DRIVERS = ("raw_exec", "docker")
 _LONGEST_PULL_NS = SECOND
 _SPARE_FILES = 256
+_ASSIGNMENTS_PER_TURN = 200
 _ID_NAMESPACE = uuid.UUID("7c1d0c5e-52c3-4f0b-9a57-0d6f6e1b8a41")
 
 
@@ -95,17 +97,52 @@ async def run_fleet(config: FleetConfig, stop: asyncio.Event) -> None:
 
     servers, trust = KnownServers(config.server), trust_in(config.ca_file)
     async with aclosing(Contact(servers, config.token, trust)) as contact:
-        nodes = [SimulatedNode(config, number, contact, joined) for number in numbers]
+        inbox = Inbox()
+        nodes = [SimulatedNode(config, number, contact, inbox, joined) for number in numbers]
         await run_until(stop.wait(), *(node.link.keep_up() for node in nodes))
+
+
+class Inbox:
+    """Hands assignments to their nodes in order, and only so many in one turn of the loop.
+
+    Real nodes each have a processor. These share one, and 100,000 assignments at once would keep it
+    from their heartbeats until the server took them for lost.
+    """
+
+    def __init__(self) -> None:
+        self._waiting: deque[tuple[Callable[[Assignments], None], Assignments]] = deque()
+        self._allowance = _ASSIGNMENTS_PER_TURN
+        self._next_turn: asyncio.Handle | None = None
+
+    def put(self, deliver: Callable[[Assignments], None], message: Assignments) -> None:
+        self._waiting.append((deliver, message))
+        self._hand_out()
+
+    def _hand_out(self) -> None:
+        self._next_turn = self._next_turn or asyncio.get_running_loop().call_soon(self._turn)
+        while self._waiting and self._allowance > 0:
+            deliver, message = self._waiting.popleft()
+            self._allowance -= len(message.changed)
+            deliver(message)
+
+    def _turn(self) -> None:
+        self._allowance, self._next_turn = _ASSIGNMENTS_PER_TURN, None
+        if self._waiting:
+            self._hand_out()
 
 
 class SimulatedNode:
     def __init__(
-        self, config: FleetConfig, number: int, contact: Contact, joined: Callable[[int], None]
+        self,
+        config: FleetConfig,
+        number: int,
+        contact: Contact,
+        inbox: Inbox,
+        joined: Callable[[int], None],
     ) -> None:
         self.link = Link(contact, NodeSession(passive=config.passive), self)
         self._config, self._number, self._joined = config, number, joined
-        self._calls = Calls(contact)
+        self._calls, self._inbox = Calls(contact), inbox
         random = Random(number)
         self._runner = NodeRunner((), time.time_ns(), random)
         self._images = Images(random, _LONGEST_PULL_NS)
@@ -143,7 +180,7 @@ class SimulatedNode:
         self._joined(self._number)
 
     def assigned(self, message: Assignments) -> None:
-        self._pacer.handle(message)
+        self._inbox.put(self._pacer.handle, message)
 
     def ping_interval_ns(self) -> int | None:
         return self._runner.ping_interval_ns
