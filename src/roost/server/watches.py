@@ -30,6 +30,7 @@ def service_topic(namespace: str, name: str) -> Topic:
 class Watches:
     def __init__(self, state: Committed) -> None:
         self._waiting: dict[Topic, set[asyncio.Event]] = {}
+        self._rows_awaited = 0
         self.restart(state)
 
     def restart(self, state: Committed) -> None:
@@ -42,7 +43,8 @@ class Watches:
         return max(map(self._index_of, topics))
 
     async def wait(self, topics: Sequence[Topic], past_index: int, timeout_s: float) -> None:
-        event = asyncio.Event()
+        event, rows = asyncio.Event(), sum(topic.scope == "row" for topic in topics)
+        self._rows_awaited += rows
         for topic in topics:
             self._waiting.setdefault(topic, set()).add(event)
         try:
@@ -52,6 +54,7 @@ class Watches:
                         await event.wait()
                         event.clear()
         finally:
+            self._rows_awaited -= rows
             for topic in topics:
                 self._waiting[topic].discard(event)
                 if not self._waiting[topic]:
@@ -70,7 +73,7 @@ class Watches:
         services = {
             (entry.namespace, entry.service.name)
             for table, _, old, new in changes
-            if table is state.allocations
+            if table is state.allocations and ((new and new.services) or (old and old.services))
             for entries in changed_entries(old, new)
             for entry in entries
         }
@@ -78,7 +81,7 @@ class Watches:
             topics += [Topic("services"), *(service_topic(*each) for each in services)]
         self._changed.update(dict.fromkeys(topics, state.index))
         self._wake(topics)
-        if self._waiting:
+        if self._rows_awaited:
             self._wake(Topic(table.name, "row", key) for table, key, _, _ in changes)
 
         gone = [
