@@ -23,6 +23,24 @@ def test_a_large_job_takes_several_steps_and_a_small_one_does_not_wait_for_it():
     assert [a.slot for a in world.live("large")] == list(range(500))
 
 
+def test_a_half_placed_job_counts_what_it_has_placed():
+    world = World(work_per_step=10)
+    world.add_nodes("n1", cpu=10**6, memory=10**6)
+    world.step(commands.RegisterJob(job(count=100)))
+    world.step()
+    world.step()
+    assert (len(world.live()), world.deployment().groups["g"].placed) == (30, 20)
+
+
+def test_a_half_placed_job_follows_a_change_at_once():
+    world = World(work_per_step=10)
+    world.add_nodes("n1", cpu=10**6, memory=10**6)
+    world.step(commands.RegisterJob(job(count=100)))
+    world.step()
+    world.do(commands.RegisterJob(job(count=25)))
+    assert [a.slot for a in world.allocations()] == list(range(25))
+
+
 def test_a_new_leader_finishes_a_job_that_was_half_placed():
     world = World(work_per_step=10)
     world.add_nodes("n1", cpu=10**6, memory=10**6)

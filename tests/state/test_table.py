@@ -17,13 +17,14 @@ FIELDS = st.fixed_dictionaries(
 
 
 @settings(derandomize=True, deadline=None, database=None)
-@given(st.lists(st.tuples(st.sampled_from("abc"), st.none() | FIELDS)))
-def test_indexes_agree_with_a_scan_after_any_writes(writes):
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.none() | FIELDS)), st.lists(FIELDS))
+def test_indexes_agree_with_a_scan_after_any_writes(writes, inserts):
     table = Table("allocations", Allocation, attrgetter("id"))
     table.write("a", allocation("a", node_id="x", after=("y",)))  # Before it has followers.
     index = table.index(attrgetter("node_id"))
     multi = table.followed_by(MultiIndex(attrgetter("after")))
     tally = table.followed_by(Tally(attrgetter("node_id")))
+    table.insert({key: allocation(key, **each) for key, each in zip("bcd", inserts, strict=False)})
     for key, fields in writes:
         old = table.get(key)
         assert table.write(key, fields and allocation(key, **fields)) is old

@@ -4,11 +4,12 @@ An allocation gets its node, ports and claims together or not at all, and the on
 or evicts are stopped only if it does. So a version that fits nowhere takes nothing down.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import groupby
-from typing import Any
+from itertools import groupby, islice, takewhile
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -34,6 +35,14 @@ _INHERITED_DISKS = 4
 _SUCCESSOR_WORK = 6  # It borrows room and stops another: 250 µs, so 1,000 would stall the server.
 
 
+class Unfilled(NamedTuple):
+    """Empty slots that a pass had no budget for."""
+
+    version: JobVersion
+    group: str
+    wants: deque[Want]
+
+
 class Executor:
     def __init__(
         self,
@@ -49,12 +58,14 @@ class Executor:
         self.retry_ns: int | None = None
         self.refusals = 0
         self.held_up = False
+        self._unfilled: list[Unfilled] = []
         self._work = work
         self._account = account
         self._version = version
         self._deployment = deployment
         self._budget = self._whole_budget = budget
         self._cut_short = self._stirred = False
+        self._only_fills = True
 
     @property
     def finished(self) -> bool:
@@ -67,6 +78,16 @@ class Executor:
         per_node = self._version is not None and self._version.spec.on_every_node
         unsettled = self._stirred or per_node or bool(self.shortfalls)
         return not self._cut_short and not (acted and unsettled)
+
+    @property
+    def unfilled(self) -> list[Unfilled]:
+        """What the next pass would be asked for, if it is known that it would only fill slots."""
+        return self._unfilled if self._only_fills and not (self._stirred or self.refusals) else []
+
+    def fill(self, unfilled: Sequence[Unfilled]) -> None:
+        for version, group, wants in unfilled:
+            self.changes[group] = GroupChanges()
+            self._place(version, group, wants)
 
     def retire_group(self, name: str, current: list[Allocation], reason: str) -> None:
         self.carry_out(Intent(name, stops=[Stop(each, reason) for each in current]))
@@ -91,9 +112,9 @@ class Executor:
         for allocation in intent.in_place:
             if self._spend():
                 self._update_in_place(allocation)
-        for index, wants in groupby(intent.wants, key=lambda want: want.job_index):
-            if not self._cut_short:
-                self._place(work.versions[index], intent.group, list(wants))
+        self._only_fills &= all(map(_is_plain, intent.wants))
+        for index, wants in groupby(intent.wants, key=attrgetter("job_index")):
+            self._place(work.versions[index], intent.group, deque(wants))
         if intent.nowhere and self._version and intent.group not in self.shortfalls:
             shortfall = Placer(work, self._version, intent.group).explain()
             self.shortfalls[intent.group] = shortfall
@@ -132,7 +153,13 @@ class Executor:
             fields |= _on_overlay(named(self._work, group, *replica, allocation.attachments))
         self._work.update(self._work.allocations, allocation, **fields)
 
-    def _place(self, version: JobVersion, name: str, wants: Sequence[Want]) -> None:
+    def _place(self, version: JobVersion, name: str, wants: deque[Want]) -> None:
+        if not self._cut_short:
+            self._place_within_budget(version, name, wants)
+        if wants:
+            self._unfilled.append(Unfilled(version, name, wants))
+
+    def _place_within_budget(self, version: JobVersion, name: str, wants: deque[Want]) -> None:
         placer = Placer(self._work, version, name)
         deployment_id = self._deployment_id(version.create_index, name)
         per_node = version.spec.on_every_node
@@ -141,17 +168,20 @@ class Executor:
             if each.desired != "run":
                 stopping[each.node_id if per_node else each.slot].append(each)
         unplaced = []
-        for want in wants:
+        while wants:
             if not self._may_go_on():
                 return
+            want = wants.popleft()
             ask = _ask(self._work, want, placer.group, stopping.get(want.node_id or want.slot, ()))
             if spot := placer.place(ask, only_explain=want.hopeless):
                 self._budget -= _SUCCESSOR_WORK if want.previous else 1
-                self._create(version, placer, want, ask, spot, deployment_id)
+                new = self._create(version, placer, want, ask, spot, deployment_id)
+                if placer.gives_only_room and _is_plain(want) and not (stopping or spot.victims):
+                    self._repeat(new, placer, wants)
             else:
                 unplaced.append(ask)
+                self.refusals += 1
         if unplaced:
-            self.refusals += len(unplaced)
             shortfall, earlier = placer.explain(unplaced), self.shortfalls.get(name)
             self.waits.append(_reason(name, shortfall, unplaced))
             if earlier:
@@ -160,9 +190,28 @@ class Executor:
                 )
             self.shortfalls[name] = shortfall
 
+    def _repeat(self, first: Allocation, placer: Placer, wants: deque[Want]) -> None:
+        """Fill the next empty slots with copies of `first`, which is far cheaper."""
+        work = self._work
+        node_ids = (want.node_id for want in takewhile(_is_plain, islice(wants, self._budget)))
+        spots = list(placer.fill(node_ids))
+        copies = [
+            replace(
+                first,
+                id=work.new_id(),
+                slot=wants.popleft().slot,
+                node_id=node.id,
+                node_name=node.name,
+                score=score,
+            )
+            for node, score in spots
+        ]
+        work.put_new(work.allocations, copies)
+        self._budget -= len(copies)
+
     def _create(
         self, version: JobVersion, placer: Placer, want: Want, ask: Ask, spot: Spot, deployment: str
-    ) -> None:
+    ) -> Allocation:
         work, group, previous = self._work, placer.group, want.previous
         new_id = work.new_id()
         more: dict[str, Any] = {}
@@ -203,6 +252,7 @@ class Executor:
         work.put(work.allocations, allocation)
         if spot.volumes:
             claim_volumes(work, allocation)
+        return allocation
 
     def _succeed(
         self, group: Group, want: Want, previous: Allocation, new_id: str
@@ -236,6 +286,10 @@ class Executor:
         changes = self.changes[group.name]
         self.changes[group.name] = replace(changes, preemptions=changes.preemptions + len(evicted))
         return tuple(each.id for each in evicted)
+
+
+def _is_plain(want: Want) -> bool:
+    return want.previous is None and not (want.canary or want.hopeless)
 
 
 def _on_overlay(attachments: tuple[Attachment, ...]) -> dict[str, Any]:

@@ -107,6 +107,17 @@ def recount(work: Workspace, deployment: Deployment, targets: Mapping[str, Targe
     return work.update(work.deployments, deployment, groups=groups)
 
 
+def count_placed(work: Workspace, deployment: Deployment) -> Deployment:
+    """All of a recount that filling empty slots can change."""
+    if not deployment.active:
+        return deployment
+    groups = {
+        name: replace(each, placed=max(each.placed, len(work.deployed_by[deployment.id, name])))
+        for name, each in deployment.groups.items()
+    }
+    return work.update(work.deployments, deployment, groups=groups)
+
+
 def next_deadline_ns(deployment: Deployment | None) -> int | None:
     if deployment is None or not deployment.active:
         return None

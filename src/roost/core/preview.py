@@ -60,11 +60,13 @@ def explain_job(work: Workspace, job: str, now_ns: int) -> Generator[None, None,
 
 
 def _schedule(work: Workspace, job: str) -> Generator[None, None, Outcome]:
+    remainder = None
     while True:
         work.begin()
-        outcome = schedule_job(work, job, "job-register", WORK_PER_STEP)
+        outcome = schedule_job(work, job, "job-register", WORK_PER_STEP, remainder)
         if outcome.finished:
             return outcome
+        remainder = outcome.remainder
         yield
 
 

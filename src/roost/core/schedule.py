@@ -1,6 +1,8 @@
 """One pass over one job: its nodes, its deployment, what should change, where, and the books.
 
 A pass reads only records, so it may be repeated at any time; on a settled job it writes nothing.
+One that runs out of budget while it only fills empty slots leaves a `Remainder`, so that a large
+job is read at its first and last pass and not at each. Whatever wakes the job voids that.
 """
 
 from collections import defaultdict
@@ -9,7 +11,7 @@ from typing import NamedTuple
 
 from roost.core import allocations, children, deployments, failures, retention
 from roost.core.agenda import earliest
-from roost.core.carry_out import Executor
+from roost.core.carry_out import Executor, Unfilled
 from roost.core.evaluations import Account
 from roost.core.reconcile.group import GroupReconciler
 from roost.core.reconcile.replicated import ReplicatedGroup
@@ -22,17 +24,32 @@ from roost.model.reasons import Reason
 from roost.model.registration import JobStatus, JobVersion
 
 
+class Remainder(NamedTuple):
+    unfilled: list[Unfilled]
+    until_ns: int | None  # Then something else is due.
+
+    def outlasts(self, budget: int, now_ns: int) -> bool:
+        """Whether it holds still, and has more than enough for a pass."""
+        is_due = self.until_ns is not None and self.until_ns <= now_ns
+        return not is_due and sum(len(each.wants) for each in self.unfilled) > budget
+
+
 class Outcome(NamedTuple):
     finished: bool
     examined: int
     look_again_ns: int | None = None
     waits: Sequence[Reason] = ()
+    remainder: Remainder | None = None
 
 
-def schedule_job(work: Workspace, job: str, trigger: Trigger, budget: int) -> Outcome:
+def schedule_job(
+    work: Workspace, job: str, trigger: Trigger, budget: int, remainder: Remainder | None = None
+) -> Outcome:
     """Write about `budget` allocations at most. If more remain, the outcome is not finished."""
     version = work.current_version(job)
     account = Account(work, job, trigger)
+    if version and remainder and remainder.outlasts(budget, work.now_ns):
+        return _resume(work, account, version, budget, remainder)
     examined = len(work.relevant[job])
     lost_ns = allocations.follow_nodes(work, job)
     deployments.cancel_others(work, job, version)
@@ -52,7 +69,8 @@ def schedule_job(work: Workspace, job: str, trigger: Trigger, budget: int) -> Ou
     account.note_changes(executor.changes)
     examined += executor.refusals
     if not executor.finished:
-        return Outcome(False, examined)
+        until_ns = earliest(lost_ns, executor.retry_ns, deployments.next_deadline_ns(deployment))
+        return Outcome(False, examined, remainder=Remainder(executor.unfilled, until_ns))
 
     if deployment:
         deployment = deployments.recount(work, deployment, _targets(groups, deployment))
@@ -67,6 +85,18 @@ def schedule_job(work: Workspace, job: str, trigger: Trigger, budget: int) -> Ou
         failures.expire(work, job),
     )
     return Outcome(True, examined, earliest(*times_ns), executor.waits)
+
+
+def _resume(
+    work: Workspace, account: Account, version: JobVersion, budget: int, remainder: Remainder
+) -> Outcome:
+    deployment = work.deployment_of(version)
+    if deployment:
+        deployment = deployments.count_placed(work, deployment)
+    executor = Executor(work, account, version, deployment, budget)
+    executor.fill(remainder.unfilled)
+    remainder = remainder._replace(unfilled=executor.unfilled)
+    return Outcome(False, executor.refusals, remainder=remainder)
 
 
 def _read_groups(

@@ -13,7 +13,7 @@ from roost.core import nodes, retention
 from roost.core.agenda import Queue, Rests, Timers
 from roost.core.evaluations import give_up
 from roost.core.network import fences, names
-from roost.core.schedule import schedule_job
+from roost.core.schedule import Remainder, schedule_job
 from roost.core.wakeups import Wakeups
 from roost.core.workspace import Workspace
 from roost.model.commands import Command, Result
@@ -48,6 +48,7 @@ class Core:
         self._queue = Queue()
         self._timers = Timers()
         self._rests = Rests(self._timers)
+        self._remainders: dict[str, Remainder] = {}  # Of jobs that nothing has woken since.
         self._unvisited_nodes: dict[str, None] = {}
         self._fences_due = self._tokens_due = False
         self._unswept: list[str] = []
@@ -138,7 +139,7 @@ class Core:
         work = self.work
         savepoint = work.begin()
         try:
-            outcome = schedule_job(work, job, trigger, budget)
+            outcome = schedule_job(work, job, trigger, budget, self._remainders.pop(job, None))
         except Exception as error:
             work.roll_back(savepoint)
             faults.append(Fault(job, error))
@@ -154,7 +155,10 @@ class Core:
         # A finished pass has seen its own writes, so only other jobs need hear of them.
         self._wake(changes, but=job)
         if not outcome.finished:
+            is_woken = job in self._queue
             self._enqueue(job, trigger, resumed=True)
+            if outcome.remainder and not is_woken:
+                self._remainders[job] = outcome.remainder
         return len(changes) + outcome.examined // _EXAMINED_PER_WRITE
 
     def _sweep(self, faults: list[Fault]) -> None:
@@ -187,6 +191,7 @@ class Core:
                 self._wake(self.work.end(savepoint))
 
     def _enqueue(self, job: str, trigger: Trigger, resumed: bool = False) -> None:
+        self._remainders.pop(job, None)
         if job in self._queue or self._rests.puts_off(job, trigger):
             return
         work = self.work

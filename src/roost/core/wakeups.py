@@ -26,9 +26,12 @@ class Wakeups:
         self._draft = draft
         self._eased: set[Lack] = set()
         self._all_blocked = self._all_system = False
+        changed_jobs: set[str] = set()
         for table, _, old, new in changes:
-            if table is draft.allocations or table is draft.versions or table is draft.jobs:
-                for dependent in draft.dependents[(new or old).job]:
+            of_job = table is draft.allocations or table is draft.versions or table is draft.jobs
+            if of_job and (job := (new or old).job) not in changed_jobs:
+                changed_jobs.add(job)
+                for dependent in draft.dependents[job]:
                     self._wake(dependent.job, "queued-allocs")
             if table is draft.allocations:
                 if old is not None and (old.service_keys or old.published):

@@ -15,5 +15,5 @@ class Workspace(Draft):
 
     def new_id(self) -> str:
         """Shaped like a UUID, as Nomad's clients expect. An id is never a secret."""
-        digits = f"{self.random.getrandbits(128):032x}"
+        digits = self.random.getrandbits(128).to_bytes(16).hex()
         return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"

@@ -5,6 +5,8 @@ dictionaries, and no reader can see what is not committed. Every write is logged
 it replaced: the log is the next commit, the way back to a savepoint, and the source of wake-ups.
 """
 
+from collections.abc import Sequence
+from itertools import repeat
 from operator import attrgetter
 from typing import Any, NamedTuple, TypedDict
 
@@ -72,7 +74,9 @@ class Draft(Tables):
         self.fenced = self.peers.index(lambda each: each.fence_index > 0)
         self.withdrawing = allocations.index(lambda each: each.withdrawn_index > 0)
         self.bearers = allocations.followed_by(MultiIndex(_names_borne))
-        self.apply(committed.snapshot())
+        for name, table in self.by_name.items():
+            table.insert(committed.by_name[name].rows)
+        self.index = committed.index
 
     def every_job(self) -> list[str]:
         """Purged ones that left rows behind included."""
@@ -88,6 +92,12 @@ class Draft(Tables):
         key = table.key_of(row)
         self.log.append((table, key, table.write(key, row), row))
         return row
+
+    def put_new(self, table: Table[Row], rows: Sequence[Row]) -> None:
+        """Put many rows, none of which the table has yet."""
+        keys = list(map(table.key_of, rows))
+        table.insert(dict(zip(keys, rows, strict=True)))
+        self.log += zip(repeat(table), keys, repeat(None), rows)
 
     def update(self, table: Table[Row], row: Row, **fields: Any) -> Row:
         """Change some fields of the row with this one's key. Writes nothing if none differs."""

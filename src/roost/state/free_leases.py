@@ -4,10 +4,10 @@ import heapq
 from collections import Counter
 
 from roost.model.network import Lease, lease_key
-from roost.state.table import Key, Table
+from roost.state.table import Follower, Key, Table
 
 
-class FreeLeases:
+class FreeLeases(Follower[Lease]):
     """A heap for each pool. An entry whose row has since changed is dropped when it surfaces."""
 
     def __init__(self, leases: Table[Lease]) -> None:

@@ -3,12 +3,12 @@
 from roost.model.acl.grants import Grants
 from roost.model.acl.records import Policy, Role
 from roost.model.record import Stored
-from roost.state.table import Key, Table
+from roost.state.table import Follower, Key, Table
 
 _MOST_KEPT = 4096
 
 
-class CompiledGrants:
+class CompiledGrants(Follower[Stored]):
     """It follows both tables, and forgets everything when either changes."""
 
     def __init__(self, policies: Table[Policy], roles: Table[Role]) -> None:

@@ -1,7 +1,8 @@
 """The whole state of a cluster, and the questions that both the core and the API ask of it."""
 
+from itertools import repeat
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from roost.model.acl.records import Policy, Role, Token
 from roost.model.allocation import Allocation
@@ -103,7 +104,11 @@ class Tables:
         changes: list[Change] = []
         for name, rows in batch.rows.items():
             table = self.by_name[name]
-            changes += [(table, key, table.write(key, new), new) for key, new in rows.items()]
+            if all(rows.values()) and table.rows.keys().isdisjoint(rows.keys()):
+                table.insert(cast("dict[Key, Stored]", rows))
+                changes += zip(repeat(table), rows, repeat(None), rows.values())
+            else:
+                changes += [(table, key, table.write(key, new), new) for key, new in rows.items()]
         self.index = batch.last_index
         return changes
 

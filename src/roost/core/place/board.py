@@ -14,11 +14,14 @@ from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.registration import JobVersion
 
+_STATIC = PORTS + 1
+
 
 class Board:
     def __init__(self, work: Workspace, version: JobVersion, group_name: str) -> None:
         self.job = job = version.spec
         self.group = group = version.group(group_name)
+        self._total = max(group.count, 1)
         self.matrix = matrix = work.matrix.refresh()
         self.demand = demand = Demand.of(group)
         self.candidates = admitted(matrix, job, group) & matrix.takes_work
@@ -38,8 +41,9 @@ class Board:
             if (row := matrix.row_of.get(holder.node_id)) is not None
             and demand.collision(holder.ports, matrix.nodes[row])
         }
-        taken = self._per_node(self.rows(self.port_holders.values()))
-        self.free: Counts = np.column_stack((matrix.capacity - matrix.used, 1 - taken))
+        self.free: Counts = np.empty((len(matrix.nodes), _STATIC + 1), np.int64, order="F")
+        self.free[:, :_STATIC] = matrix.capacity - matrix.used
+        self.free[:, _STATIC] = 1 - self._per_node(self.rows(self.port_holders.values()))
         if demand.ports and (work.publications or demand.ingress_ports):
             self.free[:, PORTS] -= matrix.count_in_dynamic_range(
                 {*(each.port for each in work.publications), *demand.ingress_ports}
@@ -49,7 +53,7 @@ class Board:
         self.need: Counts = np.array(self._needs, np.int64)
 
         own = work.holders_in_group[version.job, group_name]
-        rows = self.rows(each for each in own if each.desired == "run")
+        rows = self.rows([each for each in own if each.desired == "run"])
         self._siblings = self._per_node(rows)
         self.distinct = list(distinct_rules(matrix, job, group))
         self.censuses: list[Census] = [*self.distinct]
@@ -58,10 +62,14 @@ class Board:
             live = (each for each in work.relevant[version.job] if each.live)
             census.add_all(self.rows(live) if census.whole_job else rows)
         self.scores = self._score_all()
+        # The same memory again, for single numbers, which NumPy is slow at.
+        self._free_of = [column.data for column in self.free.T]
+        self._drawn = [each for each in zip(self._free_of, self._needs, strict=True) if each[1]]
+        self._siblings_of = self._siblings.data
 
     def rows(self, allocations: Iterable[Allocation]) -> list[int]:
         row_of = self.matrix.row_of
-        return [row_of[each.node_id] for each in allocations if each.node_id in row_of]
+        return [row for each in allocations if (row := row_of.get(each.node_id)) is not None]
 
     def room_of(self, holder: Allocation) -> Counts:
         size, static = holder.resources, holder.id in self.port_holders
@@ -71,8 +79,13 @@ class Board:
         lacking: Counts = self.need - self.free[row]
         return lacking
 
-    def take(self, row: int, amounts: Counts) -> None:
-        self.free[row] -= amounts
+    def take(self, row: int, amounts: Counts | None = None) -> None:
+        """All that an allocation needs, unless `amounts` says otherwise."""
+        if amounts is None:
+            for column, amount in self._drawn:
+                column[row] -= amount
+        else:
+            self.free[row] -= amounts
         self._count(row, 1)
 
     def shift(self, room: Mapping[int, Counts], departures: Sequence[int], sign: int) -> None:
@@ -84,7 +97,7 @@ class Board:
             self._count(row, -sign)
 
     def _count(self, row: int, change: int) -> None:
-        self._siblings[row] += change
+        self._siblings_of[row] += change
         for census in self.censuses:
             census.add(row, change)
         self._rescore(row)
@@ -94,19 +107,27 @@ class Board:
 
     def _score_all(self) -> Scores:
         left = self.free - self.need
-        capacity = np.maximum(self.matrix.capacity, 1)
+        capacity = np.maximum(self.matrix.capacity[:, : MEMORY + 1], 1)
         shares = left[:, CPU] / capacity[:, CPU], left[:, MEMORY] / capacity[:, MEMORY]
-        scores = score.fit(*shares, self._siblings, self.group.count, self._packs) + self.bias
+        scores = score.fit(*shares, self._siblings, self._total, self._packs) + self.bias
         return np.where(self.candidates & (left >= 0).all(axis=1), scores, -np.inf)
 
     def _rescore(self, row: int) -> None:
         """`_score_all` for one node, in plain numbers, since NumPy is slow on so few."""
-        free = self.free[row].tolist()
-        left = [has - needs for has, needs in zip(free, self._needs, strict=True)]
-        if min(left) < 0 or not self.candidates[row]:
+        cpu, memory, disk, ports, static = self._free_of
+        cpu_need, memory_need, disk_need, ports_need, static_need = self._needs
+        cpu_left, memory_left = cpu[row] - cpu_need, memory[row] - memory_need
+        if (
+            cpu_left < 0
+            or memory_left < 0
+            or disk[row] < disk_need
+            or ports[row] < ports_need
+            or static[row] < static_need
+            or not self.candidates[row]
+        ):
             self.scores[row] = -np.inf
             return
-        capacity = self.matrix.nodes[row].capacity
-        shares = left[CPU] / max(capacity.cpu_mhz, 1), left[MEMORY] / max(capacity.memory_mb, 1)
-        fit = score.fit(*shares, self._siblings.item(row), self.group.count, self._packs)
+        size = self.matrix.nodes[row].capacity
+        free_cpu, free_memory = cpu_left / (size.cpu_mhz or 1), memory_left / (size.memory_mb or 1)
+        fit = score.fit(free_cpu, free_memory, self._siblings_of[row], self._total, self._packs)
         self.scores[row] = fit + self.bias.item(row)

@@ -57,13 +57,14 @@ class EvenSpread(Census):
         super().__init__(column)
         self._weight = weight
         self._present = np.setdiff1d(column.codes[candidates], [0])
+        self._absent_terms = np.full(len(self.counts), -weight)
 
     def terms(self) -> Scores:
-        terms = np.full(len(self.counts), -self._weight)
+        terms = self._absent_terms.copy()
         if len(self._present):
             counts = self.counts[self._present]
-            fewest = counts.min()
-            span = max(counts.max() - fewest, 1)
+            fewest = counts.item(counts.argmin())  # On few values, `min` is much slower.
+            span = max(counts.item(counts.argmax()) - fewest, 1)
             terms[self._present] = self._weight * (1 - 2 * (counts - fewest) / span)
         return terms
 

@@ -4,7 +4,7 @@ It follows the draft's writes, roll-backs included, but only notes which nodes t
 `refresh` then adds up those nodes' allocations afresh, so no figure is ever adjusted by hand.
 """
 
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from roost.model.allocation import Allocation
 from roost.model.node import Fingerprint, Node
 from roost.state.draft import Draft
-from roost.state.table import Key
+from roost.state.table import Follower, Key
 
 Mask = NDArray[np.bool_]
 Counts = NDArray[np.int64]
@@ -57,11 +57,10 @@ class NodeMatrix:
                 self._loads.pop(node_id, None)
         if self._reshaped:
             self._rebuild()
-        else:
-            for node_id in self._touched:
-                if (row := self.row_of.get(node_id)) is not None:
-                    self.used[row] = self._loads.get(node_id, _NO_LOAD)
-                    self.takes_work[row] = draft.nodes[node_id].takes_work
+        elif known := [each for each in self._touched if each in self.row_of]:
+            rows = np.array([self.row_of[each] for each in known], np.intp)
+            self.used[rows] = [self._loads.get(each, _NO_LOAD) for each in known]
+            self.takes_work[rows] = [draft.nodes[each].takes_work for each in known]
         self._touched.clear()
         return self
 
@@ -100,9 +99,8 @@ class NodeMatrix:
         nodes = sorted(self._draft.nodes, key=lambda node: node.create_index)
         self.nodes = [node.fingerprint for node in nodes]
         self.row_of = {node.id: row for row, node in enumerate(nodes)}
-        self.capacity = np.array([_capacity(each) for each in self.nodes], np.int64).reshape(-1, 4)
-        loads = [self._loads.get(node.id, _NO_LOAD) for node in nodes]
-        self.used = np.array(loads, np.int64).reshape(-1, 4)
+        self.capacity = _by_column([_capacity(each) for each in self.nodes])
+        self.used = _by_column([self._loads.get(node.id, _NO_LOAD) for node in nodes])
         self.takes_work = np.array([node.takes_work for node in nodes], np.bool_)
         self._lowest_ports = np.array([each.min_dynamic_port for each in self.nodes], np.int64)
         self._columns.clear()
@@ -114,20 +112,30 @@ class NodeMatrix:
         self._reshaped |= reshaped
 
 
-class _NodeFollower(NamedTuple):
-    matrix: NodeMatrix
+class _NodeFollower(Follower[Node]):
+    def __init__(self, matrix: NodeMatrix) -> None:
+        self._matrix = matrix
 
     def follow(self, key: Key, old: Node | None, new: Node | None) -> None:
         same = old is not None and new is not None and old.fingerprint == new.fingerprint
-        self.matrix.note_node(str(key), reshaped=not same)
+        self._matrix.note_node(str(key), reshaped=not same)
 
 
-class _LoadFollower(NamedTuple):
-    touched: set[str]
+class _LoadFollower(Follower[Allocation]):
+    def __init__(self, touched: set[str]) -> None:
+        self._touched = touched
 
     def follow(self, key: Key, old: Allocation | None, new: Allocation | None) -> None:
         if either := new or old:
-            self.touched.add(either.node_id)
+            self._touched.add(either.node_id)
+
+    def follow_new(self, rows: Mapping[Key, Allocation]) -> None:
+        self._touched.update([each.node_id for each in rows.values()])
+
+
+def _by_column(rows: list[tuple[int, int, int, int]]) -> Counts:
+    """Each resource lies together in memory, since scoring reads one at a time."""
+    return np.asfortranarray(np.array(rows, np.int64).reshape(-1, 4))
 
 
 def _capacity(node: Fingerprint) -> tuple[int, int, int, int]:
@@ -140,7 +148,9 @@ def _load(holders: Collection[Allocation]) -> tuple[int, int, int, int]:
     cpu = memory = disk = ports = 0
     for each in holders:
         size = each.resources
-        cpu, memory, disk = cpu + size.cpu_mhz, memory + size.memory_mb, disk + size.disk_mb
+        cpu += size.cpu_mhz
+        memory += size.memory_mb
+        disk += size.disk_mb
         ports += len(each.ports)
     if waiting := [each for each in holders if each.after]:
         unclaimed = {each.id: each.resources for each in holders}

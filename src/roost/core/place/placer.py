@@ -4,7 +4,7 @@ Every node is scored once. After that a placement is an argmax and a new score f
 that it changed. A placer is good until anything but its own placements changes an allocation.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -79,6 +79,8 @@ class Placer:
         return [each for each in found if self.admits(each)] if self._volumes else found
 
     def fits(self, ask: Ask) -> bool:
+        if not ask.leaving:
+            return self._choose(ask) is not None
         with self._lent(ask):
             return self._choose(ask) is not None
 
@@ -99,6 +101,33 @@ class Placer:
             self._full |= plain
             return None
         return self._take(ask, choice, credits)
+
+    @property
+    def gives_only_room(self) -> bool:
+        """Whether the group's allocations hold no ports, volumes or addresses."""
+        return not (self._board.demand.ports or self._volumes or self.joining)
+
+    def fill(self, node_ids: Iterable[str]) -> Iterator[tuple[Fingerprint, float]]:
+        """`place` for empty slots, if `gives_only_room`, until one finds no free room.
+
+        Either all are given the only node that will do, or all are given "".
+        """
+        board, nodes = self._board, self._board.matrix.nodes
+        row, best = 0, np.inf
+        for node_id in node_ids:
+            if node_id or board.censuses:
+                choice = self._choose(Ask(0, (), node_id))
+                if choice is None or choice.victims:
+                    return
+                row, best, _ = choice
+            else:
+                # Only the last node's score has changed, so it wins again unless that has fallen.
+                if board.scores.item(row) < best:
+                    row = int(board.scores.argmax())
+                if (best := board.scores.item(row)) == -np.inf:
+                    return
+            board.take(row)
+            yield nodes[row], best
 
     def explain(self, unplaced: Sequence[Ask] = ()) -> Shortfall:
         board, matrix = self._board, self._board.matrix
@@ -172,7 +201,9 @@ class Placer:
     def _choose_given(self, ask: Ask) -> _Choice | None:
         board = self._board
         row = board.matrix.row_of[ask.node_id]
-        if not (board.candidates[row] and all(rule.admits(row) for rule in board.distinct)):
+        if not board.candidates[row]:
+            return None
+        if board.distinct and not all(rule.admits(row) for rule in board.distinct):
             return None
         if self._volumes and not self._volumes.suffice(ask.slot, ask.leaving, ask.node_id):
             return None
@@ -188,7 +219,7 @@ class Placer:
             return None
         leanings = np.zeros(len(matrix.nodes))
         for census in board.censuses:
-            leanings += census.terms()[census.codes]
+            leanings += census.terms().take(census.codes)
         for node_id, amount in (ask.avoid, -score.OVERRIDING), (ask.prefer, score.OVERRIDING):
             if (row := matrix.row_of.get(node_id)) is not None:
                 leanings[row] += amount
@@ -220,11 +251,11 @@ class Placer:
 
     def _take(self, ask: Ask, choice: _Choice, credits: dict[int, Counts]) -> Spot:
         board, work, row = self._board, self._work, choice.row
-        amounts = board.need
+        amounts = None
         if credits or choice.victims:
             # It adds only its excess, since their room is free for no other until they have ended.
             lent = sum(map(board.room_of, choice.victims), credits.get(row, 0))
-            amounts = np.maximum(amounts - lent, 0)
+            amounts = np.maximum(board.need - lent, 0)
         if ask.leaving:
             board.shift({}, board.rows(each for each in ask.leaving if each.live), 1)
             self._full = False

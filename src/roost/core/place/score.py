@@ -27,7 +27,7 @@ def fit(free_cpu: Any, free_memory: Any, siblings: Any, count: int, packs: bool)
     emptiness = (free_cpu * free_cpu + free_memory * free_memory) / 2
     packing = 1 - emptiness if packs else emptiness
     crowded = siblings > 0
-    return packing / (1 + crowded) - crowded * (siblings + 1) / max(count, 1)
+    return packing / (1 + crowded) - crowded * (siblings + 1) / count
 
 
 def affinity(matrix: NodeMatrix, job: Job, group: Group) -> Scores:

@@ -18,12 +18,12 @@ from roost.sim.checkers.checker import Checker, Evidence
 from roost.sim.narration import tell_fully
 from roost.sim.server import Commit
 from roost.sim.trace import Violation
-from roost.state.table import Key
+from roost.state.table import Follower, Key
 
 _RULE = "invariant 5"
 
 
-class _FirstWrites:
+class _FirstWrites(Follower[Stored]):
     """Follows tables, and keeps each row's first write, since the later ones may be the undoing."""
 
     def __init__(self) -> None:
