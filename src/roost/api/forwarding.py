@@ -70,7 +70,8 @@ class Forwarder:
             if now() >= give_up_at:
                 raise Unavailable(_lost(leader)) if leader else council.leaderless
             with suppress(TimeoutError):
-                await asyncio.wait_for(council.news(), _RETRY_S)
+                async with asyncio.timeout(_RETRY_S):
+                    await council.news()
         return await handler(request)
 
     async def close(self) -> None:
@@ -90,7 +91,7 @@ class Forwarder:
             pass
         if request.writer.output_size and request.transport:
             request.transport.abort()  # So that half an answer does not pass for a whole one.
-            raise ConnectionResetError
+            return web.Response()
         if request.method == "GET" and not request.body_exists:
             raise _Undelivered
         raise Unavailable(f"{_lost(leader)}, so the request may or may not have taken effect")
@@ -173,7 +174,8 @@ async def _pump(source: Socket, sink: Socket) -> None:
 async def _hang_up(socket: aiohttp.ClientWebSocketResponse) -> None:
     """Hardly waiting for the goodbye, which a frozen leader would never say."""
     with suppress(TimeoutError):
-        await asyncio.wait_for(socket.close(), _RETRY_S)
+        async with asyncio.timeout(_RETRY_S):
+            await socket.close()
 
 
 async def _first(*work: Awaitable[T | None]) -> T | None:

@@ -46,7 +46,8 @@ async def save(request: web.Request) -> web.StreamResponse:
     await response.prepare(request)
     try:
         for chunk in chunks():
-            await asyncio.wait_for(response.write(chunk), STALL_S)
+            async with asyncio.timeout(STALL_S):
+                await response.write(chunk)
     except TimeoutError:
         if request.transport:
             request.transport.abort()
@@ -67,8 +68,11 @@ async def restore(request: web.Request) -> web.Response:
 
 async def _body(request: web.Request) -> AsyncIterator[bytes]:
     try:
-        while chunk := await asyncio.wait_for(request.content.readany(), STALL_S):
-            yield chunk
+        while not request.content.at_eof():
+            async with asyncio.timeout(STALL_S):
+                chunk = await request.content.readany()
+            if chunk:
+                yield chunk
     except web.RequestPayloadError:
         raise Refused("the snapshot is cut off, or wrongly encoded") from None
     except TimeoutError:

@@ -108,7 +108,8 @@ class ConsulNames:
 
     async def _pause(self) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._woken.wait(), _RECHECK_S)
+            async with asyncio.timeout(_RECHECK_S):
+                await self._woken.wait()
 
     async def _publish_while_asked(self) -> None:
         while self._askers():

@@ -82,7 +82,8 @@ class KeeperClient:
             loop.add_reader(pidfd, exited.set)
             try:
                 await self.close()
-                await asyncio.wait_for(exited.wait(), _EXIT_WAIT_S)
+                async with asyncio.timeout(_EXIT_WAIT_S):
+                    await exited.wait()
             finally:
                 loop.remove_reader(pidfd)
                 os.close(pidfd)

@@ -191,7 +191,8 @@ class _Connection:
     async def kill(self) -> None:
         with suppress(ProcessLookupError, TimeoutError):
             signal.pidfd_send_signal(self._pidfd, signal.SIGKILL)
-            await asyncio.wait_for(self.lost.wait(), _EXIT_WAIT_S)
+            async with asyncio.timeout(_EXIT_WAIT_S):
+                await self.lost.wait()
         self.close()
 
     def close(self) -> None:

@@ -173,4 +173,5 @@ async def _begin(
 async def _leave(leash: socket.socket, process: asyncio.subprocess.Process) -> None:
     leash.close()
     with suppress(TimeoutError):
-        await asyncio.wait_for(process.wait(), _LEAVE_S)
+        async with asyncio.timeout(_LEAVE_S):
+            await process.wait()

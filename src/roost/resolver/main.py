@@ -35,7 +35,8 @@ class Resolver:
         with closing(server):
             while os.fstat(lock).st_nlink and not self._unwanted.is_set():
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._unwanted.wait(), _FOLDER_CHECK_S)
+                    async with asyncio.timeout(_FOLDER_CHECK_S):
+                        await self._unwanted.wait()
 
     def _exit_if_unwanted(self) -> None:
         if not self._agent and not self._endpoints:

@@ -66,7 +66,8 @@ class Council:
         finally:
             self._server.resign("the server is stopping")
             with suppress(JournalError, TimeoutError):
-                await asyncio.wait_for(self._journal.leave(), _FAREWELL_S)
+                async with asyncio.timeout(_FAREWELL_S):
+                    await self._journal.leave()
 
     async def _sit(self) -> None:
         asked_ns = _steady_ns()
@@ -143,7 +144,8 @@ class Council:
     async def _win_election(self) -> None:
         while not (self._may_stand and await self._journal.campaign()):
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.news(), _RETRY_S)
+                async with asyncio.timeout(_RETRY_S):
+                    await self.news()
 
     def _announce(self) -> None:
         self._news.set()

@@ -214,7 +214,8 @@ class Server:
                 wait_s = min(wait_s, (until_ns - time.time_ns()) / SECOND)
             self._stirred.clear()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._stirred.wait(), wait_s)
+                async with asyncio.timeout(wait_s):
+                    await self._stirred.wait()
 
     async def _step(self, leader: Leader) -> float:
         """Returns how long it held the loop if readers may be behind, and else 0."""
