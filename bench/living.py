@@ -84,9 +84,10 @@ class LivingCluster:
         with self.phase("loss"):
             self.fleets.pop().kill()
             self.until(lambda: self.bench.count_all("Lost") >= held, "the loss to be noticed")
+            self.until(lambda: not doomed & self.bench.ready_nodes(), "the nodes to be down")
             self.until(self.all_run, "what was lost to be replaced")
-        self.phases["loss"]["lost"] = self.bench.count_all("Lost")
-        assert self.phases["loss"]["lost"] == held, "allocations on healthy nodes were lost"
+        # More are lost than were held if replacements go to nodes that have yet to time out.
+        self.phases["loss"] |= {"held": held, "lost": self.bench.count_all("Lost")}
         self.verify(before.keys() - doomed)
         for id, node in self.nodes().items():
             # Going down and coming back would have changed its index.
@@ -131,6 +132,8 @@ class LivingCluster:
             states = Counter((a["JobVersion"], a["DesiredStatus"], a["ClientStatus"]) for a in live)
             assert states == {(1, "run", "running"): self.options.count}, f"{name} has {states}"
             assert len({each["Name"] for each in live}) == len(live), f"{name} has a slot twice"
+            lost_on = {each["NodeID"] for each in found if each["ClientStatus"] == "lost"}
+            assert lost_on.isdisjoint(nodes), f"{name} lost allocations on healthy nodes"
             running += [{"NodeID": each["NodeID"]} for each in live]
         assert {each["NodeID"] for each in running} <= nodes, "allocations are on lost nodes"
         return running
@@ -217,7 +220,8 @@ def main() -> int:
     if options.json:
         options.json.write_text(json.dumps(living.phases, indent=1) + "\n")
     lag_ms = percentile_ms(living.lags, 0.99)
-    print(f"no healthy node was marked down; {living.phases['loss']['lost']} lost were replaced")
+    held, lost = living.phases["loss"]["held"], living.phases["loss"]["lost"]
+    print(f"no healthy node was marked down; {held} slots run again, after {lost} losses")
     verdict = "met" if lag_ms <= MOST_LAG_MS else "MISSED"
     print(f"the loop's 99th-percentile lag is at most {lag_ms:g} ms: {verdict}")
     return int(lag_ms > MOST_LAG_MS)
