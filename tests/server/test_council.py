@@ -6,6 +6,7 @@ import pytest
 from roost.journal.contract import Deposed
 from roost.model.roll import Member, Roll
 from roost.server.council import Council
+from roost.server.loop import first_cause
 
 ME, OTHER = Member("http://me", "1"), Member("http://other", "1")
 
@@ -66,3 +67,8 @@ def test_a_standby_that_wakes_to_a_lapsed_lease_and_an_empty_roll_enrols_again(r
         running.cancel()
 
     asyncio.run(scenario())
+
+
+def test_the_cause_of_standing_down_is_found_inside_nested_groups():
+    inner = ExceptionGroup("inner", [Deposed("the lease has run out")])
+    assert first_cause(ExceptionGroup("outer", [inner])) == "the lease has run out"

@@ -15,7 +15,7 @@ from roost.model.commands import Unavailable
 from roost.model.record import SECOND
 from roost.model.roll import Member, Roll
 from roost.protocol.tenure import Tenure
-from roost.server.loop import Server
+from roost.server.loop import Server, first_cause
 
 _RETRY_S = 0.25
 _FAREWELL_S = 2
@@ -61,7 +61,7 @@ class Council:
                 try:
                     await self._sit()
                 except* JournalError as failure:
-                    self._stand_down(str(failure.exceptions[0]))
+                    self._stand_down(first_cause(failure))
                 await asyncio.sleep(_RETRY_S)
         finally:
             self._server.resign("the server is stopping")

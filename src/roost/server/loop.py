@@ -151,7 +151,7 @@ class Server:
             try:
                 await self.lead()
             except* JournalError as failure:
-                self.resign(str(failure.exceptions[0]))
+                self.resign(first_cause(failure))
             await self._recover()
 
     async def lead(self) -> None:
@@ -286,3 +286,8 @@ class Server:
             except JournalError as error:
                 self._outage = str(error)
         _log.info("the journal takes writes again")
+
+
+def first_cause(error: BaseException) -> str:
+    """Task groups nest, and each wraps what the one inside it raised."""
+    return first_cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else str(error)
