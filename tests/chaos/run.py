@@ -22,6 +22,7 @@ from tests.conformance.cluster import processes_in, wait
 from tests.conformance.trio import Trio
 
 CLIENTS = 4
+SLEEPER = ["/bin/sleep", "infinity"]  # `jobs.FOREVER` ends before a full run does.
 TASKS = 4
 # Far above any outage, so that no fault is a reason to replace a task.
 HEARTBEAT_TIMEOUT_S = 30
@@ -75,14 +76,14 @@ def _final_views(servers):
 
 
 def _sleepers(root):
-    return {p.pid for p in processes_in(root) if p.info["cmdline"] == jobs.FOREVER.split()[1:]}
+    return {p.pid for p in processes_in(root) if p.info["cmdline"] == SLEEPER}
 
 
 def run(root, seconds, seed):
     report, random, starts = Report(), Random(seed), root / "starts"
     with closing(Trio(root, "roost", HEARTBEAT_TIMEOUT_S)) as trio:
         trio.add_nodes("n1", "n2")
-        script = f"echo $NOMAD_ALLOC_ID >> {starts}; {jobs.FOREVER}"
+        script = f"echo $NOMAD_ALLOC_ID >> {starts}; exec {' '.join(SLEEPER)}"
         trio.submit(jobs.job("app", count=TASKS, script=script, cpu=1500))  # Two on each node.
         before = jobs.ids(jobs.runs(trio, "app", TASKS))
         wait(lambda: len(_sleepers(root)) == TASKS, "the tasks' processes")

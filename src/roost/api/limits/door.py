@@ -26,8 +26,10 @@ _DRAIN_S = 5
 
 _log = logging.getLogger(__name__)
 # Whoever sends malformed HTTP gets 400. It needs no token, so it must not fill the log as well.
+# Nor is it a fault that a caller hangs up, as a node does on all but the first server to answer.
+_CALLERS_DOING = (HttpProcessingError, ConnectionResetError)
 _log.addFilter(
-    lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+    lambda record: not (record.exc_info and isinstance(record.exc_info[1], _CALLERS_DOING))
 )
 
 
