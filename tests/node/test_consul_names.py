@@ -4,9 +4,9 @@ import dns.message
 import dns.query
 import dns.rcode
 
+from roost.host.lifetime import run_until
 from roost.node.config import NodeConfig
 from roost.node.consul_names import ConsulNames
-from roost.node.lifetime import run_until
 from tests.conformance.cluster import free_port, wait
 from tests.conformance.jobs import block, job, stop
 from tests.node.samples import linked

@@ -6,9 +6,8 @@ is tried again only if that cannot do it twice: it had no connection, or it is a
 
 import asyncio
 import ssl
-from collections.abc import Awaitable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import TypeVar
 
 import aiohttp
 from aiohttp import WSMsgType, hdrs, web
@@ -17,13 +16,13 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from roost.api.requests import flag
+from roost.host.lifetime import run_until
 from roost.host.trust import trust_for
 from roost.model.commands import Unavailable
 from roost.model.messages import MAX_MESSAGE_BYTES
 from roost.model.roll import Member
 from roost.server.council import Council
 
-T = TypeVar("T")
 Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
 
 FORWARDED = "X-Roost-Forwarded"
@@ -83,7 +82,7 @@ class Forwarder:
         is_socket = request.headers.get(hdrs.UPGRADE, "").lower() == "websocket"
         pipe = self._pipe_socket if is_socket else self._pipe_request
         try:
-            if response := await _first(pipe(request, url), self._deposed(leader)):
+            if response := await run_until(pipe(request, url), self._deposed(leader)):
                 return response
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
             raise _Undelivered from None
@@ -137,7 +136,7 @@ class Forwarder:
         )
         try:
             await near.prepare(request)
-            await _first(_pump(near, far), _pump(far, near))
+            await run_until(_pump(near, far), _pump(far, near))
         finally:
             await _hang_up(far)
         return near
@@ -176,15 +175,3 @@ async def _hang_up(socket: aiohttp.ClientWebSocketResponse) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(_RETRY_S):
             await socket.close()
-
-
-async def _first(*work: Awaitable[T | None]) -> T | None:
-    """The result of whichever ends first. The others are cancelled."""
-    tasks = [asyncio.ensure_future(each) for each in work]
-    try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        return next(each for each in tasks if each in done).result()
-    finally:
-        for each in tasks:
-            each.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)

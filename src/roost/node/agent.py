@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from roost.host.data_folder import locked_data_folder, unusable_folder
 from roost.host.errors import StartupError
+from roost.host.lifetime import run_until
 from roost.model.messages import Assignments, Call
 from roost.model.node import Fingerprint
 from roost.node.calls import Answerer, Calls
@@ -25,7 +26,6 @@ from roost.node.image_holds import ImageHolds
 from roost.node.joining import Joiner
 from roost.node.keeper_client import KeeperError
 from roost.node.launch import Launcher
-from roost.node.lifetime import run_until
 from roost.node.link import Link
 from roost.node.membership import read_membership
 from roost.node.meta import Meta

@@ -12,6 +12,7 @@ import aiohttp
 import msgspec
 from msgspec.structs import replace
 
+from roost.host.lifetime import run_until
 from roost.model import messages
 from roost.model.messages import (
     Accepted,
@@ -32,7 +33,6 @@ from roost.node.contact import Contact, Socket
 from roost.node.exec_session import serve_exec
 from roost.node.files import answer_about_files
 from roost.node.folders import AllocationFolders
-from roost.node.lifetime import run_until
 from roost.node.logs import read_log
 from roost.node.meta import Meta
 from roost.node.supervisor import Supervisor

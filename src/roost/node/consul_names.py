@@ -16,9 +16,9 @@ from urllib.parse import quote
 import msgspec
 
 from roost.host.errors import StartupError
+from roost.host.lifetime import run_until
 from roost.node.config import NodeConfig
 from roost.node.contact import BLOCK_S, Contact
-from roost.node.lifetime import run_until
 from roost.node.resolver_client import Listener, ResolverClient, ResolverError
 from roost.node.trouble import Trouble
 from roost.resolver import wire

@@ -13,13 +13,13 @@ from typing import Protocol
 import aiohttp
 import msgspec
 
+from roost.host.lifetime import run_until
 from roost.keeper.wire import steady_ns
 from roost.model import messages
 from roost.model.messages import Assignments, Call, Welcome
 from roost.model.node import Fingerprint
 from roost.model.record import SECOND
 from roost.node.contact import HANDSHAKE_S, Contact, Socket
-from roost.node.lifetime import run_until
 from roost.node.trouble import Trouble, TurnedAway
 from roost.protocol.node_session import NodeSession, Vigil, vigil
 

@@ -12,9 +12,9 @@ from typing import Literal
 import aiohttp
 import msgspec
 
+from roost.host.lifetime import run_until
 from roost.model.messages import Accepted, Answer, Execute, Exited, Failure, Input, Output
 from roost.node.contact import Socket
-from roost.node.lifetime import run_until
 from roost.node.visits import CannotEnter, Channel, Visit, visiting
 
 _PULSE_S = 1

@@ -22,6 +22,7 @@ from random import Random
 
 import roost
 from roost.host.errors import StartupError
+from roost.host.lifetime import run_until
 from roost.model.messages import Assignments, Call, Failure, VolumeOrder, VolumeReport
 from roost.model.node import DriverStatus, Fingerprint
 from roost.model.record import SECOND
@@ -32,7 +33,6 @@ from roost.node.environment import service_scope
 from roost.node.fingerprint import NOMAD_VERSION
 from roost.node.folders import TaskFolders
 from roost.node.interpolation import Scope
-from roost.node.lifetime import run_until
 from roost.node.link import Link
 from roost.node.membership import trust_in
 from roost.node.pacer import Pacer

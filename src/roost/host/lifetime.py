@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Coroutine
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
-async def run_until(*work: Coroutine[Any, Any, object]) -> None:
+async def run_until(*work: Coroutine[Any, Any, T]) -> T:
     """Returns or raises as the first of them does, once the others have been cancelled.
 
     Unlike a TaskGroup it wraps no exception in a group, so a StartupError stays one sentence.
@@ -17,5 +19,5 @@ async def run_until(*work: Coroutine[Any, Any, object]) -> None:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-    for task in done:
-        task.result()
+    results = [task.result() for task in tasks if task in done]
+    return results[0]
