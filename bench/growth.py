@@ -150,7 +150,7 @@ class Case(NamedTuple):
 CASES = {
     case.work.__name__: case
     for case in (
-        Case(nodes, 400, 4000),
+        Case(nodes, 1000, 10_000),
         Case(jobs, 500, 5000),
         Case(allocations, 4000, 40_000),
         Case(blocked_jobs, 200, 2000),

@@ -184,3 +184,12 @@ def test_a_node_that_cannot_join_is_told_why(leader, state, change, reason):
     assert isinstance(refusal, Refusal)
     assert reason in refusal.reason
     assert (session.link.closed, len(state.nodes)) == (True, 0)
+
+
+def test_a_node_that_asks_for_everything_between_slices_is_not_told_twice(leader, state, node):
+    leader.commits.submit(RegisterJob(job()), lambda _: None)
+    announcing = leader.announce(leader.adopt(leader.prepare(HOUR)))
+    leader.sessions.receive(node, Resync())
+    list(announcing)
+    (everything,) = node.link.take()
+    assert (everything.since, len(everything.changed)) == (None, 1)

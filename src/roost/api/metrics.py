@@ -8,6 +8,7 @@ from itertools import accumulate, chain, islice
 from types import SimpleNamespace
 from typing import Any
 
+import msgspec
 from aiohttp import web
 
 from roost.api.access import cluster, needs
@@ -46,7 +47,7 @@ async def read_metrics(request: web.Request) -> web.Response:
     answer = {
         "Timestamp": f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} +0000 UTC",
         "Counters": [{"Name": n, "Labels": on, "Count": v, "Sum": v} for n, v, on in counters],
-        "Gauges": [{"Name": n, "Labels": on, "Value": v} for n, v, on in measured],
+        "Gauges": await _encoded(measured),
         "Points": [],
         "Samples": [_sample(name, durations) for name, durations in timings.items()],
     }
@@ -59,6 +60,16 @@ async def _gathered(measures: Iterator[Measure]) -> list[Measure]:
         found += part
         await asyncio.sleep(0)
     return found
+
+
+async def _encoded(gauges: list[Measure]) -> msgspec.Raw:
+    parts = []
+    for start in range(0, len(gauges), _MEASURES_PER_SLICE):
+        part = gauges[start : start + _MEASURES_PER_SLICE]
+        views = [{"Name": n, "Labels": on, "Value": v} for n, v, on in part]
+        parts.append(msgspec.json.encode(views)[1:-1])
+        await asyncio.sleep(0)
+    return msgspec.Raw(b"[%b]" % b",".join(parts))
 
 
 def _buckets(durations: Durations) -> dict[str, int]:

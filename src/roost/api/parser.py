@@ -34,6 +34,12 @@ class Parser:
     async def parse_policy(self, text: str) -> Rules:
         return msgspec.convert(await self._read("policy", text), Rules)
 
+    async def warm_up(self) -> None:
+        """Start the worker ahead of the first file, which would wait a fifth of a second."""
+        with suppress(OSError):  # That file's sender will hear of it.
+            await self._hire()
+            self._dismiss_when_idle()
+
     async def close(self) -> None:
         if worker := self._dismiss():
             await worker.wait()
@@ -68,10 +74,10 @@ class Parser:
                 self._dismiss()
         if self._worker is None:
             raise Refused(f"reading the {kind} is over the limit on memory")
-        self._idle = asyncio.get_running_loop().call_later(_IDLE_S, self._dismiss)
+        self._dismiss_when_idle()
         return answer
 
-    async def _exchange(self, question: bytes) -> bytes:
+    async def _hire(self) -> Process:
         if self._worker is None or self._worker.returncode is not None:
             self._worker = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", "roost.api.parse_worker"),
@@ -80,12 +86,19 @@ class Parser:
                 limit=_LONGEST_ANSWER_BYTES,
                 start_new_session=True,  # Ctrl-C is for the server, which then ends its worker.
             )
-        stdin, stdout = self._worker.stdin, self._worker.stdout
+        return self._worker
+
+    async def _exchange(self, question: bytes) -> bytes:
+        worker = await self._hire()
+        stdin, stdout = worker.stdin, worker.stdout
         if stdin is None or stdout is None:
             raise RuntimeError("the worker was started without pipes")
         stdin.write(question)
         await stdin.drain()
         return await stdout.readline()
+
+    def _dismiss_when_idle(self) -> None:
+        self._idle = asyncio.get_running_loop().call_later(_IDLE_S, self._dismiss)
 
     def _dismiss(self) -> Process | None:
         worker, self._worker = self._worker, None

@@ -21,6 +21,7 @@ from roost.api.services import Services
 from roost.host.data_folder import locked_data_folder
 from roost.host.errors import StartupError
 from roost.server.calls import Calls
+from roost.server.collector import collecting_by_the_clock
 from roost.server.config import ServerConfig, TlsConfig
 from roost.server.council import Council
 from roost.server.startup import Opened, opened_server
@@ -42,10 +43,15 @@ class Serving(NamedTuple):
 
 
 async def run_server(
-    config: ServerConfig, stop: asyncio.Event, ready: Callable[[Serving], None] = lambda _: None
+    config: ServerConfig,
+    stop: asyncio.Event,
+    ready: Callable[[Serving], None] = lambda _: None,
+    parser: Parser | None = None,
 ) -> None:
     """Serve until `stop` is set. Raises StartupError if the server cannot start."""
+    parser = parser or Parser()
     async with AsyncExitStack() as stack:
+        stack.push_async_callback(parser.close)
         stack.enter_context(locked_data_folder(config.data_dir))
         listener = stack.enter_context(_listen(config))
         host = f"[{config.host}]" if ":" in config.host else config.host
@@ -60,8 +66,6 @@ async def run_server(
         if stop.is_set():
             return
 
-        parser = Parser()
-        stack.push_async_callback(parser.close)
         services = Services(
             server, keyring, parser, Calls(), authority, config.data_dir, council, tls=tls
         )
@@ -72,6 +76,7 @@ async def run_server(
         stack.push_async_callback(runner.cleanup)
         stack.push_async_callback(server.retire, writer)
         stack.enter_context(server.vitals.probing())
+        stack.enter_context(collecting_by_the_clock())
         serving = tls.serving if tls else None
         stack.push_async_callback(Door(runner, listener, serving).close)
 

@@ -14,8 +14,7 @@ _WHILE_IMPORTING = {
 }
 _YOUNG_OBJECTS = 10_000  # Python's 700 has the collector run several times in one step.
 _YOUNG_ROUNDS = 2
-# A full collection holds a server with 2,000 nodes for a tenth of a second, and frees little.
-_MIDDLE_ROUNDS = 100
+_MIDDLE_ROUNDS = 100  # A full collection is slow, and frees little.
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """`roost server`."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,6 +13,9 @@ from roost.cli.daemon_flags import daemon_flags
 from roost.cli.loading import loading_daemon
 from roost.cli.store_flags import store_flags
 from roost.cli.tls_flags import tls_flags, tls_settings
+
+if TYPE_CHECKING:
+    from asyncio import Event
 
 
 @click.command("server", cls=Command)
@@ -62,7 +66,7 @@ def command(
       roost server --data-dir /var/lib/roost/server --bind 10.0.0.5:4646
     """
     with loading_daemon():
-        from roost.api.serve import run_server
+        from roost.api.parser import Parser
         from roost.cli.daemon import run_service
         from roost.server.config import ServerConfig
 
@@ -79,4 +83,13 @@ def command(
         tls=tls_settings(tls, no_tls),
         **several,
     )
-    run_service(lambda stop, ready: run_server(config, stop, ready))
+
+    async def serve(stop: "Event", ready: Callable[..., None]) -> None:
+        parser = Parser()
+        await parser.warm_up()  # It loads its code while the server loads the rest of its own.
+        with loading_daemon():
+            from roost.api.serve import run_server
+
+        await run_server(config, stop, ready, parser)
+
+    run_service(serve)

@@ -20,6 +20,7 @@ from roost.core.network.joining import named
 from roost.core.place.placer import Ask, Placer, Spot
 from roost.core.place.volumes import claim_volumes
 from roost.core.reconcile.intent import UPDATED, Intent, Stop, Want
+from roost.core.slices import Sliced
 from roost.core.volumes import were_given_up
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
@@ -32,7 +33,8 @@ from roost.model.registration import JobVersion
 from roost.model.shortfall import Shortfall
 
 _INHERITED_DISKS = 4
-_SUCCESSOR_WORK = 6  # It borrows room and stops another: 250 µs, so 1,000 would stall the server.
+_SUCCESSOR_WORK = 6  # It borrows room and stops another: 250 µs, so 1,000 make a long step.
+_COPIES_PER_SLICE = 100
 
 
 class Unfilled(NamedTuple):
@@ -84,15 +86,15 @@ class Executor:
         """What the next pass would be asked for, if it is known that it would only fill slots."""
         return self._unfilled if self._only_fills and not (self._stirred or self.refusals) else []
 
-    def fill(self, unfilled: Sequence[Unfilled]) -> None:
+    def fill(self, unfilled: Sequence[Unfilled]) -> Sliced[None]:
         for version, group, wants in unfilled:
             self.changes[group] = GroupChanges()
-            self._place(version, group, wants)
+            yield from self._place(version, group, wants)
 
-    def retire_group(self, name: str, current: list[Allocation], reason: str) -> None:
-        self.carry_out(Intent(name, stops=[Stop(each, reason) for each in current]))
+    def retire_group(self, name: str, current: list[Allocation], reason: str) -> Sliced[None]:
+        return self.carry_out(Intent(name, stops=[Stop(each, reason) for each in current]))
 
-    def carry_out(self, intent: Intent) -> None:
+    def carry_out(self, intent: Intent) -> Sliced[None]:
         work = self._work
         self.changes[intent.group] = intent.summary()
         self.waits += intent.waits
@@ -102,19 +104,23 @@ class Executor:
         for allocation, reason in intent.stops:
             if self._spend():
                 allocations.stop(work, allocation, reason, current=False)
+                yield
         for allocation in intent.drains:
             if self._spend():
                 allocations.stop(work, allocation, "its node is draining", drained=True)
+                yield
         for old, reliever in intent.handovers:
             if self._spend():
                 allocations.stop(work, old, UPDATED, current=False, next_id=reliever.id)
                 work.update(work.allocations, reliever, relieves="")
+                yield
         for allocation in intent.in_place:
             if self._spend():
                 self._update_in_place(allocation)
+                yield
         self._only_fills &= all(map(_is_plain, intent.wants))
         for index, wants in groupby(intent.wants, key=attrgetter("job_index")):
-            self._place(work.versions[index], intent.group, deque(wants))
+            yield from self._place(work.versions[index], intent.group, deque(wants))
         if intent.nowhere and self._version and intent.group not in self.shortfalls:
             shortfall = Placer(work, self._version, intent.group).explain()
             self.shortfalls[intent.group] = shortfall
@@ -153,13 +159,15 @@ class Executor:
             fields |= _on_overlay(named(self._work, group, *replica, allocation.attachments))
         self._work.update(self._work.allocations, allocation, **fields)
 
-    def _place(self, version: JobVersion, name: str, wants: deque[Want]) -> None:
+    def _place(self, version: JobVersion, name: str, wants: deque[Want]) -> Sliced[None]:
         if not self._cut_short:
-            self._place_within_budget(version, name, wants)
+            yield from self._place_within_budget(version, name, wants)
         if wants:
             self._unfilled.append(Unfilled(version, name, wants))
 
-    def _place_within_budget(self, version: JobVersion, name: str, wants: deque[Want]) -> None:
+    def _place_within_budget(
+        self, version: JobVersion, name: str, wants: deque[Want]
+    ) -> Sliced[None]:
         placer = Placer(self._work, version, name)
         deployment_id = self._deployment_id(version.create_index, name)
         per_node = version.spec.on_every_node
@@ -171,6 +179,7 @@ class Executor:
         while wants:
             if not self._may_go_on():
                 return
+            yield
             want = wants.popleft()
             ask = _ask(self._work, want, placer.group, stopping.get(want.node_id or want.slot, ()))
             if spot := placer.place(ask, only_explain=want.hopeless):
@@ -193,7 +202,8 @@ class Executor:
     def _repeat(self, first: Allocation, placer: Placer, wants: deque[Want]) -> None:
         """Fill the next empty slots with copies of `first`, which is far cheaper."""
         work = self._work
-        node_ids = (want.node_id for want in takewhile(_is_plain, islice(wants, self._budget)))
+        ahead = islice(wants, min(self._budget, _COPIES_PER_SLICE))
+        node_ids = (want.node_id for want in takewhile(_is_plain, ahead))
         spots = list(placer.fill(node_ids))
         copies = [
             replace(

@@ -1,14 +1,15 @@
 """Questions that are answered by running the real core on the draft, and then undoing it.
 
-They yield between slices of a large job. No step may run until one has returned or is closed.
+No step may run until one has returned or is closed.
 """
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from roost.core import children, commands
 from roost.core.schedule import Outcome, schedule_job
+from roost.core.slices import Sliced
 from roost.core.step import WORK_PER_STEP
 from roost.core.why import explain
 from roost.core.workspace import Workspace
@@ -27,7 +28,7 @@ class Plan(NamedTuple):
     evicted: tuple[Allocation, ...]
 
 
-def plan_job(work: Workspace, command: RegisterJob, now_ns: int) -> Generator[None, None, Plan]:
+def plan_job(work: Workspace, command: RegisterJob, now_ns: int) -> Sliced[Plan]:
     job = job_key(command.spec.namespace, command.spec.id)
     before = work.current_version(job)
     with _discarded(work, now_ns):
@@ -46,7 +47,7 @@ def plan_job(work: Workspace, command: RegisterJob, now_ns: int) -> Generator[No
         return Plan(before, after, work.evaluations[evaluation_id], evicted)
 
 
-def explain_job(work: Workspace, job: str, now_ns: int) -> Generator[None, None, Explanation]:
+def explain_job(work: Workspace, job: str, now_ns: int) -> Sliced[Explanation]:
     """The reasons are the scheduler's own, as of now, and not a second opinion."""
     registration = work.jobs.get(job)
     if registration is None:
@@ -59,15 +60,14 @@ def explain_job(work: Workspace, job: str, now_ns: int) -> Generator[None, None,
         return explain(work, work.current_version(job) or version, outcome.waits)
 
 
-def _schedule(work: Workspace, job: str) -> Generator[None, None, Outcome]:
+def _schedule(work: Workspace, job: str) -> Sliced[Outcome]:
     remainder = None
     while True:
         work.begin()
-        outcome = schedule_job(work, job, "job-register", WORK_PER_STEP, remainder)
+        outcome = yield from schedule_job(work, job, "job-register", WORK_PER_STEP, remainder)
         if outcome.finished:
             return outcome
         remainder = outcome.remainder
-        yield
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from roost.core.evaluations import Account
 from roost.core.reconcile.group import GroupReconciler
 from roost.core.reconcile.replicated import ReplicatedGroup
 from roost.core.reconcile.system import SystemGroup
+from roost.core.slices import Sliced
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment
@@ -44,17 +45,18 @@ class Outcome(NamedTuple):
 
 def schedule_job(
     work: Workspace, job: str, trigger: Trigger, budget: int, remainder: Remainder | None = None
-) -> Outcome:
+) -> Sliced[Outcome]:
     """Write about `budget` allocations at most. If more remain, the outcome is not finished."""
     version = work.current_version(job)
     account = Account(work, job, trigger)
     if version and remainder and remainder.outlasts(budget, work.now_ns):
-        return _resume(work, account, version, budget, remainder)
+        return (yield from _resume(work, account, version, budget, remainder))
     examined = len(work.relevant[job])
     lost_ns = allocations.follow_nodes(work, job)
     deployments.cancel_others(work, job, version)
+    yield
     groups, orphans = _read_groups(work, job, version)
-
+    yield
     deployment = _deployment(work, version, groups) if version else None
     reverted = version is not None and work.jobs[job].job_index != version.create_index
     if reverted or any(group.has_promoted_canaries() for group in groups):
@@ -63,17 +65,22 @@ def schedule_job(
     executor = Executor(work, account, version, deployment, budget)
     for name, current in orphans.items():
         reason = "its group left the job" if groups else "its job was stopped"
-        executor.retire_group(name, current, reason)
+        yield from executor.retire_group(name, current, reason)
     for group in groups:
-        executor.carry_out(group.reconcile(deployment))
+        yield
+        intent = yield from group.reconcile(deployment)
+        yield
+        yield from executor.carry_out(intent)
     account.note_changes(executor.changes)
     examined += executor.refusals
     if not executor.finished:
         until_ns = earliest(lost_ns, executor.retry_ns, deployments.next_deadline_ns(deployment))
         return Outcome(False, examined, remainder=Remainder(executor.unfilled, until_ns))
 
+    yield
     if deployment:
         deployment = deployments.recount(work, deployment, _targets(groups, deployment))
+        yield
     account.settle(version, executor.shortfalls, executor.retry_ns, deployment)
     _note_status(work, job, executor.held_up)
     times_ns = (
@@ -89,12 +96,12 @@ def schedule_job(
 
 def _resume(
     work: Workspace, account: Account, version: JobVersion, budget: int, remainder: Remainder
-) -> Outcome:
+) -> Sliced[Outcome]:
     deployment = work.deployment_of(version)
     if deployment:
         deployment = deployments.count_placed(work, deployment)
     executor = Executor(work, account, version, deployment, budget)
-    executor.fill(remainder.unfilled)
+    yield from executor.fill(remainder.unfilled)
     remainder = remainder._replace(unfilled=executor.unfilled)
     return Outcome(False, executor.refusals, remainder=remainder)
 

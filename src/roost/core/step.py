@@ -14,6 +14,7 @@ from roost.core.agenda import Queue, Rests, Timers
 from roost.core.evaluations import give_up
 from roost.core.network import fences, names
 from roost.core.schedule import Remainder, schedule_job
+from roost.core.slices import Sliced, at_once
 from roost.core.wakeups import Wakeups
 from roost.core.workspace import Workspace
 from roost.model.commands import Command, Result
@@ -75,10 +76,16 @@ class Core:
             self._enqueue(job, "node-update")
 
     def step(self, commands: Sequence[Command], now_ns: int, sweep: bool = False) -> Step:
+        return at_once(self.sliced_step(commands, now_ns, sweep))
+
+    def sliced_step(self, commands: Sequence[Command], now_ns: int, sweep: bool) -> Sliced[Step]:
         """With `sweep`, a step that has time left also checks one job that nothing woke."""
         work = self.work
         work.now_ns = max(work.now_ns, now_ns)  # A clock that is set back stands still instead.
-        results = [self._apply(command) for command in commands]
+        results = []
+        for command in commands:
+            results.append(self._apply(command))
+            yield
         self._wake(work.log)
         for kind, key in self._timers.pop_due(work.now_ns):
             if kind == "job":
@@ -102,9 +109,10 @@ class Core:
             elif self._fences_due:
                 self._settle_fences()
             else:
-                budget -= _WORK_PER_JOB + self._schedule(*self._queue.pop(), budget, faults)
+                spent = yield from self._schedule(*self._queue.pop(), budget, faults)
+                budget -= _WORK_PER_JOB + spent
         if sweep and not self.busy:
-            self._sweep(faults)
+            yield from self._sweep(faults)
         return Step(work.take_batch(), results, faults)
 
     def _apply(self, command: Command) -> Result:
@@ -134,12 +142,14 @@ class Core:
         self._timers.set(("tokens", ""), retention.expire_tokens(self.work))
         self.work.end(savepoint)
 
-    def _schedule(self, job: str, trigger: Trigger, budget: int, faults: list[Fault]) -> int:
+    def _schedule(
+        self, job: str, trigger: Trigger, budget: int, faults: list[Fault]
+    ) -> Sliced[int]:
         """Give the job one pass, and return how much work it took."""
         work = self.work
-        savepoint = work.begin()
+        savepoint, remainder = work.begin(), self._remainders.pop(job, None)
         try:
-            outcome = schedule_job(work, job, trigger, budget, self._remainders.pop(job, None))
+            outcome = yield from schedule_job(work, job, trigger, budget, remainder)
         except Exception as error:
             work.roll_back(savepoint)
             faults.append(Fault(job, error))
@@ -161,7 +171,7 @@ class Core:
                 self._remainders[job] = outcome.remainder
         return len(changes) + outcome.examined // _EXAMINED_PER_WRITE
 
-    def _sweep(self, faults: list[Fault]) -> None:
+    def _sweep(self, faults: list[Fault]) -> Sliced[None]:
         """Mends a missed wake-up, and counts it: with none missed, this changes no allocation."""
         work = self.work
         self._unswept = self._unswept or [registration.job for registration in work.jobs]
@@ -170,7 +180,7 @@ class Core:
         job, start = self._unswept.pop(), len(work.log)
         if job in self._rests.put_off:
             return
-        self._schedule(job, "node-update", self._work_per_step, faults)
+        yield from self._schedule(job, "node-update", self._work_per_step, faults)
         decided = (new for table, _, _, new in work.log[start:] if table is work.allocations)
         if any(decided):
             self.missed_wakeups += 1

@@ -1,11 +1,13 @@
 """One term of leadership, without I/O or a clock of its own.
 
 Whoever drives it calls `prepare`, makes the batch durable, and calls `confirm`. Only then does
-anything escape: to the committed state, to nodes, and to those who sent the commands.
+anything escape: to the committed state, to nodes, and to those who sent the commands. A server,
+which has others to serve meanwhile, calls the sliced parts that those two are made of.
 """
 
 from random import Random
 
+from roost.core.slices import Sliced, at_once
 from roost.core.step import WORK_PER_STEP, Core, Step
 from roost.protocol.commit import GroupCommit
 from roost.protocol.silence import Silence
@@ -34,16 +36,23 @@ class Leader:
         """When `prepare` next has work: 0 for at once, None for when a command comes."""
         return 0 if self.commits.waiting or self.core.busy else self.core.next_timer_ns
 
-    def prepare(self, now_ns: int, sweep: bool = False) -> Step:
-        step = self.core.step(self.commits.begin(), now_ns, sweep)
+    def prepare(self, now_ns: int) -> Step:
+        return at_once(self.sliced_prepare(now_ns, sweep=False))
+
+    def sliced_prepare(self, now_ns: int, sweep: bool) -> Sliced[Step]:
+        step = yield from self.core.sliced_step(self.commits.begin(), now_ns, sweep)
         self.commits.decided(step.results)
         return step
 
-    def confirm(self, step: Step) -> list[Change]:
-        changes = self._state.apply(step.batch) if step.batch else []
-        self.sessions.publish(changes)
+    def confirm(self, step: Step) -> None:
+        at_once(self.announce(self.adopt(step)))
+
+    def adopt(self, step: Step) -> list[Change]:
+        return self._state.apply(step.batch) if step.batch else []
+
+    def announce(self, changes: list[Change]) -> Sliced[None]:
+        yield from self.sessions.publish(changes)
         self.commits.committed()
-        return changes
 
     def resign(self, reason: str) -> None:
         """The draft may now differ from the journal, so this leader is never used again."""

@@ -8,12 +8,13 @@ One of several servers leaves all that to `server.council`.
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from random import Random
 from typing import NamedTuple, TypeVar
 
 from roost.core.preview import Plan, explain_job, plan_job
+from roost.core.slices import Sliced
 from roost.core.workspace import Workspace
 from roost.journal.contract import JournalError
 from roost.journal.history import History
@@ -29,7 +30,7 @@ from roost.model.reasons import Explanation
 from roost.model.record import SECOND
 from roost.server.feed import Feed
 from roost.server.leader import Leader
-from roost.server.readers import Readers
+from roost.server.pacing import give_way, in_slices
 from roost.server.vitals import Vitals
 from roost.server.watches import Watches
 from roost.state.codec import Replacement
@@ -60,7 +61,6 @@ class Server:
         self.watches = Watches(state)
         self.feed = Feed(state)
         self.vitals = Vitals()
-        self.readers = Readers()
         self._history = history
         self._founding = founding
         self._heartbeat_timeout_ns = heartbeat_timeout_ns
@@ -120,20 +120,13 @@ class Server:
     async def explain(self, job: str) -> Explanation:
         return await self._preview(lambda work: explain_job(work, job, time.time_ns()))
 
-    async def _preview(self, question: Callable[[Workspace], Generator[None, None, T]]) -> T:
+    async def _preview(self, question: Callable[[Workspace], Sliced[T]]) -> T:
         # In a task of its own: a request can be made to wait, and must not keep the turn meanwhile.
         return await asyncio.create_task(self._answer(question))
 
-    async def _answer(self, question: Callable[[Workspace], Generator[None, None, T]]) -> T:
+    async def _answer(self, question: Callable[[Workspace], Sliced[T]]) -> T:
         async with self._turn:
-            with closing(question(self.leader.core.work)) as slices:
-                while True:
-                    try:
-                        next(slices)
-                    except StopIteration as finished:
-                        answer: T = finished.value
-                        return answer
-                    await asyncio.sleep(0)
+            return await in_slices(question(self.leader.core.work))
 
     async def take_office(self) -> None:
         leader = Leader(self.state, Random(), self._heartbeat_timeout_ns, time.monotonic_ns())
@@ -197,14 +190,12 @@ class Server:
         while not self._restore:
             await self._until_there_is_work(leader)
             async with self._turn:
-                held_readers_s = await self._step(leader)
-            if leader.core.busy:
-                await self.readers.catch_up(held_readers_s)
+                await self._step(leader)
             if self._history.wants_snapshot and (snapshot is None or snapshot.done()):
                 snapshot = tasks.create_task(self._save_snapshot())
 
     async def _until_there_is_work(self, leader: Leader) -> None:
-        await asyncio.sleep(0)  # Readers and heartbeats get a turn between any two steps.
+        await give_way()
         while (until_ns := leader.idle_until_ns()) is None or until_ns > time.time_ns():
             # Waking for the sweep also notices a jump of the wall clock, which timers follow.
             wait_s = self._next_sweep_s - time.monotonic()
@@ -217,23 +208,19 @@ class Server:
                 async with asyncio.timeout(wait_s):
                     await self._stirred.wait()
 
-    async def _step(self, leader: Leader) -> float:
-        """Returns how long it held the loop if readers may be behind, and else 0."""
-        began_s = time.monotonic()
+    async def _step(self, leader: Leader) -> None:
         if sweep := time.monotonic() >= self._next_sweep_s:
             self._next_sweep_s = time.monotonic() + _SWEEP_INTERVAL_S
         with self.vitals.step.timing():
-            step = leader.prepare(time.time_ns(), sweep)
+            step = await in_slices(leader.sliced_prepare(time.time_ns(), sweep))
         for job, error in step.faults:
             _log.error("scheduling the job %r failed", job, exc_info=error)
-        held_s = time.monotonic() - began_s
         if step.batch:
             with self.vitals.commit.timing():
                 await self._history.commit(step.batch)
-        are_behind = self.readers.are_busy or not step.batch  # They are served during a commit.
-        committed_s = time.monotonic()
-        self._publish(leader.confirm(step))
-        return held_s + time.monotonic() - committed_s if are_behind else 0
+        changes = leader.adopt(step)
+        self._publish(changes)
+        await in_slices(leader.announce(changes))
 
     async def _carry_out_restore(self) -> None:
         restore, self._restore = self._restore, None

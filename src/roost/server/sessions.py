@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from ipaddress import IPv4Address
 from typing import NamedTuple, Protocol
 
+from roost.core.slices import Sliced
 from roost.model.allocation import Allocation
 from roost.model.commands import (
     Command,
@@ -127,7 +128,7 @@ class Sessions:
         for node_id in self._silence.tick(steady_ns):
             self._give_up(node_id)
 
-    def publish(self, changes: Sequence[Change]) -> None:
+    def publish(self, changes: Sequence[Change]) -> Sliced[None]:
         state = self._state
         news: defaultdict[str, _News] = defaultdict(lambda: _News([], [], []))
         for table, key, old, new in changes:
@@ -148,10 +149,12 @@ class Sessions:
         peers = [peer.node_id for peer in state.peers] if overlay else []
         for node_id in dict.fromkeys((*news, *peers)):
             session = self._by_node.get(node_id)
-            if session and session.sent_index is not None:
+            # Between slices, a node may have asked for everything and so have this news already.
+            if session and session.sent_index not in (None, state.index):
                 told = overlay if session.in_overlay else None
                 session.link.send(assignments(state, session.sent_index, *news[node_id], told))
                 session.sent_index = state.index
+                yield
 
     def _index_in_this_term(self, stamp: Stamp | None) -> int:
         """After a restore, an index from before it would claim more than the node has seen."""

@@ -16,7 +16,7 @@ from roost.api.access import secret_of
 from roost.api.limits.connections import Connection, Connections
 from roost.api.limits.turns import Turns
 from roost.api.requests import MAX_BODY_BYTES
-from roost.api.services import SERVICES, server_of, state_of
+from roost.api.services import SERVICES, state_of
 from roost.model.messages import CALL_PATH, LINK_PATH
 from roost.server import auth
 
@@ -106,8 +106,6 @@ class Admission:
             self.writes -= is_write
             self.requests.change(sender, -1)
             self._bodies.change(sender, -body_bytes)
-        if not is_write:
-            server_of(request).readers.note_answer()
         if self.is_closing:
             response.force_close()
         if _log.isEnabledFor(logging.DEBUG):

@@ -126,6 +126,8 @@ class _LoadFollower(Follower[Allocation]):
         self._touched = touched
 
     def follow(self, key: Key, old: Allocation | None, new: Allocation | None) -> None:
+        if old and new and (old.ended, old.after) == (new.ended, new.after):
+            return  # Its node, size and ports never change, and most writes are reports.
         if either := new or old:
             self._touched.add(either.node_id)
 

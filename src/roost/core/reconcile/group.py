@@ -15,6 +15,7 @@ from roost.core.reconcile.intent import Handover, Intent, Want
 from roost.core.reconcile.outdated import same_tasks
 from roost.core.reconcile.relief import Reliefs, is_prepared
 from roost.core.reconcile.reschedule import GiveUp, Retry, next_attempt, remember
+from roost.core.slices import Sliced
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment, Rollout
@@ -53,16 +54,16 @@ class GroupReconciler(ABC):
     def targets(self, deployment: Deployment) -> Targets: ...
 
     @abstractmethod
-    def _decide(self) -> None: ...
+    def _decide(self) -> Sliced[None]: ...
 
     @property
     def is_dormant(self) -> bool:
         """It runs nowhere and no node admits it, so there is nothing yet to deploy."""
         return False
 
-    def reconcile(self, deployment: Deployment | None) -> Intent:
+    def reconcile(self, deployment: Deployment | None) -> Sliced[Intent]:
         self._follow(deployment)
-        self._decide()
+        yield from self._decide()
         self._intent.stops += self._reliefs.left_over()
         return self._intent
 

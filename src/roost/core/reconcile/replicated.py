@@ -17,6 +17,7 @@ from roost.core.reconcile.group import GroupReconciler
 from roost.core.reconcile.intent import Stop, Want
 from roost.core.reconcile.outdated import find_outdated
 from roost.core.reconcile.survivor import standing
+from roost.core.slices import Sliced
 from roost.core.versions import last_stable
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment, Rollout
@@ -58,8 +59,9 @@ class ReplicatedGroup(GroupReconciler):
 
         return self._targets(total, seat_of)
 
-    def _decide(self) -> None:
+    def _decide(self) -> Sliced[None]:
         slots, canaries = self._seat()
+        yield
         nodes, index = self._work.nodes.rows, self._version.create_index
         outdated, draining = [], []
         for allocation in chain(slots.values(), canaries.values()):
@@ -75,10 +77,12 @@ class ReplicatedGroup(GroupReconciler):
                 outdated.append(allocation)
             else:
                 self._intent.in_place.append(allocation)
+        yield
         if self._canaries_replace:
             slots = canaries | slots
         if draining or outdated or self._in_trial:
             disruption = self._disruption(slots.values())
+            yield
             self._drain(draining, disruption)
             outdated = self._relieve(outdated, disruption)
             outdated = self._add_canaries(outdated, slots, canaries, disruption)

@@ -15,6 +15,7 @@ from roost.core.place.placer import Ask, Placer
 from roost.core.reconcile.group import GroupReconciler
 from roost.core.reconcile.intent import Stop, Want
 from roost.core.reconcile.outdated import same_tasks
+from roost.core.slices import Sliced
 from roost.core.versions import last_stable
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment, Rollout
@@ -94,7 +95,7 @@ class SystemGroup(GroupReconciler):
     def _is_outdated_or_older(self, allocation: Allocation) -> bool:
         return allocation.live and allocation.job_index != self._version.create_index
 
-    def _decide(self) -> None:
+    def _decide(self) -> Sliced[None]:
         self._placers.clear()  # Earlier groups may have taken room since.
         outdated = []
         for allocation in self._current:
@@ -110,6 +111,7 @@ class SystemGroup(GroupReconciler):
                 self._intent.in_place.append(allocation)
             else:
                 self._intent.untouched += 1
+        yield
         if outdated:
             self._replace(outdated)
         self._fill()
