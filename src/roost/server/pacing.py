@@ -9,13 +9,14 @@ from roost.core.slices import Sliced
 
 T = TypeVar("T")
 
+_FIRST_SLICE_S = 0.008  # To interrupt short steps too made many small jobs 6% slower.
 _SLICE_S = 0.001
 _ROUNDS_PER_REQUEST = 4  # From its first byte until its answer is sent.
 
 
 async def in_slices(work: Sliced[T]) -> T:
     with closing(work):
-        until_s = time.monotonic() + _SLICE_S
+        until_s = time.monotonic() + _FIRST_SLICE_S
         while True:
             try:
                 next(work)

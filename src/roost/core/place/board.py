@@ -109,7 +109,8 @@ class Board:
         left = self.free - self.need
         capacity = np.maximum(self.matrix.capacity[:, : MEMORY + 1], 1)
         shares = left[:, CPU] / capacity[:, CPU], left[:, MEMORY] / capacity[:, MEMORY]
-        scores = score.fit(*shares, self._siblings, self._total, self._packs) + self.bias
+        siblings = self._siblings if self._siblings.any() else 0
+        scores = score.fit(*shares, siblings, self._total, self._packs) + self.bias
         return np.where(self.candidates & (left >= 0).all(axis=1), scores, -np.inf)
 
     def _rescore(self, row: int) -> None:

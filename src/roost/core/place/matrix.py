@@ -60,7 +60,6 @@ class NodeMatrix:
         elif known := [each for each in self._touched if each in self.row_of]:
             rows = np.array([self.row_of[each] for each in known], np.intp)
             self.used[rows] = [self._loads.get(each, _NO_LOAD) for each in known]
-            self.takes_work[rows] = [draft.nodes[each].takes_work for each in known]
         self._touched.clear()
         return self
 
@@ -107,9 +106,11 @@ class NodeMatrix:
         self._masks.clear()
         self._reshaped = False
 
-    def note_node(self, node_id: str, reshaped: bool) -> None:
-        self._touched.add(node_id)
-        self._reshaped |= reshaped
+    def note_node(self, old: Node | None, new: Node | None) -> None:
+        if old is None or new is None or old.fingerprint != new.fingerprint:
+            self._reshaped = True
+        elif not self._reshaped:
+            self.takes_work[self.row_of[new.id]] = new.takes_work
 
 
 class _NodeFollower(Follower[Node]):
@@ -117,8 +118,7 @@ class _NodeFollower(Follower[Node]):
         self._matrix = matrix
 
     def follow(self, key: Key, old: Node | None, new: Node | None) -> None:
-        same = old is not None and new is not None and old.fingerprint == new.fingerprint
-        self._matrix.note_node(str(key), reshaped=not same)
+        self._matrix.note_node(old, new)
 
 
 class _LoadFollower(Follower[Allocation]):
