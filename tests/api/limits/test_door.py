@@ -73,6 +73,15 @@ def test_a_node_stays_up_and_another_joins_while_clients_fill_the_server(cramped
     assert "Traceback" not in log_of(cramped)
 
 
+def test_a_server_with_no_room_for_a_node_says_so(tmp_path):
+    with closing(Cramped(tmp_path, heartbeat_timeout=60)) as cluster, ExitStack() as stack:
+        upgrade = ("Connection: Upgrade", "Upgrade: websocket", "Sec-WebSocket-Version: 13")
+        dial = head(cluster, "GET /internal/link", *upgrade, f"Sec-WebSocket-Key: {'A' * 22}==")
+        for _ in range(ROOM + 1):
+            opened(cluster, stack, dial)
+        wait(lambda: f"all {ROOM} connections are in use" in log_of(cluster), "the warning")
+
+
 def test_one_token_cannot_take_all_the_room(cramped):
     cramped.put("/v1/acl/policy/look", {"Name": "look", "Rules": 'node { policy = "read" }'})
     token = cramped.put("/v1/acl/token", {"Type": "client", "Policies": ["look"]})

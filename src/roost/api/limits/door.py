@@ -23,6 +23,7 @@ _SWEEP_INTERVAL_S = 1
 _READ_BUFFER_BYTES = 64 * 2**10
 _LAST_CALL_S = 0.05
 _DRAIN_S = 5
+_WARNING_INTERVAL_S = 60
 
 _log = logging.getLogger(__name__)
 # Whoever sends malformed HTTP gets 400. It needs no token, so it must not fill the log as well.
@@ -44,6 +45,7 @@ class Door:
         self._server, self._listener, self._tls = runner.server, listener, tls
         self._admission = runner.app[ADMISSION]
         self._connections = self._admission.connections
+        self._next_warning_s = 0.0
         self._loop = asyncio.get_running_loop()
         self._sweeper = self._loop.call_later(_SWEEP_INTERVAL_S, self._sweep)
         listener.setblocking(False)
@@ -68,13 +70,26 @@ class Door:
 
     def _accept(self) -> None:
         # Room is made only for the first, since only that one is known to be there.
-        if not self._connections.make_room(time.monotonic()) or not self._accept_one():
+        if not self._make_room() or not self._accept_one():
             self._loop.remove_reader(self._listener.fileno())
             self._loop.call_later(_PAUSE_S, self._listen)
             return
         for _ in range(_ACCEPTS_PER_ROUND - 1):
             if not self._connections.has_room or not self._accept_one():
                 return
+
+    def _make_room(self) -> bool:
+        now_s, connections = time.monotonic(), self._connections
+        if connections.make_room(now_s):
+            return True
+        if len(connections) >= connections.room and now_s >= self._next_warning_s:
+            self._next_warning_s = now_s + _WARNING_INTERVAL_S
+            _log.warning(
+                "all %d connections are in use, so new nodes and clients wait; "
+                "raise the hard limit on open files",
+                connections.room,
+            )
+        return False
 
     def _accept_one(self) -> bool:
         try:
