@@ -120,6 +120,7 @@ def test_a_job_that_runs_properly_without_a_setting_is_warned(document, message)
     "document",
     [
         job(Type="system", NodePool="edge", Update={"Canary": 100}),
+        job(UI={"Description": "A shop", "Links": [{"Label": "Help", "Url": "https://a.test"}]}),
         job(Type="sysbatch", Namespace="prod", ParameterizedJob={"Payload": "required"}),
         periodic(Specs=["30 2 * * *"], TimeZone="Europe/Paris", ProhibitOverlap=True),
         with_template('{{ key "a" }}', Envvars=True),
