@@ -106,3 +106,12 @@ def test_services_behind_a_profile_are_checked_too(terminal, write):
 def test_finding_nothing_is_a_failure(terminal):
     assert "no job file or Compose file is in ." in terminal("check", ".", exits=1).err
     assert "'missing' does not exist" in terminal("check", "missing", exits=1).err
+
+
+def test_a_job_is_found_however_it_was_saved(terminal):
+    text = "# Café\n" + JOB % ""
+    (terminal.home / "windows.hcl").write_bytes(text.replace("\n", "\r\n").encode("utf-16"))
+    (terminal.home / "mac.hcl").write_bytes(text.replace("\n", "\r").encode())
+    (terminal.home / "latin.hcl").write_bytes(text.encode("latin-1"))
+    found = verdicts(terminal, ".", exits=1)
+    assert found == {"windows.hcl": "runs", "mac.hcl": "runs", "latin.hcl": "needs-change"}

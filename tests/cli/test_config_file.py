@@ -54,6 +54,11 @@ def test_a_repeated_flag_is_one_value_a_list_or_a_table(file, text):
         (b'[client]\nname = "a"', "settings stand at the top, in no section"),
         (b'config = "other.toml"', ':1: no setting "config"'),
         (b"cpu = 1\ncpu = 2\n", " is not TOML: Cannot overwrite a value (at line 2"),
+        (
+            "cpu = 1\nmemory =\xa01".encode(),
+            "(at line 2, column 9); that is U+00A0, no-break space",
+        ),
+        ("name = \u201ca\u201d".encode(), "that is U+201C, left double quotation mark"),
         (b'cpu = 1\nname = "\xe9"', ":2: this is not UTF-8"),
     ],
 )

@@ -4,7 +4,9 @@ Its values become the flags' defaults. So a flag wins, a value is read by the fl
 and a new flag needs no code here.
 """
 
+import re
 import tomllib
+import unicodedata
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,7 @@ from roost.cli.command import Failure
 from roost.model.problem import did_you_mean, quoted
 
 _MAX_BYTES = 2**16
+_PLACE = re.compile(r"at line (\d+), column (\d+)\)$")
 
 
 def apply_config(context: click.Context, own: click.Parameter, path: Path) -> None:
@@ -27,7 +30,7 @@ def apply_config(context: click.Context, own: click.Parameter, path: Path) -> No
     try:
         settings = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise Failure(f"{path} is not TOML: {error}") from None
+        raise Failure(f"{path} is not TOML: {error}{_lookalike(str(error), text)}") from None
     for key, value in settings.items():
         if (option := options.get(key)) is None:
             problem = f"no setting {quoted(key)}{_hint(key, value, list(options))}"
@@ -50,6 +53,18 @@ def _read(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise Failure(f"{path}:{line}: this is not UTF-8, which TOML must be") from None
+
+
+def _lookalike(complaint: str, text: str) -> str:
+    """Text that is copied from a page may have spaces and quotes that only look like TOML's."""
+    if not (place := _PLACE.search(complaint)):
+        return ""
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+    if found.isascii():
+        return ""
+    return (
+        f"; that is U+{ord(found):04X}, {unicodedata.name(found, 'unnamed').lower()}"
+    )
 
 
 def _hint(key: str, value: object, keys: list[str]) -> str:

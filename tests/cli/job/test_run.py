@@ -218,6 +218,12 @@ def test_the_server_keeps_the_file_as_it_was_written(roost, one_node):
     assert (submission["Source"], submission["VariableFlags"]) == (hcl, {"unused": "1"})
 
 
+def test_the_server_keeps_a_variable_file_as_text_however_it_was_saved(roost, one_node):
+    (roost.home / "values.hcl").write_bytes('town = "Orléans"\r\n'.encode("utf-16"))
+    roost.run('variable "town" {}\n' + job("saved", count=0), "--var-file", "values.hcl")
+    assert one_node.get("/v1/job/saved/submission?version=0")["Variables"] == 'town = "Orléans"\n'
+
+
 def test_a_terminal_gets_a_live_display_in_which_names_stay_text(roost, tmp_path):
     hcl = job("[red]live", update()).replace('group "g"', 'group "[blink]g"')
     status, screen = roost.on_screen("job", "run", saved(tmp_path, hcl))

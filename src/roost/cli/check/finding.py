@@ -8,14 +8,15 @@ from typing import NamedTuple, NoReturn
 
 from roost.cli.check.verdict import Kind
 from roost.formats.compose.discovery import default_files
+from roost.formats.hcl.source import skim
 
 _JOB_ENDINGS = (".nomad", ".nomad.hcl", ".nomad.json")
 _YAML_ENDINGS = (".yaml", ".yml")
 _COMPOSE_NAME = re.compile(r"(docker-)?(compose|stack)[.-]")
-_JOB_BLOCK = re.compile(rb'^[ \t]*job[ \t]+["\w]', re.MULTILINE)
+_JOB_BLOCK = re.compile(r'^[ \t]*job[ \t]+["\w]', re.MULTILINE)
 # Other tools' files have `services` too, but mostly as a list.
-_SERVICES_MAP = re.compile(rb"^services:(?:\s|#.*)*+[^-\[]", re.MULTILINE)
-_SERVICE_KEY = re.compile(rb"\b(image|build|extends|deploy)\s*:")
+_SERVICES_MAP = re.compile(r"^services:(?:\s|#.*)*+[^-\[]", re.MULTILINE)
+_SERVICE_KEY = re.compile(r"\b(image|build|extends|deploy)\s*:")
 _SNIFFED_BYTES = 2**20
 
 
@@ -59,8 +60,8 @@ def _has_services(file: Path) -> bool:
     return bool(is_like_compose) and not _JOB_BLOCK.search(start)
 
 
-def _start(file: Path) -> bytes:
+def _start(file: Path) -> str:
     if not file.is_file():
-        return b""  # A pipe can be read only once.
+        return ""  # A pipe can be read only once.
     with file.open("rb") as stream:
-        return stream.read(_SNIFFED_BYTES).removeprefix("\N{BYTE ORDER MARK}".encode())
+        return skim(stream.read(_SNIFFED_BYTES))

@@ -109,8 +109,10 @@ class ReviewedJob:
 
     def registration(self) -> Json:
         """The body of the request that registers the job."""
+        from roost.formats.hcl.source import decode
+
         file = self.source.file
-        texts = (text.decode("utf-8-sig", "replace") for _, text in self.source.variable_files)
+        texts = (decode(content) for _, content in self.source.variable_files)
         submission = {
             "Source": file.text,
             "Format": "json" if file.text.lstrip().startswith("{") else "hcl2",

@@ -52,6 +52,11 @@ def decode(content: bytes) -> str:
         raise Undecodable(encoding, _plain(content[: error.start].decode(encoding))) from None
 
 
+def skim(content: bytes) -> str:
+    """Good enough to tell a file's kind by, even if it is cut short or damaged."""
+    return _plain(content.decode(_encoding(content), "replace"))
+
+
 def _encoding(content: bytes) -> str:
     for mark, encoding in _MARKS:
         if content.startswith(mark):
