@@ -29,3 +29,14 @@ def test_a_files_namespace_outranks_the_environment_and_must_agree_with_the_flag
     assert refusal.startswith('<stdin>:2: the job\'s namespace is "default"')
     assert "is registered" in roost.with_env(ROOST_NAMESPACE="other").run(hcl).out
     roost("job", "stop", "--purge", "fixed")
+
+
+def test_a_suggested_command_reaches_the_deployments_namespace(roost):
+    roost("namespace", "apply", "held")
+    held = roost.with_env(ROOST_NAMESPACE="held")
+    held.run(job("slow", update(health_check="manual")), "--detach")
+    resume = f"roost deployment resume -n held {held.json('deployment', 'list')[0]['ID'][:8]}"
+    assert resume in held("deployment", "pause", "slow").out
+    assert resume in held("deployment", "status", "slow").out
+    assert resume in roost("why", "-n", "*").out
+    held("job", "stop", "--purge", "slow")

@@ -40,22 +40,23 @@ def command(job: str | None, as_json: bool) -> None:
         return
     unsettled = list(_unsettled(client))
     if as_json:
-        print_json(unsettled)
+        print_json([explanation for _, explanation in unsettled])
         return
     if not unsettled:
         say("No job is waiting for anything.", "green")
-    for number, explanation in enumerate(unsettled):
+    for number, (namespace, explanation) in enumerate(unsettled):
         if number:
             say()
-        _print_explanation(client, explanation)
+        _print_explanation(Client(namespace=namespace), explanation)
 
 
-def _unsettled(client: Client) -> Iterator[Json]:
+def _unsettled(client: Client) -> Iterator[tuple[str, Json]]:
+    """Each explanation with its job's namespace."""
     for job in client.get(route("jobs")):
         with contextlib.suppress(NotFound):  # It was purged a moment ago.
             explanation = client.get(route("job", job["ID"], "why"), namespace=job["Namespace"])
             if not explanation["Settled"]:
-                yield explanation
+                yield job["Namespace"], explanation
 
 
 def _print_explanation(client: Client, explanation: Json) -> None:

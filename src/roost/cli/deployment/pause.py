@@ -6,8 +6,9 @@ from roost.cli import flags
 from roost.cli.client import Client
 from roost.cli.command import Command
 from roost.cli.deployment.steering import steer, title
+from roost.cli.describe import deployment_command
 from roost.cli.lookup import complete_deployment, find_deployment
-from roost.cli.output import say, short
+from roost.cli.output import say
 
 
 @click.command("pause", cls=Command)
@@ -23,4 +24,4 @@ def command(deployment: str) -> None:
     client = Client()
     found = find_deployment(client, deployment)
     steer(client, found, "pause", Pause=True)
-    say(f"{title(found)} is paused, until `roost deployment resume {short(found['ID'])}`.")
+    say(f"{title(found)} is paused, until `{deployment_command('resume', found)}`.")

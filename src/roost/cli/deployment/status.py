@@ -5,10 +5,10 @@ import click
 from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Command
-from roost.cli.describe import allocation_rows, awaited_action, deployment_rows
+from roost.cli.describe import allocation_rows, awaited_action, deployment_command, deployment_rows
 from roost.cli.explanation import why_command
 from roost.cli.lookup import complete_deployment, find_deployment
-from roost.cli.output import ago, print_fields, print_heading, print_json, print_table, say, short
+from roost.cli.output import ago, print_fields, print_heading, print_json, print_table, say
 
 
 @click.command("status", cls=Command)
@@ -44,7 +44,7 @@ def command(deployment: str, as_json: bool) -> None:
         print_table(allocation_rows(allocations))
     if action := awaited_action(found):
         say()
-        say(f"To go on: roost deployment {action} {short(found['ID'])}")
+        say(f"To go on: {deployment_command(action, found)}")
     elif found["Status"] == "running":
         say()
         say(f"`{why_command(found['JobID'], found['Namespace'])}` says what it waits for.")
