@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from roost import __version__
+from roost.cli.alloc import logs
 from tests.cli.terminal import EXAMPLES
 from tests.conformance.cluster import ROOST
 
@@ -73,6 +74,11 @@ def test_a_wrong_flag_exits_1_since_2_means_no_place(terminal, args, cause):
 def test_flags_may_have_one_dash_as_in_nomad(terminal, flag):
     printed = terminal("job", "run", "-output", *flag, EXAMPLES / "web.nomad.hcl")
     assert '"PAGE": "-json from' in printed.out
+
+
+def test_the_opposite_of_a_flag_may_have_one_dash_too():
+    with logs.command.make_context("logs", ["-stderr", "-stdout", "5f2c"]) as context:
+        assert context.params["stderr"] is False
 
 
 def print_a_job_to(stdout):

@@ -33,7 +33,9 @@ class Command(click.Command):
     def _with_two_dashes(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Read `-detach`, as Nomad's users type it, as `--detach`."""
         options = [param for param in self.get_params(ctx) if isinstance(param, click.Option)]
-        takes_value = {flag: not option.is_flag for option in options for flag in option.opts}
+        takes_value = {
+            flag: not each.is_flag for each in options for flag in each.opts + each.secondary_opts
+        }
         spelled: list[str] = []
         for arg in args:
             is_value = "--" in spelled or (spelled and takes_value.get(spelled[-1]))
