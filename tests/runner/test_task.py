@@ -1,5 +1,6 @@
 import pytest
 
+from roost.model.job import Resources
 from roost.model.job.files import Artifact, Template
 from roost.model.record import SECOND
 from roost.model.task_state import MAX_TASK_EVENTS
@@ -158,3 +159,22 @@ def test_a_failed_download_is_tried_again_by_the_restart_policy():
     bench.tell(RunFailed(bench.run(), "Failed Artifact Download", "No answer", transient=True))
     bench.wait(5)
     assert fetches(bench) == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("memory_max_mb", "config", "words"),
+    [
+        (0, {}, "more than its 100 MB of memory"),
+        (500, {}, "more than its 500 MB of memory"),
+        (500, {"memory_hard_limit": 700}, "more than its 700 MB of memory"),
+        (-1, {"memory_hard_limit": "700"}, "more than its 700 MB of memory"),
+        (0, {"memory_hard_limit": "${meta.most}"}, "more than its memory_hard_limit"),
+        (-1, {}, "more memory than its node had left"),
+    ],
+)
+def test_a_kill_for_lack_of_memory_names_the_limit_that_held(memory_max_mb, config, words):
+    resources = Resources(memory_mb=100, memory_max_mb=memory_max_mb)
+    bench = Bench(job(resources=resources, config=config)).launch()
+    bench.tell(RunEnded(bench.run(), START_NS, bench.now_ns, 137, 9, out_of_memory=True))
+    [killed] = (event for event in bench.state().events if event.oom_killed)
+    assert killed.message.endswith(f"OOM Killed: it needed {words}")

@@ -192,10 +192,21 @@ def _terminated(task: TaskRecord, end: RunEnded, spec: Task) -> TaskEvent:
     if task.ailment:
         message += f", stopped since {task.ailment}"
     if end.out_of_memory:
-        message += f", OOM Killed: it needed more than its {spec.resources.memory_mb} MB of memory"
+        message += f", OOM Killed: it needed more {_memory_allowed(spec)}"
     return TaskEvent(
         "Terminated", end.at_ns, message, code, end.signal, oom_killed=end.out_of_memory
     )
+
+
+def _memory_allowed(spec: Task) -> str:
+    """The highest setting is the limit. A task with none can only have met the node's own."""
+    resources, hard_limit = spec.resources, str(spec.config.get("memory_hard_limit", 0))
+    if not hard_limit.isdecimal():  # A reference, which only the driver fills in.
+        return "than its memory_hard_limit"
+    if resources.memory_max_mb < 0 and not int(hard_limit):
+        return "memory than its node had left"
+    most_mb = max(resources.memory_mb, resources.memory_max_mb, int(hard_limit))
+    return f"than its {most_mb} MB of memory"
 
 
 def _interrupted(task: TaskRecord, context: Context) -> TaskRecord:
