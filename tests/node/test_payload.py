@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from roost.node.drivers.driver import CannotStart
@@ -26,3 +28,13 @@ def test_no_link_is_followed(folders, tmp_path):
         write_payload("aGk=", "folder/outside", folders, None)
     assert (folders.local / "file").read_text() == "hi"
     assert not (tmp_path / "outside").exists()
+
+
+def test_any_user_of_the_task_can_read_it_whatever_the_umask(folders):
+    umask = os.umask(0o077)
+    try:
+        write_payload("aGk=", "in/put", folders, None)
+    finally:
+        os.umask(umask)
+    modes = [(folders.local / path).stat().st_mode & 0o777 for path in ("in", "in/put")]
+    assert modes == [0o755, 0o644]

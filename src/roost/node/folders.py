@@ -18,7 +18,7 @@ import shutil
 import stat
 import threading
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -131,18 +131,36 @@ def opened_folder(path: Path | str, parent: int | None = None) -> Iterator[int]:
         os.close(folder)
 
 
+@contextmanager
+def made_folders(
+    top: Path, names: Iterable[str], owner: tuple[int, int] | None, mode: int = 0o755
+) -> Iterator[int]:
+    """Opens `top/NAME/NAME...`, and makes those that are missing. Others stay as they are.
+
+    Raises NotADirectoryError where a link or a file is in the way.
+    """
+    with ExitStack() as stack:
+        folder = stack.enter_context(opened_folder(top))
+        for name in names:
+            make_folder(name, mode, owner, folder)
+            folder = stack.enter_context(opened_folder(name, folder))
+        yield folder
+
+
 def one_name(name: str) -> str:
     if name in ("", ".", "..") or "/" in name or "\0" in name:
         raise OSError(errno.EINVAL, "not a name for a folder", name)
     return name
 
 
-def make_folder(path: Path, mode: int, owner: tuple[int, int] | None = None) -> None:
+def make_folder(
+    path: Path | str, mode: int, owner: tuple[int, int] | None = None, parent: int | None = None
+) -> None:
     try:
-        path.mkdir(mode)
+        os.mkdir(path, mode, dir_fd=parent)
     except FileExistsError:
         return
-    with opened_folder(path) as folder:
+    with opened_folder(path, parent) as folder:
         os.fchmod(folder, mode)  # Whatever the umask.
         if owner:
             os.fchown(folder, *owner)

@@ -7,11 +7,12 @@ name are read, and no link is followed.
 import asyncio
 import os
 import stat
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from pathlib import Path
 
 from roost.model.messages import LogChunk, ReadLog
+from roost.node.folders import opened_folder
 
 _CHUNK_BYTES = 64 * 1024
 _FOLLOW_S = 0.1
@@ -53,7 +54,11 @@ class LogReader:
 
     def _sizes(self) -> dict[int, int]:
         sizes = {}
-        with suppress(OSError), self._opened_folder() as folder, os.scandir(folder) as entries:
+        with (
+            suppress(OSError),
+            opened_folder(self._folder) as folder,
+            os.scandir(folder) as entries,
+        ):
             for entry in entries:
                 suffix = entry.name.removeprefix(self._prefix)
                 if suffix != entry.name and suffix.isascii() and suffix.isdigit():
@@ -63,7 +68,7 @@ class LogReader:
         return dict(sorted(sizes.items()))
 
     def _read(self, name: str) -> bytes:
-        with suppress(OSError), self._opened_folder() as folder:
+        with suppress(OSError), opened_folder(self._folder) as folder:
             file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
             try:
                 if _is_plain(os.fstat(file)):
@@ -72,23 +77,14 @@ class LogReader:
                 os.close(file)
         return b""
 
-    @contextmanager
-    def _opened_folder(self) -> Iterator[int]:
-        folder = os.open(self._folder, os.O_DIRECTORY | os.O_NOFOLLOW)
-        try:
-            yield folder
-        finally:
-            os.close(folder)
-
 
 async def read_log(
     folder: Path, question: ReadLog, task_lives: Callable[[], bool]
 ) -> AsyncIterator[LogChunk]:
     reader = await asyncio.to_thread(LogReader, folder, question)
     while True:
-        more_to_come = (
-            question.follow and task_lives()
-        )  # Asked first, so that no last line is lost.
+        # Asked first, so that no last line is lost.
+        more_to_come = question.follow and task_lives()
         while chunk := await asyncio.to_thread(reader.read):
             yield chunk
         if not more_to_come:

@@ -3,11 +3,11 @@
 import base64
 import os
 import posixpath
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 
 from roost.model.problem import quoted
 from roost.node.drivers.driver import CannotStart
-from roost.node.folders import TaskFolders, opened_folder
+from roost.node.folders import TaskFolders, made_folders
 
 
 def write_payload(
@@ -18,17 +18,11 @@ def write_payload(
     if parts[0] in (".", ".."):
         reason = f"The dispatch_payload's file {quoted(file)} is not inside the task's folder"
         raise CannotStart("Failed Validation", reason)
-    uid, gid = owner or (-1, -1)
-    with ExitStack() as stack:
-        folder = stack.enter_context(opened_folder(folders.task))
-        for each in parents:
-            with suppress(FileExistsError):
-                os.mkdir(each, 0o755, dir_fd=folder)
-                os.chown(each, uid, gid, dir_fd=folder, follow_symlinks=False)
-            folder = stack.enter_context(opened_folder(each, folder))
+    with made_folders(folders.task, parents, owner) as folder:
         with suppress(FileNotFoundError):
             os.unlink(name, dir_fd=folder)
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
         with os.fdopen(os.open(name, flags, 0o644, dir_fd=folder), "wb") as written:
-            os.fchown(written.fileno(), uid, gid)
+            os.fchmod(written.fileno(), 0o644)  # Whatever the umask.
+            os.fchown(written.fileno(), *owner or (-1, -1))
             written.write(base64.b64decode(payload))

@@ -6,8 +6,6 @@ no link is followed, and a file arrives by a rename, which replaces whatever has
 
 import os
 import posixpath
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -23,7 +21,7 @@ from roost.node.artifacts.tree import (
     shown,
     steps_of,
 )
-from roost.node.folders import TaskFolders, opened_folder
+from roost.node.folders import TaskFolders, made_folders, make_folder, opened_folder
 
 Owner = tuple[int, int] | None
 
@@ -60,10 +58,10 @@ def install(
         budget.check_wanted()
         try:
             if isinstance(entry, Folder):
-                with _entered(destination.root, steps, entry.mode, owner):
-                    continue
+                _make_folder(destination.root, steps, entry.mode, owner)
+                continue
             staged = _staged(entry, owner, staging)
-            with _entered(destination.root, steps[:-1], Folder().mode, owner) as parent:
+            with made_folders(destination.root, steps[:-1], owner) as parent:
                 os.rename(staged, steps[-1], dst_dir_fd=parent)
         except NotADirectoryError:
             raise ArtifactError(f"a link or a file is in the way of {shown(steps)}") from None
@@ -93,19 +91,10 @@ def _staged(entry: File | Link, owner: Owner, staging: Path) -> Path:
     return path
 
 
-@contextmanager
-def _entered(root: Path, steps: Steps, mode: int, owner: Owner) -> Iterator[int]:
-    """Makes the folders that are missing, the last with `mode`, and leaves others as they are."""
-    with ExitStack() as stack:
-        folder = stack.enter_context(opened_folder(root))
-        for depth, name in enumerate(steps, 1):
-            try:
-                os.mkdir(name, 0o700, dir_fd=folder)
-            except FileExistsError:
-                folder = stack.enter_context(opened_folder(name, folder))
-                continue
-            folder = stack.enter_context(opened_folder(name, folder))
-            os.fchmod(folder, mode & 0o777 | 0o700 if depth == len(steps) else Folder().mode)
-            if owner:
-                os.fchown(folder, *owner)
-        yield folder
+def _make_folder(root: Path, steps: Steps, mode: int, owner: Owner) -> None:
+    """Only the last step gets `mode`."""
+    with made_folders(root, steps[:-1], owner) as parent:
+        for name in steps[-1:]:
+            make_folder(name, mode & 0o777 | 0o700, owner, parent)
+            with opened_folder(name, parent):  # Raises if a link or a file has that name.
+                pass

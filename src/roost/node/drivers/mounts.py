@@ -6,9 +6,8 @@ container's root.
 """
 
 import errno
-import os
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from roost.model.job import Task, VolumeMount
 from roost.model.problem import quoted
 from roost.model.volume import VolumeLease
 from roost.node.drivers.driver import CannotStart, View
-from roost.node.folders import TaskFolders, opened_folder
+from roost.node.folders import TaskFolders, make_folder, opened_folder
 
 INSIDE = TaskFolders(shared=Path("/alloc"), task=Path("/"))
 _KERNEL_FOLDERS = ("dev", "proc", "sys")
@@ -89,9 +88,7 @@ def make_mount_point(destination: Path, earlier: Sequence[Bind], owner: tuple[in
             folder = stack.enter_context(opened_folder(outer.source))
             for name in destination.relative_to(outer.destination).parts:
                 if not outer.read_only:
-                    with suppress(FileExistsError):
-                        os.mkdir(name, 0o755, dir_fd=folder)
-                        os.chown(name, *owner, dir_fd=folder, follow_symlinks=False)
+                    make_folder(name, 0o755, owner, folder)
                 folder = stack.enter_context(opened_folder(name, folder))
         except FileNotFoundError:
             problem = f"there is no such folder, and {outer.destination} is read-only"

@@ -16,7 +16,7 @@ from pathlib import Path
 from roost.formats.templates import TemplateError
 from roost.formats.templates.values import MOST_BYTES
 from roost.model.problem import quoted
-from roost.node.folders import TaskFolders, opened_folder
+from roost.node.folders import TaskFolders, make_folder, opened_folder
 
 _SEEN_AT_THE_ROOT = ("/alloc", "/local", "/secrets", "/tmp")
 
@@ -89,20 +89,10 @@ class TaskFiles:
         with ExitStack() as stack:
             folder = stack.enter_context(opened_folder(top))
             for name in names:
-                made = make and _make_folder(name, folder)
+                if make:
+                    make_folder(name, 0o755, self.owner, folder)
                 folder = stack.enter_context(opened_folder(name, folder))
-                if made:
-                    os.fchmod(folder, 0o755)
-                    os.fchown(folder, *self.owner or (-1, -1))
             yield folder, last
-
-
-def _make_folder(name: str, parent: int) -> bool:
-    try:
-        os.mkdir(name, 0o700, dir_fd=parent)
-    except FileExistsError:
-        return False
-    return True
 
 
 def _give(file: int, uid: int, gid: int) -> None:

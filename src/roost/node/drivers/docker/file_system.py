@@ -13,7 +13,7 @@ import os
 import re
 import socket
 import stat
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from roost.keeper import wire
@@ -25,7 +25,7 @@ from roost.node.drivers.docker.host import allowed_path
 from roost.node.drivers.docker.image_files import seed
 from roost.node.drivers.driver import CannotStart
 from roost.node.drivers.mounts import Bind
-from roost.node.folders import TaskFolders, make_folder, one_name, opened_folder, remove_tree
+from roost.node.folders import TaskFolders, made_folders, make_folder, one_name, remove_tree
 
 # mount(8) acts on these itself, and a file system would refuse them.
 _MOUNT_FLAGS = ("noexec", "noatime", "nodiratime", "relatime")
@@ -161,16 +161,8 @@ def _missing(what: str, mount: Mount) -> CannotStart:
 
 def _make_folders(top: Path, path: Path, mode: int) -> None:
     """Follows no link below `top`."""
-    with ExitStack() as stack:
-        folder = stack.enter_context(opened_folder(top))
-        for name in path.relative_to(top).parts:
-            try:
-                os.mkdir(name, 0o700, dir_fd=folder)
-            except FileExistsError:
-                folder = stack.enter_context(opened_folder(name, folder))
-            else:
-                folder = stack.enter_context(opened_folder(name, folder))
-                os.fchmod(folder, mode)
+    with made_folders(top, path.relative_to(top).parts, None, mode):
+        pass
 
 
 def _address_of(host: str) -> str:
