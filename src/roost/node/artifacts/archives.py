@@ -67,7 +67,7 @@ def unpack(archive: Path, format: str, file_name: str, budget: Budget) -> Entrie
     except (*_DAMAGE, OSError) as error:
         if isinstance(error, OSError) and error.errno:  # The disk's fault, and not the archive's.
             raise
-        raise ArtifactError(f"it is not a sound {format} archive", transient=True) from None
+        raise ArtifactError(f"it is not a sound {format} archive") from None
     return unpacker.tree.entries
 
 

@@ -27,8 +27,7 @@ class Checksum:
                 found.update(chunk)
         if found.hexdigest() != self.digest:
             raise ArtifactError(
-                f"its {self.algorithm} checksum is {found.hexdigest()}, and not {self.digest}",
-                transient=True,
+                f"its {self.algorithm} checksum is {found.hexdigest()}, and not {self.digest}"
             )
 
 
@@ -50,4 +49,4 @@ def listed_checksum(listing: str, file_name: str) -> Checksum:
             name = match["name"]
             if name in (None, "-") or posixpath.basename(name) == file_name:
                 return parse_checksum(match["digest"])
-    raise ArtifactError(f"its checksum file has no line for {file_name!r}", transient=True)
+    raise ArtifactError(f"its checksum file has no line for {file_name!r}")

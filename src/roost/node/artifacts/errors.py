@@ -1,8 +1,5 @@
-"""Why a task does not get an artifact. No message holds a password, header, key or query."""
+"""Why a task does not get an artifact."""
 
 
 class ArtifactError(Exception):
-    def __init__(self, sentence: str, *, transient: bool = False) -> None:
-        super().__init__(sentence)
-        self.transient = transient
-        """Whether another try may go better, with the job as it is."""
+    """Its text holds no password, header, key or query."""

@@ -79,7 +79,7 @@ class _Git:
                     os.killpg(process.pid, signal.SIGKILL)
             complaint = await ended
         if process.returncode:
-            raise ArtifactError(f"git {arguments[0]} failed: {complaint}", transient=True)
+            raise ArtifactError(f"git {arguments[0]} failed: {complaint}")
 
     def entries(self) -> Entries:
         self._check_size()

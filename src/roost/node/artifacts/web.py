@@ -45,7 +45,7 @@ async def download(
             async with await _follow(session, url, headers) as response:
                 await _save(response, target, budget)
     except (aiohttp.ClientError, ValueError) as error:
-        raise ArtifactError(_cause(error), transient=True) from None
+        raise ArtifactError(_cause(error)) from None
 
 
 async def _follow(
@@ -63,11 +63,11 @@ async def _follow(
             return response
         response.close()
         if response.status not in _REDIRECTS or "Location" not in response.headers:
-            raise ArtifactError(f"the server answered HTTP {response.status}", transient=True)
+            raise ArtifactError(f"the server answered HTTP {response.status}")
         url = url.join(URL(response.headers["Location"].replace(" ", "%20"), encoded=True))
         if url.scheme not in ("http", "https"):
             raise ArtifactError(f"the server redirects to a {url.scheme}: URL")
-    raise ArtifactError(f"it is redirected more than {_MAX_REDIRECTS} times", transient=True)
+    raise ArtifactError(f"it is redirected more than {_MAX_REDIRECTS} times")
 
 
 def _may_trust(first: URL, url: URL) -> bool:

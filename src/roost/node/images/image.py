@@ -32,9 +32,6 @@ class ImageConfig(msgspec.Struct, frozen=True, rename="pascal"):
     shell: tuple[str, ...] = ()
     """What runs a `CMD-SHELL` check, if not `/bin/sh -c`."""
     volumes: tuple[str, ...] = ()
-    exposed_ports: tuple[str, ...] = ()
-    """Such as `80/tcp`."""
-    labels: dict[str, str] = {}
     healthcheck: Healthcheck | None = None
 
     @property
@@ -58,9 +55,8 @@ class Image:
 def read_config(settings: dict[str, Any]) -> ImageConfig:
     """Reads the `config` member of an image's configuration."""
     settings = _without_nulls(settings)
-    for key in ("Volumes", "ExposedPorts"):
-        if isinstance(settings.get(key), dict):
-            settings[key] = list(settings[key])
+    if isinstance(settings.get("Volumes"), dict):
+        settings["Volumes"] = list(settings["Volumes"])
     if isinstance(settings.get("Healthcheck"), dict):
         settings["Healthcheck"] = _without_nulls(settings["Healthcheck"])
     for key in ("Entrypoint", "Cmd", "Shell"):
