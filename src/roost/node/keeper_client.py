@@ -4,8 +4,6 @@ import asyncio
 import logging
 import os
 import signal
-import socket
-import struct
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -13,6 +11,7 @@ from pathlib import Path
 
 from roost import __version__
 from roost.keeper import wire
+from roost.node.unix_sockets import open_socket, peer_pid
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +46,7 @@ class KeeperClient:
         # One that is just exiting holds the lock for a moment, and answers nobody.
         for attempt in range(_ATTEMPTS):
             with suppress(FileNotFoundError, ConnectionError):
-                client = cls(*await _open_socket(folder))
+                client = cls(*await open_socket(folder / wire.SOCKET_NAME, _MAX_LINE_BYTES))
                 if await client._read_greeting(folder):
                     return client
             await asyncio.sleep(_RETRY_S if attempt else 0)
@@ -112,8 +111,7 @@ class KeeperClient:
     async def _replace(self, folder: Path, hello: wire.Hello) -> None:
         """One that does not give way is killed. The next then adopts its tasks."""
         log.info("replacing the keeper of another release, which stops no task")
-        line = self._writer.get_extra_info("socket")
-        pid = struct.unpack("3i", line.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+        pid = peer_pid(self._writer)
         self.send(wire.Become([*keeper_program("main"), str(folder.absolute())]))
         try:
             if hello.version >= _FIRST_TO_BECOME and await self._hangs_up():
@@ -137,16 +135,6 @@ def keeper_program(module: str) -> list[str]:
     """A command that calls `main` of one of the keeper's modules, with the words that follow."""
     source_root = Path(wire.__file__).parents[2]
     return [sys.executable, "-S", "-P", "-c", _BOOTSTRAP.format(module=module), str(source_root)]
-
-
-async def _open_socket(folder: Path) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-    # Through a descriptor, since the folder's own path may be too long for a socket's address.
-    handle = os.open(folder, os.O_PATH)
-    try:
-        path = f"/proc/self/fd/{handle}/{wire.SOCKET_NAME}"
-        return await asyncio.open_unix_connection(path, limit=_MAX_LINE_BYTES)
-    finally:
-        os.close(handle)
 
 
 async def _start_keeper(folder: Path, env: Mapping[str, str]) -> None:

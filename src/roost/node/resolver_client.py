@@ -8,13 +8,12 @@ import asyncio
 import logging
 import os
 import signal
-import socket
-import struct
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from roost.node.unix_sockets import open_socket, peer_pid
 from roost.resolver import wire
 from roost.resolver.wire import Listener, Service, Zones
 
@@ -151,21 +150,14 @@ class _Connection:
         """Set when the process has exited, or we have hung up."""
         self._reader, self._writer = reader, writer
         self._greeted = False
-        peer = writer.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-        self._pidfd = os.pidfd_open(struct.unpack("3i", peer)[0])
+        self._pidfd = os.pidfd_open(peer_pid(writer))
         asyncio.get_running_loop().add_reader(self._pidfd, self._on_exit)
 
     @classmethod
     async def open(cls, folder: Path) -> "_Connection | None":
         """None if no resolver is there."""
         try:
-            # Through a descriptor, since the folder's path may be too long for a socket's address.
-            handle = os.open(folder, os.O_PATH)
-            try:
-                path = f"/proc/self/fd/{handle}/{wire.SOCKET_NAME}"
-                reader, writer = await asyncio.open_unix_connection(path, limit=wire.MAX_LINE_BYTES)
-            finally:
-                os.close(handle)
+            reader, writer = await open_socket(folder / wire.SOCKET_NAME, wire.MAX_LINE_BYTES)
             try:
                 return cls(reader, writer)
             except OSError:
