@@ -14,7 +14,8 @@ from roost.host.errors import StartupError
 from roost.host.lifetime import run_until
 from roost.model.messages import Assignments, Call
 from roost.model.node import Fingerprint
-from roost.node.calls import Answerer, Calls
+from roost.node.answerer import Answerer
+from roost.node.calls import Calls
 from roost.node.config import NodeConfig
 from roost.node.consul_names import ConsulNames
 from roost.node.contact import Contact

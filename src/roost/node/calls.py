@@ -1,126 +1,21 @@
-"""Answers the server's questions, each on a socket of its own, until the server hangs up."""
+"""Opens a socket for each of the server's calls, and carries the answers until it hangs up."""
 
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import aiohttp
 import msgspec
-from msgspec.structs import replace
 
 from roost.host.lifetime import run_until
 from roost.model import messages
-from roost.model.messages import (
-    Accepted,
-    Answer,
-    ApplyMeta,
-    Execute,
-    Failure,
-    ReadChecks,
-    ReadHostUsage,
-    ReadLog,
-    ReadTaskUsage,
-    RestartTasks,
-    SignalTasks,
-)
-from roost.model.problem import quoted
-from roost.node import usage
+from roost.model.messages import Answer
 from roost.node.contact import Contact, Socket
-from roost.node.exec_session import serve_exec
-from roost.node.files import answer_about_files
-from roost.node.folders import AllocationFolders
-from roost.node.logs import read_log
-from roost.node.meta import Meta
-from roost.node.supervisor import Supervisor
 from roost.node.trouble import Trouble
-from roost.runner.records import AllocationRecord
-from roost.runner.requests import Refused
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Answerer:
-    supervisor: Supervisor
-    folders: AllocationFolders
-    meta: Meta
-    data_dir: Path
-    cpu_mhz: int
-
-    async def serve(self, question: messages.Question, socket: Socket) -> None:
-        try:
-            if isinstance(question, Execute):
-                run = self.supervisor.running(question.allocation_id, question.task)
-                await serve_exec(socket, self.data_dir, run, question)
-            elif isinstance(question, ReadHostUsage | ApplyMeta):
-                await _tell(self._about_node(question), socket)
-            else:
-                await _tell(self._about_allocation(question), socket)
-        except Refused as refusal:
-            await socket.send_bytes(msgspec.msgpack.encode(Failure(400, str(refusal))))
-
-    async def _about_node(self, question: ReadHostUsage | ApplyMeta) -> AsyncIterator[Answer]:
-        if isinstance(question, ReadHostUsage):
-            yield Accepted()
-            yield await asyncio.to_thread(usage.host_usage, self.data_dir, self.cpu_mhz)
-        elif isinstance(meta := self.meta.apply(question.changes), Failure):
-            yield meta
-        else:
-            self.supervisor.node = replace(self.supervisor.node, meta=meta.effective)
-            yield Accepted()
-            yield meta
-
-    async def _about_allocation(
-        self, question: messages.AllocationQuestion
-    ) -> AsyncIterator[Answer]:
-        allocation = self.supervisor.runner.allocations.get(question.allocation_id)
-        if allocation is None:
-            yield Failure(404, f"its node has no files of the allocation {question.allocation_id}")
-            return
-        match question:
-            case ReadTaskUsage():
-                yield Accepted()
-                for each in await asyncio.to_thread(usage.task_usage, self._pids(allocation)):
-                    yield each
-            case ReadChecks():
-                results = self.supervisor.check_results(allocation)
-                yield Accepted()
-                for result in results:
-                    yield result
-            case SignalTasks():
-                self.supervisor.signal(allocation.id, question.task or None, question.signal)
-                yield Accepted()
-            case RestartTasks():
-                self.supervisor.restart(allocation.id, question.task or None, question.all_tasks)
-                yield Accepted()
-            case ReadLog():
-                async for answer in self._log(allocation, question):
-                    yield answer
-            case _:
-                root = self.folders.of_task(allocation.id, next(iter(allocation.tasks))).task.parent
-                async for answer in answer_about_files(root, question):
-                    yield answer
-
-    async def _log(self, allocation: AllocationRecord, question: ReadLog) -> AsyncIterator[Answer]:
-        if failure := _log_failure(allocation, question):
-            yield failure
-            return
-        yield Accepted()
-        folder = self.folders.of_task(allocation.id, question.task).logs
-        async for chunk in read_log(folder, question, lambda: self._task_lives(question)):
-            yield chunk
-
-    def _pids(self, allocation: AllocationRecord) -> dict[str, int]:
-        pids = self.supervisor.pids
-        return {name: pids[task.run] for name, task in allocation.tasks.items() if task.run in pids}
-
-    def _task_lives(self, question: ReadLog) -> bool:
-        allocation = self.supervisor.runner.allocations.get(question.allocation_id)
-        return allocation is not None and allocation.tasks[question.task].phase != "dead"
 
 
 class Calls:
@@ -131,7 +26,7 @@ class Calls:
         self._tasks: set[asyncio.Task[None]] = set()
 
     def answer(self, call_id: str, answers: AsyncIterator[Answer]) -> None:
-        self.serve(call_id, partial(_tell, answers))
+        self.serve(call_id, partial(tell, answers))
 
     def serve(self, call_id: str, talk: Callable[[Socket], Awaitable[None]]) -> None:
         task = asyncio.create_task(self._serve(call_id, talk))
@@ -154,23 +49,11 @@ class Calls:
                 await talk(socket)
 
 
-async def _tell(answers: AsyncIterator[Answer], socket: Socket) -> None:
+async def tell(answers: AsyncIterator[Answer], socket: Socket) -> None:
+    """Returns when all are sent, or the server hangs up."""
     await run_until(_send_all(socket, answers), socket.receive())
 
 
 async def _send_all(socket: Socket, answers: AsyncIterator[Answer]) -> None:
     async for answer in answers:
         await socket.send_bytes(msgspec.msgpack.encode(answer))
-
-
-def _log_failure(allocation: AllocationRecord, question: ReadLog) -> Failure | None:
-    task, name = allocation.group.task(question.task), quoted(question.task)
-    if task is None:
-        return Failure(
-            400, f"the allocation has no task {name}, only {', '.join(allocation.tasks)}"
-        )
-    if task.logs.disabled:
-        return Failure(404, f"the task {name} has its logs disabled")
-    if not question.follow and not allocation.tasks[task.name].state.started_ns:
-        return Failure(404, f"the task {name} has not started, so it has no logs")
-    return None

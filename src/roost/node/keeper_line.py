@@ -7,7 +7,7 @@ from pathlib import Path
 
 from roost.keeper import wire
 from roost.node.keeper_client import KeeperClient, KeeperError
-from roost.node.launch import run_event
+from roost.node.keeper_messages import run_event
 from roost.runner.events import Event, RunsListed
 
 log = logging.getLogger(__name__)

@@ -1,8 +1,5 @@
-"""Turns the runner's effects into the keeper's messages, and the keeper's news into events."""
+"""Works out how a task starts: its folders, its environment and its driver's command."""
 
-import errno
-import os
-import signal
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,25 +15,12 @@ from roost.node.drivers.driver import Account, CannotStart, Driver, Setup, View
 from roost.node.environment import task_environment
 from roost.node.folders import AllocationFolders, TaskFolders
 from roost.node.interpolation import Scope, UnknownReference
+from roost.node.keeper_messages import TRANSIENT_ERRNOS, signal_to_send
 from roost.node.sandbox import Sandbox
-from roost.node.signals import signal_number
+from roost.node.signals import is_signal
 from roost.node.volumes import give_to_first_user
-from roost.runner.events import (
-    LimitRun,
-    RunEnded,
-    RunEvent,
-    RunFailed,
-    RunStarted,
-    SignalRun,
-    StartRun,
-    StopRun,
-)
+from roost.runner.events import RunFailed, StartRun
 from roost.runner.task import kill_signal
-
-_TRANSIENT_ERRNOS = frozenset(
-    getattr(errno, name)
-    for name in ("EAGAIN", "EDQUOT", "EINTR", "EMFILE", "ENFILE", "ENOMEM", "ENOSPC", "ETXTBSY")
-)
 
 START_ERRORS = (CannotStart, UnknownReference, OSError)
 
@@ -123,7 +107,7 @@ class Launcher:
             uid=account.uid if account else None,
             gids=account.gids if account else None,
             deadline_ns=start.deadline_ns,
-            signal=_signal_number(kill_signal(task)),
+            signal=signal_to_send(kill_signal(task)),
             timeout_ns=task.kill_timeout_ns,
             netns=command.netns,
             files=command.files,
@@ -151,11 +135,7 @@ def start_failure(run: str, error: CannotStart | UnknownReference | OSError) -> 
     if isinstance(error, UnknownReference):
         return RunFailed(run, "Failed Validation", str(error))
     reason = f"Cannot set up the task at {error.filename}: {error.strerror}"
-    return RunFailed(run, "Setup Failure", reason, error.errno in _TRANSIENT_ERRNOS)
-
-
-def is_signal(name: str) -> bool:
-    return signal_number(name) is not None
+    return RunFailed(run, "Setup Failure", reason, error.errno in TRANSIENT_ERRNOS)
 
 
 def _check_signal(setting: str, name: str) -> None:
@@ -172,41 +152,3 @@ def _environment(
         inherited |= {"USER": account.name, "LOGNAME": account.name, "HOME": account.home}
     seen = replace(start, assignment=replace(start.assignment, volumes=view.volumes))
     return task_environment(seen, node, view.folders, inherited)
-
-
-def stop_message(stop: StopRun) -> wire.Stop:
-    return wire.Stop(stop.run, _signal_number(stop.signal), stop.timeout_ns)
-
-
-def signal_message(order: SignalRun) -> wire.Signal:
-    return wire.Signal(order.run, _signal_number(order.signal))
-
-
-def limit_message(limit: LimitRun) -> wire.Limit:
-    return wire.Limit(limit.run, limit.deadline_ns, _signal_number(limit.signal), limit.timeout_ns)
-
-
-def _signal_number(name: str) -> int:
-    # An in-place update may have named a signal that no start has checked.
-    return signal_number(name) or signal.SIGINT
-
-
-def run_event(status: wire.Status) -> RunEvent:
-    if status.state == "failed":
-        reason = status.error[:1].upper() + status.error[1:]
-        return RunFailed(status.run, "Driver Failure", reason, status.errno in _TRANSIENT_ERRNOS)
-    if status.state != "ended":
-        return RunStarted(status.run, status.started_ns)
-    code = None if status.wait_status is None else os.waitstatus_to_exitcode(status.wait_status)
-    number = -code if code is not None and code < 0 else 0
-    code = 128 + number if number else code  # As shells and Nomad show it.
-    return RunEnded(
-        status.run,
-        status.started_ns,
-        status.ended_ns,
-        code,
-        number,
-        status.earlier_boot,
-        status.expired,
-        out_of_memory=status.out_of_memory and code != 0,
-    )

@@ -13,6 +13,10 @@ def signal_number(name: str) -> int | None:
     return _NUMBERS.get(name.upper())
 
 
+def is_signal(name: str) -> bool:
+    return signal_number(name) is not None
+
+
 def signal_name(given: str) -> str | None:
     """From a number, or from a name in either case and with or without its SIG."""
     if given.isdecimal():

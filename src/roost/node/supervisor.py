@@ -24,12 +24,14 @@ from roost.node.errands import Errands
 from roost.node.image_holds import ImageHolds
 from roost.node.interpolation import Scope
 from roost.node.keeper_line import KeeperLine
-from roost.node.launch import Launcher, is_signal, limit_message, signal_message, stop_message
+from roost.node.keeper_messages import limit_message, signal_message, stop_message
+from roost.node.launch import Launcher
 from roost.node.ledger import Ledger
 from roost.node.overlay.plane import DataPlane
 from roost.node.pacer import Pacer
 from roost.node.preparation import Preparer
 from roost.node.services import with_filled_services
+from roost.node.signals import is_signal
 from roost.node.store import Store
 from roost.node.templates import ServerSource
 from roost.node.trash import Trash

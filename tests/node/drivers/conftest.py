@@ -12,7 +12,8 @@ from roost.node.config import NodeConfig
 from roost.node.drivers import available_drivers
 from roost.node.folders import AllocationFolders
 from roost.node.image_holds import ImageHolds
-from roost.node.launch import Launcher, run_event
+from roost.node.keeper_messages import run_event
+from roost.node.launch import Launcher
 from roost.node.sandbox import Sandbox
 from roost.runner.events import RunFailed, StartRun
 from tests.keeper.conftest import running_keeper
