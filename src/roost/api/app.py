@@ -31,6 +31,7 @@ from roost.api import (
     status,
     variables,
     volumes,
+    what_if,
 )
 from roost.api.guard import Guard
 from roost.api.replies import WATCHED_INDEX
@@ -51,6 +52,7 @@ _RESOURCES = (
     deployments,
     nodes,
     node_writes,
+    what_if,
     joining,
     pools,
     namespaces,

@@ -11,11 +11,12 @@ from roost.model.problem import quoted
 from roost.state.tables import Tables
 
 
-def check_job(request: web.Request, job: Job) -> None:
+def check_job(request: web.Request, job: Job, *any_of: str) -> None:
+    """The caller needs one of the capabilities in the job's namespace: by default, the route's."""
     grants = caller_of(request).grants
     if grants.management:
         return
-    demand(request, job.namespace)
+    demand(request, job.namespace, *any_of)
     pools = [each.spec.name for each in state_of(request).pools] if job.node_pool == "all" else []
     for pool in filter(grants.denies_node_pool, (job.node_pool, *pools)):
         raise Forbidden(f"Permission denied: a policy denies the node pool {quoted(pool)}")

@@ -17,6 +17,7 @@ COMMANDS = {
     "stack": "Deploy, inspect and remove stacks, which Compose files describe.",
     "check": "Say which Nomad job files and Compose files would run as they are.",
     "why": "Say why a job is not running, and what would let it.",
+    "what-if": "Say what a drain, a failure, more nodes or a job would do, changing nothing.",
     "deployment": "Inspect, promote, pause and fail the rollouts of new versions.",
     "alloc": "Inspect allocations, read their logs and files, enter, restart or replace one.",
     "node": "Start a node, or inspect, drain and pool the cluster's nodes.",

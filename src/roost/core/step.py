@@ -46,6 +46,12 @@ class Core:
     ) -> None:
         self.work = Workspace(committed, random)
         self._work_per_step = work_per_step
+        self.missed_wakeups = 0
+        self.clear_agenda()
+        self.wake_everything()
+
+    def clear_agenda(self) -> None:
+        """Forget all that was to be done, now or later."""
         self._queue = Queue()
         self._timers = Timers()
         self._rests = Rests(self._timers)
@@ -53,13 +59,16 @@ class Core:
         self._unvisited_nodes: dict[str, None] = {}
         self._fences_due = self._tokens_due = False
         self._unswept: list[str] = []
-        self.missed_wakeups = 0
-        self.wake_everything()
 
     @property
     def busy(self) -> bool:
         """Whether another step has work to do at once."""
         return bool(self._queue or self._unvisited_nodes or self._fences_due)
+
+    @property
+    def resting(self) -> bool:
+        """Whether a large job has put work off until its rest is over."""
+        return bool(self._rests.put_off)
 
     @property
     def jobs_waiting(self) -> int:

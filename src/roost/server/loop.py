@@ -15,6 +15,8 @@ from typing import NamedTuple, TypeVar
 
 from roost.core.preview import Plan, explain_job, plan_job
 from roost.core.slices import Sliced
+from roost.core.what_if.answer import Answer
+from roost.core.what_if.question import Question
 from roost.core.workspace import Workspace
 from roost.journal.contract import JournalError
 from roost.journal.history import History
@@ -34,6 +36,7 @@ from roost.server.leader import Leader
 from roost.server.pacing import give_way, in_slices
 from roost.server.vitals import Vitals
 from roost.server.watches import Watches
+from roost.server.what_if import Questions
 from roost.state.codec import Replacement
 from roost.state.committed import Committed
 from roost.state.tables import Change
@@ -71,6 +74,7 @@ class Server:
         self._addresses: tuple[str, ...] = ()
         self._next_sweep_s = 0.0
         self._restore: _Restore | None = None  # One that waits for the step to end.
+        self._questions = Questions()
         self._stirred = asyncio.Event()
         self._turn = asyncio.Lock()  # Held by a step until it is committed, or by a plan.
 
@@ -121,6 +125,9 @@ class Server:
 
     async def explain(self, job: str) -> Explanation:
         return await self._preview(lambda work: explain_job(work, job, time.time_ns()))
+
+    async def what_if(self, question: Question) -> Answer:
+        return await self._questions.answer(self.state, question)
 
     async def _preview(self, question: Callable[[Workspace], Sliced[T]]) -> T:
         # In a task of its own: a request can be made to wait, and must not keep the turn meanwhile.

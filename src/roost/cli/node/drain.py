@@ -12,6 +12,7 @@ from roost.cli.explanation import why_command
 from roost.cli.lookup import complete_node, confirm_guess, find_node
 from roost.cli.output import Json, moment, say, short
 from roost.cli.rollout.verdict import Outcome
+from roost.cli.what_if_answer import ask
 from roost.model.problem import quoted
 from roost.model.record import HOUR
 
@@ -32,6 +33,7 @@ _AT_ONCE, _NEVER = -1, 0  # As the API spells these deadlines.
 @click.option("--enable", is_flag=True, help="Start a drain. This is the default.")
 @click.option("--disable", is_flag=True, help="End the drain, and let the node take work again.")
 @click.option("--keep-ineligible", is_flag=True, help="With --disable: still give it no new work.")
+@click.option("--dry-run", is_flag=True, help="Only say what it would do, as `roost what-if` does.")
 @flags.detach
 @flags.yes
 def command(
@@ -43,6 +45,7 @@ def command(
     enable: bool,
     disable: bool,
     keep_ineligible: bool,
+    dry_run: bool,
     detach: bool,
     yes: bool,
 ) -> None:
@@ -59,13 +62,14 @@ def command(
 
     \b
     Examples:
+      roost node drain --dry-run worker-3
       roost node drain --deadline 10m worker-3
       roost node drain --disable worker-3
     """
     deadlines = sum((deadline is not None, no_deadline, force))
     if deadlines > 1:
         raise click.UsageError("give only one of --deadline, --no-deadline and --force")
-    if disable and (enable or deadlines or ignore_system):
+    if disable and (enable or deadlines or ignore_system or dry_run):
         raise click.UsageError("--disable goes with none of the flags that start a drain")
     if keep_ineligible and not disable:
         raise click.UsageError("--keep-ineligible goes with --disable")
@@ -76,11 +80,14 @@ def command(
         client.put(path, {"DrainSpec": None, "MarkEligible": not keep_ineligible})
         say(f"{name} is not draining{'' if keep_ineligible else ', and is eligible for work'}.")
         return
+    deadline_ns = _AT_ONCE if force else _NEVER if no_deadline else deadline or HOUR
+    spec = {"Deadline": deadline_ns, "IgnoreSystemJobs": ignore_system}
+    if dry_run:
+        ask({"Drain": [found["ID"]], "DrainSpec": spec})
     if not yes:
         confirm_guess(node, "drain", found["Name"], found["ID"])
-    deadline_ns = _AT_ONCE if force else _NEVER if no_deadline else deadline or HOUR
     before = client.get(route("node", found["ID"], "allocations")) or ()
-    client.put(path, {"DrainSpec": {"Deadline": deadline_ns, "IgnoreSystemJobs": ignore_system}})
+    client.put(path, {"DrainSpec": spec})
     say(f"{name} is draining. `roost why` says what any work waits for.")
     if not detach:
         progress = _Progress(client, filter(holds_resources, before))

@@ -1,0 +1,83 @@
+"""What nodes would report if all that they were told to do succeeded at once."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from roost.model.allocation import Allocation
+from roost.model.commands import ReportAllocations
+from roost.model.messages import AllocationReport, Health, VolumeReport
+from roost.model.task_state import TaskState
+from roost.model.volume import Volume
+from roost.state.draft import Draft
+
+
+def reports(
+    draft: Draft, allocations: Iterable[Allocation], volumes: Iterable[Volume]
+) -> list[ReportAllocations]:
+    """From the nodes that are in touch, about whichever of these rows call for an act."""
+    ran: defaultdict[str, list[AllocationReport]] = defaultdict(list)
+    made: defaultdict[str, list[VolumeReport]] = defaultdict(list)
+    for allocation in allocations:
+        if report := _allocation_report(draft, allocation):
+            ran[allocation.node_id].append(report)
+    for volume in volumes:
+        if volume.state == "pending":
+            made[volume.node_id].append(VolumeReport(volume.id, "created", f"/{volume.id}"))
+        elif volume.state in ("discarding", "deleting"):
+            made[volume.node_id].append(VolumeReport(volume.id, "deleted"))
+    return [
+        ReportAllocations(node_id, tuple(ran[node_id]), tuple(made[node_id]), draft.index)
+        for node_id in dict.fromkeys((*ran, *made, *_peers_behind(draft)))
+        if (node := draft.nodes.get(node_id)) and node.status == "ready"
+    ]
+
+
+def _allocation_report(draft: Draft, allocation: Allocation) -> AllocationReport | None:
+    if allocation.ended or allocation.withdrawn_index:
+        return None
+    tasks = allocation.tasks or {}
+    if allocation.desired != "run":
+        return AllocationReport(id=allocation.id, status="complete", tasks=tasks, obeyed=True)
+    if allocation.after or allocation.awaits_volumes:
+        if allocation.fetches_first and not allocation.has_images:
+            return AllocationReport(
+                id=allocation.id, status="pending", tasks=tasks, has_images=True
+            )
+        return None
+    is_judged = _awaits_verdict(draft, allocation)
+    if allocation.status == "running" and not is_judged:
+        return None
+    started = {
+        task.name: replace(
+            tasks.get(task.name, TaskState()), state="running", started_ns=draft.now_ns
+        )
+        for task in draft.group_of(allocation).tasks
+    }
+    return AllocationReport(
+        id=allocation.id,
+        status="running",
+        tasks=started,
+        health=Health(allocation.watch_id, True, draft.now_ns) if is_judged else None,
+        ready=bool(allocation.attachments),
+        passing=True,
+        has_images=True,
+    )
+
+
+def _awaits_verdict(draft: Draft, allocation: Allocation) -> bool:
+    """From its node, and not from an operator."""
+    if not allocation.watch_id or allocation.healthy is not None:
+        return False
+    version, group = draft.versions[allocation.job_index], draft.group_of(allocation)
+    policy = version.update_of(group) if allocation.deployment_id else group.migrate
+    return policy is not None and policy.health_check != "manual"
+
+
+def _peers_behind(draft: Draft) -> Iterator[str]:
+    """Those that have yet to apply a fence, a withdrawal or their own return."""
+    awaited = [max(each.fence_index, each.return_index) for each in draft.fenced[True]]
+    awaited += [each.withdrawn_index for each in draft.withdrawing[True]]
+    if newest := max(awaited, default=0):
+        yield from (each.node_id for each in draft.peers if each.applied_index < newest)
