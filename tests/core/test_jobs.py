@@ -1,6 +1,7 @@
 import pytest
 
 from roost.model import commands
+from roost.model.cluster import PoolSpec
 from roost.model.commands import Conflict, NotFound, Refused
 from tests.core.world import group, ids, job
 
@@ -134,3 +135,12 @@ def test_an_allocation_that_an_operator_stops_gets_a_successor_that_waits_for_it
     assert (new.previous_id, new.after, three.fresh(old).next_id) == (old.id, (old.id,), new.id)
     three.report("complete", old)
     assert three.fresh(new).after == ()
+
+
+def test_a_job_is_not_reverted_into_a_pool_that_was_deleted(three):
+    three.do(commands.PutPool(PoolSpec("old")))
+    three.submit(job(top={"NodePool": "old"}))
+    three.deploy(job())
+    three.do(commands.DeletePool("old"))
+    with pytest.raises(commands.Refused, match='no node pool "old"'):
+        three.do(commands.RevertJob("default/web", 0))

@@ -1,6 +1,8 @@
+import pytest
 from msgspec.structs import replace
 
 from roost.model import commands
+from roost.model.cluster import NamespaceSpec, PoolSpec
 from roost.model.job import Constraint
 from tests.core.world import World, job, static_port
 
@@ -116,3 +118,22 @@ def test_restoring_one_backup_twice_gives_two_epochs(three):
         three.do(commands.TakeOffice("", restored=True))
         epochs.append(three.state.cluster.epoch)
     assert 1 < epochs[0] < epochs[1]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        commands.SetEligibility("n1", False),
+        commands.DrainNode("n1", None),
+        commands.PutPool(PoolSpec("gpu")),
+        commands.PutNamespace((NamespaceSpec("staging"),)),
+        commands.MarkStable("default/web", 0, True),
+        commands.StopJob("default/absent"),
+        commands.DeleteVariable("default", "absent"),
+    ],
+)
+def test_a_command_that_changes_nothing_names_no_index_that_is_yet_to_come(three, command):
+    three.submit(job())
+    three.do(command)
+    before = three.state.index
+    assert three.do(command).index == three.state.index == before

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from msgspec.structs import replace
+
 from roost.core.commands import (
     acl,
     admission,
@@ -42,6 +44,8 @@ _HANDLERS: dict[type[Command], Callable[[Workspace, Any], Receipt]] = {
     commands.DeleteVariable: variables.delete,
     commands.AddKey: variables.add_key,
     commands.StopAllocation: allocations.stop,
+    commands.MoveAllocations: allocations.move,
+    commands.CallOffMoves: allocations.call_off,
     commands.ReportAllocations: allocations.report,
     commands.PromoteDeployment: deployments.promote,
     commands.PauseDeployment: deployments.pause,
@@ -73,4 +77,9 @@ _HANDLERS: dict[type[Command], Callable[[Workspace, Any], Receipt]] = {
 
 
 def apply(work: Workspace, command: Command) -> Receipt:
-    return _HANDLERS[type(command)](work, command)
+    logged = len(work.log)
+    receipt = _HANDLERS[type(command)](work, command)
+    if len(work.log) == logged and receipt.index == work.index:
+        # The next change will get this index, and a reader that waited past it would miss that.
+        return replace(receipt, index=work.index - 1)
+    return receipt

@@ -38,8 +38,9 @@ def put_policy(work: Workspace, command: PutPolicy) -> Receipt:
     if spec.workload:
         _check_workload(spec.workload)
     if known := work.policies.get(spec.name):
-        return _updated(work, work.update(work.policies, known, spec=spec) is not known)
-    work.put(work.policies, Policy(spec=spec, **work.birth()))
+        work.update(work.policies, known, spec=spec)
+    else:
+        work.put(work.policies, Policy(spec=spec, **work.birth()))
     return Receipt(work.index)
 
 
@@ -47,7 +48,7 @@ def delete_policy(work: Workspace, command: DeletePolicy) -> Receipt:
     """Tokens and roles keep its name, which grants nothing until there is such a policy again."""
     if policy := work.policies.get(command.name):
         work.delete(work.policies, policy)
-    return _updated(work, policy is not None)
+    return Receipt(work.index)
 
 
 def put_role(work: Workspace, command: PutRole) -> Receipt:
@@ -62,10 +63,10 @@ def put_role(work: Workspace, command: PutRole) -> Receipt:
         if not work.policies.get(name):
             hint = did_you_mean(name, (each.spec.name for each in work.policies))
             raise Refused(f"there is no policy {quoted(name)}{hint}")
-    if not command.is_new:
-        known = _existing(work.roles, command.id, "role")
-        return _updated(work, work.update(work.roles, known, spec=spec) is not known)
-    work.put(work.roles, Role(id=command.id, spec=spec, **work.birth()))
+    if command.is_new:
+        work.put(work.roles, Role(id=command.id, spec=spec, **work.birth()))
+    else:
+        work.update(work.roles, _existing(work.roles, command.id, "role"), spec=spec)
     return Receipt(work.index)
 
 
@@ -97,7 +98,8 @@ def update_token(work: Workspace, command: UpdateToken) -> Receipt:
     _check_token(command.spec)
     if not command.spec.management:
         _check_dispensable(work, token)
-    return _updated(work, work.update(work.tokens, token, spec=command.spec) is not token)
+    work.update(work.tokens, token, spec=command.spec)
+    return Receipt(work.index)
 
 
 def delete_token(work: Workspace, command: DeleteToken) -> Receipt:
@@ -105,11 +107,6 @@ def delete_token(work: Workspace, command: DeleteToken) -> Receipt:
     _check_dispensable(work, token)
     work.delete(work.tokens, token)
     return Receipt(work.index)
-
-
-def _updated(work: Workspace, changed: bool) -> Receipt:
-    """A command that changes nothing gives its index back."""
-    return Receipt(work.index - (not changed))
 
 
 def _existing(table: Table[Row], key: str, noun: str) -> Row:

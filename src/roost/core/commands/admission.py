@@ -22,7 +22,7 @@ MAX_INVITATIONS = 1000
 def found_authority(work: Workspace, command: FoundAuthority) -> Receipt:
     """The first one stands, so servers cannot come to differ."""
     if work.authorities:
-        return Receipt(work.index - 1)
+        return Receipt(work.index)
     authority = Authority(
         id=work.new_id(),
         certificate=command.certificate,

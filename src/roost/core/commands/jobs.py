@@ -40,9 +40,7 @@ def register(work: Workspace, command: RegisterJob) -> Receipt:
         )
     if _lineage(spec) != (_lineage(current.spec) if current else ("", False, "")):
         raise Refused("ParentID, Dispatched and Payload are set only by launching a job")
-    if not work.pools.get(spec.node_pool):
-        hint = did_you_mean(spec.node_pool, (pool.spec.name for pool in work.pools))
-        raise Refused(f"there is no node pool {quoted(spec.node_pool)}{hint}")
+    _check_pool(work, spec.node_pool)
     check_ports(work, spec)
     if current and command.preserve_counts:
         spec = _with_counts(spec, {group.name: group.count for group in current.spec.groups})
@@ -58,7 +56,7 @@ def stop(work: Workspace, command: StopJob) -> Receipt:
     for claim in claims:  # They outlive the job's record, if that was only collected.
         work.delete(work.claims, claim)
     if version is None:
-        return Receipt(work.index - (not claims))  # As in Nomad, a removal can be repeated.
+        return Receipt(work.index)  # As in Nomad, a removal can be repeated.
     if command.purge or command.skip_shutdown_delay:
         # At once, because the same step may register the job anew, and must not adopt these.
         skip = command.skip_shutdown_delay
@@ -120,6 +118,7 @@ def revert(work: Workspace, command: RevertJob) -> Receipt:
     if command.version == current.number:
         raise Refused(f"version {command.version} is the job's current version")
     target = _numbered(work, command.job, command.version)
+    _check_pool(work, target.spec.node_pool)
     check_ports(work, target.spec)
     version = add_version(work, target.spec, target.source, reverts=True)
     return _evaluate(work, version, "job-register")
@@ -173,6 +172,12 @@ def _check_index(current: JobVersion | None, expected: int | None) -> None:
         cause = f"the job has changed since, and its index is now {actual}"
     # The `nomad` command line and Terraform recognise the conflict by these first words.
     raise Conflict(f"Enforcing job modify index {expected}: {cause}")
+
+
+def _check_pool(work: Workspace, name: str) -> None:
+    if not work.pools.get(name):
+        hint = did_you_mean(name, (pool.spec.name for pool in work.pools))
+        raise Refused(f"there is no node pool {quoted(name)}{hint}")
 
 
 def _check_count(group: Group, count: int, override_policy: bool) -> None:

@@ -37,7 +37,7 @@ def put(work: Workspace, command: PutVariable) -> Receipt:
 def delete(work: Workspace, command: DeleteVariable) -> Receipt:
     if old := _checked(work, command):
         work.delete(work.variables, old)
-    return Receipt(work.index - (old is None))
+    return Receipt(work.index)
 
 
 def add_key(work: Workspace, command: AddKey) -> Receipt:
