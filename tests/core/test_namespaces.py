@@ -27,6 +27,17 @@ def test_a_namespace_must_exist_keeps_jobs_apart_and_goes_only_when_empty(three)
     assert [each.job for each in three.state.jobs] == ["default/web"]
 
 
+def test_a_namespace_is_kept_for_a_dead_job_that_the_same_commit_brings_back(three):
+    staged = job(top={"Namespace": "staging"})
+    three.do(STAGING)
+    three.submit(staged)
+    three.do(commands.StopJob("staging/web"))
+    three.settle()
+    with pytest.raises(Refused, match='the job "web"'):
+        three.do(commands.RegisterJob(staged), commands.DeleteNamespace("staging"))
+    assert three.state.jobs["staging/web"].status == "running"
+
+
 def test_check_and_set_sees_a_write_in_the_same_commit(world):
     won, lost = world.step(put(check_index=0), put(check_index=0, sealed=b"two")).results
     assert isinstance(lost, Conflict)

@@ -24,9 +24,8 @@ def note(draft: Draft, allocation: Allocation, count: int) -> None:
     hash = version.hashes[group]
     new_ns = (draft.now_ns,) * min(count, KEPT)
     if known := draft.failures.get(failures_key(job, group, hash, node_id)):
-        times_ns = sorted(
-            (*known.times_ns, *new_ns)
-        )  # An earlier leader's clock may have run ahead.
+        # An earlier leader's clock may have run ahead.
+        times_ns = sorted((*known.times_ns, *new_ns))
         draft.update(draft.failures, known, times_ns=tuple(times_ns[-KEPT:]))
     else:
         record = Failures(

@@ -31,7 +31,8 @@ def delete(work: Workspace, command: DeleteNamespace) -> Receipt:
         raise NotFound(f"namespace {quoted(name)} not found")
     if name == "default":
         raise Refused("the default namespace cannot be deleted")
-    jobs = (split_job_key(each.job) for each in work.jobs if each.status != "dead")
+    # One that was submitted again in this very step still has the status "dead".
+    jobs = (split_job_key(each.job) for each in work.jobs if not each.dead_since_ns)
     contents = (
         *(f"job {quoted(job)}" for owner, job in jobs if owner == name),
         *(f"variable {quoted(each.path)}" for each in work.variables if each.namespace == name),
