@@ -149,8 +149,7 @@ class Group(Block, frozen=True, kw_only=True):
     @property
     def exclusive_port(self) -> Port | None:
         """A static port of the node, which keeps any two of its allocations apart."""
-        static = (port for _, port in self.ports if port.value and not port.is_ingress)
-        return next((port for port in static if not port.ignore_collision), None)
+        return next((port for _, port in self.ports if port.is_exclusive), None)
 
     def task(self, name: str) -> Task | None:
         return next((task for task in self.tasks if task.name == name), None)

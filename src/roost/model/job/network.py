@@ -23,6 +23,11 @@ class Port(Block, frozen=True, kw_only=True):
     def is_ingress(self) -> bool:
         return self.host_network == "ingress"
 
+    @property
+    def is_exclusive(self) -> bool:
+        """A static port of the node, which no other allocation there may have."""
+        return self.value > 0 and not (self.is_ingress or self.ignore_collision)
+
 
 class Dns(Block, frozen=True, kw_only=True):
     servers: tuple[str, ...] = ()
