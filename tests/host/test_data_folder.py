@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from roost.host.data_folder import locked_data_folder
+from roost.host.data_folder import locked_data_folder, write_secret
 from roost.host.errors import StartupError
 
 
@@ -33,3 +33,12 @@ def test_a_file_is_not_a_folder(tmp_path, name):
     refused = pytest.raises(StartupError, match=re.escape(f"{tmp_path / name} is not a folder"))
     with refused, locked_data_folder(tmp_path / name):
         pass
+
+
+def test_a_secret_is_private_whatever_files_were_there_before(tmp_path):
+    for name in ("token", "token.new"):
+        (tmp_path / name).touch()
+        (tmp_path / name).chmod(0o644)
+    write_secret(tmp_path / "token", "hush")
+    (kept,) = tmp_path.iterdir()
+    assert (kept.read_text(), stat.S_IMODE(kept.stat().st_mode)) == ("hush\n", 0o600)

@@ -16,7 +16,7 @@ from roost.model.commands import AdmitNode, Invite, NotFound, Refused, RevokeInv
 from roost.model.credentials import Invitation
 from roost.model.join_token import AUTHORITY_PATH, JOIN_PATH, JoinToken, pin_of
 from roost.model.record import HOUR
-from roost.server.auth import Unidentified, digest, identify
+from roost.server.auth import digest, management_token
 from roost.server.watches import Topic
 
 DEFAULT_TTL_NS = 24 * HOUR
@@ -105,20 +105,13 @@ async def revoke_node(request: web.Request) -> web.Response:
 
 def _invitation_of(request: web.Request) -> str:
     """The id of the request's join token, or nothing if it has a management token."""
-    state, secret, now_ns = (
-        state_of(request),
-        request.headers.get("X-Nomad-Token", ""),
-        time.time_ns(),
-    )
+    state, now_ns = state_of(request), time.time_ns()
+    secret = request.headers.get("X-Nomad-Token", "")
     for invitation in state.invitations_with[digest(secret)]:
         if invitation.expires_ns <= now_ns:
             raise Forbidden("Permission denied: the join token has expired")
         return invitation.id
-    try:
-        token = identify(state, secret, now_ns).token
-    except Unidentified:
-        token = None
-    if not (token and token.spec.management):
+    if not management_token(state, secret, now_ns):
         raise Forbidden("Permission denied: the join token is unknown, expired or revoked")
     return ""
 

@@ -30,6 +30,17 @@ def locked_data_folder(path: Path) -> Iterator[None]:
         os.close(lock)
 
 
+def write_secret(path: Path, text: str) -> None:
+    """For its owner's eyes only, and whole or not at all. Raises OSError."""
+    unfinished = path.with_name(f"{path.name}.new")
+    unfinished.unlink(missing_ok=True)
+    unfinished.touch(mode=0o600)
+    with unfinished.open("w") as file:
+        print(text, file=file, flush=True)
+        os.fsync(file.fileno())
+    unfinished.replace(path)
+
+
 def unusable_folder(path: Path, error: OSError) -> StartupError:
     """Says why a write in the data folder failed."""
     if error.errno in (errno.ENOSPC, errno.EDQUOT):

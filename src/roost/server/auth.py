@@ -3,12 +3,11 @@
 import hashlib
 import hmac
 import logging
-import os
 import uuid
 from pathlib import Path
 from typing import NamedTuple
 
-from roost.host.data_folder import unusable_folder
+from roost.host.data_folder import unusable_folder, write_secret
 from roost.model.acl.grants import EVERYTHING, NOTHING, Grants
 from roost.model.acl.records import ANONYMOUS, Token
 from roost.model.allocation import Allocation
@@ -49,6 +48,15 @@ def identify(state: Committed, secret: str, now_ns: int) -> Caller:
     for credential in state.credential_with[hashed]:
         return Caller(NOTHING, node_id=credential.node_id)
     raise Unidentified("Permission denied")
+
+
+def management_token(state: Committed, secret: str, now_ns: int) -> Token | None:
+    """The one that has this secret, for a route that lets anyone ask."""
+    try:
+        caller = identify(state, secret, now_ns)
+    except Unidentified:
+        return None
+    return caller.token if caller.grants.management else None
 
 
 def grants_of_task(state: Committed, allocation: Allocation, task: str = "") -> Grants:
@@ -102,9 +110,6 @@ def administrators_token(config: ServerConfig, state: Tables) -> str | None:
 
 def _make_token(path: Path) -> str:
     token = str(uuid.uuid4())
-    path.touch(mode=0o600)
-    with path.open("w") as file:
-        print(token, file=file, flush=True)
-        os.fsync(file.fileno())  # Before the cluster is founded on it.
+    write_secret(path, token)  # Before the cluster is founded on it.
     _log.info("made the administrator's token; it is in %s", path)
     return token

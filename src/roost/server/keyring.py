@@ -10,7 +10,7 @@ import os
 import uuid
 from pathlib import Path
 
-from roost.host.data_folder import unusable_folder
+from roost.host.data_folder import unusable_folder, write_secret
 from roost.host.errors import StartupError
 from roost.model.cluster import Cluster
 from roost.model.commands import Unavailable
@@ -79,7 +79,7 @@ def derived_keyring(data_dir: Path, cluster: Cluster, token: str | None) -> Keyr
         if token and not path.exists():
             salt = cluster.key_salt or cluster.id
             secret = hmac.digest(salt.encode(), os.fsencode(token), "sha256")
-            _keep(path, secret.hex())
+            write_secret(path, secret.hex())
         return Keyring(path, path.read_bytes().strip() if path.exists() else None)
     except OSError as error:
         raise unusable_folder(data_dir, error) from None
@@ -97,15 +97,6 @@ def _read_key_file(path: Path) -> bytes:
             "`openssl rand -hex 32` makes one"
         )
     return secret.strip()
-
-
-def _keep(path: Path, text: str) -> None:
-    unfinished = path.with_suffix(".new")
-    unfinished.touch(mode=0o600)
-    with unfinished.open("w") as file:
-        print(text, file=file, flush=True)
-        os.fsync(file.fileno())
-    unfinished.replace(path)
 
 
 def _encrypt(key: bytes, plain: bytes, context: str) -> bytes:

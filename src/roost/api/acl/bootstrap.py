@@ -19,10 +19,9 @@ from roost.api.replies import reply
 from roost.api.requests import Body, read_body
 from roost.api.services import SERVICES, state_of
 from roost.api.views.acl import token_view
-from roost.model.acl.records import BOOTSTRAP_FILE, Token, TokenSpec
+from roost.model.acl.records import BOOTSTRAP_FILE, TokenSpec
 from roost.model.commands import Refused
-from roost.server.auth import Unidentified, digest, identify
-from roost.state.committed import Committed
+from roost.server.auth import digest, management_token
 
 _SPEC = TokenSpec("Bootstrap Token", management=True, is_global=True)
 _DONE = "ACL bootstrap already done"  # Scripts for Nomad match on these very words.
@@ -46,10 +45,10 @@ async def bootstrap(request: web.Request) -> web.Response:
     secret = (await read_body(request, _Bootstrap, optional=True)).bootstrap_secret.strip()
     file = request.app[SERVICES].data_dir / BOOTSTRAP_FILE
     vouched = bool(secret) and await asyncio.to_thread(_holds, file, secret)
-    state = state_of(request)
-    if token := _manager(state, secret):
+    state, now_ns = state_of(request), time.time_ns()
+    if token := management_token(state, secret, now_ns):
         return reply(request, token_view(state, token, secret), state.index)
-    if not (vouched or _manager(state, secret_of(request))):
+    if not (vouched or management_token(state, secret_of(request), now_ns)):
         raise Refused(
             f"{_DONE}: a cluster has a management token from its first start. Give that, or, if "
             "all are lost, run `roost acl bootstrap --data-dir DIR` on the leading server"
@@ -62,14 +61,6 @@ async def bootstrap(request: web.Request) -> web.Response:
     elif any(each.spec == _SPEC for each in state.tokens):
         raise Refused(f"{_DONE}; `roost acl token create --type management` makes more tokens")
     return await issue(request, _SPEC, secret or str(uuid.uuid4()))
-
-
-def _manager(state: Committed, secret: str) -> Token | None:
-    try:
-        caller = identify(state, secret, time.time_ns())
-    except Unidentified:
-        return None
-    return caller.token if caller.grants.management else None
 
 
 def _holds(path: Path, secret: str) -> bool:
