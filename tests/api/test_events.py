@@ -34,13 +34,21 @@ def test_a_large_commit_arrives_whole_under_its_jobs_key(one_node):
     assert len({each["Key"] for each in seen if each["Topic"] == "Allocation"}) == 120
 
 
-def test_a_reader_that_does_not_keep_up_is_dropped_with_an_error(cluster):
+def test_a_reader_that_does_not_keep_up_is_dropped_and_told_what_it_missed(cluster):
     with closing(send(cluster, "GET", "/v1/event/stream?topic=NodePool")) as connection:
         stream = connection.getresponse()
         for number in range(2 * MAX_COMMITS):  # The first half fills the sockets' buffers.
             cluster.put("/v1/node/pools", {"Name": "p", "Meta": {str(number): "x" * 16_000}})
         *_, last = stream
     assert "fell behind" in json.loads(last)["Error"]
+
+    def missed_through(index):
+        with closing(send(cluster, "GET", f"/v1/event/stream?topic=Job&index={index}")) as again:
+            return int(again.getresponse().headers.get("X-Roost-Missed-Through", 0))
+
+    floor = missed_through(1)
+    assert floor >= MAX_COMMITS
+    assert [missed_through(each) for each in (0, floor, floor + 1)] == [0, floor, 0]
 
 
 def test_an_unknown_topic_is_refused_by_name(one_node):

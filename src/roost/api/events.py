@@ -33,6 +33,8 @@ async def stream(request: web.Request) -> web.StreamResponse:
     first = min(number(request, "index") or 0, state_of(request).index + 1)
     seen = max(first - 1, feed.floor)
     response = web.StreamResponse(headers={"Content-Type": "application/json"})
+    if 0 < first <= feed.floor:  # Not an error, since Nomad's clients expect the oldest event kept.
+        response.headers["X-Roost-Missed-Through"] = str(feed.floor)
     await response.prepare(request)
     next_beat_s = 0.0
     try:
