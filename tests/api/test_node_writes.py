@@ -61,6 +61,8 @@ def test_evaluating_a_node_evaluates_its_jobs_and_all_system_jobs(one_node, node
     one_node.submit(job("here", update()))
     one_node.submit(job("elsewhere", on("n9")))
     one_node.submit(job("everywhere", on("n9"), type="system"))
+    nightly = document("nightly", Type="sysbatch", Periodic={"Specs": ["@yearly"]})
+    one_node.put("/v1/jobs", nightly)  # It runs nothing itself.
 
     found = one_node.put(f"{node}/evaluate")["EvalIDs"]
 

@@ -68,7 +68,9 @@ async def evaluate(request: web.Request) -> web.Response:
     present = {each.job for each in state.allocations_on_node[node.id] if each.live}
     specs = {each.job: state.versions[each.job_index].spec for each in state.jobs}
     jobs = [
-        j for j, spec in specs.items() if not spec.stop and (j in present or spec.on_every_node)
+        job
+        for job, spec in specs.items()
+        if not (spec.stop or spec.is_parent) and (job in present or spec.on_every_node)
     ]
     receipts = [await execute(request, EvaluateJob(job)) for job in sorted(jobs)]
     index = receipts[-1].index if receipts else state.index
