@@ -2,6 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
 
 from roost.formats.hcl.errors import HclError
 from roost.formats.hcl.evaluator import Evaluator, Namespace
@@ -52,26 +54,20 @@ def _uses(attribute: Attribute, declared: Mapping[str, Attribute]) -> list[str]:
 
 def _in_order(uses: Mapping[str, list[str]], declared: Mapping[str, Attribute]) -> list[str]:
     """Leaves out the locals that wait on a cycle."""
-    waiting = {name: len(used) for name, used in uses.items()}
-    users: dict[str, list[str]] = {name: [] for name in uses}
+    sorter = TopologicalSorter[str](dict.fromkeys(uses, ()))  # Ties go by the order in the file.
     for name, used in uses.items():
-        for each in used:
-            users[each].append(name)
+        sorter.add(name, *used)
+    with suppress(CycleError):  # It still gives those that no cycle holds up.
+        sorter.prepare()
     ready: deque[str] = deque()
-
-    def enqueue(names: Iterable[str]) -> None:
-        for name in names:
+    order: list[str] = []
+    while sorter.is_active():
+        for name in sorter.get_ready():
             # What `local[key]` uses is not known beforehand, so it goes as late as it can.
             unknown = any(r.name == "local" and not r.keys for r in declared[name].references)
             (ready.append if unknown else ready.appendleft)(name)
-
-    enqueue(name for name in uses if not waiting[name])
-    order = []
-    while ready:
         order.append(ready.popleft())
-        for user in users[order[-1]]:
-            waiting[user] -= 1
-        enqueue(user for user in users[order[-1]] if not waiting[user])
+        sorter.done(order[-1])
     return order
 
 

@@ -10,6 +10,7 @@ from roost.formats.hcl.errors import HclError
 from roost.formats.hcl.functions.signature import Context, Function
 from roost.formats.hcl.limits import check_length
 from roost.formats.hcl.values import STRETCH, Seq
+from roost.formats.regexps import compile_regexp
 
 _WORD_START = re.compile(r"(?<![0-9A-Za-z_])(?<![^\x00-\x7f\s]).", re.DOTALL)
 _GROUP_REFERENCE = re.compile(r"\$(\$|\w+|\{\w+\})", re.ASCII)
@@ -81,16 +82,11 @@ def _trim(text: str, cut: str) -> str:
 
 def compile_pattern(pattern: str, text_length: int, context: Context) -> Any:
     """RE2 takes time in proportion to the pattern's size times the text's, so charge for that."""
-    import re2
-
-    options = re2.Options()
-    options.log_errors = False
+    context.budget.spend(100)
     try:
-        context.budget.spend(100)
-        compiled = re2.compile(pattern, options)
-    except re2.error as error:
+        compiled = compile_regexp(pattern)
+    except ValueError as reason:
         context.budget.spend(10_000)
-        reason = error.args[0].decode(errors="replace").partition(":")[0]
         raise HclError(f"this is not a regular expression: {reason}") from None
     context.budget.spend(compiled.programsize * (1 + text_length // 1000))
     return compiled

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ipaddress import ip_address
 
 from roost.formats.nomad.site import Site
-from roost.formats.nomad.validate.text import check_name
+from roost.formats.nomad.validate.text import REFERENCE, check_name
 from roost.model.job import Dns, Network, Port, Task
 from roost.model.network import ALIAS, INGRESS, NETWORK_NAME, filled_alias
 from roost.model.problem import did_you_mean, quoted
@@ -13,7 +13,6 @@ from roost.model.problem import did_you_mean, quoted
 _HIGHEST_PORT = 65535
 _OVERLAY = "overlay/"
 _HOSTNAME = re.compile(r"[A-Za-z0-9_]([A-Za-z0-9_.-]{0,62}[A-Za-z0-9_])?")
-_REFERENCE = re.compile(r"\$\{[^}]*\}")
 
 
 def check_network(network: Network, site: Site) -> None:
@@ -22,7 +21,7 @@ def check_network(network: Network, site: Site) -> None:
     elif network.mode.startswith(_OVERLAY):
         rule = 'a network\'s name is up to 63 letters, digits, "_", "." and "-"'
         site.matches("mode", _OVERLAY + NETWORK_NAME.pattern, rule)
-    if network.hostname and not _HOSTNAME.fullmatch(_REFERENCE.sub("x", network.hostname)):
+    if network.hostname and not _HOSTNAME.fullmatch(REFERENCE.sub("x", network.hostname)):
         site.wrong("hostname", "it must be up to 64 letters, digits, and inner dots and hyphens")
     _check_aliases(network, site)
     for field in ("reserved_ports", "dynamic_ports"):
@@ -53,7 +52,7 @@ def _check_aliases(network: Network, site: Site) -> None:
 def check_dns(dns: Dns, site: Site) -> None:
     """Each value becomes one word of a resolv.conf."""
     for index, server in enumerate(dns.servers):
-        if not _REFERENCE.search(server) and not _is_address(server):
+        if not REFERENCE.search(server) and not _is_address(server):
             site.error("servers", f"is {quoted(server)}; it must be an IP address", index)
     for field in ("searches", "options"):
         for index, word in enumerate(getattr(dns, field)):
@@ -70,7 +69,7 @@ def _is_address(text: str) -> bool:
 
 
 def check_port(port: Port, site: Site) -> None:
-    if not (NETWORK_NAME.fullmatch(port.host_network) or _REFERENCE.fullmatch(port.host_network)):
+    if not (NETWORK_NAME.fullmatch(port.host_network) or REFERENCE.fullmatch(port.host_network)):
         site.wrong("host_network", "it must be a name, or one reference such as ${meta.uplink}")
     if not port.is_ingress:
         return

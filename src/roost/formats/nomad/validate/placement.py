@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 
 from roost.formats.nomad.site import Site
+from roost.formats.regexps import compile_regexp
 from roost.model.job import Affinity, Constraint, Spread
 from roost.model.limits import MAX_EXPRESSION_LENGTH, MAX_PATTERNS
 from roost.model.problem import did_you_mean
@@ -113,15 +114,8 @@ def _is_version_constraint(rule: Constraint | Affinity) -> bool:
 
 @functools.lru_cache(MAX_PATTERNS)
 def _pattern_fault(pattern: str) -> str:
-    import re2  # Few jobs need it, and it is slow to import.
-
-    options = re2.Options()
-    options.log_errors = False
-    options.max_mem = _PATTERN_MEMORY_BYTES
     try:
-        re2.compile(pattern, options)
-    except re2.error as error:
-        # After the colon comes a piece of the pattern, which the message shows safely anyway.
-        reason: str = error.args[0].partition(b":")[0].decode()
-        return "it is over the limit on size" if "too large" in reason else reason
+        compile_regexp(pattern, _PATTERN_MEMORY_BYTES)
+    except ValueError as reason:
+        return "it is over the limit on size" if "too large" in str(reason) else str(reason)
     return ""

@@ -3,22 +3,22 @@
 import re
 
 from roost.formats.nomad.site import Site
+from roost.formats.nomad.validate.text import REFERENCE
 from roost.model.job import Check, CheckRestart, Service, Task
 from roost.model.limits import MAX_NAME_BYTES
 from roost.model.problem import did_you_mean
 from roost.model.record import SECOND
 
 _DNS_LABEL = re.compile(r"[a-zA-Z0-9]([a-zA-Z0-9-]{0,61}[a-zA-Z0-9])?")
-_REFERENCE = re.compile(r"\$\{[^}]*\}")
 _ON_UPDATE = ("require_healthy", "ignore_warnings", "ignore")
 _ADDRESS_MODES = ("host", "driver", "alloc", "alloc_ipv6")
 
 
 def check_service(service: Service, site: Site) -> None:
     name = service.name
-    if len(name) > MAX_NAME_BYTES or not _DNS_LABEL.fullmatch(_REFERENCE.sub("x", name)):
+    if len(name) > MAX_NAME_BYTES or not _DNS_LABEL.fullmatch(REFERENCE.sub("x", name)):
         site.wrong("name", "it must be up to 63 letters, digits and inner hyphens")
-    elif _REFERENCE.search(name) and site.group.overlays:
+    elif REFERENCE.search(name) and site.group.overlays:
         site.wrong("name", "on an overlay network it is a DNS name, so it cannot vary at run time")
     site.one_of("provider", "consul", "nomad")
     site.one_of("on_update", *_ON_UPDATE)
@@ -52,7 +52,7 @@ def check_check(check: Check, site: Site) -> None:
     )
     if check.type == "http":
         site.required("path")
-        if not _REFERENCE.search(check.protocol):
+        if not REFERENCE.search(check.protocol):
             site.one_of("protocol", "", "http", "https")
         if "://" in check.path.partition("?")[0]:
             site.wrong("path", "it must be a path, not a whole URL")

@@ -1,11 +1,15 @@
 """Rules for text that ends up in a name, a path or a process's environment."""
 
 import posixpath
+import re
 import signal
 
 from roost.formats.nomad.site import Site
 from roost.model.limits import MAX_ARGUMENT_BYTES, MAX_NAME_BYTES
 from roost.model.problem import did_you_mean
+
+REFERENCE = re.compile(r"\$\{[^}]*\}")
+"""To what a node fills in, such as `${meta.rack}`."""
 
 _SIGNALS = frozenset(signal.Signals.__members__) - {"SIGRTMIN", "SIGRTMAX"}
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
+from roost.formats.regexps import compile_regexp
 from roost.formats.templates.calls import Functions
 from roost.formats.templates.context import Context
 from roost.formats.templates.errors import TemplateError
@@ -15,14 +16,10 @@ _GROUP = re.compile(rb"\$(?:\$|(\w+)|\{(\w+)\})")
 
 def _matches(context: Context, pattern: str, text: str) -> Iterator[Any]:
     """Over bytes. As in Go, an empty match right after another match does not count."""
-    import re2  # Few templates need it, and it is slow to import.
-
-    options = re2.Options()
-    options.log_errors = False
+    spelling = to_bytes(pattern)
     try:
-        compiled = re2.compile(to_bytes(pattern), options)
-    except re2.error as error:
-        reason = error.args[0].decode(errors="replace").partition(":")[0]
+        compiled = compile_regexp(spelling)
+    except ValueError as reason:
         raise TemplateError(f"this is not a regular expression: {reason}") from None
     context.spend(compiled.programsize * (1 + len(text) // 100) // 10)
     end = -1
