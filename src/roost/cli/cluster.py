@@ -115,6 +115,11 @@ def state_folder() -> Path:
     return Path(state, "roost")
 
 
+def is_private(status: os.stat_result) -> bool:
+    """Whether the file is this user's, and closed to all others."""
+    return status.st_uid == os.geteuid() and not status.st_mode & 0o077
+
+
 def _dev_folder() -> Path:
     return state_folder() / "dev"
 
@@ -128,7 +133,7 @@ def _dev_clusters() -> Iterator[Cluster]:
                 status = os.fstat(file.fileno())
                 if not _is_locked(file.fileno()):
                     path.unlink()
-                elif status.st_uid == os.geteuid() and not status.st_mode & 0o077:
+                elif is_private(status):
                     found.append((status.st_mtime_ns, Cluster(**json.load(file))))
     return (cluster for _, cluster in sorted(found, reverse=True))
 

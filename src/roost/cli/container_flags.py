@@ -2,14 +2,13 @@
 
 import posixpath
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
+from roost.cli import flags
 from roost.model.allowances import Allowances
 from roost.model.problem import quoted
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _absolute_path(text: str) -> str:
@@ -42,7 +41,7 @@ def _repeated(name: str, read: Callable[[str], object], metavar: str, help: str)
     return click.option(name, type=read, multiple=True, metavar=metavar, help=help)
 
 
-_FLAGS = (
+container_flags = flags.together(
     _repeated(
         "--allow-host-path",
         _host_path,
@@ -78,13 +77,7 @@ _FLAGS = (
         "Pull from this registry even without a valid certificate, or over plain HTTP.",
     ),
 )
-
-
-def container_flags(command: F) -> F:
-    """The command takes their values as `**keywords`, for `container_settings`."""
-    for flag in reversed(_FLAGS):
-        command = flag(command)
-    return command
+"""The command takes their values as `**keywords`, for `container_settings`."""
 
 
 def container_settings(given: dict[str, Any]) -> dict[str, Any]:

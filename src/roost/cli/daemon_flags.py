@@ -1,12 +1,10 @@
 """The flags that `roost server` and `roost node` share. Neither command sees their values."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
 
 import click
 
-F = TypeVar("F", bound=Callable[..., Any])
+from roost.cli import flags
 
 
 def _read_config(context: click.Context, param: click.Parameter, path: Path | None) -> None:
@@ -20,7 +18,7 @@ def _keep(context: click.Context, param: click.Parameter, value: str) -> None:
     context.meta[param.name or ""] = value  # Where `run_service` finds it.
 
 
-_FLAGS = (
+daemon_flags = flags.together(
     click.option(
         "--config",
         type=click.Path(dir_okay=False, path_type=Path),
@@ -48,9 +46,3 @@ _FLAGS = (
         help="The least that is logged.",
     ),
 )
-
-
-def daemon_flags(command: F) -> F:
-    for flag in reversed(_FLAGS):
-        command = flag(command)
-    return command

@@ -5,7 +5,9 @@ A reader raises ValueError with a sentence, which click shows beside the flag's 
 
 import functools
 import ipaddress
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import click
@@ -22,6 +24,19 @@ from roost.model.node import ConfiguredVolume
 from roost.model.problem import quoted
 
 _LARGEST_NUMBER = 2**53
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[_Function], _Function]:
+    """One decorator that gives a command all of these, in this order."""
+
+    def decorate(command: _Function) -> _Function:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
 
 
 def host_and_port(text: str) -> tuple[str, int]:

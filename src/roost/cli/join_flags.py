@@ -1,23 +1,22 @@
 """The flags by which a node joins a cluster, and trusts its servers."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
+from roost.cli import flags
 from roost.cli.command import Failure
 
 if TYPE_CHECKING:
     from roost.model.join_token import JoinToken
 
-F = TypeVar("F", bound=Callable[..., Any])
 
 _VARIABLE = "ROOST_JOIN_TOKEN"
 _MOST_BYTES = 4096
 _FILE = click.Path(dir_okay=False, path_type=Path)
-_FLAGS = (
+join_flags = flags.together(
     click.option(
         "--join",
         metavar="TOKEN",
@@ -30,12 +29,6 @@ _FLAGS = (
         help="Trust this authority for servers. Default: ROOST_CACERT, else NOMAD_CACERT.",
     ),
 )
-
-
-def join_flags(command: F) -> F:
-    for flag in reversed(_FLAGS):
-        command = flag(command)
-    return command
 
 
 def join_token(given: str | None, file: Path | None) -> "JoinToken | None":

@@ -21,9 +21,13 @@ _COMPLETION_TIMEOUT_S = 2
 Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 
 
-def find_job(client: Client, typed: str) -> str:
+def check_one_namespace(client: Client, noun: str) -> None:
     if client.namespace == "*":
-        raise Failure('"*" is for lists; name the namespace that the job is in')
+        raise Failure(f'"*" is for lists; name the namespace that the {noun} is in')
+
+
+def find_job(client: Client, typed: str) -> str:
+    check_one_namespace(client, "job")
     names = [job["ID"] for job in client.get(route("jobs"), prefix=typed)]
     return pick("job", typed, names or [job["ID"] for job in client.get(route("jobs"))])
 

@@ -11,11 +11,14 @@ import textwrap
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from roost.model.record import HOUR, MINUTE, SECOND
+
+if TYPE_CHECKING:
+    from roost.model.problem import Problem
 
 Json = dict[str, Any]
 """An object of the HTTP API."""
@@ -61,6 +64,10 @@ def warn(message: str) -> None:
 
 def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
+
+
+def problems_as_json(problems: Iterable["Problem"]) -> list[Json]:
+    return [{"File": each.file, "Line": each.line, "Message": each.message} for each in problems]
 
 
 def print_text(text: str) -> None:

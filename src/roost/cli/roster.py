@@ -14,7 +14,7 @@ import threading
 from collections.abc import Iterator
 from urllib.parse import quote, urlsplit
 
-from roost.cli.cluster import as_url, state_folder
+from roost.cli.cluster import as_url, is_private, state_folder
 from roost.cli.command import Failure
 from roost.cli.connection import ERRORS, connect
 from roost.model.signposts import CLUSTER_HEADER
@@ -92,8 +92,7 @@ class Roster:
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
             with self._file.open() as file:
                 status, kept = os.fstat(file.fileno()), json.load(file)
-            is_private = status.st_uid == os.geteuid() and not status.st_mode & 0o077
-            if is_private and kept["format"] == _FORMAT and kept["id"]:
+            if is_private(status) and kept["format"] == _FORMAT and kept["id"]:
                 return kept["id"], self._usable(kept["servers"])
         return "", []
 

@@ -79,9 +79,7 @@ def store_flags(command: Callable[..., None]) -> Callable[..., None]:
                     raise click.UsageError(f"--{name.replace('_', '-')} needs --store")
         command(**given, several={name: value for name, value in several.items() if value})
 
-    for option in reversed(_OPTIONS):
-        option(gathered)
-    return gathered
+    return flags.together(*_OPTIONS)(gathered)
 
 
 def _completed(

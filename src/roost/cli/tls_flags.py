@@ -2,20 +2,20 @@
 
 import ipaddress
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from roost.cli import flags
 from roost.model.problem import quoted
 
 if TYPE_CHECKING:
     from roost.server.config import TlsConfig
 
-F = TypeVar("F", bound=Callable[..., Any])
 
 _HOST_NAME = re.compile(r"(\*\.)?[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*")
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _FILES = {
     "ca": "The authority that clients trust, in PEM, in place of the cluster's own.",
     "ca-key": "That authority's key, from which the server issues its certificates.",
@@ -31,23 +31,18 @@ def _name(text: str) -> str:
         raise ValueError(f"{quoted(text)} is not a host name or an IP address") from None
 
 
-def tls_flags(command: F) -> F:
-    file = click.Path(exists=True, dir_okay=False, path_type=Path)
-    options = [
-        click.option("--tls", is_flag=True, help="Serve TLS on loopback too."),
-        click.option(
-            "--tls-name",
-            "tls_names",
-            type=_name,
-            multiple=True,
-            metavar="NAME",
-            help="Another name or address by which clients reach the server. May be repeated.",
-        ),
-        *(click.option(f"--tls-{name}", type=file, help=text) for name, text in _FILES.items()),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+tls_flags = flags.together(
+    click.option("--tls", is_flag=True, help="Serve TLS on loopback too."),
+    click.option(
+        "--tls-name",
+        "tls_names",
+        type=_name,
+        multiple=True,
+        metavar="NAME",
+        help="Another name or address by which clients reach the server. May be repeated.",
+    ),
+    *(click.option(f"--tls-{name}", type=_FILE, help=text) for name, text in _FILES.items()),
+)
 
 
 def tls_settings(given: dict[str, Any], no_tls: bool) -> "TlsConfig":

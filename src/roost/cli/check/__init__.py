@@ -8,7 +8,15 @@ import click
 from roost.cli import flags
 from roost.cli.check.verdict import Checked, Verdict
 from roost.cli.command import Command, Failure
-from roost.cli.output import Json, counted, print_json, printable, say, say_wrapped
+from roost.cli.output import (
+    Json,
+    counted,
+    print_json,
+    printable,
+    problems_as_json,
+    say,
+    say_wrapped,
+)
 from roost.model.problem import Problem
 
 _WORDS = {
@@ -78,14 +86,11 @@ def _summary(results: list[Checked]) -> str:
 
 
 def _as_json(checked: Checked) -> Json:
-    def listed(problems: tuple[Problem, ...]) -> list[Json]:
-        return [{"File": p.file, "Line": p.line, "Message": p.message} for p in problems]
-
     return {
         "Files": [str(file) for file in checked.files],
         "Kind": checked.kind,
         "Verdict": checked.verdict,
-        "Changes": listed(checked.changes),
-        "Differences": listed(checked.differences),
-        "Notes": listed(checked.notes),
+        "Changes": problems_as_json(checked.changes),
+        "Differences": problems_as_json(checked.differences),
+        "Notes": problems_as_json(checked.notes),
     }

@@ -6,10 +6,10 @@ It is read and reviewed here, before a server sees it, so that each problem has 
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -29,28 +29,26 @@ FILE = click.Path(allow_dash=True, readable=False)
 _MAX_BYTES = 64 * 2**20
 _WARNINGS_HEADING = re.compile(r"\d+ warnings?:")
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
-
-def variable_flags(function: _Function) -> _Function:
-    """Gives a command the arguments `variables` and `variable_files`."""
-    variables = click.option(
+variable_flags = flags.together(
+    click.option(
         "--var",
         "variables",
         type=flags.name_and_value,
         multiple=True,
         metavar="NAME=VALUE",
         help="Set one of the file's variables. May be repeated.",
-    )
-    variable_files = click.option(
+    ),
+    click.option(
         "--var-file",
         "variable_files",
         type=click.Path(readable=False),
         multiple=True,
         metavar="FILE",
         help="Set variables from a file. May be repeated.",
-    )
-    return variables(variable_files(function))
+    ),
+)
+"""Gives a command the arguments `variables` and `variable_files`."""
 
 
 class BadJob(Failure):

@@ -1,14 +1,12 @@
 """`roost job validate`."""
 
-from collections.abc import Iterable
-
 import click
 
 from roost.cli import flags
 from roost.cli.command import Command
 from roost.cli.job.source import FILE, BadJob, read_job, variable_flags
-from roost.cli.output import Json, print_json, say
-from roost.model.problem import Problem, quoted
+from roost.cli.output import print_json, problems_as_json, say
+from roost.model.problem import quoted
 
 
 @click.command("validate", cls=Command)
@@ -34,14 +32,10 @@ def command(
     except BadJob as bad:
         if not as_json:
             raise
-        print_json({"Valid": False, "Errors": _listed(bad.problems), "Warnings": []})
+        print_json({"Valid": False, "Errors": problems_as_json(bad.problems), "Warnings": []})
         raise click.exceptions.Exit(1) from None
     if as_json:
-        print_json({"Valid": True, "Errors": [], "Warnings": _listed(job.warnings)})
+        print_json({"Valid": True, "Errors": [], "Warnings": problems_as_json(job.warnings)})
     else:
         job.print_warnings()
         say(f"Job {quoted(job.spec.id)} is valid.", "green")
-
-
-def _listed(problems: Iterable[Problem]) -> list[Json]:
-    return [{"File": each.file, "Line": each.line, "Message": each.message} for each in problems]

@@ -9,11 +9,12 @@ import click
 from roost.cli import flags
 from roost.cli.client import Client
 from roost.cli.command import Command
+from roost.cli.lookup import check_one_namespace
 from roost.cli.output import Json, counted, print_json, say, warn
 from roost.cli.rollout.ending import Ending, print_addresses, print_ending, print_verdict
 from roost.cli.rollout.verdict import Outcome, Verdict
 from roost.cli.stack.follow import follow_stack
-from roost.cli.stack.members import StackRecord, check_one_namespace, save_record, service_of
+from roost.cli.stack.members import StackRecord, save_record, service_of
 from roost.cli.stack.source import project_flags, read_project
 from roost.cli.stack.teardown import remove_jobs, remove_networks
 from roost.cli.stack.verdicts import worst
@@ -66,7 +67,7 @@ def command(
     for warning in project.warnings:
         warn(str(warning))
     client = Client()
-    check_one_namespace(client)
+    check_one_namespace(client, "stack")
     plan = plan_stack(client, project, prune)
     for warning in plan.warnings:
         if warning not in project.warnings:

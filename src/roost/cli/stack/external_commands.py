@@ -7,7 +7,7 @@ from roost.cli.client import Client
 from roost.cli.command import Command, Failure
 from roost.cli.describe import namespace_column
 from roost.cli.job.source import FILE, read_file
-from roost.cli.lookup import completer
+from roost.cli.lookup import check_one_namespace, completer
 from roost.cli.output import ago, print_json, print_table, say
 from roost.cli.stack.externals import Externals, Kind
 from roost.model.problem import did_you_mean, quoted
@@ -84,8 +84,7 @@ def remove_command(kind: Kind) -> click.Command:
     @flags.namespace
     def command(name: str) -> None:
         client = Client()
-        if client.namespace == "*":
-            raise Failure(f'"*" is for lists; name the namespace that the {kind} is in')
+        check_one_namespace(client, kind)
         externals = Externals(client, kind)
         names = [each["Name"] for each in externals.listed()]
         if name not in names:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from roost.cli.client import Client, Conflict, Forbidden, NotFound, route
 from roost.cli.command import Failure
-from roost.cli.lookup import completer, list_volumes, pick
+from roost.cli.lookup import check_one_namespace, completer, list_volumes, pick
 from roost.cli.output import Json
 from roost.cli.rollout.snapshot import Snapshot
 from roost.cli.var.paths import variable_route
@@ -105,17 +105,12 @@ def list_stacks(client: Client) -> dict[tuple[str, str], list[Json]]:
 
 def find_stack(client: Client, typed: str | None) -> tuple[str, list[Json]]:
     """The stack's whole name, and its jobs."""
-    check_one_namespace(client)
+    check_one_namespace(client, "stack")
     stacks = {name: jobs for (_, name), jobs in list_stacks(client).items()}
     if not stacks:
         raise Failure("there are no stacks; deploy one with `roost stack deploy FILE`")
     name = pick("stack", typed, stacks)
     return name, stacks[name]
-
-
-def check_one_namespace(client: Client) -> None:
-    if client.namespace == "*":
-        raise Failure('"*" is for lists; name the namespace that the stack is in')
 
 
 def read_snapshot(client: Client, job_id: str) -> Snapshot:

@@ -1,21 +1,21 @@
 """The Compose files that a command was given, and the flags that say how to read them."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
+from roost.cli import flags
 from roost.cli.job.source import BadJob
 
 if TYPE_CHECKING:
     from roost.formats.compose import Project
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _PATH = click.Path(readable=False)
 
-_FLAGS = (
+project_flags = flags.together(
     click.argument("files", type=_PATH, nargs=-1, metavar="[FILE]..."),
     click.option(
         "--name",
@@ -39,13 +39,7 @@ _FLAGS = (
         help="Take variables from this file instead of .env. May be repeated.",
     ),
 )
-
-
-def project_flags(function: _Function) -> _Function:
-    """Gives a command the arguments `files`, `name`, `profiles` and `env_files`."""
-    for flag in reversed(_FLAGS):
-        function = flag(function)
-    return function
+"""Gives a command the arguments `files`, `name`, `profiles` and `env_files`."""
 
 
 def read_project(
