@@ -6,9 +6,9 @@ import logging
 import os
 import resource
 import socket
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import AsyncExitStack
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 from aiohttp import web
 from aiohttp.typedefs import Middleware
@@ -20,6 +20,7 @@ from roost.api.parser import Parser
 from roost.api.services import Services
 from roost.host.data_folder import locked_data_folder
 from roost.host.errors import StartupError
+from roost.host.lifetime import run_until
 from roost.server.calls import Calls
 from roost.server.collector import collecting_by_the_clock
 from roost.server.config import ServerConfig, TlsConfig
@@ -28,8 +29,6 @@ from roost.server.startup import Opened, opened_server
 
 if TYPE_CHECKING:
     from roost.server.tls import Tls
-
-T = TypeVar("T")
 
 _BACKLOG = 4096  # Every node dials at once after a restart.
 _SHUTDOWN_S = 0.2  # Blocking queries and followed logs would never finish by themselves.
@@ -59,10 +58,12 @@ async def run_server(
         is_secure = _wants_tls(config, listener)
         address = f"{'https' if is_secure else 'http'}://{authority}"
         opening = stack.enter_async_context(opened_server(config, address))
-        if (opened := await _unless_stopped(stop, opening)) is None:
+        if (opened := await run_until(opening, _stopped(stop))) is None:
             return
         server, keyring, token, council, writer = opened
-        tls = await _unless_stopped(stop, _secure(config, address, opened)) if is_secure else None
+        tls = _tls(config, address, opened) if is_secure else None
+        if tls:
+            await run_until(tls.start(), _stopped(stop), _failed(writer))
         if stop.is_set():
             return
 
@@ -84,8 +85,7 @@ async def run_server(
         if tls:
             tls.log_usage()
         ready(Serving(address, token))
-        running = asyncio.shield(writer)  # It goes on until the server retires.
-        await _unless_stopped(stop, tls.kept_current_during(running) if tls else running)
+        await run_until(_stopped(stop), _failed(writer), *([tls.keep_current()] if tls else ()))
 
 
 def _wants_tls(config: ServerConfig, listener: socket.socket) -> bool:
@@ -93,23 +93,18 @@ def _wants_tls(config: ServerConfig, listener: socket.socket) -> bool:
     return not config.no_tls and (not is_local or config.tls != TlsConfig())
 
 
-async def _secure(config: ServerConfig, address: str, opened: Opened) -> "Tls":
+def _tls(config: ServerConfig, address: str, opened: Opened) -> "Tls":
     from roost.server.tls import Tls  # It imports cryptography, which is slow and large.
 
-    tls = Tls(config, address, opened.server, opened.keyring)
-    await tls.start(opened.writer)
-    return tls
+    return Tls(config, address, opened.server, opened.keyring)
 
 
-async def _unless_stopped(stop: asyncio.Event, work: Awaitable[T]) -> T | None:
-    task, stopped = asyncio.ensure_future(work), asyncio.create_task(stop.wait())
-    try:
-        await asyncio.wait([task, stopped], return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        stopped.cancel()
-        task.cancel()
-        await asyncio.wait([task])
-    return None if task.cancelled() else task.result()
+async def _stopped(stop: asyncio.Event) -> None:
+    await stop.wait()
+
+
+async def _failed(writer: asyncio.Task[None]) -> None:
+    await asyncio.shield(writer)  # It goes on until the server retires.
 
 
 def _forwarding(council: Council, tls: "Tls | None", stack: AsyncExitStack) -> Middleware:

@@ -5,12 +5,11 @@ it comes from is watched. A new certificate is used only once a handshake with i
 so a bad file leaves the last good one in service.
 """
 
-import asyncio
 import fcntl
 import logging
 import socket
 import ssl
-from collections.abc import Awaitable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -62,15 +61,6 @@ class Tls:
         self._source: _Source | None = None
         self._made = datetime.now(UTC)
 
-    async def start(self, writer: asyncio.Task[None]) -> None:
-        """Returns once there is a certificate. A standby may have to wait for its leader."""
-        starting = asyncio.create_task(self._get_first())
-        try:
-            await asyncio.wait([starting, writer], return_when=asyncio.FIRST_COMPLETED)
-            (writer if writer.done() else starting).result()
-        finally:
-            starting.cancel()
-
     def log_usage(self) -> None:
         url = self._url
         if self._host in _WILDCARDS:
@@ -87,13 +77,8 @@ class Tls:
             url.geturl(),
         )
 
-    async def kept_current_during(self, work: Awaitable[None]) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            keeping = tasks.create_task(self._keep_current())
-            await work
-            keeping.cancel()
-
-    async def _get_first(self) -> None:
+    async def start(self) -> None:
+        """Returns once there is a certificate. A standby may have to wait for its leader."""
         try:
             await self._look()
             if self._source is None:
@@ -104,7 +89,8 @@ class Tls:
         except _Unusable as error:
             raise StartupError(str(error)) from None
 
-    async def _keep_current(self) -> None:
+    async def keep_current(self) -> None:
+        """Runs until it is cancelled."""
         complaint = ""
         while True:
             await self._pause()

@@ -3,7 +3,6 @@
 The server queues nothing: it reads from one side only as fast as the other takes it.
 """
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated
@@ -16,6 +15,7 @@ from roost.api.client.asking import ask, task_named
 from roost.api.replies import reply
 from roost.api.requests import JOB_PATH, flag, job_of, row_of
 from roost.api.services import state_of
+from roost.host.lifetime import run_until
 from roost.model.allocation import Allocation
 from roost.model.commands import NotFound, Refused
 from roost.model.messages import Answer, Execute, Exited, Input, Output
@@ -121,17 +121,7 @@ async def _run(
     question = Execute(allocation.id, task, argv, flag(request, "tty"))
     async with ask(request, allocation.node_id, question) as line:
         await socket.prepare(request)
-        ways = [
-            asyncio.create_task(_pass_input(socket, line)),
-            asyncio.create_task(_pass_output(line.answers, socket)),
-        ]
-        try:
-            done, _ = await asyncio.wait(ways, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            for way in ways:
-                way.cancel()
-            await asyncio.wait(ways)
-    complaint = done.pop().result()
+        complaint = await run_until(_pass_input(socket, line), _pass_output(line.answers, socket))
     code = WSCloseCode.INTERNAL_ERROR if complaint else WSCloseCode.OK
     await socket.close(code=code, message=complaint.encode())
     return socket
