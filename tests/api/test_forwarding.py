@@ -59,6 +59,16 @@ def test_a_body_arrives_however_it_is_sent(trio, how):
     assert trio.get("/v1/var/sent")["Items"] == {"how": how * 5000}
 
 
+def test_no_route_that_answers_anyone_names_the_servers(trio):
+    assert ask(trio, "GET", "/v1/jobs").headers["X-Roost-Servers"].count(",") == 2
+    for method, path, body in [
+        ("GET", "/v1/agent/health", None),
+        ("PUT", "/v1/acl/bootstrap", json.dumps({"BootstrapSecret": trio.token})),
+    ]:
+        answer = ask(trio, method, path, body)
+        assert (answer.status, answer.headers["X-Roost-Servers"]) == (200, None)
+
+
 def test_logs_and_exec_go_through_a_standby(trio):
     (allocation,) = trio.running("app")
     assert "from the task" in trio.nomad("alloc", "logs", "-stdout", allocation["ID"])

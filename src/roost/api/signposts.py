@@ -2,6 +2,7 @@
 
 from aiohttp import web
 
+from roost.api.access import ANYONE, need_of
 from roost.api.services import SERVICES, server_of
 from roost.model.signposts import CLUSTER_HEADER, SERVERS_HEADER
 
@@ -10,6 +11,5 @@ async def add_signposts(request: web.Request, response: web.StreamResponse) -> N
     for cluster in server_of(request).state.clusters:
         response.headers[CLUSTER_HEADER] = cluster.id
     council = request.app[SERVICES].council
-    # Some of an agent's own routes answer anyone.
-    if council and response.status == 200 and not request.path.startswith("/v1/agent/"):
+    if council and response.status == 200 and need_of(request.match_info.handler) is not ANYONE:
         response.headers[SERVERS_HEADER] = ",".join(each.address for each in council.roll.members)
