@@ -2,7 +2,7 @@
 # A new version is tried on a quarter of the nodes, and waits there for you.
 #
 #   roost job run examples/agent.nomad.hcl
-#   roost job run --var interval=5 examples/agent.nomad.hcl    # starts the canaries
+#   roost job run --var interval=5 examples/agent.nomad.hcl    # starts the canaries, and exits with 3
 #   roost deployment promote agent                             # updates the other nodes
 
 variable "interval" {
