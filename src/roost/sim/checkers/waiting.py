@@ -21,6 +21,7 @@ from roost.sim.trace import Violation
 from roost.state.table import Follower, Key
 
 _RULE = "invariant 5"
+_MOST_SLICES = 10_000  # Far more than any pass over these small jobs takes.
 
 
 class _FirstWrites(Follower[Stored]):
@@ -61,7 +62,8 @@ class Waiting(Checker):
         slices = explain_job(core.work, job, core.work.now_ns)
         explanation: Explanation | None = None
         try:
-            next(slices)
+            for _ in range(_MOST_SLICES):
+                next(slices)
         except StopIteration as finished:
             explanation = finished.value
         for old, new in self._first.writes.values():
@@ -69,7 +71,7 @@ class Waiting(Checker):
                 change = tell_fully(old, new)
                 raise Violation(_RULE, f"nothing woke {job}; when it is woken, {change}", job)
         if explanation is None:
-            raise Violation(_RULE, f"the core is idle, yet one pass does not finish {job}", job)
+            raise Violation(_RULE, f"the core is idle, yet no pass finishes {job}", job)
         return explanation
 
     def _check_reasons(self, version: JobVersion, group: Group, explanation: Explanation) -> None:
