@@ -18,6 +18,7 @@ COMMANDS = {
     "check": "Say which Nomad job files and Compose files would run as they are.",
     "why": "Say why a job is not running, and what would let it.",
     "what-if": "Say what a drain, a failure, more nodes or a job would do, changing nothing.",
+    "rebalance": "Spread the replicas of services onto new or returned nodes.",
     "deployment": "Inspect, promote, pause and fail the rollouts of new versions.",
     "alloc": "Inspect allocations, read their logs and files, enter, restart or replace one.",
     "node": "Start a node, or inspect, drain and pool the cluster's nodes.",

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from roost.core.agenda import earliest
 from roost.core.network import fences, leases
 from roost.model.allocation import Allocation
@@ -28,6 +30,11 @@ def stop(draft: Draft, allocation: Allocation, reason: str, **fields: Any) -> Al
     stopped = draft.update(draft.allocations, allocation, **fields)
     # One that was never allowed to start has ended, and there is no need to ask its node.
     return end(draft, stopped, "complete") if stopped.after else stopped
+
+
+def amend_move(draft: Draft, allocation: Allocation, **fields: Any) -> None:
+    if move := draft.allocations[allocation.id].move:
+        draft.update(draft.allocations, allocation, move=replace(move, **fields))
 
 
 def end(draft: Draft, allocation: Allocation, status: str, **fields: Any) -> Allocation:

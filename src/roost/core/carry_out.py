@@ -101,6 +101,9 @@ class Executor:
         self._stirred |= bool(intent.stops or intent.drains or intent.in_place or intent.handovers)
         self.held_up |= intent.held_up
         self.retry_ns = earliest(self.retry_ns, intent.retry_ns)
+        for allocation, reason in intent.drops:
+            self._drop_move(allocation, reason)
+            yield
         for allocation, reason in intent.stops:
             if self._spend():
                 allocations.stop(work, allocation, reason, current=False)
@@ -133,6 +136,11 @@ class Executor:
     def _spend(self) -> bool:
         self._budget -= self._may_go_on()
         return not self._cut_short
+
+    def _drop_move(self, allocation: Allocation, reason: str) -> None:
+        self._stirred = True
+        if self._spend():
+            allocations.amend_move(self._work, allocation, dropped=reason)
 
     @cached_property
     def _acting(self) -> tuple[JobVersion, str]:
@@ -181,12 +189,15 @@ class Executor:
                 return
             yield
             want = wants.popleft()
-            ask = _ask(self._work, want, placer.group, stopping.get(want.node_id or want.slot, ()))
+            seat = want.node_id if per_node else want.slot
+            ask = _ask(self._work, want, placer.group, stopping.get(seat, ()))
             if spot := placer.place(ask, only_explain=want.hopeless):
                 self._budget -= _SUCCESSOR_WORK if want.previous else 1
                 new = self._create(version, placer, want, ask, spot, deployment_id)
                 if placer.gives_only_room and _is_plain(want) and not (stopping or spot.victims):
                     self._repeat(new, placer, wants)
+            elif want.kind == "rebalance" and want.previous:
+                self._drop_move(want.previous, placer.misfit(ask))
             else:
                 unplaced.append(ask)
                 self.refusals += 1
@@ -273,6 +284,8 @@ class Executor:
         leaves = want.failed_reliever if want.relief or want.kind == "stand-in" else previous
         if leaves:
             allocations.stop(self._work, leaves, want.reason, current=False, next_id=new_id)
+        if rebalanced := want.kind == "rebalance":
+            allocations.amend_move(self._work, previous, begun=True)
         previous = self._work.allocations[previous.id]
         unproven = previous.migrant and not previous.healthy
         moved = previous.drained or previous.desired == "evict" or unproven
@@ -283,7 +296,7 @@ class Executor:
             "relieves": previous.id if want.relief else "",
             "succeeds_ready": was_ready,
             "reschedules": want.reschedules,
-            "migrant": moved and group.migrate is not None,
+            "migrant": (moved or rebalanced) and group.migrate is not None,
             "inherits": (previous.id, *passed_on) if _keeps_disk(group) else (),
         }
 
@@ -321,6 +334,8 @@ def _ask(work: Workspace, want: Want, group: Group, stopping: Sequence[Allocatio
         return Ask(want.slot, stopping, want.node_id, want.avoid, beside)
     if previous.live and all(each.id != previous.id for each in stopping):
         stopping = [*stopping, previous]
+    if want.kind == "rebalance":
+        return Ask(want.slot, stopping, want.node_id, evicts=False)
     # A slot that has only now become sticky should claim the volume that it has been using.
     has_data = _keeps_disk(group) or any(each.is_sticky for each in group.volumes.values())
     home = previous.node_id if has_data and not were_given_up(work, previous) else ""

@@ -31,7 +31,7 @@ class Plan(NamedTuple):
 def plan_job(work: Workspace, command: RegisterJob, now_ns: int) -> Sliced[Plan]:
     job = job_key(command.spec.namespace, command.spec.id)
     before = work.current_version(job)
-    with _discarded(work, now_ns):
+    with discarded(work, now_ns):
         receipt = commands.apply(work, command)
         after = work.versions[receipt.job_index]
         evaluation_id = receipt.evaluation_id
@@ -53,7 +53,7 @@ def explain_job(work: Workspace, job: str, now_ns: int) -> Sliced[Explanation]:
     if registration is None:
         raise NotFound(f"job not found: {quoted(split_job_key(job)[1])}")
     version = work.versions[registration.job_index]
-    with _discarded(work, now_ns):
+    with discarded(work, now_ns):
         if registration.error:
             return explain(work, version, (), registration.error)
         outcome = yield from _schedule(work, job)
@@ -71,7 +71,7 @@ def _schedule(work: Workspace, job: str) -> Sliced[Outcome]:
 
 
 @contextmanager
-def _discarded(work: Workspace, now_ns: int) -> Iterator[None]:
+def discarded(work: Workspace, now_ns: int) -> Iterator[None]:
     before_ns, random_state = work.now_ns, work.random.getstate()
     work.now_ns = max(before_ns, now_ns)
     savepoint = work.begin()

@@ -71,6 +71,9 @@ class Wakeups:
         self.jobs.setdefault(job, trigger)
 
     def _allocation(self, old: Allocation, new: Allocation) -> None:
+        if new.move and (new.move != old.move or new.ended != old.ended):
+            for job in (new.job, *new.move.followers):
+                self._wake(job, "alloc-stop")
         if new.ended and not old.ended:
             self._release(new)
         elif new.desired != old.desired:

@@ -30,6 +30,23 @@ class Reschedule(Record, frozen=True):
     node_id: str
 
 
+class Move(Record, frozen=True):
+    """A rebalance's wish that an allocation be succeeded on another node."""
+
+    node_id: str
+    node_name: str
+    round: int = 0  # It may need room that moves of earlier rounds leave.
+    asked_index: int = 0  # The same for all the moves of one rebalance.
+    followers: tuple[str, ...] = ()  # The jobs that may wait for the room that this one leaves.
+    begun: bool = False
+    dropped: str = ""  # Why it will not be made.
+    called_off_index: int = 0
+
+    def precedes(self, other: "Move") -> bool:
+        earlier = self.asked_index == other.asked_index and self.round < other.round
+        return earlier and not self.dropped
+
+
 class Allocation(Stored, frozen=True, kw_only=True):
     id: str
     job: str
@@ -59,7 +76,9 @@ class Allocation(Stored, frozen=True, kw_only=True):
     deployment_id: str = ""
     canary: bool = False
     drained: bool = False  # It was stopped to empty its node.
-    migrant: bool = False  # It succeeds a drained or evicted one, and is watched like an update.
+    move: Move | None = None
+    # It succeeds one that was drained, evicted or rebalanced, and is watched like an update.
+    migrant: bool = False
     succeeds_ready: bool = False  # Its predecessor took connections, so it must too.
     evicted_by: str = ""
     evicted: tuple[str, ...] = ()
@@ -101,6 +120,10 @@ class Allocation(Stored, frozen=True, kw_only=True):
     def finished(self) -> bool:
         """Its tasks ended well, and of their own accord."""
         return self.desired == "run" and self.status == "complete"
+
+    @property
+    def waits_to_move(self) -> bool:
+        return self.move is not None and self.live and not self.move.dropped
 
     @property
     def fetches_first(self) -> bool:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from roost.model.allocation import Move
 from roost.model.cluster import NamespaceSpec, PoolSpec, SchedulerSettings
 from roost.model.job import Constraint, Job
 from roost.model.messages import AllocationReport, VolumeReport
@@ -127,6 +128,14 @@ class AddKey(Command, frozen=True):
 class StopAllocation(Command, frozen=True):
     id: str
     skip_shutdown_delay: bool = False
+
+
+class MoveAllocations(Command, frozen=True):
+    moves: dict[str, Move]  # By the allocation's id.
+
+
+class CallOffMoves(Command, frozen=True):
+    jobs: tuple[str, ...]
 
 
 class PromoteDeployment(Command, frozen=True):

@@ -121,15 +121,15 @@ class Server:
         return result
 
     async def plan(self, command: RegisterJob) -> Plan:
-        return await self._preview(lambda work: plan_job(work, command, time.time_ns()))
+        return await self.ask(lambda work: plan_job(work, command, time.time_ns()))
 
     async def explain(self, job: str) -> Explanation:
-        return await self._preview(lambda work: explain_job(work, job, time.time_ns()))
+        return await self.ask(lambda work: explain_job(work, job, time.time_ns()))
 
     async def what_if(self, question: Question) -> Answer:
         return await self._questions.answer(self.state, question)
 
-    async def _preview(self, question: Callable[[Workspace], Sliced[T]]) -> T:
+    async def ask(self, question: Callable[[Workspace], Sliced[T]]) -> T:
         # In a task of its own: a request can be made to wait, and must not keep the turn meanwhile.
         return await asyncio.create_task(self._answer(question))
 

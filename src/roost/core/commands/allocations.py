@@ -1,6 +1,9 @@
 """Commands about allocations: an operator's, and the reports of nodes."""
 
+from collections import defaultdict
 from typing import Any
+
+from msgspec.structs import replace
 
 from roost.core import allocations, evaluations, failures
 from roost.core.commands import volumes
@@ -8,7 +11,15 @@ from roost.core.network import fences
 from roost.core.volumes import note_use
 from roost.core.workspace import Workspace
 from roost.model.allocation import ENDED, Allocation
-from roost.model.commands import NotFound, Receipt, ReportAllocations, StopAllocation
+from roost.model.commands import (
+    CallOffMoves,
+    Conflict,
+    MoveAllocations,
+    NotFound,
+    Receipt,
+    ReportAllocations,
+    StopAllocation,
+)
 from roost.model.messages import AllocationReport
 from roost.model.problem import quoted
 from roost.model.task_state import count_failures
@@ -25,6 +36,32 @@ def stop(work: Workspace, command: StopAllocation) -> Receipt:
         allocations.lose(work, allocation, "an operator stopped it")
     version = work.current_version(allocation.job) or work.versions[allocation.job_index]
     return Receipt(work.index, evaluations.request(work, version, "alloc-stop").id)
+
+
+def move(work: Workspace, command: MoveAllocations) -> Receipt:
+    """Each job's pass begins the moves in turn, or drops those that can no longer be made."""
+    asked = [(work.allocations.get(id), each) for id, each in command.moves.items()]
+    found = [(replica, each) for replica, each in asked if replica and not replica.waits_to_move]
+    if len(found) < len(asked) or any(r.move and r.move.begun for r, _ in found):
+        raise Conflict("the cluster changed while the moves were worked out; ask for them again")
+    followers: defaultdict[str, set[str]] = defaultdict(set)
+    for replica, each in found:
+        if each.round:
+            followers[each.node_id].add(replica.job)
+    for replica, each in found:
+        jobs = tuple(sorted(followers[replica.node_id]))
+        stored = replace(each, asked_index=work.index, followers=jobs)
+        work.update(work.allocations, replica, move=stored)
+    return Receipt(work.index)
+
+
+def call_off(work: Workspace, command: CallOffMoves) -> Receipt:
+    """Moves that have begun go on."""
+    for job in sorted(command.jobs):
+        for each in [each for each in work.relevant[job] if each.waits_to_move]:
+            reason = "an operator called it off"
+            allocations.amend_move(work, each, dropped=reason, called_off_index=work.index)
+    return Receipt(work.index)
 
 
 def report(work: Workspace, command: ReportAllocations) -> Receipt:

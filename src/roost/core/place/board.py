@@ -29,9 +29,7 @@ class Board:
         if avoided := failures.avoided(work, version, group_name):
             self.bias[matrix.rows_mask(avoided)] -= score.KEEPS_FAILING
         pool = work.pools.get(job.node_pool)
-        self._packs = (
-            (pool and pool.spec.algorithm) or work.cluster.settings.algorithm
-        ) != "spread"
+        self.packs = ((pool and pool.spec.algorithm) or work.cluster.settings.algorithm) != "spread"
 
         # The static ports are one more resource: a node has the set of them once.
         self.port_holders = {
@@ -54,7 +52,7 @@ class Board:
 
         own = work.holders_in_group[version.job, group_name]
         rows = self.rows([each for each in own if each.desired == "run"])
-        self._siblings = self._per_node(rows)
+        self.siblings = self._per_node(rows)
         self.distinct = list(distinct_rules(matrix, job, group))
         self.censuses: list[Census] = [*self.distinct]
         self.censuses += spread_rules(matrix, job, group, self.candidates)
@@ -65,7 +63,7 @@ class Board:
         # The same memory again, for single numbers, which NumPy is slow at.
         self._free_of = [column.data for column in self.free.T]
         self._drawn = [each for each in zip(self._free_of, self._needs, strict=True) if each[1]]
-        self._siblings_of = self._siblings.data
+        self._siblings_of = self.siblings.data
 
     def rows(self, allocations: Iterable[Allocation]) -> list[int]:
         row_of = self.matrix.row_of
@@ -109,8 +107,8 @@ class Board:
         left = self.free - self.need
         capacity = np.maximum(self.matrix.capacity[:, : MEMORY + 1], 1)
         shares = left[:, CPU] / capacity[:, CPU], left[:, MEMORY] / capacity[:, MEMORY]
-        siblings = self._siblings if self._siblings.any() else 0
-        scores = score.fit(*shares, siblings, self._total, self._packs) + self.bias
+        siblings = self.siblings if self.siblings.any() else 0
+        scores = score.fit(*shares, siblings, self._total, self.packs) + self.bias
         return np.where(self.candidates & (left >= 0).all(axis=1), scores, -np.inf)
 
     def _rescore(self, row: int) -> None:
@@ -130,5 +128,5 @@ class Board:
             return
         size = self.matrix.nodes[row].capacity
         free_cpu, free_memory = cpu_left / (size.cpu_mhz or 1), memory_left / (size.memory_mb or 1)
-        fit = score.fit(free_cpu, free_memory, self._siblings_of[row], self._total, self._packs)
+        fit = score.fit(free_cpu, free_memory, self._siblings_of[row], self._total, self.packs)
         self.scores[row] = fit + self.bias.item(row)

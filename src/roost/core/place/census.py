@@ -9,10 +9,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from roost.core.place.matrix import Column, Mask, NodeMatrix, Scores
+from roost.core.place.matrix import Column, Counts, Mask, NodeMatrix, Scores
 from roost.model.job import Constraint, Group, Job, Spread
 
 _NODE_ID = "${node.unique.id}"
+_OFF_THE_MAP = 1e9  # The strain of an allocation on a node that lacks a spread's attribute.
 
 
 class Census(ABC):
@@ -50,7 +51,28 @@ class Distinct(Census):
         return terms
 
 
-class EvenSpread(Census):
+class SpreadRule(Census):
+    @abstractmethod
+    def _strain(self, counts: Counts) -> Scores:
+        """For each value, how far so many allocations are from what the rule asks."""
+
+    def relief(self) -> Scores:
+        """For each value, how much nearer the rule is to being met with one allocation fewer."""
+        relief = self._strain(self.counts) - self._strain(self.counts - 1)
+        relief[0] = _OFF_THE_MAP
+        return relief
+
+    def gains(self, row: int) -> Scores:
+        """For each node, how much nearer it is if an allocation moves there from that row."""
+        burden = self._strain(self.counts + 1) - self._strain(self.counts)
+        burden[0] = _OFF_THE_MAP
+        code = self.codes[row]
+        gains: Scores = self.relief()[code] - burden
+        gains[code] = 0
+        return gains.take(self.codes)
+
+
+class EvenSpread(SpreadRule):
     """From +weight for the values with the fewest allocations to -weight for those with most."""
 
     def __init__(self, column: Column, weight: float, candidates: Mask) -> None:
@@ -68,8 +90,11 @@ class EvenSpread(Census):
             terms[self._present] = self._weight * (1 - 2 * (counts - fewest) / span)
         return terms
 
+    def _strain(self, counts: Counts) -> Scores:
+        return np.square(counts, dtype=np.float64)
 
-class TargetedSpread(Census):
+
+class TargetedSpread(SpreadRule):
     """The share of its target that a value still lacks, or -weight once it has reached it."""
 
     def __init__(self, column: Column, weight: float, spread: Spread, count: int) -> None:
@@ -86,6 +111,9 @@ class TargetedSpread(Census):
         lacking = self._targets - self.counts
         share = lacking / np.maximum(self._targets, 1e-9)
         return self._weight * np.where(lacking > 0, share, -1.0)
+
+    def _strain(self, counts: Counts) -> Scores:
+        return np.square(np.maximum(self._targets - counts, 0))
 
 
 def distinct_rules(matrix: NodeMatrix, job: Job, group: Group) -> Iterator[Distinct]:

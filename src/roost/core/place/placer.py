@@ -34,6 +34,7 @@ class Ask(NamedTuple):
     node_id: str = ""  # The only node that will do.
     avoid: str = ""
     prefer: str = ""
+    evicts: bool = True  # If the job may at all.
 
 
 class Spot(NamedTuple):
@@ -54,7 +55,7 @@ class _Choice(NamedTuple):
 class Placer:
     def __init__(self, work: Workspace, version: JobVersion, group_name: str) -> None:
         self._work = work
-        self._board = board = Board(work, version, group_name)
+        self.board = board = Board(work, version, group_name)
         self.group = group = board.group
         self._volumes = Volumes(work, version, group) if group.volumes else None
         joins = group.has_namespace and bool(group.overlays or group.ingress_ports)
@@ -70,12 +71,12 @@ class Placer:
 
     def admits(self, node_id: str) -> bool:
         """Whether the node takes work and the group's rules allow it, whatever its load."""
-        admitted = self._board.candidates[self._board.matrix.row_of[node_id]]
+        admitted = self.board.candidates[self.board.matrix.row_of[node_id]]
         return bool(admitted) and (self._volumes is None or self._volumes.exist_on(node_id))
 
     def open_nodes(self) -> list[str]:
-        nodes = self._board.matrix.nodes
-        found = [nodes[row].id for row in np.flatnonzero(self._board.candidates).tolist()]
+        nodes = self.board.matrix.nodes
+        found = [nodes[row].id for row in np.flatnonzero(self.board.candidates).tolist()]
         return [each for each in found if self.admits(each)] if self._volumes else found
 
     def fits(self, ask: Ask) -> bool:
@@ -83,6 +84,23 @@ class Placer:
             return self._choose(ask) is not None
         with self._lent(ask):
             return self._choose(ask) is not None
+
+    def merits(self, ask: Ask) -> Scores:
+        """Each node's score, or -inf where the allocation does not fit without an eviction."""
+        scores = self.board.scores
+        if self.joining and not self.joining.is_possible(ask.leaving):
+            return np.full(len(scores), -np.inf)
+        with self._lent(ask):
+            with_volumes = self._volumes.nodes(ask.slot, ask.leaving) if self._volumes else None
+            leanings = self._leanings(ask, with_volumes)
+            return scores.copy() if leanings is None else scores + leanings
+
+    def misfit(self, ask: Ask) -> str:
+        """Why the only node that would do did not, to follow "since"."""
+        name = self._work.nodes[ask.node_id].name
+        with self._lent(ask):
+            causes = self.explain([ask]).sentences.removeprefix("No node can take it.")
+        return f"it does not fit on node {name}.{causes}".rstrip(".")
 
     def place(self, ask: Ask, only_explain: bool = False) -> Spot | None:
         particular = self._volumes is not None and self._volumes.is_particular(ask.slot)
@@ -94,7 +112,7 @@ class Placer:
             with self._lent(ask) as credits:
                 choice = None if only_explain else self._choose(ask)
                 if choice is None:
-                    self._short |= {row: self._board.lacking(row) > 0 for row in credits}
+                    self._short |= {row: self.board.lacking(row) > 0 for row in credits}
         else:
             choice = None if only_explain else self._choose(ask)
         if choice is None:
@@ -105,14 +123,14 @@ class Placer:
     @property
     def gives_only_room(self) -> bool:
         """Whether the group's allocations hold no ports, volumes or addresses."""
-        return not (self._board.demand.ports or self._volumes or self.joining)
+        return not (self.board.demand.ports or self._volumes or self.joining)
 
     def fill(self, node_ids: Iterable[str]) -> Iterator[tuple[Fingerprint, float]]:
         """`place` for empty slots, if `gives_only_room`, until one finds no free room.
 
         Either all are given the only node that will do, or all are given "".
         """
-        board, nodes = self._board, self._board.matrix.nodes
+        board, nodes = self.board, self.board.matrix.nodes
         row, best = 0, np.inf
         for node_id in node_ids:
             if node_id or board.censuses:
@@ -130,7 +148,7 @@ class Placer:
             yield nodes[row], best
 
     def explain(self, unplaced: Sequence[Ask] = ()) -> Shortfall:
-        board, matrix = self._board, self._board.matrix
+        board, matrix = self.board, self.board.matrix
         short = board.free < board.need
         for row, lacking in self._short.items():
             short[row] = lacking
@@ -163,7 +181,7 @@ class Placer:
     @contextmanager
     def _lent(self, ask: Ask) -> Iterator[dict[int, Counts]]:
         """Look at the nodes as they will be once the slot's holders have ended."""
-        board = self._board
+        board = self.board
         credits: dict[int, Counts] = {}
         for each in ask.leaving:
             row = board.matrix.row_of.get(each.node_id)
@@ -180,7 +198,7 @@ class Placer:
             board.shift(credits, replaced, -1)
 
     def _choose(self, ask: Ask) -> _Choice | None:
-        board = self._board
+        board = self.board
         if self.joining and not self.joining.is_possible(ask.leaving):
             return None
         if ask.node_id:
@@ -193,13 +211,13 @@ class Placer:
         row = int(scores.argmax())
         if (best := scores.item(row)) > -np.inf:
             return _Choice(row, best)
-        if self._preemptor is None:
+        if self._preemptor is None or not ask.evicts:
             return None
         merits = np.where(board.candidates, board.bias, -np.inf)
         return self._evict_best(self._preemptor, merits if leanings is None else merits + leanings)
 
     def _choose_given(self, ask: Ask) -> _Choice | None:
-        board = self._board
+        board = self.board
         row = board.matrix.row_of[ask.node_id]
         if not board.candidates[row]:
             return None
@@ -209,12 +227,14 @@ class Placer:
             return None
         if (best := board.scores.item(row)) > -np.inf:
             return _Choice(row, best)
-        victims = self._preemptor and self._preemptor.victims(ask.node_id, board.lacking(row))
+        if self._preemptor is None or not ask.evicts:
+            return None
+        victims = self._preemptor.victims(ask.node_id, board.lacking(row))
         return _Choice(row, 0, victims) if victims else None
 
     def _leanings(self, ask: Ask, with_volumes: Mask | None) -> Scores | None:
         """What is added to each node's score for this one allocation, if anything."""
-        board, matrix = self._board, self._board.matrix
+        board, matrix = self.board, self.board.matrix
         if not (board.censuses or ask.avoid or ask.prefer or self._volumes):
             return None
         leanings = np.zeros(len(matrix.nodes))
@@ -229,7 +249,7 @@ class Placer:
 
     def _evict_best(self, preemptor: Preemptor, merits: Scores) -> _Choice | None:
         """Costs are remembered between placements, so the best node's is checked before use."""
-        board = self._board
+        board = self.board
 
         def price(row: int) -> tuple[list[Allocation] | None, float]:
             victims = preemptor.victims(board.matrix.nodes[row].id, board.lacking(row))
@@ -250,7 +270,7 @@ class Placer:
             self._eviction_costs[row] = cost
 
     def _take(self, ask: Ask, choice: _Choice, credits: dict[int, Counts]) -> Spot:
-        board, work, row = self._board, self._work, choice.row
+        board, work, row = self.board, self._work, choice.row
         amounts = None
         if credits or choice.victims:
             # It adds only its excess, since their room is free for no other until they have ended.

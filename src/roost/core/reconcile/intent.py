@@ -20,6 +20,13 @@ class Stop(NamedTuple):
     reason: str
 
 
+class Drop(NamedTuple):
+    """Give up the move that a rebalance asked of an allocation."""
+
+    allocation: Allocation
+    reason: str
+
+
 class Handover(NamedTuple):
     """Stop an allocation, and give its slot to the one that has been made ready to relieve it."""
 
@@ -32,7 +39,9 @@ class Want(NamedTuple):
 
     slot: int
     job_index: int
-    kind: Literal["place", "destructive", "reschedule", "migrate", "stand-in"] = "place"
+    kind: Literal["place", "destructive", "reschedule", "migrate", "rebalance", "stand-in"] = (
+        "place"
+    )
     previous: Allocation | None = None
     reason: str = UPDATED
     canary: bool = False
@@ -50,6 +59,7 @@ class Intent:
     group: str
     stops: list[Stop] = field(default_factory=list)
     drains: list[Allocation] = field(default_factory=list)  # Stopped even if no successor fits.
+    drops: list[Drop] = field(default_factory=list)
     in_place: list[Allocation] = field(default_factory=list)
     handovers: list[Handover] = field(default_factory=list)
     wants: list[Want] = field(default_factory=list)
@@ -71,7 +81,7 @@ class Intent:
             in_place=len(self.in_place),
             destructive=kinds["destructive"],
             canary=kinds["canary"],
-            migrate=kinds["migrate"] + len(self.drains),
+            migrate=kinds["migrate"] + kinds["rebalance"] + len(self.drains),
             reschedule_now=kinds["reschedule"],
             reschedule_later=len(self.retries_ns),
             ignore=self.untouched,

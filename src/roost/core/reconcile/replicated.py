@@ -15,6 +15,7 @@ from roost.core.disruption import Disruption
 from roost.core.place.volumes import keeps_to_itself
 from roost.core.reconcile.group import GroupReconciler
 from roost.core.reconcile.intent import Stop, Want
+from roost.core.reconcile.moves import Moves
 from roost.core.reconcile.outdated import find_outdated
 from roost.core.reconcile.survivor import standing
 from roost.core.slices import Sliced
@@ -80,13 +81,16 @@ class ReplicatedGroup(GroupReconciler):
         yield
         if self._canaries_replace:
             slots = canaries | slots
-        if draining or outdated or self._in_trial:
+        moving = [each for each in slots.values() if each.move and each.waits_to_move]
+        if draining or outdated or moving or self._in_trial:
             disruption = self._disruption(slots.values())
             yield
             self._drain(draining, disruption)
             outdated = self._relieve(outdated, disruption)
             outdated = self._add_canaries(outdated, slots, canaries, disruption)
             self._replace(outdated, disruption)
+            if moving:
+                self._move(moving, disruption)
         self._fill(slots)
 
     def _seat(self) -> tuple[Seats, Seats]:
@@ -190,6 +194,14 @@ class ReplicatedGroup(GroupReconciler):
         )
         self._intent.wants += map(self._replacement, now)
         self._wait_for_turn(later, len(disruption))
+
+    def _move(self, moving: list[Allocation], disruption: Disruption) -> None:
+        moves = Moves(self._work, self._version, self._group, self._intent)
+        for replica, move in moves.decide(moving, disruption):
+            reason = f"a rebalance moved it to {move.node_name}"
+            want = self._successor(replica)._replace(kind="rebalance", reason=reason)
+            self._intent.wants.append(want._replace(node_id=move.node_id))
+            self._intent.untouched -= 1
 
     def _fill(self, slots: Seats) -> None:
         if len(slots) >= self._group.count:

@@ -1,0 +1,84 @@
+"""The moves that a rebalance has asked of one group: which begin now, wait, or are dropped.
+
+Moves begin by round and then by slot, the order in which they were rehearsed. A destination is
+judged only when a move could begin, since a change to that node does not wake the job.
+"""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+from roost.core import failures
+from roost.core.disruption import Disruption
+from roost.core.rebalance.movable import (
+    destination_objection,
+    group_objection,
+    replica_objection,
+)
+from roost.core.reconcile.intent import Drop, Intent
+from roost.core.workspace import Workspace
+from roost.model.allocation import Allocation, Move
+from roost.model.job import Group
+from roost.model.reasons import Reason
+from roost.model.registration import JobVersion, slot_name_for
+
+Waiting = tuple[Allocation, Move]
+
+
+class Moves:
+    def __init__(self, work: Workspace, version: JobVersion, group: Group, intent: Intent) -> None:
+        self._work, self._version, self._group, self._intent = work, version, group, intent
+        self._limit = group.migrate.max_parallel if group.migrate else 0
+
+    def decide(self, replicas: Sequence[Allocation], disruption: Disruption) -> list[Waiting]:
+        """Returns those that begin now, which are then counted as out of service."""
+        work, version = self._work, self._version
+        waiting = [(each, each.move) for each in replicas if each.move]
+        waiting.sort(key=lambda each: (each[1].round, each[0].slot))
+        fixed = group_objection(work, version, self._group)
+        waiting = self._drop(
+            waiting, [replica_objection(work, version, each) or fixed for each, _ in waiting]
+        )
+        if not waiting:
+            return []
+        if awaited := self._awaited(*waiting[0]):
+            name = slot_name_for(version.job, awaited.job, awaited.group, awaited.slot)
+            self._wait(waiting, f"{name} must leave {awaited.node_name} first")
+            return []
+        now: list[Waiting] = []
+        if len(disruption) < self._limit:
+            avoided = failures.avoided(work, version, self._group.name)
+            objections = [
+                destination_objection(work, move.node_id, move.node_name, avoided)
+                for _, move in waiting
+            ]
+            waiting = self._drop(waiting, objections)
+            ahead = waiting[: self._limit - len(disruption)]
+            now = list(takewhile(lambda each: not self._awaited(*each), ahead))
+            for replica, _ in now:
+                disruption.add(replica)
+        turn = f"max_parallel is {self._limit}, with {len(disruption)} out of service"
+        self._wait(waiting[len(now) :], turn)
+        return now
+
+    def _awaited(self, replica: Allocation, move: Move) -> Allocation | None:
+        """One of an earlier round that holds room on the node, or a place in the job's rules."""
+        if not move.round:
+            return None
+        work = self._work
+        of_job = (each for each in work.relevant[replica.job] if each.move and each.waits_to_move)
+        earlier = [
+            each
+            for each in (*work.holders_on_node[move.node_id], *of_job)
+            if each.move and each.move.precedes(move)
+        ]
+        return min(earlier, key=lambda each: (each.job, each.group, each.slot), default=None)
+
+    def _drop(self, waiting: list[Waiting], objections: list[str]) -> list[Waiting]:
+        judged = list(zip(waiting, objections, strict=True))
+        self._intent.drops += [Drop(replica, text) for (replica, _), text in judged if text]
+        return [each for each, text in judged if not text]
+
+    def _wait(self, waiting: Sequence[Waiting], cause: str) -> None:
+        for replica, move in waiting:
+            text = f"A rebalance moves it to {move.node_name}. It is waiting its turn: {cause}."
+            self._intent.waits.append(Reason(text, self._group.name, (replica.slot,)))
