@@ -64,16 +64,3 @@ def test_a_writer_makes_and_lists_volumes_without_reading_nodes(one_node, roost,
     roost("volume", "create", "scratch")
     (volume,) = roost.json("volume", "list")
     assert (volume["State"], volume["NodeName"]) == ("ready", one_node.nodes["n1"].id[:8])
-
-
-def test_a_slow_node_is_waited_for_though_the_token_may_not_read_it(one_node, roost, writer):
-    node = one_node.nodes["n1"]
-    node.freeze()
-    with roost.with_env(**writer).background("volume", "create", "late") as creating:
-        try:
-            wait(lambda: "pending" in roost("volume", "list", "-n", "team").out, "the request")
-        finally:
-            node.thaw()
-        creating.exits(0)
-    assert "is ready" in creating.printed
-    roost("volume", "delete", "-n", "team", "late")

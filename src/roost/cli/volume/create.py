@@ -1,7 +1,5 @@
 """`roost volume create`."""
 
-import time
-
 import click
 
 from roost.cli import flags
@@ -17,7 +15,6 @@ _ACCESS_MODES = (
     "single-node-single-writer",
     "single-node-multi-writer",
 )
-_PATIENCE_S = 30  # With a node that the token may not look at.
 
 
 @click.command("create", cls=Command)
@@ -85,12 +82,8 @@ def command(
     where = quoted(node_name) if node_name else short(volume["NodeID"])
     title = f"{quoted(name)} ({short(volume['ID'])}) on node {where}"
 
-    give_up_at = time.monotonic() + _PATIENCE_S
-
     def is_away() -> bool:
-        if node_name is None:
-            return time.monotonic() > give_up_at
-        return bool(client.get(home)["Status"] != "ready")
+        return node_name is None or client.get(home)["Status"] != "ready"
 
     if not detach:
         volume = client.get_when(
