@@ -77,6 +77,7 @@ class Server:
         self._questions = Questions()
         self._stirred = asyncio.Event()
         self._turn = asyncio.Lock()  # Held by a step until it is committed, or by a plan.
+        self._previewing = asyncio.Lock()  # So that at most one plan is ahead of a step.
 
     @property
     def leader(self) -> Leader:
@@ -134,7 +135,9 @@ class Server:
         return await asyncio.create_task(self._answer(question))
 
     async def _answer(self, question: Callable[[Workspace], Sliced[T]]) -> T:
-        async with self._turn:
+        async with self._previewing, self._turn:
+            if self.leader.commits.phase != "idle":  # The draft is ahead of the journal.
+                raise Unavailable("the server is recovering from a failed commit")
             return await in_slices(question(self.leader.core.work))
 
     async def take_office(self) -> None:
