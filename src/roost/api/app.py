@@ -30,6 +30,7 @@ from roost.api import (
     search,
     snapshots,
     status,
+    ui,
     variables,
     volumes,
     what_if,
@@ -39,6 +40,7 @@ from roost.api.replies import WATCHED_INDEX
 from roost.api.requests import MAX_BODY_BYTES, Forbidden
 from roost.api.services import SERVICES, Services
 from roost.api.signposts import add_signposts
+from roost.api.ui.files import add_files
 from roost.model.commands import Conflict, NotFound, Overloaded, Refused, Unavailable
 from roost.model.problem import InvalidJob, quoted
 from roost.server.auth import Unidentified
@@ -70,6 +72,7 @@ _RESOURCES = (
     client,
     search,
     status,
+    ui,
     link,
 )
 _STATUS: dict[type, int] = {
@@ -95,6 +98,7 @@ def build_app(services: Services, forward: Middleware | None = None) -> web.Appl
         # Nomad takes POST wherever it takes PUT.
         for method in ("PUT", "POST") if route.method == "PUT" else (route.method,):
             app.router.add_route(method, route.path, route.handler)
+    add_files(app)
     return app
 
 

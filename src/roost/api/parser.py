@@ -31,6 +31,10 @@ class Parser:
         """The job in Nomad's JSON. `variables` is the text of a variable file."""
         return await self._read("job file", text, variables, canonicalize)
 
+    async def review(self, text: str, variables: str, flags: dict[str, str]) -> Any:
+        """The job as it was written, unless it has errors; and its problems, each with its line."""
+        return await self._read("draft", text, variables, flags)
+
     async def parse_policy(self, text: str) -> Rules:
         return msgspec.convert(await self._read("policy", text), Rules)
 

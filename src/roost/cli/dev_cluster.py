@@ -13,6 +13,7 @@ import threading
 from collections.abc import AsyncIterator, Callable, Coroutine
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from roost.api.serve import Serving, run_server
 from roost.cli.cluster import Cluster, announced, token_in
@@ -126,6 +127,7 @@ async def _unless_stopped(future: asyncio.Future[Any], stop: asyncio.Event) -> N
 
 def _greet(cluster: Cluster) -> None:
     say(f"Roost is running at {cluster.address}, with one node.", "green")
+    say(f"See it in a browser: {cluster.address}/ui/#token={quote(cluster.token, safe='')}")
     say("In a second terminal, try `roost job status`. For `nomad`, or as another user, first:")
     address, token = map(shlex.quote, cluster)
     say(f"  export NOMAD_ADDR={address} NOMAD_TOKEN={token}")

@@ -1,0 +1,29 @@
+"""Volumes, each with its node's name and its claims."""
+
+from aiohttp import web
+
+from roost.api.access import capability, needs, visible
+from roost.api.replies import reply
+from roost.api.services import state_of
+from roost.api.ui.listing import naturally, paced
+from roost.api.views.volumes import claim_view, is_dynamic, volume_view
+
+routes = web.RouteTableDef()
+
+
+@routes.get("/internal/ui/volumes")
+@needs(capability("host-volume-read"))
+async def list_volumes(request: web.Request) -> web.Response:
+    """One from a node's configuration belongs to no namespace, and shows once it is claimed."""
+    state, shows, rows = state_of(request), visible(request), []
+    async for some in paced(state.volumes):
+        for volume in some:
+            claims = [
+                claim_view(state, c) for c in state.claims_on_volume[volume.id] if shows(c.job)
+            ]
+            if claims or (is_dynamic(volume) and shows(volume.spec.namespace)):
+                node = state.nodes.get(volume.node_id)
+                more = {"NodeName": node.name if node else volume.node_id[:8], "Claims": claims}
+                rows.append(volume_view(state, volume) | more)
+    rows.sort(key=lambda row: (naturally(row["Name"]), naturally(row["NodeName"])))
+    return reply(request, rows, state.index)
