@@ -14,6 +14,7 @@ from tests.conformance.jobs import (
     block,
     constraint,
     deployment,
+    group,
     healthy,
     ids,
     job,
@@ -230,3 +231,20 @@ def test_a_terminal_gets_a_live_display_in_which_names_stay_text(roost, tmp_path
     assert status == 0
     assert "[red]live.[blink]g[0]" in screen
     assert "━" in screen
+
+
+def in_stages(name, script):
+    """A batch job whose second group waits for its first, which runs `script`."""
+    first = group("first", NO_RESTART, NO_RESCHEDULE, script=script)
+    after = block(f'depends_on "{name}"', group="first", condition="completed")
+    return block(f'job "{name}"', first, group("second", after, script="true"), type="batch")
+
+
+def test_it_waits_for_groups_that_depend_on_each_other(roost):
+    assert "is complete, with 2 allocations." in roost.run(in_stages("stages", "sleep 0.5")).out
+
+
+def test_it_does_not_wait_for_ever_behind_a_group_that_failed(roost):
+    printed = roost.run(in_stages("stuck", "exit 1"), exits=2)
+    assert "has a group that waits for another" in printed.err
+    assert "waiting for stuck" not in printed.out

@@ -25,7 +25,7 @@ def wants_lines(as_json: bool) -> bool:
 
 
 def waiting_note(snapshot: Snapshot) -> str:
-    return f", waiting for {', '.join(snapshot.awaits)}" if snapshot.awaits else ""
+    return f", waiting for {', '.join(snapshot.other_awaited)}" if snapshot.other_awaited else ""
 
 
 def is_mishap(event: Json) -> bool:

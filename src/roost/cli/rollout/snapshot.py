@@ -33,6 +33,11 @@ class Snapshot:
     awaits: tuple[str, ...] = ()  # The jobs that it depends on, and that have not got far enough.
 
     @property
+    def other_awaited(self) -> list[str]:
+        """A job awaits itself while one of its groups waits for another."""
+        return [each for each in self.awaits if each != self.submitted["ID"]]
+
+    @property
     def is_batch(self) -> bool:
         return self.submitted["Type"] in ("batch", "sysbatch")
 

@@ -4,7 +4,8 @@
   job be complete: an unchanged job that once deployed well may be broken today.
 - Work without a place ends the wait only when nothing else moves, since whatever moves may make
   room: a batch job larger than the cluster runs in waves. So does work on a silent node.
-- So does a dependency that is not met, for its job is not the one that is being followed.
+- A dependency on another job that is not met ends the wait, for that job is not being followed.
+  One between the job's own groups is waited for, unless a batch job's failure holds it up.
 - A newer version ends the wait, unless this one's deployment had already come to an end.
 """
 
@@ -57,8 +58,8 @@ def judge(snapshot: Snapshot) -> Verdict | None:
         state = "has healthy canaries, and " if action == "promote" else ""
         command = deployment_command(action, deployment)
         return Verdict(Outcome.HELD, f"{name} {state}waits for `{command}`.")
-    if snapshot.awaits:
-        jobs = ", ".join(map(quoted, snapshot.awaits))
+    if snapshot.other_awaited:
+        jobs = ", ".join(map(quoted, snapshot.other_awaited))
         sentence = f"{name} waits for {jobs}, which it depends on."
         return Verdict(Outcome.UNPLACED, sentence, blames_dependency=True)
     if status in (None, "successful") and (verdict := _by_allocations(name, snapshot)):
@@ -72,6 +73,10 @@ def _stalled(name: str, snapshot: Snapshot) -> Verdict | None:
     if silent := sum(each["ClientStatus"] == "unknown" for each in snapshot.current):
         sentence = f"{name} waits for word of {counted(silent, 'allocation')} from a silent node."
         return Verdict(Outcome.UNPLACED, sentence)
+    has_failed = any(each["ClientStatus"] == "failed" for each in snapshot.current)
+    if snapshot.awaits and snapshot.is_batch and has_failed:
+        sentence = f"{name} has a group that waits for another, and an allocation has failed."
+        return Verdict(Outcome.UNPLACED, sentence, blames_tasks=True)
     return None
 
 
