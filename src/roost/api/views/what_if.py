@@ -1,4 +1,4 @@
-"""A what-if answer. Its verdict and counts cover every job; its lists, those the caller may read."""
+"""A what-if answer. Its verdict and counts cover all jobs; its lists, those that may be read."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -118,7 +118,7 @@ class AnswerView:
     def _assumptions(self) -> Iterator[str]:
         question = self._question
         yield "Whatever is placed starts at once and turns healthy. No task fails or finishes."
-        yield "Work that is under way ends first. No operator acts, and no periodic job launches."
+        yield "Work that is under way goes first. No operator acts, and no periodic job launches."
         if question.drain:
             deadline_ns = question.drain_spec.deadline_ns
             if deadline_ns > 0:
@@ -126,7 +126,7 @@ class AnswerView:
             else:
                 yield "A drain stops everything at once." if deadline_ns else "No drain is forced."
         if self._answer.lost or question.any_one_node:
-            yield "A lost node stays silent. This is how things stand an hour later."
+            yield "A lost node stays silent. What would happen only after an hour is left out."
         if question.add:
             yield "Added nodes join first, empty, configured as the node that they are like."
         if question.job and question.job.is_parent:
