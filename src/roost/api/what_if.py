@@ -11,7 +11,6 @@ from roost.api.job_files import WithJob, review_submitted
 from roost.api.replies import reply
 from roost.api.requests import Body, read_body
 from roost.api.services import server_of
-from roost.api.views.what_if import AnswerView
 from roost.core.what_if.question import USUAL_DRAIN, Addition, Question
 from roost.model.job import Job
 from roost.model.node import DrainSpec
@@ -47,6 +46,8 @@ class _Question(Body, forbid_unknown_fields=True):
 @routes.put("/v1/what-if")
 @needs(cluster("node", "read"))
 async def what_if(request: web.Request) -> web.Response:
+    from roost.api.views.what_if import AnswerView  # Start-up need not wait for it.
+
     body = await read_body(request, _Question)
     job, warnings = (None, []) if body.job is None else _accept(request, body.job)
     spec = body.drain_spec
@@ -62,7 +63,7 @@ async def what_if(request: web.Request) -> web.Response:
     answer = await server_of(request).what_if(question)
     rights = permitted(request, "read-job"), permitted(request, "host-volume-read")
     view = AnswerView(question, answer, *rights).whole()
-    return reply(request, view | {"Warnings": "\n".join(warnings)}, answer.index)
+    return reply(request, view | {"Warnings": "\n".join(warnings)}, answer.state_index)
 
 
 def _accept(request: web.Request, job: dict[str, Any]) -> tuple[Job, list[str]]:

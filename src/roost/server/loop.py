@@ -11,11 +11,10 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from random import Random
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from roost.core.preview import Plan, explain_job, plan_job
 from roost.core.slices import Sliced
-from roost.core.what_if.answer import Answer
 from roost.core.what_if.question import Question
 from roost.core.workspace import Workspace
 from roost.journal.contract import JournalError
@@ -40,6 +39,9 @@ from roost.server.what_if import Questions
 from roost.state.codec import Replacement
 from roost.state.committed import Committed
 from roost.state.tables import Change
+
+if TYPE_CHECKING:
+    from roost.core.what_if.answer import Answer
 
 _RETRY_S = 1
 _LAST_COMMIT_S = 10
@@ -127,7 +129,7 @@ class Server:
     async def explain(self, job: str) -> Explanation:
         return await self.ask(lambda work: explain_job(work, job, time.time_ns()))
 
-    async def what_if(self, question: Question) -> Answer:
+    async def what_if(self, question: Question) -> "Answer":
         return await self._questions.answer(self.state, question)
 
     async def ask(self, question: Callable[[Workspace], Sliced[T]]) -> T:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from roost.core import children, commands
 from roost.core.preview import explain_job
 from roost.core.slices import Sliced
-from roost.core.what_if.moves import Move, is_present, net_moves
+from roost.core.what_if.moves import NetMove, is_present, net_moves
 from roost.core.what_if.question import Question, check, known_nodes, newcomers, nodes_where
 from roost.core.what_if.rehearsal import Rehearsal
 from roost.core.what_if.stranded import Stranded, stranded_on
@@ -29,7 +29,7 @@ class Wait(NamedTuple):
 
 
 class Effects(NamedTuple):
-    moves: Sequence[Move] = ()
+    moves: Sequence[NetMove] = ()
     waits: Sequence[Wait] = ()
     already_waiting: Sequence[Wait] = ()  # They wait as it is, and would be no worse off.
     stranded: Sequence[Stranded] = ()
@@ -45,7 +45,7 @@ class Failure(NamedTuple):
 
 
 class Answer(NamedTuple):
-    index: int  # Of the state that was asked about.
+    state_index: int
     effects: Effects
     lost: Sequence[Node]
     drained: Sequence[Node]

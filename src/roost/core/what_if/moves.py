@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from roost.model.allocation import Allocation
 
 
-class Move(NamedTuple):
+class NetMove(NamedTuple):
     job: str
     group: str
     slot: int
@@ -23,7 +23,7 @@ def is_present(allocation: Allocation) -> bool:
 
 def net_moves(
     changes: Iterable[tuple[Allocation | None, Allocation | None]], on_every_node: set[str]
-) -> list[Move]:
+) -> list[NetMove]:
     """The replicas of the jobs that are `on_every_node` start and stop, but never move."""
     seats: defaultdict[tuple[str, str, int, str], tuple[list[Allocation], list[Allocation]]]
     seats = defaultdict(lambda: ([], []))
@@ -38,11 +38,11 @@ def net_moves(
 
 def _pair(
     job: str, group: str, slot: int, left: list[Allocation], came: list[Allocation]
-) -> Iterator[Move]:
+) -> Iterator[NetMove]:
     for old, new in zip_longest(left, came):
         source, target = old.node_name if old else "", new.node_name if new else ""
         if old and new:
             stays = old.node_id == new.node_id
-            yield Move(job, group, slot, source, target, "replacement" if stays else "move")
+            yield NetMove(job, group, slot, source, target, "replacement" if stays else "move")
         else:
-            yield Move(job, group, slot, source, target, "stop" if old else "start")
+            yield NetMove(job, group, slot, source, target, "stop" if old else "start")
