@@ -1,7 +1,6 @@
 """Rebalancing: showing its moves, asking for them, following them, and calling them off."""
 
 import time
-from collections.abc import Callable
 
 from aiohttp import web
 
@@ -9,9 +8,8 @@ from roost.api.access import capability, capability_somewhere, demand, needs, vi
 from roost.api.replies import reply
 from roost.api.requests import Body, namespace, number, read_body
 from roost.api.services import execute, server_of, state_of
-from roost.api.views import Json
 from roost.api.views.rebalance import move_view, plan_view, progress_view
-from roost.core.rebalance.plan import Plan, Proposal, plan_moves, rehearse
+from roost.core.rebalance.plan import Plan, Proposal, plan_on_copy, rehearse
 from roost.model.allocation import Move
 from roost.model.commands import CallOffMoves, MoveAllocations, NotFound, Refused
 from roost.model.problem import quoted
@@ -20,6 +18,8 @@ from roost.model.registration import job_key, split_job_key
 routes = web.RouteTableDef()
 
 _READ, _MOVE = "read-job", "alloc-lifecycle"
+# To read is enough only for a dry run.
+_READ_OR_MOVE = capability_somewhere(_READ, _MOVE)._replace(capabilities=(_MOVE,))
 
 
 class _Job(Body):
@@ -40,7 +40,7 @@ class _Rebalance(Body):
 
 
 @routes.put("/v1/rebalance")
-@needs(capability_somewhere(_READ, _MOVE))
+@needs(_READ_OR_MOVE)
 async def rebalance(request: web.Request) -> web.Response:
     body = await read_body(request, _Rebalance)
     if body.cancel:
@@ -48,7 +48,7 @@ async def rebalance(request: web.Request) -> web.Response:
     need, server = _READ if body.dry_run else _MOVE, server_of(request)
     if body.moves is None:
         jobs = _jobs(request, body.jobs, need)
-        plan = await server.ask(lambda work: plan_moves(work, jobs, time.time_ns()))
+        plan = await server.ask_of_copy(lambda copy: plan_on_copy(copy, jobs, time.time_ns()))
     else:
         shown = _shown(request, body.moves, need)
         plan = await server.ask(lambda work: rehearse(work, shown, time.time_ns()))
@@ -81,12 +81,12 @@ async def _call_off(request: web.Request, body: _Rebalance) -> web.Response:
         raise Refused("Cancel calls off all the waiting moves of Jobs; it takes no DryRun or Moves")
     jobs = _jobs(request, body.jobs, _MOVE)
     index = (await execute(request, CallOffMoves(tuple(jobs)))).index
-    moves: list[Json] = [
+    moves = [
         move_view(each, each.move)
         for each in state_of(request).allocations
         if each.move and each.move.called_off_index == index and each.job in jobs
     ]
-    headline = f"Called off {len(moves):,} of the moves." if moves else "No move was waiting."
+    headline = f"Moves called off: {len(moves):,}." if moves else "No move was waiting."
     answer = plan_view(Plan([], [], []), False) | {"Headline": headline, "Dropped": moves}
     return reply(request, answer | {"Rebalance": 0}, index)
 
@@ -96,7 +96,7 @@ def _jobs(request: web.Request, named: list[_Job], need: str) -> set[str]:
     if not named:
         if (space := namespace(request)) != "*":
             demand(request, space, need)
-        is_wanted: Callable[[str], bool] = visible(request, need)
+        is_wanted = visible(request, need)
         return {each.job for each in state.jobs if is_wanted(each.job)}
     jobs = set()
     for each in named:

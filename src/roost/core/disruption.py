@@ -1,7 +1,7 @@
 """How many of a group's slots may be taken out of service.
 
-Updates, drains and preemption draw on one count: every slot that does not serve, whatever took it
-out. Each may add to that count only up to its own limit.
+Updates, drains, preemption and rebalancing draw on one count: every slot that does not serve,
+whatever took it out. Each may add to that count only up to its own limit.
 """
 
 from collections.abc import Callable, Hashable, Iterable

@@ -71,9 +71,11 @@ class Wakeups:
         self.jobs.setdefault(job, trigger)
 
     def _allocation(self, old: Allocation, new: Allocation) -> None:
+        if new.move and new.move != old.move:
+            self._wake(new.job, "alloc-stop")
         if new.move and (new.move != old.move or new.ended != old.ended):
-            for job in (new.job, *new.move.followers):
-                self._wake(job, "alloc-stop")
+            for job in new.move.followers:
+                self._wake(job, "deployment-watcher")
         if new.ended and not old.ended:
             self._release(new)
         elif new.desired != old.desired:

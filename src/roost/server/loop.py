@@ -38,7 +38,7 @@ from roost.server.watches import Watches
 from roost.server.what_if import Questions
 from roost.state.codec import Replacement
 from roost.state.committed import Committed
-from roost.state.tables import Change
+from roost.state.tables import Batch, Change
 
 if TYPE_CHECKING:
     from roost.core.what_if.answer import Answer
@@ -131,6 +131,10 @@ class Server:
 
     async def what_if(self, question: Question) -> "Answer":
         return await self._questions.answer(self.state, question)
+
+    async def ask_of_copy(self, question: Callable[[Batch], Sliced[T]]) -> T:
+        """For one that may take long: unlike `ask`, it holds up no step."""
+        return await self._questions.run(self.state, question)
 
     async def ask(self, question: Callable[[Workspace], Sliced[T]]) -> T:
         # In a task of its own: a request can be made to wait, and must not keep the turn meanwhile.

@@ -32,7 +32,9 @@ def replica_objection(draft: Draft, version: JobVersion, replica: Allocation) ->
     """For one that is live."""
     if replica.job_index != version.create_index:
         return "its job has a newer version"
-    node = draft.nodes[replica.node_id]
+    node = draft.nodes.get(replica.node_id)
+    if node is None:
+        return "its node was removed"
     if node.drain:
         return "its node is draining"
     if node.status != "ready" or replica.status == "unknown":

@@ -7,6 +7,7 @@ rehearsed, so that none is added or changed.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from random import Random
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -24,6 +25,7 @@ from roost.core.slices import Sliced
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation, Move
 from roost.model.registration import JobVersion
+from roost.state.tables import Batch, Tables
 
 GroupKey = tuple[str, str]  # A job's key, and the group's name.
 
@@ -43,6 +45,13 @@ class Plan(NamedTuple):
     moves: list[Proposal]
     dropped: list[Proposal]  # Each move says why.
     left_alone: list[LeftAlone]
+
+
+def plan_on_copy(snapshot: Batch, jobs: Iterable[str], now_ns: int) -> Sliced[Plan]:
+    """A search takes seconds in a large cluster, and real steps may run between these slices."""
+    work = Workspace(Tables(), Random(f"rebalance, at {snapshot.last_index}"))
+    yield from work.load(snapshot)
+    return (yield from plan_moves(work, jobs, now_ns))
 
 
 def plan_moves(work: Workspace, jobs: Iterable[str], now_ns: int) -> Sliced[Plan]:
@@ -171,12 +180,11 @@ def _obstacle(work: Workspace, replica: Allocation | None, move: Move) -> str:
         return "an earlier rebalance is still to move it"
     if replica.node_id == move.node_id:
         return "it is on that node already"
-    avoided = replica.group in version.hashes and failures.avoided(work, version, replica.group)
-    return (
-        replica_objection(work, version, replica)
-        or group_objection(work, version, version.group(replica.group))
-        or destination_objection(work, move.node_id, move.node_name, avoided or {})
-    )
+    if objection := replica_objection(work, version, replica):
+        return objection
+    fixed = group_objection(work, version, version.group(replica.group))
+    avoided = failures.avoided(work, version, replica.group)
+    return fixed or destination_objection(work, move.node_id, move.node_name, avoided)
 
 
 def _play_round(

@@ -32,6 +32,7 @@ from roost.model.registration import JobVersion
 Levelling = Literal["none", "surplus", "all"]
 LEVELLINGS: tuple[Levelling, ...] = ("none", "surplus", "all")
 
+_ALL = slice(None)
 _DIGITS = 9  # Gains are rounded, so that a difference in the last bit is no reason to move.
 
 
@@ -47,7 +48,7 @@ class GroupSearch:
         self._affinity = score.affinity(matrix, board.job, board.group).round(_DIGITS)
         self._spreads = [each for each in board.censuses if isinstance(each, SpreadRule)]
         self._capacity = np.maximum(matrix.capacity[:, : MEMORY + 1], 1)
-        self._used = matrix.used[:, : MEMORY + 1].copy()
+        self._used = matrix.used[:, : MEMORY + 1].copy(order="F")
         self._size = board.need[: MEMORY + 1]
         self._on_row: defaultdict[int, list[Allocation]] = defaultdict(list)
         self._occupied = np.zeros(len(matrix.nodes), np.bool_)
@@ -110,15 +111,15 @@ class GroupSearch:
 
     def _levels(self, source: int, levelling: Levelling) -> Mask:
         """Nodes under the mean that would be no fuller with the replica than `source` without."""
-        rows = np.arange(len(self._open))
-        mean = (self._used[self._open].sum(axis=0) / self._capacity[self._open].sum(axis=0)).max()
-        now, without = self._fullness(rows), self._fullness(np.array([source]), -1)[0]
+        now, without = self._fullness(_ALL), self._fullness(np.array([source]), -1)[0]
+        mean = (self._open @ self._used / (self._open @ self._capacity)).max()
         gives = without >= mean if levelling == "surplus" else now[source] > mean
-        relieved = gives and without < now[source]
-        levels: Mask = relieved & (now < mean) & (self._fullness(rows, 1) <= without)
+        if not (gives and without < now[source]):
+            return np.zeros_like(self._open)
+        levels: Mask = (now < mean) & (self._fullness(_ALL, 1) <= without)
         return levels
 
-    def _fullness(self, rows: Counts, replicas: int = 0) -> Scores:
+    def _fullness(self, rows: Counts | slice, replicas: int = 0) -> Scores:
         """The share in use of each node's scarcer resource, with so many replicas more."""
         shares = (self._used[rows] + replicas * self._size) / self._capacity[rows]
         fullness: Scores = np.maximum(shares[:, 0], shares[:, 1])

@@ -5,7 +5,9 @@ judged only when a move could begin, since a change to that node does not wake t
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import takewhile
+from operator import attrgetter
 
 from roost.core import failures
 from roost.core.disruption import Disruption
@@ -22,6 +24,8 @@ from roost.model.reasons import Reason
 from roost.model.registration import JobVersion, slot_name_for
 
 Waiting = tuple[Allocation, Move]
+
+_name = attrgetter("job", "group", "slot")
 
 
 class Moves:
@@ -40,7 +44,7 @@ class Moves:
         )
         if not waiting:
             return []
-        if awaited := self._awaited(*waiting[0]):
+        if awaited := self._awaited(waiting[0][1]):
             name = slot_name_for(version.job, awaited.job, awaited.group, awaited.slot)
             self._wait(waiting, f"{name} must leave {awaited.node_name} first")
             return []
@@ -53,25 +57,27 @@ class Moves:
             ]
             waiting = self._drop(waiting, objections)
             ahead = waiting[: self._limit - len(disruption)]
-            now = list(takewhile(lambda each: not self._awaited(*each), ahead))
+            now = list(takewhile(lambda each: not self._awaited(each[1]), ahead))
             for replica, _ in now:
                 disruption.add(replica)
         turn = f"max_parallel is {self._limit}, with {len(disruption)} out of service"
         self._wait(waiting[len(now) :], turn)
         return now
 
-    def _awaited(self, replica: Allocation, move: Move) -> Allocation | None:
+    def _awaited(self, move: Move) -> Allocation | None:
         """One of an earlier round that holds room on the node, or a place in the job's rules."""
         if not move.round:
             return None
-        work = self._work
-        of_job = (each for each in work.relevant[replica.job] if each.move and each.waits_to_move)
-        earlier = [
-            each
-            for each in (*work.holders_on_node[move.node_id], *of_job)
-            if each.move and each.move.precedes(move)
-        ]
-        return min(earlier, key=lambda each: (each.job, each.group, each.slot), default=None)
+        others = (*self._work.holders_on_node[move.node_id], *self._first_of_each_round)
+        earlier = (each for each in others if each.move and each.move.precedes(move))
+        return min(earlier, key=_name, default=None)
+
+    @cached_property
+    def _first_of_each_round(self) -> list[Allocation]:
+        """Of all the job's allocations that wait to move."""
+        waiting = (each for each in self._work.relevant[self._version.job] if each.waits_to_move)
+        last_first = sorted(waiting, key=_name, reverse=True)
+        return list({(a.move.asked_index, a.move.round): a for a in last_first if a.move}.values())
 
     def _drop(self, waiting: list[Waiting], objections: list[str]) -> list[Waiting]:
         judged = list(zip(waiting, objections, strict=True))

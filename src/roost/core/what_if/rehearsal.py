@@ -5,7 +5,6 @@ It shares only immutable rows with the cluster, so real steps may run between it
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from random import Random
 from typing import Any
 
@@ -19,7 +18,6 @@ from roost.state.table import Key, Row, Table
 from roost.state.tables import Batch, Tables
 
 MOST_STEPS = 50_000  # Of one play. To replace replicas one at a time takes about three for each.
-_ROWS_PER_SLICE = 200
 _SCHEDULES_HELD_NS = 365 * 24 * HOUR
 
 
@@ -35,12 +33,7 @@ class Rehearsal:
     def load(self) -> Sliced[None]:
         """Index the rows, and let the work that is under way get as far as it can."""
         work = self.work
-        for name, rows in self._marked.rows.items():
-            remaining = iter(rows.items())
-            while some := dict(islice(remaining, _ROWS_PER_SLICE)):
-                work.by_name[name].insert(some)
-                yield
-        work.index = self._marked.last_index
+        yield from work.load(self._marked)
         for registration in list(work.jobs):
             self.hold_schedule(registration)
         self._core.wake_everything()
