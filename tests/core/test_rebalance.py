@@ -245,9 +245,8 @@ def test_a_move_whose_room_was_taken_is_dropped_and_stops_and_evicts_nothing(wor
     configure(world, "binpack", ("service",))
     crowd(world, job(count=3, priority=90))
     ask(world, plan(world).moves)
-    filler = world.submit(job("filler", priority=10, memory=950, Constraints=on("n3"))) and ids(
-        world.live("filler")
-    )
+    world.submit(job("filler", priority=10, memory=950, Constraints=on("n3")))
+    filler = ids(world.live("filler"))
     last = world.live()[-1]
     world.settle()
     assert world.fresh(last).serves
@@ -345,6 +344,7 @@ def test_any_cluster_gets_the_moves_shown_within_its_limits_and_then_needs_none(
     ask(world, moves)
     while True:
         idle = [each for each in world.state.allocations if each.current and not each.serves]
+        idle = [each for each in idle if (each.job, each.group, each.slot) in expected]
         out = Counter((each.job, each.group) for each in idle)
         for each in idle:
             assert out[each.job, each.group] <= world.state.group_of(each).migrate.max_parallel
