@@ -18,7 +18,7 @@ ALL_VARIABLES = paths("*", "list", "read", "write", "destroy")
 ROUTE = r"`(GET|PUT|DELETE) (/[^`]+)`"
 
 ABOUT_THE_CLUSTER = {"/v1/status/leader", "/v1/status/peers", "/v1/regions"}
-ABOUT_ITSELF = {"/v1/acl/token/self", "/v1/acl/policy/self"}
+ABOUT_ITSELF = {"/v1/acl/token/self", "/v1/acl/policy/self", "/internal/ui/session"}
 SHARED = {"/v1/networks", "/v1/network/{id}"}
 FOR_NODES = {"/v1/services", "/v1/service/{name}", "/internal/link", "/internal/call/{call_id}"}
 

@@ -23,7 +23,7 @@ USES = (
     *("node meta read -node-id NODE", "eval list", "eval status EVAL", "deployment list"),
     *("job allocs web", "job deployments web", "job scaling-events web", "service list"),
     *("job action -job web -group g -task main greet", "job restart -yes web"),
-    *("stop web", "start -detach web"),
+    *("stop web", "start -detach web", "ui -show-url web"),
 )
 
 

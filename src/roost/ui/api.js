@@ -33,5 +33,7 @@ export async function send(method, address, body, signal) {
   return response;
 }
 
-export const get = async (address, signal) => (await send("GET", address, undefined, signal)).json();
-export const put = async (address, body, signal) => (await send("PUT", address, body, signal)).json();
+export const get = async (address, signal) =>
+  (await send("GET", address, undefined, signal)).json();
+export const put = async (address, body, signal) =>
+  (await send("PUT", address, body, signal)).json();

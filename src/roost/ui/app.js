@@ -53,15 +53,24 @@ function pageAt(pathname) {
     const match = pathname.match(`^/ui/${pattern}/?$`);
     if (!match) continue;
     try {
-      const [id, namespace] = [match.groups?.id ?? "", match.groups?.namespace ?? "default"].map(decodeURIComponent);
-      return html`<${Found} key=${pathname} id=${id} namespace=${namespace} />`;
+      const [id, namespace] = [match.groups?.id ?? "", match.groups?.namespace ?? "default"].map(
+        decodeURIComponent,
+      );
+      return html`
+        <${Found} key=${pathname} id=${id} namespace=${namespace} />
+      `;
     } catch {
       break; // An escape in the address is malformed.
     }
   }
-  return html`<${Page} title="No such page">
-    <${Empty} title="There is nothing at this address"><a href="/ui/">Go to the overview</a><//>
-  <//>`;
+  return html`
+    <${Page} title="No such page">
+      <${Empty} title="There is nothing at this address">
+        The command line does what the interface does not.${" "}
+        <a href="/ui/">Go to the overview.</a>
+      <//>
+    <//>
+  `;
 }
 
 function ThemeButton() {
@@ -71,7 +80,9 @@ function ThemeButton() {
     localStorage.setItem(THEME, (document.documentElement.dataset.theme = next));
     setTheme(next);
   }
-  return html`<button class="quiet" onClick=${turn}>Theme: ${theme}</button>`;
+  return html`
+    <button class="quiet" onClick=${turn}>Theme: ${theme}</button>
+  `;
 }
 
 function Frame({ outage, signOut }) {
@@ -88,9 +99,16 @@ function Frame({ outage, signOut }) {
   return html`
     <button class="skip" onClick=${() => main.current.focus()}>Skip to content</button>
     <header class="side">
-      <a class="brand" href="/ui/"><img src="/ui/static/mark.svg" alt="" />Roost</a>
+      <a class="brand" href="/ui/">
+        <img src="/ui/static/mark.svg" alt="" />
+        Roost
+      </a>
       <nav aria-label="Sections">
-        ${SECTIONS.map(([name, label]) => html`<a href="/ui/${name}" aria-current=${name === section ? "page" : null}>${label}</a>`)}
+        ${SECTIONS.map(
+          ([name, label]) => html`
+            <a href="/ui/${name}" aria-current=${name === section ? "page" : null}>${label}</a>
+          `,
+        )}
       </nav>
       <div class="account">
         <span class="who">${useSession().Name}</span>
@@ -99,7 +117,12 @@ function Frame({ outage, signOut }) {
       </div>
     </header>
     <main ref=${main} tabindex="-1">
-      ${outage && html`<p class="notice warn" role="status">This page may be out of date. ${outage.message}</p>`}
+      ${
+        outage &&
+        html`
+          <p class="notice warn" role="status">This page may be out of date. ${outage.message}</p>
+        `
+      }
       ${pageAt(pathname)}
     </main>
   `;
@@ -116,11 +139,22 @@ function App() {
     setAttempt((count) => count + 1);
   }
   useEffect(() => addEventListener("hashchange", () => takeLinkedToken(become)), []);
-  if (refusal || hasLeft) return html`<${SignIn} refusal=${token() && refusal} signIn=${become} />`;
-  if (!session) return outage && html`<p class="notice bad" role="alert">${outage.message}</p>`;
-  return html`<${Session.Provider} value=${session}>
-    <${Frame} key=${attempt} outage=${outage} signOut=${() => become("")} />
-  <//>`;
+  if (refusal || hasLeft)
+    return html`
+      <${SignIn} refusal=${token() && refusal} signIn=${become} />
+    `;
+  if (!session)
+    return (
+      outage &&
+      html`
+        <p class="notice bad" role="alert">${outage.message}</p>
+      `
+    );
+  return html`
+    <${Session.Provider} value=${session}>
+      <${Frame} key=${attempt} outage=${outage} signOut=${() => become("")} />
+    <//>
+  `;
 }
 
 /** A link carries its token in the fragment, which reaches no server and no log. */
@@ -134,4 +168,9 @@ function takeLinkedToken(keep) {
 takeLinkedToken(keepToken);
 document.documentElement.dataset.theme = localStorage.getItem(THEME) ?? "auto";
 document.body.replaceChildren();
-render(html`<${App} />`, document.body);
+render(
+  html`
+    <${App} />
+  `,
+  document.body,
+);

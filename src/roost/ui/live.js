@@ -29,46 +29,55 @@ export function useTask(work, keys) {
 /** Who is signed in and what they may do, or why the server will not say. */
 export function usePulse(attempt) {
   const [pulse, setPulse] = useState({});
-  useTask(async (signal) => {
-    for (let index = 0; !signal.aborted; ) {
-      while (document.hidden && index) await next(document, "visibilitychange", signal);
-      try {
-        const session = await get(`/internal/ui/session${query({ index, wait: LONGEST_WAIT })}`, signal);
-        setPulse({ session });
-        if (index) changes.dispatchEvent(new Event("change"));
-        index = session.Index;
-        await sleep(REST_MS);
-      } catch (error) {
-        if (signal.aborted) return;
-        if (error.status === 403) return setPulse({ refusal: error });
-        setPulse(({ session }) => ({ session, outage: error }));
-        index = Math.min(index, 1); // So that the next try is answered at once, as a change.
-        await sleep(RETRY_MS);
+  useTask(
+    async (signal) => {
+      for (let index = 0; !signal.aborted;) {
+        while (document.hidden && index) await next(document, "visibilitychange", signal);
+        try {
+          const session = await get(
+            `/internal/ui/session${query({ index, wait: LONGEST_WAIT })}`,
+            signal,
+          );
+          setPulse({ session });
+          if (index) changes.dispatchEvent(new Event("change"));
+          index = session.Index;
+          await sleep(REST_MS);
+        } catch (error) {
+          if (signal.aborted) return;
+          if (error.status === 403) return setPulse({ refusal: error });
+          setPulse(({ session }) => ({ session, outage: error }));
+          index = Math.min(index, 1); // So that the next try is answered at once, as a change.
+          await sleep(RETRY_MS);
+        }
       }
-    }
-  }, [attempt]);
+    },
+    [attempt],
+  );
   return pulse;
 }
 
 /** `{data, error}` from an address, or nothing without one. `everyMs` is for what has no index. */
 export function useLive(address, everyMs) {
   const [answer, setAnswer] = useState({});
-  useTask(async (signal) => {
-    while (address && !signal.aborted) {
-      const stale = everyMs ? sleep(everyMs) : next(changes, "change", signal);
-      const began = performance.now();
-      try {
-        setAnswer({ data: await get(address, signal) });
-      } catch (error) {
-        if (signal.aborted) return;
-        // During an outage, what was last seen is more use than nothing.
-        const isOutage = !error.status || error.status === 503;
-        setAnswer(({ data }) => (isOutage && data ? { data } : { error }));
+  useTask(
+    async (signal) => {
+      while (address && !signal.aborted) {
+        const stale = everyMs ? sleep(everyMs) : next(changes, "change", signal);
+        const began = performance.now();
+        try {
+          setAnswer({ data: await get(address, signal) });
+        } catch (error) {
+          if (signal.aborted) return;
+          // During an outage, what was last seen is more use than nothing.
+          const isOutage = !error.status || error.status === 503;
+          setAnswer(({ data }) => (isOutage && data ? { data } : { error }));
+        }
+        await Promise.all([stale, sleep(REST_PER_MS_TAKEN * (performance.now() - began))]);
+        while (document.hidden) await next(document, "visibilitychange", signal);
       }
-      await Promise.all([stale, sleep(REST_PER_MS_TAKEN * (performance.now() - began))]);
-      while (document.hidden) await next(document, "visibilitychange", signal);
-    }
-  }, [address]);
+    },
+    [address],
+  );
   return address ? answer : {};
 }
 
@@ -76,15 +85,18 @@ export function useLive(address, everyMs) {
 export function useAnswer(address, body, delayMs = 0) {
   const question = body && JSON.stringify([address, body]);
   const [answer, setAnswer] = useState({});
-  useTask(async (signal) => {
-    if (!question) return;
-    await sleep(delayMs);
-    try {
-      setAnswer({ question, data: await put(address, body, signal) });
-    } catch (error) {
-      if (!signal.aborted) setAnswer({ question, error });
-    }
-  }, [question]);
+  useTask(
+    async (signal) => {
+      if (!question) return;
+      await sleep(delayMs);
+      try {
+        setAnswer({ question, data: await put(address, body, signal) });
+      } catch (error) {
+        if (!signal.aborted) setAnswer({ question, error });
+      }
+    },
+    [question],
+  );
   return question && answer.question === question ? answer : { last: answer.data };
 }
 

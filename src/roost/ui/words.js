@@ -1,6 +1,11 @@
 // Numbers, times and lists, as people say them.
 
-const SPANS = [["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
+const SPANS = [
+  ["day", 86400],
+  ["hour", 3600],
+  ["minute", 60],
+  ["second", 1],
+];
 const MOST_NAMED = 8;
 const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from operator import attrgetter
 
 from aiohttp import web
 
@@ -73,6 +74,8 @@ def _row(state: Committed, registration: Registration, current: Sequence[Allocat
     version = state.versions[registration.job_index]
     spec, word = version.spec, _state(state, registration, version, current)
     wanted = len(current) if spec.on_every_node else sum(group.count for group in spec.groups)
+    up = (each for each in current if each.status == "running" or each.finished)
+    seat = attrgetter("group", "node_id" if spec.on_every_node else "slot")
     return {
         "ID": spec.id,
         "Namespace": spec.namespace,
@@ -84,7 +87,7 @@ def _row(state: Committed, registration: Registration, current: Sequence[Allocat
         "State": word,
         "Troubled": word in _TROUBLE,
         "Running": sum(each.status == "running" for each in current),
-        "Complete": sum(each.finished for each in current),
+        "Filled": len(set(map(seat, up))),  # A canary may share its slot.
         "Wanted": 0 if spec.stop or spec.is_parent else wanted,
     }
 

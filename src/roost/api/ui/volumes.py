@@ -6,6 +6,7 @@ from roost.api.access import capability, needs, visible
 from roost.api.replies import reply
 from roost.api.services import state_of
 from roost.api.ui.listing import naturally, paced
+from roost.api.views import Json
 from roost.api.views.volumes import claim_view, is_dynamic, volume_view
 
 routes = web.RouteTableDef()
@@ -15,7 +16,8 @@ routes = web.RouteTableDef()
 @needs(capability("host-volume-read"))
 async def list_volumes(request: web.Request) -> web.Response:
     """One from a node's configuration belongs to no namespace, and shows once it is claimed."""
-    state, shows, rows = state_of(request), visible(request), []
+    state, shows = state_of(request), visible(request)
+    rows: list[Json] = []
     async for some in paced(state.volumes):
         for volume in some:
             claims = [
@@ -23,7 +25,10 @@ async def list_volumes(request: web.Request) -> web.Response:
             ]
             if claims or (is_dynamic(volume) and shows(volume.spec.namespace)):
                 node = state.nodes.get(volume.node_id)
-                more = {"NodeName": node.name if node else volume.node_id[:8], "Claims": claims}
+                more: Json = {
+                    "NodeName": node.name if node else volume.node_id[:8],
+                    "Claims": claims,
+                }
                 rows.append(volume_view(state, volume) | more)
     rows.sort(key=lambda row: (naturally(row["Name"]), naturally(row["NodeName"])))
     return reply(request, rows, state.index)

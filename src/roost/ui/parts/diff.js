@@ -1,14 +1,25 @@
 // The difference between two versions of a job. What is unchanged is left out.
 import { html } from "../html.js";
 
-const MARKS = { Added: ["+", "good"], Deleted: ["−", "bad"], Edited: ["~", "warn"], None: [" ", ""] };
+const MARKS = {
+  Added: ["+", "good"],
+  Deleted: ["−", "bad"],
+  Edited: ["~", "warn"],
+  None: [" ", ""],
+};
 
 const changed = (parts) => (parts ?? []).filter((part) => part.Type !== "None");
 
 function line(part, depth, text) {
   const [sign, tone] = MARKS[part.Type];
-  const notes = part.Annotations?.length > 0 && html`<span class="dim">  (${part.Annotations.join(", ")})</span>`;
-  return html`<div class=${tone}>${"  ".repeat(depth)}${sign} ${text}${notes}</div>`;
+  const notes =
+    part.Annotations?.length > 0 &&
+    html`
+      <span class="dim">${`  (${part.Annotations.join(", ")})`}</span>
+    `;
+  return html`
+    <div class=${tone}>${"  ".repeat(depth)}${sign} ${text}${notes}</div>
+  `;
 }
 
 function settings(block, depth) {
@@ -18,7 +29,10 @@ function settings(block, depth) {
   };
   return [
     changed(block.Fields).map((field) => line(field, depth, `${field.Name}: ${value(field)}`)),
-    changed(block.Objects).map((inner) => [line(inner, depth, inner.Name), settings(inner, depth + 1)]),
+    changed(block.Objects).map((inner) => [
+      line(inner, depth, inner.Name),
+      settings(inner, depth + 1),
+    ]),
   ];
 }
 
@@ -31,5 +45,7 @@ function section(kind, block, depth, within) {
 export function Diff({ of: job }) {
   const tasks = (group) => changed(group.Tasks).map((task) => section("task", task, 2));
   const groups = changed(job.TaskGroups).map((group) => section("group", group, 1, tasks(group)));
-  return html`<div class="diff">${section("job", job, 0, groups)}</div>`;
+  return html`
+    <div class="diff">${section("job", job, 0, groups)}</div>
+  `;
 }

@@ -14,7 +14,10 @@ const keyOf = (share) => `${share.Namespace}/${share.JobID}`;
 function largestJobs(nodes) {
   const jobs = new Map();
   for (const share of nodes.flatMap((node) => node.Fill).filter((each) => each.JobID)) {
-    jobs.set(keyOf(share), { ...share, Memory: share.Memory + (jobs.get(keyOf(share))?.Memory ?? 0) });
+    jobs.set(keyOf(share), {
+      ...share,
+      Memory: share.Memory + (jobs.get(keyOf(share))?.Memory ?? 0),
+    });
   }
   const largest = [...jobs.values()].sort((a, b) => b.Memory - a.Memory).slice(0, COLOURS);
   return largest.sort((a, b) => keyOf(a).localeCompare(keyOf(b)));
@@ -40,17 +43,44 @@ export function NodeMap({ nodes }) {
     });
     const backgroundImage = `linear-gradient(90deg, ${[...stops, "transparent 0 100%"]})`;
     const share = Math.round(filled);
-    return html`<span class="fill">
-      ${isRoomy && html`<small>${resource === "CPU" ? "CPU" : "Mem"}</small>`}
-      <i style=${{ backgroundImage }} />
-      ${isRoomy && html`<small>${share}%</small>`}
-    </span>`;
+    return html`
+      <span class="fill">
+        ${
+          isRoomy &&
+          html`
+            <small>${resource === "CPU" ? "CPU" : "Mem"}</small>
+          `
+        }
+        <i style=${{ backgroundImage }} />
+        ${
+          isRoomy &&
+          html`
+            <small>${share}%</small>
+          `
+        }
+      </span>
+    `;
   }
 
   // Hundreds of tiles would be as many stops for Tab; the list of nodes is the way there.
   const tile = (node) => html`
-    <a key=${node.ID} class="tile ${node.State === "ready" ? "" : toneOf(node.State)}" href=${to.node(node.ID)} title=${describe(node)} aria-label=${describe(node)} tabindex=${isRoomy ? null : -1}>
-      ${isRoomy && html`<span class="tile-name"><b>${node.Name}</b><small>${node.State === "ready" ? node.Rack : node.State}</small></span>`}
+    <a
+      key=${node.ID}
+      class="tile ${node.State === "ready" ? "" : toneOf(node.State)}"
+      href=${to.node(node.ID)}
+      title=${describe(node)}
+      aria-label=${describe(node)}
+      tabindex=${isRoomy ? null : -1}
+    >
+      ${
+        isRoomy &&
+        html`
+          <span class="tile-name">
+            <b>${node.Name}</b>
+            <small>${node.State === "ready" ? node.Rack : node.State}</small>
+          </span>
+        `
+      }
       ${bar(node, "CPU")}${bar(node, "Memory")}
     </a>
   `;
@@ -58,8 +88,23 @@ export function NodeMap({ nodes }) {
   return html`
     <div class="map ${isRoomy ? "" : "dense"}">${nodes.map(tile)}</div>
     <ul class="legend">
-      ${jobs.map((job) => html`<li><i style=${{ background: colours.get(keyOf(job)) }} /><a href=${to.job(job.JobID, job.Namespace)}>${job.JobID}</a></li>`)}
-      ${hasOthers && html`<li><i class="idle" />${OTHERS}</li>`}
+      ${jobs.map(
+        (job) => html`
+          <li>
+            <i style=${{ background: colours.get(keyOf(job)) }} />
+            <a href=${to.job(job.JobID, job.Namespace)}>${job.JobID}</a>
+          </li>
+        `,
+      )}
+      ${
+        hasOthers &&
+        html`
+          <li>
+            <i class="idle" />
+            ${OTHERS}
+          </li>
+        `
+      }
     </ul>
   `;
 }

@@ -13,13 +13,29 @@ const MOST_TAB_STOPS = 24; // Past that, the list of allocations is the way ther
 function Steering({ deployment }) {
   const { ID, Namespace, JobVersion, Status, TaskGroups } = deployment;
   const may = useMay(Namespace);
-  const steer = (verb, body) => () => put(path`/v1/deployment/${verb}/${ID}?namespace=${Namespace}`, { DeploymentID: ID, ...body });
+  const steer = (verb, body) => () =>
+    put(path`/v1/deployment/${verb}/${ID}?namespace=${Namespace}`, { DeploymentID: ID, ...body });
   const groups = Object.values(TaskGroups);
   const isPaused = Status === "paused";
   return html`
-    ${groups.some((group) => group.DesiredCanaries && !group.Promoted) && html`<${Action} may=${may("promote")} kind="primary" act=${steer("promote", { All: true })}>Promote<//>`}
-    <${Action} may=${may("pause")} act=${steer("pause", { Pause: !isPaused })}>${isPaused ? "Resume" : "Pause"}<//>
-    <${Confirmed} may=${may("fail")} kind="danger" label="Fail" title="Fail the rollout of version ${JobVersion}?" act=${steer("fail")}>
+    ${
+      groups.some((group) => group.DesiredCanaries && !group.Promoted) &&
+      html`
+        <${Action} may=${may("promote")} kind="primary" act=${steer("promote", { All: true })}>
+          Promote
+        <//>
+      `
+    }
+    <${Action} may=${may("pause")} act=${steer("pause", { Pause: !isPaused })}>
+      ${isPaused ? "Resume" : "Pause"}
+    <//>
+    <${Confirmed}
+      may=${may("fail")}
+      kind="danger"
+      label="Fail"
+      title="Fail the rollout of version ${JobVersion}?"
+      act=${steer("fail")}
+    >
       <p>
         No more replicas are replaced.
         ${groups.some((group) => group.AutoRevert) ? " The job reverts to its last stable version, if it has one." : " Those that were replaced stay as they are."}
@@ -29,50 +45,149 @@ function Steering({ deployment }) {
 }
 
 function Scale({ job, group }) {
-  const act = ({ count }) => put(path`/v1/job/${job.ID}/scale?namespace=${job.Namespace}`, { Count: Number(count), Target: { Group: group.Name } });
-  return html`<${Confirmed} may=${useMay(job.Namespace)("scale")} label="Scale" title="Scale ${group.Name}" act=${act}>
-    <label>Replicas <input name="count" type="number" min="0" required defaultValue=${group.Count} /></label>
-  <//>`;
+  const act = ({ count }) =>
+    put(path`/v1/job/${job.ID}/scale?namespace=${job.Namespace}`, {
+      Count: Number(count),
+      Target: { Group: group.Name },
+    });
+  return html`
+    <${Confirmed}
+      may=${useMay(job.Namespace)("scale")}
+      label="Scale"
+      title="Scale ${group.Name}"
+      act=${act}
+    >
+      <label>
+        Replicas
+        <input name="count" type="number" min="0" required defaultValue=${group.Count} />
+      </label>
+    <//>
+  `;
 }
 
-function Group({ job, group, rollout, placed: { States, Replicas } = { States: {}, Replicas: [] } }) {
+function Group({
+  job,
+  group,
+  rollout,
+  placed: { States, Replicas } = { States: {}, Replicas: [] },
+}) {
   const isPerNode = job.Type.startsWith("sys");
   const total = Object.values(States).reduce((sum, count) => sum + count, 0);
   const unplaced = isPerNode || job.Stop ? 0 : Math.max(group.Count - total, 0);
   const cell = (each) => {
     const label = `${replica(each)} on ${each.NodeName}: ${each.Canary ? "canary, " : ""}${each.State}, version ${each.Version}`;
-    return html`<a key=${each.ID} class="cell ${toneOf(each.State)} ${each.Canary ? "canary" : ""}" href=${to.allocation(each.ID)} title=${label} aria-label=${label} tabindex=${total > MOST_TAB_STOPS ? -1 : null}>v${each.Version}</a>`;
+    return html`
+      <a
+        key=${each.ID}
+        class="cell ${toneOf(each.State)} ${each.Canary ? "canary" : ""}"
+        href=${to.allocation(each.ID)}
+        title=${label}
+        aria-label=${label}
+        tabindex=${total > MOST_TAB_STOPS ? -1 : null}
+      >
+        v${each.Version}
+      </a>
+    `;
   };
-  return html`<div class="group" role="group" aria-label=${group.Name}>
-    <div class="card-head">
-      <div>
-        <h3>${group.Name}</h3>
-        <span class="dim">
-          ${isPerNode ? "On every node" : counted(group.Count, "replica")}
-          ${rollout && ` · ${number(rollout.HealthyAllocs)} of ${number(rollout.DesiredTotal)} healthy on version ${job.Version}`}
-        </span>
+  return html`
+    <div class="group" role="group" aria-label=${group.Name}>
+      <div class="card-head">
+        <div>
+          <h3>${group.Name}</h3>
+          <span class="dim">
+            ${isPerNode ? "On every node" : counted(group.Count, "replica")}
+            ${rollout && ` · ${number(rollout.HealthyAllocs)} of ${number(rollout.DesiredTotal)} healthy on version ${job.Version}`}
+          </span>
+        </div>
+        ${
+          !isPerNode &&
+          !job.Stop &&
+          html`
+            <div class="actions"><${Scale} job=${job} group=${group} /></div>
+          `
+        }
       </div>
-      ${!isPerNode && !job.Stop && html`<div class="actions"><${Scale} job=${job} group=${group} /></div>`}
+      <div class="cells ${total + unplaced > MOST_TAB_STOPS ? "dense" : ""}">
+        ${Replicas.map(cell)}
+        ${Array.from(
+          { length: Math.min(unplaced, MOST_UNPLACED_DRAWN) },
+          () => html`
+            <span class="cell unplaced" title="Not placed" />
+          `,
+        )}
+      </div>
+      <ul class="legend">
+        ${Object.entries(States)
+          .sort()
+          .map(
+            ([state, count]) => html`
+              <li>
+                <i class=${toneOf(state)} />
+                ${number(count)} ${state}
+              </li>
+            `,
+          )}
+        ${
+          unplaced > 0 &&
+          html`
+            <li>
+              <i class="unplaced" />
+              ${number(unplaced)} not placed
+            </li>
+          `
+        }
+        ${
+          total > Replicas.length &&
+          html`
+            <li class="dim">The first ${Replicas.length} are drawn.</li>
+          `
+        }
+      </ul>
     </div>
-    <div class="cells ${total + unplaced > MOST_TAB_STOPS ? "dense" : ""}">
-      ${Replicas.map(cell)}
-      ${Array.from({ length: Math.min(unplaced, MOST_UNPLACED_DRAWN) }, () => html`<span class="cell unplaced" title="Not placed" />`)}
-    </div>
-    <ul class="legend">
-      ${Object.entries(States).sort().map(([state, count]) => html`<li><i class=${toneOf(state)} />${number(count)} ${state}</li>`)}
-      ${unplaced > 0 && html`<li><i class="unplaced" />${number(unplaced)} not placed</li>`}
-      ${total > Replicas.length && html`<li class="dim">The first ${Replicas.length} are drawn.</li>`}
-    </ul>
-  </div>`;
+  `;
 }
 
 export function Rollout({ job, title = "Replicas", href }) {
   const { data: latest } = useLive(path`/v1/job/${job.ID}/deployment?namespace=${job.Namespace}`);
-  const { data: groups } = useLive(path`/internal/ui/replicas?job=${job.ID}&namespace=${job.Namespace}`);
+  const { data: groups } = useLive(
+    path`/internal/ui/replicas?job=${job.ID}&namespace=${job.Namespace}`,
+  );
   const deployment = latest?.JobVersion === job.Version ? latest : null;
   const isActive = ["running", "paused"].includes(deployment?.Status);
-  return html`<${Card} title=${title} href=${href} actions=${isActive && html`<${Steering} deployment=${deployment} />`}>
-    ${deployment && html`<p class="status"><${Badge} state=${deployment.Status === "running" ? "deploying" : deployment.Status} /> ${deployment.StatusDescription}</p>`}
-    ${groups && job.TaskGroups.map((group) => html`<${Group} key=${group.Name} job=${job} group=${group} placed=${Object.hasOwn(groups, group.Name) ? groups[group.Name] : undefined} rollout=${isActive && deployment.TaskGroups[group.Name]} />`)}
-  <//>`;
+  return html`
+    <${Card}
+      title=${title}
+      href=${href}
+      actions=${
+        isActive &&
+        html`
+          <${Steering} deployment=${deployment} />
+        `
+      }
+    >
+      ${
+        deployment &&
+        html`
+          <p class="status">
+            <${Badge} state=${deployment.Status === "running" ? "deploying" : deployment.Status} />
+            ${" "}${deployment.StatusDescription}
+          </p>
+        `
+      }
+      ${
+        groups &&
+        job.TaskGroups.map(
+          (group) => html`
+            <${Group}
+              key=${group.Name}
+              job=${job}
+              group=${group}
+              placed=${Object.hasOwn(groups, group.Name) ? groups[group.Name] : undefined}
+              rollout=${isActive && deployment.TaskGroups[group.Name]}
+            />
+          `,
+        )
+      }
+    <//>
+  `;
 }
