@@ -34,6 +34,11 @@ def test_web_answers_from_three_replicas_before_and_after_an_update(terminal):
         assert pages(printed) == [f"Hello from web.server[{index}]" for index in range(3)]
         updated = terminal("job", "run", "--var", "greeting=Ahoy", EXAMPLES / "web.nomad.hcl").out
         assert pages(updated) == [f"Ahoy from web.server[{index}]" for index in range(3)]
+        # Here, since these tests are also run against an installed wheel.
+        ui, token = re.search(r"(http://\S+/ui/)#token=(\S+)", printed).groups()
+        assert f"NOMAD_TOKEN={token}" in printed
+        assert "<title>Roost" in fetch(ui)
+        assert "export" in fetch(f"{ui}static/vendor/preact.js")
 
 
 def test_batch_counts_the_primes_below_40000(terminal):
