@@ -25,6 +25,7 @@ def test_moves_are_shown_and_then_made_and_followed(terminal, cluster):
     assert [(each["JobID"], each["To"]) for each in shown["Moves"]] == [("slow", "new")] * 2
     for body in {}, {"Moves": shown["Moves"]}, {"Jobs": [{"JobID": "slow"}]}, {"Cancel": True}:
         assert "needs alloc-lifecycle" in reader("PUT", REBALANCE, body).text
+    assert '"typo" not found' in refusal(cluster, "PUT", f"{REBALANCE}?namespace=typo", {}, 404)
     assert "twice" in refusal(cluster, "PUT", REBALANCE, {"Moves": shown["Moves"] * 2})
 
     number = cluster.put(REBALANCE, {"Moves": shown["Moves"]})["Rebalance"]

@@ -96,6 +96,8 @@ def _jobs(request: web.Request, named: list[_Job], need: str) -> set[str]:
     if not named:
         if (space := namespace(request)) != "*":
             demand(request, space, need)
+            if space != "default" and state.namespaces.get(space) is None:
+                raise NotFound(f"namespace {quoted(space)} not found")
         is_wanted = visible(request, need)
         return {each.job for each in state.jobs if is_wanted(each.job)}
     jobs = set()

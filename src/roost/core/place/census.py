@@ -113,7 +113,8 @@ class TargetedSpread(SpreadRule):
         return self._weight * np.where(lacking > 0, share, -1.0)
 
     def _strain(self, counts: Counts) -> Scores:
-        return np.square(np.maximum(self._targets - counts, 0))
+        strain: Scores = np.square(np.maximum(self._targets - counts, 0))
+        return strain
 
 
 def distinct_rules(matrix: NodeMatrix, job: Job, group: Group) -> Iterator[Distinct]:
