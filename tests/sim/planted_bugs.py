@@ -32,6 +32,12 @@ BUGS = {
         "self._results = results\n        [r(x) for r, x in zip(self._replies, results)]\n",
         "invariant 7",
     ),
+    "a rebalance forgets the slots that are out of service": Bug(
+        "core/reconcile/moves.py",
+        "        now: list[Waiting] = []\n",
+        "        now: list[Waiting] = []\n        disruption = Disruption(())\n",
+        "invariant 4",
+    ),
     "freed room wakes nobody": Bug(
         "core/wakeups.py",
         'self._eased.add("capacity")',

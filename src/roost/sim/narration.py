@@ -73,6 +73,9 @@ def _changes(old: Allocation, new: Allocation) -> Iterator[str]:
         yield f"is updated in place to index {new.job_index}"
     if old.canary and not new.canary:
         yield "is a canary no more"
+    if new.move and new.move != old.move and not new.move.begun:
+        dropped = new.move.dropped
+        yield f"stays, since {dropped}" if dropped else f"is to move to {new.move.node_name}"
     if old.after and not new.after and new.live:
         yield "may start"
 
@@ -87,6 +90,7 @@ def _branches(old: Stored | None, new: Stored) -> Iterator[str]:
             f"allocation {new.status}": old.status != new.status,
             "allocation updated in place": old.job_index != new.job_index,
             "canary promoted": old.canary and not new.canary and old.job_index == new.job_index,
+            "move dropped": old.waits_to_move and new.move and new.move.dropped,
             "unknown allocation returned": (old.status, new.status) == ("unknown", "running"),
         }
     elif isinstance(new, Allocation):

@@ -5,6 +5,8 @@ from contextlib import suppress
 from random import Random
 from typing import TypeVar
 
+from roost.core.rebalance.plan import plan_moves
+from roost.core.slices import at_once
 from roost.formats.nomad import decode_job
 from roost.model import commands
 from roost.model.commands import Command, Refused, Result
@@ -75,6 +77,28 @@ class Operators:
         third = NETWORK_NAMES.index(name) if self._maybe(0.9) else 0
         subnet = f"10.200.{third}.0/{self._random.choice((30, 30, 29))}"
         self.send(commands.PutNetwork(name, subnet), f"create the network {name}, {subnet}")
+
+    def crowd_replicas(self) -> None:
+        """Run a service of many small replicas while few nodes take work."""
+        nodes = [each.id for each in self._servers.newest.state.nodes]
+        for node in self._random.sample(nodes, max(len(nodes) - self._random.choice((1, 2)), 0)):
+            self.send(commands.SetEligibility(node, False), f"make {node} ineligible")
+        self._register(self._workload.small_service("many"))
+
+    def rebalance(self) -> bool:
+        """Returns whether there was anything to move. Call while no step is under way."""
+        server = self._servers.newest
+        work, jobs = server.core.work, [each.job for each in server.state.jobs]
+        plan = at_once(plan_moves(work, jobs, server.wall.now_ns))
+        if plan.moves:
+            trips = ", ".join(f"{named(each)} to {move.node_name}" for each, move in plan.moves)
+            moves = {each.id: move for each, move in plan.moves}
+            self.send(commands.MoveAllocations(moves), f"rebalance {trips}")
+        return bool(plan.moves)
+
+    def call_off_moves(self) -> None:
+        jobs = tuple(each.job for each in self._servers.newest.state.jobs)
+        self.send(commands.CallOffMoves(jobs), "call off the rebalance")
 
     def act(self) -> None:
         for _ in range(5):

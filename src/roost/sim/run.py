@@ -1,4 +1,4 @@
-"""One seed's run: a storm of faults and operations, then healing, then removing everything."""
+"""One seed's run: a storm of faults and operations, then healing, a rebalance, and removal."""
 
 import traceback
 from collections import Counter
@@ -19,6 +19,7 @@ from roost.sim.trace import Trace, Violation
 from roost.sim.world import World
 
 _ROUNDS_OF_REPAIR = 6
+_CROWDED_SHARE = 0.15
 
 
 class Outcome(NamedTuple):
@@ -56,7 +57,18 @@ def _play(world: World) -> None:
     world.run_for(5 * SECOND)
     operators.send(commands.ConfigureScheduler(world.scenario.settings), "set up the scheduler")
     _storm(world, operators, faults)
+    _heal(world, operators, faults)
+    if _rebalance(world, operators):
+        _squall(world, operators, faults)
+        _heal(world, operators, faults)
 
+    world.trace.note("everything is removed")
+    _remove_everything(world, operators)
+    check_nothing_is_left(servers.newest.state, servers.newest.core, world.machines)
+
+
+def _heal(world: World, operators: Operators, faults: Faults) -> None:
+    servers = world.servers
     world.trace.note("everything is healed")
     faults.heal()
     world.run_for((6 if servers.alone else 12) * SECOND)
@@ -65,10 +77,6 @@ def _play(world: World) -> None:
     _repair(world, operators)
     check_converged(servers.newest.state, world.machines)
     check_caught_up(servers.members, servers.newest)
-
-    world.trace.note("everything is removed")
-    _remove_everything(world, operators)
-    check_nothing_is_left(servers.newest.state, servers.newest.core, world.machines)
 
 
 def _storm(world: World, operators: Operators, faults: Faults) -> None:
@@ -87,6 +95,23 @@ def _storm(world: World, operators: Operators, faults: Faults) -> None:
         at_ns += random.randrange(2 * SECOND if soon else 3 * scenario.storm_ns // len(blows))
         world.clock.after(at_ns, blow)
     world.run_for(at_ns + random.randrange(1, 25 * SECOND))
+
+
+def _rebalance(world: World, operators: Operators) -> bool:
+    """Returns whether there is anything to move. Few storms leave that, unless helped."""
+    if world.random.random() < _CROWDED_SHARE:
+        operators.crowd_replicas()
+        world.settle()
+        _repair(world, operators)
+    return operators.rebalance()
+
+
+def _squall(world: World, operators: Operators, faults: Faults) -> None:
+    """A few more blows, while replicas are being moved."""
+    blows = [operators.act] * 4 + [faults.strike] * 2 + [operators.call_off_moves]
+    for blow in world.random.sample(blows, world.random.randrange(4)):
+        world.clock.after(world.random.randrange(8 * SECOND), blow)
+    world.run_for(15 * SECOND)
 
 
 def _repair(world: World, operators: Operators) -> None:

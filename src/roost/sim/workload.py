@@ -39,6 +39,12 @@ class Workload:
             "TaskGroups": [self._group(each, kind) | self._dependencies(name) for each in names],
         }
 
+    def small_service(self, name: str) -> Document:
+        """Its replicas fit one node together, unless its ports or rules keep them apart."""
+        small = {"Count": 5, "Tasks": self._tasks({"CPU": 10, "MemoryMB": 10})}
+        group = self._group("a", "service") | small
+        return {"ID": name, "Type": "service", "Priority": self._priority(), "TaskGroups": [group]}
+
     def edited(self, job: Document) -> Document:
         """Mostly a new release, and sometimes one other change with it or instead."""
         random, kind = self._random, job["Type"]

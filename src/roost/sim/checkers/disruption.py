@@ -1,4 +1,4 @@
-"""Invariant 4: updates, drains and evictions share one count of a group's slots out of service.
+"""Invariant 4: updates, drains, evictions and rebalancing share one count of slots out of service.
 
 Each may raise that count only up to its own `max_parallel`. Failures, operators, scaling down and
 drains past their deadline are bound by no limit, but add to the count.
@@ -26,6 +26,8 @@ class Disruption(Checker):
             cause, limit = "an eviction", _migrate_limit(group)
         elif new.drained:
             cause, limit = "a drain", self._drain_limit(group, old)
+        elif new.next_id and facts.is_rebalanced(old, version):
+            cause, limit = "a rebalance", self._rebalance_limit(group, old)
         elif new.next_id:
             cause, limit = "an update", self._update_limit(version, group, old)
         else:
@@ -47,6 +49,11 @@ class Disruption(Checker):
         if drain.stage == "forced" or (old.canary and not facts.owns_a_volume(group)):
             return None
         return _migrate_limit(group) or 0  # Batch work may finish.
+
+    def _rebalance_limit(self, group: Group, old: Allocation) -> int:
+        if group.ephemeral_disk.sticky or any(each.is_sticky for each in group.volumes.values()):
+            raise Violation(_RULE, f"{named(old)} is sticky, and was rebalanced", old.job)
+        return _migrate_limit(group) or 0
 
     def _update_limit(self, version: JobVersion, group: Group, old: Allocation) -> int | None:
         deployment = self.state.deployment_of(version)

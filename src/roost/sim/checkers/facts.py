@@ -181,3 +181,8 @@ def surely_fits(
         and (not ports or sum(len(each.ports) for each in present) <= spare_ports)
         and has_room(node, group, [each for each in present if each.id != replacing])
     )
+
+
+def is_rebalanced(succeeded: Allocation, version: JobVersion) -> bool:
+    """Whether a move, and not an update, is why it gets a successor."""
+    return succeeded.waits_to_move and succeeded.job_index == version.create_index
