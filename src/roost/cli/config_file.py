@@ -62,9 +62,7 @@ def _lookalike(complaint: str, text: str) -> str:
     found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
     if found.isascii():
         return ""
-    return (
-        f"; that is U+{ord(found):04X}, {unicodedata.name(found, 'unnamed').lower()}"
-    )
+    return f"; that is U+{ord(found):04X}, {unicodedata.name(found, 'unnamed').lower()}"
 
 
 def _hint(key: str, value: object, keys: list[str]) -> str:

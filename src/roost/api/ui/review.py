@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from roost.api.access import capability_somewhere, needs
+from roost.api.access import capability, needs
 from roost.api.replies import reply
 from roost.api.requests import Body, read_body
 from roost.api.services import SERVICES, state_of
@@ -17,7 +17,7 @@ class _Draft(Body):
 
 
 @routes.put("/internal/ui/review")
-@needs(capability_somewhere("parse-job", "submit-job"))
+@needs(capability("parse-job", "submit-job"))
 async def review(request: web.Request) -> web.Response:
     draft = await read_body(request, _Draft)
     parser = request.app[SERVICES].parser

@@ -134,7 +134,7 @@ function Plan({ job, namespace, draft, close }) {
 function Desk({ title, first, namespace }) {
   const [draft, setDraft] = useState(first);
   const [isPlanning, setPlanning] = useState(false);
-  const review = useAnswer("/internal/ui/review", draft, TYPING_PAUSE_MS);
+  const review = useAnswer("/internal/ui/review?namespace=*", draft, TYPING_PAUSE_MS);
   const job = review.data?.Job;
   const problems = (review.data ?? review.last)?.Problems ?? [];
   const edit = (field) => (value) => setDraft((now) => ({ ...now, [field]: value }));
