@@ -91,6 +91,8 @@ class Terminal:
 class Background:
     def __init__(self, argv, env, folder):
         self.log = folder / f"{os.urandom(4).hex()}.log"
+        # A shell has what it starts with & ignore Ctrl-C, and every descendant inherits that.
+        argv = ["env", "--default-signal=INT", *argv]
         with self.log.open("wb") as log:
             self.process = subprocess.Popen(
                 argv, env=env, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
