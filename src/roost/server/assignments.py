@@ -76,11 +76,7 @@ def _order(allocation: Allocation) -> Literal["wait", "run", "stop", "lost", "en
 
 
 def _watch(state: Tables, allocation: Allocation) -> HealthWatch | None:
-    if not allocation.watch_id or not allocation.live:
-        return None
-    version, group = state.versions[allocation.job_index], state.group_of(allocation)
-    policy = version.update_of(group) if allocation.deployment_id else group.migrate
-    if policy is None or policy.health_check == "manual":
+    if not allocation.live or (policy := state.health_policy_of(allocation)) is None:
         return None
     return HealthWatch(
         id=allocation.watch_id,

@@ -11,7 +11,7 @@ from roost.model.credentials import Authority, Invitation, NodeCredential
 from roost.model.deployment import Deployment
 from roost.model.evaluation import Evaluation
 from roost.model.failures import Failures
-from roost.model.job import Group
+from roost.model.job import Group, MigrateStrategy, UpdateStrategy
 from roost.model.network import Lease, OverlayNetwork, Peer, Publication
 from roost.model.node import Node
 from roost.model.record import Stored
@@ -95,6 +95,14 @@ class Tables:
 
     def group_of(self, allocation: Allocation) -> Group:
         return self.versions[allocation.job_index].group(allocation.group)
+
+    def health_policy_of(self, allocation: Allocation) -> UpdateStrategy | MigrateStrategy | None:
+        """What its node judges it by. None if it is not watched, or an operator judges it."""
+        if not allocation.watch_id:
+            return None
+        version, group = self.versions[allocation.job_index], self.group_of(allocation)
+        policy = version.update_of(group) if allocation.deployment_id else group.migrate
+        return None if policy is None or policy.health_check == "manual" else policy
 
     def snapshot(self) -> Batch:
         """Every row. Rows are immutable, so the result may be encoded while the tables change."""

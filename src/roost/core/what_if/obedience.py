@@ -46,7 +46,7 @@ def _allocation_report(draft: Draft, allocation: Allocation) -> AllocationReport
                 id=allocation.id, status="pending", tasks=tasks, has_images=True
             )
         return None
-    is_judged = _awaits_verdict(draft, allocation)
+    is_judged = allocation.healthy is None and draft.health_policy_of(allocation) is not None
     if allocation.status == "running" and not is_judged:
         return None
     started = {
@@ -64,15 +64,6 @@ def _allocation_report(draft: Draft, allocation: Allocation) -> AllocationReport
         passing=True,
         has_images=True,
     )
-
-
-def _awaits_verdict(draft: Draft, allocation: Allocation) -> bool:
-    """From its node, and not from an operator."""
-    if not allocation.watch_id or allocation.healthy is not None:
-        return False
-    version, group = draft.versions[allocation.job_index], draft.group_of(allocation)
-    policy = version.update_of(group) if allocation.deployment_id else group.migrate
-    return policy is not None and policy.health_check != "manual"
 
 
 def _peers_behind(draft: Draft) -> Iterator[str]:
