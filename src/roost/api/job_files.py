@@ -5,11 +5,14 @@ from typing import Any
 from aiohttp import web
 
 from roost.api.access import capability, capability_somewhere, demand, needs
+from roost.api.job_access import check_job
 from roost.api.replies import reply
 from roost.api.requests import Body, read_body
 from roost.api.services import SERVICES, state_of
 from roost.formats.nomad import Review, review_job
 from roost.model.commands import Refused
+from roost.model.job import Job
+from roost.model.problem import InvalidJob, quoted
 
 routes = web.RouteTableDef()
 
@@ -48,6 +51,17 @@ async def validate(request: web.Request) -> web.Response:
         "Warnings": "\n".join(map(str, review.warnings)),
     }
     return reply(request, body, state_of(request).index)
+
+
+def accept_job(request: web.Request, body: WithJob, *any_of: str) -> tuple[Job, list[str]]:
+    """The job and its warnings, if it is valid and the caller may use it as `check_job` asks."""
+    review = review_submitted(request, body)
+    if review.job is None:
+        raise InvalidJob(review.errors)
+    if (named := request.match_info.get("job", review.job.id)) != review.job.id:
+        raise Refused(f"the path names the job {quoted(named)}, the body {quoted(review.job.id)}")
+    check_job(request, review.job, *any_of)
+    return review.job, [str(each) for each in review.warnings]
 
 
 def review_submitted(request: web.Request, body: WithJob) -> Review:

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from roost.api.access import capability, capability_somewhere, demand, needs, permitted
 from roost.api.job_access import check_job
-from roost.api.job_files import WithJob, review_submitted
+from roost.api.job_files import WithJob, accept_job
 from roost.api.replies import acknowledge, reply
 from roost.api.requests import JOB_PATH, Body, flag, job_of, namespace, read_body
 from roost.api.services import execute, server_of, state_of
@@ -27,7 +27,6 @@ from roost.model.commands import (
     StopJob,
 )
 from roost.model.job import Job
-from roost.model.problem import InvalidJob, quoted
 from roost.model.registration import Source
 
 MAX_SOURCE_BYTES = 2**20
@@ -88,7 +87,7 @@ class _Stability(Body):
 @needs(capability_somewhere("register-job", "submit-job"))
 async def register(request: web.Request) -> web.Response:
     body = await read_body(request, _Register)
-    job, warnings = _accept(request, body)
+    job, warnings = accept_job(request, body)
     if body.preserve_resources:
         raise Refused("PreserveResources is not supported yet")
     if body.eval_priority:
@@ -104,7 +103,7 @@ async def register(request: web.Request) -> web.Response:
 @needs(capability_somewhere("plan-job", "submit-job"))
 async def plan(request: web.Request) -> web.Response:
     body = await read_body(request, _Plan)
-    job, warnings = _accept(request, body)
+    job, warnings = accept_job(request, body)
     before, _, evaluation, evicted = await server_of(request).plan(RegisterJob(job))
     views, may_read = AllocationViews(state_of(request), evicted), permitted(request, "read-job")
     victims = [views.stub(each) if may_read(each.job) else stranger_stub(each) for each in evicted]
@@ -189,16 +188,6 @@ async def mark_stable(request: web.Request) -> web.Response:
 
 def _next_launch(job: Job) -> str | None:
     return timestamp(next_run_ns(job.schedule, time.time_ns()) or 0) if job.schedule else None
-
-
-def _accept(request: web.Request, body: WithJob) -> tuple[Job, list[str]]:
-    review = review_submitted(request, body)
-    if review.job is None:
-        raise InvalidJob(review.errors)
-    if (named := request.match_info.get("job", review.job.id)) != review.job.id:
-        raise Refused(f"the path names the job {quoted(named)}, the body {quoted(review.job.id)}")
-    check_job(request, review.job)
-    return review.job, [str(each) for each in review.warnings]
 
 
 def _source(submission: _Submission | None, warnings: list[str]) -> Source | None:

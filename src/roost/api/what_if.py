@@ -6,15 +6,12 @@ import msgspec
 from aiohttp import web
 
 from roost.api.access import cluster, needs, permitted
-from roost.api.job_access import check_job
-from roost.api.job_files import WithJob, review_submitted
+from roost.api.job_files import WithJob, accept_job
 from roost.api.replies import reply
 from roost.api.requests import Body, read_body
 from roost.api.services import server_of
 from roost.core.what_if.question import USUAL_DRAIN, Addition, Question
-from roost.model.job import Job
 from roost.model.node import DrainSpec
-from roost.model.problem import InvalidJob
 from roost.model.record import HOUR
 
 routes = web.RouteTableDef()
@@ -49,7 +46,9 @@ async def what_if(request: web.Request) -> web.Response:
     from roost.api.views.what_if import AnswerView  # Start-up need not wait for it.
 
     body = await read_body(request, _Question)
-    job, warnings = (None, []) if body.job is None else _accept(request, body.job)
+    job, warnings = None, list[str]()
+    if body.job is not None:
+        job, warnings = accept_job(request, WithJob(body.job), "plan-job", "submit-job")
     spec = body.drain_spec
     question = Question(
         drain=body.drain,
@@ -64,11 +63,3 @@ async def what_if(request: web.Request) -> web.Response:
     rights = permitted(request, "read-job"), permitted(request, "host-volume-read")
     view = AnswerView(question, answer, *rights).whole()
     return reply(request, view | {"Warnings": "\n".join(warnings)}, answer.state_index)
-
-
-def _accept(request: web.Request, job: dict[str, Any]) -> tuple[Job, list[str]]:
-    review = review_submitted(request, WithJob(job))
-    if review.job is None:
-        raise InvalidJob(review.errors)
-    check_job(request, review.job, "plan-job", "submit-job")
-    return review.job, [str(each) for each in review.warnings]
