@@ -112,11 +112,23 @@ class AllocationReport(Record, frozen=True, kw_only=True):
     services: tuple[ServiceInstance, ...] = ()  # Those that belong in the catalogue now.
 
 
+class StickyDisk(Record, frozen=True, kw_only=True):
+    """An allocation's sticky disk that is on a node. A restored server may not know of it."""
+
+    allocation_id: str
+    namespace: str
+    job_id: str
+    group: str
+    slot: int
+    started_ns: int  # Of a slot's disks, the one that started last has the data.
+
+
 class Hello(Message, frozen=True):
     protocol: int
     fingerprint: Fingerprint
     cluster_id: str = ""  # The cluster that the node belongs to; another cluster refuses it.
     passive: bool = False  # A simulated node that wants no assignments.
+    disks: tuple[StickyDisk, ...] = ()
 
 
 class Heartbeat(Message, frozen=True):
@@ -159,7 +171,8 @@ class Assignments(Message, frozen=True, kw_only=True):
     """All of a node's assignments, or what changed since the message stamped `since`.
 
     An allocation that is removed, or missing from a full list, is forgotten: the node treats it
-    as "lost" and then deletes its files.
+    as "lost" and then deletes its files. A sticky disk is deleted only if `removed` names it, in
+    either kind of list, since a server that was restored leaves out what it never knew.
     """
 
     stamp: Stamp
