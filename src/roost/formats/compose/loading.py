@@ -52,7 +52,14 @@ def load(
     report.raise_errors()
     root = consistency.without_unused(root)
     return Project(
-        name, folder, plain(root), context.variables, report.warnings, places(root), documents.files
+        name,
+        folder,
+        plain(root),
+        context.variables,
+        report.warnings,
+        places(root),
+        documents.files,
+        tuple(sorted(report.unset_variables)),
     )
 
 

@@ -44,6 +44,8 @@ class Project:
     places: Mapping[DocumentPath, Place] = field(default_factory=dict)
     files: tuple[Path, ...] = ()
     """The Compose files that were read, with those included or extended."""
+    unset_variables: tuple[str, ...] = ()
+    """Those that have no default either, and read as empty."""
 
     def place_of(self, path: Iterable[str | int]) -> Place:
         """Where this part of the model was written, or else the nearest part that holds it."""

@@ -24,6 +24,7 @@ class Report:
         self._warnings: dict[str, Problem] = {}
         self._causes: dict[Place, str] = {}
         self._files = 0
+        self.unset_variables: set[str] = set()
         self.values = 0
         self.characters = 0
 
@@ -41,6 +42,7 @@ class Report:
         complaint = f"the variable {quoted(variable)} is not set"
         self.warn(place, f"{complaint}, and reads as empty", about=complaint)
         self._causes[place] = f" ({complaint})"
+        self.unset_variables.add(variable)
 
     def error(self, place: Place, complaint: str) -> None:
         if len(self._errors) == MAX_PROBLEMS:

@@ -105,7 +105,7 @@ def _content(kind: FileKind, declared: Part, secrets: Secrets | None) -> bytes:
     if content is None and secrets:
         source.error(lack)
     elif content is None:
-        source.warn(f"{lack}; a deploy will need it")
+        source.need(f"{lack}; a deploy will need it")
     elif len(content) > MAX_FILE_BYTES:
         source.error(f"is over the limit of {MAX_FILE_BYTES:,} bytes for a {kind}")
         return b""

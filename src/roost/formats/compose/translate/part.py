@@ -56,7 +56,7 @@ def _also(first: Place, others: list[Place]) -> str:
 class Report:
     def __init__(self, project: Project) -> None:
         self.project = project
-        self.errors, self.warnings = Complaints(), Complaints()
+        self.errors, self.warnings, self.needs = Complaints(), Complaints(), Complaints()
         self.origins: dict[tuple[DocumentPath, bytes], Part] = {}
 
     @property
@@ -161,6 +161,11 @@ class Part:
 
     def warn(self, complaint: str) -> None:
         self.report.warnings.add(self.path, self.place, complaint)
+
+    def need(self, complaint: str) -> None:
+        """Warns of what must be provided before the stack runs."""
+        self.warn(complaint)
+        self.report.needs.add(self.path, self.place, complaint)
 
     def ignored(self, reason: str) -> None:
         self.warn(f"is ignored: {reason}")

@@ -63,3 +63,7 @@ class Stack:
     variables: tuple[StackVariable, ...]
     errors: tuple[Problem, ...]
     warnings: tuple[Problem, ...]
+    needs: tuple[Problem, ...]
+    """Those of the warnings that say what must be provided."""
+    drafts: tuple[Job, ...]
+    """A job for each service, whatever is wrong with it. They are only good to look at."""

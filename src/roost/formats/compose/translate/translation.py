@@ -66,6 +66,8 @@ def translate(project: Project, secrets: Secrets | None = None) -> Stack:
         variables=tuple(variables.values()),
         errors=errors,
         warnings=report.warnings.problems(),
+        needs=report.needs.problems(),
+        drafts=tuple(drafts.values()),
     )
 
 
