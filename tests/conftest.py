@@ -2,10 +2,12 @@
 
 import os
 import shutil
+from contextlib import closing
 
 import pytest
 
 from tests.conformance.cluster import NOMAD, Cluster, is_isolated
+from tests.conformance.container_lab import ContainerLab
 from tests.conformance.lab import Lab
 
 
@@ -66,6 +68,14 @@ def lab(tmp_path):
     lab = Lab(tmp_path)
     yield lab
     lab.close()
+
+
+@pytest.fixture
+def container_lab(tmp_path):
+    """A registry, a server and the nodes `a` and `b`. For tests marked `NEEDS_CONTAINERS`."""
+    with closing(ContainerLab(tmp_path)) as lab:
+        lab.add_nodes("a", "b")
+        yield lab
 
 
 @pytest.fixture(scope="module")

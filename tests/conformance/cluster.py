@@ -112,6 +112,11 @@ class Agent:
                 self.argv, env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
 
+    def stop(self) -> None:
+        """As a service manager would."""
+        self.process.terminate()
+        assert self.process.wait(30) == 0, f"{self.name} did not stop cleanly"
+
     def kill(self) -> None:
         self.process.kill()
         self.process.wait()
@@ -128,8 +133,15 @@ class Cluster:
 
     host = "127.0.0.1"
 
-    def __init__(self, root: Path, target: str | None = None, heartbeat_timeout: int = 4) -> None:
+    def __init__(
+        self,
+        root: Path,
+        target: str | None = None,
+        heartbeat_timeout: int = 4,
+        program: Sequence[str] = ROOST,
+    ) -> None:
         self.root = root
+        self.program = program
         self.target = target or os.environ.get("TARGET", "roost")
         self.port, self.rpc_port = free_port(), free_port()
         self.address = f"http://{self.host}:{self.port}"
@@ -196,7 +208,7 @@ class Cluster:
         home = self.root / name
         home.mkdir(parents=True)
         if self.target == "roost":
-            argv = self.command(name, [*ROOST, *roost, "--data-dir", str(home / "data")])
+            argv = self.command(name, [*self.program, *roost, "--data-dir", str(home / "data")])
             return Agent(name, home, argv, self.env)
         (home / "agent.hcl").write_text(f"""
             name      = "{name}"
@@ -308,7 +320,7 @@ class Cluster:
     def roost(
         self, *args: str, stdin: str = "", exits: tuple[int, ...] = (0,), timeout: float = 90
     ) -> str:
-        return self._run([*ROOST, *args], stdin, exits, timeout)
+        return self._run([*self.program, *args], stdin, exits, timeout)
 
     def _run(self, argv: list[str], stdin: str, exits: tuple[int, ...], timeout: float) -> str:
         done = subprocess.run(

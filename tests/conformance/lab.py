@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
-from tests.conformance.cluster import Cluster, is_isolated, wait
+from tests.conformance.cluster import ROOST, Cluster, is_isolated, wait
 
 
 def shell(script: str) -> None:
@@ -26,7 +27,8 @@ class Hosts:
                   ip link set lab up""")
 
     def add(self, name: str) -> None:
-        address = self.addresses[name] = f"10.99.0.{len(self.addresses) + 11}"
+        """A host that was removed gets its address back."""
+        address = self.addresses.setdefault(name, f"10.99.0.{len(self.addresses) + 11}")
         holder = self.holders[name] = subprocess.Popen(["unshare", "--net", "sleep", "infinity"])
         theirs, ours = Path(f"/proc/{holder.pid}/ns/net"), Path("/proc/self/ns/net")
         wait(lambda: theirs.readlink() != ours.readlink(), f"the namespace of {name}", every=0.01)
@@ -44,20 +46,26 @@ class Hosts:
     def run(self, name: str, *argv: str) -> str:
         return subprocess.check_output([*self.enter(name), *argv], text=True)
 
+    def remove(self, name: str) -> None:
+        shell(f"ip link del to-{name}")
+        holder = self.holders.pop(name)
+        holder.kill()
+        holder.wait()
+
     def close(self) -> None:
-        for name, holder in self.holders.items():
-            shell(f"ip link del to-{name}")
-            holder.kill()
-            holder.wait()
+        for name in list(self.holders):
+            self.remove(name)
         shell("ip link del lab")
 
 
 class Lab(Cluster):
     host = Hosts.gateway
 
-    def __init__(self, root: Path, heartbeat_timeout: int = 4) -> None:
+    def __init__(
+        self, root: Path, heartbeat_timeout: int = 4, program: Sequence[str] = ROOST
+    ) -> None:
         self.hosts = Hosts()
-        super().__init__(root, "roost", heartbeat_timeout)
+        super().__init__(root, "roost", heartbeat_timeout, program)
 
     def command(self, name: str, argv: list[str]) -> list[str]:
         if name == "server":
