@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from roost.cli.output import Json, ago, counted, short
+from roost.model.allowances import MISSING_FLAGS
 from roost.model.problem import quoted
 
 
@@ -145,6 +146,9 @@ def _reasons(metric: Json) -> Iterator[str]:
             yield f"The driver {driver} is missing or off on {counted(nodes, 'node')}."
         elif rule == "missing compatible host volumes":
             yield f"A volume that it needs is missing or taken on {counted(nodes, 'node')}."
+        elif rule.startswith(MISSING_FLAGS):
+            flags = rule.removeprefix(MISSING_FLAGS)
+            yield f"{counted(nodes, 'node')} must be started with {flags}."
         elif rule.startswith("missing "):
             yield f"It cannot run on {counted(nodes, 'node')}: {rule}."
         else:

@@ -1,8 +1,13 @@
 """What a container may have only where the node's operator says so."""
 
+import shlex
 from typing import Literal, NamedTuple
 
 from roost.model.record import Record
+
+RAW_EXEC_FLAG = "--enable-raw-exec"
+MISSING_FLAGS = "missing the flags "
+"""How a refusal begins that names all the flags that a node would need."""
 
 
 class Need(NamedTuple):
@@ -15,7 +20,12 @@ class Need(NamedTuple):
     @property
     def flag(self) -> str:
         """The flag of `roost node` that meets it."""
-        return f"--allow-{self.kind} {self.what}{':ro' if self.read_only else ''}".rstrip()
+        value = f"{self.what}:ro" if self.read_only else self.what
+        return shlex.join([f"--allow-{self.kind}", *filter(None, [value])])
+
+
+def host_network_flag(name: str) -> str:
+    return f"--host-network {shlex.quote(name)}=CIDR"
 
 
 class Allowances(Record, frozen=True, kw_only=True):

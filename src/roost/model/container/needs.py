@@ -14,10 +14,13 @@ from roost.model.job import Task
 
 def needs_of_task(task: Task) -> list[Need]:
     """Without those that rest on a reference."""
+    return [need for need in needs_as_written(task) if "${" not in need.what]
+
+
+def needs_as_written(task: Task) -> list[Need]:
     if not task.runs_image:
         return []
-    settings = read_settings(Fields(task.config, is_filled=False))
-    return [need for need in needs(settings) if "${" not in need.what]
+    return list(needs(read_settings(Fields(task.config, is_filled=False))))
 
 
 def needs(settings: ContainerSettings) -> Iterator[Need]:
