@@ -1,7 +1,7 @@
 """Markers, and the real clusters that the black-box tests share."""
 
 import os
-import shutil
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -9,25 +9,33 @@ import pytest
 from tests.conformance.cluster import NOMAD, Cluster, is_isolated
 from tests.conformance.container_lab import ContainerLab
 from tests.conformance.lab import Lab
+from tests.needs import lack_behind, require_programs, require_root
 
 
 def pytest_addoption(parser):
     parser.addoption("--fail-on-skip", action="store_true", help="fail if any test is skipped")
+    parser.addoption(
+        "--may-lack",
+        default="",
+        metavar="root,PROGRAM,...",
+        help="with --fail-on-skip: let a test skip for want of one of these",
+    )
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "beyond_nomad(why): Roost must pass it; Nomad does not")
+    config.addinivalue_line("markers", "needs(*programs): of several in one string, any")
     config.addinivalue_line("markers", "needs_nomad: it runs the real `nomad` command line")
-    config.addinivalue_line(
-        "markers", "needs_root(*programs): and each program; of several in one string, any"
-    )
+    config.addinivalue_line("markers", "needs_root(*programs): and these, as for `needs`")
     # Tests talk to loopback only, and urllib would send even that to a proxy.
     os.environ["no_proxy"] = "*"
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("needs_nomad") and shutil.which(NOMAD) is None:
-        pytest.skip("needs the `nomad` command line on PATH")
+    if item.get_closest_marker("needs_nomad"):
+        require_programs(NOMAD)
+    for needs in item.iter_markers("needs"):
+        require_programs(*needs.args)
     for needs in item.iter_markers("needs_root"):
         _skip_unless_root_with(needs.args)
     marker = item.get_closest_marker("beyond_nomad")
@@ -38,20 +46,37 @@ def pytest_runtest_setup(item):
 def _skip_unless_root_with(programs):
     if os.environ.get("TARGET") == "nomad":
         pytest.skip("needs an agent run by root, and Nomad is run unprivileged")
-    if os.geteuid() != 0:
-        pytest.skip("needs root")
+    require_root()
     if not is_isolated():
         pytest.skip("needs tests/isolated, to leave this machine's network alone")
-    for choices in map(str.split, programs):
-        if not any(map(shutil.which, choices)):
-            pytest.skip(f"needs {' or '.join(choices)} on PATH")
+    require_programs(*programs)
 
 
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if session.config.getoption("fail_on_skip") and reporter and reporter.stats.get("skipped"):
-        reporter.write_line("\nFAILED: tests were skipped, which --fail-on-skip forbids", red=True)
-        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+    if not session.config.getoption("fail_on_skip") or not reporter:
+        return
+    allowed = session.config.getoption("may_lack").split(",")
+    for report in reporter.stats.get("skipped", []):
+        *_, reason = report.longrepr
+        if lack_behind(reason) not in allowed:
+            reporter.write_line(f"\nFAILED by --fail-on-skip: {report.nodeid}: {reason}", red=True)
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture
+def mount_disk(tmp_path):
+    """Mounts a disk of so many megabytes, and returns its folder. For `needs_root` tests."""
+    disk = tmp_path / "disk"
+
+    def mount(megabytes):
+        disk.mkdir()
+        subprocess.run(["mount", "-t", "tmpfs", f"-osize={megabytes}m", "disk", disk], check=True)
+        return disk
+
+    yield mount
+    if disk.is_mount():
+        subprocess.run(["umount", "--lazy", disk], check=True)
 
 
 @pytest.fixture
