@@ -69,6 +69,7 @@ def test_no_route_that_answers_anyone_names_the_servers(trio):
         assert (answer.status, answer.headers["X-Roost-Servers"]) == (200, None)
 
 
+@pytest.mark.needs_nomad
 def test_logs_and_exec_go_through_a_standby(trio):
     (allocation,) = trio.running("app")
     assert "from the task" in trio.nomad("alloc", "logs", "-stdout", allocation["ID"])

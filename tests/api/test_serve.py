@@ -112,7 +112,7 @@ def test_a_full_disk_refuses_writes_serves_reads_loses_nothing_and_recovers(smal
 def test_an_unwritable_folder_gets_one_sentence(small):
     folder = small.root / "disk"
     small.server.kill()
-    subprocess.run([*small.enter, "mount", "-o", "remount,ro", folder], check=True, timeout=20)
+    subprocess.run([*small.enter, "mount", "-o", "remount,bind,ro", folder], check=True, timeout=20)
     said = len(log_of(small))
     small.server.start()
     assert small.server.process.wait(20) == 1

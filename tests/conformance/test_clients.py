@@ -4,7 +4,6 @@ import base64
 import json
 import os
 import re
-import shutil
 import time
 import urllib.parse
 import urllib.request
@@ -185,7 +184,7 @@ def test_a_reader_that_resumes_from_an_index_gets_what_it_missed(one_node):
     assert new == ["missed-1", "missed-2", "live"]
 
 
-@pytest.mark.skipif(shutil.which(TRAEFIK) is None, reason="needs `traefik` on PATH")
+@pytest.mark.needs(TRAEFIK)
 @pytest.mark.parametrize("mode", ["refreshInterval=1s", "watch=true"], ids=["polling", "watching"])
 def test_traefik_routes_to_a_job_and_follows_its_scale(one_node, tmp_path, mode):
     name, port = f"shop-{mode[0]}", free_port()

@@ -1,12 +1,12 @@
 import random
 import re
-import shutil
 import socket
 
 import dns.message
 import pytest
 
 from roost.resolver.endpoint import MAX_CONNECTIONS, MAX_FORWARDS
+from tests.needs import require_programs
 from tests.resolver.host import MANY, addresses, eventually
 
 CLIENTS = {
@@ -22,8 +22,7 @@ def found(output):
 @pytest.mark.parametrize("client", CLIENTS)
 def test_real_clients_find_services_and_the_world(host, client):
     command = CLIENTS[client]
-    if not shutil.which(command[0]):
-        pytest.skip(f"needs {command[0]}")
+    require_programs(command[0])
     host.conf.write_text("nameserver 127.0.0.53\n")
     host.upstream("127.0.0.53", "192.0.2.1")
     task = host.task("front", "back")

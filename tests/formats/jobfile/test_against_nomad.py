@@ -13,7 +13,7 @@ from roost.model import job
 from roost.model.job.schema import Shape, label_of, settings
 from roost.model.problem import InvalidJob
 
-pytestmark = pytest.mark.skipif(not shutil.which("nomad"), reason="needs the nomad program")
+pytestmark = pytest.mark.needs_nomad
 
 SAMPLES = Path(__file__).parent / "samples"
 

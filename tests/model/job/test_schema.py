@@ -1,5 +1,4 @@
 import json
-import shutil
 import subprocess
 
 import msgspec
@@ -45,7 +44,7 @@ def lost(ours, theirs, path=""):
     return [] if ours == theirs else [path]
 
 
-@pytest.mark.skipif(shutil.which("nomad") is None, reason="needs the nomad program")
+@pytest.mark.needs_nomad
 def test_nomad_knows_every_setting_but_roosts_own_by_the_same_name_and_type():
     document = {"Job": with_every_setting(Job)}
     argv = ["nomad", "job", "run", "-output", "-json", "-"]

@@ -17,6 +17,7 @@ from roost.node.launch import Launcher
 from roost.node.sandbox import Sandbox
 from roost.runner.events import RunFailed, StartRun
 from tests.keeper.conftest import running_keeper
+from tests.needs import require_root
 from tests.node.samples import FOREVER, NODE, lines, shell_job, until
 
 
@@ -82,6 +83,7 @@ class Tasks:
 
 @pytest.fixture
 def tasks(tmp_path):
+    require_root()
     data_dir = tmp_path / "data"
     data_dir.mkdir()
     config = NodeConfig("", "", data_dir, enable_raw_exec=True)
@@ -96,8 +98,7 @@ def tasks(tmp_path):
 
 @pytest.fixture
 def sandbox(tmp_path):
-    if os.geteuid() != 0:
-        pytest.skip("only root can join a network namespace")
+    require_root()
     resolv_conf, hosts = tmp_path / "resolv.conf", tmp_path / "hosts"
     resolv_conf.write_text("nameserver 127.0.0.11\n")
     hosts.write_text("10.9.0.2 box\n")

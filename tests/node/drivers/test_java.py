@@ -13,6 +13,7 @@ from roost.node.drivers.runtime import NoRuntime
 from roost.node.fingerprint import fingerprint
 from roost.node.image_holds import ImageHolds
 from roost.runner.events import StartRun
+from tests.needs import require_programs
 from tests.node.samples import NODE, shell_job
 
 SOURCE = """public class %s { public static void main(String[] args) {
@@ -23,8 +24,7 @@ SOURCE = """public class %s { public static void main(String[] args) {
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     """A jar whose main class is Hello, and beside it the class files."""
-    if not shutil.which("javac"):
-        pytest.skip("javac is not installed")
+    require_programs("javac")
     folder = tmp_path_factory.mktemp("java")
     for name in ("Hello", "Other"):
         (folder / f"{name}.java").write_text(SOURCE % (name, name))

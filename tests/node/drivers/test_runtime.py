@@ -31,7 +31,7 @@ def test_a_node_says_what_it_lacks(tmp_path, files, programs, words):
     assert (words if os.geteuid() == 0 else "does not run as root") in status.description
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root looks for a runtime")
+@pytest.mark.needs_root
 @pytest.mark.parametrize(("runc", "chosen"), [(0, "runc"), (1, "crun")])
 def test_crun_stands_in_for_runc(tmp_path, runc, chosen):
     assert found(tmp_path, V2, runc=runc, crun=0).program.name == chosen

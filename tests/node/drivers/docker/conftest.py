@@ -16,6 +16,7 @@ from roost.node.launch import Launcher
 from roost.runner.events import StartRun
 from tests.images import PATH, Entry, Registry, busybox_image, folder, program, symlink
 from tests.keeper.conftest import running_keeper
+from tests.needs import require_root
 from tests.node.drivers.conftest import Tasks
 from tests.node.samples import FOREVER, NODE, shell_job
 
@@ -102,6 +103,7 @@ def library(tmp_path_factory):
 
 @pytest.fixture
 def containers(tmp_path, request):
+    require_root()
     data_dir = tmp_path / "data,with:odd signs"
     data_dir.mkdir()
     config = NodeConfig("", "", data_dir)
