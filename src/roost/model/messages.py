@@ -128,6 +128,8 @@ class Hello(Message, frozen=True):
     fingerprint: Fingerprint
     cluster_id: str = ""  # The cluster that the node belongs to; another cluster refuses it.
     passive: bool = False  # A simulated node that wants no assignments.
+    agent_id: str = ""  # New at each start of the agent, so that a clone is told from a reconnect.
+    moved: bool = False  # Its data folder was last used on another machine, or at another path.
     disks: tuple[StickyDisk, ...] = ()
 
 
@@ -155,6 +157,7 @@ class Welcome(Message, frozen=True):
     protocol: int
     cluster_id: str
     heartbeat_interval_ns: int
+    node_pool: str = ""  # The server decides it, whatever the fingerprint said.
 
 
 class Servers(Message, frozen=True):
@@ -165,6 +168,7 @@ class Servers(Message, frozen=True):
 
 class Refusal(Message, frozen=True):
     reason: str
+    is_clone: bool = False  # Another agent is this node, and is alive.
 
 
 class Assignments(Message, frozen=True, kw_only=True):

@@ -105,6 +105,7 @@ class Node(Stored, frozen=True, kw_only=True):
     eligible: bool = True
     last_drain: Drain | None = None
     events: tuple[NodeEvent, ...] = ()
+    assigned_pool: str = ""  # Where an administrator moved it. This outranks its --node-pool.
 
     @property
     def name(self) -> str:
