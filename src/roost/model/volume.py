@@ -1,4 +1,4 @@
-"""A folder on one node that outlives allocations, and a slot's claim on one."""
+"""Data on one node that outlives allocations: volumes, slots' claims, and sticky disks."""
 
 from typing import Literal
 
@@ -44,17 +44,41 @@ class Volume(Stored, frozen=True, kw_only=True):
 
 
 class Claim(Stored, frozen=True, kw_only=True):
-    """Binds one volume request of one slot to one volume. It depends on no allocation."""
+    """Ties a slot to a volume, or to the node that has its bind. It depends on no allocation."""
 
     id: str
     job: str
     group: str
     slot: int
-    request: str
-    source: str
-    volume_id: str
+    request: str  # Empty for a bind.
+    source: str  # For a bind, the path on the node.
+    volume_id: str  # Empty for a bind.
     shared: bool = False
     allocation_id: str  # The first to use it.
+    bind_node_id: str = ""
+    on_shared_storage: bool = False  # Of a bind: any node that shares the path will do.
+    unused: bool = False  # Of a bind: no task has started on it yet.
+    released: bool = False  # Its stack was removed. It holds up nobody, and only guides a return.
+
+
+class Disk(Stored, frozen=True, kw_only=True):
+    """The sticky disk among an allocation's files. Its node keeps them while this record lasts."""
+
+    id: str  # The allocation's, which may be long forgotten.
+    job: str
+    group: str
+    slot: int
+    node_id: str
+    started_ns: int = 0  # By the node's clock; 0 if no task has started on it.
+
+
+class NodeData(Record, frozen=True, kw_only=True):
+    """A node's copy of the records of its volumes and claims, for a server that has lost them."""
+
+    epoch: int = 0  # The cluster's, when the server sent the copy.
+    volumes: tuple[Volume, ...] = ()
+    claims: tuple[Claim, ...] = ()
+    folders: dict[str, str] = {}  # The node adds the paths of the volumes that it has, by id.
 
 
 class VolumeLease(Record, frozen=True):

@@ -1,0 +1,57 @@
+"""The folders and files of its node in which a group may keep data."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from roost.model.container.fields import Fields
+from roost.model.container.mounts import read_mounts
+from roost.model.job import Group, Job
+from roost.model.stack import STACK_META
+
+# What every machine has its own of. Compose files often mount these without `:ro`.
+_SYSTEM_PATHS = (
+    *("/dev", "/proc", "/sys", "/run", "/var/run", "/lib/modules", "/usr/lib/modules"),
+    *("/etc/localtime", "/etc/timezone", "/usr/share/zoneinfo", "/etc/machine-id"),
+    *("/etc/hosts", "/etc/hostname", "/etc/resolv.conf", "/etc/passwd", "/etc/group"),
+    *("/etc/ssl/certs", "/tmp/.X11-unix"),
+)
+_REMOVABLE_DISKS = "/run/media"
+
+
+class Bind(NamedTuple):
+    path: str  # It may hold references, which its node fills in.
+    writable: bool
+
+
+def binds_of(group: Group) -> list[Bind]:
+    found: dict[str, bool] = {}
+    for task in group.tasks:
+        # Read as if it were filled in, so that a path with a reference is not left out.
+        for mount in read_mounts(Fields(task.config, is_filled=True)) if task.runs_image else ():
+            if mount.kind == "host" and _may_hold_data(mount.source):
+                found[mount.source] = found.get(mount.source, False) or not mount.read_only
+    return [Bind(*each) for each in sorted(found.items())]
+
+
+def tying_binds(job: Job, group: Group) -> list[Bind]:
+    """Those that keep a replica on a node. A job file's keep Nomad's meaning, and do not."""
+    return binds_of(group) if STACK_META in job.meta and not job.on_every_node else []
+
+
+def written_paths(binds: list[Bind]) -> list[str]:
+    return [each.path for each in binds if each.writable]
+
+
+def is_shared(shared_paths: Mapping[str, bool], path: str) -> bool:
+    """The longest of a node's `shared_paths` that holds the path decides."""
+    holders = (each for each in shared_paths if lies_in(path, each))
+    return shared_paths.get(max(holders, key=len, default=""), False)
+
+
+def lies_in(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
+
+
+def _may_hold_data(path: str) -> bool:
+    is_system = path == "/" or any(lies_in(path, each) for each in _SYSTEM_PATHS)
+    return not is_system or lies_in(path, _REMOVABLE_DISKS)
