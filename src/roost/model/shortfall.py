@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from roost.model.allowances import MISSING_FLAGS
 from roost.model.record import Record
 from roost.model.resources import Resources
 
@@ -43,7 +44,7 @@ class Shortfall(Record, frozen=True, kw_only=True):
 
     @property
     def summary(self) -> str:
-        refusals = [f"{count} ruled out by {rule}" for rule, count in self.filtered.items()]
+        refusals = [f"{count} {_verdict(rule)}" for rule, count in self.filtered.items()]
         refusals += [f"{count} short of {what}" for what, count in self.exhausted.items()]
         return ", ".join(refusals) or "none is ready in its datacenters and pool"
 
@@ -57,8 +58,8 @@ class Shortfall(Record, frozen=True, kw_only=True):
         for cause, count in self.filtered.items():
             if cause == NO_VOLUME and self.notes:
                 continue  # The notes say it better.
-            verdict = cause if cause.startswith("missing ") else f"ruled out by {cause}"
-            parts.append(f"{self._nodes(cause, count)}: {verdict}.")
+            colon = "" if cause.startswith(MISSING_FLAGS) else ":"
+            parts.append(f"{self._nodes(cause, count)}{colon} {_verdict(cause)}.")
         parts += [f"{self._nodes(c, n)}: {self._lack(c)}." for c, n in self.exhausted.items()]
         return " ".join(parts)
 
@@ -75,3 +76,9 @@ class Shortfall(Record, frozen=True, kw_only=True):
             most = self.most_free.get(cause, 0)
             return f"at most {most} {unit} of {cause} free, and it needs {amounts[cause]} {unit}"
         return cause.removeprefix("network: ")
+
+
+def _verdict(rule: str) -> str:
+    if rule.startswith(MISSING_FLAGS):
+        return f"must be started with {rule.removeprefix(MISSING_FLAGS)}"
+    return rule if rule.startswith("missing ") else f"ruled out by {rule}"
