@@ -76,9 +76,9 @@ def test_a_start_that_never_reached_the_keeper_is_made_under_a_new_name():
     assert bench.state().restarts == 0
 
 
-def test_a_run_that_belongs_to_no_task_is_killed_and_released():
+def test_a_run_that_belongs_to_no_task_is_stopped_and_released():
     bench = Bench()
-    assert bench.tell(RunStarted("x.1", 1)).effects == (StopRun("x.1", "SIGKILL", 0),)
+    assert bench.tell(RunStarted("x.1", 1)).effects == (StopRun("x.1", "SIGTERM", 30 * SECOND),)
     assert bench.tell(RunEnded("x.1", 1, 2, 137)).effects == (ReleaseRun("x.1"),)
 
 

@@ -134,7 +134,7 @@ class Hello(Message, frozen=True):
 
 
 class Heartbeat(Message, frozen=True):
-    pass
+    fingerprint: Fingerprint | None = None  # If it has changed since the node last told it.
 
 
 class Report(Message, frozen=True):

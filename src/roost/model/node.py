@@ -43,6 +43,7 @@ class Fingerprint(Record, frozen=True, kw_only=True):
     overlay: bool = False  # It can also join overlay networks.
     network_note: str = ""  # What it lacks for those, such as "it does not run as root".
     host_networks: dict[str, str] = {}  # Its address on each that its operator has named.
+    disk_pressure: str = ""  # While its disk is too full for new work: what is left of it.
 
     def address_on(self, host_network: str) -> str | None:
         """The name may be a reference, such as `${meta.uplink}`."""
@@ -113,7 +114,7 @@ class Node(Stored, frozen=True, kw_only=True):
 
     @property
     def takes_work(self) -> bool:
-        return self.status == "ready" and self.eligible
+        return self.status == "ready" and self.eligible and not self.fingerprint.disk_pressure
 
     @property
     def drain(self) -> Drain | None:
@@ -121,7 +122,9 @@ class Node(Stored, frozen=True, kw_only=True):
 
     @property
     def unavailability(self) -> str:
-        """Why a node that takes no work does not, in a word."""
+        """Why a node that takes no work does not, in a few words."""
         if self.status != "ready":
             return self.status
-        return "draining" if self.drain else "ineligible"
+        if self.drain:
+            return "draining"
+        return "short of disk" if self.eligible else "ineligible"

@@ -17,10 +17,12 @@ from roost.model.messages import (
     PROTOCOL_VERSION,
     AllocationReport,
     Assignments,
+    Heartbeat,
     Hello,
     Report,
     Resync,
     Stamp,
+    StickyDisk,
     VolumeReport,
     Welcome,
 )
@@ -85,6 +87,7 @@ class NodeSession:
         self._in_step = self._resync_due = self._full_list_due = False
         self._sequence = 0
         self._applied: Stamp | None = None
+        self._fingerprint: Fingerprint | None = None  # One that has changed since it was sent.
         self._allocations = _Outbox[AllocationReport]()
         self._volumes = _Outbox[VolumeReport]()
 
@@ -98,13 +101,13 @@ class NodeSession:
         """Empty until the node belongs to one."""
         return self.stamp.cluster_id if self.stamp else ""
 
-    def hello(self, fingerprint: Fingerprint) -> Hello:
+    def hello(self, fingerprint: Fingerprint, disks: tuple[StickyDisk, ...] = ()) -> Hello:
         """Begins a new link."""
         self._in_step = self._resync_due = False
-        self._full_list_due = True
+        self._full_list_due, self._fingerprint = True, None
         self._allocations.repeat()
         self._volumes.repeat()
-        return Hello(PROTOCOL_VERSION, fingerprint, self.cluster_id, self._passive)
+        return Hello(PROTOCOL_VERSION, fingerprint, self.cluster_id, self._passive, disks=disks)
 
     def objection(self, welcome: Welcome) -> str:
         """Why the node must leave this server, or the empty string."""
@@ -144,15 +147,22 @@ class NodeSession:
         self._allocations.add(reports)
         self._volumes.add(volumes)
 
+    def describe(self, fingerprint: Fingerprint) -> None:
+        """It needs no Ack: if the link is lost, the next Hello tells."""
+        self._fingerprint = fingerprint
+
     def acknowledge(self, sequence: int) -> None:
         self._allocations.acknowledge(sequence)
         self._volumes.acknowledge(sequence)
 
-    def next_message(self) -> Report | Resync | None:
+    def next_message(self) -> Report | Resync | Heartbeat | None:
         """What to send now on a link that has been welcomed."""
         if self._resync_due:
             self._resync_due = False
             return Resync()
+        if self._fingerprint:
+            fingerprint, self._fingerprint = self._fingerprint, None
+            return Heartbeat(fingerprint)
         if not (self._allocations.unsent or self._volumes.unsent or self._applied):
             return None
         self._sequence += 1

@@ -6,7 +6,8 @@ the records, and the overlay of the last Wire, which is to be stored before it i
 
 A new runner decides nothing until the keeper has listed its runs. It starts nothing until it has
 heard from the server, which may have moved the work while the node was away; but after
-SERVER_WAIT_NS it carries on with what it last knew.
+SERVER_WAIT_NS it carries on with what it last knew. A run that no record tells of is stopped, and
+nothing starts until it has ended, since that could be a second copy of its task.
 
 An allocation with `stop_on_client_after` is the exception: it starts only after a ServerHeard. Each
 one moves the deadline at which the keeper stops its runs, so they end though the agent be frozen.
@@ -17,11 +18,19 @@ from random import Random
 
 from msgspec.structs import replace
 
-from roost.model.messages import AllocationReport, Assignments, CheckResult, Stamp, VolumeReport
+from roost.model.messages import (
+    AllocationReport,
+    Assignments,
+    CheckResult,
+    Stamp,
+    StickyDisk,
+    VolumeReport,
+)
 from roost.model.overlay import Overlay
 from roost.model.record import SECOND, Record
-from roost.runner import allocation, requests, services
+from roost.runner import allocation, ended, requests, services
 from roost.runner.checks import Checks
+from roost.runner.ended import FilesDiscarded
 from roost.runner.events import (
     Effect,
     Event,
@@ -56,6 +65,7 @@ from roost.runner.wiring import Wiring
 
 SERVER_WAIT_NS = 20 * SECOND
 _PINGS_PER_LIMIT = 4
+_STRAY_KILL_TIMEOUT_NS = 30 * SECOND
 
 
 class Actions(Record, frozen=True):
@@ -82,6 +92,7 @@ class NodeRunner:
         self._changed = dict.fromkeys(self._allocations)
         self._unreported = dict.fromkeys(self._allocations)  # An Ack may have died with the agent.
         self._in_given_room: dict[str, None] = {}
+        self._strays: set[str] = set()
         self._wakes: dict[str, int] = {}
         self._deadlines: dict[str, int] = {}  # On the keeper's clock, unlike every other time here.
         self._checks: dict[str, Checks] = {}
@@ -118,10 +129,14 @@ class NodeRunner:
         )
         return min((limit_ns // _PINGS_PER_LIMIT for limit_ns in limits), default=None)
 
+    @property
+    def sticky_disks(self) -> tuple[StickyDisk, ...]:
+        return ended.sticky_disks(self._allocations.values())
+
     def check_results(self, allocation_id: str) -> list[CheckResult]:
         return self._checks[allocation_id].results()
 
-    def handle(self, event: Event, now_ns: int) -> None:
+    def handle(self, event: Event | FilesDiscarded, now_ns: int) -> None:
         """Assignments must have been accepted by the node's session."""
         match event:
             case Assignments():
@@ -148,6 +163,8 @@ class NodeRunner:
                 self._compare_runs(event.runs, now_ns)
             case RestartAsked() | SignalAsked() | FailAsked() | Note():
                 self._grant(event, now_ns)
+            case FilesDiscarded():
+                self._put(replace(self._allocations[event.allocation_id], discarded=True))
             case Suspend():
                 self._suspended = True
                 self._changed = dict.fromkeys(self._allocations)
@@ -170,7 +187,7 @@ class NodeRunner:
                 self._completed, allocation.effects(before, after, self._repeat_stops)
             )
             self._report(before, after)
-            if after.forgotten and after.has_ended and not after.attached:
+            if ended.may_be_deleted(after):
                 del self._allocations[id], self._checks[id], self._traffic[id], self._fetches[id]
                 self._deadlines.pop(id, None)
                 self._acted_on.pop(id, None)
@@ -190,10 +207,13 @@ class NodeRunner:
     def _may_start(self, now_ns: int) -> bool:
         if self._server_wait_ends_ns is not None and self._server_wait_ends_ns <= now_ns:
             self._server_wait_ends_ns = None
-        return self._server_wait_ends_ns is None and not (self._suspended or self._in_given_room)
+        held_back = self._suspended or self._in_given_room or self._strays
+        return self._server_wait_ends_ns is None and not held_back
 
     def _advance_one(self, id: str, may_start: bool, now_ns: int) -> AllocationRecord:
         record, checks, traffic = self._allocations[id], self._checks[id], self._traffic[id]
+        if id in self._acted_on and self._acted_on[id].has_ended:
+            checks = Checks()  # The last results stay, though the job no longer has the checks.
         may_start = may_start and (id in self._deadlines or not record.stop_after_ns)
         if self._suspended:
             record = allocation.suspend(record, now_ns)
@@ -207,7 +227,8 @@ class NodeRunner:
         # Readiness is judged first since health may rest on it, and last since a stop ends it.
         record = traffic.linger(traffic.judge(record, checks), now_ns)
         record = allocation.advance(record, checks, may_start, now_ns)
-        record = self._allocations[id] = services.listed(traffic.judge(record, checks), checks)
+        record = services.listed(traffic.judge(record, checks), checks)
+        record = self._allocations[id] = ended.without_secrets(record)
         self._wiring.follow(record)
         fetches = self._fetches[id].follow(record, not self._suspended, now_ns)
         self._effects += map(self._completed, fetches)
@@ -247,11 +268,7 @@ class NodeRunner:
 
     def _completed_start(self, effect: StartRun) -> StartRun:
         """Adds what the allocation's own record does not tell."""
-        inherits = tuple(
-            id
-            for id in effect.assignment.inherits
-            if id not in self._allocations or self._allocations[id].has_ended
-        )
+        inherits = ended.inherited(self._allocations[effect.assignment.id], self._allocations)
         deadline_ns = self._deadlines.get(effect.assignment.id)
         return replace(effect, deadline_ns=deadline_ns, inherits=inherits)
 
@@ -293,20 +310,22 @@ class NodeRunner:
             self._in_given_room.pop(record.id, None)
 
     def _assign(self, message: Assignments, now_ns: int) -> None:
-        removed = message.removed
         if message.since is None:
             self._server_wait_ends_ns = None
             listed = {assignment.id for assignment in message.changed}
-            removed = tuple(id for id in self._allocations if id not in listed)
+            for record in [each for each in self._allocations.values() if each.id not in listed]:
+                unlisted = record.unlisted or not record.forgotten
+                self._put(replace(allocation.forgotten(record), unlisted=unlisted))
             # A server that was restored from a snapshot has lost reports that it acknowledged.
             self._unreported = dict.fromkeys(self._allocations)
-        for id in removed:
+        for id in message.removed:
             if id in self._allocations:
-                self._put(allocation.forgotten(self._allocations[id]))
+                self._put(replace(allocation.forgotten(self._allocations[id]), unlisted=False))
         for assignment in message.changed:
             wanted = assignment.order in ("wait", "run")
             job = message.jobs[assignment.job_index] if wanted else None
             if known := self._allocations.get(assignment.id):
+                known = replace(known, unlisted=False)
                 self._put(allocation.reassigned(known, assignment, job, now_ns))
             elif job is not None:
                 self._put(allocation.received(assignment, job, now_ns))
@@ -323,13 +342,16 @@ class NodeRunner:
         if owner := self._owner(event.run):
             self._put(allocation.run_changed(owner, event.run, event, now_ns, self._random))
         elif isinstance(event, RunStarted):
-            self._effects.append(StopRun(event.run, "SIGKILL", 0))
+            self._strays.add(event.run)
+            self._effects.append(StopRun(event.run, "SIGTERM", _STRAY_KILL_TIMEOUT_NS))
         else:
+            self._strays.discard(event.run)
             self._effects.append(ReleaseRun(event.run))
 
     def _compare_runs(self, runs: Iterable[str], now_ns: int) -> None:
         """Whatever was sent to the keeper before this connection may have been lost."""
         known = set(runs)
+        self._strays &= known
         self._knows_runs = self._repeat_stops = True
         for record in list(self._allocations.values()):
             for task in record.tasks.values():

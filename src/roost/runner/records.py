@@ -68,6 +68,8 @@ class AllocationRecord(Record, frozen=True, kw_only=True):
     finished: bool = False  # It is ending because its leader or its main tasks are done.
     lost: bool = False  # It is ending because the node went too long without a server.
     forgotten: bool = False
+    unlisted: bool = False  # A full list left it out, so its sticky disk is kept for an heir.
+    discarded: bool = False  # Its files were deleted to make room.
     limited: bool = False  # The keeper may have a deadline for its runs.
     watched_since_ns: int = 0
     health: Health | None = None
@@ -119,6 +121,23 @@ class AllocationRecord(Record, frozen=True, kw_only=True):
     @property
     def has_ended(self) -> bool:
         return all(task.phase == "dead" for task in self.tasks.values())
+
+    @property
+    def is_sticky(self) -> bool:
+        return self.group.ephemeral_disk.sticky or self.group.ephemeral_disk.migrate
+
+    @property
+    def has_sticky_disk(self) -> bool:
+        return self.is_sticky and self.runs > 0 and not self.discarded
+
+    @property
+    def slot(self) -> tuple[str, str, str, int]:
+        return self.job.namespace, self.job.id, self.assignment.group, self.assignment.slot
+
+    @property
+    def started_ns(self) -> int:
+        """The latest start of any of its tasks; 0 before the first."""
+        return max((task.state.started_ns for task in self.tasks.values()), default=0)
 
     @property
     def failed_task(self) -> str | None:
