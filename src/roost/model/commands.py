@@ -175,6 +175,16 @@ class ReportAllocations(Command, frozen=True):
     applied_index: int = 0
 
 
+class NoteClone(Command, frozen=True):
+    node_id: str
+    address: str  # Of the second agent that claimed to be this node.
+
+
+class MoveNode(Command, frozen=True):
+    node_id: str
+    node_pool: str
+
+
 class SetEligibility(Command, frozen=True):
     node_id: str
     eligible: bool
@@ -207,6 +217,7 @@ class Invite(Command, frozen=True):
     expires_ns: int
     description: str = ""
     node_id: str = ""
+    node_pool: str = ""
 
 
 class RevokeInvitation(Command, frozen=True):

@@ -61,6 +61,7 @@ class Tables:
             table.name: table for table in vars(self).values() if isinstance(table, Table)
         }
 
+        self.nodes_named = self.nodes.index(attrgetter("name"))
         self.children = self.jobs.index(attrgetter("parent"))
         self.versions_of_job = self.versions.index(_by_job)
         self.deployments_of_job = self.deployments.index(_by_job)
