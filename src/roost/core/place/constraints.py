@@ -10,7 +10,7 @@ import numpy as np
 
 from roost.core.place.matrix import Mask, NodeMatrix
 from roost.core.place.operators import holds
-from roost.model.allowances import Need
+from roost.model.allowances import RAW_EXEC_FLAG, Need, host_network_flag
 from roost.model.container.needs import needs_of_task
 from roost.model.job import Affinity, Constraint, Group, Job
 from roost.model.network import DEFAULT_HOST_NETWORK
@@ -21,6 +21,7 @@ DISTINCT_OPERATORS = ("distinct_hosts", "distinct_property")
 class Filter(NamedTuple):
     rule: str
     admits: Mask
+    flag: str = ""  # Of `roost node`, if that is all that a node would need.
 
 
 def matching(matrix: NodeMatrix, rule: Constraint | Affinity) -> Mask:
@@ -60,10 +61,11 @@ def in_datacenters(matrix: NodeMatrix, job: Job) -> Mask:
 def filters(matrix: NodeMatrix, job: Job, group: Group) -> Iterator[Filter]:
     for driver in sorted({task.driver for task in group.tasks}):
         offered = matrix.mask(("driver", driver), partial(_offering, matrix, driver))
-        yield Filter(f"missing driver {driver}", offered)
+        flag = RAW_EXEC_FLAG if driver == "raw_exec" else ""
+        yield Filter(f"missing driver {driver}", offered, flag)
     for asked in dict.fromkeys((t.driver, need) for t in group.tasks for need in needs_of_task(t)):
         allowed = matrix.mask(("allows", *asked), partial(_allowing, matrix, *asked))
-        yield Filter(f"started without {asked[1].flag}", allowed)
+        yield Filter(f"missing {asked[1].flag}", allowed, asked[1].flag)
     if group.has_namespace:
         ability = "overlay" if group.overlays or group.ingress_ports else "bridge"
         able = matrix.mask(ability, partial(_able, matrix, ability))
@@ -97,7 +99,7 @@ def _host_network_filters(matrix: NodeMatrix, group: Group) -> Iterator[Filter]:
     ports = [port for _, port in group.ports if not port.is_ingress]
     for name in sorted({port.host_network for port in ports} - {DEFAULT_HOST_NETWORK}):
         joined = matrix.mask(("host network", name), partial(_on_host_network, matrix, name))
-        yield Filter(f"missing host network {name}", joined)
+        yield Filter(f"missing host network {name}", joined, host_network_flag(name))
     users = defaultdict(list)
     for port in ports:
         users[port.value].append(port.host_network)
