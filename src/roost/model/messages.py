@@ -18,7 +18,7 @@ from roost.model.overlay import Overlay
 from roost.model.record import Record
 from roost.model.resources import PortLease
 from roost.model.task_state import TaskState
-from roost.model.volume import VolumeLease, VolumeSpec
+from roost.model.volume import NodeData, VolumeLease, VolumeSpec
 
 PROTOCOL_VERSION = 2
 LINK_PATH = "/internal/link"
@@ -131,6 +131,7 @@ class Hello(Message, frozen=True):
     agent_id: str = ""  # New at each start of the agent, so that a clone is told from a reconnect.
     moved: bool = False  # Its data folder was last used on another machine, or at another path.
     disks: tuple[StickyDisk, ...] = ()
+    data: NodeData | None = None
 
 
 class Heartbeat(Message, frozen=True):
@@ -183,10 +184,12 @@ class Assignments(Message, frozen=True, kw_only=True):
     since: int | None  # The previous message's index; None for a full list.
     changed: tuple[Assignment, ...] = ()
     removed: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()  # Forgotten as if a full list left them out: sticky disks stay.
     jobs: dict[int, Job] = {}  # Of each changed assignment whose order is "wait" or "run".
     volumes: tuple[VolumeOrder, ...] = ()
     discards: tuple[VolumeOrder, ...] = ()  # Apart, so that an older node ignores them.
     overlay: Overlay | None = None  # For a node whose fingerprint has `overlay`.
+    data: NodeData | None = None  # To be stored before the rest is acted on.
 
 
 class Ack(Message, frozen=True):

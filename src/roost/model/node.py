@@ -43,6 +43,7 @@ class Fingerprint(Record, frozen=True, kw_only=True):
     overlay: bool = False  # It can also join overlay networks.
     network_note: str = ""  # What it lacks for those, such as "it does not run as root".
     host_networks: dict[str, str] = {}  # Its address on each that its operator has named.
+    shared_paths: dict[str, bool] = {}  # Whether other nodes see the same files at each path.
     disk_pressure: str = ""  # While its disk is too full for new work: what is left of it.
 
     def address_on(self, host_network: str) -> str | None:

@@ -35,7 +35,8 @@ from roost.node.servers import KnownServers
 from roost.node.store import Store, opened_store
 from roost.node.supervisor import Supervisor
 from roost.node.templates import ServerSource
-from roost.protocol.node_session import NodeSession
+from roost.node.volumes import VolumeFolders
+from roost.protocol.node_session import Holdings, NodeSession
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +77,9 @@ class Agent:
         kept = read_membership(data_dir)
         contact.adopt(kept, config.ca_file)
         joiner = Joiner(config.join, config, store.node_id, kept, contact) if config.join else None
-        self._link = Link(contact, NodeSession(store.stamp), self, joiner)
+        self._volumes = VolumeFolders(data_dir)
+        session = NodeSession(store.stamp, holdings=self._holdings)
+        self._link = Link(contact, session, self, joiner)
         inherited = inheritable(os.environ, config.token)
         if config.join:
             inherited = inheritable(inherited, config.join.secret)
@@ -105,6 +108,9 @@ class Agent:
         if self._config.stop_tasks_on_exit:
             await self._supervisor.suspend()
 
+    def _holdings(self) -> Holdings:
+        return Holdings(self._supervisor.runner.sticky_disks, self._volumes.recall())
+
     def fingerprint(self, local_address: str) -> Fingerprint:
         if not self._config.advertise:
             self._supervisor.node = at_address(self._supervisor.node, local_address)
@@ -118,6 +124,11 @@ class Agent:
             ready()
 
     def assigned(self, message: Assignments) -> None:
+        try:
+            if message.data:
+                self._volumes.remember(message.data)
+        except OSError as error:
+            log.warning("cannot keep a copy of the records of this node's volumes: %s", error)
         self._supervisor.assign(message)
         self._names.wake()
 

@@ -27,6 +27,8 @@ class NodeConfig:
     host_volumes: dict[str, ConfiguredVolume] = field(default_factory=dict)
     host_networks: dict[str, str] = field(default_factory=dict)
     """An IPv4 subnet or an interface's name, for each name that a port may ask for."""
+    shared_paths: tuple[str, ...] = ()
+    """Those that hold the same files on other nodes, beyond the network file systems."""
     enable_raw_exec: bool = False
     allowances: Allowances = field(default_factory=Allowances)
     insecure_registries: tuple[str, ...] = ()

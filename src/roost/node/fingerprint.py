@@ -20,6 +20,7 @@ from roost.node.config import NodeConfig
 from roost.node.drivers.driver import Offer
 from roost.node.host_networks import host_network_addresses
 from roost.node.overlay.abilities import Abilities
+from roost.node.shared_storage import shared_paths
 from roost.node.volumes import configured_volumes
 
 NOMAD_VERSION = "1.11.3"
@@ -71,6 +72,7 @@ def fingerprint(config: NodeConfig, node_id: str, drivers: Mapping[str, Offer]) 
         node_pool=config.node_pool,
         volumes=configured_volumes(config.host_volumes),
         host_networks=host_network_addresses(config.host_networks),
+        shared_paths=shared_paths(config.shared_paths, config.allowances.host_paths),
     )
     return at_address(node, _checked_address(config.advertise)) if config.advertise else node
 

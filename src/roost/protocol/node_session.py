@@ -9,7 +9,7 @@ Only the newest report of each allocation and volume is kept, until it is acknow
 applied of the overlay is not repeated: the next link's full list is owed an answer of its own.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Generic, TypeVar
 
@@ -28,10 +28,18 @@ from roost.model.messages import (
 )
 from roost.model.node import Fingerprint
 from roost.model.record import Record
+from roost.model.volume import NodeData
 
 MAX_REPORT_ALLOCATIONS = 250
 
 R = TypeVar("R", AllocationReport, VolumeReport)
+
+
+class Holdings(Record, frozen=True):
+    """The data that is on a node. Each Hello names it, since the server may have been restored."""
+
+    disks: tuple[StickyDisk, ...] = ()
+    data: NodeData | None = None
 
 
 class Verdict(Record, frozen=True):
@@ -80,10 +88,15 @@ class _Outbox(Generic[R]):
 
 
 class NodeSession:
-    def __init__(self, stamp: Stamp | None = None, passive: bool = False) -> None:
+    def __init__(
+        self,
+        stamp: Stamp | None = None,
+        passive: bool = False,
+        holdings: Callable[[], Holdings] = Holdings,
+    ) -> None:
         self.stamp = stamp
         """Of the last assignments applied. Store it together with what they changed."""
-        self._passive = passive
+        self._passive, self._holdings = passive, holdings
         self._in_step = self._resync_due = self._full_list_due = False
         self._sequence = 0
         self._applied: Stamp | None = None
@@ -101,13 +114,21 @@ class NodeSession:
         """Empty until the node belongs to one."""
         return self.stamp.cluster_id if self.stamp else ""
 
-    def hello(self, fingerprint: Fingerprint, disks: tuple[StickyDisk, ...] = ()) -> Hello:
+    def hello(self, fingerprint: Fingerprint) -> Hello:
         """Begins a new link."""
         self._in_step = self._resync_due = False
         self._full_list_due, self._fingerprint = True, None
         self._allocations.repeat()
         self._volumes.repeat()
-        return Hello(PROTOCOL_VERSION, fingerprint, self.cluster_id, self._passive, disks=disks)
+        held = self._holdings()
+        return Hello(
+            PROTOCOL_VERSION,
+            fingerprint,
+            self.cluster_id,
+            self._passive,
+            disks=held.disks,
+            data=held.data,
+        )
 
     def objection(self, welcome: Welcome) -> str:
         """Why the node must leave this server, or the empty string."""

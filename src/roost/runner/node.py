@@ -164,7 +164,7 @@ class NodeRunner:
             case RestartAsked() | SignalAsked() | FailAsked() | Note():
                 self._grant(event, now_ns)
             case FilesDiscarded():
-                self._put(replace(self._allocations[event.allocation_id], discarded=True))
+                self._discarded(self._allocations[event.allocation_id])
             case Suspend():
                 self._suspended = True
                 self._changed = dict.fromkeys(self._allocations)
@@ -255,6 +255,11 @@ class NodeRunner:
         if record and self._fetches[record.id].settle(news.task):
             self._put(allocation.image_changed(record, news, now_ns, self._random))
 
+    def _discarded(self, record: AllocationRecord) -> None:
+        if record.has_sticky_disk:
+            self._volumes.finished(VolumeReport(record.id, "deleted"))
+        self._put(replace(record, discarded=True))
+
     def _grant(self, request: Request, now_ns: int) -> None:
         if record := self._allocations.get(request.allocation_id):
             self._put(allocation.asked(record, request, now_ns))
@@ -310,14 +315,16 @@ class NodeRunner:
             self._in_given_room.pop(record.id, None)
 
     def _assign(self, message: Assignments, now_ns: int) -> None:
+        left_out = message.kept
         if message.since is None:
             self._server_wait_ends_ns = None
             listed = {assignment.id for assignment in message.changed}
-            for record in [each for each in self._allocations.values() if each.id not in listed]:
-                unlisted = record.unlisted or not record.forgotten
-                self._put(replace(allocation.forgotten(record), unlisted=unlisted))
+            left_out = tuple(id for id in self._allocations if id not in listed)
             # A server that was restored from a snapshot has lost reports that it acknowledged.
             self._unreported = dict.fromkeys(self._allocations)
+        for id in left_out:
+            if (record := self._allocations.get(id)) and not record.forgotten:
+                self._put(replace(allocation.forgotten(record), unlisted=True))
         for id in message.removed:
             if id in self._allocations:
                 self._put(replace(allocation.forgotten(self._allocations[id]), unlisted=False))
