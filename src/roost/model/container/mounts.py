@@ -20,6 +20,7 @@ REMOTE_FILE_SYSTEMS = ("nfs", "nfs4", "cifs", "smb3")
 _TASK_FOLDERS = {"local": "local", "secrets": "secrets", "alloc": "../alloc"}
 _UNKNOWN_SOURCE: tuple[Literal["task"], str] = ("task", "")
 _PROPAGATIONS = ("private", "rprivate", "slave", "rslave")
+_SHARED_PROPAGATIONS = ("shared", "rshared")
 # Hints to SELinux and to Docker Desktop, neither of which has a part here.
 _HINTS = ("z", "Z", "cached", "delegated", "consistent")
 _volume_name = matching(r"[a-zA-Z0-9][\w.-]{0,200}", 'a name is letters, digits, "_", "." and "-"')
@@ -100,6 +101,7 @@ def _short_mount(value: Any, by_name: bool) -> Mount:
         return Mount("volume", _target(source), is_seeded=True)
     options = rest[1].split(",") if rest[1:] else []
     known = ("ro", "rw", "nocopy", *_PROPAGATIONS)
+    _refuse_sharing(value, options)
     if rest[2:] or not set(options) <= {*known, *_HINTS}:
         raise wrong(value, f"it must be SOURCE:TARGET[:OPTIONS], with any of {', '.join(known)}")
     target, read_only = _target(rest[0]), "ro" in options
@@ -109,6 +111,20 @@ def _short_mount(value: Any, by_name: bool) -> Mount:
     kind, path = _source(source)
     propagation = next((each for each in options if each in _PROPAGATIONS), "rprivate")
     return Mount(kind, target, path, read_only, creates_source=True, propagation=propagation)
+
+
+def _refuse_sharing(value: Any, options: list[str]) -> None:
+    if any(each in _SHARED_PROPAGATIONS for each in options):
+        raise wrong(
+            value,
+            "shared propagation is not supported yet: what the container mounts would not reach"
+            ' the node. To see only the node\'s later mounts, use "rslave"',
+        )
+
+
+def _propagation(value: Any) -> str:
+    _refuse_sharing(value, [text(value)])
+    return choice(*_PROPAGATIONS)(value)
 
 
 def _short_tmpfs(value: Any) -> Mount:
@@ -147,7 +163,7 @@ def _long_mount(fields: Fields) -> Mount:
 
 
 def _bind_options(fields: Fields) -> tuple[str, bool]:
-    propagation = fields.one("propagation", choice(*_PROPAGATIONS), "rprivate")
+    propagation = fields.one("propagation", _propagation, "rprivate")
     return propagation, fields.one("create_host_path", flag, False)
 
 

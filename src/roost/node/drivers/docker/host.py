@@ -20,10 +20,9 @@ _OWN_DEVICES = ("/dev/console", "/dev/ptmx", "/dev/pts", "/dev/shm", "/dev/mqueu
 
 
 def check_needs(needs: Iterable[Need], allowances: Allowances) -> None:
-    for need in needs:
-        if not allowances.meet(need):
-            reason = f"The task needs a node that was started with {ascii(need.flag)[1:-1]}"
-            raise CannotStart("Driver Failure", reason)
+    if flags := " ".join(dict.fromkeys(need.flag for need in needs if not allowances.meet(need))):
+        reason = f"The task needs a node that was started with {ascii(flags)[1:-1]}"
+        raise CannotStart("Driver Failure", reason)
 
 
 def allowed_path(need: Need, allowances: Allowances) -> Path:
