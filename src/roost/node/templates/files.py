@@ -98,7 +98,10 @@ class TaskFiles:
 def _give(file: int, uid: int, gid: int) -> None:
     try:
         os.fchown(file, uid, gid)
-    except (PermissionError, OverflowError):
+    except (OSError, OverflowError) as error:
+        # EINVAL: the agent runs in a user namespace that has no such id.
+        if isinstance(error, OSError) and error.errno not in (errno.EPERM, errno.EINVAL):
+            raise
         raise TemplateError("this agent cannot give a file that uid and gid") from None
 
 
