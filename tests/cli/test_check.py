@@ -4,8 +4,8 @@ JOB = """job "web" {
   %s
   group "web" {
     task "web" {
-      driver = "raw_exec"
-      config { command = "/bin/sh" }
+      driver = "docker"
+      config { image = "nginx" }
     }
   }
 }"""
@@ -39,7 +39,8 @@ def test_each_file_gets_a_verdict_with_its_reasons(terminal, write):
     )
     lines = terminal("check", ".", exits=1).out.splitlines()
     starts = [
-        "compose.yaml: runs as it is",
+        "compose.yaml: needs set-up",
+        "  need: a value for NOT_SET, in the environment or in .env",
         '  note: line 4: services.web.user: the variable "NOT_SET" is not set',
         "a.nomad: runs as it is",
         "b.nomad: runs with differences",
@@ -49,7 +50,7 @@ def test_each_file_gets_a_verdict_with_its_reasons(terminal, write):
         "stack.yml: needs a change",
         '  change: line 3: services.app.build: needs an "image"',
         "",
-        "5 files: 2 to run as written, 1 with differences, 2 to change.",
+        "5 files: 1 to run as written, 1 with differences, 1 to set up for, 2 to change.",
     ]
     assert [line[: len(start)] for line, start in zip(lines, starts, strict=True)] == starts
 
@@ -62,7 +63,7 @@ def test_differences_alone_are_no_failure(terminal, write):
 
 
 def test_a_job_that_no_node_could_run_needs_a_change(terminal, write):
-    write({"vm.nomad": (JOB % "").replace("raw_exec", "qemu")})
+    write({"vm.nomad": (JOB % "").replace("docker", "qemu")})
     assert verdicts(terminal, ".", exits=1) == {"vm.nomad": "needs-change"}
 
 

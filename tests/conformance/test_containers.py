@@ -87,7 +87,7 @@ def test_a_job_waits_for_a_node_that_allows_what_it_needs(cluster, image, tmp_pa
     cluster.submit(job(image, volumes=[f"{site}:/www:ro"]))
     blocked(cluster, "web")
     why = " ".join(cluster.roost("why", "web", exits=(0, 1)).split())
-    assert f"started without --allow-host-path {site}:ro" in why
+    assert f"must be started with --allow-host-path {site}:ro" in why
 
     node.kill()
     node.argv += ["--allow-host-path", f"{tmp_path}/site/:ro"]

@@ -15,7 +15,7 @@ from roost.api.services import state_of
 from roost.model.acl.grants import Grants
 from roost.model.acl.rules import VariableCapability
 from roost.model.problem import quoted
-from roost.model.variable import JOB_FILES, STACK_RECORDS, job_files_prefix
+from roost.model.variable import JOB_FILES, STACK_RECORDS, job_files_prefix, own_paths
 from roost.server.auth import Caller, founding_job, grants_of_task
 
 ALLOCATION_HEADER = "X-Roost-Allocation"
@@ -87,9 +87,7 @@ def scope_of(request: web.Request, caller: Caller) -> TokenScope | JobScope:
         where = " running on this node" if caller.node_id else ""
         raise Forbidden(f"Permission denied: there is no allocation {quoted(allocation_id)}{where}")
     spec, tasks = state.versions[allocation.job_index].spec, state.group_of(allocation).tasks
-    job = f"nomad/jobs/{founding_job(state, allocation)}"
-    group = f"{job}/{allocation.group}"
-    paths = ("nomad/jobs", job, group, *(f"{group}/{each.name}" for each in tasks))
+    paths = own_paths(founding_job(state, allocation), allocation.group, (t.name for t in tasks))
     named = unquote(request.headers.get(TASK_HEADER, ""))
     task = next((each.name for each in tasks if each.name == named), "")
     grants = grants_of_task(state, allocation, task)

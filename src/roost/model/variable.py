@@ -1,5 +1,7 @@
 """Values that operators keep for jobs. The core and the journal see them only encrypted."""
 
+from collections.abc import Iterable
+
 from roost.model.record import Record, Stored
 
 JOB_FILES = "roost/files/"
@@ -19,6 +21,12 @@ class Variable(Stored, frozen=True, kw_only=True):
 
 def variable_key(namespace: str, path: str) -> str:
     return f"{namespace}/{path}"
+
+
+def own_paths(job_id: str, group: str, tasks: Iterable[str]) -> tuple[str, ...]:
+    """The variables that the tasks of a group read with no policy, the most general first."""
+    job = f"nomad/jobs/{job_id}"
+    return ("nomad/jobs", job, f"{job}/{group}", *(f"{job}/{group}/{each}" for each in tasks))
 
 
 def job_files_prefix(job_id: str) -> str:

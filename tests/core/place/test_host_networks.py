@@ -21,7 +21,7 @@ def listening(name, *networks, number=80, **options):
 def test_a_port_waits_for_a_node_on_its_network_and_takes_that_address(world):
     world.add_nodes("plain")
     world.submit(listening("web", "lan", number=0))
-    assert (world.live(), "missing host network lan" in world.why()) == ([], True)
+    assert (world.live(), "--host-network lan=" in world.why()) == ([], True)
     node = world.state.nodes["plain"].fingerprint
     world.do(commands.RegisterNode(replace(node, host_networks=LAN)))
     assert [port.address for port in world.live()[0].ports] == ["10.1.0.5"]

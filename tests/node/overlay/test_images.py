@@ -110,7 +110,7 @@ def test_a_port_answers_on_its_host_network_alone(lab, image):
 
     lab.hosts.add("client")
     submit(lab, lan=group("lan"), loopback=group("loopback"))
-    wait(lambda: "missing host network lan" in lab.roost("why", "web"), "the reason")
+    wait(lambda: "--host-network lan=" in lab.roost("why", "web"), "the reason")
     node = lab.nodes["a"]
     node.kill()
     lab.hosts.run("a", "ip", "addr", "add", "10.99.0.200/24", "dev", "uplink")

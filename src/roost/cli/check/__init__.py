@@ -22,6 +22,7 @@ from roost.model.problem import Problem
 _WORDS = {
     Verdict.RUNS: ("runs as it is", "green"),
     Verdict.DIFFERS: ("runs with differences", "yellow"),
+    Verdict.NEEDS_SETUP: ("needs set-up", "yellow"),
     Verdict.NEEDS_CHANGE: ("needs a change", "red"),
 }
 
@@ -38,8 +39,9 @@ _WORDS = {
 def command(paths: tuple[Path, ...], as_json: bool) -> None:
     """Say whether each Nomad job file and Compose file in the PATHs would run on Roost.
 
-    A file runs as it is, runs with the differences named, or needs the changes named. Folders are
-    searched to any depth. It needs no server, and exits with 1 if any file needs a change.
+    "Runs" means on a new cluster whose nodes have no flags. Of any other file it lists all that is
+    needed: flags, networks, volumes, variables, or changes to the file. Folders are searched to
+    any depth. It asks no server, and exits with 1 if any file needs a change.
 
     \b
     Example:
@@ -64,7 +66,12 @@ def command(paths: tuple[Path, ...], as_json: bool) -> None:
 def _print(checked: Checked) -> None:
     words, colour = _WORDS[checked.verdict]
     say(f"{' + '.join(map(str, checked.files))}: {words}", colour)
-    lists = {"change": checked.changes, "difference": checked.differences, "note": checked.notes}
+    lists = {
+        "change": checked.changes,
+        "need": checked.needs,
+        "difference": checked.differences,
+        "note": checked.notes,
+    }
     for label, problems in lists.items():
         for problem in problems:
             say_wrapped(f"  {label}: {_located(problem, checked)}")
@@ -81,7 +88,8 @@ def _summary(results: list[Checked]) -> str:
     counts = Counter(each.verdict for each in results)
     return (
         f"{counted(len(results), 'file')}: {counts[Verdict.RUNS]} to run as written, "
-        f"{counts[Verdict.DIFFERS]} with differences, {counts[Verdict.NEEDS_CHANGE]} to change."
+        f"{counts[Verdict.DIFFERS]} with differences, {counts[Verdict.NEEDS_SETUP]} to set up for, "
+        f"{counts[Verdict.NEEDS_CHANGE]} to change."
     )
 
 
@@ -91,6 +99,7 @@ def _as_json(checked: Checked) -> Json:
         "Kind": checked.kind,
         "Verdict": checked.verdict,
         "Changes": problems_as_json(checked.changes),
+        "Needs": problems_as_json(checked.needs),
         "Differences": problems_as_json(checked.differences),
         "Notes": problems_as_json(checked.notes),
     }

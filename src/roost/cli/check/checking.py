@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from roost.cli.check.finding import candidates
+from roost.cli.check.needs import job_needs, job_obstacles, stack_needs, stack_obstacles
 from roost.cli.check.verdict import Checked
 from roost.cli.command import Failure
 from roost.cli.job.source import read_file
@@ -14,7 +15,8 @@ from roost.formats.compose import InvalidProject, load
 from roost.formats.compose.discovery import default_files
 from roost.formats.compose.translate import translate
 from roost.formats.jobfile import JobFile, read_job_file
-from roost.formats.nomad import review_job
+from roost.formats.nomad import decode_job, review_job
+from roost.model.job import Job
 from roost.model.problem import InvalidJob, Problem
 
 
@@ -42,11 +44,21 @@ def _job(path: Path) -> Checked:
     # A server accepts a driver that no node offers, but the task never runs.
     drivers = [each for each in review.warnings if each.path[-1:] == ("Driver",)]
     others = [each for each in review.warnings if each not in drivers]
+    job = review.job or _as_far_as_readable(file)
+    obstacles, needs = (job_obstacles(job), job_needs(job)) if job else ((), ())
     return replace(
         checked,
-        changes=tuple(map(file.locate, (*review.errors, *drivers))),
+        changes=tuple(map(file.locate, (*review.errors, *drivers, *obstacles))),
+        needs=tuple(map(file.locate, needs)),
         differences=(*file.warnings, *map(file.locate, others)),
     )
+
+
+def _as_far_as_readable(file: JobFile) -> Job | None:
+    """So that a file with errors has its needs listed too."""
+    with suppress(InvalidJob):
+        return decode_job(file.document)
+    return None
 
 
 def _job_file(path: Path) -> JobFile:
@@ -75,4 +87,12 @@ def _translated(files: tuple[Path, ...]) -> Checked:
     stack = translate(project)
     own = {file.resolve() for file in files}
     parts = tuple(file for file in project.files if file.resolve() not in own)
-    return Checked("stack", files, stack.errors, stack.warnings, project.warnings, parts)
+    return Checked(
+        "stack",
+        files,
+        changes=(*stack.errors, *stack_obstacles(project, stack)),
+        needs=tuple(stack_needs(project, stack)),
+        differences=tuple(each for each in stack.warnings if each not in stack.needs),
+        notes=project.warnings,
+        parts=parts,
+    )

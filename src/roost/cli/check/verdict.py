@@ -13,6 +13,7 @@ Kind = Literal["job", "stack"]
 class Verdict(StrEnum):
     RUNS = "runs"
     DIFFERS = "differs"
+    NEEDS_SETUP = "needs-setup"
     NEEDS_CHANGE = "needs-change"
 
 
@@ -22,6 +23,8 @@ class Checked:
     files: tuple[Path, ...]
     """More than one for a Compose file with its override."""
     changes: tuple[Problem, ...] = ()
+    needs: tuple[Problem, ...] = ()
+    """What a new cluster of nodes with no flags lacks."""
     differences: tuple[Problem, ...] = ()
     notes: tuple[Problem, ...] = ()
     """What is the same in Compose and may yet surprise, such as a variable that is not set."""
@@ -32,4 +35,6 @@ class Checked:
     def verdict(self) -> Verdict:
         if self.changes:
             return Verdict.NEEDS_CHANGE
+        if self.needs:
+            return Verdict.NEEDS_SETUP
         return Verdict.DIFFERS if self.differences else Verdict.RUNS

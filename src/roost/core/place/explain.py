@@ -1,12 +1,19 @@
-"""Why no node took an allocation. Each node counts once, under the first thing that it fails."""
+"""Why no node took an allocation. Each node counts once, under the first thing that it fails.
+
+The flags that a node lacks count as one thing, and come after the constraints: nobody should be
+told to restart a node that is ruled out anyway, or to restart one twice.
+"""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
 from roost.core.place.board import Board
 from roost.core.place.constraints import Filter, filters, in_datacenters, in_pool
 from roost.core.place.matrix import CPU, DISK, MEMORY, PORTS, Mask
+from roost.model.allowances import MISSING_FLAGS
 from roost.model.registration import split_job_key
 from roost.model.shortfall import NO_VOLUME, Lack, Shortfall
 
@@ -40,7 +47,9 @@ def explain(
             refusals.setdefault(cause, []).extend(rows)
         return bool(rows)
 
-    rules = [*filters(matrix, job, board.group)]
+    own = [*filters(matrix, job, board.group)]
+    rules = [each for each in own if not each.flag]
+    rules += _by_missing_flags([each for each in own if each.flag], left)
     if has_volumes is not None:
         rules.append(Filter(NO_VOLUME, has_volumes))
     rules += [Filter(each.rule, each.terms()[each.codes] == 0) for each in board.distinct]
@@ -71,6 +80,16 @@ def explain(
             if name in exhausted
         },
     )
+
+
+def _by_missing_flags(rules: list[Filter], nodes: Mask) -> Iterator[Filter]:
+    """A rule for each set of flags that some of the nodes lack."""
+    if not rules:
+        return
+    lacking = np.array([~each.admits for each in rules]).T
+    for lacks in np.unique(lacking[nodes & lacking.any(axis=1)], axis=0):
+        flags = dict.fromkeys(each.flag for each in compress(rules, lacks))
+        yield Filter(MISSING_FLAGS + " ".join(flags), (lacking != lacks).any(axis=1))
 
 
 def _per_datacenter(board: Board, nodes: Mask) -> dict[str, int]:
