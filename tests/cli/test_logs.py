@@ -22,6 +22,22 @@ def test_the_two_streams_are_apart(roost, talker):
     assert roost("alloc", "logs", "--stderr", "--job", "talk").out == "oops\n"
 
 
+def test_both_streams_are_shown_if_both_are_asked_for(roost, talker):
+    assert roost("alloc", "logs", "--stdout", "--stderr", talker).out == numbers(1) + "oops\n"
+    assert roost("alloc", "logs", "--stderr", "--stdout", "-n", 1, talker).out == "9999\noops\n"
+
+
+def test_both_streams_are_followed_in_whole_lines(roost, one_node, tmp_path):
+    pause = f"until [ -e {tmp_path}/go ]; do sleep 0.1; done"
+    script = f"printf half; echo oops >&2; {pause}; echo ' a line'; sleep 1"
+    allocation = start(one_node, "both", job("both", script=script))
+    with roost.background("alloc", "logs", "-f", "--stdout", "--stderr", allocation["ID"]) as logs:
+        logs.prints("oops\n")
+        (tmp_path / "go").touch()
+        logs.prints("line\n")
+    assert logs.printed.startswith("oops\nhalf a line\n")
+
+
 @pytest.mark.parametrize("lines", [0, 1, 5000, 9999, 20000])
 def test_tail_counts_lines(roost, talker, lines):
     assert roost("alloc", "logs", "-n", lines, talker).out == numbers(max(1, 10000 - lines))
