@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from roost.core import allocations, failures
 from roost.model.allocation import Allocation
 from roost.model.problem import quoted
-from roost.model.task_state import TaskEvent, TaskState
+from roost.model.task_state import TaskEvent, TaskState, count_failures
 from roost.model.volume import Volume
 from roost.state.draft import Draft
 
@@ -34,7 +34,7 @@ def note_failed(draft: Draft, volume: Volume, error: str) -> None:
         news: dict[str, Any] = {"tasks": {task.name: state for task in draft.group_of(user).tasks}}
         if user.watch_id:
             news |= {"healthy": False, "judged_ns": draft.now_ns}
-        failures.note(draft, user, 1)
+        failures.note(draft, user, count_failures(news["tasks"]))
         allocations.end(draft, user, "failed", **news)
 
 
