@@ -100,15 +100,48 @@ def test_lone_replicas_move_to_level_the_load_unless_the_cluster_packs(world, al
 def test_a_move_waits_for_the_health_of_the_last_and_says_so(packed):
     ask(packed, plan(packed).moves)
     packed.settle(healthy=None)
-    assert packed.load() == {"n1": 5, "n2": 1}
-    assert "waiting its turn: max_parallel is 1, with 1 out of service" in packed.why()
+    assert packed.load() == {"n1": 6, "n2": 1}
+    assert "waiting its turn: max_parallel is 1, with 1 moving or out of service" in packed.why()
     assert "an earlier rebalance is still moving it" in plan(packed).left_alone[0].text
 
 
-def test_an_unhealthy_successor_holds_up_the_other_moves(packed):
+def test_a_replica_runs_on_if_its_successor_is_unhealthy(packed):
+    before = packed.live()
     ask(packed, plan(packed).moves)
     packed.settle(healthy=False)
-    assert packed.load() == {"n1": 5, "n2": 1}
+    assert ids(packed.live()) == ids(before)
+    assert "its successor did not become healthy on n2" in drops(packed)
+
+
+def test_a_group_of_one_serves_throughout_its_move(world):
+    crowd(world, job(Affinities=prefers("n2")))
+    ask(world, plan(world).moves)
+    while world.obey():
+        assert any(each.serves for each in world.live())
+    assert world.load() == {"n2": 1}
+
+
+@pytest.mark.parametrize("mishap", [World.silence, World.drain])
+def test_a_replica_runs_on_if_the_new_node_goes_during_its_move(world, mishap):
+    (old,) = crowd(world, job(Affinities=prefers("n2"))).live()
+    ask(world, plan(world).moves)
+    mishap(world, "n2")
+    world.settle()
+    assert ids(world.live()) == {old.id}
+
+
+def test_a_group_that_forbids_a_second_copy_is_left_alone(world):
+    crowd(world, job(count=6, Disconnect={"Replace": False}))
+    assert "replace = false forbids" in plan(world).left_alone[0].text
+
+
+def test_a_replica_that_writes_to_a_volume_is_left_beside_it(world):
+    world.add_nodes("n1", "n2")
+    world.add_volume("n1")
+    world.deploy(job(Affinities=prefers("n2"), Volumes=volume(sticky=False)))
+    world.add_volume("n2")
+    assert plan(world).moves == []
+    assert 'its volume "data" would stay behind' in plan(world).left_alone[0].text
 
 
 def test_a_rebalance_and_a_drain_share_one_limit(world):
@@ -116,7 +149,7 @@ def test_a_rebalance_and_a_drain_share_one_limit(world):
     world.deploy(job(count=8, Migrate={"MaxParallel": 2}))
     world.add_nodes("n3", "n4")
     ask(world, plan(world).moves)
-    assert out_of_service(world, 8) == 2
+    assert (out_of_service(world, 8), len(world.live())) == (0, 10)
     world.drain("n2")
     while world.obey():
         assert out_of_service(world, 8) <= 2

@@ -38,6 +38,19 @@ BUGS = {
         "        now: list[Waiting] = []\n        disruption = Disruption(())\n",
         "invariant 4",
     ),
+    "a queue that is woken in vain keeps every step to itself": Bug(
+        "core/step.py",
+        "yield from self._serve_passed_over(faults)",
+        "pass",
+        "invariant 9",
+        ("queue",),
+    ),
+    "the head of a line does not wake the next": Bug(
+        "core/step.py",
+        "self._retry(self._lines.after_pass(job))",
+        "pass",
+        "invariant 5",
+    ),
     "freed room wakes nobody": Bug(
         "core/wakeups.py",
         'self._eased.add("capacity")',

@@ -13,7 +13,7 @@ RARE_BRANCHES = (
     *(f"fault: {name}" for name in (*FAULTS, *OVERLAY_FAULTS, *SERVERS_FAULTS)),
     *(f"server crashed with a commit {point}" for point in ("prepared", "written", "confirmed")),
     *(f"{cause} took a slot out of service" for cause in ("a drain", "an update", "an eviction")),
-    "a rebalance took a slot out of service",
+    *(f"{each} placed a successor beside its replica" for each in ("a rebalance", "an update")),
     "address had two holders, out of each other's reach",
     "address passed to a successor",
     "address taken back behind a fence",
@@ -46,6 +46,7 @@ RARE_BRANCHES = (
     "unused volume given up",
     *(f"volume provisioned {way}" for way in ("per-slot", "per-node", "once")),
     "withdrawal ran out of time",
+    "work that fits was passed over",
     "work waited for an address",
     "work waited, with a reason",
 )

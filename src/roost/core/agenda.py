@@ -4,7 +4,9 @@ Neither is stored. A new leader looks at every job and node once, which sets the
 """
 
 import heapq
-from typing import Literal
+from collections.abc import Iterator
+from itertools import chain, zip_longest
+from typing import Literal, NamedTuple
 
 from roost.model.evaluation import Trigger
 
@@ -15,26 +17,67 @@ _REST_NS_PER_ALLOCATION = 50_000  # Half a second for 10,000: some twenty times 
 _ROUTINE: tuple[Trigger, ...] = ("deployment-watcher", "alloc-failure")
 
 
+class Rank(NamedTuple):
+    """The lowest goes first: by priority, and then by age."""
+
+    minus_priority: int
+    since_index: int
+    job: str
+
+
+class _Entry(NamedTuple):
+    step: int  # The one in which it was queued.
+    rank: Rank
+    trigger: Trigger
+    is_retry: bool  # Nothing woke it but a release of something that it lacks.
+
+
 class Queue:
-    """Waiters and newcomers alike, by priority and then by age."""
+    """Waiters and newcomers alike, by rank."""
 
     def __init__(self) -> None:
-        self._triggers: dict[str, Trigger] = {}
-        self._heap: list[tuple[int, int, str]] = []
+        self._entries: dict[str, _Entry] = {}
+        self._heap: list[Rank] = []
+        self._step = 0
 
     def __len__(self) -> int:
-        return len(self._triggers)
+        return len(self._entries)
 
     def __contains__(self, job: str) -> bool:
-        return job in self._triggers
+        return job in self._entries
 
-    def add(self, job: str, trigger: Trigger, priority: int, since_index: int) -> None:
-        self._triggers[job] = trigger
-        heapq.heappush(self._heap, (-priority, since_index, job))
+    def begin_step(self) -> None:
+        self._step += 1
+
+    def add(self, rank: Rank, trigger: Trigger, is_retry: bool) -> None:
+        self._entries[rank.job] = _Entry(self._step, rank, trigger, is_retry)
+        heapq.heappush(self._heap, rank)
+
+    def note_news(self, job: str) -> None:
+        """More than a release has woken a job that is queued already."""
+        if (entry := self._entries[job]).is_retry:
+            self._entries[job] = entry._replace(is_retry=False)
 
     def pop(self) -> tuple[str, Trigger]:
-        job = heapq.heappop(self._heap)[2]
-        return job, self._triggers.pop(job)
+        job = heapq.heappop(self._heap).job
+        return job, self._entries.pop(job).trigger
+
+    def passed_over(self) -> Iterator[str]:
+        """The jobs that an earlier step queued, longest-queued first.
+
+        Retries take turns with the others, so that neither kind waits for all of the other.
+        """
+        earlier = sorted(each for each in self._entries.values() if each.step < self._step)
+        others = (each.rank.job for each in earlier if not each.is_retry)
+        retries = (each.rank.job for each in earlier if each.is_retry)
+        return filter(None, chain.from_iterable(zip_longest(others, retries)))
+
+    def take(self, job: str) -> tuple[str, Trigger]:
+        """Out of turn."""
+        entry = self._entries.pop(job)
+        self._heap.remove(entry.rank)
+        heapq.heapify(self._heap)
+        return job, entry.trigger
 
 
 class Timers:

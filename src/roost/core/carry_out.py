@@ -18,8 +18,9 @@ from roost.core.agenda import earliest
 from roost.core.evaluations import Account
 from roost.core.network.joining import named
 from roost.core.place.placer import Ask, Placer, Spot
+from roost.core.place.room import Room
 from roost.core.place.volumes import claim_volumes
-from roost.core.reconcile.intent import UPDATED, Intent, Stop, Want
+from roost.core.reconcile.intent import Intent, Stop, Want
 from roost.core.slices import Sliced
 from roost.core.volumes import were_given_up
 from roost.core.workspace import Workspace
@@ -60,6 +61,7 @@ class Executor:
         self.retry_ns: int | None = None
         self.refusals = 0
         self.held_up = False
+        self._rooms: list[Room | None] = []  # For each refusal; None if it may not be for room.
         self._unfilled: list[Unfilled] = []
         self._work = work
         self._account = account
@@ -85,6 +87,11 @@ class Executor:
     def unfilled(self) -> list[Unfilled]:
         """What the next pass would be asked for, if it is known that it would only fill slots."""
         return self._unfilled if self._only_fills and not (self._stirred or self.refusals) else []
+
+    @property
+    def awaited_room(self) -> Room | None:
+        """Set if no release is of any use to the job until this much is free."""
+        return self._rooms[0] if len(self._rooms) == len(self.shortfalls) == 1 else None
 
     def fill(self, unfilled: Sequence[Unfilled]) -> Sliced[None]:
         for version, group, wants in unfilled:
@@ -112,9 +119,9 @@ class Executor:
             if self._spend():
                 allocations.stop(work, allocation, "its node is draining", drained=True)
                 yield
-        for old, reliever in intent.handovers:
+        for old, reliever, reason in intent.handovers:
             if self._spend():
-                allocations.stop(work, old, UPDATED, current=False, next_id=reliever.id)
+                allocations.stop(work, old, reason, current=False, next_id=reliever.id)
                 work.update(work.allocations, reliever, relieves="")
                 yield
         for allocation in intent.in_place:
@@ -154,13 +161,21 @@ class Executor:
         watched = deployment and deployment.active and deployment.job_index == job_index
         return deployment.id if deployment and watched and group in deployment.groups else ""
 
+    def _continues(self, allocation: Allocation) -> bool:
+        earlier = self._work.deployments.get(allocation.deployment_id)
+        return bool(earlier and self._deployment and earlier.origin == self._deployment.continues)
+
     def _update_in_place(self, allocation: Allocation) -> None:
         version, evaluation_id = self._acting
         fields: dict[str, Any] = {"job_index": version.create_index, "evaluation_id": evaluation_id}
         deployment_id = self._deployment_id(version.create_index, allocation.group)
-        if deployment_id or allocation.deployment_id:
+        if deployment_id and self._continues(allocation):
+            # Its verdict stands, and so does the clock by which its node reaches one.
+            fields |= {"deployment_id": deployment_id, "watched_as": allocation.watch_id}
+        elif deployment_id or allocation.deployment_id:
             fields |= {"deployment_id": deployment_id, "canary": False, "migrant": False}
-            fields |= {"healthy": None, "judged_ns": 0, "proven": allocation.serves}
+            fields |= {"watched_as": "", "healthy": None, "judged_ns": 0}
+            fields["proven"] = allocation.serves
         if allocation.attachments:
             group = version.group(allocation.group)
             replica = allocation.slot, allocation.node_name
@@ -209,6 +224,9 @@ class Executor:
                     earlier.queued, earlier.lacks, earlier.notes, earlier.networks
                 )
             self.shortfalls[name] = shortfall
+            has_own_room = per_node or any(each.leaving for each in unplaced)
+            priority = (self._version or version).spec.priority
+            self._rooms.append(None if has_own_room else Room.of(placer.board, priority))
 
     def _repeat(self, first: Allocation, placer: Placer, wants: deque[Want]) -> None:
         """Fill the next empty slots with copies of `first`, which is far cheaper."""
@@ -238,15 +256,15 @@ class Executor:
         more: dict[str, Any] = {}
         if placer.joining:
             attachments, published = placer.joining.join(
-                new_id, want.slot, spot.node.name, ask.leaving
+                new_id, want.slot, spot.node.name, ask.inherited_from
             )
             more = _on_overlay(attachments) | {"published": published}
         if previous:
             more |= self._succeed(group, want, previous, new_id)
         if spot.victims:
             more["evicted"] = self._evict(group, spot.victims, new_id)
-        if ask.leaving or spot.victims:
-            holders = [work.allocations[each.id] for each in (*ask.leaving, *spot.victims)]
+        if ask.inherited_from or spot.victims:
+            holders = [work.allocations[each.id] for each in (*ask.inherited_from, *spot.victims)]
             # One that was itself waiting had only a promise of its room, and passes that on.
             earlier = (work.allocations[id] for each in ask.leaving for id in each.after)
             holders += [a for a in earlier if a.node_id == spot.node.id and a not in holders]
@@ -328,14 +346,14 @@ def _ask(work: Workspace, want: Want, group: Group, stopping: Sequence[Allocatio
     previous = want.previous
     if previous is None or want.kind == "stand-in":
         return Ask(want.slot, stopping, want.node_id)
+    if want.kind == "rebalance":
+        return Ask.to_move(previous, want.node_id)
     if want.relief == "start-first":
         # It needs room of its own. Beside the old one, it leaves the group spread as it was.
         beside = "" if previous.node_id == want.avoid else previous.node_id
         return Ask(want.slot, stopping, want.node_id, want.avoid, beside)
     if previous.live and all(each.id != previous.id for each in stopping):
         stopping = [*stopping, previous]
-    if want.kind == "rebalance":
-        return Ask(want.slot, stopping, want.node_id, evicts=False)
     # A slot that has only now become sticky should claim the volume that it has been using.
     has_data = _keeps_disk(group) or any(each.is_sticky for each in group.volumes.values())
     home = previous.node_id if has_data and not were_given_up(work, previous) else ""

@@ -71,7 +71,7 @@ def _unmet(
             yield f"{until}, and that job {'is stopped' if version else 'does not exist'}."
         return
     rolls_out = waiting.update and waiting.update.max_parallel and not waiter.stable
-    if rolls_out and version.reverts and version.create_index > waiter.create_index:
+    if rolls_out and version.reverts and version.release > waiter.create_index:
         yield f"{until}, and that job was rolled back; a new version of either goes on."
         return
     groups = [each for each in version.spec.groups if dependency.group in ("", each.name)]

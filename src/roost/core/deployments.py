@@ -2,7 +2,7 @@
 
 The progress deadline runs from the start, so a deployment that can place nothing fails too. It
 starts again with each new healthy allocation, and stands still while an operator or a dependency
-is awaited.
+is awaited. Scaling does not start it again: the new version's deployment continues the old one's.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from roost.core.agenda import earliest
-from roost.core.versions import add_version, last_stable
+from roost.core.versions import add_version, last_stable, rolled_back
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment, Rollout
@@ -33,15 +33,19 @@ class Targets(NamedTuple):
     held_up: bool = False  # By a dependency.
 
 
-def cancel_others(work: Workspace, job: str, version: JobVersion | None) -> None:
-    """Cancel what is under way for any version but this one."""
+def cancel_others(work: Workspace, job: str, version: JobVersion | None) -> Deployment | None:
+    """Cancel what is under way for another version. Returns it, if only counts have changed."""
     if version is None or version.spec.stop:
         description = "Cancelled: the job was stopped"
     else:
         description = f"Cancelled: version {version.number} took its place"
+    continued = None
     for each in list(work.deployments_of_job[job]):
         if each.active and (version is None or each.job_index != version.create_index):
             work.update(work.deployments, each, status="cancelled", description=description)
+            if version and work.versions[each.job_index].release == version.release:
+                continued = each
+    return continued
 
 
 def plan_rollout(update: UpdateStrategy, total: int, canaries: int) -> Rollout:
@@ -54,7 +58,13 @@ def plan_rollout(update: UpdateStrategy, total: int, canaries: int) -> Rollout:
     )
 
 
-def start(work: Workspace, version: JobVersion, groups: dict[str, Rollout]) -> Deployment:
+def start(
+    work: Workspace, version: JobVersion, groups: dict[str, Rollout], continued: Deployment | None
+) -> Deployment:
+    if continued:
+        groups = {
+            name: _continuing(each, continued.groups.get(name)) for name, each in groups.items()
+        }
     deployment = Deployment(
         id=work.new_id(),
         job=version.job,
@@ -63,9 +73,21 @@ def start(work: Workspace, version: JobVersion, groups: dict[str, Rollout]) -> D
         status="running",
         description=running_description(groups),
         groups=groups,
+        continues=continued.origin if continued else "",
         **work.birth(),
     )
     return work.put(work.deployments, deployment)
+
+
+def _continuing(rollout: Rollout, before: Rollout | None) -> Rollout:
+    if before is None:
+        return rollout
+    return replace(
+        rollout,
+        desired_canaries=rollout.desired_canaries if before.unpromoted else 0,
+        progress_by_ns=before.progress_by_ns,
+        healthy_before=min(max(before.healthy, before.healthy_before), rollout.desired_total),
+    )
 
 
 def running_description(groups: dict[str, Rollout]) -> str:
@@ -143,13 +165,13 @@ def promote(work: Workspace, deployment: Deployment, names: Iterable[str]) -> De
 def fail(work: Workspace, deployment: Deployment, reason: str) -> Deployment:
     """An auto-revert commits with the failure, so that no reader sees one without the other."""
     if any(each.auto_revert for each in deployment.groups.values()):
-        stable = last_stable(work, deployment.job)
+        failed, stable = work.versions[deployment.job_index], last_stable(work, deployment.job)
         if stable is None:
             reason += "; there is no stable version to revert to"
-        elif stable.spec == work.versions[deployment.job_index].spec:
+        elif (spec := rolled_back(failed, stable)) == failed.spec:
             reason += f"; not reverting, since stable version {stable.number} is the same job"
         else:
-            add_version(work, stable.spec, stable.source, reverts=True)
+            add_version(work, spec, stable.source, reverts=True, automatic=True)
             reason += f" - rolling back to job version {stable.number}"
     return work.update(work.deployments, deployment, status="failed", description=reason)
 
@@ -181,7 +203,7 @@ def _recount(work: Workspace, deployment: Deployment, name: str, targets: Target
     awaits_operator = deployment.status == "paused" or (new.unpromoted and canaries_ready(new))
     if awaits_operator or targets.held_up or _done(new) or not new.progress_deadline_ns:
         return replace(new, progress_by_ns=0)
-    if new.healthy > old.healthy or not old.progress_by_ns:
+    if new.healthy > max(old.healthy, old.healthy_before) or not old.progress_by_ns:
         return replace(new, progress_by_ns=work.now_ns + new.progress_deadline_ns)
     return new
 

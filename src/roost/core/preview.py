@@ -17,7 +17,7 @@ from roost.model.allocation import Allocation
 from roost.model.commands import NotFound, RegisterJob
 from roost.model.evaluation import Evaluation
 from roost.model.problem import quoted
-from roost.model.reasons import Explanation
+from roost.model.reasons import Explanation, Reason
 from roost.model.registration import JobVersion, job_key, split_job_key
 
 
@@ -56,8 +56,20 @@ def explain_job(work: Workspace, job: str, now_ns: int) -> Sliced[Explanation]:
     with discarded(work, now_ns):
         if registration.error:
             return explain(work, version, (), registration.error)
+        index = work.index
         outcome = yield from _schedule(work, job)
-        return explain(work, work.current_version(job) or version, outcome.waits)
+        unplaced = [_awaits_pass(work, a) for a in work.relevant[job] if a.create_index > index]
+        if not unplaced:
+            return explain(work, work.current_version(job) or version, outcome.waits)
+    with discarded(work, now_ns):  # What only the trial placed must not be told as fact.
+        return explain(work, version, [*unplaced, *outcome.waits])
+
+
+def _awaits_pass(work: Workspace, trial: Allocation) -> Reason:
+    text = "It fits, and is placed once the scheduler has dealt with the work ahead of it."
+    if work.versions[trial.job_index].spec.on_every_node:
+        return Reason(text, trial.group, node_ids=(trial.node_id,))
+    return Reason(text, trial.group, (trial.slot,))
 
 
 def _schedule(work: Workspace, job: str) -> Sliced[Outcome]:

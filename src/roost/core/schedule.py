@@ -13,6 +13,7 @@ from roost.core import allocations, children, deployments, failures, retention
 from roost.core.agenda import earliest
 from roost.core.carry_out import Executor, Unfilled
 from roost.core.evaluations import Account
+from roost.core.place.room import Room
 from roost.core.reconcile.group import GroupReconciler
 from roost.core.reconcile.replicated import ReplicatedGroup
 from roost.core.reconcile.system import SystemGroup
@@ -41,6 +42,7 @@ class Outcome(NamedTuple):
     look_again_ns: int | None = None
     waits: Sequence[Reason] = ()
     remainder: Remainder | None = None
+    awaited_room: Room | None = None
 
 
 def schedule_job(
@@ -53,11 +55,11 @@ def schedule_job(
         return (yield from _resume(work, account, version, budget, remainder))
     examined = len(work.relevant[job])
     lost_ns = allocations.follow_nodes(work, job)
-    deployments.cancel_others(work, job, version)
+    continued = deployments.cancel_others(work, job, version)
     yield
     groups, orphans = _read_groups(work, job, version)
     yield
-    deployment = _deployment(work, version, groups) if version else None
+    deployment = _deployment(work, version, groups, continued) if version else None
     reverted = version is not None and work.jobs[job].job_index != version.create_index
     if reverted or any(group.has_promoted_canaries() for group in groups):
         return Outcome(False, examined)  # The groups must be read again.
@@ -91,7 +93,7 @@ def schedule_job(
         retention.trim_job(work, job),
         failures.expire(work, job),
     )
-    return Outcome(True, examined, earliest(*times_ns), executor.waits)
+    return Outcome(True, examined, earliest(*times_ns), executor.waits, None, executor.awaited_room)
 
 
 def _resume(
@@ -121,14 +123,17 @@ def _read_groups(
 
 
 def _deployment(
-    work: Workspace, version: JobVersion, groups: list[GroupReconciler]
+    work: Workspace,
+    version: JobVersion,
+    groups: list[GroupReconciler],
+    continued: Deployment | None,
 ) -> Deployment | None:
     deployment = work.deployment_of(version)
     if deployment is None:
         rollouts = {group.name: rollout for group in groups if (rollout := group.plan_rollout())}
         if not rollouts or all(group.is_dormant for group in groups):
             return None
-        deployment = deployments.start(work, version, rollouts)
+        deployment = deployments.start(work, version, rollouts, continued)
     return deployments.advance(work, deployment, _targets(groups, deployment))
 
 

@@ -2,19 +2,25 @@
 
 Each command and each job's pass is a unit with its own index and savepoint, so one that raises
 leaves no trace and harms no other.
+
+Jobs have their passes by rank, until the step's budget is spent. Those that releases keep waking in
+vain could spend it all, step after step, so a step that wasted much also serves the jobs that have
+been queued longest.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from math import ceil
 from random import Random
 from typing import NamedTuple
 
 from roost.core import commands as handlers
 from roost.core import nodes, retention
-from roost.core.agenda import Queue, Rests, Timers
+from roost.core.agenda import Queue, Rank, Rests, Timers
 from roost.core.evaluations import give_up
 from roost.core.network import fences, names
 from roost.core.schedule import Remainder, schedule_job
 from roost.core.slices import Sliced, at_once
+from roost.core.waiters import Lines
 from roost.core.wakeups import Wakeups
 from roost.core.workspace import Workspace
 from roost.model.commands import Command, Result
@@ -40,6 +46,11 @@ class Step(NamedTuple):
     faults: list[Fault]
 
 
+class _Cost(NamedTuple):
+    work: int
+    in_vain: bool  # The pass changed no allocation.
+
+
 class Core:
     def __init__(
         self, committed: Tables, random: Random, work_per_step: int = WORK_PER_STEP
@@ -53,6 +64,7 @@ class Core:
     def clear_agenda(self) -> None:
         """Forget all that was to be done, now or later."""
         self._queue = Queue()
+        self._lines = Lines(self.work)
         self._timers = Timers()
         self._rests = Rests(self._timers)
         self._remainders: dict[str, Remainder] = {}  # Of jobs that nothing has woken since.
@@ -91,6 +103,7 @@ class Core:
         """With `sweep`, a step that has time left also checks one job that nothing woke."""
         work = self.work
         work.now_ns = max(work.now_ns, now_ns)  # A clock that is set back stands still instead.
+        self._queue.begin_step()
         results = []
         for command in commands:
             results.append(self._apply(command))
@@ -111,18 +124,28 @@ class Core:
         if self._tokens_due:
             self._expire_tokens()
         faults: list[Fault] = []
-        budget = self._work_per_step
+        budget, wasted = self._work_per_step, 0
         while self.busy and budget > 0:
             if self._unvisited_nodes:
                 self._visit_nodes()
             elif self._fences_due:
                 self._settle_fences()
             else:
-                spent = yield from self._schedule(*self._queue.pop(), budget, faults)
-                budget -= _WORK_PER_JOB + spent
+                cost = yield from self._schedule(*self._queue.pop(), budget, faults)
+                budget -= cost.work
+                wasted += cost.work * cost.in_vain
+        if self._queue and wasted * 4 >= self._work_per_step:
+            yield from self._serve_passed_over(faults)
         if sweep and not self.busy:
             yield from self._sweep(faults)
         return Step(work.take_batch(), results, faults)
+
+    def _serve_passed_over(self, faults: list[Fault]) -> Sliced[None]:
+        budget = self._work_per_step / 2
+        for job in self._queue.passed_over():
+            cost = yield from self._schedule(*self._queue.take(job), ceil(budget), faults)
+            if (budget := budget - cost.work) <= 0:
+                return
 
     def _apply(self, command: Command) -> Result:
         savepoint = self.work.begin()
@@ -153,8 +176,14 @@ class Core:
 
     def _schedule(
         self, job: str, trigger: Trigger, budget: int, faults: list[Fault]
-    ) -> Sliced[int]:
-        """Give the job one pass, and return how much work it took."""
+    ) -> Sliced[_Cost]:
+        """Give the job one pass, and then wake whoever was next in its line."""
+        self._lines.leave(job)
+        cost = yield from self._pass(job, trigger, budget, faults)
+        self._retry(self._lines.after_pass(job))
+        return cost
+
+    def _pass(self, job: str, trigger: Trigger, budget: int, faults: list[Fault]) -> Sliced[_Cost]:
         work = self.work
         savepoint, remainder = work.begin(), self._remainders.pop(job, None)
         try:
@@ -164,7 +193,7 @@ class Core:
             faults.append(Fault(job, error))
             savepoint = work.begin()
             give_up(work, job, error)
-            return len(work.end(savepoint))
+            return _Cost(_WORK_PER_JOB + len(work.end(savepoint)), in_vain=True)
         changes = work.end(savepoint)
         self._timers.set(("job", job), outcome.look_again_ns)
         # Work that was cut short goes on, and work that is blocked must not lose its turn at room.
@@ -178,7 +207,12 @@ class Core:
             self._enqueue(job, trigger, resumed=True)
             if outcome.remainder and not is_woken:
                 self._remainders[job] = outcome.remainder
-        return len(changes) + outcome.examined // _EXAMINED_PER_WRITE
+        elif outcome.awaited_room and job not in self._queue:
+            self._lines.join(self._rank(job), outcome.awaited_room)
+        return _Cost(
+            _WORK_PER_JOB + len(changes) + outcome.examined // _EXAMINED_PER_WRITE,
+            in_vain=all(change[0] is not work.allocations for change in changes),
+        )
 
     def _sweep(self, faults: list[Fault]) -> Sliced[None]:
         """Mends a missed wake-up, and counts it: with none missed, this changes no allocation."""
@@ -204,18 +238,35 @@ class Core:
             for job, trigger in wakeups.jobs.items():
                 if job != but:
                     self._enqueue(job, trigger)
+            if wakeups.changes_candidates:
+                self._retry(self._lines.dissolve())
+            self._retry([job for job in wakeups.waiters if job != but and job not in self._lines])
+            if wakeups.frees_room:
+                self._retry(self._lines.after_release())
             if wakeups.former_bearers:
                 savepoint = self.work.begin()
                 names.give_back(self.work, wakeups.former_bearers)
                 self._wake(self.work.end(savepoint))
 
-    def _enqueue(self, job: str, trigger: Trigger, resumed: bool = False) -> None:
+    def _retry(self, jobs: Iterable[str]) -> None:
+        for job in jobs:
+            self._enqueue(job, "queued-allocs", is_retry=True)
+
+    def _enqueue(
+        self, job: str, trigger: Trigger, resumed: bool = False, is_retry: bool = False
+    ) -> None:
         self._remainders.pop(job, None)
-        if job in self._queue or self._rests.puts_off(job, trigger):
-            return
+        if job in self._queue:
+            if not is_retry:
+                self._queue.note_news(job)
+        elif not self._rests.puts_off(job, trigger):
+            self._lines.leave(job)
+            self._queue.add(self._rank(job, resumed), trigger, is_retry)
+
+    def _rank(self, job: str, resumed: bool = False) -> Rank:
         work = self.work
         version = work.current_version(job)
         # A job that has had a turn goes to the back, so that a large one holds up no other.
         waiting = () if resumed else work.open_evaluations[job]
         since = min((each.create_index for each in waiting), default=work.index + 1)
-        self._queue.add(job, trigger, version.spec.priority if version else 0, since)
+        return Rank(-version.spec.priority if version else 0, since, job)

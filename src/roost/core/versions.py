@@ -1,16 +1,35 @@
 """Making a new version of a job."""
 
+from msgspec.structs import replace
+
 from roost.model.job import Job, replacement_hash
 from roost.model.registration import JobVersion, Registration, Source, job_key
 from roost.state.draft import Draft
 
 
 def add_version(
-    draft: Draft, spec: Job, source: Source | None, reverts: bool = False
+    draft: Draft,
+    spec: Job,
+    source: Source | None,
+    reverts: bool = False,
+    automatic: bool = False,
+    scaled: str = "",
 ) -> JobVersion:
-    """Make `spec` the job's current version. A unit of work may do this once: it has one index."""
+    """Make `spec` the job's current version. A unit of work may do this once: it has one index.
+
+    `scaled` names the group, if the version is made by scaling one.
+    """
     job = job_key(spec.namespace, spec.id)
     current = draft.current_version(job)
+    recounts, scaled_at = 0, {}
+    if current and not reverts and _differs_in_counts_alone(current.spec, spec):
+        recounts = current.release
+        deployment = draft.deployment_of(current)
+        if deployment is None or deployment.active:  # A rollback that is under way stays one.
+            reverts, automatic = current.reverts, current.automatic
+    if current:
+        kept = counts_of(current.spec).items() & counts_of(spec).items()
+        scaled_at = {name: at for name, at in current.scaled_at.items() if name in dict(kept)}
     version = JobVersion(
         job=job,
         number=current.number + 1 if current else 0,
@@ -18,6 +37,9 @@ def add_version(
         hashes={group.name: replacement_hash(spec, group) for group in spec.groups},
         source=source,
         reverts=reverts,
+        automatic=automatic,
+        recounts=recounts,
+        scaled_at=scaled_at | {scaled: draft.index} if scaled else scaled_at,
         **draft.birth(),
     )
     draft.put(draft.versions, version)
@@ -38,6 +60,26 @@ def add_version(
         )
         draft.put(draft.jobs, registration)
     return version
+
+
+def counts_of(spec: Job) -> dict[str, int]:
+    return {group.name: group.count for group in spec.groups}
+
+
+def with_counts(spec: Job, counts: dict[str, int]) -> Job:
+    groups = tuple(replace(each, count=counts.get(each.name, each.count)) for each in spec.groups)
+    return replace(spec, groups=groups)
+
+
+def _differs_in_counts_alone(old: Job, new: Job) -> bool:
+    counts = counts_of(new)
+    return counts != counts_of(old) and with_counts(old, counts) == new
+
+
+def rolled_back(failed: JobVersion, stable: JobVersion) -> Job:
+    """The stable job, at the counts to which the job has been scaled since."""
+    scaled = (name for name, index in failed.scaled_at.items() if index > stable.create_index)
+    return with_counts(stable.spec, {name: failed.group(name).count for name in scaled})
 
 
 def last_stable(draft: Draft, job: str) -> JobVersion | None:

@@ -6,6 +6,7 @@ new. Waking a job needlessly costs a pass that changes nothing; missing one leav
 
 from collections.abc import Iterable
 
+from roost.core.network import pools
 from roost.model.allocation import Allocation
 from roost.model.cluster import Cluster
 from roost.model.evaluation import Evaluation, Trigger
@@ -20,12 +21,14 @@ from roost.state.tables import Change
 class Wakeups:
     def __init__(self, draft: Draft, changes: Iterable[Change]) -> None:
         self.jobs: dict[str, Trigger] = {}
+        self.waiters: list[str] = []  # Blocked jobs, for which some of what they lack was released.
+        self.changes_candidates = False  # Other nodes may suit a job now.
         self.nodes: dict[str, None] = {}
         self.fences = self.tokens = False
         self.former_bearers: list[Allocation] = []  # Their services and ports may now be unused.
         self._draft = draft
         self._eased: set[Lack] = set()
-        self._all_blocked = self._all_system = False
+        self._all_blocked = self._all_system = self._exhausted = False
         changed_jobs: set[str] = set()
         for table, _, old, new in changes:
             of_job = table is draft.allocations or table is draft.versions or table is draft.jobs
@@ -33,6 +36,8 @@ class Wakeups:
                 changed_jobs.add(job)
                 for dependent in draft.dependents[job]:
                     self._wake(dependent.job, "queued-allocs")
+            if table is draft.jobs and old and (new is None or new.job_index != old.job_index):
+                self._release_dependencies(draft.versions.get(old.job_index))
             if table is draft.allocations:
                 if old is not None and (old.service_keys or old.published):
                     self.former_bearers.append(old)
@@ -50,6 +55,7 @@ class Wakeups:
                 self._node(old, new)
             elif table is draft.versions:
                 self._version(old, new)
+                self._release_dependencies(old if new is None else None)
             elif table is draft.clusters:
                 self._cluster(old, new)
             elif table is draft.pools:
@@ -69,6 +75,15 @@ class Wakeups:
 
     def _wake(self, job: str, trigger: Trigger) -> None:
         self.jobs.setdefault(job, trigger)
+
+    @property
+    def frees_room(self) -> bool:
+        return "capacity" in self._eased
+
+    def _release_dependencies(self, former: JobVersion | None) -> None:
+        """A finished job that was kept only for its dependents can now be collected."""
+        for job in sorted(former.jobs_depended_on) if former else ():
+            self._wake(job, "alloc-failure")
 
     def _allocation(self, old: Allocation, new: Allocation) -> None:
         if new.move and new.move != old.move:
@@ -111,7 +126,8 @@ class Wakeups:
     def _lease(self, old: Lease | None, new: Lease | None) -> None:
         if new is not None and new.state == "free":
             self._eased.add("address")
-        # Taking a pool's last address matters too, to work that had been waiting for a node.
+        elif new is not None and not pools.free_count(self._draft, new.pool):
+            self._exhausted = True
         self.fences |= bool(self._draft.quarantined[True] or (old and old.state == "quarantined"))
 
     def _peers_changed(self) -> None:
@@ -120,7 +136,7 @@ class Wakeups:
             self._wake(each.job, "node-update")
 
     def _node(self, old: Node | None, new: Node | None) -> None:
-        self._all_system = True
+        self._all_system = self.changes_candidates = True
         if self._draft.peers:
             self._peers_changed()
         self._all_blocked |= new is not None and new.takes_work
@@ -147,11 +163,16 @@ class Wakeups:
         if self._all_system:
             for version in self._draft.system_versions[True]:
                 self._wake(version.job, "node-update")
-        if self._eased or self._all_blocked:
-            for blocked in self._draft.evaluations_by_status["blocked"]:
-                shortfalls = (blocked.shortfalls or {}).values()
-                if self._all_blocked or any(self._eased.intersection(s.lacks) for s in shortfalls):
-                    self._wake(blocked.job, "queued-allocs")
+        draft, blocked = self._draft, self._draft.evaluations_by_status["blocked"]
+        if self._all_blocked:
+            self.changes_candidates = True
+            self.waiters = [each.job for each in blocked]
+            return
+        self.waiters = [e.job for lack in sorted(self._eased) for e in draft.blocked_for[lack]]
+        # Work that waited for a node now lacks an address too, and only that sets off a fence.
+        for each in blocked if self._exhausted else ():
+            if any(g.has_namespace for v in draft.versions_of_job[each.job] for g in v.spec.groups):
+                self._wake(each.job, "queued-allocs")
 
 
 def _progress(allocation: Allocation) -> tuple[bool | None, ...]:

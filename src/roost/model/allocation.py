@@ -74,6 +74,7 @@ class Allocation(Stored, frozen=True, kw_only=True):
     withdrawn_ns: int = 0
     relieves: str = ""  # That one keeps the slot, and runs on, until this one can take over.
     deployment_id: str = ""
+    watched_as: str = ""  # An earlier deployment's watch, which this one's continues.
     canary: bool = False
     drained: bool = False  # It was stopped to empty its node.
     move: Move | None = None
@@ -123,6 +124,11 @@ class Allocation(Stored, frozen=True, kw_only=True):
 
     @property
     def waits_to_move(self) -> bool:
+        return self.move is not None and self.is_leaving and not self.move.begun
+
+    @property
+    def is_leaving(self) -> bool:
+        """A rebalance is to move it: in its turn, or as soon as its successor is healthy."""
         return self.move is not None and self.live and not self.move.dropped
 
     @property
@@ -151,7 +157,7 @@ class Allocation(Stored, frozen=True, kw_only=True):
     @property
     def watch_id(self) -> str:
         """What its health is judged for, if anything."""
-        return self.deployment_id or ("migration" if self.migrant else "")
+        return self.watched_as or self.deployment_id or ("migration" if self.migrant else "")
 
     @property
     def serves(self) -> bool:

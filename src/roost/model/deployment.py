@@ -17,6 +17,7 @@ class Rollout(Record, frozen=True, kw_only=True):
     auto_revert: bool = False
     progress_deadline_ns: int
     progress_by_ns: int = 0  # Zero while the clock stands: done, paused, or awaiting an operator.
+    healthy_before: int = 0  # In the deployment that this one continues; only more is progress.
 
     # Counted afresh from allocations while the deployment is active, and kept as they were after.
     placed: int = 0
@@ -47,6 +48,11 @@ class Deployment(Stored, frozen=True, kw_only=True):
     status: DeploymentStatus
     description: str
     groups: dict[str, Rollout]
+    continues: str = ""  # The first of those that a change of counts cut short, one after another.
+
+    @property
+    def origin(self) -> str:
+        return self.continues or self.id
 
     @property
     def active(self) -> bool:

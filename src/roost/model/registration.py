@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from msgspec.structs import replace
+
 from roost.model.job import Group, Job, UpdateStrategy
 from roost.model.record import Record, Stored
 
@@ -48,7 +50,15 @@ class JobVersion(Stored, frozen=True, kw_only=True):
     hashes: dict[str, str]  # For each group, of the settings that force a replacement.
     stable: bool = False
     reverts: bool = False  # It brings an earlier version back.
+    automatic: bool = False  # A failed deployment made it, so no operator is standing by.
+    recounts: int = 0  # The earlier version from which it differs in counts alone.
+    scaled_at: dict[str, int] = {}  # For each group whose count was set by scaling, that index.
     source: Source | None = None
+
+    @property
+    def release(self) -> int:
+        """The same for a version and for those that only change its counts."""
+        return self.recounts or self.create_index
 
     def group(self, name: str) -> Group:
         group = self.spec.group(name)
@@ -64,7 +74,13 @@ class JobVersion(Stored, frozen=True, kw_only=True):
 
     def update_of(self, group: Group) -> UpdateStrategy | None:
         """How this version of the group is rolled out."""
-        return group.rollback if self.reverts and group.rollback else group.update
+        rollback = group.rollback if self.reverts else None
+        update = rollback or group.update
+        if update is None or not self.automatic:
+            return update
+        canary = rollback.canary if rollback else 0
+        health_check = "checks" if update.health_check == "manual" else update.health_check
+        return replace(update, canary=canary, auto_promote=canary > 0, health_check=health_check)
 
 
 class ScalingEvent(Record, frozen=True, kw_only=True):

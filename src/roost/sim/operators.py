@@ -16,7 +16,7 @@ from roost.model.node import DrainSpec
 from roost.model.record import SECOND
 from roost.model.registration import job_key
 from roost.model.volume import VolumeSpec
-from roost.sim.scenario import NETWORK_NAMES, VOLUME_NAMES, Scenario
+from roost.sim.scenario import NETWORK_NAMES, QUEUE_LENGTH, VOLUME_NAMES, Scenario
 from roost.sim.servers import Servers
 from roost.sim.trace import Trace, named
 from roost.sim.workload import Document, Workload
@@ -84,6 +84,12 @@ class Operators:
         for node in self._random.sample(nodes, max(len(nodes) - self._random.choice((1, 2)), 0)):
             self.send(commands.SetEligibility(node, False), f"make {node} ineligible")
         self._register(self._workload.small_service("many"))
+
+    def queue_up(self) -> None:
+        shapes = self._workload.queue_shapes()
+        for number in range(QUEUE_LENGTH):
+            spec = decode_job(self._workload.queued(f"q{number}", self._random.choice(shapes)))
+            self.send(commands.RegisterJob(spec), f"queue {spec.id}", job_key("default", spec.id))
 
     def rebalance(self) -> bool:
         """Returns whether there was anything to move. Call while no step is under way."""
@@ -170,7 +176,7 @@ class Operators:
         job, purge = self._job(), self._maybe(0.5)
         command = commands.StopJob(job, purge, self._maybe(0.3), keep_claims=self._maybe(0.3))
         self.send(command, f"{'purge' if purge else 'stop'} {job}", job)
-        if self._maybe(0.5):
+        if self._maybe(0.5) and job in self._documents:
             self._register(self._documents[job])
 
     def _stop_allocation(self) -> None:

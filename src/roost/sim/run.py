@@ -81,6 +81,8 @@ def _heal(world: World, operators: Operators, faults: Faults) -> None:
 
 def _storm(world: World, operators: Operators, faults: Faults) -> None:
     scenario, random = world.scenario, world.random
+    if "queue" in scenario.features:
+        operators.queue_up()
     for name in JOB_NAMES[: scenario.jobs]:
         world.clock.after(random.randrange(6 * SECOND), partial(operators.submit, name))
     for name in NETWORK_NAMES if "overlay" in scenario.features else ():

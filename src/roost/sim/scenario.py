@@ -23,6 +23,7 @@ NETWORK_NAMES = ("front", "back")
 FEATURES = ("ports", "volumes", "canaries", "priorities", "disconnect", "rules", "flaws")
 RARER_FEATURES = ("overlay", "images", "overlap", "dependencies")
 JOB_NAMES = ("web", "db", "log")
+QUEUE_LENGTH = 36
 FAULTS = (
     "crash_server",
     "pause_server",
@@ -81,6 +82,9 @@ def draw_scenario(seed: int) -> tuple[Scenario, Random]:
     """Also the source of chance for the rest of the run."""
     random = Random(seed)
     scenario = _with_one_server(random)
+    if seed % 40 == 10:
+        # A few passes a step, so that this short queue is as long as 1,500 jobs at the real budget.
+        scenario = scenario._replace(features=(*scenario.features, "queue"), work_per_step=24)
     return _with_three_servers(scenario, random) if seed % 4 == 3 else scenario, random
 
 

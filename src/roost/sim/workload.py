@@ -45,6 +45,20 @@ class Workload:
         group = self._group("a", "service") | small
         return {"ID": name, "Type": "service", "Priority": self._priority(), "TaskGroups": [group]}
 
+    def queued(self, name: str, shape: Document) -> Document:
+        """A batch job that takes turns with others of its shape."""
+        tasks = self._tasks(shape["Resources"])[:1]
+        group = {"Name": "a", "Tasks": tasks, "Networks": shape["Networks"]}
+        return {"ID": name, "Type": "batch", "TaskGroups": [group]}
+
+    def queue_shapes(self) -> list[Document]:
+        """What those in a queue take turns at: room, a port, or both."""
+        large, small = ({"CPU": cpu, "MemoryMB": 10} for cpu in (250, 10))
+        room: Document = {"Resources": large, "Networks": []}
+        ports = [{"ReservedPorts": [{"Label": "q", "Value": 81}]}]
+        port: Document = {"Resources": small, "Networks": ports}
+        return self._random.choice(([room], [port], [port], [room, port]))
+
     def edited(self, job: Document) -> Document:
         """Mostly a new release, and sometimes one other change with it or instead."""
         random, kind = self._random, job["Type"]

@@ -13,8 +13,10 @@ from typing import Any, NamedTuple, TypedDict
 from msgspec.structs import replace
 
 from roost.model.allocation import ENDED, Allocation
+from roost.model.evaluation import Evaluation
 from roost.model.record import Stored
 from roost.model.registration import JobVersion
+from roost.model.shortfall import Lack
 from roost.state.free_leases import FreeLeases
 from roost.state.table import Key, MultiIndex, Row, Table, Tally
 from roost.state.tables import Batch, Change, Tables
@@ -53,6 +55,7 @@ class Draft(Tables):
         )
         self.version_use = allocations.followed_by(Tally(attrgetter("job_index")))
         self.evaluations_by_status = self.evaluations.index(attrgetter("status"))
+        self.blocked_for = self.evaluations.followed_by(MultiIndex(_lacks))
         self.users_of_volume = allocations.followed_by(MultiIndex(_used_volumes))
         self.volumes_named = self.volumes.index(attrgetter("spec.name"))
         self.provisioners = self.versions.followed_by(MultiIndex(_sole_volumes))
@@ -146,6 +149,12 @@ def _sole_volumes(version: JobVersion) -> set[tuple[str, str]]:
     spec = version.spec
     groups = () if spec.stop else spec.groups
     return {(spec.namespace, source) for group in groups for source in group.sole_volumes}
+
+
+def _lacks(evaluation: Evaluation) -> set[Lack] | tuple[()]:
+    if evaluation.status != "blocked" or not evaluation.shortfalls:
+        return ()
+    return {lack for each in evaluation.shortfalls.values() for lack in each.lacks}
 
 
 def _held_ports(allocation: Allocation) -> set[int] | tuple[()]:

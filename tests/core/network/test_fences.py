@@ -3,7 +3,7 @@ import pytest
 from roost.model import commands
 from roost.model.network import NODE_POOL
 from tests.core.network.lab import add_hosts, addresses, create, fenced, leases, tenant
-from tests.core.world import World, disconnect, on, prefers
+from tests.core.world import World, disconnect, on, prefers, retry
 
 
 @pytest.fixture
@@ -133,3 +133,12 @@ def test_f4_a_returning_peer_must_also_apply_a_fence_that_went_up_meanwhile(full
     full.acknowledge("n2", "n3")
     full.do(commands.ReportAllocations("n4", (), (), joined))
     assert (addresses(full), fenced(full)) == (["10.200.0.1"], ["n1", "n4"])
+
+
+def test_f3_work_that_began_to_wait_for_a_node_sets_off_a_fence_once_the_pool_is_empty(lab):
+    lab.deploy(tenant("hog", count=5, Constraints=on("n2")))
+    lab.submit(tenant("waiter", Constraints=on("absent")))
+    lab.deploy(tenant("last", Constraints=on("n1"), ReschedulePolicy=retry("1h")))
+    lab.silence("n1")
+    lab.stop("last")
+    assert lab.shortfall("waiter").networks == ("app",)

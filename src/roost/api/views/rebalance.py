@@ -44,6 +44,10 @@ def _progress(state: Tables, replica: Allocation, move: Move) -> tuple[str, str]
         return "waiting", ""
     if not move.begun:
         return "dropped", _not_moved(move.dropped or replica.stop_reason or "it has ended")
+    if move.dropped:
+        return "failed", _not_moved(move.dropped)
+    if replica.live:
+        return "moving", ""
     successor = state.allocations.get(replica.next_id)
     if successor is None or successor.healthy or successor.serves:
         return "moved", ""

@@ -41,8 +41,8 @@ def stop(work: Workspace, command: StopAllocation) -> Receipt:
 def move(work: Workspace, command: MoveAllocations) -> Receipt:
     """Each job's pass begins the moves in turn, or drops those that can no longer be made."""
     asked = [(work.allocations.get(id), each) for id, each in command.moves.items()]
-    found = [(replica, each) for replica, each in asked if replica and not replica.waits_to_move]
-    if len(found) < len(asked) or any(r.move and r.move.begun for r, _ in found):
+    found = [(replica, each) for replica, each in asked if replica and not replica.is_leaving]
+    if len(found) < len(asked) or any(r.move and r.move.begun and not r.live for r, _ in found):
         raise Conflict("the cluster changed while the moves were worked out; ask for them again")
     followers: defaultdict[str, set[str]] = defaultdict(set)
     for replica, each in found:

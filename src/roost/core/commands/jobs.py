@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from roost.core import allocations, evaluations, retention
 from roost.core.commands import namespaces
 from roost.core.commands.networks import check_ports
-from roost.core.versions import add_version
+from roost.core.versions import add_version, counts_of, with_counts
 from roost.core.workspace import Workspace
 from roost.model.commands import (
     Conflict,
@@ -43,7 +43,7 @@ def register(work: Workspace, command: RegisterJob) -> Receipt:
     _check_pool(work, spec.node_pool)
     check_ports(work, spec)
     if current and command.preserve_counts:
-        spec = _with_counts(spec, {group.name: group.count for group in current.spec.groups})
+        spec = _with_counts(spec, counts_of(current.spec))
     if current is None or current.spec != spec or command.force:
         current = add_version(work, spec, command.source)
     return _evaluate(work, current, "job-register")
@@ -84,7 +84,7 @@ def scale(work: Workspace, command: ScaleJob) -> Receipt:
         if command.count != group.count:
             _check_nothing_is_held(work, version)
             spec = _with_counts(version.spec, {group.name: command.count})
-            version = add_version(work, spec, version.source)
+            version = add_version(work, spec, version.source, scaled=group.name)
         receipt = _evaluate(work, version, "job-scaling")
     event = ScalingEvent(
         group=group.name,
@@ -204,8 +204,8 @@ def _check_nothing_is_held(work: Workspace, version: JobVersion) -> None:
 
 
 def _with_counts(spec: Job, counts: dict[str, int]) -> Job:
-    groups = tuple(replace(each, count=counts.get(each.name, each.count)) for each in spec.groups)
-    total = sum(group.count for group in groups)
+    spec = with_counts(spec, counts)
+    total = sum(group.count for group in spec.groups)
     if total > MAX_JOB_COUNT:
         raise Refused(over_limit("the job's total count", total, MAX_JOB_COUNT))
-    return replace(spec, groups=groups)
+    return spec

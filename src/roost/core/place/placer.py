@@ -35,6 +35,15 @@ class Ask(NamedTuple):
     avoid: str = ""
     prefer: str = ""
     evicts: bool = True  # If the job may at all.
+    overlaps: bool = False  # Those leaving count against no rule, but keep what they hold for now.
+
+    @classmethod
+    def to_move(cls, replica: Allocation, node_id: str = "") -> "Ask":
+        return cls(replica.slot, (replica,), node_id, evicts=False, overlaps=True)
+
+    @property
+    def inherited_from(self) -> Sequence[Allocation]:
+        return () if self.overlaps else self.leaving
 
 
 class Spot(NamedTuple):
@@ -88,7 +97,7 @@ class Placer:
     def merits(self, ask: Ask) -> Scores:
         """Each node's score, or -inf where the allocation does not fit without an eviction."""
         scores = self.board.scores
-        if self.joining and not self.joining.is_possible(ask.leaving):
+        if self.joining and not self.joining.is_possible(ask.inherited_from):
             return np.full(len(scores), -np.inf)
         with self._lent(ask):
             with_volumes = self._volumes.nodes(ask.slot, ask.leaving) if self._volumes else None
@@ -199,7 +208,7 @@ class Placer:
 
     def _choose(self, ask: Ask) -> _Choice | None:
         board = self.board
-        if self.joining and not self.joining.is_possible(ask.leaving):
+        if self.joining and not self.joining.is_possible(ask.inherited_from):
             return None
         if ask.node_id:
             return self._choose_given(ask)
@@ -276,7 +285,7 @@ class Placer:
             # It adds only its excess, since their room is free for no other until they have ended.
             lent = sum(map(board.room_of, choice.victims), credits.get(row, 0))
             amounts = np.maximum(board.need - lent, 0)
-        if ask.leaving:
+        if ask.inherited_from:
             board.shift({}, board.rows(each for each in ask.leaving if each.live), 1)
             self._full = False
         if self._preemptor and choice.victims:

@@ -15,6 +15,10 @@ def group_objection(draft: Draft, version: JobVersion, group: Group) -> str:
     for request in group.volumes.values():
         if request.is_sticky or request.differs_by_slot:
             return f"each replica stays beside its volume {quoted(request.source)}"
+        if not request.is_shared:
+            return f"what it wrote to its volume {quoted(request.source)} would stay behind"
+    if group.disconnect and group.disconnect.replace is False:
+        return "a move starts a second copy, which replace = false forbids"
     if group.ephemeral_disk.sticky or group.ephemeral_disk.migrate:
         return "its ephemeral disk is sticky"
     if group.migrate is None or not group.migrate.max_parallel:

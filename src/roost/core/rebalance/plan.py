@@ -82,7 +82,8 @@ def rehearse(work: Workspace, wanted: Iterable[Proposal], now_ns: int) -> Sliced
             for replica, move in proposals:
                 yield
                 placer = Placer(work, work.versions[replica.job_index], name)
-                plan.dropped.append(_dropped(replica, move, placer.misfit(_ask(replica, move))))
+                misfit = placer.misfit(Ask.to_move(replica, move.node_id))
+                plan.dropped.append(_dropped(replica, move, misfit))
     return plan
 
 
@@ -96,7 +97,7 @@ def _movable(
         if not live:
             continue
         objection = group_objection(work, version, group)
-        if any(each.waits_to_move for each in live):
+        if any(each.is_leaving for each in live):
             objection = "an earlier rebalance is still moving it"
         if objection:
             left_alone.append(LeftAlone(*key, f"It is left alone, since {objection}."))
@@ -176,7 +177,7 @@ def _obstacle(work: Workspace, replica: Allocation | None, move: Move) -> str:
     version = work.current_version(replica.job) if replica else None
     if replica is None or version is None or not replica.live:
         return "it no longer runs"
-    if replica.waits_to_move:
+    if replica.is_leaving:
         return "an earlier rebalance is still to move it"
     if replica.node_id == move.node_id:
         return "it is on that node already"
@@ -211,17 +212,13 @@ def _arrive(
     for replica, move in proposals:
         yield
         placer = placer or Placer(work, work.versions[replica.job_index], replica.group)
-        spot = placer.place(_ask(replica, move))
+        spot = placer.place(Ask.to_move(replica, move.node_id))
         (fitted if spot else refused).append(Proposal(replica, move))
         if spot:
             held = {"ports": spot.ports, "volumes": spot.volumes, "move": None}
             successor = replace(replica, id=work.new_id(), node_id=move.node_id, **held)
             work.put(work.allocations, successor)
     return fitted, refused
-
-
-def _ask(replica: Allocation, move: Move) -> Ask:
-    return Ask(replica.slot, (replica,), move.node_id, evicts=False)
 
 
 def _dropped(replica: Allocation, move: Move, reason: str) -> Proposal:

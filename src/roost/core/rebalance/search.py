@@ -103,7 +103,7 @@ class GroupSearch:
         wanted = harmless & ((evening > 0) | (better & (thinning >= 0)))
         if not wanted.any():
             return None
-        merits = self._placer.merits(_ask(self._on_row[source][-1]))
+        merits = self._placer.merits(Ask.to_move(self._on_row[source][-1]))
         rows = np.flatnonzero(wanted & (merits > -np.inf))
         if not rows.size:
             return None
@@ -129,7 +129,7 @@ class GroupSearch:
         work, replica = self._work, self._on_row[source].pop()
         self._occupied[source] = bool(self._on_row[source])
         node = self._board.matrix.nodes[destination]
-        spot = self._placer.place(_ask(replica, node.id))
+        spot = self._placer.place(Ask.to_move(replica, node.id)._replace(overlaps=False))
         if spot is None:
             raise RuntimeError(f"the placer offered node {node.name}, and then refused it")
         # Two writes, since the tables count on a row's node never changing.
@@ -143,10 +143,6 @@ class GroupSearch:
         row = self._board.matrix.row_of[replica.node_id]
         self._on_row[row].append(replica)
         self._occupied[row] = True
-
-
-def _ask(replica: Allocation, node_id: str = "") -> Ask:
-    return Ask(replica.slot, (replica,), node_id, evicts=False)
 
 
 def _best(rows: Counts, *measures: Scores | Counts) -> int:

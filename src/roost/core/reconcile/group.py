@@ -65,6 +65,7 @@ class GroupReconciler(ABC):
         self._follow(deployment)
         yield from self._decide()
         self._intent.stops += self._reliefs.left_over()
+        self._intent.in_place += self._reliefs.kept_from_older_versions()
         return self._intent
 
     def has_promoted_canaries(self) -> bool:
@@ -219,6 +220,8 @@ class GroupReconciler(ABC):
         elif (reliever := self._reliefs.of(previous)) and reliever.live and not self._halted:
             self._reliefs.keep(reliever)
             self._intent.handovers.append(Handover(previous, reliever))
+        elif previous.finished and self._may_finish and self._is_only_recounted(previous):
+            self._intent.in_place.append(previous)
         elif previous.desired != "run" or previous.job_index != want.job_index:
             self._intent.wants.append(want._replace(kind="migrate") if previous.drained else want)
         elif previous.finished and self._may_finish:
@@ -227,6 +230,10 @@ class GroupReconciler(ABC):
             self._intent.untouched += 1
         else:
             self._reschedule(previous, want)
+
+    def _is_only_recounted(self, allocation: Allocation) -> bool:
+        own = self._work.versions[allocation.job_index]
+        return own is not self._version and own.release == self._version.release
 
     def _surely_stopped_ns(self, previous: Allocation) -> int:
         """A node that is cut off stops some tasks by itself, and their successors await that."""

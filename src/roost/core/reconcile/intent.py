@@ -32,6 +32,7 @@ class Handover(NamedTuple):
 
     old: Allocation
     reliever: Allocation
+    reason: str = UPDATED
 
 
 class Want(NamedTuple):

@@ -1,5 +1,6 @@
-"""The moves that a rebalance has asked of one group: which begin now, wait, or are dropped.
+"""The moves that a rebalance has asked of one group: which begin, end, wait, or are dropped.
 
+A move starts a successor on the new node, and stops the replica only once that is healthy.
 Moves begin by round and then by slot, the order in which they were rehearsed. A destination is
 judged only when a move could begin, since a change to that node does not wake the job.
 """
@@ -16,7 +17,8 @@ from roost.core.rebalance.movable import (
     group_objection,
     replica_objection,
 )
-from roost.core.reconcile.intent import Drop, Intent
+from roost.core.reconcile.intent import Drop, Handover, Intent
+from roost.core.reconcile.relief import Reliefs, is_prepared
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation, Move
 from roost.model.job import Group
@@ -29,12 +31,15 @@ _name = attrgetter("job", "group", "slot")
 
 
 class Moves:
-    def __init__(self, work: Workspace, version: JobVersion, group: Group, intent: Intent) -> None:
+    def __init__(
+        self, work: Workspace, version: JobVersion, group: Group, intent: Intent, reliefs: Reliefs
+    ) -> None:
+        self._reliefs = reliefs
         self._work, self._version, self._group, self._intent = work, version, group, intent
         self._limit = group.migrate.max_parallel if group.migrate else 0
 
     def decide(self, replicas: Sequence[Allocation], disruption: Disruption) -> list[Waiting]:
-        """Returns those that begin now, which are then counted as out of service."""
+        """Returns those that begin now, which then count against the limit."""
         work, version = self._work, self._version
         waiting = [(each, each.move) for each in replicas if each.move]
         waiting.sort(key=lambda each: (each[1].round, each[0].slot))
@@ -42,6 +47,14 @@ class Moves:
         waiting = self._drop(
             waiting, [replica_objection(work, version, each) or fixed for each, _ in waiting]
         )
+        for replica, move in waiting:
+            if move.begun:
+                self._go_on(replica, move)
+        # Until the old one has ended it holds an address, which the next move may need.
+        for each in work.holders_in_group[version.job, self._group.name]:
+            if each.move and each.move.begun and not each.move.dropped:
+                disruption.add(each)
+        waiting = [each for each in waiting if not each[1].begun]
         if not waiting:
             return []
         if awaited := self._awaited(waiting[0][1]):
@@ -60,9 +73,24 @@ class Moves:
             now = list(takewhile(lambda each: not self._awaited(each[1]), ahead))
             for replica, _ in now:
                 disruption.add(replica)
-        turn = f"max_parallel is {self._limit}, with {len(disruption)} out of service"
+        turn = f"max_parallel is {self._limit}, with {len(disruption)} moving or out of service"
         self._wait(waiting[len(now) :], turn)
         return now
+
+    def _go_on(self, replica: Allocation, move: Move) -> None:
+        successor = self._reliefs.of(replica)
+        if successor is None:
+            gone = destination_objection(self._work, move.node_id, move.node_name, {})
+            reason = gone or f"its successor on {move.node_name} was stopped"
+            self._intent.drops.append(Drop(replica, reason))
+        elif successor.ended or successor.healthy is False:
+            reason = f"its successor did not become healthy on {move.node_name}"
+            self._intent.drops.append(Drop(replica, reason + successor.last_words))
+        else:
+            self._reliefs.keep(successor)
+            if is_prepared(successor, may_finish=False):
+                reason = f"a rebalance moved it to {move.node_name}"
+                self._intent.handovers.append(Handover(replica, successor, reason))
 
     def _awaited(self, move: Move) -> Allocation | None:
         """One of an earlier round that holds room on the node, or a place in the job's rules."""
@@ -74,8 +102,8 @@ class Moves:
 
     @cached_property
     def _first_of_each_round(self) -> list[Allocation]:
-        """Of all the job's allocations that wait to move."""
-        waiting = (each for each in self._work.relevant[self._version.job] if each.waits_to_move)
+        """Of all the job's allocations that are yet to leave."""
+        waiting = (each for each in self._work.relevant[self._version.job] if each.is_leaving)
         last_first = sorted(waiting, key=_name, reverse=True)
         return list({(a.move.asked_index, a.move.round): a for a in last_first if a.move}.values())
 

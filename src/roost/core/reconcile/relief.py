@@ -46,10 +46,14 @@ class Reliefs:
         """How many of those kept so far are on trial."""
         return sum(each.canary for each in self._kept.values())
 
+    def kept_from_older_versions(self) -> list[Allocation]:
+        return [a for a in self._kept.values() if a.job_index != self._version.create_index]
+
     def left_over(self) -> Iterator[Stop]:
         for each in self.all:
             if each.id not in self._kept:
-                yield Stop(each, "the update that it was placed for was called off")
+                change = "update" if each.deployment_id or not each.migrant else "move"
+                yield Stop(each, f"the {change} that it was placed for was called off")
 
 
 def is_prepared(reliever: Allocation, may_finish: bool) -> bool:
@@ -62,7 +66,9 @@ def is_prepared(reliever: Allocation, may_finish: bool) -> bool:
 
 def _is_usable(state: Tables, version: JobVersion, reliever: Allocation) -> bool:
     """One that has failed is, as the memory of the attempts so far."""
-    if reliever.job_index != version.create_index or reliever.desired != "run":
+    own = state.versions[reliever.job_index]
+    outlasts_scaling = own.release == version.release and not reliever.canary
+    if not (own is version or outlasts_scaling) or reliever.desired != "run":
         return False
     if reliever.ended:
         return True

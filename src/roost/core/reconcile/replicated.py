@@ -81,7 +81,7 @@ class ReplicatedGroup(GroupReconciler):
         yield
         if self._canaries_replace:
             slots = canaries | slots
-        moving = [each for each in slots.values() if each.move and each.waits_to_move]
+        moving = [each for each in slots.values() if each.move and each.is_leaving]
         if draining or outdated or moving or self._in_trial:
             disruption = self._disruption(slots.values())
             yield
@@ -196,10 +196,9 @@ class ReplicatedGroup(GroupReconciler):
         self._wait_for_turn(later, len(disruption))
 
     def _move(self, moving: list[Allocation], disruption: Disruption) -> None:
-        moves = Moves(self._work, self._version, self._group, self._intent)
+        moves = Moves(self._work, self._version, self._group, self._intent, self._reliefs)
         for replica, move in moves.decide(moving, disruption):
-            reason = f"a rebalance moved it to {move.node_name}"
-            want = self._successor(replica)._replace(kind="rebalance", reason=reason)
+            want = self._successor(replica)._replace(kind="rebalance", relief="start-first")
             self._intent.wants.append(want._replace(node_id=move.node_id))
             self._intent.untouched -= 1
 

@@ -114,8 +114,15 @@ class SystemGroup(GroupReconciler):
         yield
         if outdated:
             self._replace(outdated)
-        self._fill()
-        self._intent.nowhere = self._group.count > 0 and self.is_dormant
+        if not self._is_a_finished_launch:
+            self._fill()
+            self._intent.nowhere = self._group.count > 0 and self.is_dormant
+
+    @property
+    def _is_a_finished_launch(self) -> bool:
+        """A periodic or dispatched run was for the nodes of its time."""
+        registration = self._work.jobs[self._version.job]
+        return bool(registration.parent and registration.dead_since_ns)
 
     def _reason_to_stop(self, allocation: Allocation) -> str:
         node = self._work.nodes.get(allocation.node_id)

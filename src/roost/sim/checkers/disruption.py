@@ -16,6 +16,8 @@ _RULE = "invariant 4"
 
 class Disruption(Checker):
     def allocation(self, old: Allocation | None, new: Allocation) -> None:
+        if old is None and new.relieves:
+            self._check_overlap(new)
         if old is None or not old.live or new.desired == "run":
             return
         version = self.state.current_version(new.job)
@@ -26,14 +28,15 @@ class Disruption(Checker):
             cause, limit = "an eviction", _migrate_limit(group)
         elif new.drained:
             cause, limit = "a drain", self._drain_limit(group, old)
-        elif new.next_id and facts.is_rebalanced(old, version):
-            cause, limit = "a rebalance", self._rebalance_limit(group, old)
         elif new.next_id:
             cause, limit = "an update", self._update_limit(version, group, old)
         else:
             return
         if limit is None or not _in_service(old):
             return
+        successor = self.state.allocations.get(new.next_id)
+        if successor and _in_service(successor):
+            return  # It started first, so the slot serves throughout.
         out = self._out_without(version, group, old, new.modify_index)
         if facts.seat_of(version.spec, old) not in out:
             return
@@ -41,6 +44,26 @@ class Disruption(Checker):
         if len(out) > limit:
             text = f"{cause} stopped {named(old)}, leaving {len(out)} out of service"
             raise Violation(_RULE, f"{text} where max_parallel is {limit}", new.job)
+
+    def _check_overlap(self, successor: Allocation) -> None:
+        """A slot counts against the limit from when a successor is placed beside its replica."""
+        state = self.state
+        old, version = state.allocations[successor.relieves], state.versions[successor.job_index]
+        group, own = version.group(old.group), state.allocations_of_job[old.job]
+        if not _in_service(old) or any(each.next_id == successor.id for each in own):
+            return  # Its slot counts already: it is out, or this is a second attempt.
+        limit: int | None
+        if facts.is_rebalanced(old, version):
+            cause, limit = "a rebalance", self._rebalance_limit(group, old)
+        else:
+            cause, limit = "an update", self._update_limit(version, group, old)
+        others = (a for a in own if a.group == old.group and a.relieves and a.current and a.live)
+        taken = self._out_without(version, group, old, successor.create_index)
+        taken |= {facts.seat_of(version.spec, each) for each in others}
+        self.evidence.trace.mark(f"{cause} placed a successor beside its replica")
+        if limit is not None and len(taken) > limit:
+            text = f"{cause} placed {named(successor)}, with {len(taken)} slots under way or out"
+            raise Violation(_RULE, f"{text} where max_parallel is {limit}", old.job)
 
     def _drain_limit(self, group: Group, old: Allocation) -> int | None:
         drain = self.state.nodes[old.node_id].drain

@@ -185,4 +185,4 @@ def surely_fits(
 
 def is_rebalanced(succeeded: Allocation, version: JobVersion) -> bool:
     """Whether a move, and not an update, is why it gets a successor."""
-    return succeeded.waits_to_move and succeeded.job_index == version.create_index
+    return succeeded.is_leaving and succeeded.job_index == version.create_index

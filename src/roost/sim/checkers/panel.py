@@ -14,6 +14,7 @@ from roost.sim.checkers.holders import Holders
 from roost.sim.checkers.inheritance import Inheritance
 from roost.sim.checkers.leadership import Leadership
 from roost.sim.checkers.leases import Leases, ServiceAddresses
+from roost.sim.checkers.progress import Progress
 from roost.sim.checkers.provisioning import Provisioning
 from roost.sim.checkers.succession import Succession
 from roost.sim.checkers.totals import Totals
@@ -37,6 +38,7 @@ class Panel:
             Provisioning,
             Disruption,
             Waiting,
+            Progress,
             Totals,
             FailingNodes,
             Succession,

@@ -35,11 +35,10 @@ class Succession(Checker):
         group = version.spec.group(old.group) if version else None
         if version is None or group is None or stopped.drained or old.relieves:
             return
-        if facts.is_rebalanced(old, version):
-            return  # As in a drain, it stops first.
         successor, update = state.allocations.get(stopped.next_id), version.update_of(group)
         overlaps = not group.why_no_overlap(version.spec.on_every_node)
-        if update and update.order == "start-first" and overlaps:
+        starts_first = update and update.order == "start-first" and overlaps
+        if starts_first or facts.is_rebalanced(old, version):
             self.evidence.trace.mark("successor started first")
             if not (successor and successor.serves):
                 raise Violation(_RULE, f"{named(old)} stops before its successor serves", old.job)

@@ -87,7 +87,7 @@ class Totals(Checker):
             raise Violation(_RULE, f"{text}, and not from {least} to {most}", version.job)
 
     def _check_canary_share(self, version: JobVersion, group: Group, rollout: Rollout) -> None:
-        update, outdated = group.update, self._outdated(version, group)
+        update, outdated = version.update_of(group), self._outdated(version, group)
         least = most = 0
         if update and update.canary and outdated:
             self.evidence.trace.mark("system job took canaries")

@@ -1,0 +1,32 @@
+"""The least that an allocation needs before it is worth trying to place."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from roost.core.place.board import Board
+from roost.core.place.matrix import PORTS
+from roost.core.place.preemption import may_preempt
+from roost.core.workspace import Workspace
+
+
+class Room(NamedTuple):
+    """It holds until a node changes."""
+
+    size: tuple[int, ...]  # CPU, memory and disk.
+    nodes: bytes  # A mask of those that admit it.
+    job_type: str
+    priority: int
+
+    @classmethod
+    def of(cls, board: Board, priority: int) -> "Room":
+        size = tuple(board.need[:PORTS].tolist())
+        return cls(size, board.candidates.tobytes(), board.job.type, priority)
+
+    def is_free(self, work: Workspace) -> bool:
+        """Whether one of its nodes has that much, or might have after an eviction."""
+        if may_preempt(work, self.job_type, self.priority):
+            return True
+        matrix = work.matrix.refresh()
+        roomy = (matrix.capacity[:, :PORTS] - matrix.used[:, :PORTS] >= self.size).all(axis=1)
+        return bool((roomy & np.frombuffer(self.nodes, np.bool_)).any())
