@@ -69,9 +69,10 @@ class Allocation(Stored, frozen=True, kw_only=True):
     stop_reason: str = ""
     skip_shutdown_delay: bool = False
     after: tuple[str, ...] = ()  # It may not start until these allocations have ended.
-    # It was stopped at this index, and its node is not told until all peers send it nothing new.
+    # It left traffic at this index, to stop or restart. Its node waits until all peers know.
     withdrawn_index: int = 0
     withdrawn_ns: int = 0
+    withdrawal: int = 0  # Its node's name for the latest one that a restart asked for.
     relieves: str = ""  # That one keeps the slot, and runs on, until this one can take over.
     deployment_id: str = ""
     watched_as: str = ""  # An earlier deployment's watch, which this one's continues.

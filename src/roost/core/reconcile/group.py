@@ -157,7 +157,7 @@ class GroupReconciler(ABC):
         others, unfinished = [], []
         for old in outdated:
             reliever = self._reliefs.of(old)
-            if reliever is None or (reliever.live and self._status == "failed"):
+            if reliever is None or self._is_called_off(reliever):
                 others.append(old)
                 continue
             self._reliefs.keep(reliever)
@@ -172,6 +172,11 @@ class GroupReconciler(ABC):
             elif reliever.ended:
                 self._relieve_again(old, reliever)
         return others
+
+    def _is_called_off(self, reliever: Allocation) -> bool:
+        """A stack's container may be slow at its first start, and only a rollback ends that."""
+        is_spared = self._version.spec.in_stack and reliever.has_started
+        return reliever.live and self._status == "failed" and not is_spared
 
     def _may_take_over(self, old: Allocation, reliever: Allocation, out: Disruption) -> bool:
         if self._halted or not is_prepared(reliever, self._may_finish):

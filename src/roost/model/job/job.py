@@ -19,6 +19,7 @@ from roost.model.job.block import (
 from roost.model.job.group import Group
 from roost.model.job.placement import Affinities, Constraints, Spreads
 from roost.model.job.policies import MigrateStrategy, ReschedulePolicy, UpdateStrategy
+from roost.model.stack import STACK_META
 
 
 class Periodic(Block, frozen=True, kw_only=True):
@@ -101,6 +102,11 @@ class Job(Block, frozen=True, kw_only=True):
     @property
     def on_every_node(self) -> bool:
         return self.type in ("system", "sysbatch")
+
+    @property
+    def in_stack(self) -> bool:
+        """Its containers then behave as under Compose."""
+        return STACK_META in self.meta
 
     @property
     def awaits_dispatch(self) -> bool:

@@ -80,6 +80,12 @@ class Task(Block, frozen=True, kw_only=True):
     scaling_policies: Annotated[tuple[Scaling, ...], Hcl("scaling")] = ()
     kind: str = ""
 
+    # Nomad has neither of these. A stack sets them, and neither replaces an allocation.
+    on_unhealthy: JsonOnly[str] = ""
+    """What a container's own check does: "restart" it, only "report", or "ignore" in an update."""
+    bind_sources: JsonOnly[dict[str, str]] = field(default_factory=dict)
+    """By a bind's target, what its source must be: a "file", a "folder" with content, or "new"."""
+
     @property
     def runs_image(self) -> bool:
         return self.driver in IMAGE_DRIVERS
