@@ -66,8 +66,8 @@ def test_all_that_a_job_needs_is_listed_at_once(check):
         " --allow-capability net_admin --allow-host-path /srv:ro --host-network lan=CIDR"
         " --allow-host-path /data",
         'group "g": a node that meets the rule ${meta.disk} = ssd (see --meta)',
-        'group "g": the network "back": `roost network create back -n shop`',
-        'group "g": the host volume "data": `roost volume create data -n shop`,'
+        'group "g": the network "back": `roost network create -n shop back`',
+        'group "g": the host volume "data": `roost volume create -n shop data`,'
         " or a node started with --host-volume data=PATH",
         'group "g": the job "db", which it depends on',
         'task "t": Consul\'s keys "a", "b", in the variable nomad/jobs/web;'

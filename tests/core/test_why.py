@@ -112,6 +112,6 @@ def test_it_says_why_a_settled_system_job_is_not_on_some_nodes(three):
     three.deploy(job(type="system", Constraints=[rule("${node.unique.name}", "!=", "n2")]))
     assert reasons(three) == [
         (("n1",), "Not placed while the node is ineligible."),
-        (("n2",), "Not meant to run there: the group's rules exclude the node."),
+        (("n2",), "Not meant to run there: its rules exclude the node."),
     ]
     assert three.explain().settled

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from roost.cli.output import Json, ago, counted, short
 from roost.model.allowances import MISSING_FLAGS
+from roost.model.hints import suggested
 from roost.model.problem import quoted
 
 
@@ -92,7 +93,8 @@ def task_events(allocation: Json) -> list[tuple[str, Json]]:
 
 def event_text(event: Json) -> str:
     message = event.get("DisplayMessage")
-    return f"{event['Type']}: {message}" if message else str(event["Type"])
+    kind = str(event["Type"]).removeprefix("Alloc ")
+    return f"{kind}: {message}" if message else kind
 
 
 def endpoint(host: str, port: int) -> str:
@@ -178,8 +180,8 @@ def awaited_action(deployment: Json) -> str | None:
 
 
 def deployment_command(action: str, deployment: Json) -> str:
-    namespace = namespace_words(deployment.get("Namespace", "default"))
-    return " ".join(["roost deployment", action, *namespace, short(deployment["ID"])])
+    namespace = deployment.get("Namespace", "default")
+    return suggested(f"deployment {action}", namespace, short(deployment["ID"]))
 
 
 def deployment_rows(deployment: Json) -> list[dict[str, object]]:

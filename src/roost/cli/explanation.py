@@ -1,37 +1,43 @@
 """The server's account of why a job waits, as lines: what each reason is about, then the reason."""
 
-import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import groupby
 
-from roost.cli.describe import namespace_words
 from roost.cli.output import Json
+from roost.model.hints import suggested
 from roost.model.problem import quoted
+from roost.model.stack import JOB_TERMS, STACK_TERMS
 
 _MOST_NAMED = 8
 
 
 def why_command(job_id: str, namespace: str) -> str:
-    return shlex.join(["roost", "why", *namespace_words(namespace), job_id])
+    return suggested("why", namespace, job_id)
 
 
-def reason_lines(explanation: Json) -> Iterator[str]:
+def reason_lines(explanation: Json, shown: Container[str] = ()) -> Iterator[str]:
+    """`shown` are the ids of the jobs whose own trouble the reader is told elsewhere."""
     by_subject: dict[str, list[str]] = {}
     for reason in explanation["Reasons"] or ():
-        by_subject.setdefault(_subject(reason), []).append(reason["Text"])
+        if reason.get("About") not in shown:
+            subject = _subject(reason, explanation.get("Service", ""))
+            by_subject.setdefault(subject, []).append(reason["Text"])
     for subject, texts in by_subject.items():
         yield f"{subject}:"
         yield from (f"  {text}" for text in texts)
 
 
-def _subject(reason: Json) -> str:
-    if not reason["Group"]:
+def _subject(reason: Json, service: str) -> str:
+    if reason.get("About"):
+        return "What it waits for"
+    if not (name := reason["Group"] or service):
         return "The job"
-    group = f"Group {quoted(reason['Group'])}"
+    terms = STACK_TERMS if service else JOB_TERMS
+    group = f"{terms.group.capitalize()} {quoted(name)}"
     if nodes := reason["Nodes"]:
         return f"{group}, {'node' if len(nodes) == 1 else 'nodes'} {_some(sorted(nodes))}"
     if slots := reason["Slots"]:
-        return f"{group}, {'slot' if len(slots) == 1 else 'slots'} {_some(list(_ranges(slots)))}"
+        return f"{group}, {terms.slot}{'s' * (len(slots) > 1)} {_some(list(_ranges(slots)))}"
     return group
 
 

@@ -1,7 +1,7 @@
 """`roost why`. It exits with 0 whenever it has an answer, good or bad."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 import click
 
@@ -47,7 +47,8 @@ def command(job: str | None, as_json: bool) -> None:
     for number, (namespace, explanation) in enumerate(unsettled):
         if number:
             say()
-        _print_explanation(Client(namespace=namespace), explanation)
+        shown = {each["JobID"] for space, each in unsettled if space == namespace}
+        _print_explanation(Client(namespace=namespace), explanation, shown)
 
 
 def _unsettled(client: Client) -> Iterator[tuple[str, Json]]:
@@ -59,12 +60,12 @@ def _unsettled(client: Client) -> Iterator[tuple[str, Json]]:
                 yield job["Namespace"], explanation
 
 
-def _print_explanation(client: Client, explanation: Json) -> None:
+def _print_explanation(client: Client, explanation: Json, shown: Container[str] = ()) -> None:
     if explanation["Settled"]:
         say(f"{explanation['Headline']} Nothing is waiting.", "green")
     else:
         say(explanation["Headline"], "yellow")
-    for line in reason_lines(explanation):
+    for line in reason_lines(explanation, shown):
         say_wrapped(f"  {line}")
     deployment = client.get(route("job", explanation["JobID"], "deployment")) or {}
     if action := awaited_action(deployment):

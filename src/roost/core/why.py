@@ -14,7 +14,8 @@ from roost.model.allocation import Allocation
 from roost.model.duration import format_roughly
 from roost.model.problem import quoted
 from roost.model.reasons import Explanation, Reason
-from roost.model.registration import JobVersion, slot_name_for, split_job_key
+from roost.model.registration import JobVersion, job_key, slot_name_for, split_job_key
+from roost.model.stack import SERVICE_META
 
 
 def explain(
@@ -32,11 +33,16 @@ def explain(
             where = ((), (each.node_id,)) if per_node else ((each.slot,), ())
             reasons.append(Reason(text, each.group, *where))
     settled = not reasons
+    awaits = () if settled else dependencies.awaited_jobs(work, version)
     return Explanation(
         _headline(work, version),
         settled,
-        _merged([*reasons, *_avoided(work, version), *_absent(work, version)]),
-        () if settled else dependencies.awaited_jobs(work, version),
+        (
+            *_merged([*reasons, *_avoided(work, version), *_absent(work, version)]),
+            *_troubles_of(work, version, awaits),
+        ),
+        awaits,
+        version.spec.meta.get(SERVICE_META, ""),
     )
 
 
@@ -94,6 +100,16 @@ def _deadlocks(work: Workspace, version: JobVersion) -> Iterator[Reason]:
             *others, last = map(quoted, jobs)
             names = f"{', '.join(others)} and {last}"
             yield Reason(f"Jobs {names} wait for each other; remove a depends_on.", group.name)
+
+
+def _troubles_of(work: Workspace, waiter: JobVersion, awaits: Iterable[str]) -> Iterator[Reason]:
+    """Kept apart, so that whoever shows several jobs can tell each cause once."""
+    for job_id in (each for each in awaits if each != waiter.spec.id):
+        own = work.relevant[job_key(waiter.spec.namespace, job_id)]
+        lagging = (a for a in own if a.current and not (a.finished or (a.serves and a.passing)))
+        if ailing := next((each for each in lagging if each.last_words), None):
+            text = f"Job {quoted(job_id)} had trouble on {ailing.node_name}{ailing.last_words}."
+            yield Reason(text, about=job_id)
 
 
 def _progress(work: Workspace, allocation: Allocation) -> str:
@@ -171,7 +187,7 @@ def _absent(work: Workspace, version: JobVersion) -> Iterator[Reason]:
             if node.id in present or placer.admits(node.id):
                 continue
             if node.takes_work:
-                text = "Not meant to run there: the group's rules exclude the node."
+                text = "Not meant to run there: its rules exclude the node."
             else:
                 text = f"Not placed while the node is {node.unavailability}."
             yield Reason(text, group.name, node_ids=(node.id,))

@@ -10,6 +10,7 @@ class Reason(Record, frozen=True):
     group: str = ""
     slots: tuple[int, ...] = ()
     node_ids: tuple[str, ...] = ()  # In place of slots, for a job that runs on every node.
+    about: str = ""  # The id of a job that it waits for, if the trouble is that one's.
 
 
 class Explanation(Record, frozen=True):
@@ -17,3 +18,4 @@ class Explanation(Record, frozen=True):
     settled: bool  # Everything runs, or has finished, as the job asks.
     reasons: tuple[Reason, ...]
     awaits: tuple[str, ...] = ()  # The ids of the jobs that it depends on and is held up by.
+    service: str = ""  # Its name in its stack, if it has one.

@@ -60,8 +60,8 @@ def test_a_dependency_that_fails_ends_the_deploy_with_its_last_words(stack):
     )
     printed = stack.deploy(exits=1).err
     assert "no such table" in printed
-    assert f'depends on "{stack.job("migrate")}", which has failed' in printed
-    assert f"`roost why {stack.job('web')}`" in printed
+    assert 'Service "web" depends on "migrate", which has failed' in printed
+    assert f"`roost why {stack.job('migrate')}`" in printed
     assert stack.cluster.allocations(stack.job("web")) == []
 
 

@@ -4,13 +4,13 @@ import shlex
 from collections.abc import Iterator
 
 from roost.cli.check.nodes import ENGINE_SOCKET, PlainNode
-from roost.cli.describe import namespace_words
 from roost.formats.compose import Project
 from roost.formats.compose.translate import Stack, externals
 from roost.formats.templates import TemplateError, parse
 from roost.formats.templates.awaited import Awaited, awaited
 from roost.model.container.fields import Fields
 from roost.model.container.mounts import read_mounts
+from roost.model.hints import suggested
 from roost.model.job import Group, Job, Task, Template
 from roost.model.problem import DocumentPath, Problem, quoted
 from roost.model.stack import SERVICE_META
@@ -77,18 +77,18 @@ def _groups(job: Job) -> Iterator[tuple[DocumentPath, Group]]:
     return ((("TaskGroups", number), group) for number, group in enumerate(job.groups))
 
 
-def _to_make(kind: str, name: str, command: str, *more: str) -> str:
-    return f"the {kind} {quoted(name)}: `roost {command} {shlex.join([name, *more])}`"
+def _to_make(kind: str, name: str, command: str, *more: str, namespace: str = "default") -> str:
+    return f"the {kind} {quoted(name)}: `{suggested(command, namespace, name, *more)}`"
 
 
 def _in_cluster(job: Job, group: Group) -> Iterator[str]:
     for name in group.overlays:
-        yield _to_make("network", name, "network create", *namespace_words(job.namespace))
+        yield _to_make("network", name, "network create", namespace=job.namespace)
     for each in group.volumes.values():
         if each.type == "host" and not each.provision:
             name = each.volume_name(0)
             more = ", and one for each further slot" if each.per_alloc and group.count > 1 else ""
-            made = _to_make("host volume", name, "volume create", *namespace_words(job.namespace))
+            made = _to_make("host volume", name, "volume create", namespace=job.namespace)
             yield f"{made}, or a node started with --host-volume {shlex.quote(name)}=PATH{more}"
     for other in sorted({each.job for each in group.depends_on if each.required} - {job.id}):
         yield f"the job {quoted(other)}, which it depends on"

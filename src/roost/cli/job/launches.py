@@ -1,15 +1,14 @@
 """Periodic and parameterized jobs: when they launch, what they have launched, and how that goes."""
 
-import shlex
 import time
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 from roost.cli.client import Client, route
-from roost.cli.describe import namespace_words
 from roost.cli.output import Json, ago, print_fields, print_heading, print_table, say
 from roost.cli.rollout.follow import follow
 from roost.cli.rollout.verdict import Outcome
+from roost.model.hints import suggested
 from roost.model.problem import quoted
 from roost.model.record import SECOND
 
@@ -24,8 +23,8 @@ def launch_sentence(job: "Job") -> str:
     if job.stop:
         return "It launches nothing while it is stopped."
     if job.awaits_dispatch:
-        words = ["roost", "job", "dispatch", *namespace_words(job.namespace), job.id]
-        return f"It runs when dispatched, with `{shlex.join(words)}`."
+        command = suggested("job dispatch", job.namespace, job.id)
+        return f"It runs when dispatched, with `{command}`."
     if job.schedule is None:
         return "It launches nothing, since its periodic block is not enabled."
     due_ns = next_launch_ns(job.schedule, time.time_ns())

@@ -1,6 +1,6 @@
 """How a rollout ended, in full: the addresses that it has, or what went wrong."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from roost.cli.client import Client, NotFound, route
@@ -45,10 +45,17 @@ class Ending:
         }
 
 
-def read_ending(client: Client, snapshot: Snapshot, verdict: Verdict, in_full: bool) -> Ending:
+def read_ending(
+    client: Client,
+    snapshot: Snapshot,
+    verdict: Verdict,
+    in_full: bool,
+    beside: Collection[str] = (),
+) -> Ending:
+    """`beside` are the ids of the jobs whose endings are told with it, each with its own cause."""
     succeeded = verdict.outcome is Outcome.SUCCEEDED
     details = list(_failing_task(client, snapshot)) if verdict.blames_tasks else []
-    reasons = [] if succeeded else list(_reasons(client, snapshot, verdict))
+    reasons = [] if succeeded else list(_reasons(client, snapshot, verdict, beside))
     running = [a for a in snapshot.current if succeeded and a["ClientStatus"] == "running"]
     shown = running if in_full else running[:_MOST_ADDRESSED]
     addresses = list(_addresses(client, shown))
@@ -77,7 +84,9 @@ def print_addresses(*endings: Ending) -> None:
         say(f"The addresses of {unaddressed} more are not shown.")
 
 
-def _reasons(client: Client, snapshot: Snapshot, verdict: Verdict) -> Iterator[str]:
+def _reasons(
+    client: Client, snapshot: Snapshot, verdict: Verdict, beside: Collection[str]
+) -> Iterator[str]:
     """What is left waiting. It is spelled out if something is lacking, and else pointed to."""
     job_id = snapshot.submitted["ID"]
     try:
@@ -88,7 +97,7 @@ def _reasons(client: Client, snapshot: Snapshot, verdict: Verdict) -> Iterator[s
         return
     is_waiting = verdict.outcome is Outcome.UNPLACED or verdict.blames_dependency
     if is_waiting or lacks_a_place(snapshot.evaluations):
-        yield from reason_lines(explanation)
+        yield from reason_lines(explanation, beside)
     yield f"`{why_command(job_id, client.namespace)}` tells how it stands, at any time."
 
 
@@ -125,10 +134,8 @@ def _failing_task(client: Client, snapshot: Snapshot) -> Iterator[str]:
         return
     allocation, task, _ = max(mishaps, key=lambda mishap: mishap[2]["Time"])
     events = [event for each, name, event in mishaps if each is allocation and name == task]
-    yield (
-        f"Task {quoted(task)} of allocation {short(allocation['ID'])}, "
-        f"on node {quoted(allocation['NodeName'])}:"
-    )
+    who = "Container" if snapshot.service else f"Task {quoted(task)} of allocation"
+    yield f"{who} {short(allocation['ID'])}, on node {quoted(allocation['NodeName'])}:"
     yield from (f"  {event_text(event)}" for event in events[-_LAST_EVENTS:])
     try:
         stderr = TaskLog(client, allocation["ID"], task, "stderr").tail(_STDERR_LINES)

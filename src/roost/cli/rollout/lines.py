@@ -43,18 +43,20 @@ class News:
     def lines(self, snapshot: Snapshot) -> Iterator[str]:
         for allocation in snapshot.current:
             if snapshot.is_submitted_version(allocation):
-                yield from self._new_mishaps(allocation, snapshot.evaluation["CreateTime"])
+                yield from self._new_mishaps(snapshot, allocation)
         for group in snapshot.groups:
             counts = f"{group}{waiting_note(snapshot)}"
             if self._counts.get(group.name) != counts:
                 self._counts[group.name] = counts
                 yield f"{group.name}: {counts}"
 
-    def _new_mishaps(self, allocation: Json, since_ns: int) -> Iterator[str]:
+    def _new_mishaps(self, snapshot: Snapshot, allocation: Json) -> Iterator[str]:
+        since_ns = snapshot.evaluation["CreateTime"]
         for task, event in task_events(allocation):
             key = (allocation["ID"], task, event["Time"], event["Type"])
             is_new = event["Time"] >= since_ns and key not in self._mishaps
             if is_new and is_mishap(event) and len(self._mishaps) < _MOST_MISHAPS:
                 self._mishaps.add(key)
                 place = f"{allocation['Name']} ({short(allocation['ID'])})"
-                yield f"{place} {task}: {event_text(event)}"
+                who = place if snapshot.service else f"{place} {task}"
+                yield f"{who}: {event_text(event)}"

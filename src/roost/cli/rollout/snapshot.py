@@ -5,6 +5,8 @@ from functools import cached_property
 
 from roost.cli.describe import by_slot, health, is_active, runs_per_node, slot_index
 from roost.cli.output import Json
+from roost.model.problem import quoted
+from roost.model.stack import SERVICE_META, Terms, terms_of
 
 
 @dataclass(frozen=True)
@@ -14,10 +16,16 @@ class GroupProgress:
     running: int
     done: int
     goal: str  # What `done` counts: "healthy", "running" or "complete".
+    old: int = 0  # Running on an earlier version.
+    new: int = 0  # Running on the one that is followed.
 
     def __str__(self) -> str:
         if not self.wanted:
-            return "no allocations"
+            return "none wanted"
+        if self.old:
+            new = f" and {self.new} new" if self.new else ""
+            updated = self.done if self.goal == "healthy" else self.new
+            return f"{self.old} old{new} running, {updated} of {self.wanted} updated"
         running = f", {self.running} running" if self.running > self.done else ""
         return f"{self.done}/{self.wanted} {self.goal}{running}"
 
@@ -31,6 +39,22 @@ class Snapshot:
     allocations: list[Json]
     evaluations: list[Json]
     awaits: tuple[str, ...] = ()  # The jobs that it depends on, and that have not got far enough.
+
+    @property
+    def terms(self) -> Terms:
+        return terms_of(self.submitted.get("Meta"))
+
+    @property
+    def service(self) -> str:
+        """Its name in its stack, if it has one."""
+        return str((self.submitted.get("Meta") or {}).get(SERVICE_META, ""))
+
+    @property
+    def subject(self) -> str:
+        """To begin a sentence."""
+        if self.service:
+            return f"Service {quoted(self.service)}"
+        return f"Job {quoted(self.submitted['ID'])}"
 
     @property
     def other_awaited(self) -> list[str]:
@@ -74,19 +98,28 @@ class Snapshot:
         name = group["Name"]
         own = [allocation for allocation in self.current if allocation["TaskGroup"] == name]
         running = [allocation for allocation in own if allocation["ClientStatus"] == "running"]
+        # Not only the current ones: an old allocation runs on beside a canary or a successor.
+        up = [
+            each
+            for each in self.allocations
+            if (each["TaskGroup"], each["ClientStatus"]) == (name, "running")
+            and each["DesiredStatus"] == "run"
+        ]
+        new = list(filter(self.is_submitted_version, up))
+        ages = len(up) - len(new), len(new)
         deployment = self.deployment
         if deployment and deployment["Status"] != "successful" and name in deployment["TaskGroups"]:
             state = deployment["TaskGroups"][name]
-            new = sum(each["JobVersion"] == self.submitted["Version"] for each in running)
-            return GroupProgress(
-                name, state["DesiredTotal"], new, state["HealthyAllocs"], "healthy"
-            )
+            healthy = state["HealthyAllocs"]
+            if deployment["Status"] not in ("running", "paused"):  # It no longer counts.
+                healthy = sum(health(each) == "healthy" for each in new)
+            return GroupProgress(name, state["DesiredTotal"], len(new), healthy, "healthy", *ages)
         wanted = len(own) if self.is_per_node else group["Count"]
         complete = sum(allocation["ClientStatus"] == "complete" for allocation in own)
         finished = complete if self.is_batch or group.get("MayFinish") else 0
         if self.is_batch or (finished and not running):
             return GroupProgress(name, wanted, len(running), finished, "complete")
-        return GroupProgress(name, wanted, len(running), len(running) + finished, "running")
+        return GroupProgress(name, wanted, len(running), len(running) + finished, "running", *ages)
 
     @property
     def is_complete(self) -> bool:

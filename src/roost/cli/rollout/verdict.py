@@ -33,11 +33,12 @@ class Verdict:
     sentence: str
     blames_tasks: bool = False
     blames_dependency: bool = False
+    is_unfinished: bool = False  # It runs once, and its result is still to come.
 
 
 def judge(snapshot: Snapshot) -> Verdict | None:
     """How the rollout ended, or None while it goes on."""
-    name = f"Job {quoted(snapshot.submitted['ID'])}"
+    name = snapshot.subject
     deployment = snapshot.deployment or {}
     status = deployment.get("Status")
     if snapshot.evaluation["Status"] == "failed":
@@ -71,7 +72,8 @@ def _stalled(name: str, snapshot: Snapshot) -> Verdict | None:
     if lacks_a_place(snapshot.evaluations):
         return Verdict(Outcome.UNPLACED, f"{name} cannot be placed now, and starts when it can.")
     if silent := sum(each["ClientStatus"] == "unknown" for each in snapshot.current):
-        sentence = f"{name} waits for word of {counted(silent, 'allocation')} from a silent node."
+        some = counted(silent, snapshot.terms.allocation)
+        sentence = f"{name} waits for word of {some} from a silent node."
         return Verdict(Outcome.UNPLACED, sentence)
     has_failed = any(each["ClientStatus"] == "failed" for each in snapshot.current)
     if snapshot.awaits and snapshot.is_batch and has_failed:
@@ -92,7 +94,8 @@ def _overtaken(snapshot: Snapshot) -> str | None:
 
 
 def _by_allocations(name: str, snapshot: Snapshot) -> Verdict | None:
-    total = sum(group.wanted for group in snapshot.groups)
+    noun = snapshot.terms.allocation
+    total = counted(sum(group.wanted for group in snapshot.groups), noun)
     failed = sum(allocation["ClientStatus"] == "failed" for allocation in snapshot.current)
     # Until a batch job is dead, its failed allocations may yet be tried again.
     is_over = (
@@ -101,16 +104,16 @@ def _by_allocations(name: str, snapshot: Snapshot) -> Verdict | None:
         and not any(map(is_active, snapshot.current))
     )
     if failed and (is_over or not snapshot.is_batch):
-        sentence = f"{name} failed in {failed} of {counted(total, 'allocation')}."
+        sentence = f"{name} failed in {failed} of {total}."
         return Verdict(Outcome.FAILED, sentence, blames_tasks=True)
     if lacks_a_place(snapshot.evaluations):  # An older version may fill the slots meanwhile.
         return None
     if all(group.done >= group.wanted for group in snapshot.groups):
         state = "is complete" if snapshot.is_complete else "is running"
-        return Verdict(Outcome.SUCCEEDED, f"{name} {state}, with {counted(total, 'allocation')}.")
+        return Verdict(Outcome.SUCCEEDED, f"{name} {state}, with {total}.")
     if snapshot.is_batch and is_over:
         # Its allocations were lost, or they are no longer kept and the server remembers the end.
         if any(allocation["ClientStatus"] == "lost" for allocation in snapshot.allocations):
-            return Verdict(Outcome.FAILED, f"{name} ended with allocations lost with their node.")
+            return Verdict(Outcome.FAILED, f"{name} ended with {noun}s lost with their node.")
         return Verdict(Outcome.SUCCEEDED, f"{name} has nothing left to run.")
     return None

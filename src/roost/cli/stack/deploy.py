@@ -18,6 +18,7 @@ from roost.cli.stack.members import StackRecord, save_record, service_of
 from roost.cli.stack.source import project_flags, read_project
 from roost.cli.stack.teardown import remove_jobs, remove_networks
 from roost.cli.stack.verdicts import worst
+from roost.model.hints import suggested
 from roost.model.problem import quoted
 
 if TYPE_CHECKING:
@@ -97,7 +98,7 @@ def command(
             }
         )
     elif not detach:
-        _print_endings(project.name, endings, outcome)
+        _print_endings(client, project.name, endings, outcome)
     raise click.exceptions.Exit(outcome)
 
 
@@ -126,14 +127,22 @@ def _service_views(registered: Sequence["Registered"], endings: Sequence[Ending]
     ]
 
 
-def _print_endings(stack: str, endings: Sequence[Ending], outcome: Outcome) -> None:
+def _print_endings(client: Client, stack: str, endings: Sequence[Ending], outcome: Outcome) -> None:
     troubled = [each for each in endings if each.verdict.outcome is not Outcome.SUCCEEDED]
-    for ending in troubled:
-        print_ending(ending)
+    unfinished = [each for each in endings if each.verdict.is_unfinished]
+    for ending in (*troubled, *unfinished):
+        if ending.verdict.blames_dependency:  # Its sentence names the one whose ending says why.
+            print_verdict(ending.verdict)
+        else:
+            print_ending(ending)
     services = counted(len(endings), "service")
     if troubled:
         names = ", ".join(service_of(each.job) for each in troubled)
         state = f"is not deployed in {len(troubled)} of {services}: {names}"
+    elif unfinished:
+        names = ", ".join(service_of(each.job) for each in unfinished)
+        status = suggested("stack status", client.namespace, stack)
+        state = f"has started its {services}; `{status}` will tell the end of {names}"
     else:
         state = f"is deployed, with {services}"
     print_verdict(Verdict(outcome, f"Stack {quoted(stack)} {state}."))

@@ -1,6 +1,7 @@
 """Shows the rollouts of a stack's jobs side by side, until each is over."""
 
 import contextlib
+import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
@@ -14,6 +15,7 @@ from roost.cli.rollout.watch import Watch, readings, rest_after
 from roost.cli.stack.verdicts import judge_all
 
 _ROUND_S = 0.2
+_FINISH_S = 30  # How long an unfinished service is waited for, once all else is over.
 
 _Draw = Callable[[Sequence[Snapshot]], None]
 
@@ -23,7 +25,7 @@ def follow_stack(client: Client, receipts: Mapping[str, Json], as_json: bool) ->
     watches = {job: Watch(client, job, receipt, False) for job, receipt in receipts.items()}
     with _display(as_json) as draw:
         endings = _wait(watches, draw)
-    return [read_ending(client, *each, in_full=as_json) for each in endings]
+    return [read_ending(client, *each, in_full=as_json, beside=receipts) for each in endings]
 
 
 def _wait(watches: dict[str, Watch], draw: _Draw) -> list[tuple[Snapshot, Verdict]]:
@@ -38,7 +40,7 @@ def _wait(watches: dict[str, Watch], draw: _Draw) -> list[tuple[Snapshot, Verdic
         known = snapshots | {job: each for job, each in seen.items() if each}
         return {job: known[job] for job in watches} if all(seen.values()) else None
 
-    rounds = readings(read)
+    rounds, over_s = readings(read), 0.0
     while True:
         if (reading := next(rounds)) is not None:
             snapshots = reading
@@ -51,10 +53,23 @@ def _wait(watches: dict[str, Watch], draw: _Draw) -> list[tuple[Snapshot, Verdic
                 if verdict and (verdict.outcome is Outcome.SUCCEEDED or verdict == before.get(job))
             }
             if len(firm) == len(watches):
-                return [(snapshots[job], verdict) for job, verdict in firm.items()]
+                endings = [(snapshots[job], verdict) for job, verdict in firm.items()]
+                over_s = over_s or time.monotonic()
+                if time.monotonic() - over_s > _FINISH_S or not _may_soon_finish(endings):
+                    return endings
             failures = {job: v for job, v in firm.items() if v.outcome is Outcome.FAILED}
             before = verdicts
         rest_after(*snapshots.values(), at_least_s=_ROUND_S)
+
+
+def _may_soon_finish(endings: Sequence[tuple[Snapshot, Verdict]]) -> bool:
+    """What an earlier deploy started has had its time."""
+    return any(
+        allocation["CreateTime"] >= snapshot.evaluation["CreateTime"]
+        for snapshot, verdict in endings
+        if verdict.is_unfinished
+        for allocation in snapshot.current
+    )
 
 
 def _display(as_json: bool) -> contextlib.AbstractContextManager[_Draw]:

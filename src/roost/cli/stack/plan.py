@@ -21,6 +21,7 @@ from roost.cli.stack.members import (
 )
 from roost.formats.compose import Project
 from roost.formats.compose.translate import Secrets, Stack, externals, translate
+from roost.model.hints import suggested
 from roost.model.job import Job
 from roost.model.problem import Problem, quoted
 from roost.model.stack import SERVICE_META
@@ -56,7 +57,7 @@ def plan_stack(client: Client, project: Project, prune: bool) -> StackPlan:
     record = read_record(client, project.name)
     contents = {each: Externals(client, each.kind).read(each.name) for each in externals(project)}
     found = {each: content for each, content in contents.items() if content is not None}
-    stack = translate(project, Secrets(record.key, found))
+    stack = translate(project, Secrets(record.key, found, client.namespace))
     if stack.errors:
         raise BadJob(stack.errors)
 
@@ -65,7 +66,10 @@ def plan_stack(client: Client, project: Project, prune: bool) -> StackPlan:
     leavers = [j for j in jobs.values() if stack_of(j) == stack.name and j["ID"] not in wanted]
     networks = {each["Name"]: each for each in client.get(route("networks"))}
     volumes = _volume_names(client, stack)
-    problems = [*_network_problems(client, stack, networks), *_volume_problems(stack, volumes)]
+    problems = [
+        *_network_problems(client, stack, networks),
+        *_volume_problems(stack, client.namespace, volumes),
+    ]
 
     services = []
     # A port may pass to a service from one that is changed or removed before it is registered.
@@ -73,7 +77,7 @@ def plan_stack(client: Client, project: Project, prune: bool) -> StackPlan:
     for job in stack.jobs:
         place = project.place_of(("services", job.meta[SERVICE_META]))
         try:
-            _check_owner(stack, jobs.get(job.id))
+            _check_owner(client, stack, jobs.get(job.id))
             service = _plan_service(client, project, stack, job, freed)
         except Unreachable:
             raise
@@ -103,12 +107,13 @@ def _plan_service(
     return ServicePlan(name, document, answer["JobModifyIndex"], is_unchanged, inherits, warnings)
 
 
-def _check_owner(stack: Stack, existing: Json | None) -> None:
+def _check_owner(client: Client, stack: Stack, existing: Json | None) -> None:
     if existing and (owner := stack_of(existing)) != stack.name:
         whose = f"belongs to stack {quoted(owner)}" if owner else "is no part of a stack"
+        purge = suggested("job stop --purge", client.namespace, existing["ID"])
         raise Failure(
             f"the job {quoted(existing['ID'])} exists and {whose}; "
-            "purge it, or give the stack another name"
+            f"purge it with `{purge}`, or give the stack another name"
         )
 
 
@@ -135,7 +140,7 @@ def _network_problems(
             if found is None:
                 yield network.place.problem(
                     f"the external network {name} does not exist; "
-                    f"make it with `roost network create {network.name}`"
+                    f"make it with `{suggested('network create', client.namespace, network.name)}`"
                 )
         elif network.name in owners:
             yield network.place.problem(
@@ -164,10 +169,10 @@ def _volume_names(client: Client, stack: Stack) -> frozenset[str]:
     return frozenset(names)
 
 
-def _volume_problems(stack: Stack, existing: frozenset[str]) -> Iterator[Problem]:
+def _volume_problems(stack: Stack, namespace: str, existing: frozenset[str]) -> Iterator[Problem]:
     for volume in stack.volumes:
         if volume.external and volume.name not in existing:
             yield volume.place.problem(
                 f"the external volume {quoted(volume.name)} does not exist; "
-                f"make it with `roost volume create {volume.name}`"
+                f"make it with `{suggested('volume create', namespace, volume.name)}`"
             )

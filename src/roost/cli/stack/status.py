@@ -35,7 +35,7 @@ _PORT_PLACES = {"ingress": "", "default": "host:", "loopback": "127.0.0.1:"}
 @flags.as_json
 @flags.namespace
 def command(stack: str | None, as_json: bool) -> None:
-    """Show the services of STACK, why any of them waits, and its allocations and volumes.
+    """Show the services of STACK, why any of them waits, and its containers and volumes.
 
     STACK may be left out if there is only one.
 
@@ -69,10 +69,10 @@ def command(stack: str | None, as_json: bool) -> None:
     print_table([_service_row(each) for each in services])
     for explanation in (each["Why"] for each in services if not each["Why"]["Settled"]):
         print_heading(explanation["Headline"])
-        for line in reason_lines(explanation):
+        for line in reason_lines(explanation, {each["JobID"] for each in services}):
             say_wrapped(f"  {line}")
     if allocations := [allocation for each in services for allocation in each["Allocations"]]:
-        print_heading("Allocations")
+        print_heading("Containers")
         print_table(sorted(allocation_rows(allocations), key=lambda row: str(row["Name"])))
     if volumes:
         print_heading("Volumes")

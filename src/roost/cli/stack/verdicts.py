@@ -3,6 +3,9 @@
 A job alone stops waiting for a dependency, but here that is being followed too. So its dependents
 wait on, until it is clear that it will not get far enough. One that is meant to complete is
 followed until it has, even if nothing waits for it this time.
+
+One that is never restarted and serves nobody is likely to be meant to complete too, as a backup is.
+But it may be a worker that never ends, so it is only marked as unfinished.
 """
 
 from collections.abc import Mapping
@@ -24,7 +27,8 @@ def judge_all(
     """`snapshots` has each job after those that it depends on. `failures` are settled already."""
     verdicts: dict[str, Verdict | None] = {}
     groups = (group for each in snapshots.values() for group in each.submitted["TaskGroups"])
-    needs = (need for group in groups for need in group["DependsOn"] or ())
+    needs = [need for group in groups for need in group["DependsOn"] or ()]
+    needed = {each["Job"] for each in needs if each["Condition"] == "healthy"}
     to_complete = {each["Job"] for each in needs if each["Condition"] == "completed"}
     awaited = to_complete.union(*(each.awaits for each in snapshots.values()))
     for job_id, snapshot in snapshots.items():
@@ -35,10 +39,13 @@ def judge_all(
         elif verdict and verdict.blames_dependency:
             verdict = _given_up(snapshot, snapshots, verdicts)
         elif is_hopeful and job_id in awaited and _keeps_crashing(snapshot):
-            sentence = f"Job {quoted(job_id)} keeps failing."
+            sentence = f"{snapshot.subject} keeps failing."
             verdict = Verdict(Outcome.FAILED, sentence, blames_tasks=True)
         elif is_hopeful and job_id in to_complete and any(map(is_active, snapshot.current)):
             verdict = None
+        elif verdict and is_hopeful and job_id not in needed and _runs_once(snapshot):
+            sentence = f"{snapshot.subject} still runs, and is not restarted if it fails."
+            verdict = Verdict(Outcome.SUCCEEDED, sentence, is_unfinished=True)
         verdicts[job_id] = verdict
     return verdicts
 
@@ -64,10 +71,18 @@ def _given_up(
             continue
         else:
             outcome, fate = Outcome.FAILED, "has ended without meeting the condition"
-        name = quoted(snapshot.submitted["ID"])
-        sentence = f"Job {name} depends on {quoted(other)}, which {fate}."
+        name = (other in snapshots and snapshots[other].service) or other
+        sentence = f"{snapshot.subject} depends on {quoted(name)}, which {fate}."
         return Verdict(outcome, sentence, blames_dependency=True)
     return None
+
+
+def _runs_once(snapshot: Snapshot) -> bool:
+    group = snapshot.submitted["TaskGroups"][0]
+    networks = group.get("Networks") or ()
+    publishes = any(each["ReservedPorts"] or each["DynamicPorts"] for each in networks)
+    once = group["MayFinish"] and group.get("RestartPolicy", {}).get("Attempts") == 0
+    return once and not publishes and any(map(is_active, snapshot.current))
 
 
 def _keeps_crashing(snapshot: Snapshot) -> bool:

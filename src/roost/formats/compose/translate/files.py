@@ -19,6 +19,7 @@ from roost.formats.compose.translate.names import job_id, unique_slug
 from roost.formats.compose.translate.part import Part, Report
 from roost.formats.compose.translate.placeholders import literal_config
 from roost.formats.compose.translate.stack import External, FileKind, Secrets, StackVariable
+from roost.model.hints import suggested
 from roost.model.job import Template
 from roost.model.problem import quoted
 from roost.model.variable import job_files_prefix
@@ -91,7 +92,8 @@ def _content(kind: FileKind, declared: Part, secrets: Secrets | None) -> bytes:
     if declared["external"]:
         external = _external(kind, declared)
         content = secrets.external.get(external) if secrets else b""
-        command = f"roost {kind} create {quoted(external.name)[1:-1]} FILE"
+        namespace = secrets.namespace if secrets else "default"
+        command = suggested(f"{kind} create", namespace, quoted(external.name)[1:-1], "FILE")
         source, lack = declared, f"is external, and does not exist; make it with `{command}`"
     elif source := declared["file"]:
         content, lack = _read(Path(source.text))

@@ -25,6 +25,7 @@ class Secrets:
     key: bytes = field(repr=False)
     """Random, and the same at each deploy of a stack. Files' versions are digests keyed by it."""
     external: Mapping[External, bytes] = field(default_factory=dict, repr=False)
+    namespace: str = "default"
 
 
 @dataclass(frozen=True)
