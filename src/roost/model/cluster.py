@@ -27,6 +27,7 @@ class Cluster(Stored, frozen=True, kw_only=True):
     key_salt: str = ""  # What the root key is derived with, once a restore has brought another id.
     restore_index: int = 0  # Of the last restore, after which rows are older than their commit.
     settings_index: int = 1
+    records_data: bool = False  # Binds and sticky disks have records, as they first did not.
     collected_ns: int = 0  # History up to this moment is forgotten without waiting for its age.
 
 

@@ -70,6 +70,7 @@ class Disk(Stored, frozen=True, kw_only=True):
     slot: int
     node_id: str
     started_ns: int = 0  # By the node's clock; 0 if no task has started on it.
+    expires_ns: int = 0  # Set while its job is purged, and the claims were kept.
 
 
 class NodeData(Record, frozen=True, kw_only=True):

@@ -18,6 +18,11 @@ class EphemeralDisk(Block, frozen=True, kw_only=True):
     sticky: bool = False
     migrate: bool = False
 
+    @property
+    def is_kept(self) -> bool:
+        """Whether a slot's next allocation on the node takes it over."""
+        return self.sticky or self.migrate
+
 
 class MountOptions(Block, frozen=True, kw_only=True):
     fs_type: str = field(default="", name="FSType")
