@@ -47,6 +47,7 @@ class HealthWatch(Record, frozen=True):
     min_healthy_ns: int
     deadline_ns: int  # Counted from when the node first sees this watch and may start the tasks.
     needs_ready: bool = False  # It is not healthy before it is ready for connections.
+    fails_fast: bool = False  # It is unhealthy as soon as a container's own check says so.
 
 
 class Health(Record, frozen=True):
@@ -77,6 +78,7 @@ class Assignment(Record, frozen=True, kw_only=True):
     published: tuple[PortLease, ...] = ()  # Ingress ports; `ports` are the node's own.
     # Before its first start, it takes the data of the first of these that has files on this node.
     inherits: tuple[str, ...] = ()
+    withdrawal_done: int = 0  # The report's `withdrawal`, once no node sends it anything new.
 
 
 class VolumeOrder(Record, frozen=True):
@@ -110,6 +112,7 @@ class AllocationReport(Record, frozen=True, kw_only=True):
     passing: bool = False  # Its tasks run and its checks pass, be it watched or not.
     has_images: bool = False  # All that its tasks need are on the node, unpacked.
     services: tuple[ServiceInstance, ...] = ()  # Those that belong in the catalogue now.
+    withdrawal: int = 0  # While a restart waits for traffic to leave: a number that names the wait.
 
 
 class StickyDisk(Record, frozen=True, kw_only=True):

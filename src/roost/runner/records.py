@@ -55,6 +55,10 @@ class TaskRecord(Record, frozen=True):
     fetched: bool = False  # Its payload and artifacts are in place.
     image: ImageFacts | None = None  # Once fetched, it is the same for every run.
 
+    @property
+    def is_to_restart(self) -> bool:
+        return self.ailing or self.renewing
+
     def lacks_image(self, spec: Task) -> bool:
         return spec.runs_image and self.image is None
 
@@ -78,7 +82,8 @@ class AllocationRecord(Record, frozen=True, kw_only=True):
     ready: bool = False
     presumed_ready: bool = False  # It is ready though it has opened none of its ports.
     passing: bool = False
-    lingers_until_ns: int = 0  # It is told to stop, but its connections may finish first.
+    withdrawing_since_ns: int = 0  # A task is to restart, once no node sends it anything new.
+    lingers_until_ns: int = 0  # It is to stop or restart, but its connections may finish first.
     services: tuple[ServiceInstance, ...] = ()
 
     @property
