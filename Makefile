@@ -4,20 +4,26 @@ PYTHON ?= python3
 # Most of the tests' time is waiting, so more workers than cores pay off.
 WORKERS ?= 4
 
+# The tests upgrade a cluster of this commit.
+LAST_RELEASE := c56fc11
+
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock
+PIP_FLAGS := --quiet --disable-pip-version-check -c requirements.lock
+INSTALL := $(BIN)/python -m pip install $(PIP_FLAGS)
 # Where the machine allows it, each test worker gets a network and a process table of its own.
 ISOLATED = $(shell tests/isolated true 2>/dev/null && echo tests/isolated)
 # An agent that root runs changes its machine's network, so root's tests run isolated or fail.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),tests/isolated)
 
-.PHONY: demo test chaos bench lint install lock bytecode
+.PHONY: demo test chaos bench lint install last-release lock bytecode
 
 demo: .venv/installed-roost
 	@exec $(BIN)/roost dev examples/web.nomad.hcl
 
+# Files run in the order of their names, so the slow ones of tests/conformance are not left to last.
 test: .venv/installed-test bytecode
-	PATH="$(CURDIR)/$(BIN):$$PATH:$(CURDIR)/.peers/bin" $(AS_ROOT) $(BIN)/pytest --dist loadfile \
+	PATH="$(CURDIR)/$(BIN):$$PATH:$(CURDIR)/.peers/bin" $(AS_ROOT) $(BIN)/pytest \
+		--dist loadfile --no-loadscope-reorder \
 		--tx '$(WORKERS)*popen//python=$(strip $(ISOLATED) $(BIN)/python)' $(ARGS)
 
 bench: .venv/installed-bench bytecode
@@ -34,6 +40,15 @@ lint: .venv/installed-lint
 	$(BIN)/lint-imports
 
 install: .venv/installed-test .venv/installed-lint
+
+# From the repository's history, with the versions that it had locked.
+last-release: .venv/$(LAST_RELEASE)/bin/roost
+	ln -sf ../$(LAST_RELEASE)/bin/roost $(BIN)/roost-last-release
+
+.venv/$(LAST_RELEASE)/bin/roost: | $(BIN)/pip
+	$(PYTHON) -m venv .venv/$(LAST_RELEASE)
+	git archive --prefix=source/ $(LAST_RELEASE) | tar -x -C .venv/$(LAST_RELEASE)
+	cd .venv/$(LAST_RELEASE)/source && ../bin/python -m pip install $(PIP_FLAGS) .
 
 # An installed Roost has it. Where Python may not write it, every process would compile the source.
 bytecode: | $(BIN)/pip

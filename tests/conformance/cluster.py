@@ -141,7 +141,7 @@ class Cluster:
         program: Sequence[str] = ROOST,
     ) -> None:
         self.root = root
-        self.program = program
+        self.program = list(program)
         self.target = target or os.environ.get("TARGET", "roost")
         self.port, self.rpc_port = free_port(), free_port()
         self.address = f"http://{self.host}:{self.port}"

@@ -28,7 +28,8 @@ class Trio(Cluster):
 
     def use(self, server: Agent) -> None:
         """Send every further request to this server."""
-        self.address = f"http://127.0.0.1:{self.ports[server][0]}"
+        self.port = self.ports[server][0]
+        self.address = f"http://127.0.0.1:{self.port}"
         self.env |= {"NOMAD_ADDR": self.address, "ROOST_ADDR": self.address}
 
     def leader(self) -> Agent:
