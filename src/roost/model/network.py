@@ -7,11 +7,13 @@ import re
 from ipaddress import IPv4Address, IPv4Network
 from typing import Literal
 
+from roost.model.ports import PortRange
 from roost.model.record import Record, Stored
 
 NETWORK_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}")
 ALIAS = re.compile(r"(?=.{1,200}$)[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*")
 INGRESS = "ingress"
+EVERY_NAMESPACE = "*"
 INGRESS_SUBNET = "10.207.0.0/16"
 AUTOMATIC_SUBNETS = "10.208.0.0/12"
 BRIDGE_SUBNET = "172.26.64.0/20"  # Each node's own, for Nomad's `bridge` mode.
@@ -46,6 +48,13 @@ class OverlayNetwork(Stored, frozen=True, kw_only=True):
     name: str
     subnet: str
     vni: int
+    namespace: str = ""  # Its owner. The built-in network `ingress` is the cluster's.
+    shared_with: tuple[str, ...] = ()  # The other namespaces that may join it.
+    internal: bool = False  # Nothing is reached through it but its own members.
+
+    def admits(self, namespace: str) -> bool:
+        allowed = (self.namespace, *self.shared_with)
+        return self.name == INGRESS or namespace in allowed or EVERY_NAMESPACE in allowed
 
 
 class Lease(Stored, frozen=True, kw_only=True):
@@ -61,6 +70,7 @@ class Lease(Stored, frozen=True, kw_only=True):
     holder: str = ""  # An allocation's id, a node's id, or a `service_key`.
     node_id: str = ""  # Where a quarantined one may still be in use.
     until_ns: int = 0  # When a quarantine ends at the latest.
+    namespace: str = ""  # Of a service's: the one that has had the name for longest.
 
     @property
     def key(self) -> str:
@@ -85,13 +95,19 @@ class Attachment(Record, frozen=True):
 
 
 class Publication(Stored, frozen=True, kw_only=True):
-    """An ingress port, for TCP and UDP alike. It is held while any allocation has it."""
+    """An ingress port, or a range of them. It is held while any allocation has it."""
 
     port: int
     job: str
     group: str
     label: str
     static: bool
+    protocol: str = ""  # A dynamic one is held for both, so its number outlasts a change of this.
+    count: int = 1
+
+    @property
+    def span(self) -> PortRange:
+        return PortRange(self.port, self.port + self.count - 1, self.protocol)
 
 
 class Peer(Stored, frozen=True, kw_only=True):

@@ -1,6 +1,7 @@
 """The overlay as every node that can take part in it is told of it."""
 
 from roost.model.network import Attachment
+from roost.model.ports import PortRange
 from roost.model.record import Record
 
 
@@ -8,6 +9,8 @@ class NetworkEntry(Record, frozen=True):
     name: str
     subnet: str
     vni: int
+    namespace: str = ""
+    internal: bool = False
 
 
 class PeerEntry(Record, frozen=True):
@@ -25,17 +28,33 @@ class ServiceEntry(Record, frozen=True):
     network: str
     name: str
     address: int
+    namespace: str = ""  # The one that has had the name for longest.
+
+
+class JobEntry(Record, frozen=True):
+    """The names that a job asks for. They mean that job even while it has no member."""
+
+    job: str
+    stack: str
+    names: dict[str, tuple[str, ...]]  # By network.
 
 
 class IngressEntry(Record, frozen=True):
-    port: int  # On every node, for TCP and UDP.
+    port: int  # On every node.
     to: int  # On the member's address in the ingress network.
+    protocol: str = ""  # Empty for TCP and UDP alike.
+    count: int = 1  # Of a range, which begins at both numbers.
+
+    @property
+    def span(self) -> PortRange:
+        return PortRange(self.port, self.port + self.count - 1, self.protocol)
 
 
 class Member(Record, frozen=True, kw_only=True):
     """An allocation with addresses. No two members have the same one."""
 
     id: str
+    job: str = ""
     node_id: str
     attachments: tuple[Attachment, ...]
     ingress: tuple[IngressEntry, ...] = ()
@@ -51,8 +70,10 @@ class Overlay(Record, frozen=True, kw_only=True):
     peers: tuple[PeerEntry, ...] = ()
     services: tuple[ServiceEntry, ...] = ()
     members: tuple[Member, ...] = ()
+    jobs: tuple[JobEntry, ...] = ()
     # Apply these first: a name or an address may go and come back in one message.
     removed_networks: tuple[str, ...] = ()
     removed_peers: tuple[str, ...] = ()
     removed_services: tuple[ServiceEntry, ...] = ()
     removed_members: tuple[str, ...] = ()
+    removed_jobs: tuple[str, ...] = ()

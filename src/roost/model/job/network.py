@@ -10,6 +10,7 @@ from roost.model.job.block import (
     Hcl,
     LabelText,
 )
+from roost.model.ports import PortRange
 
 
 class Port(Block, frozen=True, kw_only=True):
@@ -18,6 +19,16 @@ class Port(Block, frozen=True, kw_only=True):
     to: int = 0
     host_network: str = "default"
     ignore_collision: bool = False
+
+    # Nomad has neither of these two.
+    protocol: str = ""
+    """Empty for TCP and UDP alike."""
+    count: int = 1
+    """Of a range of static ports, which begins at `value` and at `to`."""
+
+    @property
+    def span(self) -> PortRange:
+        return PortRange(self.value, self.value + self.count - 1, self.protocol)
 
     @property
     def is_ingress(self) -> bool:
