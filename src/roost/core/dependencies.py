@@ -96,5 +96,4 @@ def _lag(draft: Draft, version: JobVersion, group: Group, condition: str) -> str
     if there >= (min(wanted, 1) if version.stable and condition != "completed" else wanted):
         return ""
     which = f" in group {quoted(group.name)}" if len(version.spec.groups) > 1 else ""
-    trouble = next((a.last_words for a in fresh if a.last_words and not holds(a)), "")
-    return f"{there} of {wanted} so far{which}{trouble}"
+    return f"{there} of {wanted} so far{which}"

@@ -17,6 +17,7 @@ from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment, Rollout
 from roost.model.job import UpdateStrategy
 from roost.model.registration import JobVersion
+from roost.model.stack import terms_of
 
 SeatOf = Callable[[Allocation], Hashable | None]
 
@@ -209,11 +210,12 @@ def _recount(work: Workspace, deployment: Deployment, name: str, targets: Target
 
 
 def _failure(work: Workspace, deployment: Deployment, name: str, rollout: Rollout) -> str | None:
+    terms = terms_of(work.versions[deployment.job_index].spec.meta)
     if not rollout.progress_deadline_ns and rollout.unhealthy:
-        return f'Failed due to unhealthy allocations in group "{name}"'
+        return f'Failed due to unhealthy {terms.allocation}s in {terms.group} "{name}"'
     if not 0 < rollout.progress_by_ns <= work.now_ns:
         return None
-    reason = f'Failed due to progress deadline: group "{name}" has {rollout.progress}'
+    reason = f'Failed due to progress deadline: {terms.group} "{name}" has {rollout.progress}'
     for evaluation in work.open_evaluations[deployment.job]:
         if shortfall := (evaluation.shortfalls or {}).get(name):
             return f"{reason}, and no node fits the rest ({shortfall.summary})"

@@ -20,9 +20,11 @@ from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment, Rollout
 from roost.model.duration import format_roughly
+from roost.model.hints import suggested
 from roost.model.job import Group, ReschedulePolicy
 from roost.model.reasons import Reason
 from roost.model.registration import JobVersion
+from roost.model.stack import terms_of
 from roost.model.task_state import count_failures
 
 _slot = attrgetter("slot")
@@ -185,7 +187,7 @@ class GroupReconciler(ABC):
 
     def _relieve_again(self, old: Allocation, failed: Allocation) -> None:
         if self._halted:
-            self._wait(f"{_obituary(failed)} The old version runs on.", [old])
+            self._wait(f"{self._failure_summary(failed)} The old version runs on.", [old])
             return
         want = self._replacement(old, failed.canary)
         self._reschedule(failed, want._replace(avoid=failed.node_id, failed_reliever=failed))
@@ -275,18 +277,20 @@ class GroupReconciler(ABC):
             self._intent.retries_ns.append(verdict.at_ns)
             due = f"The next attempt is due in {format_roughly(verdict.at_ns - now_ns)}."
         else:
+            spec = self._version.spec
+            retry = suggested("job eval --force-reschedule", spec.namespace, spec.id)
             due = (
                 f"It is not tried again: {verdict.reason}. "
-                "A new version would try it, and so would `roost job eval --force-reschedule`."
+                f"A new version would try it, and so would `{retry}`."
             )
-        self._wait(f"{_obituary(failed)} {due}", [failed])
+        self._wait(f"{self._failure_summary(failed)} {due}", [failed])
+
+    def _failure_summary(self, failed: Allocation) -> str:
+        noun = terms_of(self._version.spec.meta).allocation.capitalize()
+        return f"{noun} {failed.id[:8]} failed on {failed.node_name}{failed.last_words}."
 
 
 def _in_order(current: list[Allocation]) -> list[Allocation]:
     """By slot, then age. Sorting by the slot alone is four times as fast, and usually enough."""
     slots_differ = len(set(map(_slot, current))) == len(current)
     return sorted(current, key=_slot if slots_differ else attrgetter("slot", "create_index", "id"))
-
-
-def _obituary(failed: Allocation) -> str:
-    return f"Allocation {failed.id[:8]} failed on {failed.node_name}{failed.last_words}."

@@ -103,7 +103,7 @@ class ReplicatedGroup(GroupReconciler):
             if each.canary and not self._is_on_trial(each):
                 stops.append(Stop(each, "its deployment ended before it was promoted"))
             elif each.slot >= total and not each.canary:
-                stops.append(Stop(each, "its group was scaled down"))
+                stops.append(Stop(each, "the count was lowered"))
             else:
                 rival = seats.get(each.slot)
                 seats[each.slot] = self._contest(rival, each) if rival else each
@@ -115,7 +115,7 @@ class ReplicatedGroup(GroupReconciler):
             self._intent.untouched += 1
             return present[0] if present else rivals[-1]
         loser, winner = sorted(present, key=lambda a: standing(a, self._group, self._may_finish))
-        self._intent.stops.append(Stop(loser, f"allocation {winner.id[:8]} has its slot"))
+        self._intent.stops.append(Stop(loser, f"{winner.id[:8]} has taken its place"))
         return winner
 
     def _stand_in(self, unknown: Allocation) -> None:
@@ -133,7 +133,7 @@ class ReplicatedGroup(GroupReconciler):
             )
         else:
             left = format_roughly(lost_ns - self._work.now_ns)
-            text = f"Node {node.name} is silent. It has {left} to return before the slot is lost."
+            text = f"Node {node.name} is silent. It has {left} to return before it counts as lost."
             self._wait(text, [unknown])
 
     def _drain(self, draining: list[Allocation], disruption: Disruption) -> None:

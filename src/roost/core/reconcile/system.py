@@ -131,7 +131,7 @@ class SystemGroup(GroupReconciler):
         if node.status != "ready" and allocation.ended and allocation.desired != "run":
             return "its node is gone"
         if not self._group.count:
-            return "its group was scaled down"
+            return "the count was lowered"
         drain = node.drain
         if drain and drain.stage != "moving" and not drain.spec.ignore_system_jobs:
             return "its node is draining" if allocation.live else ""
