@@ -5,13 +5,13 @@ from typing import Any
 from roost.model.allocation import Move
 from roost.model.cluster import NamespaceSpec, PoolSpec, SchedulerSettings
 from roost.model.job import Constraint, Job
-from roost.model.messages import AllocationReport, VolumeReport
+from roost.model.messages import AllocationReport, StickyDisk, VolumeReport
 from roost.model.network import DEFAULT_CLUSTER_RANGE
 from roost.model.node import DrainSpec, Fingerprint
 from roost.model.record import Record
 from roost.model.registration import Source
 from roost.model.variable import WrappedKey
-from roost.model.volume import VolumeSpec
+from roost.model.volume import NodeData, VolumeSpec
 
 
 class Command(Record, frozen=True):
@@ -162,6 +162,8 @@ class JudgeAllocations(Command, frozen=True):
 
 class RegisterNode(Command, frozen=True):
     fingerprint: Fingerprint
+    disks: tuple[StickyDisk, ...] = ()
+    data: NodeData | None = None
 
 
 class NoteSilence(Command, frozen=True):
@@ -245,6 +247,10 @@ class DeleteVolume(Command, frozen=True):
 
 
 class DeleteClaim(Command, frozen=True):
+    id: str
+
+
+class DeleteDisk(Command, frozen=True):
     id: str
 
 

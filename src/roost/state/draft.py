@@ -14,9 +14,11 @@ from msgspec.structs import replace
 
 from roost.model.allocation import ENDED, Allocation
 from roost.model.evaluation import Evaluation
+from roost.model.node import Node
 from roost.model.record import Stored
-from roost.model.registration import JobVersion
+from roost.model.registration import JobVersion, split_job_key
 from roost.model.shortfall import Lack
+from roost.model.stack import STACK_META
 from roost.state.free_leases import FreeLeases
 from roost.state.table import Key, MultiIndex, Row, Table, Tally
 from roost.state.tables import Batch, Change, Tables
@@ -60,6 +62,15 @@ class Draft(Tables):
         self.volumes_named = self.volumes.index(attrgetter("spec.name"))
         self.provisioners = self.versions.followed_by(MultiIndex(_sole_volumes))
         self.claims_of_slot = self.claims.index(attrgetter("job", "group", "slot"))
+        self.binds_of_path = self.claims.index(
+            lambda c: c.bind_node_id and (split_job_key(c.job)[0], c.source)
+        )
+        self.disks_of_job = self.disks.index(attrgetter("job"))
+        self.disks_of_slot = self.disks.index(attrgetter("job", "group", "slot"))
+        self.disks_on_node = self.disks.index(attrgetter("node_id"))
+        self.versions_of_stack = self.versions.index(
+            lambda v: STACK_META in v.spec.meta and (v.spec.namespace, v.spec.meta[STACK_META])
+        )
         self.failures_of_job = self.failures.index(attrgetter("job"))
         self.system_versions = self.versions.index(
             lambda v: v.spec.on_every_node and not v.spec.is_parent
@@ -83,8 +94,12 @@ class Draft(Tables):
 
     def every_job(self) -> list[str]:
         """Purged ones that left rows behind included."""
-        tables = (self.jobs, self.versions, self.evaluations, self.failures)
+        tables = (self.jobs, self.versions, self.evaluations, self.failures, self.disks)
         return sorted({row.job for table in tables for row in table})
+
+    def awaits_data_of(self, node: Node) -> bool:
+        """Whether it may yet tell a restored server of data that is newer than the snapshot."""
+        return node.status == "ready" and node.modify_index < self.cluster.restore_index
 
     def birth(self) -> Birth:
         """The fields that a row made now begins with."""

@@ -17,7 +17,7 @@ from roost.model.node import Node
 from roost.model.record import Stored
 from roost.model.registration import JobVersion, Registration
 from roost.model.variable import Variable
-from roost.model.volume import Claim, Volume
+from roost.model.volume import Claim, Disk, Volume
 from roost.state.table import Key, Table, Tally
 
 _by_id = attrgetter("id")
@@ -44,6 +44,7 @@ class Tables:
         self.pools = Table("pools", Pool, attrgetter("spec.name"))
         self.volumes = Table("volumes", Volume, _by_id)
         self.claims = Table("claims", Claim, _by_id)
+        self.disks = Table("disks", Disk, _by_id)
         self.failures = Table("failures", Failures, attrgetter("key"))
         self.networks = Table("networks", OverlayNetwork, attrgetter("name"))
         self.leases = Table("leases", Lease, attrgetter("key"))
@@ -70,6 +71,8 @@ class Tables:
         self.volumes_on_node = self.volumes.index(attrgetter("node_id"))
         self.claims_of_job = self.claims.index(_by_job)
         self.claims_on_volume = self.claims.index(attrgetter("volume_id"))
+        self.binds_on_node = self.claims.index(attrgetter("bind_node_id"))
+        self.disks_at = self.disks.index(attrgetter("job", "group", "slot", "node_id"))
         self.leases_in_pool = self.leases.index(attrgetter("pool"))
         self.tokens_with = self.tokens.index(attrgetter("digest"))
         self.lease_counts = self.leases.followed_by(Tally(attrgetter("pool", "state")))

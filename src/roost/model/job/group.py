@@ -134,9 +134,14 @@ class Group(Block, frozen=True, kw_only=True):
         """The names of the volumes that it provisions once, for all their users."""
         return {each.source for each in self.volumes.values() if each.provision == "once"}
 
+    @property
+    def owns_a_volume(self) -> bool:
+        """Whether each slot claims a volume that no other allocation may write meanwhile."""
+        return any(each.is_sticky and not each.is_shared for each in self.volumes.values())
+
     def why_no_overlap(self, on_every_node: bool) -> str:
         """What keeps two allocations of one slot from running at once, if anything."""
-        if self.ephemeral_disk.sticky or self.ephemeral_disk.migrate:
+        if self.ephemeral_disk.is_kept:
             return "its ephemeral disk is handed from the old allocation to the new"
         for name, each in self.volumes.items():
             is_sole = each.access_mode == "single-node-single-writer"
