@@ -20,16 +20,18 @@ def stop(draft: Draft, allocation: Allocation, reason: str, **fields: Any) -> Al
     allocation = draft.allocations[allocation.id]
     if allocation.desired == "run":
         fields = {"desired": "stop", "stop_reason": reason} | fields
-    # Even if it is not ready now, since a peer may not have heard that yet.
-    if (
-        allocation.live
-        and allocation.has_started
-        and (allocation.service_keys or allocation.published)
-    ):
-        fields |= {"withdrawn_index": draft.index, "withdrawn_ns": draft.now_ns}
-    stopped = draft.update(draft.allocations, allocation, **fields)
+    stopped = draft.update(draft.allocations, allocation, **fields | withdrawal(draft, allocation))
     # One that was never allowed to start has ended, and there is no need to ask its node.
     return end(draft, stopped, "complete") if stopped.after else stopped
+
+
+def withdrawal(draft: Draft, allocation: Allocation) -> dict[str, int]:
+    """The fields that make it wait until every peer has taken it off its balancer."""
+    # Even if it is not ready now, since a peer may not have heard that yet.
+    is_balanced = allocation.service_keys or allocation.published
+    if allocation.live and allocation.has_started and is_balanced:
+        return {"withdrawn_index": draft.index, "withdrawn_ns": draft.now_ns}
+    return {}
 
 
 def amend_move(draft: Draft, allocation: Allocation, **fields: Any) -> None:

@@ -97,6 +97,8 @@ class Wakeups:
             self._wake(new.job, "preemption" if new.evicted_by else "alloc-stop")
         elif _progress(old) != _progress(new) or old.volumes != new.volumes:
             self._wake(new.job, "deployment-watcher")
+        elif new.withdrawn_index > old.withdrawn_index:
+            self._wake(new.job, "alloc-stop")
         elif {old.status, new.status} & {"unknown", "lost"} or old.attachments != new.attachments:
             self._wake(new.job, "node-update")
         elif (old.after, old.current) == (new.after, new.current):

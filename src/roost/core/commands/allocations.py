@@ -96,8 +96,10 @@ def _hear(work: Workspace, allocation: Allocation, report: AllocationReport) -> 
     news = _news(allocation, report, work.now_ns)
     if report.status in ENDED:
         allocations.end(work, work.allocations[allocation.id], report.status, **news)
-    else:
-        work.update(work.allocations, allocation, status=report.status, ready=report.ready, **news)
+        return
+    if report.withdrawal not in (0, allocation.withdrawal):
+        news |= {"withdrawal": report.withdrawal} | allocations.withdrawal(work, allocation)
+    work.update(work.allocations, allocation, status=report.status, ready=report.ready, **news)
 
 
 def _news(allocation: Allocation, report: AllocationReport, now_ns: int) -> dict[str, Any]:
