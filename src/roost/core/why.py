@@ -117,7 +117,7 @@ def _progress(work: Workspace, allocation: Allocation) -> str:
     if allocation.ended:
         return f"It left {node}, since {allocation.stop_reason}."
     if allocation.withdrawn_index:
-        return f"Leaving the balancer on every node before it is stopped on {node}."
+        return f"Leaving the balancer on every node before it is signalled on {node}."
     if allocation.desired != "run":
         return f"Stopping on {node}, since {allocation.stop_reason}."
     if allocation.awaits_volumes:
