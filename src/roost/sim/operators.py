@@ -88,8 +88,10 @@ class Operators:
     def queue_up(self) -> None:
         shapes = self._workload.queue_shapes()
         for number in range(QUEUE_LENGTH):
-            spec = decode_job(self._workload.queued(f"q{number}", self._random.choice(shapes)))
-            self.send(commands.RegisterJob(spec), f"queue {spec.id}", job_key("default", spec.id))
+            self._send_job(self._workload.queued(f"q{number}", self._random.choice(shapes)))
+
+    def submit_small_job(self) -> None:
+        self._send_job(self._workload.small_batch_job("small"))
 
     def rebalance(self) -> bool:
         """Returns whether there was anything to move. Call while no step is under way."""
@@ -133,9 +135,13 @@ class Operators:
         return [each for each in self._servers.newest.state.deployments if each.active]
 
     def _register(self, document: Document) -> None:
+        """It may be edited later."""
+        self._documents[job_key("default", document["ID"])] = document
+        self._send_job(document)
+
+    def _send_job(self, document: Document) -> None:
         spec = decode_job(document)
         job = job_key(spec.namespace, spec.id)
-        self._documents[job] = document
         groups = "; ".join(map(_described, spec.groups))
         text = f"run {spec.type} job {spec.id} at priority {spec.priority}: {groups}"
         self.send(commands.RegisterJob(spec), text, job)

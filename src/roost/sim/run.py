@@ -83,6 +83,7 @@ def _storm(world: World, operators: Operators, faults: Faults) -> None:
     scenario, random = world.scenario, world.random
     if "queue" in scenario.features:
         operators.queue_up()
+        world.clock.after(random.randrange(2 * SECOND, 12 * SECOND), operators.submit_small_job)
     for name in JOB_NAMES[: scenario.jobs]:
         world.clock.after(random.randrange(6 * SECOND), partial(operators.submit, name))
     for name in NETWORK_NAMES if "overlay" in scenario.features else ():

@@ -1,7 +1,8 @@
 """Random jobs, and random edits to them, in Nomad's JSON form.
 
 A task's FATE variable tells a simulated machine how it behaves: "sound", "crashes" soon after each
-start, or "broken", which cannot start at all. The image "missing" cannot be fetched.
+start, "broken", which cannot start at all, or "brief", which is batch work of a few seconds. The
+image "missing" cannot be fetched.
 """
 
 from collections.abc import Callable
@@ -47,9 +48,14 @@ class Workload:
 
     def queued(self, name: str, shape: Document) -> Document:
         """A batch job that takes turns with others of its shape."""
-        tasks = self._tasks(shape["Resources"])[:1]
-        group = {"Name": "a", "Tasks": tasks, "Networks": shape["Networks"]}
+        task = self._tasks(shape["Resources"])[0]
+        task["Env"]["FATE"] = "brief"
+        group = {"Name": "a", "Tasks": [task], "Networks": shape["Networks"]}
         return {"ID": name, "Type": "batch", "TaskGroups": [group]}
+
+    def small_batch_job(self, name: str) -> Document:
+        """It fits beside any queue."""
+        return self.queued(name, {"Resources": {"CPU": 10, "MemoryMB": 10}, "Networks": []})
 
     def queue_shapes(self) -> list[Document]:
         """What those in a queue take turns at: room, a port, or both."""

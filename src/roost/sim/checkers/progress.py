@@ -13,7 +13,7 @@ from roost.sim.server import Commit
 from roost.sim.trace import Violation
 
 _RULE = "invariant 9"
-_MOST_STEPS = 60  # Twice what the longest queue takes at the smallest budget.
+_MOST_STEPS = 30  # Twice what it takes to give each job of a new queue its first pass.
 
 
 class Progress(Checker):
