@@ -6,7 +6,7 @@ Each function returns when it should next be called, if ever.
 from collections.abc import Iterable
 from itertools import islice
 
-from roost.core import allocations
+from roost.core import allocations, disks
 from roost.core.agenda import earliest
 from roost.core.dependencies import is_depended_on
 from roost.core.network import fences
@@ -33,7 +33,8 @@ def expire_node(draft: Draft, node: Node) -> int | None:
     """A node that anything still waits for is kept."""
     volumes = draft.volumes_on_node[node.id]
     awaited = draft.holders_on_node[node.id] or any(draft.claims_on_volume[v.id] for v in volumes)
-    if node.status != "down" or awaited:
+    bound = any(not each.on_shared_storage for each in draft.binds_on_node[node.id])
+    if node.status != "down" or awaited or bound:
         return None
     if expiry_ns := _expiry_ns(draft, node.status_changed_ns, DOWN_NODE_AGE_NS):
         return expiry_ns
@@ -82,12 +83,14 @@ def trim_job(draft: Draft, job: str) -> int | None:
             registration = None
     times = _trim_allocations(draft, job, registration), _trim_evaluations(draft, job, registration)
     _trim_versions(draft, job)
-    return earliest(expiry_ns, *times)
+    return earliest(expiry_ns, *times, disks.expire(draft, job))
 
 
 def forget_job(draft: Draft, registration: Registration) -> None:
     """Its allocations stay until they have ended, since they hold what they were given."""
     draft.delete(draft.jobs, registration)
+    if registration.parent:  # A launch never runs again.
+        disks.purge(draft, registration.job, keep_claims=False)
     for allocation in list(draft.relevant[registration.job]):
         draft.update(draft.allocations, allocation, current=False)
     for allocation in [each for each in draft.past[registration.job] if not each.attachments]:

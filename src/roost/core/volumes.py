@@ -9,11 +9,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from roost.core import allocations, failures
+from roost.core import allocations, binds, disks, failures
 from roost.model.allocation import Allocation
 from roost.model.problem import quoted
+from roost.model.stack import STACK_META
 from roost.model.task_state import TaskEvent, TaskState, count_failures
-from roost.model.volume import Volume
+from roost.model.volume import Claim, Volume
 from roost.state.draft import Draft
 
 
@@ -39,6 +40,9 @@ def note_failed(draft: Draft, volume: Volume, error: str) -> None:
 
 
 def note_use(draft: Draft, allocation: Allocation) -> None:
+    """After each report of it."""
+    binds.note_report(draft, allocation)
+    disks.note_report(draft, allocation)
     for lease in allocation.volumes:
         volume = draft.volumes.get(lease.volume_id)
         if volume and volume.unused and allocation.has_started:
@@ -63,6 +67,40 @@ def were_given_up(draft: Draft, allocation: Allocation) -> bool:
     """Whether its slot no longer has the volumes that were made for it."""
     made = [draft.volumes.get(each.volume_id) for each in allocation.volumes if each.provisioned]
     return bool(made) and all(each is None or each.is_gone for each in made)
+
+
+def purge(draft: Draft, job: str, keep_claims: bool) -> None:
+    """Call while the job's versions are still there. Its binds keep their claims either way."""
+    disks.purge(draft, job, keep_claims)
+    claims = [each for each in draft.claims_of_job[job] if each.volume_id]
+    if keep_claims:
+        _release_borrowed(draft, job, claims)
+    else:
+        for claim in claims:
+            draft.delete(draft.claims, claim)
+
+
+def _release_borrowed(draft: Draft, job: str, claims: list[Claim]) -> None:
+    """A removed stack lets go of its external volumes.
+
+    Only where several have the name does a claim stay, to say which of them has its data.
+    """
+    specs = [each.spec for each in draft.history(job)]
+    if not (specs and STACK_META in specs[0].meta):
+        return
+    requests = (each for spec in specs for g in spec.groups for each in g.volumes.values())
+    external = {each.source for each in requests if not each.provision}
+    for claim in (each for each in claims if each.source in external):
+        namesakes = draft.volumes_named[draft.volumes[claim.volume_id].spec.name]
+        if sum(each.is_offered_to(specs[0].namespace) for each in namesakes) > 1:
+            draft.update(draft.claims, claim, released=True)
+        else:
+            draft.delete(draft.claims, claim)
+
+
+def note_deleted(draft: Draft, volume: Volume) -> None:
+    _unclaim(draft, volume)
+    draft.update(draft.volumes, volume, state="deleting", unused=False)
 
 
 def forget(draft: Draft, volume: Volume) -> None:

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from typing import Literal
 
+from roost.core import disks
 from roost.model.allocation import Allocation
 from roost.model.messages import Assignment, Assignments, HealthWatch, Stamp, VolumeOrder
 from roost.model.overlay import Overlay
-from roost.model.volume import Volume
-from roost.state.tables import Tables
+from roost.model.volume import NodeData, Volume
+from roost.state.tables import Change, Tables
 
 
 def assignments(
@@ -17,21 +18,47 @@ def assignments(
     removed: Iterable[str] = (),
     volumes: Iterable[Volume] = (),
     overlay: Overlay | None = None,
+    data: NodeData | None = None,
 ) -> Assignments:
     cluster = state.cluster
     orders = tuple(_assignment(state, each) for each in changed)
     chores = [order for each in volumes if (order := volume_order(each))]
     needed = [each.job_index for each in orders if each.order in ("wait", "run")]
+    # A node keeps an allocation's files until both its record and its disk's are gone.
+    forgotten = [id for id in dict.fromkeys(removed) if not state.allocations.get(id)]
     return Assignments(
         stamp=Stamp(cluster.id, cluster.epoch, cluster.term, state.index),
         since=since,
         changed=orders,
-        removed=tuple(removed),
+        removed=tuple(id for id in forgotten if not state.disks.get(id)),
+        kept=tuple(filter(state.disks.get, forgotten)),
         jobs={index: state.versions[index].spec for index in needed},
         volumes=tuple(each for each in chores if each.order != "discard"),
         discards=tuple(each for each in chores if each.order == "discard"),
         overlay=overlay,
+        data=data,
     )
+
+
+def data_on(state: Tables, node_id: str) -> NodeData:
+    volumes = tuple(state.volumes_on_node[node_id])
+    claims = [each for volume in volumes for each in state.claims_on_volume[volume.id]]
+    claims += state.binds_on_node[node_id]
+    return NodeData(epoch=state.cluster.epoch, volumes=volumes, claims=tuple(claims))
+
+
+def nodes_with_new_data(state: Tables, changes: Iterable[Change]) -> list[str]:
+    """Those whose copy of their volumes' and claims' records is out of date."""
+    found = []
+    for table, _, old, new in changes:
+        if (row := new or old) is None:
+            continue
+        if table is state.volumes:
+            found.append(row.node_id)
+        elif table is state.claims:
+            volume = state.volumes.get(row.volume_id)
+            found.append(volume.node_id if volume else row.bind_node_id)
+    return found
 
 
 def volume_order(volume: Volume) -> VolumeOrder | None:
@@ -61,7 +88,7 @@ def _assignment(state: Tables, allocation: Allocation) -> Assignment:
         volumes=allocation.volumes,
         attachments=allocation.attachments,
         published=allocation.published,
-        inherits=allocation.inherits,
+        inherits=disks.sources(state, allocation),
     )
 
 

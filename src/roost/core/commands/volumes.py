@@ -8,7 +8,15 @@ from roost.core import volumes
 from roost.core.commands.namespaces import check_exists
 from roost.core.place.constraints import matching
 from roost.core.workspace import Workspace
-from roost.model.commands import DeleteClaim, DeleteVolume, NotFound, PutVolume, Receipt, Refused
+from roost.model.commands import (
+    DeleteClaim,
+    DeleteDisk,
+    DeleteVolume,
+    NotFound,
+    PutVolume,
+    Receipt,
+    Refused,
+)
 from roost.model.messages import VolumeReport
 from roost.model.node import Fingerprint
 from roost.model.problem import quoted
@@ -45,7 +53,7 @@ def delete(work: Workspace, command: DeleteVolume) -> Receipt:
     if volume.origin == "configured" and volume.state == "ready":
         raise Refused(f"volume {name} is in its node's configuration; remove it there")
     for claim in list(work.claims_on_volume[volume.id]):
-        if not command.force:
+        if not (command.force or claim.released):
             holder = slot_name(claim.job, claim.group, claim.slot)
             raise Refused(
                 f"volume {name} is claimed by {holder}; delete the claim {claim.id[:8]} first, "
@@ -67,7 +75,24 @@ def delete_claim(work: Workspace, command: DeleteClaim) -> Receipt:
     return Receipt(work.index)
 
 
+def delete_disk(work: Workspace, command: DeleteDisk) -> Receipt:
+    """The allocation's record goes too, since its node keeps the files for as long as that."""
+    disk = work.disks.get(command.id)
+    if disk is None:
+        raise NotFound(f"sticky disk {quoted(command.id)} not found")
+    if owner := work.allocations.get(disk.id):
+        if owner.current or not owner.ended or owner.attachments:
+            holder = slot_name(disk.job, disk.group, disk.slot)
+            raise Refused(f"sticky disk {disk.id[:8]} is in use by {holder}; stop that first")
+        work.delete(work.allocations, owner)
+    work.delete(work.disks, disk)
+    return Receipt(work.index)
+
+
 def hear(work: Workspace, node_id: str, report: VolumeReport) -> None:
+    disk = work.disks.get(report.id)
+    if disk and disk.node_id == node_id and report.outcome == "deleted":  # For want of room.
+        work.delete(work.disks, disk)
     volume = work.volumes.get(report.id)
     if volume is None or volume.node_id != node_id:
         return

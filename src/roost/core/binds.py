@@ -1,0 +1,55 @@
+"""The claims that tie a stack's replicas to the nodes whose paths they write.
+
+Roost never deletes a bind's files, so such a claim outlasts even a purge. Only an operator deletes
+it, unless the allocation that made it ends without having started.
+"""
+
+from roost.core.workspace import Workspace
+from roost.model.allocation import Allocation
+from roost.model.binds import is_shared, tying_binds, written_paths
+from roost.model.node import Fingerprint
+from roost.model.volume import Claim
+from roost.state.draft import Draft
+
+
+def claim(work: Workspace, allocation: Allocation, unused: bool) -> None:
+    job, node = work.versions[allocation.job_index].spec, work.nodes.get(allocation.node_id)
+    claimed = {each.source for each in _claims(work, allocation)}
+    for path in written_paths(tying_binds(job, work.group_of(allocation))):
+        if path not in claimed:
+            made = Claim(
+                id=work.new_id(),
+                job=allocation.job,
+                group=allocation.group,
+                slot=allocation.slot,
+                request="",
+                source=path,
+                volume_id="",
+                allocation_id=allocation.id,
+                bind_node_id=allocation.node_id,
+                on_shared_storage=bool(node and is_shared(node.fingerprint.shared_paths, path)),
+                unused=unused,
+                **work.birth(),
+            )
+            work.put(work.claims, made)
+
+
+def note_report(draft: Draft, allocation: Allocation) -> None:
+    for each in [each for each in _claims(draft, allocation) if each.unused]:
+        is_last = each.allocation_id == allocation.id and not allocation.next_id
+        if allocation.has_started:
+            draft.update(draft.claims, each, unused=False)
+        elif is_last and allocation.status == "failed":
+            draft.delete(draft.claims, each)
+
+
+def follow_shared_paths(draft: Draft, node: Fingerprint) -> None:
+    """A path is never taken for local again, since a mount that has failed looks just so."""
+    for each in list(draft.binds_on_node[node.id]):
+        if is_shared(node.shared_paths, each.source):
+            draft.update(draft.claims, each, on_shared_storage=True)
+
+
+def _claims(draft: Draft, allocation: Allocation) -> list[Claim]:
+    claims = draft.claims_of_slot[allocation.job, allocation.group, allocation.slot]
+    return [each for each in claims if each.bind_node_id]

@@ -1,0 +1,143 @@
+"""Which nodes a stack's replica may run on, given the paths that it binds.
+
+A replica claims each path that it may write, on the node where it is first placed, and from then on
+runs there or waits. One without a claim follows the others that have claimed its paths, as the
+users of a shared volume do. A path on shared storage admits every node that shares it.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property, partial
+
+import numpy as np
+
+from roost.core.place import score
+from roost.core.place.constraints import DISTINCT_OPERATORS, in_datacenters, in_pool, matching
+from roost.core.place.matrix import Mask, Scores
+from roost.core.workspace import Workspace
+from roost.model.binds import binds_of, is_shared, lies_in, tying_binds, written_paths
+from roost.model.job import Group
+from roost.model.problem import quoted
+from roost.model.registration import JobVersion, slot_name, split_job_key
+from roost.model.stack import STACK_META
+from roost.model.volume import Claim
+
+
+class Binds:
+    def __init__(self, work: Workspace, version: JobVersion, group: Group) -> None:
+        self._work, self._version, self._group = work, version, group
+        self._binds = tying_binds(version.spec, group)
+        self.paths = [each.path for each in self._binds]
+        self.written = written_paths(self._binds)
+
+    def nodes(self, slot: int) -> Mask:
+        mask = np.ones(len(self._work.matrix.nodes), np.bool_)
+        ties = self._ties(slot)
+        for claims in ties:
+            mask &= np.any([self._reach(each) for each in claims], axis=0)
+        for path in () if ties else self._shared:
+            mask &= self._sharing(path)
+        return mask
+
+    @cached_property
+    def leanings(self) -> Scores:
+        """Towards the rest of the stack's data, so that a later service can mount all of it."""
+        work, group = self._work, self._group
+        node_ids: set[str] = set()
+        is_sited = (self.written or group.sole_volumes) and not self._keeps_apart
+        for other in self._rest_of_stack() if is_sited else ():
+            for claim in work.claims_of_job[other.job]:
+                if claim.volume_id and self.written:
+                    node_ids.add(work.volumes[claim.volume_id].node_id)
+                elif not claim.on_shared_storage:
+                    node_ids.add(claim.bind_node_id)
+            for each in other.spec.groups:
+                if any(bind.path in self.written for bind in binds_of(each)):
+                    node_ids.update(a.node_id for a in work.holders_in_group[other.job, each.name])
+        return work.matrix.rows_mask(node_ids) * score.OVERRIDING / 4
+
+    def explain(self, slot: int) -> Iterator[str]:
+        name, ties = slot_name(self._version.job, self._group.name, slot), self._ties(slot)
+        for claim, *_ in ties:
+            path, node = quoted(claim.source), self._work.nodes.get(claim.bind_node_id)
+            if claim.on_shared_storage:
+                where = f"on a node that has {path} on shared storage"
+            else:
+                state = "was removed" if node is None else f"is {node.unavailability}"
+                which = "" if node and node.takes_work else f", which {state}"
+                where = f"beside the data in {path} on node "
+                where += f"{node.name if node else claim.bind_node_id[:8]}{which}"
+            holder = slot_name(claim.job, claim.group, claim.slot)
+            whose = "its claim" if holder == name else f"the claim of {holder}"
+            yield (
+                f"{name} runs only {where}. Once the data is copied or given up, "
+                f"`roost volume claim delete {claim.id[:8]}` removes {whose}."
+            )
+        for path in () if ties else self._shared:
+            yield f"{name} runs only on a node that has {quoted(path)} on shared storage."
+
+    def _ties(self, slot: int) -> list[list[Claim]]:
+        """Of each list, it must be within reach of one claim."""
+        claims = self._work.claims_of_slot[self._version.job, self._group.name, slot]
+        if own := [[each] for each in claims if each.bind_node_id and self._mounts(each.source)]:
+            return own
+        return [found for path in self.paths if (found := self._followed(path, slot))]
+
+    def _mounts(self, path: str) -> bool:
+        return any(lies_in(path, each) or lies_in(each, path) for each in self.paths)
+
+    def _followed(self, path: str, slot: int) -> list[Claim]:
+        """Without the claims on nodes that the service's own rules keep this replica from."""
+        if "${" in path:
+            return []
+        work, job, name = self._work, self._version.job, self._group.name
+        claims = work.binds_of_path[split_job_key(job)[0], path]
+        taken = set()
+        if claims and self._keeps_apart:
+            taken = {each.node_id for each in work.holders_in_group[job, name] if each.slot != slot}
+            taken |= {each.bind_node_id for each in claims if (each.job, each.group) == (job, name)}
+
+        def is_open(node_id: str) -> bool:
+            row = work.matrix.row_of.get(node_id)
+            return node_id not in taken and (row is None or bool(self._wanted[row]))
+
+        found = (each for each in claims if each.on_shared_storage or is_open(each.bind_node_id))
+        return sorted(found, key=lambda each: (each.create_index, each.id))
+
+    def _reach(self, claim: Claim) -> Mask:
+        if claim.on_shared_storage:
+            return self._sharing(claim.source)
+        return self._work.matrix.rows_mask([claim.bind_node_id])
+
+    def _sharing(self, path: str) -> Mask:
+        matrix = self._work.matrix
+        verdicts = (is_shared(node.shared_paths, path) for node in matrix.nodes)
+        return matrix.mask(("shares", path), partial(np.fromiter, verdicts, np.bool_))
+
+    @cached_property
+    def _shared(self) -> list[str]:
+        """A node that lacks the mount would offer an empty folder in their place."""
+        return [path for path in self.written if (self._sharing(path) & self._wanted).any()]
+
+    @cached_property
+    def _wanted(self) -> Mask:
+        """By the file's rules alone: a node whose driver or flags fail it still has the data."""
+        matrix, job = self._work.matrix, self._version.spec
+        mask = in_pool(matrix, job) & in_datacenters(matrix, job)
+        for rule in (*job.constraints, *self._group.constraints):
+            if rule.operator not in DISTINCT_OPERATORS:
+                mask &= matching(matrix, rule)
+        return mask
+
+    @cached_property
+    def _keeps_apart(self) -> bool:
+        group = self._group
+        is_distinct = any(each.operator in DISTINCT_OPERATORS for each in group.constraints)
+        return group.count > 1 and bool(is_distinct or group.spreads or group.exclusive_port)
+
+    def _rest_of_stack(self) -> Iterator[JobVersion]:
+        spec = self._version.spec
+        if stack := spec.meta.get(STACK_META):
+            for version in self._work.versions_of_stack[spec.namespace, stack]:
+                is_current = version is self._work.current_version(version.job)
+                if is_current and version.job != self._version.job:
+                    yield version

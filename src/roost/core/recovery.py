@@ -1,0 +1,134 @@
+"""Learning of data that the records lack: after a restore, and in the state of an older release.
+
+Each node keeps a copy of the records of its volumes and claims, and shows it when it connects. If
+the copy is from before a restore, the server adopts what the snapshot lacked. Until every node has
+connected or been found silent, no replica that keeps data is placed.
+"""
+
+from collections import defaultdict
+from operator import attrgetter
+
+from msgspec.structs import replace
+
+from roost.core import allocations, binds, disks, volumes
+from roost.core.nodes import change
+from roost.core.workspace import Workspace
+from roost.model.allocation import Allocation
+from roost.model.commands import RegisterNode
+from roost.model.volume import Claim, NodeData, Volume, VolumeSpec
+
+_UNKNOWN_FOLDER = "its node has this folder, and no record says whose it is"
+
+
+def begin_term(work: Workspace, restored: bool) -> None:
+    if restored:
+        work.update(work.clusters, work.cluster, restore_index=work.index)
+    if not work.cluster.records_data:
+        _record_existing_data(work)
+        work.update(work.clusters, work.cluster, records_data=True)
+
+
+def hear_node(work: Workspace, command: RegisterNode) -> None:
+    """Call once the node and its configured volumes are registered."""
+    node, data = work.nodes[command.fingerprint.id], command.data
+    if work.awaits_data_of(node):
+        change(work, node, "Node is heard from after a restore")
+    if data is not None:  # An older agent tells nothing of its data.
+        if data.epoch and data.epoch != work.cluster.epoch:
+            _adopt(work, node.id, data)
+        _list_unknown_folders(work, node.id, data)
+        disks.follow_node(work, node.id, command.disks)
+    binds.follow_shared_paths(work, node.fingerprint)
+
+
+def _adopt(work: Workspace, node_id: str, data: NodeData) -> None:
+    copied = {each.id: each for each in data.volumes if each.node_id == node_id}
+    for volume in [each for each in work.volumes_on_node[node_id] if each.origin == "created"]:
+        if volume.id in data.folders and volume.state in ("pending", "ready", "discarding"):
+            volumes.note_made(work, volume, data.folders[volume.id])
+            work.update(work.volumes, volume, unused=False)
+        elif volume.path and not (volume.id in copied or volume.id in data.folders):
+            _stop_users(work, list(work.users_of_volume[volume.id]))
+            volumes.note_deleted(work, volume)
+    adopted = {id: _adopt_volume(work, each, data) for id, each in copied.items()}
+    for claim in data.claims:
+        if claim.bind_node_id == node_id and not claim.volume_id:
+            _adopt_claim(work, claim)
+        elif (volume := adopted.get(claim.volume_id)) and not volume.is_gone:
+            _adopt_claim(work, replace(claim, volume_id=volume.id, bind_node_id=""))
+
+
+def _adopt_volume(work: Workspace, copy: Volume, data: NodeData) -> Volume | None:
+    if known := work.volumes.get(copy.id):
+        return known if known.node_id == copy.node_id else None
+    if copy.origin == "configured":  # The node's registration has given it a new id.
+        namesakes = (v for v in work.volumes_on_node[copy.node_id] if v.spec.name == copy.spec.name)
+        return next((each for each in namesakes if each.origin == "configured"), None)
+    if copy.origin == "created":
+        if copy.id not in data.folders:
+            return None
+        state = "deleting" if copy.state == "deleting" else "ready"
+        copy = replace(copy, state=state, path=data.folders[copy.id], error="")
+    return work.put(work.volumes, replace(copy, unused=False, **work.birth()))
+
+
+def _adopt_claim(work: Workspace, copy: Claim) -> None:
+    """Of a slot's two claims the later stands, since the slot last ran beside that one."""
+    if known := work.claims.get(copy.id):
+        if known.bind_node_id == copy.bind_node_id:
+            work.update(work.claims, known, unused=False)
+        return
+    for rival in list(work.claims_of_slot[copy.job, copy.group, copy.slot]):
+        if (rival.request, rival.source) == (copy.request, copy.source):
+            if rival.create_ns >= copy.create_ns or rival.create_ns >= work.cluster.epoch:
+                return
+            work.delete(work.claims, rival)
+    birth = work.birth() | {"create_ns": copy.create_ns}
+    claim = work.put(work.claims, replace(copy, unused=False, **birth))
+    holders = work.holders_in_group[claim.job, claim.group]
+    _stop_users(work, [a for a in holders if a.slot == claim.slot and _is_astray(a, claim)])
+
+
+def _is_astray(allocation: Allocation, claim: Claim) -> bool:
+    if claim.bind_node_id:
+        return allocation.node_id != claim.bind_node_id and not claim.on_shared_storage
+    leases = (each for each in allocation.volumes if each.request == claim.request)
+    return any(each.volume_id != claim.volume_id for each in leases)
+
+
+def _stop_users(work: Workspace, users: list[Allocation]) -> None:
+    for each in users:
+        allocations.stop(work, each, "its data has moved or was deleted since the snapshot")
+
+
+def _list_unknown_folders(work: Workspace, node_id: str, data: NodeData) -> None:
+    """No job can mount one, since it may be any namespace's. An operator may see and delete it."""
+    for id, path in data.folders.items():
+        if not work.volumes.get(id):
+            volume = Volume(
+                id=id,
+                node_id=node_id,
+                spec=VolumeSpec(name=f"unknown-{id[:8]}"),
+                origin="created",
+                state="failed",
+                path=path,
+                error=_UNKNOWN_FOLDER,
+                **work.birth(),
+            )
+            work.put(work.volumes, volume)
+
+
+def _record_existing_data(work: Workspace) -> None:
+    """An older release kept no record of binds and disks, so its allocations must tell."""
+    slots: defaultdict[tuple[str, str, int | str], list[Allocation]] = defaultdict(list)
+    for each in sorted(work.allocations, key=attrgetter("current", "create_index", "id")):
+        if not each.relieves and not each.canary:
+            per_node = work.versions[each.job_index].spec.on_every_node
+            slots[each.job, each.group, each.node_id if per_node else each.slot].append(each)
+    for history in slots.values():
+        last = max((at for at, each in enumerate(history) if each.has_started), default=None)
+        for each in history[last:]:
+            if each.has_started or not each.ended:
+                binds.claim(work, each, unused=not each.has_started)
+            if each.tasks and work.group_of(each).ephemeral_disk.is_kept:
+                disks.record(work, each, max(task.started_ns for task in each.tasks.values()))
