@@ -50,7 +50,8 @@ def test_completed_means_finished_well_and_a_failure_is_named(world, options):
     world.submit(job(DependsOn=needs("migrate", "completed")))
     world.fail(*world.live("migrate"))
     assert not world.live()
-    assert 'has completed: 0 of 1 so far (task "main": Exit Code: 1)' in world.why()
+    assert "has completed: 0 of 1 so far." in world.why()
+    assert 'Job "migrate" had trouble on n1 (task "main": Exit Code: 1).' in world.why()
     world.wait("1m")
     world.report("complete", *world.live("migrate"))
     assert len(world.live()) == 1
