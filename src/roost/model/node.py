@@ -4,6 +4,7 @@ from typing import Literal
 
 from roost.model.allowances import Allowances
 from roost.model.network import DEFAULT_HOST_NETWORK, LOOPBACK, LOOPBACK_ADDRESS
+from roost.model.ports import HostPort
 from roost.model.record import Record, Stored
 from roost.model.resources import Resources
 
@@ -45,6 +46,7 @@ class Fingerprint(Record, frozen=True, kw_only=True):
     host_networks: dict[str, str] = {}  # Its address on each that its operator has named.
     shared_paths: dict[str, bool] = {}  # Whether other nodes see the same files at each path.
     disk_pressure: str = ""  # While its disk is too full for new work: what is left of it.
+    port_conflicts: tuple[HostPort, ...] = ()  # Published, but left to the machine's own programs.
 
     def address_on(self, host_network: str) -> str | None:
         """The name may be a reference, such as `${meta.uplink}`."""
