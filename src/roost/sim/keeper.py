@@ -70,7 +70,8 @@ class Keeper:
             if fate == "crashes":
                 self._end_after(self._random.randrange(SECOND), run, 1)
             elif start.job.type.endswith("batch"):
-                self._end_after(self._random.randrange(30 * SECOND), run, 0)
+                longest_s = 6 if fate == "brief" else 30
+                self._end_after(self._random.randrange(longest_s * SECOND), run, 0)
         self.tell(status)
 
     def stop(self, stop: StopRun) -> None:
