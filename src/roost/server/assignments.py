@@ -5,6 +5,7 @@ from typing import Literal
 
 from roost.core import disks
 from roost.model.allocation import Allocation
+from roost.model.job import MigrateStrategy, UpdateStrategy
 from roost.model.messages import Assignment, Assignments, HealthWatch, Stamp, VolumeOrder
 from roost.model.overlay import Overlay
 from roost.model.volume import NodeData, Volume
@@ -71,8 +72,16 @@ def volume_order(volume: Volume) -> VolumeOrder | None:
 
 def concerns_node(old: Allocation, new: Allocation) -> bool:
     """Whether the node must hear of a change. Most changes are its own reports, coming back."""
-    before = (_order(old), old.job_index, old.watch_id, old.skip_shutdown_delay)
-    return before != (_order(new), new.job_index, new.watch_id, new.skip_shutdown_delay)
+    return _told(old) != _told(new)
+
+
+def _told(each: Allocation) -> tuple[object, ...]:
+    done = _withdrawal_done(each)
+    return _order(each), each.job_index, each.watch_id, each.skip_shutdown_delay, done
+
+
+def _withdrawal_done(allocation: Allocation) -> int:
+    return 0 if allocation.withdrawn_index else allocation.withdrawal
 
 
 def _assignment(state: Tables, allocation: Allocation) -> Assignment:
@@ -89,6 +98,7 @@ def _assignment(state: Tables, allocation: Allocation) -> Assignment:
         attachments=allocation.attachments,
         published=allocation.published,
         inherits=disks.sources(state, allocation),
+        withdrawal_done=_withdrawal_done(allocation),
     )
 
 
@@ -111,4 +121,16 @@ def _watch(state: Tables, allocation: Allocation) -> HealthWatch | None:
         min_healthy_ns=policy.min_healthy_time_ns,
         deadline_ns=policy.healthy_deadline_ns,
         needs_ready=allocation.succeeds_ready and bool(allocation.attachments),
+        fails_fast=_is_rolled_back_if_unhealthy(state, allocation, policy),
     )
+
+
+def _is_rolled_back_if_unhealthy(
+    state: Tables, allocation: Allocation, policy: UpdateStrategy | MigrateStrategy
+) -> bool:
+    """With nothing to go back to, an early verdict would only fail a slow first start."""
+    if isinstance(policy, MigrateStrategy) or policy.progress_deadline_ns or not policy.auto_revert:
+        return False
+    stable = next((each for each in state.history(allocation.job) if each.stable), None)
+    own = state.versions[allocation.job_index].hashes[allocation.group]
+    return stable is not None and stable.hashes.get(allocation.group) != own
