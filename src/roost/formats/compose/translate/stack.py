@@ -36,6 +36,7 @@ class StackNetwork:
     """Empty to leave it to Roost."""
     external: bool = False
     """It must exist, and is not the stack's to make or remove."""
+    internal: bool = False
 
 
 @dataclass(frozen=True)
