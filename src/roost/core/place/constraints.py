@@ -102,8 +102,9 @@ def _host_network_filters(matrix: NodeMatrix, group: Group) -> Iterator[Filter]:
         yield Filter(f"missing host network {name}", joined, host_network_flag(name))
     users = defaultdict(list)
     for port in ports:
-        users[port.value].append(port.host_network)
-    for number, names in users.items():
+        for protocol in port.span.protocols:
+            users[port.value, protocol].append(port.host_network)
+    for (number, _), names in users.items():
         if number and len(names) > 1:
             apart = matrix.mask(("apart", *names), partial(_keeps_apart, matrix, names))
             yield Filter(f"port {number} needs an address each for {' and '.join(names)}", apart)

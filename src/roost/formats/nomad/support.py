@@ -164,7 +164,7 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
         "ip": _NO_EFFECT,
         "mbits": _NO_EFFECT,
     },
-    job.Port: _honoured("label value to ignore_collision host_network"),
+    job.Port: _honoured("label value to ignore_collision host_network protocol count"),
     job.VolumeMount: {
         **_honoured("volume destination read_only"),
         "propagation_mode": _error("later mounts would not be shared with the task"),
