@@ -257,10 +257,15 @@ class DeleteDisk(Command, frozen=True):
 class PutNetwork(Command, frozen=True):
     name: str
     subnet: str = ""  # If empty, one is chosen.
+    namespace: str = "default"  # The one that asks, and that owns a new network.
+    # None leaves either as it is.
+    internal: bool | None = None
+    shared_with: tuple[str, ...] | None = None
 
 
 class DeleteNetwork(Command, frozen=True):
     name: str
+    owner: str | None = None  # If set, it is refused unless this is the network's namespace.
 
 
 class Receipt(Record, frozen=True):

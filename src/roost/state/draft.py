@@ -82,6 +82,9 @@ class Draft(Tables):
         )
         self.publishers = self.versions.index(lambda v: any(g.ingress_ports for g in v.spec.groups))
         self.publications_of_job = self.publications.index(attrgetter("job"))
+        self.publications_of_port = self.publications.followed_by(
+            MultiIndex(attrgetter("span.numbers"))
+        )
         self.leases_of_holder = self.leases.index(attrgetter("holder"))
         self.quarantined = self.leases.index(lambda each: each.state == "quarantined")
         self.free_leases = self.leases.followed_by(FreeLeases(self.leases))
@@ -175,7 +178,7 @@ def _lacks(evaluation: Evaluation) -> set[Lack] | tuple[()]:
 def _held_ports(allocation: Allocation) -> set[int] | tuple[()]:
     if not allocation.ports or allocation.status in ENDED:
         return ()
-    return {port.value for port in allocation.ports}
+    return {number for port in allocation.ports for number in port.span.numbers}
 
 
 def _used_volumes(allocation: Allocation) -> set[str] | tuple[()]:
@@ -185,9 +188,9 @@ def _used_volumes(allocation: Allocation) -> set[str] | tuple[()]:
 
 
 def _names_borne(allocation: Allocation) -> set[str | int] | tuple[()]:
-    """The keys of its services and the numbers of its ingress ports, while it is relevant."""
+    """The keys of its services and of its ingress ports, while it is relevant."""
     if not (allocation.service_keys or allocation.published):
         return ()
     if allocation.status in ENDED and not allocation.current:
         return ()
-    return {*allocation.service_keys, *(port.value for port in allocation.published)}
+    return {*allocation.service_keys, *(port.publication_key for port in allocation.published)}

@@ -48,7 +48,7 @@ class Tables:
         self.failures = Table("failures", Failures, attrgetter("key"))
         self.networks = Table("networks", OverlayNetwork, attrgetter("name"))
         self.leases = Table("leases", Lease, attrgetter("key"))
-        self.publications = Table("publications", Publication, attrgetter("port"))
+        self.publications = Table("publications", Publication, attrgetter("span.key"))
         self.peers = Table("peers", Peer, attrgetter("node_id"))
         self.namespaces = Table("namespaces", Namespace, attrgetter("spec.name"))
         self.variables = Table("variables", Variable, attrgetter("key"))

@@ -32,10 +32,11 @@ class Board:
         self.packs = ((pool and pool.spec.algorithm) or work.cluster.settings.algorithm) != "spread"
 
         # The static ports are one more resource: a node has the set of them once.
+        numbers = (number for port in demand.exclusive_ports for number in port.span.numbers)
+        rivals = {each.id: each for number in numbers for each in work.holders_of_port[number]}
         self.port_holders = {
             holder.id: holder
-            for port in demand.exclusive_ports
-            for holder in work.holders_of_port[port.value]
+            for holder in rivals.values()
             if (row := matrix.row_of.get(holder.node_id)) is not None
             and demand.collision(holder.ports, matrix.nodes[row])
         }
@@ -44,10 +45,14 @@ class Board:
         self.free[:, _STATIC] = 1 - self._per_node(self.rows(self.port_holders.values()))
         if demand.ports and (work.publications or demand.ingress_ports):
             self.free[:, PORTS] -= matrix.count_in_dynamic_range(
-                {*(each.port for each in work.publications), *demand.ingress_ports}
+                {
+                    *(n for each in work.publications for n in each.span.numbers),
+                    *demand.ingress_ports,
+                }
             )
         size, static = demand.resources, int(bool(demand.exclusive_ports))
-        self._needs = (size.cpu_mhz, size.memory_mb, size.disk_mb, len(demand.ports), static)
+        ports = sum(port.count for port in demand.ports)
+        self._needs = (size.cpu_mhz, size.memory_mb, size.disk_mb, ports, static)
         self.need: Counts = np.array(self._needs, np.int64)
 
         own = work.holders_in_group[version.job, group_name]

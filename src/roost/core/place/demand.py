@@ -1,6 +1,7 @@
 """What one allocation of a group takes from its node."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import product
 from random import Random
 from typing import NamedTuple
 
@@ -31,21 +32,27 @@ class Demand(NamedTuple):
             for task, port in group.ports
             if not port.is_ingress
         ]
-        exclusive = [lease for lease, port in ports if lease.static and not port.ignore_collision]
-        ingress = tuple(port.value for port in group.ingress_ports if port.value)
+        # Tasks can share a port that they bind themselves, but a mapped one leads to one place.
+        exclusive = [
+            lease
+            for lease, port in ports
+            if lease.static and (not port.ignore_collision or group.maps(lease.task, lease.label))
+        ]
+        ingress = tuple(n for port in group.ingress_ports if port.value for n in port.span.numbers)
         return cls(resources, tuple(lease for lease, _ in ports), tuple(exclusive), ingress)
 
     def lease_ports(self, draft: Draft, node: Fingerprint, random: Random) -> tuple[PortLease, ...]:
         """Dynamic ports start from a random one, since several nodes may share a machine."""
-        held = {port.value for each in draft.holders_on_node[node.id] for port in each.ports}
-        held.update((port.value for port in self.ports), self.ingress_ports)
+        others = (port for each in draft.holders_on_node[node.id] for port in each.ports)
+        held = {number for port in (*others, *self.ports) for number in port.span.numbers}
+        held.update(self.ingress_ports)
         lowest, span = node.min_dynamic_port, node.max_dynamic_port - node.min_dynamic_port + 1
         leases = []
         for port in self.ports:
             if not port.static:
                 start = random.randrange(span)
                 values = (lowest + (start + step) % span for step in range(span))
-                value = next(v for v in values if v not in held and not draft.publications.get(v))
+                value = next(v for v in values if not (v in held or draft.publications_of_port[v]))
                 held.add(value)
                 port = replace(port, value=value)
             if port.host_network != DEFAULT_HOST_NETWORK:
@@ -55,13 +62,18 @@ class Demand(NamedTuple):
 
     def collision(self, held: Sequence[PortLease], node: Fingerprint) -> PortLease | None:
         """The first of its exclusive ports that is among those held, on the same address."""
-        taken = {(each.address or node.address, each.value) for each in held}
-        wanted = self.exclusive_ports
-        return next(
-            (p for p in wanted if (node.address_on(p.host_network), p.value) in taken), None
-        )
+        taken = {key for each in held for key in _sockets(each, each.address or node.address)}
+        for port in self.exclusive_ports:
+            if not taken.isdisjoint(_sockets(port, node.address_on(port.host_network))):
+                return port
+        return None
+
+
+def _sockets(port: PortLease, address: str | None) -> Iterable[tuple[str | None, str, int]]:
+    return product([address], port.span.protocols, port.span.numbers)
 
 
 def _unplaced(group: Group, task: str, port: Port) -> PortLease:
     to = group.mapped_to(task, port)
-    return PortLease(port.label, port.value, to, port.value > 0, task, port.host_network)
+    lease = PortLease(port.label, port.value, to, port.value > 0, task, port.host_network)
+    return replace(lease, protocol=port.protocol, count=port.count)

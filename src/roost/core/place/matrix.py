@@ -153,7 +153,8 @@ def _load(holders: Collection[Allocation]) -> tuple[int, int, int, int]:
         cpu += size.cpu_mhz
         memory += size.memory_mb
         disk += size.disk_mb
-        ports += len(each.ports)
+        for port in each.ports:
+            ports += port.count
     if waiting := [each for each in holders if each.after]:
         unclaimed = {each.id: each.resources for each in holders}
         for each in sorted(waiting, key=lambda each: each.create_index):

@@ -14,6 +14,7 @@ from roost.model.job.block import Block
 from roost.model.job.credentials import Consul
 from roost.model.job.group import Group
 from roost.model.job.job import Job
+from roost.model.job.network import Port
 from roost.model.job.policies import RestartPolicy
 from roost.model.job.resources import Logs, Resources
 from roost.model.job.schema import Setting, Shape, settings
@@ -32,6 +33,7 @@ _REPLACING: dict[type[Block], set[str]] = {
     Resources: {
         "cpu", "cores", "memory_mb", "memory_max_mb", "secrets_mb", "networks", "devices", "numa",
     },
+    Port: {"label", "value", "to", "host_network", "ignore_collision", "count"},
     RestartPolicy: {"render_templates"},
     Logs: {"disabled"},
     Service: {"connect"},

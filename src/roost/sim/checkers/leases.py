@@ -86,7 +86,7 @@ class Leases(Checker):
             if key not in services:
                 yield f"answers to {key}, which has no address"
         for port in allocation.published:
-            publication = state.publications.get(port.value)
+            publication = state.publications.get(port.publication_key)
             if publication is None or publication.job != allocation.job:
                 yield f"has the ingress port {port.value}, which its job does not hold"
         for port in allocation.ports:
