@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from roost.core import retention, volumes
 from roost.core.agenda import earliest
-from roost.model.node import Drain, Node, NodeEvent
+from roost.model.node import SHORT_OF_DISK, Drain, Fingerprint, Node, NodeEvent
 from roost.state.draft import Draft
 
 EVENTS_PER_NODE = 10
@@ -21,6 +21,17 @@ def change(draft: Draft, node: Node, event: str, **fields: Any) -> Node:
     if "status" in fields:
         fields["status_changed_ns"] = draft.now_ns
     return draft.update(draft.nodes, node, events=events, **fields)
+
+
+def describe(draft: Draft, node: Node, fingerprint: Fingerprint) -> Node:
+    """Take what a node now says of itself."""
+    pressure = fingerprint.disk_pressure
+    if bool(pressure) == bool(node.fingerprint.disk_pressure):
+        return draft.update(draft.nodes, node, fingerprint=fingerprint)
+    event = (
+        f"Node is {SHORT_OF_DISK}: {pressure}" if pressure else "Node has room on its disk again"
+    )
+    return change(draft, node, event, fingerprint=fingerprint)
 
 
 def visit(draft: Draft, node_id: str) -> int | None:

@@ -9,6 +9,7 @@ from roost.model.record import Record, Stored
 from roost.model.resources import Resources
 
 NodeStatus = Literal["ready", "disconnected", "down"]
+SHORT_OF_DISK = "short of disk"
 
 
 class DriverStatus(Record, frozen=True):
@@ -45,7 +46,7 @@ class Fingerprint(Record, frozen=True, kw_only=True):
     network_note: str = ""  # What it lacks for those, such as "it does not run as root".
     host_networks: dict[str, str] = {}  # Its address on each that its operator has named.
     shared_paths: dict[str, bool] = {}  # Whether other nodes see the same files at each path.
-    disk_pressure: str = ""  # While its disk is too full for new work: what is left of it.
+    disk_pressure: str = ""  # While its disk is too full for new work: what that waits for.
     port_conflicts: tuple[HostPort, ...] = ()  # Published, but left to the machine's own programs.
 
     def address_on(self, host_network: str) -> str | None:
@@ -130,4 +131,4 @@ class Node(Stored, frozen=True, kw_only=True):
             return self.status
         if self.drain:
             return "draining"
-        return "short of disk" if self.eligible else "ineligible"
+        return SHORT_OF_DISK if self.eligible else "ineligible"

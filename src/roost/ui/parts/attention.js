@@ -7,7 +7,13 @@ import { Why } from "./why.js";
 
 export const MOST_LISTED = 6;
 
-export const isAiling = (state) => ["down", "disconnected", "draining"].includes(state);
+const TROUBLES = {
+  "short of disk": () => "This node takes no new work until its disk has room.",
+  draining: (node) => `This node still holds ${counted(node.Allocations, "allocation")}.`,
+};
+
+export const isAiling = (state) =>
+  ["down", "disconnected", ...Object.keys(TROUBLES)].includes(state);
 
 export const TroubledJob = ({ job }) => html`
   <li>
@@ -23,8 +29,8 @@ export const AilingNode = ({ node }) => html`
       <a href=${to.node(node.ID)}>${node.Name}</a>
       <p>
         ${
-          node.State === "draining"
-            ? `This node still holds ${counted(node.Allocations, "allocation")}.`
+          node.State in TROUBLES
+            ? TROUBLES[node.State](node)
             : html`
                 This node missed its heartbeats${" "}
                 <${When} at=${node.Since} />

@@ -8,11 +8,12 @@ const TONES = {
   good: "running ready successful held complete stable",
   busy: "deploying starting pending stopping canary",
   warn: "waiting promotable paused draining disconnected unknown quarantined restarting degraded",
-  bad: "failed lost down unhealthy unavailable",
+  bad: "failed lost down unhealthy unavailable short-of-disk",
 };
 
 export const toneOf = (state) =>
-  Object.keys(TONES).find((tone) => TONES[tone].split(" ").includes(state)) ?? "idle";
+  Object.keys(TONES).find((tone) => TONES[tone].split(" ").includes(state?.replaceAll(" ", "-"))) ??
+  "idle";
 
 export const Badge = ({ state }) => html`
   <span class="badge ${toneOf(state)}">${state}</span>
