@@ -100,8 +100,15 @@ def _put(
 ) -> None:
     known = draft.disks.get(id)
     if known is None:
-        place = {"job": job, "group": group, "node_id": node_id}
-        disk = Disk(id=id, slot=slot, started_ns=started_ns, **place, **draft.birth())
+        disk = Disk(
+            id=id,
+            job=job,
+            group=group,
+            slot=slot,
+            node_id=node_id,
+            started_ns=started_ns,
+            **draft.birth(),
+        )
         draft.put(draft.disks, disk)
     elif known.node_id == node_id and not known.started_ns:
         draft.update(draft.disks, known, started_ns=started_ns)

@@ -54,8 +54,8 @@ def _adopt(work: Workspace, node_id: str, data: NodeData) -> None:
     for claim in data.claims:
         if claim.bind_node_id == node_id and not claim.volume_id:
             _adopt_claim(work, claim)
-        elif (volume := adopted.get(claim.volume_id)) and not volume.is_gone:
-            _adopt_claim(work, replace(claim, volume_id=volume.id, bind_node_id=""))
+        elif (own := adopted.get(claim.volume_id)) and not own.is_gone:
+            _adopt_claim(work, replace(claim, volume_id=own.id, bind_node_id=""))
 
 
 def _adopt_volume(work: Workspace, copy: Volume, data: NodeData) -> Volume | None:
