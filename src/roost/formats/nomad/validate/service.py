@@ -25,8 +25,6 @@ def check_service(service: Service, site: Site) -> None:
     site.one_of("address_mode", "auto", *_ADDRESS_MODES)
     if service.address and service.address_mode != "auto":
         site.error("address", 'needs address_mode = "auto"')
-    if service.address and any(check.type in ("http", "tcp") for check in service.checks):
-        site.warn("address", "is only for the catalogue; checks go to their usual address")
     if service.provider == "nomad" and service.connect:
         site.error("connect", 'needs provider = "consul"')
     if service.connect and site.in_task:
