@@ -28,6 +28,7 @@ from roost.keeper.spawn import StepFailed, become_user, enter_surroundings, rese
 from roost.keeper.wire import Start
 
 _NAME = "visit"
+_ROOM_BYTES, _ROOM_INODES = 16 * 2**20, 100
 _KILL_PAUSES_S = (0.001, 0.01, 0.01, 0.1, 0.1, 0.5, 1)
 
 
@@ -47,8 +48,9 @@ def main(folder: str, run: str, leash_fd: str, *argv: str) -> None:
     os.write(leash, b"\n")
     description = os.memfd_create("process")
     # A runtime that stayed would wait for whatever the command leaves holding its output. It must
-    # stay to relay a terminal; otherwise the command falls to us.
-    detached = container is not None and not os.isatty(0)
+    # stay to relay a terminal; otherwise the command falls to us. That takes a pid file, and a full
+    # disk must not fail a health check.
+    detached = container is not None and not os.isatty(0) and _has_room(records.bundle(run))
     pid_file = records.bundle(run) / f"visit-{os.getpid()}" if detached else None
     if (child := os.fork()) == 0:
         _become(start, container, list(argv), description, pid_file)
@@ -62,6 +64,14 @@ def main(folder: str, run: str, leash_fd: str, *argv: str) -> None:
     _kill_all(child, record.start_ticks)
     code = os.waitstatus_to_exitcode(os.waitpid(command, 0)[1])
     sys.exit(code if code >= 0 else 128 - code)
+
+
+def _has_room(folder: Path) -> bool:
+    with suppress(OSError):
+        disk = os.statvfs(folder)
+        has_inodes = disk.f_favail > _ROOM_INODES or not disk.f_files
+        return has_inodes and disk.f_bavail * disk.f_frsize > _ROOM_BYTES
+    return False
 
 
 def _wait_for_any(*descriptors: int) -> None:

@@ -83,9 +83,11 @@ class ImageStore:
     def release(self, owner: str) -> None:
         self._shelf.release(owner)
 
-    async def collect(self) -> list[str]:
+    async def collect(self, at_once: bool = False) -> list[str]:
         """Removes what has been unused for long enough, and returns the ids of those images."""
-        return await self._collect(before=time.time() - self._keep_unused_s)
+        return await self._collect(
+            before=math.inf if at_once else time.time() - self._keep_unused_s
+        )
 
     def close(self) -> None:
         """Ends every pull."""

@@ -21,6 +21,10 @@ from roost.node.folders import TaskFolders, make_folder, opened_folder
 _SEEN_AT_THE_ROOT = ("/alloc", "/local", "/secrets", "/tmp")
 
 
+class DiskFull(TemplateError):
+    """No fault of the template's. The file is as it was."""
+
+
 @dataclass(frozen=True)
 class TaskFiles:
     folders: TaskFolders
@@ -114,4 +118,7 @@ def _explained(verb: str, path: str) -> Iterator[None]:
         if isinstance(error, OSError):
             linked = error.errno in (errno.ELOOP, errno.ENOTDIR)
             reason = "a link or a file is in the way" if linked else str(error.strerror)
-        raise TemplateError(f"cannot {verb} {quoted(path)}: {reason}") from None
+        is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        raise (DiskFull if is_full else TemplateError)(
+            f"cannot {verb} {quoted(path)}: {reason}"
+        ) from None

@@ -23,13 +23,13 @@ from roost.model.record import MINUTE, SECOND
 from roost.node.folders import TaskFolders
 from roost.node.interpolation import Scope
 from roost.node.templates.env_file import parse_env_file
-from roost.node.templates.files import TaskFiles
+from roost.node.templates.files import DiskFull, TaskFiles
 from roost.node.templates.renderer import Attempt, Renderer, Setting
 from roost.node.templates.source import ServerSource
 from roost.node.templates.watches import Watches
 
 _DEFAULT_WAIT = Wait(min_ns=5 * SECOND, max_ns=4 * MINUTE)
-_FILE_POLL_NS = 2 * SECOND
+_FILE_POLL_NS = _DISK_RETRY_NS = 2 * SECOND
 
 
 class Change(NamedTuple):
@@ -47,6 +47,7 @@ class _Progress:
     pending: bytes | None = None  # What is to replace `written`, at `due_ns`.
     due_ns: int = 0
     latest_ns: int = 0
+    disk_trouble: str = ""  # Why `pending` could not be written.
 
     @property
     def finished(self) -> bool:
@@ -57,7 +58,7 @@ class _Progress:
 
     def propose(self, content: bytes | None) -> None:
         if content is None or content == self.written:
-            self.pending = None
+            self.pending, self.disk_trouble = None, ""
         elif content != self.pending:
             wait, now_ns = self.template.wait or _DEFAULT_WAIT, time.monotonic_ns()
             quiet_ns = 5 * SECOND if wait.min_ns is None else wait.min_ns
@@ -68,7 +69,7 @@ class _Progress:
     def adopt(self, content: bytes) -> None:
         if self.template.env:
             self.env = parse_env_file(from_bytes(content))
-        self.written, self.pending = content, None
+        self.written, self.pending, self.disk_trouble = content, None, ""
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -187,7 +188,12 @@ class TaskTemplates:
         for each in chosen:
             if (content := each.pending) is not None:
                 with each.blamed():
-                    await asyncio.to_thread(each.renderer.write, content)
+                    try:
+                        await asyncio.to_thread(each.renderer.write, content)
+                    except DiskFull as error:
+                        each.disk_trouble = str(error)
+                        each.due_ns = time.monotonic_ns() + _DISK_RETRY_NS
+                        continue
                     await asyncio.to_thread(each.adopt, content)
                 written.append(each.template)
         return tuple(written)
@@ -208,6 +214,8 @@ class TaskTemplates:
         message = f"Missing: {', '.join(sorted(missing))}" if missing else ""
         if self._watches.trouble and any(each.written is None for each in self._all):
             message = f"Waiting for the server: {self._watches.trouble}"
+        if trouble := next((each.disk_trouble for each in self._all if each.disk_trouble), ""):
+            message = f"Waiting for room on the node's disk: {trouble}"
         if message and message != self._noted:
             self._note(message)
         self._noted = message
