@@ -112,7 +112,8 @@ def unchecked_ports(allocation: AllocationRecord) -> tuple[int, ...]:
     def number(label: str) -> int:
         return ports.get(label) or (int(label) if label.isdecimal() else 0)
 
-    offered, checked = {inside(each) for each in assignment.published}, {0}
+    # The ports of a range are opened when they are needed, as for a call's media.
+    offered, checked = {inside(each) for each in assignment.published if each.count == 1}, {0}
     for service in (*group.services, *(each for task in group.tasks for each in task.services)):
         offered.add(number(service.port))
         if any(check.type in ("http", "tcp") for check in service.checks):
