@@ -129,6 +129,7 @@ def explanation_view(state: Committed, job_id: str, explanation: Explanation) ->
             "Group": each.group,
             "Slots": each.slots,
             "Nodes": sorted(map(name_of, each.node_ids)),
+            "About": each.about,
         }
         for each in explanation.reasons
     ]
@@ -138,6 +139,7 @@ def explanation_view(state: Committed, job_id: str, explanation: Explanation) ->
         "Settled": explanation.settled,
         "Reasons": reasons,
         "Awaits": explanation.awaits,
+        "Service": explanation.service,
     }
 
 
