@@ -39,7 +39,13 @@ from roost.model.node import Fingerprint
 from roost.model.volume import Volume
 from roost.protocol.commit import Reply
 from roost.protocol.silence import Silence
-from roost.server.assignments import assignments, concerns_node, volume_order
+from roost.server.assignments import (
+    assignments,
+    concerns_node,
+    data_on,
+    nodes_with_new_data,
+    volume_order,
+)
 from roost.server.overlay import overlay_news, whole_overlay
 from roost.state.committed import Committed
 from roost.state.tables import Change
@@ -141,18 +147,23 @@ class Sessions:
                     news[new.node_id].changed.append(new)
             elif table is state.volumes and new is not None and volume_order(new):
                 news[new.node_id].volumes.append(new)
+            elif table is state.disks and new is None and old is not None:
+                news[old.node_id].removed.append(old.id)
             elif table is state.nodes and new is None:
                 self._dismiss(str(key))  # A purged node that is alive after all joins anew.
             elif table is state.credentials and new and not (old and old.digest == new.digest):
                 self._dismiss(new.node_id)  # It was revoked, or another was put in its place.
         overlay = overlay_news(state, changes)
         peers = [peer.node_id for peer in state.peers] if overlay else []
-        for node_id in dict.fromkeys((*news, *peers)):
+        with_data = dict.fromkeys(nodes_with_new_data(state, changes))
+        for node_id in dict.fromkeys((*news, *with_data, *peers)):
             session = self._by_node.get(node_id)
             # Between slices, a node may have asked for everything and so have this news already.
             if session and session.sent_index not in (None, state.index):
                 told = overlay if session.in_overlay else None
-                session.link.send(assignments(state, session.sent_index, *news[node_id], told))
+                data = data_on(state, node_id) if node_id in with_data else None
+                message = assignments(state, session.sent_index, *news[node_id], told, data)
+                session.link.send(message)
                 session.sent_index = state.index
                 yield
 
@@ -182,7 +193,11 @@ class Sessions:
         self._dismiss(session.node_id)
         self._by_node[session.node_id] = session
         self._silence.hear(session.node_id)
-        self._commit(session, RegisterNode(hello.fingerprint), lambda: self._welcome(session))
+        self._commit(
+            session,
+            RegisterNode(hello.fingerprint, hello.disks, hello.data),
+            lambda: self._welcome(session),
+        )
 
     def _objection(self, hello: Hello) -> str | None:
         if hello.protocol > PROTOCOL_VERSION:
@@ -221,7 +236,8 @@ class Sessions:
         state, node_id = self._state, session.node_id
         allocations, volumes = state.allocations_on_node[node_id], state.volumes_on_node[node_id]
         overlay = whole_overlay(state) if session.in_overlay else None
-        session.link.send(assignments(state, None, allocations, (), volumes, overlay))
+        data = data_on(state, node_id)
+        session.link.send(assignments(state, None, allocations, (), volumes, overlay, data))
         session.sent_index = state.index
         self._listening.add(node_id)
 

@@ -2,6 +2,7 @@
 
 import re
 
+from roost.core import recovery
 from roost.core.commands import acl, namespaces, networks
 from roost.core.network import fences
 from roost.core.workspace import Workspace
@@ -47,6 +48,7 @@ def take_office(work: Workspace, command: TakeOffice) -> Receipt:
         work.put(work.clusters, cluster)
         acl.enrol_administrator(work)
         networks.put(work, PutNetwork(INGRESS, INGRESS_SUBNET))
+    recovery.begin_term(work, command.restored)
     if not work.namespaces:
         namespaces.put(
             work, PutNamespace((NamespaceSpec("default", "For jobs that name no other."),))

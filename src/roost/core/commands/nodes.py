@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from roost.core import retention
+from roost.core import recovery, retention
 from roost.core.commands import admission
 from roost.core.commands.cluster import ensure_pool
 from roost.core.commands.volumes import follow_configuration
@@ -46,6 +46,7 @@ def register(work: Workspace, command: RegisterNode) -> Receipt:
         work.put(work.nodes, node)
     ensure_pool(work, PoolSpec(fingerprint.node_pool))
     follow_configuration(work, fingerprint)
+    recovery.hear_node(work, command)
     fences.admit(work, fingerprint)
     return Receipt(work.index)
 
