@@ -8,6 +8,7 @@ import asyncio
 import random
 
 from roost.host.errors import StartupError
+from roost.model.node import Fingerprint
 from roost.node.contact import Contact, Socket
 from roost.node.conversation import Conversation, LinkOwner
 from roost.node.joining import Joiner
@@ -34,6 +35,11 @@ class Link:
             self._session.report(actions.reports, actions.volumes, actions.applied)
             if self._conversation:
                 self._conversation.wake()
+
+    def describe(self, fingerprint: Fingerprint) -> None:
+        self._session.describe(fingerprint)
+        if self._conversation:
+            self._conversation.wake()
 
     async def keep_up(self) -> None:
         """Raises StartupError if no server fits the token and trust of a node that never joined."""

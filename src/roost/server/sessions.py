@@ -27,6 +27,7 @@ from roost.model.messages import (
     Ack,
     FromNode,
     FromServer,
+    Heartbeat,
     Hello,
     Refusal,
     Report,
@@ -118,6 +119,12 @@ class Sessions:
                 self._commit(session, command, lambda: session.link.send(Ack(message.sequence)))
             elif isinstance(message, Resync) and session.sent_index is not None:
                 self._send_all(session)
+            elif isinstance(message, Heartbeat) and (node := message.fingerprint):
+                same = (node.id, node.overlay) == (session.node_id, session.in_overlay)
+                if same and not _flaw(node):
+                    self._commit(session, RegisterNode(node), lambda: None)
+                else:
+                    self.end(session)  # Its next Hello is judged in full.
 
     def end(self, session: Session) -> None:
         """A lost link says nothing about the node: only silence does."""

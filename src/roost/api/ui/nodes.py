@@ -10,11 +10,11 @@ from roost.api.replies import reply
 from roost.api.services import state_of
 from roost.api.ui.listing import has_all, naturally, paced, page_of, sought
 from roost.api.views import Json
-from roost.model.node import Node
+from roost.model.node import SHORT_OF_DISK, Node
 from roost.model.registration import split_job_key
 from roost.state.committed import Committed
 
-_ORDER = ("down", "disconnected", "draining", "ineligible", "ready")
+_ORDER = ("down", "disconnected", SHORT_OF_DISK, "draining", "ineligible", "ready")
 
 routes = web.RouteTableDef()
 

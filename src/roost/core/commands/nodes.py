@@ -7,7 +7,7 @@ from roost.core.commands import admission
 from roost.core.commands.cluster import ensure_pool
 from roost.core.commands.volumes import follow_configuration
 from roost.core.network import fences
-from roost.core.nodes import change
+from roost.core.nodes import change, describe
 from roost.core.workspace import Workspace
 from roost.model.cluster import PoolSpec
 from roost.model.commands import (
@@ -31,7 +31,7 @@ def register(work: Workspace, command: RegisterNode) -> Receipt:
         note = "the cluster range has no address left for it"
         fingerprint = replace(fingerprint, overlay=False, network_note=note)
     if node := work.nodes.get(fingerprint.id):
-        node = work.update(work.nodes, node, fingerprint=fingerprint)
+        node = describe(work, node, fingerprint)
         if node.status != "ready":
             change(work, node, "Node is heard from again", status="ready", down_ns=0)
     else:
