@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roost.model.allocation import Allocation
-from roost.model.node import Fingerprint, Node
+from roost.model.node import SHORT_OF_DISK, Fingerprint, Node
 from roost.state.draft import Draft
 from roost.state.table import Follower, Key
 
@@ -88,6 +88,11 @@ class NodeMatrix:
         ordered = np.array(sorted(ports), np.int64)
         lowest, span = self._lowest_ports, self.capacity[:, PORTS]
         return np.searchsorted(ordered, lowest + span) - np.searchsorted(ordered, lowest)
+
+    def short_of_disk(self) -> Mask:
+        """The nodes that take no work for that reason alone."""
+        idle = (self._draft.nodes[self.nodes[row].id] for row in np.flatnonzero(~self.takes_work))
+        return self.rows_mask(each.id for each in idle if each.unavailability == SHORT_OF_DISK)
 
     def rows_mask(self, node_ids: Iterable[str]) -> Mask:
         mask = np.zeros(len(self.nodes), np.bool_)
