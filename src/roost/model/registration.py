@@ -24,6 +24,13 @@ def slot_name(job: str, group: str, slot: int) -> str:
     return f"{split_job_key(job)[1]}.{group}[{slot}]"
 
 
+def job_name_for(reader: str, job: str) -> str:
+    """As `reader`, a job or a namespace, is told it. Another namespace's has no name."""
+    namespace, job_id = split_job_key(job)
+    is_own = namespace == split_job_key(reader)[0]
+    return f"job {job_id}" if is_own else "a job of another namespace"
+
+
 def slot_name_for(reader: str, job: str, group: str, slot: int) -> str:
     """As the job `reader` is told it. Of another namespace, it learns only a job's name."""
     namespace, job_id = split_job_key(job)
