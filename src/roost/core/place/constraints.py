@@ -1,5 +1,6 @@
 """Which nodes a group's rules admit, whatever runs on them now."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
@@ -16,6 +17,15 @@ from roost.model.job import Affinity, Constraint, Group, Job
 from roost.model.network import DEFAULT_HOST_NETWORK
 
 DISTINCT_OPERATORS = ("distinct_hosts", "distinct_property")
+
+# Nomad adds these to a job that it stores, to find a client with a catalogue, a bridge or Vault.
+# Here every node has the catalogue, a bridge has a filter of its own, and `vault` is refused.
+_ADDED_BY_NOMAD = re.compile(
+    r"\$\{attr\.nomad\.service_discovery} = true"
+    r"|\$\{attr\.(consul|vault)(\.[\w-]+)?\.version} (semver|version) >= [0-9.]+"
+    r"|\$\{attr\.plugins\.cni\.version\.(bridge|firewall|host-local|loopback|portmap)}"
+    r" semver >= [0-9.]+"
+)
 
 
 class Filter(NamedTuple):
@@ -73,8 +83,8 @@ def filters(matrix: NodeMatrix, job: Job, group: Group) -> Iterator[Filter]:
     yield from _host_network_filters(matrix, group)
     of_tasks = (each for task in group.tasks for each in task.constraints)
     for each in (*job.constraints, *group.constraints, *of_tasks):
-        if each.operator not in DISTINCT_OPERATORS:
-            rule = f"{each.attribute} {each.operator} {each.value}".strip()
+        rule = f"{each.attribute} {each.operator} {each.value}".strip()
+        if each.operator not in DISTINCT_OPERATORS and not _ADDED_BY_NOMAD.fullmatch(rule):
             yield Filter(rule, matching(matrix, each))
 
 

@@ -100,6 +100,8 @@ def _task(written: Json, group: Json, names: dict[str, str]) -> Json:
         not value or value == _IMPLIED_IDENTITY.get(key) for key, value in task["Identity"].items()
     ):
         del task["Identity"]
+    if "Identities" in task:
+        task["Identities"] = [each for each in task["Identities"] if not _is_agents_login(each)]
     if "CSIPluginConfig" in task:
         plugin = task["CSIPluginConfig"]
         task["CSIPluginConfig"] = _unless_empty(
@@ -111,6 +113,12 @@ def _task(written: Json, group: Json, names: dict[str, str]) -> Json:
     task["Artifacts"] = [_artifact(each) for each in task.get("Artifacts", ())]
     task["ScalingPolicies"] = [_scaling(each) for each in task.get("ScalingPolicies", ())]
     return task
+
+
+def _is_agents_login(identity: Json) -> bool:
+    """Nomad adds such an identity for its own calls to Consul or Vault. The task never sees it."""
+    is_added = identity.get("Name", "").startswith(("consul_", "vault_"))
+    return is_added and not any(map(identity.get, ("Env", "File", "Filepath")))
 
 
 def _argument(value: Any) -> Any:
