@@ -41,3 +41,21 @@ def test_output_that_cannot_be_written_is_dropped_and_logging_recovers(tmp_path)
     (tmp_path / "logs").mkdir()
     log.write(b"kept")
     assert contents(tmp_path / "logs") == {"t.stdout.0": b"kept"}
+
+
+@pytest.mark.parametrize("piece_bytes", [1, 7, 64, 1000, 10_000])
+def test_no_line_is_cut_however_it_arrives_and_whenever_the_keeper_restarts(tmp_path, piece_bytes):
+    text = b"".join(b"x" * (number * 7 % 60) + b"\n" for number in range(200))
+    for part in text[:2500], text[2500:]:
+        log = RotatingLog(tmp_path / "t.stdout", max_files=10, max_file_bytes=1024)
+        for at in range(0, len(part), piece_bytes):
+            log.write(part[at : at + piece_bytes])
+        log.close()
+    files = [content for _, content in sorted(contents(tmp_path).items())]
+    assert b"".join(files) == text
+    assert all(each.endswith(b"\n") and 900 < len(each) <= 1024 for each in files[:-1])
+
+
+def test_an_unfinished_line_is_written_at_once(tmp_path):
+    write(tmp_path, b"ab\ncd")
+    assert contents(tmp_path) == {"t.stdout.0": b"ab\n", "t.stdout.1": b"cd"}
