@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from roost.host.child_environment import python_environment
 from roost.model.acl.rules import Rules
 from roost.model.commands import Overloaded, Refused
 
@@ -85,6 +86,7 @@ class Parser:
         if self._worker is None or self._worker.returncode is not None:
             self._worker = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", "roost.api.parse_worker"),
+                env=python_environment(),
                 stdin=PIPE,
                 stdout=PIPE,
                 limit=_LONGEST_ANSWER_BYTES,

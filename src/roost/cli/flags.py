@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 import click
 
+from roost.host.child_environment import is_own_secret
 from roost.model.duration import parse_duration
 from roost.model.network import (
     DEFAULT_CLUSTER_RANGE,
@@ -93,6 +94,14 @@ def _host_volume(text: str) -> tuple[str, ConfiguredVolume]:
     return name, ConfiguredVolume(str(Path(path).absolute()), read_only=path != place)
 
 
+def _variable_name(text: str) -> str:
+    if not text or "=" in text or "," in text:
+        raise ValueError(f"{quoted(text)} is not the name of one variable")
+    if is_own_secret(text):
+        raise ValueError(f"{text} is the agent's own secret, which no task gets")
+    return text
+
+
 def _host_network(text: str) -> tuple[str, str]:
     name, _, place = text.partition("=")
     if not NETWORK_NAME.fullmatch(name) or not place:
@@ -159,6 +168,13 @@ cluster_range = click.option(
     metavar="CIDR",
     help="Unused addresses for nodes and services on overlay networks, fixed at the first start. "
     f"Default: {DEFAULT_CLUSTER_RANGE}.",
+)
+pass_env = click.option(
+    "--pass-env",
+    type=_variable_name,
+    multiple=True,
+    metavar="NAME",
+    help="Pass this variable on to raw_exec tasks. It may hold *, and may be repeated.",
 )
 dns = click.option(
     "--dns",

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from roost.host.child_environment import python_environment
 from roost.model.record import SECOND
 from roost.node.keeper_client import keeper_program
 
@@ -160,6 +161,7 @@ async def _begin(
         process = await asyncio.create_subprocess_exec(
             *keeper_program("visitor"),
             *(str(folder), run, str(collar.fileno()), *argv),
+            env=python_environment(),
             stdin=stdin[1],
             stdout=stdout[1],
             stderr=stderr[1],
