@@ -86,9 +86,9 @@ def test_a_restart_renders_templates_anew_only_if_asked_to(journal, server, anew
     assert lines(journal) == ["rendered", second]
 
 
-def test_a_task_whose_artifact_is_missing_never_starts(journal, server):
+def test_a_task_whose_artifact_is_missing_fails_without_a_restart(journal, server):
     server.assign(shell_job(artifacts=(Artifact(source=f"{server.url}/missing"),), attempts=1))
-    assert server.sees("failed").restarts == 1
+    assert server.sees("failed").restarts == 0
     assert "404" in events(server)["Failed Artifact Download"]
     assert "Started" not in events(server)
 

@@ -106,7 +106,7 @@ class Preparer:
             if start.task.templates:
                 await self._render(start)
         except ArtifactError as error:
-            self._tell(RunFailed(run, "Failed Artifact Download", str(error), transient=True))
+            self._tell(RunFailed(run, "Failed Artifact Download", str(error), error.transient))
         except TemplateError as error:
             self._tell(RunFailed(run, "Setup Failure", f"Template failed: {error}"))
         except START_ERRORS as error:

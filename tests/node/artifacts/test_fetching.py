@@ -27,6 +27,10 @@ class Handler(http.server.SimpleHTTPRequestHandler):
             self.send_response(302)
             self.send_header("Location", f"http://localhost:{self.server.server_port}/a")
             self.end_headers()
+        elif self.path.startswith("/status/"):
+            self.send_error(int(self.path[8:11]))
+        elif self.path == "/dropped":
+            self.close_connection = True
         elif self.path == "/silent":
             self.rfile.read(1)
         else:
@@ -178,6 +182,29 @@ def test_a_refusal_names_its_cause_and_no_secret(site, source, settings, words):
     assert "hush" not in refusal
 
 
+@pytest.mark.parametrize(
+    ("source", "options", "transient"),
+    [
+        ("status/503", {}, True),
+        ("status/429", {}, True),
+        ("dropped", {}, True),
+        ("a", {"checksum": "file:http://HOST/status/502"}, True),
+        ("git::http://HOST/status/503", {}, True),
+        ("missing", {}, False),
+        ("private", {}, False),
+        ("a", {"checksum": "md5:" + "0" * 32}, False),
+        ("a", {"archive": "zip"}, False),
+        ("git::http://HOST/missing", {}, False),
+        ("git::http://HOST/private", {}, False),
+    ],
+)
+def test_only_a_failure_that_may_pass_is_worth_a_restart(site, source, options, transient):
+    (site.root / "a").write_text("x")
+    with pytest.raises(ArtifactError) as caught:
+        site.fetch(source, options=options)
+    assert caught.value.transient == transient
+
+
 def test_headers_do_not_follow_a_redirect_to_another_host(site):
     (site.root / "a").write_text("x")
     site.fetch("moved", headers={"X-Token": "t"})
@@ -198,6 +225,9 @@ def test_a_private_repository_is_cloned_at_a_ref_and_keeps_no_password(site):
         echo new > conf/x; git commit -qam 2; git update-server-info
     """
     subprocess.run(["sh", "-ec", script], cwd=site.root, check=True, timeout=30)
+    with pytest.raises(ArtifactError) as caught:
+        site.fetch("git::http://me:pw9@HOST/private/.git?ref=v9")
+    assert not caught.value.transient
     site.fetch("git::http://me:pw9@HOST/private/.git//conf?ref=v1")
     site.fetch("git::http://me:pw9@HOST/private/.git", destination="local/all")
     assert [(site.local / name).read_text() for name in ("x", "all/conf/x")] == ["old\n", "new\n"]

@@ -47,12 +47,12 @@ async def fetch(
         finally:
             await asyncio.shield(asyncio.to_thread(_discard, staging))
     except ArtifactError as error:
-        raise ArtifactError(f"cannot fetch {what}: {error}") from None
+        raise error.of(f"cannot fetch {what}") from None
     except TimeoutError:
         cause = f"it takes longer than the limit of {limits.time_ns / SECOND:g} s"
-        raise ArtifactError(f"cannot fetch {what}: {cause}") from None
+        raise ArtifactError(f"cannot fetch {what}: {cause}", transient=True) from None
     except OSError as error:
-        raise ArtifactError(f"cannot store {what}: {error.strerror}") from None
+        raise ArtifactError(f"cannot store {what}: {error.strerror}", transient=True) from None
 
 
 class _Transfer:
@@ -112,7 +112,7 @@ class _Transfer:
             headers = self._headers if beside else {}
             await web.download(listing, headers, self._insecure, path, budget)
         except ArtifactError as error:
-            raise ArtifactError(f"its checksum file: {error}") from None
+            raise error.of("its checksum file") from None
         return listed_checksum(path.read_text(errors="replace"), self._source.file_name)
 
     def _install(self, entries: Entries, destination: Destination, owner: Owner) -> None:

@@ -17,12 +17,20 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from roost.host.child_environment import PROXIES, child_environment
 from roost.node.artifacts.budget import Budget
 from roost.node.artifacts.errors import ArtifactError
 from roost.node.artifacts.source import Source
 from roost.node.artifacts.tree import Entries, File, Folder, Link, Tree
 
-_INHERITED = re.compile(r"PATH|SSL_CERT_(FILE|DIR)|GIT_SSL_CA(INFO|PATH)|(?i:(https?|no)_proxy)")
+# Git exits alike for every failure. These are its words for those that waiting does not mend.
+_REFUSAL = re.compile(
+    r"not found|not appear to be a git repository|repository not exported|invalid reference"
+    r"|not our ref|couldn't find remote ref|reference is not a tree|unable to read tree"
+    r"|authentication failed|could not read username|permission denied|returned error: 40[0134]"
+    r"|verification failed|certificate problem|transport '\w+' not allowed",
+    re.IGNORECASE,
+)
 _HELPER = """!f() { printf 'username=%s\\npassword=%s\\n' "$LOGIN_USER" "$LOGIN_PASSWORD"; }; f"""
 _SIZE_CHECK_S = 1
 _COMPLAINT_BYTES = 4096
@@ -79,7 +87,8 @@ class _Git:
                     os.killpg(process.pid, signal.SIGKILL)
             complaint = await ended
         if process.returncode:
-            raise ArtifactError(f"git {arguments[0]} failed: {complaint}")
+            transient = not _REFUSAL.search(complaint)
+            raise ArtifactError(f"git {arguments[0]} failed: {complaint}", transient=transient)
 
     def entries(self) -> Entries:
         self._check_size()
@@ -124,7 +133,7 @@ async def _last_words(process: asyncio.subprocess.Process) -> str:
 
 
 def _environment(source: Source, insecure: bool, staging: Path) -> dict[str, str]:
-    environment = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
+    environment = child_environment(*PROXIES, "GIT_SSL_CAINFO", "GIT_SSL_CAPATH")
     settings = {"core.hooksPath": os.devnull, "gc.auto": "0", "maintenance.auto": "false"}
     if insecure:
         settings["http.sslVerify"] = "false"
@@ -139,6 +148,7 @@ def _environment(source: Source, insecure: bool, staging: Path) -> dict[str, str
         ssh += ["-o", "IdentitiesOnly=yes", "-i", str(_key_file(key, staging))]
     return environment | {
         "HOME": str(staging),
+        "LC_ALL": "C",
         "GIT_ALLOW_PROTOCOL": "http:https:ssh:git",
         "GIT_CONFIG_COUNT": str(len(settings)),
         "GIT_SSH_COMMAND": shlex.join(ssh),

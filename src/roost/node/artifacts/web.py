@@ -21,6 +21,7 @@ from roost.node.artifacts.source import Source
 
 _MAX_REDIRECTS = 10
 _REDIRECTS = (301, 302, 303, 307, 308)
+_TRY_LATER = (408, 423, 425, 429)  # And any error of the server's own.
 _TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=30, sock_read=300)
 
 
@@ -45,7 +46,8 @@ async def download(
             async with await _follow(session, url, headers) as response:
                 await _save(response, target, budget)
     except (aiohttp.ClientError, ValueError) as error:
-        raise ArtifactError(_cause(error)) from None
+        # A certificate that is not trusted counts as a ValueError too.
+        raise ArtifactError(_cause(error), transient=not isinstance(error, ValueError)) from None
 
 
 async def _follow(
@@ -63,7 +65,8 @@ async def _follow(
             return response
         response.close()
         if response.status not in _REDIRECTS or "Location" not in response.headers:
-            raise ArtifactError(f"the server answered HTTP {response.status}")
+            transient = response.status in _TRY_LATER or response.status >= 500
+            raise ArtifactError(f"the server answered HTTP {response.status}", transient=transient)
         url = url.join(URL(response.headers["Location"].replace(" ", "%20"), encoded=True))
         if url.scheme not in ("http", "https"):
             raise ArtifactError(f"the server redirects to a {url.scheme}: URL")
