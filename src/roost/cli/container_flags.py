@@ -49,6 +49,13 @@ container_flags = flags.together(
         "Let containers mount this path and all below it, read-only with :ro.",
     ),
     _repeated(
+        "--shared-path",
+        _absolute_path,
+        "PATH",
+        "Other nodes have the same files here, so a stack that binds it may move."
+        " NFS, SMB, Ceph and the like are found without this.",
+    ),
+    _repeated(
         "--allow-device", _absolute_path, "PATH", "Let containers use this device, or all below it."
     ),
     _repeated(
@@ -92,4 +99,8 @@ def container_settings(given: dict[str, Any]) -> dict[str, Any]:
         host_paths=tuple(path for path, read_only in paths if not read_only),
         read_only_host_paths=tuple(path for path, read_only in paths if read_only),
     )
-    return {"allowances": allowances, "insecure_registries": given["insecure_registry"]}
+    return {
+        "allowances": allowances,
+        "shared_paths": given["shared_path"],
+        "insecure_registries": given["insecure_registry"],
+    }

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from roost.model.container.fields import Fields
-from roost.model.container.mounts import read_mounts
+from roost.model.container.mounts import Mount, read_mounts
 from roost.model.job import Group, Job
 from roost.model.stack import STACK_META
 
@@ -23,13 +23,17 @@ class Bind(NamedTuple):
     writable: bool
 
 
+def mounts_of(group: Group) -> list[Mount]:
+    """They are read as if filled in, so that a path with a reference is not left out."""
+    configs = (Fields(task.config, is_filled=True) for task in group.tasks if task.runs_image)
+    return [mount for config in configs for mount in read_mounts(config)]
+
+
 def binds_of(group: Group) -> list[Bind]:
     found: dict[str, bool] = {}
-    for task in group.tasks:
-        # Read as if it were filled in, so that a path with a reference is not left out.
-        for mount in read_mounts(Fields(task.config, is_filled=True)) if task.runs_image else ():
-            if mount.kind == "host" and _may_hold_data(mount.source):
-                found[mount.source] = found.get(mount.source, False) or not mount.read_only
+    for mount in mounts_of(group):
+        if mount.kind == "host" and _may_hold_data(mount.source):
+            found[mount.source] = found.get(mount.source, False) or not mount.read_only
     return [Bind(*each) for each in sorted(found.items())]
 
 

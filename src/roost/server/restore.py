@@ -82,7 +82,6 @@ class Restoration:
             key_salt=old.key_salt or old.id,
             epoch=max(work.cluster.epoch, old.epoch),
             term=max(work.cluster.term, old.term),
-            restore_index=work.index,
         )
         for token in filter(None, (*running.tokens_with[old.token_digest], performer)):
             _keep_valid(work, token)

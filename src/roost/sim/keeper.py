@@ -21,6 +21,7 @@ from roost.runner.events import (
 )
 from roost.sim.clock import Clock, WallClock
 from roost.sim.scenario import VOLUME_NAMES
+from roost.sim.storage import Storage
 from roost.sim.trace import Trace
 
 
@@ -41,7 +42,7 @@ class Keeper:
         self.node = node
         self.wall = WallClock(clock)
         self.runs: dict[str, Run] = {}
-        self.written: set[str] = set()  # The volumes on which a task has started.
+        self.storage = Storage()
         self.steady_ns = 0  # The clock of deadlines. Only `tick` moves it.
         self.spoiled = False  # No task can start.
         self.lenient = False  # Even a flawed task runs well.
@@ -65,7 +66,7 @@ class Keeper:
         if isinstance(status, RunStarted):
             job = job_key(start.job.namespace, start.job.id)
             self._trace.note(f"{self.node.name} starts {run.name[:4]}", job)
-            self.written.update(lease.volume_id for lease in start.assignment.volumes)
+            self.storage.write(start)
             self.on_start(self, run)
             if fate == "crashes":
                 self._end_after(self._random.randrange(SECOND), run, 1)
@@ -90,16 +91,10 @@ class Keeper:
 
     def change_volume(self, order: VolumeOrder) -> VolumeReport:
         """Those that an operator makes never fail, since nobody would try them again."""
-        path = f"/volumes/{order.id[:4]}"
         if order.order == "create" and self.spoiled and order.spec.name not in VOLUME_NAMES:
             self._trace.mark("volume could not be made")
             return VolumeReport(order.id, "failed", error="the disk is full")
-        if order.order == "create":
-            return VolumeReport(order.id, "created", path)
-        if order.order == "discard" and order.id in self.written:
-            return VolumeReport(order.id, "kept", path)
-        self.written.discard(order.id)
-        return VolumeReport(order.id, "deleted")
+        return self.storage.change_volume(order)
 
     def tick(self, elapsed_ns: int) -> None:
         self.steady_ns += elapsed_ns

@@ -16,7 +16,7 @@ from roost.model.messages import (
 from roost.model.node import Fingerprint
 from roost.model.overlay import Overlay
 from roost.model.record import MILLISECOND, SECOND
-from roost.protocol.node_session import NodeSession, vigil
+from roost.protocol.node_session import Holdings, NodeSession, vigil
 from roost.runner.allocation import allocation_of
 from roost.runner.events import (
     CancelFetch,
@@ -98,7 +98,7 @@ class Agent:
         self.process = Process(machine.clock)
         self._machine, self._keeper, self._store = machine, machine.keeper, machine.store
         self._wall = machine.keeper.wall
-        self._session = NodeSession(self._store.stamp)
+        self._session = NodeSession(self._store.stamp, holdings=self._holdings)
         self._runner = NodeRunner(
             self._store.allocations.values(), self._wall.now_ns, machine.random, self._store.overlay
         )
@@ -118,6 +118,9 @@ class Agent:
         if link is None or not (self._welcomed and link.to_node.open and link.to_server.open):
             return False
         return self.process.awake and machine.reachable and link.server.process.awake
+
+    def _holdings(self) -> Holdings:
+        return Holdings(self._runner.sticky_disks, self._keeper.storage.recall())
 
     def crash(self) -> None:
         self.process.alive = False
@@ -175,6 +178,7 @@ class Agent:
             text = f"{self._machine.name} does not believe the server: {verdict.complaint}"
             raise Violation("invariant 7", text)
         if verdict.apply:
+            self._keeper.storage.records = message.data or self._keeper.storage.records
             self._handle(message)
             self._wants_ping = self._runner.ping_interval_ns is not None
             if self._wants_ping:
@@ -208,6 +212,7 @@ class Agent:
     def _advance(self) -> None:
         actions, store = self._runner.advance(self._wall.now_ns), self._store
         for id in actions.delete:
+            self._keeper.storage.delete_files(id)
             store.allocations.pop(id, None)
         store.allocations |= {record.id: record for record in actions.store}
         store.stamp = self._session.stamp

@@ -2,8 +2,9 @@
 
 from roost.api.views import Json
 from roost.api.views.times import stamps
+from roost.model.node import Node
 from roost.model.registration import split_job_key
-from roost.model.volume import Claim, Volume
+from roost.model.volume import Claim, Disk, Volume
 from roost.state.tables import Tables
 
 PLUGIN = "mkdir"
@@ -19,7 +20,8 @@ def volume_view(state: Tables, volume: Volume) -> Json:
     owner = {"uid": spec.uid, "gid": spec.gid}
     parameters = {"mode": f"{spec.mode:04o}"}
     parameters |= {key: str(value) for key, value in owner.items() if value is not None}
-    usable = volume.state == "pending" or (volume.state == "ready" and node is not None)
+    is_reachable = node is not None and node.status == "ready"
+    usable = volume.state == "pending" or (volume.state == "ready" and is_reachable)
     return {
         "ID": volume.id,
         "Name": spec.name,
@@ -30,7 +32,7 @@ def volume_view(state: Tables, volume: Volume) -> Json:
         "NodePool": node.fingerprint.node_pool if node else "",
         "HostPath": volume.path,
         "State": volume.state if usable else "unavailable",
-        "StateDescription": _trouble(volume) if node else "its node was removed",
+        "StateDescription": _trouble(volume, node),
         "RequestedCapabilities": [
             {"AccessMode": mode, "AttachmentMode": "file-system"} for mode in spec.access_modes
         ],
@@ -39,7 +41,9 @@ def volume_view(state: Tables, volume: Volume) -> Json:
     }
 
 
-def _trouble(volume: Volume) -> str:
+def _trouble(volume: Volume, node: Node | None) -> str:
+    if node is None or node.status != "ready":
+        return f"its node is {node.status}" if node else "its node was removed"
     unused = "it was never used, and goes if its node finds it empty"
     return unused if volume.state == "discarding" else volume.error
 
@@ -68,8 +72,23 @@ def claim_view(state: Tables, claim: Claim) -> Json:
         "Slot": claim.slot,
         "AllocID": claim.allocation_id,
         "VolumeID": claim.volume_id,
-        "NodeID": volume.node_id if volume else "",
+        "NodeID": volume.node_id if volume else claim.bind_node_id,
         "VolumeName": claim.source,
         "CreateIndex": claim.create_index,
         "ModifyIndex": claim.modify_index,
+    }
+
+
+def disk_view(state: Tables, disk: Disk) -> Json:
+    namespace, job_id = split_job_key(disk.job)
+    owner = state.allocations.get(disk.id)
+    return {
+        "ID": disk.id,
+        "Namespace": namespace,
+        "JobID": job_id,
+        "TaskGroupName": disk.group,
+        "Slot": disk.slot,
+        "NodeID": disk.node_id,
+        "InUse": owner is not None and (owner.current or not owner.ended),
+        **stamps(disk),
     }

@@ -10,6 +10,7 @@ COMMANDS = {
     "status": "Show a volume with its claims and users.",
     "delete": "Delete a volume and its files.",
     "claim": "List and delete the claims of sticky replicas.",
+    "disk": "List and delete sticky disks.",
 }
 
 

@@ -7,17 +7,21 @@ name: in the namespace, or for "per-node" on the node. Only `take` and `claim_vo
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
+from roost.core import binds
+from roost.core.place.binds import Binds
 from roost.core.place.matrix import Mask, Scores
 from roost.core.place.siting import siting_leanings
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
+from roost.model.binds import tying_binds
 from roost.model.job import Group, Job, VolumeRequest
 from roost.model.problem import quoted
-from roost.model.registration import JobVersion, slot_name, slot_name_for
+from roost.model.registration import JobVersion, slot_name, slot_name_for, split_job_key
 from roost.model.volume import Claim, Volume, VolumeLease, VolumeSpec
 
 _OBJECTIONS_NAMED = 3
@@ -28,13 +32,23 @@ def keeps_to_itself(request: VolumeRequest) -> bool:
     return request.is_sticky and not request.is_shared
 
 
+def volumes_of(work: Workspace, version: JobVersion, group: Group) -> "Volumes | None":
+    """None if the group keeps no data that limits where it runs."""
+    if group.volumes or tying_binds(version.spec, group):
+        return Volumes(work, version, group)
+    return None
+
+
 def claim_volumes(work: Workspace, allocation: Allocation) -> None:
     """Give each sticky request that has no claim yet the volume that it was placed with."""
     job, group = work.versions[allocation.job_index].spec, work.group_of(allocation)
+    binds.claim(work, allocation, unused=True)
     for lease in allocation.volumes:
         request = group.volumes[lease.request]
         claimed = _claim(work, allocation.job, group, allocation.slot, request)
-        if _is_bound(job, request) and not claimed:
+        if claimed:
+            work.update(work.claims, claimed, released=False)
+        elif _is_bound(job, request):
             claim = Claim(
                 id=work.new_id(),
                 job=allocation.job,
@@ -61,11 +75,12 @@ class Volumes:
         self._group = group
         self._requests = [group.volumes[name] for name in sorted(group.volumes)]
         self._differ_by_slot = any(each.differs_by_slot for each in self._requests)
+        self._binds = Binds(work, version, group)
 
     def is_particular(self, slot: int) -> bool:
         """Whether the slot asks for other volumes than a new slot would."""
         claims = self._work.claims_of_slot[self._job, self._group.name, slot]
-        return self._differ_by_slot or bool(claims)
+        return self._differ_by_slot or bool(claims or self._binds.paths)
 
     def exist_on(self, node_id: str) -> bool:
         """Or would be made there."""
@@ -76,16 +91,36 @@ class Volumes:
 
     def nodes(self, slot: int, leaving: Sequence[Allocation]) -> Mask:
         """The nodes on which every request can be met."""
+        if self._unheard:
+            return self._work.matrix.rows_mask(())
+        return self._with_volumes(slot, leaving) & self._binds.nodes(slot)
+
+    def suffice(self, slot: int, leaving: Sequence[Allocation], node_id: str) -> bool:
+        if self._unheard or not self._are_on(slot, leaving, node_id):
+            return False
+        row = self._work.matrix.row_of[node_id]
+        return not self._binds.paths or bool(self._binds.nodes(slot)[row])
+
+    @cached_property
+    def _unheard(self) -> list[str]:
+        """The nodes that may have its data, though a restored server has no record of that."""
+        work = self._work
+        keeps_data = self._binds.paths or any(each.is_sticky for each in self._requests)
+        if not (keeps_data and work.cluster.restore_index):
+            return []
+        return sorted(node.name for node in work.nodes if work.awaits_data_of(node))
+
+    def _with_volumes(self, slot: int, leaving: Sequence[Allocation]) -> Mask:
         matrix = self._work.matrix
         bound = [each for each in self._requests if not self._may_make(each, slot)]
         if bound:
             fewest = min((self._candidates(each, slot) for each in bound), key=len)
             node_ids = {volume.node_id for volume in fewest}
-            return matrix.rows_mask([n for n in node_ids if self.suffice(slot, leaving, n)])
+            return matrix.rows_mask([n for n in node_ids if self._are_on(slot, leaving, n)])
         node_ids = {v.node_id for each in self._requests for v in self._candidates(each, slot)}
-        return ~matrix.rows_mask([n for n in node_ids if not self.suffice(slot, leaving, n)])
+        return ~matrix.rows_mask([n for n in node_ids if not self._are_on(slot, leaving, n)])
 
-    def suffice(self, slot: int, leaving: Sequence[Allocation], node_id: str) -> bool:
+    def _are_on(self, slot: int, leaving: Sequence[Allocation], node_id: str) -> bool:
         return all(
             self._usable(each, slot, leaving, node_id) or self._may_make(each, slot, node_id)
             for each in self._requests
@@ -93,7 +128,7 @@ class Volumes:
 
     def leanings(self, slot: int, has_volumes: Mask) -> Scores:
         """What is added to each node's score."""
-        leanings = np.where(has_volumes, 0, -np.inf)
+        leanings = np.where(has_volumes, self._binds.leanings, -np.inf)
         if any(each.provision == "once" and self._may_make(each, slot) for each in self._requests):
             leanings += siting_leanings(self._work, self._version, self._group)
         return leanings
@@ -110,6 +145,13 @@ class Volumes:
         )
 
     def explain(self, slot: int, leaving: Sequence[Allocation]) -> Iterator[str]:
+        if self._unheard:
+            yield (
+                "The server was restored from a snapshot, and waits for nodes to say what data "
+                f"they have: {', '.join(self._unheard[:_OBJECTIONS_NAMED])}."
+            )
+            return
+        yield from self._binds.explain(slot)
         for request in self._requests:
             found = self._candidates(request, slot)
             objections = [self._objection(request, each, slot, leaving) for each in found]
@@ -121,6 +163,8 @@ class Volumes:
                 name = slot_name(self._job, self._group.name, slot)
                 whose = "its own volume," if claim else "the volume"
                 yield f"{name} runs only beside {whose} {described[0]}{which}."
+                if not claim and (first := self._first_claim(self._namesakes(request, slot))):
+                    yield f"Of the volumes of that name, it takes the one {self._claimed(first)}."
             elif not (found or request.provision):
                 yield f"No node has a volume named {quoted(request.volume_name(slot))}."
             else:
@@ -132,20 +176,33 @@ class Volumes:
         return _claim(self._work, self._job, self._group, slot, request) if bound else None
 
     def _candidates(self, request: VolumeRequest, slot: int, node_id: str = "") -> list[Volume]:
-        work, name = self._work, request.volume_name(slot)
         if claim := self._claim(request, slot):
-            found = [work.volumes[claim.volume_id]]
+            found = [self._work.volumes[claim.volume_id]]
         else:
-            near = node_id and not _is_unique(request)
-            among = work.volumes_on_node[node_id] if near else work.volumes_named[name]
-            found = [v for v in among if v.spec.name == name and v.is_offered_to(self._namespace)]
-            found.sort(key=lambda each: (each.create_index, each.id))
-        if len(found) > 1 and _is_unique(request):
-            # Among namesakes that an operator made, its users follow whoever chose first.
-            claims = (each for volume in found for each in work.claims_on_volume[volume.id])
-            if first := min(claims, key=lambda each: (each.create_index, each.id), default=None):
-                found = [work.volumes[first.volume_id]]
+            found = self._namesakes(request, slot, "" if _is_unique(request) else node_id)
+            if _is_unique(request) and (first := self._first_claim(found)):
+                found = [self._work.volumes[first.volume_id]]
         return [each for each in found if node_id in ("", each.node_id)]
+
+    def _namesakes(self, request: VolumeRequest, slot: int, node_id: str = "") -> list[Volume]:
+        work, name = self._work, request.volume_name(slot)
+        among = work.volumes_on_node[node_id] if node_id else work.volumes_named[name]
+        found = (v for v in among if v.spec.name == name and v.is_offered_to(self._namespace))
+        return sorted(found, key=lambda each: (each.create_index, each.id))
+
+    def _first_claim(self, namesakes: list[Volume]) -> Claim | None:
+        """Where an operator made several, the users of a unique name follow whoever chose first."""
+        if len(namesakes) < 2:
+            return None
+        claims = (each for volume in namesakes for each in self._work.claims_on_volume[volume.id])
+        return min(claims, key=lambda c: (c.released, c.create_index, c.id), default=None)
+
+    def _claimed(self, claim: Claim) -> str:
+        text = f"claimed by {slot_name_for(self._job, claim.job, claim.group, claim.slot)}"
+        if split_job_key(claim.job)[0] != self._namespace:
+            return text
+        gone = "" if self._work.jobs.get(claim.job) else ", whose job is gone"
+        return f"{text}{gone} (`roost volume claim delete {claim.id[:8]}` removes that claim)"
 
     def _usable(
         self, request: VolumeRequest, slot: int, leaving: Sequence[Allocation], node_id: str
@@ -196,9 +253,10 @@ class Volumes:
         others = [each for each in claims if (each.job, each.group, each.slot) != ours]
         claimed = len(others) < len(claims)
         # Its own claim may have been made only to read, so it never outranks an unshared one.
-        rivals = (each for each in others if not (each.shared and (claimed or request.is_shared)))
+        held = (each for each in others if not each.released)
+        rivals = (each for each in held if not (each.shared and (claimed or request.is_shared)))
         if rival := min(rivals, key=lambda each: each.create_index, default=None):
-            return f"is claimed by {slot_name_for(self._job, rival.job, rival.group, rival.slot)}"
+            return f"is {self._claimed(rival)}"
         alone = _access(request) == "sole-write" or (keeps_to_itself(request) and not claimed)
         gone = {each.id for each in leaving}
         for user in sorted(self._work.users_of_volume[volume.id], key=lambda each: each.id):

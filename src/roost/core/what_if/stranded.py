@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from roost.model.allocation import Allocation
+from roost.model.left_behind import untied_mounts
 from roost.model.node import Node
 from roost.model.problem import quoted
 from roost.model.registration import slot_name, split_job_key
@@ -16,7 +18,7 @@ class Stranded(NamedTuple):
     group: str
     slot: int
     node_name: str
-    volume: str  # Empty for a sticky disk.
+    volume: str  # A name, or the path of a bind. Empty for a sticky disk.
     text: str
 
 
@@ -26,26 +28,51 @@ def stranded_on(draft: Draft, node: Node, is_lost: bool) -> list[Stranded]:
     What a job for every node keeps there is left out, since it is of use only on that node.
     """
     fate = f"{'be out of reach' if is_lost else 'stay behind'} on {node.name}"
-    found = list(_disks(draft, node, fate))
+    holders = (each for each in draft.holders_on_node[node.id] if each.live)
+    found = [data for each in holders for data in _untied(draft, each, fate)]
+    for claim in draft.binds_on_node[node.id]:
+        if not (claim.on_shared_storage or claim.unused):
+            seat, path = (claim.job, claim.group, claim.slot), claim.source
+            text = f"The data in {quoted(path)}, which {slot_name(*seat)} claims, would {fate}."
+            found.append(Stranded(split_job_key(claim.job)[0], *seat, node.name, path, text))
     for volume in draft.volumes_on_node[node.id]:
         if volume.state == "ready" and not volume.unused:
-            found += _volume(draft, node, volume, fate)
+            found += _volume(draft, node.name, volume, fate)
     return sorted(found)
 
 
-def _disks(draft: Draft, node: Node, fate: str) -> Iterator[Stranded]:
-    for each in draft.holders_on_node[node.id]:
-        disk = draft.group_of(each).ephemeral_disk
-        if (disk.sticky or disk.migrate) and each.live and not _on_every_node(draft, each.job):
-            seat = each.job, each.group, each.slot
-            text = (
-                f"The sticky disk of {slot_name(*seat)} would {fate}; "
-                "on another node it starts with an empty one."
-            )
-            yield Stranded(split_job_key(each.job)[0], *seat, node.name, "", text)
+def left_by(draft: Draft, new: Allocation) -> list[str]:
+    """What a successor on another node would start without."""
+    old = draft.allocations.get(new.previous_id)
+    if old is None or old.node_id == new.node_id or not old.has_started:
+        return []
+    fate = f"stay behind on {old.node_name}"
+    found = list(_untied(draft, old, fate))
+    for lease in old.volumes:
+        if lease.access != "read" and (volume := draft.volumes.get(lease.volume_id)):
+            found += _volume(draft, old.node_name, volume, fate)
+    return [e.text for e in found if (e.job, e.group, e.slot) == (old.job, old.group, old.slot)]
 
 
-def _volume(draft: Draft, node: Node, volume: Volume, fate: str) -> Iterator[Stranded]:
+def _untied(draft: Draft, replica: Allocation, fate: str) -> Iterator[Stranded]:
+    """What it has on its node, and would run elsewhere without."""
+    job, group = draft.versions[replica.job_index].spec, draft.group_of(replica)
+    if job.on_every_node:
+        return
+    seat, node = (replica.job, replica.group, replica.slot), draft.nodes.get(replica.node_id)
+    mounts = untied_mounts(job, group, node.fingerprint.shared_paths if node else {})
+    whats = {
+        source: f"The {what}, which {slot_name(*seat)} writes to,"
+        for source, what in mounts.items()
+    }
+    if group.ephemeral_disk.is_kept:
+        whats[""] = f"The sticky disk of {slot_name(*seat)}"
+    for source, what in whats.items():
+        text = f"{what} would {fate}; on another node it starts with an empty one."
+        yield Stranded(job.namespace, *seat, replica.node_name, source, text)
+
+
+def _volume(draft: Draft, node_name: str, volume: Volume, fate: str) -> Iterator[Stranded]:
     name, users = volume.spec.name, draft.users_of_volume[volume.id]
     ties = {
         (user.job, user.group, user.slot): "writes to"
@@ -56,10 +83,10 @@ def _volume(draft: Draft, node: Node, volume: Volume, fate: str) -> Iterator[Str
     for seat, tie in ties.items():
         if not _on_every_node(draft, seat[0]):
             text = f"The volume {quoted(name)}, which {slot_name(*seat)} {tie}, would {fate}."
-            yield Stranded(split_job_key(seat[0])[0], *seat, node.name, name, text)
+            yield Stranded(split_job_key(seat[0])[0], *seat, node_name, name, text)
     if not (ties or users) and volume.origin != "configured":
         text = f"The volume {quoted(name)}, which nothing uses now, would {fate}."
-        yield Stranded(volume.spec.namespace, "", "", 0, node.name, name, text)
+        yield Stranded(volume.spec.namespace, "", "", 0, node_name, name, text)
 
 
 def _on_every_node(draft: Draft, job: str) -> bool:

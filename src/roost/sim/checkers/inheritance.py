@@ -1,7 +1,8 @@
 """Invariant 3: a replacement inherits its slot's attempts, canary status and volume claim."""
 
 from roost.model.allocation import Allocation
-from roost.model.commands import Command, DeleteClaim, DeleteVolume, StopJob
+from roost.model.commands import Command, DeleteClaim, DeleteVolume, RegisterNode, StopJob
+from roost.model.stack import STACK_META
 from roost.model.volume import Claim
 from roost.sim.checkers import facts
 from roost.sim.checkers.checker import Checker, Evidence
@@ -16,12 +17,15 @@ class Inheritance(Checker):
         super().__init__(evidence)
         self._handed_over: dict[str, Allocation] = {}  # As each was before, by its successor.
         self._owed_claims: list[tuple[Allocation, str]] = []
+        self._stack_jobs: set[str] = set()
 
     def allocation(self, old: Allocation | None, new: Allocation) -> None:
         if old is not None:
             if new.next_id != old.next_id:
                 self._handed_over[new.next_id] = old
             return
+        if STACK_META in self.state.versions[new.job_index].spec.meta:
+            self._stack_jobs.add(new.job)
         self._check_volumes(new)
         if previous := self._handed_over.pop(new.id, None):
             self._check_attempts(previous, new)
@@ -38,7 +42,11 @@ class Inheritance(Checker):
         for table, _, old, new in commit.writes:
             if table.name != "claims" or old is None or old.volume_id in given_up:
                 continue
-            if new is not None or not any(_releases(each, old) for each in commit.commands):
+            if new is not None:
+                is_fine = (new.volume_id, new.bind_node_id) == (old.volume_id, old.bind_node_id)
+            else:
+                is_fine = old.unused or any(self._releases(each, old) for each in commit.commands)
+            if not is_fine:
                 slot = f"{old.job} {old.group}[{old.slot}]"
                 raise Violation(_RULE, f"the claim of {slot} changed unasked", old.job)
         for allocation, request in self._owed_claims:
@@ -102,7 +110,7 @@ class Inheritance(Checker):
                 self._owed_claims.append((new, name))
             for other in () if request.read_only else self.state.claims_on_volume[volume.id]:
                 own = (other.job, other.group, other.slot) == (new.job, new.group, new.slot)
-                if not (own or other.shared):
+                if not (own or other.shared or other.released):
                     raise Violation(_RULE, f"{named(new)} writes to another slot's volume", new.job)
 
     def _claim(self, allocation: Allocation, request: str) -> Claim | None:
@@ -111,13 +119,14 @@ class Inheritance(Checker):
         claims = self.state.claims_of_job[allocation.job]
         return next((c for c in claims if (c.group, c.slot, c.request, c.source) == wanted), None)
 
-
-def _releases(command: Command, claim: Claim) -> bool:
-    match command:
-        case DeleteClaim():
-            return command.id == claim.id
-        case DeleteVolume():
-            return command.force and command.id == claim.volume_id
-        case StopJob():
-            return command.purge and not command.keep_claims and command.job == claim.job
-    return False
+    def _releases(self, command: Command, claim: Claim) -> bool:
+        match command:
+            case DeleteClaim():
+                return command.id == claim.id
+            case DeleteVolume():
+                return (command.force or claim.released) and command.id == claim.volume_id
+            case StopJob(purge=True) if command.job == claim.job and claim.volume_id:
+                return not command.keep_claims or claim.job in self._stack_jobs
+            case RegisterNode() if command.data:  # It may know better than a snapshot.
+                return command.data.epoch != self.state.cluster.epoch
+        return False

@@ -39,7 +39,7 @@ class Provisioning(Checker):
                 self.evidence.trace.mark("volume kept, since it had been used unseen")
             elif (new is None or new.is_gone) and old.id not in asked:
                 self.evidence.trace.mark("unused volume given up")
-                written = self.evidence.keepers[old.node_id].written
+                written = self.evidence.keepers[old.node_id].storage.written
                 if old.id in written and old.id not in self._ahead_of_records:
                     raise Violation(_RULE, f"the volume {old.spec.name} was given up with its data")
 

@@ -14,7 +14,8 @@ COMMANDS = {
 def command() -> None:
     """List and delete claims.
 
-    A claim binds one replica of a job to the sticky volume that it first used.
+    A claim binds one replica of a job to the sticky volume that it first used, or a stack's
+    replica to the node whose path it writes.
 
     \b
     Examples:

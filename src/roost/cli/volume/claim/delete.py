@@ -16,7 +16,7 @@ from roost.model.problem import quoted
 @flags.yes
 @flags.namespace
 def command(claim: str, yes: bool) -> None:
-    """Delete CLAIM, so that its replica may next take another volume, without its data.
+    """Delete CLAIM, so that its replica may next take another volume or node, without its data.
 
     No file is touched, and a running allocation keeps the volume that it has.
 
@@ -29,4 +29,5 @@ def command(claim: str, yes: bool) -> None:
     if not yes:
         confirm_guess(claim, "delete", short(found["ID"]), found["ID"])
     client.delete(route("volumes", "claim", found["ID"]))
-    say(f"{claimant(found)} is no longer bound to volume {quoted(found['VolumeName'])}.")
+    kind = "volume" if found["VolumeID"] else "path"
+    say(f"{claimant(found)} is no longer bound to {kind} {quoted(found['VolumeName'])}.")

@@ -15,7 +15,7 @@ from roost.cli.output import print_json, print_table, say, short
 @flags.as_json
 @flags.namespace
 def command(job: str | None, as_json: bool) -> None:
-    """List which replica is bound to which volume.
+    """List which replica is bound to which volume, or to which node's path.
 
     \b
     Examples:
@@ -39,7 +39,7 @@ def command(job: str | None, as_json: bool) -> None:
             {
                 "ID": short(claim["ID"]),
                 "Replica": claimant(claim),
-                "Volume": f"{claim['VolumeName']} ({short(claim['VolumeID'])})",
+                "Volume": f"{claim['VolumeName']} ({short(claim['VolumeID']) or 'bind'})",
                 "Node": nodes.get(claim["NodeID"], short(claim["NodeID"])),
             }
             for claim in claims
