@@ -80,7 +80,7 @@ def test_every_row_names_a_setting():
         (with_artifact("https://b/k", aws_access_key_id="x"), "aws_access_key_id is for S3"),
         (in_group(Networks=[{"Mode": "none"}]), 'network 1: mode "none" is not supported yet'),
         (in_task(Vault={}), 'task "t": vault is not supported yet'),
-        (in_task(Config={"command": "x", "denied_envvars": ["A"]}), "config.denied_envvars is not"),
+        (in_task(Config={"command": "x", "cgroup_v2_override": "a"}), "v2_override is not"),
         (in_group(Services=[{"Connect": {"Native": True}}]), "connect is not supported yet"),
     ],
 )

@@ -36,3 +36,9 @@ def test_a_task_whose_namespace_is_gone_does_not_run_on_the_nodes_network(tasks,
 def test_it_cannot_mount_a_volume(tasks):
     mounts = (VolumeMount(volume="v", destination="/v"),)
     assert "a container can mount" in tasks.finish(driver="raw_exec", volume_mounts=mounts).reason
+
+
+def test_denied_variables_are_left_out(tasks):
+    script = "echo $OF_THE_AGENT/$NOMAD_JOB_ID/$NOMAD_DC"
+    config = {"denied_envvars": ["OF_THE_AGENT", "NOMAD_JOB_*"]}
+    assert tasks.output(script, driver="raw_exec", config=config) == ["//dc1"]

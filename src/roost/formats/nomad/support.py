@@ -242,8 +242,7 @@ DRIVER_SUPPORT: dict[str, dict[str, Gap | None]] = {
         **_honoured("work_dir pid_mode ipc_mode cap_add cap_drop"),
     },
     "raw_exec": {
-        **_honoured("command args work_dir"),
-        "denied_envvars": _error("the task would see those variables"),
+        **_honoured("command args work_dir denied_envvars"),
         "cgroup_v1_override": _error("the task would run outside those cgroups"),
         "cgroup_v2_override": _error("the task would run outside that cgroup"),
         "oom_score_adj": _warning("the task keeps the usual score"),

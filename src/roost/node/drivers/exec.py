@@ -21,6 +21,7 @@ from roost.node.drivers.mounts import (
 )
 from roost.node.drivers.runtime import NoRuntime, Runtime
 from roost.node.drivers.settings import Settings
+from roost.node.executable import make_executable
 from roost.node.folders import TaskFolders
 from roost.node.sandbox import Sandbox
 
@@ -61,6 +62,10 @@ class Exec:
         program = _find(settings.required("command"), setup.on_node.folders)
         work_dir = settings.path("work_dir", INSIDE.task)
         binds = _binds(setup, account, self._more_binds)
+        for bind in binds:
+            if bind.destination in (Path(program), *Path(program).parents):
+                on_node = bind.source / Path(program).relative_to(bind.destination)
+                make_executable(on_node, setup.on_node.folders, account.uid)
         container = Container(
             argv=[program, *settings.texts("args")],
             env=setup.env_in(work_dir),
@@ -93,10 +98,11 @@ def _powers(settings: Settings, account: Account) -> Powers:
 
 
 def _find(command: str, folders: TaskFolders) -> str:
-    """Looks in /local first. The runtime looks for any other bare name on the task's PATH."""
+    """Looks in /local, then in /. The runtime looks for any other bare name on the task's PATH."""
     if not command.startswith("/") and os.path.lexists(folders.local / command):
         return str(INSIDE.local / command)
-    return str(INSIDE.task / command) if "/" in command else command
+    is_path = "/" in command or (folders.task / command).is_file()
+    return str(INSIDE.task / command) if is_path else command
 
 
 def _binds(setup: Setup, account: Account, more: Sequence[Bind]) -> list[Bind]:
@@ -105,10 +111,21 @@ def _binds(setup: Setup, account: Account, more: Sequence[Bind]) -> list[Bind]:
         *folder_binds(setup.on_node.folders, with_tmp=True),
         *more,
     ]
+    binds += _other_files(setup.on_node.folders, binds)
     for bind in volume_binds(setup.task, setup.on_node.volumes):
         make_mount_point(bind.destination, binds, account.owner)
         binds.append(bind)
     return binds
+
+
+def _other_files(folders: TaskFolders, binds: Sequence[Bind]) -> list[Bind]:
+    """What artifacts and templates have put beside `local`: in Nomad, that folder is the root."""
+    taken = {"dev", "proc", "sys", *(bind.destination.parts[1] for bind in binds)}
+    return [
+        Bind(each, INSIDE.task / each.name, read_only=False)
+        for each in sorted(folders.task.iterdir())
+        if each.name not in taken and not each.name.startswith(".") and not each.is_symlink()
+    ]
 
 
 def _system_binds(sandbox: Sandbox | None) -> list[Bind]:

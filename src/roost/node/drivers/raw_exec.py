@@ -4,14 +4,16 @@ import os
 import shutil
 from pathlib import Path
 
+from roost.host.child_environment import matches
 from roost.model.job import Task
 from roost.model.node import DriverStatus
 from roost.model.problem import quoted
 from roost.node.drivers.driver import Account, CannotStart, Command, Setup, View, find_account
 from roost.node.drivers.settings import Settings
+from roost.node.executable import make_executable
 from roost.node.folders import TaskFolders
 
-_SETTINGS = ("command", "args", "work_dir")
+_SETTINGS = ("command", "args", "work_dir", "denied_envvars")
 
 
 class RawExec:
@@ -45,10 +47,12 @@ class RawExec:
         command, args = settings.required("command"), settings.texts("args")
         work_dir = settings.path("work_dir", folders.task)
         program = _find(command, folders)
+        make_executable(program, folders, setup.account.uid if setup.account else None)
+        env, denied = setup.env_in(work_dir), settings.texts("denied_envvars")
         return Command(
             program,
             [str(program), *args],
-            setup.env_in(work_dir),
+            {name: value for name, value in env.items() if not matches(name, denied)},
             work_dir,
             netns=str(sandbox.netns) if sandbox else "",
             files={path: str(file) for path, file in sandbox.files.items()} if sandbox else None,
@@ -57,8 +61,9 @@ class RawExec:
 
 def _find(command: str, folders: TaskFolders) -> Path:
     """Looks in the task's local folder, then in the task's folder, then on the agent's PATH."""
-    # Joining leaves an absolute path as it is.
-    for candidate in (folders.local / command, folders.task / command):
+    # Joining leaves an absolute path as it is. One that the node lacks starts at those folders.
+    paths = (command, command.lstrip("/"))
+    for candidate in (top / path for path in paths for top in (folders.local, folders.task)):
         if candidate.is_file():
             return candidate
     if "/" not in command and (found := shutil.which(command)):

@@ -27,7 +27,9 @@ def check_config(task: Task, site: Site) -> None:
     else:
         _check_text(site, task.config["command"], "command")
     _check_invocation(task, site)
-    if task.driver != "raw_exec":
+    if task.driver == "raw_exec":
+        _check_texts(site, task.config.get("denied_envvars"), "denied_envvars")
+    else:
         _check_isolation(task, site)
 
 
