@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from roost.core import allocations
+from roost.core import allocations, disks
 from roost.core.agenda import earliest
 from roost.core.evaluations import Account
 from roost.core.network.joining import named
@@ -198,6 +198,7 @@ class Executor:
         for each in self._work.holders_in_group[version.job, name]:
             if each.desired != "run":
                 stopping[each.node_id if per_node else each.slot].append(each)
+        are_alike = placer.gives_only_room and not self._work.disks_of_job[version.job]
         unplaced = []
         while wants:
             if not self._may_go_on():
@@ -205,11 +206,11 @@ class Executor:
             yield
             want = wants.popleft()
             seat = want.node_id if per_node else want.slot
-            ask = _ask(self._work, want, placer.group, stopping.get(seat, ()))
+            ask = _ask(self._work, want, version.job, placer.group, stopping.get(seat, ()))
             if spot := placer.place(ask, only_explain=want.hopeless):
                 self._budget -= _SUCCESSOR_WORK if want.previous else 1
                 new = self._create(version, placer, want, ask, spot, deployment_id)
-                if placer.gives_only_room and _is_plain(want) and not (stopping or spot.victims):
+                if are_alike and _is_plain(want) and not (stopping or spot.victims):
                     self._repeat(new, placer, wants)
             elif want.kind == "rebalance" and want.previous:
                 self._drop_move(want.previous, placer.misfit(ask))
@@ -289,7 +290,7 @@ class Executor:
             **work.birth(),
         )
         work.put(work.allocations, allocation)
-        if spot.volumes:
+        if placer.keeps_data:
             claim_volumes(work, allocation)
         return allocation
 
@@ -315,7 +316,7 @@ class Executor:
             "succeeds_ready": was_ready,
             "reschedules": want.reschedules,
             "migrant": (moved or rebalanced) and group.migrate is not None,
-            "inherits": (previous.id, *passed_on) if _keeps_disk(group) else (),
+            "inherits": (previous.id, *passed_on) if group.ephemeral_disk.is_kept else (),
         }
 
     def _evict(self, group: Group, victims: Sequence[Allocation], new_id: str) -> tuple[str, ...]:
@@ -338,14 +339,14 @@ def _on_overlay(attachments: tuple[Attachment, ...]) -> dict[str, Any]:
     return {"attachments": attachments, "service_keys": tuple(keys)}
 
 
-def _keeps_disk(group: Group) -> bool:
-    return group.ephemeral_disk.sticky or group.ephemeral_disk.migrate
-
-
-def _ask(work: Workspace, want: Want, group: Group, stopping: Sequence[Allocation]) -> Ask:
+def _ask(
+    work: Workspace, want: Want, job: str, group: Group, stopping: Sequence[Allocation]
+) -> Ask:
     previous = want.previous
     if previous is None or want.kind == "stand-in":
-        return Ask(want.slot, stopping, want.node_id)
+        returns = group.ephemeral_disk.is_kept and not (previous or want.canary)
+        home = disks.home(work, job, group.name, want.slot) if returns else ""
+        return Ask(want.slot, stopping, want.node_id, prefer=home)
     if want.kind == "rebalance":
         return Ask.to_move(previous, want.node_id)
     if want.relief == "start-first":
@@ -355,7 +356,7 @@ def _ask(work: Workspace, want: Want, group: Group, stopping: Sequence[Allocatio
     if previous.live and all(each.id != previous.id for each in stopping):
         stopping = [*stopping, previous]
     # A slot that has only now become sticky should claim the volume that it has been using.
-    has_data = _keeps_disk(group) or any(each.is_sticky for each in group.volumes.values())
+    has_data = group.ephemeral_disk.is_kept or any(v.is_sticky for v in group.volumes.values())
     home = previous.node_id if has_data and not were_given_up(work, previous) else ""
     return Ask(want.slot, stopping, want.node_id, "" if home else want.avoid, home)
 

@@ -11,6 +11,7 @@ from roost.core import children, commands
 from roost.core.schedule import Outcome, schedule_job
 from roost.core.slices import Sliced
 from roost.core.step import WORK_PER_STEP
+from roost.core.what_if.stranded import left_by
 from roost.core.why import explain
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
@@ -26,6 +27,7 @@ class Plan(NamedTuple):
     after: JobVersion
     evaluation: Evaluation
     evicted: tuple[Allocation, ...]
+    left_behind: tuple[str, ...]  # By the replicas that would move to another node.
 
 
 def plan_job(work: Workspace, command: RegisterJob, now_ns: int) -> Sliced[Plan]:
@@ -42,9 +44,10 @@ def plan_job(work: Workspace, command: RegisterJob, now_ns: int) -> Sliced[Plan]
             )
             job, evaluation_id = child.job, run.id if run else ""
         yield from _schedule(work, job)
-        new = (each for each in work.relevant[job] if each.create_index > receipt.index)
+        new = [each for each in work.relevant[job] if each.create_index > receipt.index]
         evicted = tuple(work.allocations[victim] for each in new for victim in each.evicted)
-        return Plan(before, after, work.evaluations[evaluation_id], evicted)
+        left = tuple(text for each in new for text in left_by(work, each))
+        return Plan(before, after, work.evaluations[evaluation_id], evicted, left)
 
 
 def explain_job(work: Workspace, job: str, now_ns: int) -> Sliced[Explanation]:

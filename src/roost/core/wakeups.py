@@ -65,6 +65,8 @@ class Wakeups:
                 self._all_system |= table is draft.volumes
                 if volume := draft.volumes.get(getattr(old, "volume_id", "")):
                     self.nodes[volume.node_id] = None
+                elif node_id := getattr(old, "bind_node_id", ""):
+                    self.nodes[node_id] = None
             elif table is draft.tokens:
                 self.tokens = True
             elif table is draft.deployments:
@@ -142,6 +144,8 @@ class Wakeups:
         if self._draft.peers:
             self._peers_changed()
         self._all_blocked |= new is not None and new.takes_work
+        if old is not None and self._draft.awaits_data_of(old):
+            self._eased.add("volume")
         if node := new or old:
             self.nodes[node.id] = None
             for holder in self._draft.holders_on_node[node.id]:

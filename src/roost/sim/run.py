@@ -149,9 +149,11 @@ def _wishes(world: World) -> list[tuple[str, commands.Command]]:
 
 def _remove_everything(world: World, operators: Operators) -> None:
     state = world.servers.newest.state
-    for job in sorted({each.job for each in state.jobs} | {each.job for each in state.claims}):
+    for job in sorted({each.job for each in (*state.jobs, *state.claims, *state.disks)}):
         operators.send(commands.StopJob(job, purge=True), f"purge {job}", job)
     world.run_for(MINUTE)
+    for claim in state.claims:  # Those of binds outlast a purge.
+        operators.send(commands.DeleteClaim(claim.id), f"delete a claim of {claim.job}", claim.job)
     for volume in state.volumes:
         if volume.origin == "created":
             operators.send(commands.DeleteVolume(volume.id), f"delete volume {volume.id[:4]}")

@@ -9,6 +9,7 @@ from random import Random
 from typing import NamedTuple
 
 from roost.core.step import WORK_PER_STEP
+from roost.model.allowances import Allowances
 from roost.model.cluster import SchedulerSettings
 from roost.model.network import DEFAULT_CLUSTER_RANGE
 from roost.model.node import ConfiguredVolume, DriverStatus, Fingerprint
@@ -19,6 +20,7 @@ HEARTBEAT_TIMEOUT_NS = 16 * SECOND
 LEASE_NS = 3 * SECOND
 RACKS = ("r0", "r1", "r2")
 VOLUME_NAMES = ("data", "logs")
+BIND_PATHS = ("/srv/a", "/srv/b")
 NETWORK_NAMES = ("front", "back")
 FEATURES = ("ports", "volumes", "canaries", "priorities", "disconnect", "rules", "flaws")
 RARER_FEATURES = ("overlay", "images", "overlap", "dependencies")
@@ -50,6 +52,7 @@ SERVERS_FAULTS = (
 )
 _SMALL_CLUSTER_RANGE = "198.18.0.0/28"  # For six nodes and six services.
 _FIRST_DYNAMIC_PORT, _LAST_DYNAMIC_PORT = 20000, 20005  # So few that a careless choice collides.
+_DRIVER = DriverStatus(True, True, "Simulated", allowances=Allowances(host_paths=BIND_PATHS))
 
 
 class Scenario(NamedTuple):
@@ -138,7 +141,7 @@ def _node(random: Random, number: int, features: tuple[str, ...]) -> Fingerprint
         datacenter="dc2" if "rules" in features and random.random() < 0.2 else "dc1",
         address=f"192.0.2.{number + 1}",
         capacity=Resources(random.choice((300, 400, 600)), random.choice((300, 500)), 10_000),
-        drivers=dict.fromkeys(("raw_exec", "docker"), DriverStatus(True, True, "Simulated")),
+        drivers=dict.fromkeys(("raw_exec", "docker"), _DRIVER),
         attributes={},
         meta={"rack": random.choice(RACKS)},
         node_pool="spare" if "rules" in features and random.random() < 0.1 else "default",

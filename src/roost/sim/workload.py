@@ -10,7 +10,8 @@ from random import Random
 from typing import Any
 
 from roost.model.record import SECOND
-from roost.sim.scenario import JOB_NAMES, NETWORK_NAMES, RACKS, VOLUME_NAMES
+from roost.model.stack import STACK_META
+from roost.sim.scenario import BIND_PATHS, JOB_NAMES, NETWORK_NAMES, RACKS, VOLUME_NAMES
 
 Document = dict[str, Any]
 
@@ -31,14 +32,16 @@ class Workload:
     def job(self, name: str) -> Document:
         kind = "system" if self._uses("growth", 0.8) else self._random.choice(_TYPES)
         names = ("a", "b") if self._random.random() < 0.15 else ("a",)
-        return {
+        job = {
             "ID": name,
+            "Meta": {STACK_META: "shop"} if self._uses("volumes", 0.4) else {},
             "Type": kind,
             "Priority": self._priority(),
             "Datacenters": ["dc1"] if self._uses("rules", 0.3) else ["*"],
             "NodePool": "all" if self._uses("rules", 0.3) else "default",
             "TaskGroups": [self._group(each, kind) | self._dependencies(name) for each in names],
         }
+        return self._with_binds(job)
 
     def small_service(self, name: str) -> Document:
         """Its replicas fit one node together, unless its ports or rules keep them apart."""
@@ -90,7 +93,22 @@ class Workload:
         if random.random() < 0.06:
             groups = groups[:1] if len(groups) > 1 else [*groups, self._group("b", kind)]
         priority = self._priority() if random.random() < 0.15 else job["Priority"]
-        return job | {"TaskGroups": groups, "Priority": priority}
+        return self._with_binds(job | {"TaskGroups": groups, "Priority": priority})
+
+    def _with_binds(self, job: Document) -> Document:
+        """A stack's groups each bind a path, which a new release seldom changes."""
+        if not job.get("Meta"):
+            return job
+        groups = []
+        for group in job["TaskGroups"]:
+            main, *others = group["Tasks"]
+            if "volumes" not in main["Config"]:
+                bind = f"{BIND_PATHS[self._random.random() < 0.2]}:/data"
+                image = main["Config"].get("image", "app:0")
+                config = {"image": image, "network_mode": "host", "volumes": [bind]}
+                main = main | {"Driver": "docker", "Config": config}
+            groups.append(group | {"Tasks": [main, *others]})
+        return job | {"TaskGroups": groups}
 
     def _uses(self, feature: str, share: float) -> bool:
         return feature in self._features and self._random.random() < share
@@ -111,7 +129,7 @@ class Workload:
             "Tasks": self._tasks(self._resources()),
             **self._networking(name),
             "Volumes": self._volumes(kind),
-            "EphemeralDisk": {"SizeMB": 100, "Sticky": self._uses("volumes", 0.2)},
+            "EphemeralDisk": {"SizeMB": 100, "Sticky": self._uses("volumes", 0.4)},
             "ShutdownDelay": self._seconds(0, 0, 0, 3),
             **self._rules(kind),
             **self._policies(kind),

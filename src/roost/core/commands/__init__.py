@@ -66,6 +66,7 @@ _HANDLERS: dict[type[Command], Callable[[Workspace, Any], Receipt]] = {
     commands.PutVolume: volumes.put,
     commands.DeleteVolume: volumes.delete,
     commands.DeleteClaim: volumes.delete_claim,
+    commands.DeleteDisk: volumes.delete_disk,
     acl_commands.PutPolicy: acl.put_policy,
     acl_commands.DeletePolicy: acl.delete_policy,
     acl_commands.PutRole: acl.put_role,

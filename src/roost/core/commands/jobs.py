@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from roost.core import allocations, evaluations, retention
+from roost.core import allocations, evaluations, retention, volumes
 from roost.core.commands import namespaces
 from roost.core.commands.networks import check_ports
 from roost.core.versions import add_version, counts_of, with_counts
@@ -51,10 +51,8 @@ def register(work: Workspace, command: RegisterJob) -> Receipt:
 
 def stop(work: Workspace, command: StopJob) -> Receipt:
     version = work.current_version(command.job)
-    frees = command.purge and not command.keep_claims
-    claims = list(work.claims_of_job[command.job]) if frees else []
-    for claim in claims:  # They outlive the job's record, if that was only collected.
-        work.delete(work.claims, claim)
+    if command.purge:  # Its data outlives the job's record, if that was only collected.
+        volumes.purge(work, command.job, command.keep_claims)
     if version is None:
         return Receipt(work.index)  # As in Nomad, a removal can be repeated.
     if command.purge or command.skip_shutdown_delay:

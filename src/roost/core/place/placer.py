@@ -16,7 +16,7 @@ from roost.core.place.board import Board
 from roost.core.place.explain import explain
 from roost.core.place.matrix import Counts, Mask, Scores
 from roost.core.place.preemption import Preemptor, may_preempt
-from roost.core.place.volumes import Volumes
+from roost.core.place.volumes import volumes_of
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.node import Fingerprint
@@ -66,7 +66,7 @@ class Placer:
         self._work = work
         self.board = board = Board(work, version, group_name)
         self.group = group = board.group
-        self._volumes = Volumes(work, version, group) if group.volumes else None
+        self._volumes = volumes_of(work, version, group)
         joins = group.has_namespace and bool(group.overlays or group.ingress_ports)
         self.joining = Joining(work, version, group) if joins else None
         self._preemptor = None
@@ -133,6 +133,10 @@ class Placer:
     def gives_only_room(self) -> bool:
         """Whether the group's allocations hold no ports, volumes or addresses."""
         return not (self.board.demand.ports or self._volumes or self.joining)
+
+    @property
+    def keeps_data(self) -> bool:
+        return self._volumes is not None
 
     def fill(self, node_ids: Iterable[str]) -> Iterator[tuple[Fingerprint, float]]:
         """`place` for empty slots, if `gives_only_room`, until one finds no free room.

@@ -1,6 +1,7 @@
 """What a rebalance may move. Each objection completes "It is left alone, since ..."."""
 
 from roost.model.allocation import Allocation
+from roost.model.binds import binds_of, written_paths
 from roost.model.job import Group
 from roost.model.problem import quoted
 from roost.model.registration import JobVersion
@@ -19,7 +20,9 @@ def group_objection(draft: Draft, version: JobVersion, group: Group) -> str:
             return f"what it wrote to its volume {quoted(request.source)} would stay behind"
     if group.disconnect and group.disconnect.replace is False:
         return "a move starts a second copy, which replace = false forbids"
-    if group.ephemeral_disk.sticky or group.ephemeral_disk.migrate:
+    for path in written_paths(binds_of(group)):
+        return f"what it wrote to {quoted(path)} would stay behind"
+    if group.ephemeral_disk.is_kept:
         return "its ephemeral disk is sticky"
     if group.migrate is None or not group.migrate.max_parallel:
         return "its migrate block has max_parallel = 0"

@@ -12,7 +12,6 @@ from itertools import chain, count
 from roost.core.allocations import gets_stand_in, lost_at_ns
 from roost.core.deployments import Targets, plan_rollout
 from roost.core.disruption import Disruption
-from roost.core.place.volumes import keeps_to_itself
 from roost.core.reconcile.group import GroupReconciler
 from roost.core.reconcile.intent import Stop, Want
 from roost.core.reconcile.moves import Moves
@@ -39,7 +38,7 @@ class ReplicatedGroup(GroupReconciler):
     @cached_property
     def _canaries_replace(self) -> bool:
         """A slot's own volume has one writer, so there a canary cannot stand beside the old."""
-        return any(map(keeps_to_itself, self._group.volumes.values()))
+        return self._group.owns_a_volume
 
     def plan_rollout(self) -> Rollout | None:
         update, total = self._update, self._group.count

@@ -51,6 +51,9 @@ class Checker:
     def started(self, keeper: Keeper, run: Run) -> None:
         """A task has really started."""
 
+    def data_deleted(self, keeper: Keeper, id: str) -> None:
+        """A volume, or an allocation's sticky disk, that a task had written to is really gone."""
+
     def signalled(self, allocation_id: str) -> None:
         """A task is really told to stop, on the server's order."""
 

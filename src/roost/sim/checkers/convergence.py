@@ -40,7 +40,8 @@ def check_converged(state: Committed, machines: Iterable[Machine]) -> None:
         if each.active and not facts.may_be_held_up(state, state.versions[each.job_index]):
             raise Violation(_RULE, f"the deployment of {each.job} goes on", each.job)
     for volume in state.volumes:
-        if volume.state != "ready":
+        is_unknown_folder = volume.state == "failed" and volume.path
+        if volume.state != "ready" and not is_unknown_folder:
             raise Violation(_RULE, f"a volume on {volume.node_id} is still {volume.state}")
     for version in facts.running_jobs(state):
         deployment = state.deployment_of(version)

@@ -89,6 +89,10 @@ def owns_a_volume(group: Group) -> bool:
     )
 
 
+def bound_paths(group: Group) -> list[str]:
+    return [each.partition(":")[0] for each in group.tasks[0].config.get("volumes", ())]
+
+
 def size_of(group: Group) -> Resources:
     return Resources(
         sum(task.resources.cpu for task in group.tasks),
@@ -167,7 +171,8 @@ def surely_fits(
     state: Committed, node: Node, version: JobVersion, group: Group, replacing: str = ""
 ) -> bool:
     """Errs towards no, wherever volumes, `distinct` rules or promised room make it a question."""
-    if group.volumes or any(rule.operator.startswith("distinct") for rule in group.constraints):
+    has_data = group.volumes or bound_paths(group)
+    if has_data or any(rule.operator.startswith("distinct") for rule in group.constraints):
         return False
     present = holders(state, node.id)
     facts = node.fingerprint

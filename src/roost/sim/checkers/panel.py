@@ -6,6 +6,7 @@ from roost.sim.checkers.balancers import Balancers
 from roost.sim.checkers.bystanders import Bystanders
 from roost.sim.checkers.checker import Evidence
 from roost.sim.checkers.convergence import Churn
+from roost.sim.checkers.data import Data
 from roost.sim.checkers.disruption import Disruption
 from roost.sim.checkers.durability import Durability
 from roost.sim.checkers.failing_nodes import FailingNodes
@@ -36,6 +37,7 @@ class Panel:
             Holders,
             Inheritance,
             Provisioning,
+            Data,
             Disruption,
             Waiting,
             Progress,
@@ -92,6 +94,10 @@ class Panel:
     def started(self, keeper: Keeper, run: Run) -> None:
         for checker in self._checkers:
             checker.started(keeper, run)
+
+    def data_deleted(self, keeper: Keeper, id: str) -> None:
+        for checker in self._checkers:
+            checker.data_deleted(keeper, id)
 
     def signalled(self, allocation_id: str) -> None:
         for checker in self._checkers:

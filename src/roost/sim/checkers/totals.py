@@ -20,7 +20,9 @@ class Totals(Checker):
             slot = new.job, new.group, new.slot
             claims = (c for c in state.claims if (c.job, c.group, c.slot) == slot)
             here = tuple(
-                c.source for c in claims if state.volumes[c.volume_id].node_id == new.node_id
+                c.source
+                for c in claims
+                if c.volume_id and state.volumes[c.volume_id].node_id == new.node_id
             )
             if not facts.can_run(state, state.nodes[new.node_id], job, state.group_of(new), here):
                 raise Violation(_RULE, f"{named(new)} is on a node that cannot run it", new.job)
