@@ -50,4 +50,7 @@ def test_nomad_knows_every_setting_but_roosts_own_by_the_same_name_and_type():
     argv = ["nomad", "job", "run", "-output", "-json", "-"]
     echoed = subprocess.check_output(argv, input=json.dumps(document), text=True)
     unknown = {path.rpartition(".")[2] for path in lost(document, json.loads(echoed))}
-    assert unknown == {"DependsOn", "Rollback", "MayFinish", "Order", "Aliases", "Provision"}
+    assert unknown == {
+        *("DependsOn", "Rollback", "MayFinish", "Order", "Aliases", "Provision"),
+        *("OnUnhealthy", "BindSources"),
+    }
