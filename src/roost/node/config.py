@@ -30,6 +30,8 @@ class NodeConfig:
     shared_paths: tuple[str, ...] = ()
     """Those that hold the same files on other nodes, beyond the network file systems."""
     enable_raw_exec: bool = False
+    pass_env: tuple[str, ...] = ()
+    """More of the agent's variables for raw_exec tasks, by names that may hold `*`."""
     allowances: Allowances = field(default_factory=Allowances)
     insecure_registries: tuple[str, ...] = ()
     advertise: str | None = None
