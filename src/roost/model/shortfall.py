@@ -13,6 +13,7 @@ from roost.model.resources import Resources
 Lack = Literal["capacity", "port", "volume", "victims", "address"]
 
 NO_VOLUME = "missing compatible host volumes"
+FULL_DISK = "disk space"
 
 
 class Shortfall(Record, frozen=True, kw_only=True):
@@ -75,6 +76,8 @@ class Shortfall(Record, frozen=True, kw_only=True):
             unit = "MHz" if cause == "cpu" else "MB"
             most = self.most_free.get(cause, 0)
             return f"at most {most} {unit} of {cause} free, and it needs {amounts[cause]} {unit}"
+        if cause == FULL_DISK:
+            return "short of disk, and taking no new work; `roost node status NODE` says more"
         return cause.removeprefix("network: ")
 
 
