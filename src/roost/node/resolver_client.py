@@ -13,6 +13,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from roost.host.child_environment import python_environment
 from roost.node.unix_sockets import open_socket, peer_pid
 from roost.resolver import wire
 from roost.resolver.wire import Listener, Service, Zones
@@ -210,6 +211,7 @@ async def _start_resolver(folder: Path) -> str:
     try:
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-c", _BOOTSTRAP, str(source_root), str(folder)),
+            env=python_environment(),
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.DEVNULL,
             stderr=asyncio.subprocess.PIPE,

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from roost.host.child_environment import child_environment
 from roost.node.overlay.names import Names
 
 _TIMEOUT_S = 60
@@ -109,7 +110,14 @@ def _legacy_rules() -> list[str]:
 def _run(name: str, *arguments: str, text: str = "") -> str:
     argv = [program(name) or name, *arguments]
     try:
-        done = subprocess.run(argv, input=text, capture_output=True, text=True, timeout=_TIMEOUT_S)
+        done = subprocess.run(
+            argv,
+            env=child_environment(),
+            input=text,
+            capture_output=True,
+            text=True,
+            timeout=_TIMEOUT_S,
+        )
     except subprocess.TimeoutExpired:
         raise OSError(f"{name} did not finish in {_TIMEOUT_S} s") from None
     if done.returncode:

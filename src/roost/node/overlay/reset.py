@@ -5,10 +5,10 @@ import os
 import signal
 from pathlib import Path
 
+from roost.host.child_environment import python_environment
 from roost.host.data_folder import locked_data_folder
 from roost.host.errors import StartupError
 from roost.keeper import wire
-from roost.node.environment import inheritable
 from roost.node.keeper_client import KeeperClient, KeeperError
 from roost.node.overlay.folders import NamespaceFolders
 from roost.node.overlay.kernel import Kernel, cause
@@ -37,7 +37,7 @@ def reset_node(data_dir: Path) -> list[str]:
 
 
 async def _end_processes(data_dir: Path) -> list[str]:
-    keeper = await KeeperClient.connect(data_dir / "keeper", inheritable(os.environ, ""))
+    keeper = await KeeperClient.connect(data_dir / "keeper", python_environment())
     alive = {each.run for each in keeper.statuses if each.state in ("starting", "running")}
     count = len(alive)
     for run in alive:
