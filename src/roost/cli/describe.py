@@ -23,10 +23,19 @@ def health(allocation: Json) -> str:
     return "" if healthy is None else "healthy" if healthy else "unhealthy"
 
 
+def has_relapsed(allocation: Json) -> bool:
+    """Its deployment found it healthy, which is never taken back, but it is not so now."""
+    is_up = allocation["ClientStatus"] == "running" and allocation["DesiredStatus"] == "run"
+    return is_up and health(allocation) == "healthy" and allocation.get("Passing") is False
+
+
 def standing(allocation: Json) -> str:
-    """Its health, and whether it is a canary."""
+    """Its health now, and whether it is a canary."""
     is_canary = (allocation.get("DeploymentStatus") or {}).get("Canary")
-    return f"{health(allocation)} (canary)".lstrip() if is_canary else health(allocation)
+    now = "unhealthy" if has_relapsed(allocation) else health(allocation)
+    if now == "healthy" and allocation["ClientStatus"] != "running":
+        now = ""
+    return f"{now} (canary)".lstrip() if is_canary else now
 
 
 def allocation_status(allocation: Json) -> str:
@@ -66,6 +75,7 @@ def allocation_rows(allocations: Iterable[Json]) -> list[dict[str, object]]:
             "Version": (allocation.get("Job") or {}).get("Version", allocation.get("JobVersion")),
             "Status": allocation_status(allocation),
             "Health": standing(allocation) if is_active(allocation) else "",
+            "Restarts": sum(each.get("Restarts", 0) for each in task_states(allocation).values()),
             "Created": ago(allocation["CreateTime"]),
         }
         for allocation in ordered

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator, Sequence
 from itertools import groupby
 
-from roost.cli.output import Json
+from roost.cli.output import Json, warn
 from roost.model.hints import suggested
 from roost.model.problem import quoted
 from roost.model.stack import JOB_TERMS, STACK_TERMS
@@ -13,6 +13,11 @@ _MOST_NAMED = 8
 
 def why_command(job_id: str, namespace: str) -> str:
     return suggested("why", namespace, job_id)
+
+
+def print_warnings(explanation: Json) -> None:
+    for warning in explanation.get("Warnings") or ():
+        warn(warning)
 
 
 def reason_lines(explanation: Json, shown: Container[str] = ()) -> Iterator[str]:

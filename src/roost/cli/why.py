@@ -9,7 +9,7 @@ from roost.cli import flags
 from roost.cli.client import Client, NotFound, route
 from roost.cli.command import Command
 from roost.cli.describe import awaited_action, deployment_command
-from roost.cli.explanation import reason_lines
+from roost.cli.explanation import print_warnings, reason_lines
 from roost.cli.lookup import complete_job, find_job
 from roost.cli.output import Json, print_json, say, say_wrapped
 
@@ -56,7 +56,7 @@ def _unsettled(client: Client) -> Iterator[tuple[str, Json]]:
     for job in client.get(route("jobs")):
         with contextlib.suppress(NotFound):  # It was purged a moment ago.
             explanation = client.get(route("job", job["ID"], "why"), namespace=job["Namespace"])
-            if not explanation["Settled"]:
+            if not explanation["Settled"] or explanation.get("Warnings"):
                 yield job["Namespace"], explanation
 
 
@@ -67,6 +67,7 @@ def _print_explanation(client: Client, explanation: Json, shown: Container[str] 
         say(explanation["Headline"], "yellow")
     for line in reason_lines(explanation, shown):
         say_wrapped(f"  {line}")
+    print_warnings(explanation)
     deployment = client.get(route("job", explanation["JobID"], "deployment")) or {}
     if action := awaited_action(deployment):
         say(f"  To go on: {deployment_command(action, deployment)}")

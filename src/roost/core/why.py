@@ -14,8 +14,11 @@ from roost.model.allocation import Allocation
 from roost.model.duration import format_roughly
 from roost.model.problem import quoted
 from roost.model.reasons import Explanation, Reason
+from roost.model.record import MINUTE
 from roost.model.registration import JobVersion, job_key, slot_name_for, split_job_key
 from roost.model.stack import SERVICE_META
+
+_LATELY_NS = 10 * MINUTE
 
 
 def explain(
@@ -24,26 +27,30 @@ def explain(
     holders = [each for each in work.relevant[version.job] if not each.ended]
     reasons = [Reason(f"{error[0].upper()}{error[1:]}.")] if error else []
     reasons += [*_deployment(work, version), *waits, *_deadlocks(work, version)]
-    per_node = version.spec.on_every_node
     vacated = (a for a in work.relevant[version.job] if a.current and a.ended and a.stop_reason)
     for each in sorted(
         (*holders, *vacated), key=lambda each: (each.group, each.slot, each.node_name)
     ):
         if text := _progress(work, each):
-            where = ((), (each.node_id,)) if per_node else ((each.slot,), ())
-            reasons.append(Reason(text, each.group, *where))
+            reasons.append(_about(version, each, text))
     settled = not reasons
     awaits = () if settled else dependencies.awaited_jobs(work, version)
+    # Worth knowing, though nothing waits because of them.
+    notes = [*_rollback(work, version), *_crashes(work, version, holders)]
+    notes += [*_avoided(work, version), *_absent(work, version)]
     return Explanation(
         _headline(work, version),
         settled,
-        (
-            *_merged([*reasons, *_avoided(work, version), *_absent(work, version)]),
-            *_troubles_of(work, version, awaits),
-        ),
+        (*_merged([*reasons, *notes]), *_troubles_of(work, version, awaits)),
         awaits,
         version.spec.meta.get(SERVICE_META, ""),
     )
+
+
+def _about(version: JobVersion, allocation: Allocation, text: str) -> Reason:
+    if version.spec.on_every_node:
+        return Reason(text, allocation.group, node_ids=(allocation.node_id,))
+    return Reason(text, allocation.group, (allocation.slot,))
 
 
 def _headline(work: Workspace, version: JobVersion) -> str:
@@ -146,6 +153,8 @@ def _progress(work: Workspace, allocation: Allocation) -> str:
         if allocation.healthy is False:
             return f"Running on {node}, but unhealthy{allocation.last_words}."
         return f"Running on {node}, and not yet judged healthy."
+    if allocation.status == "running" and allocation.healthy and not allocation.passing:
+        return f"Running on {node}, but no longer healthy: a check fails, or a task is down."
     balanced = allocation.service_keys or allocation.published
     if balanced and allocation.status == "running" and not allocation.ready:
         until = "until it listens and its checks pass"
@@ -161,6 +170,26 @@ def _last_note(allocation: Allocation) -> str:
         if task.events and task.events[-1].type in ("Template", "Downloading Artifacts", "Driver"):
             return f'task "{name}": {task.events[-1].message}'
     return ""
+
+
+def _rollback(work: Workspace, version: JobVersion) -> Iterator[Reason]:
+    """What runs well may not be what was last submitted."""
+    failed = (each for each in work.deployments_of_job[version.job] if each.status == "failed")
+    cause = max(failed, key=lambda each: each.create_index, default=None)
+    if version.automatic and cause and not version.spec.stop:
+        yield Reason(f"Version {cause.job_version} was rolled back: {cause.description}.")
+
+
+def _crashes(work: Workspace, version: JobVersion, holders: list[Allocation]) -> Iterator[Reason]:
+    """A task that keeps crashing is running whenever one looks."""
+    for each in holders:
+        tasks = (each.tasks or {}).values()
+        lately = any(t.failures and t.last_restart_ns > work.now_ns - _LATELY_NS for t in tasks)
+        if lately and each.live and each.status == "running":
+            count = sum(task.restarts for task in tasks)
+            times = "once" if count == 1 else f"{count} times"
+            text = f"It has restarted {times} on {each.node_name}{each.last_words}."
+            yield _about(version, each, text)
 
 
 def _avoided(work: Workspace, version: JobVersion) -> Iterator[Reason]:

@@ -19,3 +19,4 @@ class Explanation(Record, frozen=True):
     reasons: tuple[Reason, ...]
     awaits: tuple[str, ...] = ()  # The ids of the jobs that it depends on and is held up by.
     service: str = ""  # Its name in its stack, if it has one.
+    warnings: tuple[str, ...] = ()  # What does not work as the job asks, though its tasks run.

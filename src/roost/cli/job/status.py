@@ -6,7 +6,7 @@ from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Command
 from roost.cli.describe import allocation_rows, deployment_rows, namespace_column, runs_per_node
-from roost.cli.explanation import reason_lines
+from roost.cli.explanation import print_warnings, reason_lines
 from roost.cli.job.launches import print_launches
 from roost.cli.lookup import complete_job, find_job
 from roost.cli.output import (
@@ -132,8 +132,9 @@ def _print_work(job: Json, status: Json) -> None:
             for group in job["TaskGroups"]
         ]
     )
-    if not status["Why"]["Settled"]:
-        print_heading("Waiting")
+    print_warnings(status["Why"])
+    if status["Why"]["Reasons"]:
+        print_heading("Notes" if status["Why"]["Settled"] else "Waiting")
         for line in reason_lines(status["Why"]):
             say_wrapped(line)
     if status["Deployment"]:

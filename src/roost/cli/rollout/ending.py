@@ -13,7 +13,7 @@ from roost.cli.describe import (
     task_events,
 )
 from roost.cli.explanation import reason_lines, why_command
-from roost.cli.output import Json, print_table, say, say_wrapped, short
+from roost.cli.output import Json, print_table, say, say_wrapped, short, warn
 from roost.cli.rollout.lines import is_mishap
 from roost.cli.rollout.snapshot import Snapshot
 from roost.cli.rollout.verdict import Outcome, Verdict
@@ -32,6 +32,7 @@ class Ending:
     verdict: Verdict
     details: list[str]
     reasons: list[str]
+    warnings: list[str]
     addresses: list[Json]
     unaddressed: int  # How many allocations' own addresses are left out.
 
@@ -41,6 +42,7 @@ class Ending:
             "Version": self.job["Version"],
             "Outcome": self.verdict.outcome.name.lower(),
             "Message": "\n".join([self.verdict.sentence, *self.details, *self.reasons]),
+            "Warnings": self.warnings,
             "Addresses": self.addresses,
         }
 
@@ -55,12 +57,14 @@ def read_ending(
     """`beside` are the ids of the jobs whose endings are told with it, each with its own cause."""
     succeeded = verdict.outcome is Outcome.SUCCEEDED
     details = list(_failing_task(client, snapshot)) if verdict.blames_tasks else []
-    reasons = [] if succeeded else list(_reasons(client, snapshot, verdict, beside))
+    explanation = _explanation(client, snapshot)
+    reasons = [] if succeeded else list(_reasons(client, snapshot, verdict, explanation, beside))
+    warnings = list(explanation.get("Warnings") or ())
     running = [a for a in snapshot.current if succeeded and a["ClientStatus"] == "running"]
     shown = running if in_full else running[:_MOST_ADDRESSED]
     addresses = list(_addresses(client, shown))
     unaddressed = len(running) - len(shown) if any(row["ID"] for row in addresses) else 0
-    return Ending(snapshot.submitted, verdict, details, reasons, addresses, unaddressed)
+    return Ending(snapshot.submitted, verdict, details, reasons, warnings, addresses, unaddressed)
 
 
 def print_verdict(verdict: Verdict) -> None:
@@ -77,6 +81,9 @@ def print_ending(ending: Ending) -> None:
 
 
 def print_addresses(*endings: Ending) -> None:
+    """After the warnings, which say where an address does not lead to the job."""
+    for warning in (warning for each in endings for warning in each.warnings):
+        warn(warning)
     if rows := [row | {"ID": short(row["ID"])} for each in endings for row in each.addresses]:
         say()
         print_table(rows)
@@ -84,15 +91,19 @@ def print_addresses(*endings: Ending) -> None:
         say(f"The addresses of {unaddressed} more are not shown.")
 
 
+def _explanation(client: Client, snapshot: Snapshot) -> Json:
+    try:
+        explanation: Json = client.get(route("job", snapshot.submitted["ID"], "why"))
+    except NotFound:  # It was purged.
+        return {"Settled": True}
+    return explanation
+
+
 def _reasons(
-    client: Client, snapshot: Snapshot, verdict: Verdict, beside: Collection[str]
+    client: Client, snapshot: Snapshot, verdict: Verdict, explanation: Json, beside: Collection[str]
 ) -> Iterator[str]:
     """What is left waiting. It is spelled out if something is lacking, and else pointed to."""
     job_id = snapshot.submitted["ID"]
-    try:
-        explanation = client.get(route("job", job_id, "why"))
-    except NotFound:
-        return
     if explanation["Settled"] or verdict.outcome is Outcome.HELD:
         return
     is_waiting = verdict.outcome is Outcome.UNPLACED or verdict.blames_dependency

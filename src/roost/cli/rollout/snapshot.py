@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from roost.cli.describe import by_slot, health, is_active, runs_per_node, slot_index
+from roost.cli.describe import by_slot, has_relapsed, health, is_active, runs_per_node, slot_index
 from roost.cli.output import Json
 from roost.model.problem import quoted
 from roost.model.stack import SERVICE_META, Terms, terms_of
@@ -18,8 +18,13 @@ class GroupProgress:
     goal: str  # What `done` counts: "healthy", "running" or "complete".
     old: int = 0  # Running on an earlier version.
     new: int = 0  # Running on the one that is followed.
+    relapsed: int = 0  # Running, but no longer healthy.
 
     def __str__(self) -> str:
+        return f"{self._counts}, {self.relapsed} unhealthy" if self.relapsed else self._counts
+
+    @property
+    def _counts(self) -> str:
         if not self.wanted:
             return "none wanted"
         if self.old:
@@ -106,24 +111,30 @@ class Snapshot:
             and each["DesiredStatus"] == "run"
         ]
         new = list(filter(self.is_submitted_version, up))
-        ages = len(up) - len(new), len(new)
+        more = len(up) - len(new), len(new), sum(map(has_relapsed, up))
         deployment = self.deployment
         if deployment and deployment["Status"] != "successful" and name in deployment["TaskGroups"]:
             state = deployment["TaskGroups"][name]
             healthy = state["HealthyAllocs"]
             if deployment["Status"] not in ("running", "paused"):  # It no longer counts.
                 healthy = sum(health(each) == "healthy" for each in new)
-            return GroupProgress(name, state["DesiredTotal"], len(new), healthy, "healthy", *ages)
+            return GroupProgress(name, state["DesiredTotal"], len(new), healthy, "healthy", *more)
         wanted = len(own) if self.is_per_node else group["Count"]
         complete = sum(allocation["ClientStatus"] == "complete" for allocation in own)
         finished = complete if self.is_batch or group.get("MayFinish") else 0
         if self.is_batch or (finished and not running):
             return GroupProgress(name, wanted, len(running), finished, "complete")
-        return GroupProgress(name, wanted, len(running), len(running) + finished, "running", *ages)
+        return GroupProgress(name, wanted, len(running), len(running) + finished, "running", *more)
 
     @property
     def is_complete(self) -> bool:
         return all(group.goal == "complete" for group in self.groups)
+
+    @property
+    def has_failed(self) -> bool:
+        if self.deployment and self.deployment["Status"] == "failed":
+            return True
+        return any(each["ClientStatus"] == "failed" for each in self.current)
 
     @property
     def is_moving(self) -> bool:

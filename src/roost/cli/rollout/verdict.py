@@ -109,6 +109,9 @@ def _by_allocations(name: str, snapshot: Snapshot) -> Verdict | None:
     if lacks_a_place(snapshot.evaluations):  # An older version may fill the slots meanwhile.
         return None
     if all(group.done >= group.wanted for group in snapshot.groups):
+        # A service has one task, so only its health check can be the cause.
+        if snapshot.service and (relapsed := sum(group.relapsed for group in snapshot.groups)):
+            return Verdict(Outcome.FAILED, f"{name} is unhealthy in {relapsed} of {total}.")
         state = "is complete" if snapshot.is_complete else "is running"
         return Verdict(Outcome.SUCCEEDED, f"{name} {state}, with {total}.")
     if snapshot.is_batch and is_over:

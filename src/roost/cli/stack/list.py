@@ -7,7 +7,7 @@ from roost.cli.client import Client, route
 from roost.cli.command import Command
 from roost.cli.describe import namespace_column
 from roost.cli.output import Json, print_json, print_table, say
-from roost.cli.stack.members import list_stacks, service_of
+from roost.cli.stack.members import list_stacks, read_snapshot, service_of
 
 
 @click.command("list", cls=Command)
@@ -41,11 +41,13 @@ def command(as_json: bool) -> None:
 
 def _view(client: Client, namespace: str, name: str, jobs: list[Json]) -> Json:
     unsettled = [
-        service_of(job)
+        job
         for job in jobs
         if not client.get(route("job", job["ID"], "why"), namespace=namespace)["Settled"]
     ]
     status = "pending" if unsettled else "running"
+    if any(read_snapshot(Client(namespace=namespace), job["ID"]).has_failed for job in unsettled):
+        status = "failed"
     if not unsettled and all(job["Status"] == "dead" for job in jobs):
         status = "stopped" if any(job["Stop"] for job in jobs) else "complete"
     return {
@@ -53,5 +55,5 @@ def _view(client: Client, namespace: str, name: str, jobs: list[Json]) -> Json:
         "Name": name,
         "Status": status if jobs else "removed",
         "Services": sorted(map(service_of, jobs)),
-        "Unsettled": sorted(unsettled),
+        "Unsettled": sorted(map(service_of, unsettled)),
     }

@@ -58,8 +58,6 @@ def plan_stack(client: Client, project: Project, prune: bool) -> StackPlan:
     contents = {each: Externals(client, each.kind).read(each.name) for each in externals(project)}
     found = {each: content for each, content in contents.items() if content is not None}
     stack = translate(project, Secrets(record.key, found, client.namespace))
-    if stack.errors:
-        raise BadJob(stack.errors)
 
     jobs = {job["ID"]: job for job in list_jobs(client)}
     wanted = {job.id for job in stack.jobs}
@@ -67,6 +65,7 @@ def plan_stack(client: Client, project: Project, prune: bool) -> StackPlan:
     networks = {each["Name"]: each for each in client.get(route("networks"))}
     volumes = _volume_names(client, stack)
     problems = [
+        *stack.errors,
         *_network_problems(client, stack, networks),
         *_volume_problems(stack, client.namespace, volumes),
     ]

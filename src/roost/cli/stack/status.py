@@ -8,7 +8,7 @@ from roost.cli import flags
 from roost.cli.client import Client, Forbidden, route
 from roost.cli.command import Command
 from roost.cli.describe import allocation_rows, is_active
-from roost.cli.explanation import reason_lines
+from roost.cli.explanation import print_warnings, reason_lines
 from roost.cli.output import Json, print_heading, print_json, print_table, say, say_wrapped, warn
 from roost.cli.stack.members import (
     StackRecord,
@@ -67,7 +67,9 @@ def command(stack: str | None, as_json: bool) -> None:
     if not services:
         say(f"Stack {quoted(name)} has no services.")
     print_table([_service_row(each) for each in services])
-    for explanation in (each["Why"] for each in services if not each["Why"]["Settled"]):
+    for each in services:
+        print_warnings(each["Why"])
+    for explanation in (each["Why"] for each in services if each["Why"]["Reasons"]):
         print_heading(explanation["Headline"])
         for line in reason_lines(explanation, {each["JobID"] for each in services}):
             say_wrapped(f"  {line}")
@@ -116,4 +118,11 @@ def _ports(client: Client, group: Json, allocations: list[Json]) -> Iterator[str
         ports = resources["Shared"]["Ports"] or []
     for port in ports:
         where = _PORT_PLACES.get(port["HostNetwork"], f"{port['HostNetwork']}:")
-        yield f"{where}{port['Value']}->{port['To'] or port['Value']}"
+        outer, inner = (_span(port["Value"], port), _span(port["To"] or port["Value"], port))
+        protocol = "/udp" if port.get("Protocol") == "udp" else ""
+        yield f"{where}{outer}->{inner}{protocol}"
+
+
+def _span(first: int, port: Json) -> str:
+    count = port.get("Count") or 1
+    return f"{first}-{first + count - 1}" if count > 1 else str(first)

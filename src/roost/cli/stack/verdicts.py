@@ -64,7 +64,8 @@ def _given_up(
         elif verdict is None:
             continue
         elif verdict.outcome is Outcome.FAILED:
-            outcome, fate = Outcome.FAILED, "has failed"
+            fate = "cannot start either" if verdict.blames_dependency else "has failed"
+            outcome = Outcome.FAILED
         elif verdict.outcome is not Outcome.SUCCEEDED:
             outcome, fate = verdict.outcome, "is waiting itself"
         elif any(map(is_active, snapshots[other].current)):

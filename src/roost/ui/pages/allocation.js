@@ -83,7 +83,11 @@ function facts(allocation) {
     Placed: html`
       <${When} at=${allocation.CreateTime} />
     `,
-    Health: { true: "healthy", false: "unhealthy" }[DeploymentStatus?.Healthy],
+    Health: { true: "healthy", false: "unhealthy" }[
+      allocation.ClientStatus === "running" && DeploymentStatus?.Healthy
+        ? allocation.Passing
+        : DeploymentStatus?.Healthy
+    ],
     Ports: AllocatedResources.Shared.Ports?.map(
       (port) => html`
         <div>

@@ -6,7 +6,7 @@ import { Badge, Card, Empty, JobLink, Loaded, Page, Table, When } from "../parts
 import { Diff } from "../parts/diff.js";
 import { AllocationList, JobList } from "../parts/listing.js";
 import { Rollout } from "../parts/rollout.js";
-import { Reasons, useWhy } from "../parts/why.js";
+import { Reasons, reasonsOf, useWhy } from "../parts/why.js";
 import { to } from "../routing.js";
 
 const isWebAddress = (address) => /^https?:\/\//i.test(address);
@@ -157,10 +157,10 @@ function Details({ job }) {
   return html`
     <${Page} title=${ID} under=${under} actions=${actions}>
       ${
-        why?.Reasons.length > 0 &&
+        reasonsOf(why).length > 0 &&
         html`
           <${Card} title=${why.Settled ? "Notes" : "What it waits for"}>
-            <${Reasons} of=${why.Reasons} />
+            <${Reasons} of=${reasonsOf(why)} />
           <//>
         `
       }

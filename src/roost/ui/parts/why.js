@@ -11,6 +11,9 @@ const MORE_AT_A_TIME = 50;
 export const useWhy = (id, namespace) =>
   useLive(id && path`/v1/job/${id}/why?namespace=${namespace}`);
 
+export const reasonsOf = (why) =>
+  why ? [...why.Reasons, ...(why.Warnings ?? []).map((Text) => ({ Text }))] : [];
+
 function subject({ Group, Slots, Nodes }) {
   if (Nodes?.length) return `${Group} on ${some(Nodes)}`;
   return Slots?.length ? `${Group}[${some(ranges(Slots))}]` : Group;
@@ -44,12 +47,12 @@ export function Reasons({ of, most = 8 }) {
 
 /** A headline begins with the job's id, which becomes a link. */
 export function Why({ id, namespace, most }) {
-  const { Headline = "", Reasons: reasons = [] } = useWhy(id, namespace).data ?? {};
+  const why = useWhy(id, namespace).data;
   return html`
     <div>
       <${JobLink} id=${id} namespace=${namespace} />
-      ${Headline.slice(id.length)}
-      <${Reasons} of=${reasons} most=${most} />
+      ${why?.Headline.slice(id.length)}
+      <${Reasons} of=${reasonsOf(why)} most=${most} />
     </div>
   `;
 }
