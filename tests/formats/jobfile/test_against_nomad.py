@@ -86,6 +86,7 @@ LEFT_OUT = [
     *((job.Group, name) for name in ("depends_on", "rollback", "may_finish")),
     (job.UpdateStrategy, "order"),
     (job.Network, "aliases"),
+    *((job.Port, name) for name in ("protocol", "count")),
     (job.VolumeRequest, "provision"),
 ]
 
