@@ -62,6 +62,7 @@ class AllocationViews:
             "Ready": _is_ready(allocation),
             "TaskStates": {name: task_state_view(each) for name, each in states.items()} or None,
             "DeploymentStatus": _deployment_status(allocation),
+            "Passing": allocation.passing,
             "RescheduleTracker": _reschedules(allocation),
             "PreemptedAllocations": allocation.evicted or None,
             "PreemptedByAllocation": allocation.evicted_by,

@@ -140,6 +140,7 @@ def explanation_view(state: Committed, job_id: str, explanation: Explanation) ->
         "Reasons": reasons,
         "Awaits": explanation.awaits,
         "Service": explanation.service,
+        "Warnings": explanation.warnings,
     }
 
 
