@@ -1,4 +1,4 @@
-"""Host volumes, and the claims that bind slots to them."""
+"""Host volumes, the claims that bind slots to them, and sticky disks."""
 
 from functools import partial
 
@@ -17,9 +17,9 @@ from roost.api.replies import reply, reply_list, watch
 from roost.api.requests import flag, namespace, read_body, row_of
 from roost.api.services import execute, server_of, state_of
 from roost.api.views.allocations import AllocationViews
-from roost.api.views.volumes import claim_view, is_dynamic, volume_view
+from roost.api.views.volumes import claim_view, disk_view, is_dynamic, volume_view
 from roost.api.volume_specs import WithVolume, to_create, to_register, warnings_for
-from roost.model.commands import DeleteClaim, DeleteVolume, NotFound, PutVolume, Refused
+from roost.model.commands import DeleteClaim, DeleteDisk, DeleteVolume, NotFound, PutVolume, Refused
 from roost.model.problem import quoted
 from roost.model.registration import split_job_key
 from roost.model.volume import Volume
@@ -105,6 +105,22 @@ async def list_claims(request: web.Request) -> web.StreamResponse:
 @needs(capability_over("claims", "host-volume-delete"))
 async def delete_claim(request: web.Request) -> web.Response:
     receipt = await execute(request, DeleteClaim(request.match_info["id"]))
+    return reply(request, None, receipt.index)
+
+
+@routes.get("/v1/volumes/disks")
+@needs(capability("host-volume-read"))
+async def list_disks(request: web.Request) -> web.StreamResponse:
+    index = await watch(request, Topic("disks"))
+    state, shows = state_of(request), visible(request)
+    found = [each for each in state.disks if shows(each.job)]
+    return await reply_list(request, found, partial(disk_view, state), index)
+
+
+@routes.delete("/v1/volumes/disk/{id}")
+@needs(capability_over("disks", "host-volume-delete"))
+async def delete_disk(request: web.Request) -> web.Response:
+    receipt = await execute(request, DeleteDisk(request.match_info["id"]))
     return reply(request, None, receipt.index)
 
 

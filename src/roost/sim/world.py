@@ -4,6 +4,7 @@ Heartbeats matter only while some node is out of touch. So they, and the clocks 
 run only then, and a calm hour costs nothing.
 """
 
+from functools import partial
 from random import Random
 
 from roost.model.record import HOUR, MINUTE, SECOND
@@ -37,6 +38,7 @@ class World:
             keepers[machine.name], kernels[machine.name] = machine.keeper, machine.kernel
             machine.kernel.on_change, machine.on_signal = panel.rewired, panel.signalled
             machine.keeper.on_start = panel.started
+            machine.keeper.storage.on_loss = partial(panel.data_deleted, machine.keeper)
         self._pulsing = False
         self._events = 0
 

@@ -1,6 +1,5 @@
 """`roost job plan`. Its exit statuses are those of `nomad job plan`."""
 
-import shlex
 from typing import TYPE_CHECKING
 
 import click
@@ -8,11 +7,12 @@ import click
 from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Command
-from roost.cli.describe import namespace_words, placement_failures
+from roost.cli.describe import placement_failures
 from roost.cli.job.diff import diff_lines
 from roost.cli.job.launches import launch_sentence
 from roost.cli.job.source import FILE, read_job, variable_flags
 from roost.cli.output import Json, print_json, say, short
+from roost.model.hints import suggested
 
 if TYPE_CHECKING:
     from roost.model.job import Job
@@ -61,12 +61,11 @@ def command(
         print_json(plan)
     else:
         _print_plan(plan, changes, job.spec)
-        words = ["roost", "job", "run", "--check-index", str(plan["JobModifyIndex"])]
-        words += namespace_words(job.spec.namespace)
+        words = ["--check-index", str(plan["JobModifyIndex"])]
         words += [word for name, value in variables for word in ("--var", f"{name}={value}")]
         words += [word for name in variable_files for word in ("--var-file", name)]
         say("To run this, unless someone changes the job first:")
-        say(f"  {shlex.join([*words, file])}")
+        say(f"  {suggested('job run', job.spec.namespace, *words, file)}")
     raise click.exceptions.Exit(1 if changes else 0)
 
 

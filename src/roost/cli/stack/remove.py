@@ -1,6 +1,5 @@
 """`roost stack remove`."""
 
-import shlex
 from dataclasses import replace
 
 import click
@@ -8,7 +7,6 @@ import click
 from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Command
-from roost.cli.describe import namespace_words
 from roost.cli.lookup import confirm_guess
 from roost.cli.output import counted, say
 from roost.cli.stack.members import (
@@ -21,6 +19,7 @@ from roost.cli.stack.members import (
     save_record,
 )
 from roost.cli.stack.teardown import remove_files, remove_jobs, remove_networks, remove_volumes
+from roost.model.hints import suggested
 from roost.model.problem import quoted
 
 
@@ -66,5 +65,5 @@ def command(stack: str, volumes: bool, yes: bool) -> None:
         delete_record(client, name)
     say(f"Stack {quoted(name)} is removed.", "green")
     if kept and not volumes:
-        words = ["roost", "stack", "remove", *namespace_words(client.namespace), "--volumes", name]
-        say(f"It leaves {counted(len(kept), 'volume')}, which `{shlex.join(words)}` deletes.")
+        hint = suggested("stack remove", client.namespace, "--volumes", name)
+        say(f"It leaves {counted(len(kept), 'volume')}, which `{hint}` deletes.")

@@ -15,6 +15,7 @@ from roost.core.place.constraints import DISTINCT_OPERATORS, in_datacenters, in_
 from roost.core.place.matrix import Mask, Scores
 from roost.core.workspace import Workspace
 from roost.model.binds import binds_of, is_shared, lies_in, tying_binds, written_paths
+from roost.model.hints import suggested
 from roost.model.job import Group
 from roost.model.problem import quoted
 from roost.model.registration import JobVersion, slot_name, split_job_key
@@ -68,9 +69,10 @@ class Binds:
                 where += f"{node.name if node else claim.bind_node_id[:8]}{which}"
             holder = slot_name(claim.job, claim.group, claim.slot)
             whose = "its claim" if holder == name else f"the claim of {holder}"
+            hint = suggested("volume claim delete", self._version.spec.namespace, claim.id[:8])
             yield (
                 f"{name} runs only {where}. Once the data is copied or given up, "
-                f"`roost volume claim delete {claim.id[:8]}` removes {whose}."
+                f"`{hint}` removes {whose}."
             )
         for path in () if ties else self._shared:
             yield f"{name} runs only on a node that has {quoted(path)} on shared storage."

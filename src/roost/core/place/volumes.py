@@ -19,6 +19,7 @@ from roost.core.place.siting import siting_leanings
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.binds import tying_binds
+from roost.model.hints import suggested
 from roost.model.job import Group, Job, VolumeRequest
 from roost.model.problem import quoted
 from roost.model.registration import JobVersion, slot_name, slot_name_for, split_job_key
@@ -202,7 +203,8 @@ class Volumes:
         if split_job_key(claim.job)[0] != self._namespace:
             return text
         gone = "" if self._work.jobs.get(claim.job) else ", whose job is gone"
-        return f"{text}{gone} (`roost volume claim delete {claim.id[:8]}` removes that claim)"
+        hint = suggested("volume claim delete", self._namespace, claim.id[:8])
+        return f"{text}{gone} (`{hint}` removes that claim)"
 
     def _usable(
         self, request: VolumeRequest, slot: int, leaving: Sequence[Allocation], node_id: str
@@ -277,9 +279,11 @@ class Volumes:
             return ""
         trouble = f"is {node.unavailability}" if node else "was removed"
         if claim and not _is_unique(request):
-            remedy = f"`roost volume claim delete {claim.id[:8]}` lets it start on another volume"
+            hint = suggested("volume claim delete", self._namespace, claim.id[:8])
+            remedy = f"`{hint}` lets it start on another volume"
         else:  # Without its claim it would find the same one by name.
-            remedy = f"`roost volume delete --force {volume.id[:8]}` lets it start on an empty one"
+            hint = suggested("volume delete --force", self._namespace, volume.id[:8])
+            remedy = f"`{hint}` lets it start on an empty one"
         return f"{trouble}. Bring the node back; or {remedy}"
 
 
