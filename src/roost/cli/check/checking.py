@@ -17,6 +17,7 @@ from roost.formats.compose.translate import translate
 from roost.formats.jobfile import JobFile, read_job_file
 from roost.formats.nomad import decode_job, review_job
 from roost.model.job import Job
+from roost.model.left_behind import left_behind
 from roost.model.problem import InvalidJob, Problem
 
 
@@ -51,6 +52,7 @@ def _job(path: Path) -> Checked:
         changes=tuple(map(file.locate, (*review.errors, *drivers, *obstacles))),
         needs=tuple(map(file.locate, needs)),
         differences=(*file.warnings, *map(file.locate, others)),
+        notes=tuple(map(file.locate, left_behind(job))) if job else (),
     )
 
 
