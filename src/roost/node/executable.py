@@ -13,7 +13,7 @@ from roost.node.folders import TaskFolders, opened_folder
 
 
 def make_executable(program: Path, folders: TaskFolders, uid: int | None) -> None:
-    """For the user `uid`, or the agent's. If it cannot, the attempt to run the program gives the error."""
+    """For the user `uid`, or the agent's. If it cannot, running the program gives the error."""
     allocation, program = folders.task.parent, Path(os.path.normpath(program))
     if allocation not in program.parents:
         return
