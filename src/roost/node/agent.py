@@ -19,9 +19,9 @@ from roost.node.calls import Calls
 from roost.node.config import NodeConfig
 from roost.node.consul_names import ConsulNames
 from roost.node.contact import Contact
-from roost.node.drivers import available_drivers
 from roost.node.environment import inheritable
-from roost.node.fingerprint import at_address, fingerprint, with_abilities
+from roost.node.facts import Facts
+from roost.node.fingerprint import at_address
 from roost.node.folders import AllocationFolders
 from roost.node.image_holds import ImageHolds
 from roost.node.joining import Joiner
@@ -30,7 +30,7 @@ from roost.node.launch import Launcher
 from roost.node.link import Link
 from roost.node.membership import read_membership
 from roost.node.meta import Meta
-from roost.node.overlay.abilities import probe_abilities
+from roost.node.reserve import adjust_reserve
 from roost.node.servers import KnownServers
 from roost.node.store import Store, opened_store
 from roost.node.supervisor import Supervisor
@@ -49,6 +49,7 @@ async def run_node(
     Tasks run on afterwards, unless `config.stop_tasks_on_exit`. Raises StartupError.
     """
     servers = KnownServers(config.server)
+    adjust_reserve(config.data_dir)
     with locked_data_folder(config.data_dir), opened_store(config.data_dir / "node.db") as store:
         servers.learn(store.servers)
         contact = Contact(servers, config.token, remember=store.write_servers)
@@ -68,10 +69,9 @@ class Agent:
         except OSError as error:
             raise unusable_folder(data_dir, error) from None
         images = ImageHolds(config)
-        drivers = available_drivers(config, images)
-        self._abilities = probe_abilities()
+        self._facts = Facts(config, store.node_id, images)
         meta = Meta(config.meta, store)
-        node = replace(fingerprint(config, store.node_id, drivers), meta=meta.current.effective)
+        node = replace(self._facts.measured, meta=meta.current.effective)
         # Tasks that come back before any server does still need an address.
         node = at_address(node, node.address or store.address)
         kept = read_membership(data_dir)
@@ -83,20 +83,28 @@ class Agent:
         inherited = inheritable(os.environ, config.token)
         if config.join:
             inherited = inheritable(inherited, config.join.secret)
-        launcher = Launcher(drivers, folders, inherited)
+        launcher = Launcher(self._facts.drivers, folders, inherited)
         source = ServerSource(contact)
         self._supervisor = Supervisor(
             store, launcher, images, data_dir, node, self._link.report, source
         )
+        self._refreshed()
         self._answerer = Answerer(self._supervisor, folders, meta, data_dir, node.capacity.cpu_mhz)
+        self._told: Fingerprint | None = None
         self._calls = Calls(contact)
         self._names = ConsulNames(config, contact, self._supervisor.runner.allocations)
 
     async def run(self, stop: asyncio.Event) -> None:
         try:
             await self._supervisor.connect()
-            chores = [self._link.keep_up(), self._names.keep_up(), *self._supervisor.chores()]
-            await run_until(self._stopped(stop), *chores)
+            await run_until(
+                self._stopped(stop),
+                self._keep_linked(),
+                self._names.keep_up(),
+                self._facts.keep_current(self._supervisor.runner.allocations, self._tell_facts),
+                self._supervisor.disk.keep_room(self._tell_facts),
+                *self._supervisor.chores(),
+            )
         except KeeperError as error:
             raise StartupError(str(error)) from None
         finally:
@@ -108,13 +116,28 @@ class Agent:
         if self._config.stop_tasks_on_exit:
             await self._supervisor.suspend()
 
+    async def _keep_linked(self) -> None:
+        await self._supervisor.disk.survey()
+        await self._link.keep_up()
+
+    def _refreshed(self) -> Fingerprint:
+        supervisor = self._supervisor
+        supervisor.node = self._facts.applied_to(supervisor.node, supervisor.disk.facts)
+        return supervisor.node
+
+    def _tell_facts(self) -> None:
+        if (node := self._refreshed()) != self._told:
+            self._told = node
+            self._link.describe(node)
+
     def _holdings(self) -> Holdings:
         return Holdings(self._supervisor.runner.sticky_disks, self._volumes.recall())
 
     def fingerprint(self, local_address: str) -> Fingerprint:
         if not self._config.advertise:
             self._supervisor.node = at_address(self._supervisor.node, local_address)
-        return with_abilities(self._supervisor.node, self._abilities)
+        self._told = self._refreshed()
+        return self._told
 
     def welcomed(self) -> None:
         if self._ready:

@@ -3,10 +3,10 @@
 import ipaddress
 import os
 import platform
-import shutil
 import signal
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -22,6 +22,7 @@ from roost.node.host_networks import host_network_addresses
 from roost.node.overlay.abilities import Abilities
 from roost.node.shared_storage import shared_paths
 from roost.node.volumes import configured_volumes
+from roost.runner.disk import DiskFacts
 
 NOMAD_VERSION = "1.11.3"
 """The release whose behaviour Roost follows, for jobs that constrain `attr.nomad.version`."""
@@ -32,11 +33,11 @@ _MEGABYTE = 2**20
 
 
 def fingerprint(config: NodeConfig, node_id: str, drivers: Mapping[str, Offer]) -> Fingerprint:
+    """Without its disk, which `with_disk` adds. Raises StartupError."""
     system = os.uname()
     cores, core_mhz = len(os.sched_getaffinity(0)), core_frequency_mhz()
     cpu_mhz = config.cpu_mhz or cores * core_mhz
     memory_bytes = (config.memory_mb or 0) * _MEGABYTE or psutil.virtual_memory().total
-    disk = shutil.disk_usage(config.data_dir)
     statuses = {name: driver.status() for name, driver in drivers.items()}
     attributes = {
         "cpu.arch": _GO_ARCHITECTURES.get(system.machine, system.machine),
@@ -53,8 +54,6 @@ def fingerprint(config: NodeConfig, node_id: str, drivers: Mapping[str, Offer]) 
         "os.signals": ",".join(sorted(signal.Signals.__members__)),
         "roost.version": roost.__version__,
         "unique.hostname": system.nodename,
-        "unique.storage.bytesfree": str(disk.free),
-        "unique.storage.bytestotal": str(disk.total),
         **_distribution(),
         **{f"driver.{name}": "1" for name, status in statuses.items() if status.detected},
         **{name: value for each in statuses.values() for name, value in each.attributes.items()},
@@ -64,7 +63,7 @@ def fingerprint(config: NodeConfig, node_id: str, drivers: Mapping[str, Offer]) 
         name=config.name or system.nodename,
         datacenter=config.datacenter,
         address="",
-        capacity=Resources(cpu_mhz, memory_bytes // _MEGABYTE, disk.free // _MEGABYTE),
+        capacity=Resources(cpu_mhz, memory_bytes // _MEGABYTE, 0),
         drivers=statuses,
         attributes={name: value for name, value in attributes.items() if value},
         meta=dict(config.meta),
@@ -89,6 +88,16 @@ def with_abilities(node: Fingerprint, abilities: Abilities) -> Fingerprint:
     return replace(node, bridge=bridge, overlay=overlay, network_note=note)
 
 
+def with_disk(node: Fingerprint, facts: DiskFacts) -> Fingerprint:
+    attributes = node.attributes | {
+        "unique.storage.bytesfree": str(facts.disk.free.bytes),
+        "unique.storage.bytestotal": str(facts.disk.total.bytes),
+    }
+    capacity = replace(node.capacity, disk_mb=facts.offered_mb)
+    return replace(node, attributes=attributes, capacity=capacity, disk_pressure=facts.pressure)
+
+
+@cache  # Where only the current frequency is known, the node's capacity must not follow it.
 def core_frequency_mhz() -> int:
     with suppress(OSError, NotImplementedError):
         if frequency := psutil.cpu_freq():

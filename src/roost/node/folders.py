@@ -91,11 +91,37 @@ class AllocationFolders:
         allocation = self._root / one_name(allocation_id)
         return TaskFolders(allocation / "alloc", allocation / one_name(task))
 
+    def allocation_ids(self) -> list[str]:
+        return [each.name for each in _children(self._root)]
+
+    def contents(
+        self, allocation_id: str, tasks: Iterable[str]
+    ) -> dict[str, tuple[list[Path], list[Path]]]:
+        """What a sticky disk holds, and all else; by task, and under "" what the tasks share."""
+        found = {}
+        for task in tasks:
+            each = self.of_task(allocation_id, task)
+            if "" not in found:
+                data = each.shared / "data"
+                found[""] = [data], [path for path in _children(each.shared) if path != data]
+            others = [path for path in _children(each.task) if path != each.local]
+            found[task] = [each.local, each.private], others
+        return found
+
     def discard(self, allocation_id: str) -> None:
         """Takes no time, however much there is. `empty_trash` does the slow part."""
         for root in (self._root.with_name(_PRIVATE), self._root):
-            with suppress(FileNotFoundError):
-                (root / one_name(allocation_id)).rename(self._trash / str(uuid.uuid4()))
+            self._discard(root / one_name(allocation_id))
+
+    def discard_secrets(self, allocation_id: str) -> None:
+        for folder in _children(self._root / one_name(allocation_id)):
+            if folder.name != "alloc" and not folder.is_symlink():
+                self._discard(folder / "secrets")
+
+    def discard_all_but_sticky(self, allocation_id: str, tasks: Iterable[str]) -> None:
+        for _, others in self.contents(allocation_id, tasks).values():
+            for path in others:
+                self._discard(path)
 
     def empty_trash(self) -> None:
         """Raises the first error, once all else is gone."""
@@ -107,6 +133,15 @@ class AllocationFolders:
                 errors.append(error)
         if errors:
             raise errors[0]
+
+    def _discard(self, path: Path) -> None:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            if not stat.S_ISDIR(mode := path.lstat().st_mode):
+                path.unlink()
+                return
+            if not os.access(path, os.W_OK):  # Only a folder that may be written to can be moved.
+                path.chmod(stat.S_IMODE(mode) | stat.S_IWUSR)
+            path.rename(self._trash / str(uuid.uuid4()))
 
 
 def remove_tree(folder: Path) -> None:
@@ -185,6 +220,13 @@ def _inherit(name: str, heir: Path, sources: list[Path], owner: tuple[int, int] 
                 name, name, src_dir_fd=parent, dst_dir_fd=stack.enter_context(opened_folder(heir))
             )
             return
+
+
+def _children(folder: Path) -> list[Path]:
+    """None of a link, or of what cannot be read."""
+    with suppress(OSError), opened_folder(folder) as opened:
+        return [folder / name for name in os.listdir(opened)]  # noqa: PTH208 (It is a descriptor.)
+    return []
 
 
 def _make_writable(top: Path) -> None:

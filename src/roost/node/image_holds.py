@@ -72,8 +72,7 @@ class ImageHolds:
     async def keep_tidy(self) -> None:
         """Collects at the start, and then only when an image may have been unused for long."""
         while True:
-            if self._is_in_use:
-                await self._collect()
+            await self.collect()
             await self._has_let_go.wait()
             self._has_let_go.clear()
             await asyncio.sleep(self._keep_unused_s * 1.01)  # The store has a clock of its own.
@@ -86,9 +85,11 @@ class ImageHolds:
     def _is_in_use(self) -> bool:
         return self._store is not None or self._folder.exists()
 
-    async def _collect(self) -> None:
+    async def collect(self, at_once: bool = False) -> None:
+        """Deletes the images that have long been unused, or `at_once` all that are."""
         try:
-            await self.store.collect()
+            if self._is_in_use:
+                await self.store.collect(at_once)
         except Exception:  # The node carries on without the room.
             log.exception("cannot delete unused images")
 

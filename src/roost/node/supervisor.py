@@ -19,7 +19,9 @@ from roost.keeper import wire
 from roost.model.messages import Assignments, CheckResult, Stamp
 from roost.model.node import Fingerprint
 from roost.model.problem import quoted
+from roost.node.disk_watch import DiskWatch
 from roost.node.environment import service_scope
+from roost.node.eraser import Eraser
 from roost.node.errands import Errands
 from roost.node.image_holds import ImageHolds
 from roost.node.interpolation import Scope
@@ -91,6 +93,11 @@ class Supervisor:
             store, lambda: self.node.address, lambda run: self._keeper.send(wire.Release(run))
         )
         self._trash = Trash(launcher.folders)
+        self._eraser = Eraser(store, launcher.folders, self._trash)
+        self._eraser.catch_up(self.runner.allocations)
+        self.disk = DiskWatch(
+            data_dir, launcher.folders, self._trash, images, self.runner.allocations, tell
+        )
         self._pulls: Pulls | None = None
         self._errands = Errands(
             self._plane, self._preparer, launcher.folders, data_dir, lambda: self.node, tell
@@ -113,6 +120,8 @@ class Supervisor:
             self._keeper.listen(),
             self._ledger.keep_trying(lambda: self._tell_server(Actions())),
             self._trash.keep_empty(),
+            self._eraser.keep_up(self.runner.allocations),
+            self.disk.keep_measuring(),
             self._images.keep_tidy(),
             self._plane.keep_tidy(),
         ]
@@ -164,6 +173,7 @@ class Supervisor:
     async def close(self) -> None:
         """The keeper stays only if it has runs."""
         self._pacer.close()
+        self.disk.close()
         self._errands.cancel()
         for start in self._starts:
             start.cancel()
@@ -203,6 +213,9 @@ class Supervisor:
             self._preparer.follow(record)
         for effect in actions.effects:
             self._carry_out(effect)
+        self._eraser.erase((*actions.delete, *(r.id for r in actions.store if r.has_ended)))
+        if any(not r.started_ns or r.has_ended for r in actions.store):
+            self.disk.wake()
         if actions.delete or any(r.has_ended and r.group.runs_images for r in actions.store):
             self._release_images()
         self._tell_server(with_filled_services(actions, self.runner.allocations, self._scope))

@@ -1,7 +1,9 @@
-"""Deletes the files of forgotten allocations, off the event loop."""
+"""Deletes allocations' files, off the event loop."""
 
 import asyncio
 import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from roost.node.folders import AllocationFolders
 
@@ -11,14 +13,23 @@ log = logging.getLogger(__name__)
 class Trash:
     def __init__(self, folders: AllocationFolders) -> None:
         self._folders = folders
-        self._is_filled = asyncio.Event()
+        self._is_filled, self._is_empty = asyncio.Event(), asyncio.Event()
 
     def put(self, allocation_id: str) -> None:
-        try:
+        with self._filling(allocation_id):
             self._folders.discard(allocation_id)
-        except OSError as error:
-            log.warning("cannot delete the files of the allocation %s: %s", allocation_id, error)
-        self._is_filled.set()
+
+    def put_secrets(self, allocation_id: str) -> None:
+        with self._filling(allocation_id):
+            self._folders.discard_secrets(allocation_id)
+
+    async def put_all_but_sticky(self, allocation_id: str, tasks: Iterable[str]) -> None:
+        with self._filling(allocation_id):
+            await asyncio.to_thread(self._folders.discard_all_but_sticky, allocation_id, tasks)
+
+    async def emptied(self) -> None:
+        """Returns once all that could be deleted is."""
+        await self._is_empty.wait()
 
     async def keep_empty(self) -> None:
         while True:
@@ -26,5 +37,16 @@ class Trash:
             try:
                 await asyncio.to_thread(self._folders.empty_trash)
             except (OSError, RecursionError) as error:
-                log.warning("cannot delete the files of a forgotten allocation: %s", error)
+                log.warning("cannot delete the files of an ended allocation: %s", error)
+            if not self._is_filled.is_set():
+                self._is_empty.set()
             await self._is_filled.wait()
+
+    @contextmanager
+    def _filling(self, allocation_id: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            log.warning("cannot delete the files of the allocation %s: %s", allocation_id, error)
+        self._is_empty.clear()
+        self._is_filled.set()

@@ -59,6 +59,8 @@ def _print_nodes(nodes: list[Json]) -> None:
 def _basics(node: Json) -> dict[str, str]:
     is_eligible = node["SchedulingEligibility"] == "eligible"
     remark = " (draining)" if node["Drain"] else "" if is_eligible else " (ineligible)"
+    if node["StatusDescription"] and node["Status"] == "ready":
+        remark = remark or " (short of disk)"
     remark = " (revoked)" if node["Admission"] == "revoked" else remark
     drivers = (node.get("Drivers") or {}).items()
     return {
@@ -83,6 +85,7 @@ def _lacks(node: Json) -> dict[str, str]:
     lacks = {name: each["HealthDescription"] for name, each in drivers if not each["Healthy"]}
     if modes := [mode.lower() for mode in ("Bridge", "Overlay") if not networking[mode]]:
         lacks[", ".join(modes)] = networking["Note"]
+    lacks["disk"] = node["StatusDescription"]
     return {what: why for what, why in lacks.items() if why}
 
 
