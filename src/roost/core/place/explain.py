@@ -15,7 +15,7 @@ from roost.core.place.constraints import Filter, filters, in_datacenters, in_poo
 from roost.core.place.matrix import CPU, DISK, MEMORY, PORTS, Mask
 from roost.model.allowances import MISSING_FLAGS
 from roost.model.registration import split_job_key
-from roost.model.shortfall import NO_VOLUME, Lack, Shortfall
+from roost.model.shortfall import FULL_DISK, NO_VOLUME, Lack, Shortfall
 
 _DIMENSIONS: tuple[tuple[int, str, Lack], ...] = (
     (CPU, "cpu", "capacity"),
@@ -34,7 +34,8 @@ def explain(
 ) -> Shortfall:
     """`short` has, for each node and dimension, whether too little is free."""
     matrix, job = board.matrix, board.job
-    pool = in_pool(matrix, job) & matrix.takes_work
+    full = matrix.short_of_disk()
+    pool = in_pool(matrix, job) & (matrix.takes_work | full)
     left = pool & in_datacenters(matrix, job)
     available = _per_datacenter(board, left)
     if considered is not None:
@@ -57,6 +58,7 @@ def explain(
     for each in rules:
         refuse(filtered, each.rule, ~each.admits)
     exhausted: Refusals = {}
+    refuse(exhausted, FULL_DISK, full)
     lacks = {lack for at, name, lack in _DIMENSIONS if refuse(exhausted, name, short[:, at])}
     if collisions := _collisions(board, np.flatnonzero(left & short[:, -1]).tolist()):
         lacks.add("port")
