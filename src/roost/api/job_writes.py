@@ -27,6 +27,7 @@ from roost.model.commands import (
     StopJob,
 )
 from roost.model.job import Job
+from roost.model.left_behind import left_behind
 from roost.model.registration import Source
 
 MAX_SOURCE_BYTES = 2**20
@@ -104,7 +105,8 @@ async def register(request: web.Request) -> web.Response:
 async def plan(request: web.Request) -> web.Response:
     body = await read_body(request, _Plan)
     job, warnings = accept_job(request, body)
-    before, _, evaluation, evicted = await server_of(request).plan(RegisterJob(job))
+    before, _, evaluation, evicted, left = await server_of(request).plan(RegisterJob(job))
+    warnings = [*warnings, *map(str, left_behind(job)), *left]
     views, may_read = AllocationViews(state_of(request), evicted), permitted(request, "read-job")
     victims = [views.stub(each) if may_read(each.job) else stranger_stub(each) for each in evicted]
     diff = diff_jobs(before.spec if before else None, job) if body.diff else None
