@@ -6,6 +6,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from roost.host.child_environment import child_environment
 from roost.node.drivers.cgroups import Cgroups
 
 _RUNTIMES = ("runc", "crun")
@@ -56,7 +57,13 @@ def _fault(name: str, program: str, cgroups: Cgroups) -> str:
     if name == "crun" and cgroups.hybrid:
         return "crun refuses this machine's mix of cgroup v1 and v2, which runc accepts"
     try:
-        subprocess.run([program, "--version"], capture_output=True, timeout=_ANSWER_S, check=True)
+        subprocess.run(
+            [program, "--version"],
+            env=child_environment(),
+            capture_output=True,
+            timeout=_ANSWER_S,
+            check=True,
+        )
     except (OSError, subprocess.SubprocessError):
         return f"`{program} --version` fails"
     return ""

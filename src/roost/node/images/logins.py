@@ -15,6 +15,11 @@ from roost.node.images.tools import ToolFailed, file_in_memory, run_tool
 
 _HUB_IN_HELPERS = "https://index.docker.io/v1/"
 _TOKEN_USER = "<token>"
+# Where the usual helpers find their own logins: the clouds', the desktop's keyring, and pass.
+_FOR_HELPERS = (
+    *("AWS_*", "AZURE_*", "CLOUDSDK_*", "GOOGLE_*", "VAULT_*"),
+    *("DBUS_SESSION_BUS_ADDRESS", "GNUPGHOME", "PASSWORD_STORE_*"),
+)
 
 
 class _Entry(msgspec.Struct):
@@ -112,7 +117,9 @@ async def _ask_helper(helper: str, registry: str) -> Login | None:
     # What a helper prints may be a secret, so none of it is passed on.
     try:
         with file_in_memory(server.encode()) as question:
-            output = await run_tool(program, "get", folder=Path("/"), stdin=question)
+            output = await run_tool(
+                program, "get", folder=Path("/"), stdin=question, variables=_FOR_HELPERS
+            )
         answer = msgspec.json.decode(output, type=_Answer)
     except ToolFailed as failure:
         if "credentials not found" in str(failure):

@@ -170,7 +170,7 @@ class Shelf:
 
 def remove(path: Path) -> None:
     """An image may nest its folders deeper than `shutil.rmtree` can recurse."""
-    subprocess.run(["/bin/rm", "-rf", "--", path], stderr=subprocess.DEVNULL, check=False)
+    subprocess.run(["/bin/rm", "-rf", "--", path], env={}, stderr=subprocess.DEVNULL, check=False)
 
 
 def sync(*paths: Path) -> None:

@@ -11,10 +11,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
+from roost.host.child_environment import PROXIES, child_environment
 from roost.node.images.errors import DiskFull, ImageError
 
 # What a layer leaves unsaid, such as a parent folder's mode, must not follow the agent's umask.
 _WITH_USUAL_UMASK = ("/bin/sh", "-c", 'umask 022 && exec "$@"', "sh")
+_SETTINGS = ("XDG_*", "CONTAINERS_*", "DOCKER_CONFIG", "REGISTRY_AUTH_FILE")
 
 
 class ToolFailed(ImageError):
@@ -28,6 +30,7 @@ async def run_tool(
     stdin: int = DEVNULL,
     stdout: int = PIPE,
     descriptors: Sequence[int] = (),
+    variables: Sequence[str] = (),
 ) -> bytes:
     """Returns its output. Paths are best given relative to `folder`: the tools split at colons."""
     path = shutil.which(program)
@@ -36,6 +39,7 @@ async def run_tool(
     process = await asyncio.create_subprocess_exec(
         *(*_WITH_USUAL_UMASK, path, *arguments),
         cwd=folder,
+        env=child_environment(*PROXIES, *_SETTINGS, *variables),
         stdin=stdin,
         stdout=stdout,
         stderr=PIPE,
