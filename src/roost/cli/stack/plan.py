@@ -98,12 +98,35 @@ def _plan_service(
     inherits = bool(_ports_of(document) & freed)
     # A stopped job takes no port, so it is checked in all other ways.
     tried = document | {"Stop": True} if inherits else document
-    answer = client.put(route("job", job.id, "plan"), {"Job": tried, "Diff": True})
+    answer = _plan_job(client, tried)
+    if answer["Diff"]["Type"] == "Edited" and not inherits:
+        as_found = _as_found_before(document, client.get(route("job", job.id)))
+        if (
+            as_found != document
+            and (other := _plan_job(client, as_found))["Diff"]["Type"] == "None"
+        ):
+            document, answer = as_found, other
     name = service_of(document)
     news = server_warnings(answer.get("Warnings"), stack.warnings)
     warnings = tuple(map(project.place_of(("services", name)).problem, news))
     is_unchanged = not inherits and answer["Diff"]["Type"] == "None"
     return ServicePlan(name, document, answer["JobModifyIndex"], is_unchanged, inherits, warnings)
+
+
+def _plan_job(client: Client, job: Json) -> Json:
+    answer: Json = client.put(route("job", job["ID"], "plan"), {"Job": job, "Diff": True})
+    return answer
+
+
+def _as_found_before(job: Json, stored: Json) -> Json:
+    """Without what may differ though the files do not, such as a data folder that has filled.
+
+    That alone is no new version, which would run a finished one-shot again.
+    """
+    group, known = job["TaskGroups"][0], stored["TaskGroups"][0]["Tasks"][0]
+    task = group["Tasks"][0] | {"BindSources": known.get("BindSources") or {}}
+    task |= {} if known.get("OnUnhealthy") else {"OnUnhealthy": ""}
+    return job | {"TaskGroups": [group | {"Tasks": [task]}]}
 
 
 def _check_owner(client: Client, stack: Stack, existing: Json | None) -> None:

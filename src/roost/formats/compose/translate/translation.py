@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeVar
 
 from roost.formats.compose.project import Project
 from roost.formats.compose.translate import container, placement, resources
+from roost.formats.compose.translate.bind_sources import bind_sources
 from roost.formats.compose.translate.catalogue import catalogue_entry
 from roost.formats.compose.translate.dependencies import dependencies, in_order
 from roost.formats.compose.translate.files import Files, files
@@ -13,7 +14,7 @@ from roost.formats.compose.translate.names import job_id, task_name
 from roost.formats.compose.translate.networks import Networking, networking
 from roost.formats.compose.translate.part import Part, Report
 from roost.formats.compose.translate.ports import check_ingress_is_not_shared
-from roost.formats.compose.translate.restarts import restarts
+from roost.formats.compose.translate.restarts import on_unhealthy, restarts
 from roost.formats.compose.translate.review import reviewed
 from roost.formats.compose.translate.stack import (
     Secrets,
@@ -127,4 +128,6 @@ def _task(service: Part, needs: _Needs, restart: RestartPolicy) -> Task:
         kill_timeout_ns=service["stop_grace_period"].duration_ns(_GRACE_NS),
         templates=(*needs.files.templates, *rendered_env),
         volume_mounts=tuple(needs.storage.mounts),
+        on_unhealthy=on_unhealthy(service),
+        bind_sources=bind_sources(service),
     )
