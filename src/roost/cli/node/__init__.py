@@ -79,6 +79,7 @@ COMMANDS = {
 @flags.host_volumes
 @flags.host_networks
 @flags.dns
+@flags.pass_env
 @container_flags
 @daemon_flags
 @click.pass_context
@@ -102,6 +103,7 @@ def command(
     host_volumes: dict[str, ConfiguredVolume],
     host_networks: dict[str, str],
     dns: tuple[str, int] | None,
+    pass_env: tuple[str, ...],
     **for_containers: Any,
 ) -> None:
     """Start a node, which runs the tasks that the server assigns to it.
@@ -144,6 +146,7 @@ def command(
         host_volumes=host_volumes,
         host_networks=host_networks,
         dns=dns,
+        pass_env=pass_env,
         stop_tasks_on_exit=False,
         **container_settings(for_containers),
     )
