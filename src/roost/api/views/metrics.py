@@ -70,9 +70,9 @@ def _of_nodes(state: Committed) -> Iterator[Measure]:
         for name, field in (("cpu", "cpu_mhz"), ("memory", "memory_mb"), ("disk", "disk_mb")):
             held = sum(getattr(each.resources, field) for each in holders)
             yield Measure(f"nomad.client.allocated.{name}", held, labels)
-            yield Measure(
-                f"nomad.client.unallocated.{name}", getattr(own.capacity, field) - held, labels
-            )
+            left = max(0, getattr(own.capacity, field) - held)
+            yield Measure(f"nomad.client.unallocated.{name}", left, labels)
+        yield Measure("roost.node.short_of_disk", int(bool(own.disk_pressure)), labels)
         for status in ("pending", "running"):
             count = sum(each.status == status for each in holders)
             yield Measure(f"nomad.client.allocations.{status}", count, labels)
