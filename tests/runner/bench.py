@@ -90,6 +90,11 @@ class Bench:
             self.started(name, id)
         return self
 
+    def withdrawn(self, id="a"):
+        """The server says that no node sends the allocation anything new."""
+        known = self.runner.allocations[id].assignment
+        return self.assign(replace(known, withdrawal_done=self.reports[id].withdrawal))
+
     def run(self, task="main", id="a"):
         return self.runner.allocations[id].tasks[task].run
 

@@ -94,6 +94,7 @@ def test_check_restart_counts_failures_in_a_row_after_its_grace_and_uses_an_atte
     answer(bench, "critical", "critical", "critical", "passing", "critical")
     assert not bench.stops
     answer(bench, "critical")
+    bench.withdrawn()
     assert len(bench.stops) == 1
     bench.exits(0)
     assert bench.events()[-4:] == ["Restart Signaled", "Killing", "Terminated", "Restarting"]
@@ -104,6 +105,7 @@ def test_check_restart_counts_failures_in_a_row_after_its_grace_and_uses_an_atte
     bench.wait(5)
     bench.started()
     answer(bench, "critical", "critical", "critical")
+    bench.withdrawn()
     assert len(bench.stops) == 1
 
 
@@ -111,6 +113,7 @@ def test_check_restart_counts_failures_in_a_row_after_its_grace_and_uses_an_atte
 def test_a_warning_restarts_unless_it_is_ignored(ignore):
     bench = checked(None, check_restart=CheckRestart(limit=1, grace_ns=0, ignore_warnings=ignore))
     answer(bench, "warning")
+    bench.withdrawn()
     assert bool(bench.stops) is not ignore
 
 
@@ -120,6 +123,8 @@ def test_a_groups_check_restarts_its_task_or_all_after_the_groups_shutdown_delay
     spec = with_group(job("one", "two", group_delay_ns=2 * SECOND), services=given)
     bench = Bench(spec).launch()
     answer(bench, "critical")
+    bench.withdrawn()
+    bench.wait(1)
     assert not bench.stops
     bench.wait(1)
     assert [stop.run for stop in bench.stops] == [bench.run("one"), bench.run("two")][-count:]

@@ -4,9 +4,11 @@ from msgspec.structs import replace
 from roost.model.job import Service
 from roost.model.messages import HealthWatch
 from roost.model.record import SECOND
+from roost.model.stack import STACK_META
 from roost.runner.events import Probe, Probed, RunsListed
 from roost.runner.records import ImageCheck
 from tests.runner.contained import ImageBench, image_job
+from tests.runner.test_checks import shown
 from tests.runner.wired import WiredBench
 
 WATCH = HealthWatch("w", True, 3 * SECOND, 20 * SECOND)
@@ -119,9 +121,9 @@ def test_within_its_first_interval_it_is_tried_often_and_no_failure_counts():
     for _ in range(6):
         answer(bench, "critical")
         bench.wait(4)
-    assert (len(command(bench)), bench.stops) == (7, [])
+    assert (len(command(bench)), shown(bench)) == (7, ["pending"])
     answer(bench, "critical")
-    assert len(bench.stops) == 1
+    assert shown(bench) == ["failure"]
 
 
 def test_a_new_agent_takes_nothing_away_and_grants_no_new_start_period():
@@ -131,7 +133,58 @@ def test_a_new_agent_takes_nothing_away_and_grants_no_new_start_period():
     bench.tell(RunsListed((bench.run(),)))
     assert (bench.report.passing, len(bench.report.services)) == (True, 1)
     answer(bench, "critical", "critical")
+    bench.withdrawn()
     assert len(bench.stops) == 1
+
+
+def in_stack(watch=None, **settings):
+    spec = replace(image_job(**settings), meta={STACK_META: "s"})
+    return ImageBench(spec).up(watch, healthcheck=CHECK)
+
+
+def test_a_run_that_has_never_passed_is_left_to_finish_its_start():
+    bench = checked(watch=WATCH)
+    answer(bench, *["critical"] * 30)
+    assert (bench.report.health.healthy, bench.stops) == (False, [])
+    answer(bench, "passing")
+    bench.exits(1)
+    bench.wait(5)
+    bench.started()
+    answer(bench, *["critical"] * 30)
+    bench.crash()
+    bench.tell(RunsListed((bench.run(),)))
+    answer(bench, *["critical"] * 30)
+    assert bench.stops == []
+
+
+def test_a_batch_task_is_not_restarted_by_the_check_that_it_asks_for():
+    bench = checked(type="batch", config={"healthcheck": [{"retries": 1}]})
+    answer(bench, "passing", "critical", "critical")
+    assert (shown(bench), bench.stops) == (["failure"], [])
+
+
+@pytest.mark.parametrize(("said", "stops"), [("", 0), ("report", 0), ("ignore", 0), ("restart", 1)])
+def test_a_stacks_container_is_restarted_only_where_the_stack_says_so(said, stops):
+    bench = in_stack(on_unhealthy=said)
+    answer(bench, "passing", "critical", "critical")
+    assert (bench.report.passing, len(bench.stops)) == (False, stops)
+
+
+def test_with_dockers_default_timing_a_rollback_is_due_after_ninety_seconds():
+    watch = HealthWatch("w", True, 5 * SECOND, 600 * SECOND, fails_fast=True)
+    bench = checked(ImageCheck(CHECK.test), watch)
+    for _ in range(90):
+        answer(bench, "critical")
+    assert bench.report.health is None
+    answer(bench, "critical")
+    assert (bench.report.health.healthy, bench.stops) == (False, [])
+    assert "says that the container is unhealthy" in bench.state().events[-1].message
+
+
+def test_a_one_shots_check_rolls_nothing_back():
+    bench = in_stack(replace(WATCH, fails_fast=True), on_unhealthy="ignore")
+    answer(bench, *["critical"] * 30)
+    assert (bench.report.health.healthy, bench.stops) == (True, [])
 
 
 def test_a_member_of_the_overlay_is_ready_only_once_its_check_has_passed():

@@ -23,9 +23,10 @@ def test_a_groups_service_is_listed_from_the_start_and_a_tasks_while_it_runs():
     bench.started()
     assert names(bench) == ["shared", "own"]
     bench.exits(1)
-    assert names(bench) == ["shared"]
+    assert names(bench) == []
     bench.wait(5)
     bench.started()
+    assert names(bench) == ["shared", "own"]
     bench.assign(assignment(order="stop"))
     assert (names(bench), bench.stops) == ([], [])
 

@@ -15,7 +15,7 @@ from roost.model.duration import format_duration
 from roost.model.job import Job, Task
 from roost.model.messages import AllocationReport, Assignment
 from roost.model.task_state import TaskEvent
-from roost.runner import health, images, lifecycle, requests, task
+from roost.runner import health, images, lifecycle, requests, task, withdrawal
 from roost.runner.checks import Checks
 from roost.runner.events import (
     Effect,
@@ -140,7 +140,8 @@ def image_changed(
 
 
 def asked(allocation: AllocationRecord, request: Request, now_ns: int) -> AllocationRecord:
-    return _concluded(requests.granted(allocation, request, now_ns), now_ns)
+    granted = requests.granted(allocation, request, now_ns)
+    return _concluded(withdrawal.begun(allocation, granted, now_ns), now_ns)
 
 
 def lacks_namespace(
@@ -161,7 +162,8 @@ def advance(
 ) -> AllocationRecord:
     """Does whatever is due."""
     checks.follow(allocation, now_ns)
-    allocation = _heed_checks(allocation, checks, now_ns)
+    allocation = withdrawal.begun(allocation, _heed_checks(allocation, checks, now_ns), now_ns)
+    allocation = withdrawal.advance(allocation, now_ns)
     is_cleared = may_start and allocation.assignment.order == "run"
     if is_cleared and not allocation.runs:
         allocation = _concluded(allocation, now_ns)  # It may have no main task.
@@ -183,7 +185,7 @@ def suspend(allocation: AllocationRecord, now_ns: int) -> AllocationRecord:
 def next_wake_ns(allocation: AllocationRecord, checks: Checks, now_ns: int) -> int | None:
     """Called after `advance`, so what is overdue waits for something other than the clock."""
     times = [record.due_ns for record in allocation.tasks.values()]
-    times.append(allocation.lingers_until_ns)
+    times += (withdrawal.deadline_ns(allocation), allocation.lingers_until_ns)
     times += (health.next_verdict_ns(allocation, checks.gates) or 0, checks.next_wake_ns or 0)
     return min((at_ns for at_ns in times if at_ns > now_ns), default=None)
 
@@ -226,6 +228,7 @@ def report(allocation: AllocationRecord) -> AllocationReport | None:
         passing=allocation.passing,
         has_images=images.has_images(allocation),
         services=allocation.services,
+        withdrawal=allocation.withdrawing_since_ns,
     )
 
 
@@ -263,17 +266,15 @@ def _start_tasks(allocation: AllocationRecord, now_ns: int) -> AllocationRecord:
 
 
 def _stop_tasks(allocation: AllocationRecord, now_ns: int) -> AllocationRecord:
-    tasks = {}
+    tasks, is_withdrawing = {}, withdrawal.is_waiting(allocation)
     for spec, record in allocation.members:
         if lifecycle.is_unwanted(allocation, spec) or record.state.failed:
             if not (allocation.lingers_until_ns and record.phase == "running"):
                 delay_ns = _shutdown_delay_ns(allocation, spec)
                 its_turn = lifecycle.may_signal(allocation, spec)
                 record = task.stop(record, spec, delay_ns, now_ns, its_turn)
-        elif record.ailing:
-            record = task.stop(record, spec, allocation.group.shutdown_delay_ns, now_ns)
-        elif record.renewing:
-            record = task.stop(record, spec, spec.shutdown_delay_ns, now_ns)
+        elif record.is_to_restart and not (is_withdrawing and record.phase == "running"):
+            record = task.stop(record, spec, _shutdown_delay_ns(allocation, spec), now_ns)
         tasks[spec.name] = record
     return replace(allocation, tasks=tasks)
 

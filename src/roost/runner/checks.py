@@ -5,7 +5,8 @@ It is probed while one of them runs: at once, and then `interval` after each out
 afresh when one of them starts or ends, or an update changes it. Nothing here is stored, so a probe
 costs no write, and a new agent believes only what it has seen for itself.
 
-A container's own check belongs to no service, and counts its failures as Docker does.
+A container's own check belongs to no service, and counts its failures as Docker does. It
+restarts no run that has yet to pass it, which may be loading a dump or replaying a log.
 """
 
 import hashlib
@@ -70,6 +71,11 @@ class CheckState:
         shown = "".join(each if each.isprintable() else "?" for each in output)
         return f"{self.title} (last output: {': '.join(filter(None, (code, shown)))})"
 
+    @property
+    def is_over_limit(self) -> bool:
+        policy = self.check.check_restart
+        return policy is not None and 0 < policy.limit <= self.strikes
+
     def passes(self, did_before: bool) -> bool:
         """Having begun afresh, it takes nothing away until it has failed."""
         undecided = self.status is None or self.streak >= 0
@@ -114,6 +120,11 @@ class ContainerCheckState(CheckState):
     started_ns: int  # The container's start, which a new agent does not move.
     start_period_ns: int
     start_interval_ns: int
+    has_passed: bool  # In this run.
+
+    @property
+    def is_over_limit(self) -> bool:
+        return self.has_passed and super().is_over_limit
 
     @property
     def title(self) -> str:
@@ -127,6 +138,7 @@ class ContainerCheckState(CheckState):
     def _count(self, outcome: Probed, now_ns: int) -> None:
         if outcome.status == "passing":
             self.streak = self.strikes = 0
+            self.has_passed = True
             self.become("passing", now_ns)
         elif self.status or now_ns >= self.started_ns + self.start_period_ns:
             self.strikes += 1
@@ -150,11 +162,7 @@ class Checks:
 
     @property
     def over_limit(self) -> list[CheckState]:
-        return [
-            state
-            for state in self._states.values()
-            if state.check.check_restart and 0 < state.check.check_restart.limit <= state.strikes
-        ]
+        return [state for state in self._states.values() if state.is_over_limit]
 
     @property
     def next_wake_ns(self) -> int | None:
@@ -240,6 +248,7 @@ def _of_containers(allocation: AllocationRecord, now_ns: int) -> Iterator[tuple[
                 started_ns=record.state.started_ns,
                 start_period_ns=found.start_period_ns,
                 start_interval_ns=found.start_interval_ns,
+                has_passed=allocation.passing and record.phase == "running",  # For a new agent.
             )
             yield f"{allocation.id}/{spec.name}/container", state
 

@@ -2,6 +2,9 @@
 
 As in Docker, a setting that is left out or zero is the image's, and else the default. An image's
 check is written for its server, so a hook or a batch task has one only if its config asks for it.
+
+A check never ends a container that is there to finish, for that would leave its work half done.
+Otherwise a job file's restarts an unhealthy container, and a stack's only where the stack says so.
 """
 
 from collections.abc import Callable
@@ -10,7 +13,7 @@ from typing import Any
 from roost.model.duration import parse_duration
 from roost.model.job import Check, CheckRestart, Task
 from roost.model.record import SECOND, Record
-from roost.runner.lifecycle import is_errand, is_sidecar
+from roost.runner.lifecycle import finishes, is_errand, is_sidecar
 from roost.runner.records import AllocationRecord
 
 CONTAINER = "container"  # The type of such a check. No job file can name it.
@@ -44,6 +47,7 @@ def container_check(allocation: AllocationRecord, spec: Task) -> ContainerCheck 
 
     interval_ns = duration_ns("interval", _DEFAULT_INTERVAL_NS)
     retries = _first_positive(_number(int, own.get("retries")), inherited.retries, _DEFAULT_RETRIES)
+    restarts = _may_restart(allocation, spec)
     check = Check(
         name="healthcheck",
         type=CONTAINER,
@@ -52,12 +56,19 @@ def container_check(allocation: AllocationRecord, spec: Task) -> ContainerCheck 
         interval_ns=interval_ns,
         timeout_ns=duration_ns("timeout", _DEFAULT_TIMEOUT_NS),
         failures_before_critical=retries,
-        check_restart=CheckRestart(limit=retries, grace_ns=0),
+        check_restart=CheckRestart(limit=retries, grace_ns=0) if restarts else None,
+        on_update="ignore" if spec.on_unhealthy == "ignore" else "require_healthy",
     )
     # Docker makes no probe in the first interval, so those that are made here must not count.
     start_period_ns = duration_ns("start_period", interval_ns)
     start_interval_ns = duration_ns("start_interval", min(_DEFAULT_START_INTERVAL_NS, interval_ns))
     return ContainerCheck(check, start_period_ns, start_interval_ns)
+
+
+def _may_restart(allocation: AllocationRecord, spec: Task) -> bool:
+    if spec.on_unhealthy:
+        return spec.on_unhealthy == "restart"
+    return not (allocation.job.in_stack or finishes(allocation, spec))
 
 
 def _block(spec: Task, name: str) -> dict[str, Any]:

@@ -2,7 +2,8 @@
 
 It is healthy when all of its tasks have been running for `min_healthy_ns` of the watch; a restart
 begins that count anew. Where the watch uses checks, they must pass for all of that time too. It is
-unhealthy when a task fails, or at the deadline. Poststop tasks and finished hooks do not count.
+unhealthy when a task fails, or at the deadline; where the watch `fails_fast`, also as soon as a
+container's own check says so. Poststop tasks and finished hooks do not count.
 In a group that `may_finish`, no finished task does, and to complete is to be healthy.
 """
 
@@ -14,7 +15,7 @@ from roost.model.duration import format_duration
 from roost.model.messages import Health, HealthWatch
 from roost.model.task_state import TaskEvent
 from roost.runner import lifecycle
-from roost.runner.checks import CheckState
+from roost.runner.checks import CheckState, ContainerCheckState
 from roost.runner.records import AllocationRecord
 from roost.runner.task import noted
 
@@ -35,6 +36,9 @@ def judge(
         if not may_start and not allocation.has_runs:
             return allocation
         allocation = replace(allocation, watched_since_ns=now_ns)
+    for gate in gates if watch.use_checks and watch.fails_fast else ():
+        if isinstance(gate, ContainerCheckState) and gate.status == "critical":
+            return _unhealthy(allocation, watch, f"The {gate.summary} {gate.restart_cause}", now_ns)
     verdict_ns, healthy = _verdict(allocation, watch, gates)
     if now_ns < verdict_ns:
         return allocation
@@ -83,7 +87,10 @@ def _verdict(
             task.phase == "dead" and (lifecycle.is_errand(spec) or allocation.group.may_finish)
         )
     ]
-    times = [task.state.started_ns if task.phase == "running" else None for task in tasks]
+    times = [
+        task.state.started_ns if task.phase == "running" and not task.is_to_restart else None
+        for task in tasks
+    ]
     times += (gate.fit_since_ns for gate in gates if watch.use_checks)
     if None not in times and (allocation.ready or not watch.needs_ready):
         since_ns = max([allocation.watched_since_ns, *filter(None, times)])

@@ -32,9 +32,15 @@ def finishes(allocation: AllocationRecord, spec: Task) -> bool:
 
 
 def is_up(allocation: AllocationRecord) -> bool:
-    """Whether some of its lasting tasks run, and the others have finished."""
-    phases = {task.phase for spec, task in allocation.members if not is_errand(spec)}
-    return phases - {"dead"} == {"running"} and not allocation.ending
+    """Whether some of its lasting tasks run, none is to restart, and the others have finished."""
+    lasting = [task for spec, task in allocation.members if not is_errand(spec)]
+    is_leaving = allocation.ending or any(task.is_to_restart for task in lasting)
+    return {task.phase for task in lasting} - {"dead"} == {"running"} and not is_leaving
+
+
+def awaits_restart(allocation: AllocationRecord) -> bool:
+    """Whether a task runs on that is to be stopped for a restart."""
+    return any(task.is_to_restart and task.phase == "running" for task in allocation.tasks.values())
 
 
 def is_unwanted(allocation: AllocationRecord, spec: Task) -> bool:

@@ -116,7 +116,7 @@ def ended(task: TaskRecord, end: RunEnded, context: Context) -> TaskRecord:
 
 def ail(task: TaskRecord, ailment: str, now_ns: int) -> TaskRecord:
     """Marks a running task to be stopped, and its end to count as a failure."""
-    if task.phase != "running" or task.ailing or task.renewing:
+    if task.phase != "running" or task.is_to_restart:
         return task
     event = TaskEvent("Restart Signaled", now_ns, f"Restarting, since {ailment}")
     return replace(noted(task, event), ailing=True, ailment=ailment)
@@ -127,7 +127,7 @@ def renew(task: TaskRecord, reason: str, now_ns: int) -> TaskRecord:
     signalled = noted(task, TaskEvent("Restart Signaled", now_ns, reason))
     if task.phase == "dead":
         return _restart(signalled, 0, _RENEWED, now_ns)
-    if task.phase != "running" or task.ailing or task.renewing:
+    if task.phase != "running" or task.is_to_restart:
         return task
     return replace(signalled, renewing=True)
 

@@ -2,7 +2,7 @@
 
 It is ready once its tasks run, its checks pass, and something listens on each port that has no
 check. A check without a verdict takes nothing away, so a new agent or an update in place disturbs
-no traffic. When told to stop it lingers, unsignalled, until no connection is busy.
+no traffic. Before a stop or a restart it lingers, unsignalled, until no connection is busy.
 
 Users of images often publish ports that are never opened. So for images one port will do, and after
 a while none, unless a deployment expects it to listen as its predecessor did.
@@ -16,7 +16,7 @@ from roost.model.record import MILLISECOND, SECOND
 from roost.model.resources import PortLease
 from roost.runner.checks import Checks
 from roost.runner.events import Survey, Surveyed
-from roost.runner.lifecycle import is_up
+from roost.runner.lifecycle import awaits_restart, is_up
 from roost.runner.records import AllocationRecord
 
 LINGER_NS = 10 * SECOND
@@ -47,10 +47,11 @@ class Traffic:
             return allocation
         self._follow(allocation)
         assignment = allocation.assignment
+        is_restarting = awaits_restart(allocation) and not allocation.ending
         if (
             now_ns < allocation.lingers_until_ns <= now_ns + LINGER_NS
             and (self._answer is None or self._answer.busy)
-            and assignment.order == "stop"
+            and (assignment.order == "stop" or is_restarting)
             and not (assignment.skip_shutdown_delay or allocation.lost)
             and _runs(allocation)
         ):

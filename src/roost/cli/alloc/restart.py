@@ -19,6 +19,8 @@ from roost.model.problem import quoted
 def command(allocation: str, task: str | None, all_tasks: bool) -> None:
     """Restart ALLOCATION's tasks in place. It keeps its node, its ports and its files.
 
+    It leaves traffic first, and runs on for its shutdown_delay.
+
     \b
     Examples:
       roost alloc restart 5f2c

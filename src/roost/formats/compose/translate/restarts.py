@@ -1,4 +1,4 @@
-"""What happens when a service's container ends.
+"""What happens when a service's container ends, or is unhealthy.
 
 To restart for ever is to restart in place for a while, and then to fail and be rescheduled. The
 failure is what tells a deployment that a version keeps crashing.
@@ -51,6 +51,19 @@ def restarts(service: Part) -> Restarts:
     )
 
 
+def on_unhealthy(service: Part) -> str:
+    """Compose only reports an unhealthy container, and Swarm restarts it.
+
+    A one-shot often has the image of a server, and so a check that it will never pass. That must
+    not roll it back either.
+    """
+    runs_once = _wish(service).condition == "none"
+    is_task = is_one_shot(service) or _is_awaited_to_complete(service)
+    if is_task or (runs_once and not service["ports"]):
+        return "ignore" if _rolls_back(service) else "report"
+    return "restart" if service["deploy"].is_set and not runs_once else "report"
+
+
 def _wish(service: Part) -> _Wish:
     policy, restart = service["deploy"]["restart_policy"], service["restart"]
     if policy:
@@ -75,14 +88,17 @@ def _for_ever(service: Part, delay_ns: int) -> RestartPolicy:
     if delay_ns > _PATIENCE_NS:  # The interval is over before its attempts are.
         return RestartPolicy(attempts=2, interval_ns=2 * delay_ns, delay_ns=delay_ns, mode="delay")
     in_place = is_global(service)  # Nothing would reschedule it.
-    rolls_back = service["deploy"]["update_config"]["failure_action"].text == "rollback"
-    attempts = 1 if rolls_back and not in_place else _PATIENCE_NS // max(delay_ns, SECOND)
+    attempts = 1 if _rolls_back(service) and not in_place else _PATIENCE_NS // max(delay_ns, SECOND)
     return RestartPolicy(
         attempts=attempts,
         interval_ns=max(_room_for(attempts, delay_ns), MINUTE),
         delay_ns=delay_ns,
         mode="delay" if in_place else "fail",
     )
+
+
+def _rolls_back(service: Part) -> bool:
+    return service["deploy"]["update_config"]["failure_action"].text == "rollback"
 
 
 def _room_for(attempts: int, delay_ns: int) -> int:
