@@ -17,20 +17,20 @@ from roost.keeper.wire import Mount
 
 def mount_in(bundle: Path, mount: Mount) -> None:
     """Raises OSError."""
-    place = bundle / mount.place
+    place, kind = bundle / mount.place, mount.kind.removeprefix("lasting-")
     try:
-        if mount.kind == "overlay":
-            _overlay(place, mount.source, *mount.options)
-        elif mount.kind == "bind":
+        if kind == "overlay":
+            _overlay(place, [mount.source, *mount.options], lasts=kind != mount.kind)
+        elif kind == "bind":
             _bind(place, mount.source)
         else:
             place.mkdir()
-            namespaces.mount(mount.source, str(place), mount.kind, ",".join(mount.options))
+            namespaces.mount(mount.source, str(place), kind, ",".join(mount.options))
     except OSError as error:
         # Without the options, which may hold a password.
-        what = "the image's files" if mount.kind == "overlay" else mount.source
-        cause = _CAUSES.get((mount.kind, error.errno)) or _CAUSES.get(("", error.errno))
-        reason = (cause or error.strerror or "").format(kind=mount.kind)
+        what = "the image's files" if kind == "overlay" else mount.source
+        cause = _CAUSES.get((kind, error.errno)) or _CAUSES.get(("", error.errno))
+        reason = (cause or error.strerror or "").format(kind=kind)
         raise OSError(error.errno, f"cannot mount {what}: {reason}") from None
 
 
@@ -41,14 +41,15 @@ _CAUSES: dict[tuple[str, int | None], str] = {
 }
 
 
-def _overlay(place: Path, lower: str, *layer: str) -> None:
+def _overlay(place: Path, folders: list[str], lasts: bool) -> None:
     with ExitStack() as stack:
         # By descriptor, since a comma or a colon in a path would be read as syntax.
-        paths = [stack.enter_context(_without_links(each)) for each in (lower, *layer)]
+        paths = [stack.enter_context(_without_links(each)) for each in folders]
         options = "lowerdir={},upperdir={},workdir={},index=off".format(*paths)
         try:
-            # No later run sees the layer. Otherwise each end would wait to sync the whole disk.
-            namespaces.mount("overlay", str(place), "overlay", f"{options},volatile")
+            # This ignores fsync, and spares each end the wait to sync the whole disk.
+            unsynced = "" if lasts else ",volatile"
+            namespaces.mount("overlay", str(place), "overlay", options + unsynced)
         except OSError as error:
             if error.errno != errno.EINVAL:  # As before Linux 5.10.
                 raise

@@ -14,7 +14,7 @@ import json
 import time
 from typing import Any, Literal, NamedTuple, get_args
 
-VERSION = 6
+VERSION = 7
 SOCKET_NAME = "socket"
 CGROUP_PARENT = "roost"
 
@@ -28,7 +28,9 @@ class Mount(NamedTuple):
     """Made in a container's bundle before the runtime is called."""
 
     place: str  # A name in the bundle.
-    kind: str  # "bind", whose source must lead through no link; "overlay"; or a file system's.
+    # "bind", whose source must lead through no link; "overlay"; "lasting-overlay", whose files a
+    # later run will see; or a file system's.
+    kind: str
     source: str
     options: list[str]  # Those of an overlay are its upper and work folders.
 

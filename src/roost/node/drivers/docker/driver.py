@@ -9,17 +9,21 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from roost.model.allowances import Allowances
+from roost.keeper import wire
+from roost.model.allowances import Allowances, Need
 from roost.model.container.mounts import Mount, absolute_path
 from roost.model.container.needs import needs
 from roost.model.container.settings import ContainerSettings, Limits, Process, read_settings
 from roost.model.job import Task
+from roost.model.job.replacement import task_hash
 from roost.model.node import DriverStatus, Fingerprint
 from roost.model.problem import quoted
 from roost.node.drivers.bundle import Container, container_command
+from roost.node.drivers.docker.bind_sources import check_source
 from roost.node.drivers.docker.config import read_config
 from roost.node.drivers.docker.file_system import FileSystem
-from roost.node.drivers.docker.host import check_needs, device_files, grantable
+from roost.node.drivers.docker.host import allowed_path, check_needs, device_files, grantable
+from roost.node.drivers.docker.layer import fresh_layer, lasting_layer, runs_of
 from roost.node.drivers.docker.network_files import network_files
 from roost.node.drivers.docker.users import image_account
 from roost.node.drivers.driver import Account, CannotStart, Command, Setup, View
@@ -142,8 +146,9 @@ class ImageRun:
         self, image: "Image", settings: ContainerSettings, setup: Setup, hostname: str
     ) -> FileSystem:
         folders, leases = setup.on_node.folders, setup.on_node.volumes
-        files = FileSystem(image.root, folders, folders.make_private(), self.start.run)
-        files.add_root()
+        run = folders.make_private() / "runs" / one_name(self.start.run)
+        self._check_sources(settings, setup.task, is_first_start=not runs_of(folders.private))
+        files = FileSystem(image.root, folders, run, self._layer(run, image))
         if "ipc" not in settings.powers.host_namespaces:
             files.add_tmpfs("/dev/mqueue", kind="mqueue")
         etc = network_files(settings.network, setup.sandbox, hostname, self.node.address)
@@ -165,6 +170,22 @@ class ImageRun:
             if target != "/" and not files.has(target):
                 files.add(Mount("volume", target, is_seeded=True), self.allowances, named_volumes)
         return files
+
+    def _check_sources(self, settings: ContainerSettings, task: Task, is_first_start: bool) -> None:
+        for mount in settings.mounts if self.start.job.in_stack else ():
+            if mount.kind == "host":
+                allowed_path(Need("host-path", mount.source, mount.read_only), self.allowances)
+                expected = task.bind_sources.get(mount.target, "")
+                check_source(mount, expected, self.node.name, is_first_start)
+
+    def _layer(self, run: Path, image: "Image") -> wire.Mount:
+        job, task = self.start.job, self.start.task
+        if not job.in_stack:
+            return fresh_layer(run, image.root)
+        containers = run.parents[3]
+        predecessors = [containers / one_name(id) / task.name for id in self.start.inherits]
+        identity = f"{image.id} {task_hash(job, job.groups[0], task)}"
+        return lasting_layer(run, image.root, identity, predecessors)
 
     def _limits(self, settings: ContainerSettings, setup: Setup) -> Limits:
         limits, cpus = settings.limits, settings.limits.cpus

@@ -12,8 +12,6 @@ import hashlib
 import os
 import re
 import socket
-import stat
-from contextlib import suppress
 from pathlib import Path
 
 from roost.keeper import wire
@@ -25,7 +23,7 @@ from roost.node.drivers.docker.host import allowed_path
 from roost.node.drivers.docker.image_files import seed
 from roost.node.drivers.driver import CannotStart
 from roost.node.drivers.mounts import Bind
-from roost.node.folders import TaskFolders, made_folders, make_folder, one_name, remove_tree
+from roost.node.folders import TaskFolders, made_folders, make_folder, one_name
 
 # mount(8) acts on these itself, and a file system would refuse them.
 _MOUNT_FLAGS = ("noexec", "noatime", "nodiratime", "relatime")
@@ -36,10 +34,9 @@ _SHARE_HOST = re.compile(r"//([^/]+)/|([^:/]+):/")
 class FileSystem:
     """A later mount at the same place replaces an earlier one."""
 
-    def __init__(self, image_root: Path, folders: TaskFolders, own: Path, run: str) -> None:
-        self._image_root, self._folders, self._own = image_root, folders, own
-        self._run = own / "runs" / one_name(run)
-        self.staged: list[wire.Mount] = []
+    def __init__(self, image_root: Path, folders: TaskFolders, run: Path, root: wire.Mount) -> None:
+        self._image_root, self._folders, self._run = image_root, folders, run
+        self.staged = [root]
         self.of_node: list[Bind] = []
         self._mounts: dict[str, Json] = {}
 
@@ -49,17 +46,6 @@ class FileSystem:
 
     def has(self, target: str) -> bool:
         return target in self._mounts
-
-    def add_root(self) -> None:
-        """As in Nomad, each run starts from the image anew."""
-        for earlier in self._run.parent.glob("*"):
-            with suppress(OSError, RecursionError):  # It then goes with the allocation.
-                remove_tree(earlier)
-        upper, work, status = self._run / "upper", self._run / "work", self._image_root.stat()
-        work.mkdir(parents=True)
-        make_folder(upper, stat.S_IMODE(status.st_mode), (status.st_uid, status.st_gid))
-        layer = [str(upper), str(work)]
-        self.staged.append(wire.Mount("rootfs", "overlay", str(self._image_root.resolve()), layer))
 
     def add_file(self, target: str, content: str, read_only: bool) -> None:
         file = self._run / Path(target).name
@@ -105,7 +91,7 @@ class FileSystem:
             folder = named_volumes / one_name(mount.source)
         else:
             digest = hashlib.sha256(mount.target.encode()).hexdigest()[:12]
-            folder = self._own / "volumes" / f"{Path(mount.target).name[:40]}-{digest}"
+            folder = self._folders.private / "volumes" / f"{Path(mount.target).name[:40]}-{digest}"
         make_folder(folder.parent, 0o700)
         make_folder(folder, 0o755)
         return folder

@@ -1,0 +1,59 @@
+"""What a container writes over its image: `upper`, in the folder of its run.
+
+As in Nomad, each run of a job file's task starts from the image anew. As under Compose, a stack's
+container keeps its files until its settings or its image change. So they pass to its next run, and
+to a successor on the same node that has the same `identity`, as after a long reboot. That takes one
+rename, so a crash leaves them whole in one of the two places.
+"""
+
+import stat
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from roost.keeper import wire
+from roost.node.folders import make_folder, remove_tree
+
+
+def runs_of(private: Path) -> list[Path]:
+    """The folders of a task's runs that have a layer, newest first."""
+    found = (each.parent for each in private.glob("runs/*/upper"))
+    return sorted(found, key=lambda run: (len(run.name), run.name), reverse=True)
+
+
+def fresh_layer(run: Path, image_root: Path) -> wire.Mount:
+    return _layer(run, image_root, "overlay")
+
+
+def lasting_layer(
+    run: Path, image_root: Path, identity: str, predecessors: Sequence[Path]
+) -> wire.Mount:
+    """`predecessors` are the private folders of the task's, newest first."""
+    private = run.parent.parent
+    earlier = runs_of(private)
+    if not earlier and (last := next(filter(runs_of, predecessors), None)):
+        earlier = runs_of(last) if _identity(last) == identity else []
+    if _identity(private) != identity:
+        (private / "identity").write_text(identity)
+    if earlier and earlier[0] != run:
+        run.mkdir(parents=True, exist_ok=True)
+        (earlier[0] / "upper").rename(run / "upper")
+    return _layer(run, image_root, "lasting-overlay")
+
+
+def _identity(private: Path) -> str:
+    try:
+        return (private / "identity").read_text()
+    except FileNotFoundError:
+        return ""
+
+
+def _layer(run: Path, image_root: Path, kind: str) -> wire.Mount:
+    for other in run.parent.glob("*"):
+        if other != run:
+            with suppress(OSError, RecursionError):  # It then goes with the allocation.
+                remove_tree(other)
+    upper, work, status = run / "upper", run / "work", image_root.stat()
+    work.mkdir(parents=True, exist_ok=True)
+    make_folder(upper, stat.S_IMODE(status.st_mode), (status.st_uid, status.st_gid))
+    return wire.Mount("rootfs", kind, str(image_root.resolve()), [str(upper), str(work)])
