@@ -102,8 +102,11 @@ class Answerer:
         if failure := _log_failure(allocation, question):
             yield failure
             return
-        yield Accepted()
         folder = self.folders.of_task(allocation.id, question.task).logs
+        if allocation.has_ended and allocation.started_ns and not folder.exists():
+            yield Failure(404, "the allocation's logs are gone: its node needed the room")
+            return
+        yield Accepted()
         async for chunk in read_log(folder, question, lambda: self._task_lives(question)):
             yield chunk
 
