@@ -14,7 +14,6 @@ from roost.cli.client import Client, Conflict, Unreachable, route
 from roost.cli.command import Failure
 from roost.cli.job.source import BadJob
 from roost.cli.output import Json
-from roost.cli.rollout.snapshot import Snapshot
 from roost.cli.stack.members import (
     StackRecord,
     delete_record,
@@ -100,8 +99,9 @@ def _register(client: Client, plan: StackPlan, service: ServicePlan, index: int)
     for variable in plan.stack.variables:
         if variable.path.startswith(job_files_prefix(job_id)) and variable.path not in stored:
             client.put(variable_route(variable.path), {"Items": dict(variable.items)})
+    # What it lacked may be there now, such as its image, and only a new version tries again.
     retries = service.is_unchanged and (
-        _has_failed(read_snapshot(client, job_id)) or _is_left_behind(client, plan, service)
+        read_snapshot(client, job_id).has_failed or _is_left_behind(client, plan, service)
     )
     receipt = _submit(client, service.job, index, force=retries)
     if stored:
@@ -120,13 +120,6 @@ def _submit(client: Client, job: Json, index: int, force: bool = False) -> Json:
     except Conflict:
         raise Failure(f"job {quoted(job['ID'])} was changed just now; deploy again") from None
     return receipt
-
-
-def _has_failed(snapshot: Snapshot) -> bool:
-    """What it lacked may be there now, such as its image, and only a new version tries again."""
-    if snapshot.deployment and snapshot.deployment["Status"] == "failed":
-        return True
-    return any(each["ClientStatus"] == "failed" for each in snapshot.current)
 
 
 def _is_left_behind(client: Client, plan: StackPlan, service: ServicePlan) -> bool:
