@@ -20,6 +20,7 @@ class Invitation(Stored, frozen=True, kw_only=True):
     expires_ns: int
     description: str = ""
     node_id: str = ""  # If set, it admits only that node, in place of whatever admitted it before.
+    node_pool: str = ""  # Of the nodes that it admits. If empty, a known node stays where it is.
 
 
 class NodeCredential(Stored, frozen=True, kw_only=True):
@@ -29,6 +30,7 @@ class NodeCredential(Stored, frozen=True, kw_only=True):
     digest: str
     invitation_id: str = ""  # Empty if a management token asked for it.
     used: bool = False  # Until it is, its node may ask again, for the answer may have been lost.
+    node_pool: str = ""  # It outlasts the node's own record.
 
     @property
     def revoked(self) -> bool:

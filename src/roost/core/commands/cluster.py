@@ -78,6 +78,13 @@ def ensure_pool(work: Workspace, spec: PoolSpec) -> None:
         work.put(work.pools, Pool(spec=spec, **work.birth()))
 
 
+def check_holds_nodes(work: Workspace, name: str) -> None:
+    if name == "all":
+        raise Refused('every node is in the node pool "all"; name another')
+    if not work.pools.get(name):
+        raise NotFound(f"node pool {quoted(name)} not found; `roost node pool apply` creates one")
+
+
 def put_pool(work: Workspace, command: PutPool) -> Receipt:
     name = command.spec.name
     _check_not_built_in(name)
