@@ -5,6 +5,7 @@ import time
 import uuid
 
 from aiohttp import web
+from msgspec import field
 
 from roost.api.access import ANYONE, MANAGEMENT, cluster, needs
 from roost.api.replies import reply, reply_list, watch
@@ -12,9 +13,19 @@ from roost.api.requests import Body, Forbidden, check_description, read_body
 from roost.api.services import SERVICES, execute, state_of
 from roost.api.views import Json
 from roost.api.views.times import timestamp
-from roost.model.commands import AdmitNode, Invite, NotFound, Refused, RevokeInvitation, RevokeNode
+from roost.core.commands.admission import pool_on_joining
+from roost.model.commands import (
+    AdmitNode,
+    Invite,
+    MoveNode,
+    NotFound,
+    Refused,
+    RevokeInvitation,
+    RevokeNode,
+)
 from roost.model.credentials import Invitation
 from roost.model.join_token import AUTHORITY_PATH, JOIN_PATH, JoinToken, pin_of
+from roost.model.problem import quoted
 from roost.model.record import HOUR
 from roost.server.auth import digest, management_token
 from roost.server.watches import Topic
@@ -28,14 +39,20 @@ _SECRET_BYTES = 16
 routes = web.RouteTableDef()
 
 
-class _Wish(Body, rename={"ttl": "TTL", "description": "Description", "node_id": "NodeID"}):
-    ttl: int = DEFAULT_TTL_NS
+class _Wish(Body):
+    ttl: int = field(default=DEFAULT_TTL_NS, name="TTL")
     description: str = ""
     node_id: str = ""
+    node_pool: str = ""
 
 
 class _Applicant(Body):
     node_id: str = ""
+    node_pool: str = "default"  # Its --node-pool.
+
+
+class _Destination(Body):
+    node_pool: str
 
 
 @routes.get(AUTHORITY_PATH)
@@ -51,9 +68,16 @@ async def read_authority(request: web.Request) -> web.Response:
 @needs(ANYONE)
 async def join(request: web.Request) -> web.Response:
     invitation_id = _invitation_of(request)
-    node_id = (await read_body(request, _Applicant)).node_id
+    applicant = await read_body(request, _Applicant)
+    node_id, state = applicant.node_id, state_of(request)
     if not (0 < len(node_id) <= MAX_NODE_ID_LENGTH and node_id.isprintable()):
         raise Refused(f"NodeID must be 1 to {MAX_NODE_ID_LENGTH} printable characters")
+    granted = pool_on_joining(state, node_id, state.invitations.get(invitation_id))
+    if applicant.node_pool not in ("default", granted):  # Or it would take another pool's work.
+        raise Refused(
+            f"it asks for the node pool {quoted(applicant.node_pool)}, and its join token is for "
+            f"{quoted(granted)}; `roost join-token create --node-pool` makes one for another"
+        )
     credential = f"roost-node-{secrets.token_hex(_SECRET_BYTES)}"
     receipt = await execute(request, AdmitNode(node_id, digest(credential), invitation_id))
     return reply(request, {"NodeID": node_id, "Credential": credential}, receipt.index)
@@ -70,7 +94,12 @@ async def create_join_token(request: web.Request) -> web.Response:
     token = JoinToken(pin_of(tls.authority_pem) if tls else "", secrets.token_hex(_SECRET_BYTES))
     expires_ns = time.time_ns() + wish.ttl
     command = Invite(
-        str(uuid.uuid4()), digest(token.secret), expires_ns, wish.description, wish.node_id
+        str(uuid.uuid4()),
+        digest(token.secret),
+        expires_ns,
+        wish.description,
+        wish.node_id,
+        wish.node_pool,
     )
     receipt = await execute(request, command)
     return reply(request, _view(command) | {"Token": str(token)}, receipt.index)
@@ -103,6 +132,14 @@ async def revoke_node(request: web.Request) -> web.Response:
     return reply(request, {"JoinTokenID": open_id}, receipt.index)
 
 
+@routes.put("/v1/node/{id}/pool")
+@needs(MANAGEMENT)
+async def move_node(request: web.Request) -> web.Response:
+    pool = (await read_body(request, _Destination)).node_pool
+    receipt = await execute(request, MoveNode(request.match_info["id"], pool))
+    return reply(request, {"Index": receipt.index}, receipt.index)
+
+
 def _invitation_of(request: web.Request) -> str:
     """The id of the request's join token, or nothing if it has a management token."""
     state, now_ns = state_of(request), time.time_ns()
@@ -121,5 +158,6 @@ def _view(invitation: Invitation | Invite) -> Json:
         "ID": invitation.id,
         "Description": invitation.description,
         "NodeID": invitation.node_id,
+        "NodePool": invitation.node_pool,
         "ExpirationTime": timestamp(invitation.expires_ns),
     }

@@ -1,7 +1,7 @@
 """A join token: one word by which a node knows its cluster, and the cluster admits the node.
 
 The node fetches AUTHORITY_PATH unverified, and trusts it if its `pin_of` is the token's pin. It
-then puts `{"NodeID": ...}` to JOIN_PATH, with the secret as its token, and gets
+then puts `{"NodeID": ..., "NodePool": ...}` to JOIN_PATH, with the secret as its token, and gets
 `{"Credential": ...}`.
 """
 

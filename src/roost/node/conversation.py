@@ -12,6 +12,7 @@ from typing import Protocol
 
 import aiohttp
 import msgspec
+from msgspec.structs import replace
 
 from roost.host.lifetime import run_until
 from roost.keeper.wire import steady_ns
@@ -20,7 +21,7 @@ from roost.model.messages import Assignments, Call, Welcome
 from roost.model.node import Fingerprint
 from roost.model.record import SECOND
 from roost.node.contact import HANDSHAKE_S, Contact, Socket
-from roost.node.trouble import Trouble, TurnedAway
+from roost.node.trouble import Cloned, Trouble, TurnedAway
 from roost.protocol.node_session import NodeSession, Vigil, vigil
 
 _FASTEST_PING_S = 0.05
@@ -61,18 +62,20 @@ class Conversation:
         """Call when the session has something to send."""
         self._has_news.set()
 
-    async def greet(self) -> None:
-        """Returns once the node is welcome. Raises Trouble."""
+    async def greet(self, agent_id: str, moved: bool) -> Welcome:
+        """Raises Trouble."""
         answer = None
         with suppress(OSError, aiohttp.ClientError):
             if local := self._socket.get_extra_info("sockname"):
-                await self._send(self._session.hello(self._owner.fingerprint(local[0])))
+                hello = self._session.hello(self._owner.fingerprint(local[0]))
+                await self._send(replace(hello, agent_id=agent_id, moved=moved))
                 answer = await self._first_answer()
         if not isinstance(answer, Welcome):
             raise Trouble(f"the server at {self._server} did not welcome this node")
         if objection := self._session.objection(answer):
             raise TurnedAway(f"leaving the server at {self._server}: {objection}")
         self._heartbeat_s = answer.heartbeat_interval_ns / SECOND
+        return answer
 
     async def carry_on(self) -> None:
         """Returns when the link closes. Raises Trouble."""
@@ -115,7 +118,8 @@ class Conversation:
         except msgspec.DecodeError as error:
             raise TurnedAway(f"{server} sent what this node cannot read: {error}") from None
         if isinstance(message, messages.Refusal):
-            raise TurnedAway(f"{server} refused this node: {message.reason}")
+            kind = Cloned if message.is_clone else TurnedAway
+            raise kind(f"{server} refused this node: {message.reason}")
         return message
 
     async def _next_frame(self) -> aiohttp.WSMessage:

@@ -94,7 +94,7 @@ class Joiner:
 
     async def _apply(self, server: str, authority: str) -> str:
         trust = trust_in(self._config.ca_file, authority)
-        body = {"NodeID": self._node_id}
+        body = {"NodeID": self._node_id, "NodePool": self._config.node_pool}
         answer = await _ask(
             "PUT", server, JOIN_PATH, trust_for(server, trust), self._token.secret, body
         )

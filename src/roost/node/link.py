@@ -5,30 +5,46 @@ quickly at first, since a server restarts in well under a second.
 """
 
 import asyncio
+import logging
 import random
+import uuid
+from collections.abc import Callable
 
 from roost.host.errors import StartupError
+from roost.host.lifetime import run_until
 from roost.model.node import Fingerprint
 from roost.node.contact import Contact, Socket
 from roost.node.conversation import Conversation, LinkOwner
 from roost.node.joining import Joiner
+from roost.node.origin import Origin
 from roost.node.race import NoAnswer
-from roost.node.trouble import Misconfigured, Trouble, TurnedAway
+from roost.node.trouble import Cloned, Misconfigured, Trouble, TurnedAway
 from roost.protocol.node_session import NodeSession
 from roost.runner.node import Actions
+
+log = logging.getLogger(__name__)
 
 _FIRST_RETRY_S, _SLOWEST_RETRY_S = 0.05, 2.0
 
 
 class Link:
     def __init__(
-        self, contact: Contact, session: NodeSession, owner: LinkOwner, joiner: Joiner | None = None
+        self,
+        contact: Contact,
+        session: NodeSession,
+        owner: LinkOwner,
+        joiner: Joiner | None = None,
+        origin: Origin | None = None,
     ) -> None:
         self._contact, self._session, self._owner = contact, session, owner
         self._joiner, self._must_join = joiner, not contact.has_credential
         self._conversation: Conversation | None = None
         self._retry_s = _FIRST_RETRY_S
         self._has_joined = session.stamp is not None
+        self._origin, self._agent_id = origin, str(uuid.uuid4())
+        self._was_welcome = False
+        self.node_pool = ""
+        """As the server last named it."""
 
     def report(self, actions: Actions) -> None:
         if actions.reports or actions.volumes or actions.applied:
@@ -43,7 +59,21 @@ class Link:
 
     async def keep_up(self) -> None:
         """Raises StartupError if no server fits the token and trust of a node that never joined."""
-        while True:
+        await self._dial_while(lambda: True)
+
+    async def rule_out_cloning(self, stop: asyncio.Event) -> bool:
+        """Whether tasks may start. If the folder has moved, this waits for a server, or `stop`."""
+        if self._has_moved:
+            log.info("the data folder has moved, so tasks wait until a server accepts this node")
+            await run_until(self._dial_while(lambda: self._has_moved), stop.wait())
+        return not self._has_moved
+
+    @property
+    def _has_moved(self) -> bool:
+        return bool(self._origin and self._origin.has_moved)
+
+    async def _dial_while(self, is_wanted: Callable[[], bool]) -> None:
+        while is_wanted():
             if await self._is_admitted():
                 try:
                     await self._converse(*await self._contact.find())
@@ -78,13 +108,21 @@ class Link:
         self._conversation = Conversation(server, socket, contact, self._session, self._owner)
         try:
             async with socket:
-                await self._conversation.greet()
+                welcome = await self._conversation.greet(self._agent_id, self._has_moved)
+                self._was_welcome, self.node_pool = True, welcome.node_pool
+                if self._origin and self._origin.has_moved:
+                    self._origin.settle()
+                    self._retry_s = _FIRST_RETRY_S
+                    return
                 with contact.linked_to(server):
                     self._has_joined, self._retry_s = True, _FIRST_RETRY_S
                     self._must_join = not contact.has_credential
                     self._owner.welcomed()
                     await self._conversation.carry_on()
         except Trouble as trouble:
+            # An agent that was this node first is no copy, and waits for the other to go.
+            if isinstance(trouble, Cloned) and self._origin and not self._was_welcome:
+                raise self._origin.mark_as_clone(str(trouble)) from None
             contact.blame(server, trouble)
             if isinstance(trouble, TurnedAway) and len(contact.servers) == 1:
                 self._retry_s = _SLOWEST_RETRY_S

@@ -13,6 +13,10 @@ class TurnedAway(Trouble):
     """The server answers, but it and this node do not belong together."""
 
 
+class Cloned(TurnedAway):
+    """Another agent is this node, and is alive."""
+
+
 class Misconfigured(TurnedAway):
     """The node's token or its trust does not fit the server."""
 

@@ -5,18 +5,22 @@ wrong, the remedy is to close the link: the node dials again, is sent everything
 repeats the reports that were not acknowledged.
 """
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Address
 from typing import NamedTuple, Protocol
 
+from roost.core.commands.admission import check_name
 from roost.core.slices import Sliced
 from roost.model.allocation import Allocation
 from roost.model.commands import (
     Command,
+    NoteClone,
     NoteSilence,
     Receipt,
+    Refused,
     RegisterNode,
     ReportAllocations,
     Result,
@@ -37,6 +41,7 @@ from roost.model.messages import (
     Welcome,
 )
 from roost.model.node import Fingerprint
+from roost.model.problem import quoted
 from roost.model.volume import Volume
 from roost.protocol.commit import Reply
 from roost.protocol.silence import Silence
@@ -48,10 +53,13 @@ from roost.server.assignments import (
     volume_order,
 )
 from roost.server.overlay import overlay_news, whole_overlay
+from roost.server.rivals import Rivalry
 from roost.state.committed import Committed
 from roost.state.tables import Change
 
 MAX_CAPACITY = 2**48  # In MHz or MB. Placement does its sums in 64 bits.
+
+_log = logging.getLogger(__name__)
 
 
 class Link(Protocol):
@@ -66,10 +74,16 @@ class Session:
     link: Link
     credential: NodeCredential | None = None  # None if it was opened with a management token.
     node_id: str = ""
+    agent_id: str = ""
     passive: bool = False
     in_overlay: bool = False
     is_welcome: bool = False
     sent_index: int | None = None  # None until it is welcomed and has its assignments.
+
+
+class _Rival(NamedTuple):
+    session: Session | None  # None between two of its attempts.
+    rivalry: Rivalry
 
 
 class _News(NamedTuple):
@@ -88,6 +102,8 @@ class Sessions:
         self._by_node: dict[str, Session] = {}
         self._listening: set[str] = set()  # The nodes that have been sent their assignments.
         self._servers = Servers(())
+        self._rivals: dict[str, dict[str, _Rival]] = {}  # By node and agent.
+        self._arriving: dict[str, str] = {}  # The names of uncommitted registrations, and whose.
 
     def name_servers(self, addresses: tuple[str, ...]) -> None:
         if addresses != self._servers.addresses:
@@ -111,6 +127,8 @@ class Sessions:
             session.link.close()
         else:
             self._silence.hear(session.node_id)
+            for rival in self._rivals.get(session.node_id, {}).values():
+                rival.rivalry.hear_other()
             if isinstance(message, Report):
                 applied = self._index_in_this_term(message.applied)
                 command = ReportAllocations(
@@ -129,15 +147,24 @@ class Sessions:
     def end(self, session: Session) -> None:
         """A lost link says nothing about the node: only silence does."""
         if self._is_current(session):
-            del self._by_node[session.node_id]
-            self._listening.discard(session.node_id)
+            self._dismiss(session.node_id)
+            self._judge_rivals(session.node_id)
+        rivals = self._rivals.get(session.node_id, {})
+        if (rival := rivals.get(session.agent_id)) and rival.session is session:
+            rivals[session.agent_id] = rival._replace(session=None)
         session.link.close()
 
     def end_all(self) -> None:
-        for session in list(self._by_node.values()):
+        rivals, self._rivals = self._rivals, {}
+        waiting = (each.session for some in rivals.values() for each in some.values())
+        for session in (*filter(None, waiting), *self._by_node.values()):
             self.end(session)
 
     def tick(self, steady_ns: int) -> None:
+        for node_id, rivals in list(self._rivals.items()):
+            for rival in rivals.values():
+                rival.rivalry.tick()
+            self._judge_rivals(node_id)
         for node_id in self._silence.tick(steady_ns):
             self._give_up(node_id)
 
@@ -158,6 +185,9 @@ class Sessions:
                 news[old.node_id].removed.append(old.id)
             elif table is state.nodes and new is None:
                 self._dismiss(str(key))  # A purged node that is alive after all joins anew.
+            elif table is state.nodes and old and old.assigned_pool != new.assigned_pool:
+                if (session := self._by_node.get(new.id)) and session.is_welcome:
+                    self._dismiss(new.id)  # Its next Welcome names its new pool.
             elif table is state.credentials and new and not (old and old.digest == new.digest):
                 self._dismiss(new.node_id)  # It was revoked, or another was put in its place.
         overlay = overlay_news(state, changes)
@@ -184,27 +214,92 @@ class Sessions:
         )
 
     def _dismiss(self, node_id: str) -> None:
-        if session := self._by_node.get(node_id):
-            self.end(session)
+        if session := self._by_node.pop(node_id, None):
+            self._listening.discard(node_id)
+            session.link.close()
 
     def _is_current(self, session: Session) -> bool:
         return self._by_node.get(session.node_id) is session
 
     def _greet(self, session: Session, hello: Hello) -> None:
-        if reason := self._objection(hello) or self._bar(session, hello.fingerprint.id):
-            session.link.send(Refusal(reason))
-            session.link.close()
+        node_id = hello.fingerprint.id
+        if reason := self._objection(hello) or self._bar(session, node_id):
+            _refuse(session, Refusal(reason))
             return
-        session.node_id, session.passive = hello.fingerprint.id, hello.passive
-        session.in_overlay = hello.fingerprint.overlay
-        self._dismiss(session.node_id)
-        self._by_node[session.node_id] = session
-        self._silence.hear(session.node_id)
-        self._commit(
-            session,
-            RegisterNode(hello.fingerprint, hello.disks, hello.data),
-            lambda: self._welcome(session),
+        session.node_id, session.agent_id = node_id, hello.agent_id
+        other, node = self._by_node.get(node_id), self._state.nodes.get(node_id)
+        may_be_back = hello.moved and node and node.status == "ready"
+        if not (other.agent_id != hello.agent_id if other else may_be_back):
+            self._register(session, hello)
+            return
+        rivals = self._rivals.setdefault(node_id, {})
+        if earlier := rivals.get(hello.agent_id):
+            earlier.rivalry.hello = hello
+            rivals[hello.agent_id] = earlier._replace(session=session)
+        else:
+            rivals[hello.agent_id] = _Rival(session, Rivalry(hello, self._silence))
+            self._silence.hear(node_id)  # It is not down while its successor waits.
+        if other and other.is_welcome:
+            other.link.send(Ack(0))  # A machine that has rebooted answers this by closing the link.
+
+    def _judge_rivals(self, node_id: str) -> None:
+        rivals = self._rivals.get(node_id, {})
+        for agent_id, (session, rivalry) in list(rivals.items()):
+            if (verdict := rivalry.verdict(other_is_linked=node_id in self._by_node)) == "wait":
+                continue
+            del rivals[agent_id]
+            if session and verdict == "clone":
+                self._refuse_clone(session, rivalry.hello.fingerprint)
+            elif session:
+                self._register(session, rivalry.hello)
+                # Any others now contend with this one.
+                for each, rival in rivals.items():
+                    rivals[each] = _Rival(
+                        rival.session, Rivalry(rival.rivalry.hello, self._silence)
+                    )
+                break
+        if not rivals:
+            self._rivals.pop(node_id, None)
+
+    def _refuse_clone(self, session: Session, clone: Fingerprint) -> None:
+        node = self._state.nodes.get(clone.id)
+        name = quoted(node.name if node else clone.id)
+        _log.warning("refused a clone of the node %s, at %s", name, quoted(clone.address))
+        self._submit(NoteClone(clone.id, clone.address), lambda _: None)
+        reason = (
+            f"its data folder is a copy of that of the node {name}, which is alive; "
+            "give it a new data folder, and it joins as a node of its own"
         )
+        _refuse(session, Refusal(reason, is_clone=True))
+
+    def _register(self, session: Session, hello: Hello) -> None:
+        node = hello.fingerprint
+        # Checked again, since a rival may have been revoked while it waited.
+        if reason := self._bar(session, node.id) or self._name_clash(node):
+            _refuse(session, Refusal(reason))
+            return
+        session.passive, session.in_overlay = hello.passive, node.overlay
+        self._dismiss(node.id)
+        self._by_node[node.id], self._arriving[node.name] = session, node.id
+        self._silence.hear(node.id)
+
+        def reply(result: Result) -> None:
+            self._arriving.pop(node.name, None)
+            if isinstance(result, Receipt) and self._is_current(session):
+                self._welcome(session)
+            else:
+                self.end(session)
+
+        self._submit(RegisterNode(node, hello.disks, hello.data), reply)
+
+    def _name_clash(self, node: Fingerprint) -> str | None:
+        if self._arriving.get(node.name, node.id) != node.id and not self._state.nodes.get(node.id):
+            return f"another node is joining as {quoted(node.name)}; give this one another --name"
+        try:
+            check_name(self._state, node)
+        except Refused as refusal:
+            return str(refusal)
+        return None
 
     def _objection(self, hello: Hello) -> str | None:
         if hello.protocol > PROTOCOL_VERSION:
@@ -232,7 +327,9 @@ class Sessions:
 
     def _welcome(self, session: Session) -> None:
         interval_ns = self._silence.heartbeat_interval_ns
-        session.link.send(Welcome(PROTOCOL_VERSION, self._state.cluster.id, interval_ns))
+        node = self._state.nodes.get(session.node_id)
+        pool = node.fingerprint.node_pool if node else ""
+        session.link.send(Welcome(PROTOCOL_VERSION, self._state.cluster.id, interval_ns, pool))
         session.is_welcome = True
         if self._servers.addresses:
             session.link.send(self._servers)
@@ -265,6 +362,11 @@ class Sessions:
         # With its link closed, a node that is alive after all must say Hello, which revives it.
         self._dismiss(node_id)
         self._submit(NoteSilence(node_id), reply)
+
+
+def _refuse(session: Session, refusal: Refusal) -> None:
+    session.link.send(refusal)
+    session.link.close()
 
 
 def _flaw(node: Fingerprint) -> str | None:

@@ -29,6 +29,7 @@ def command(as_json: bool) -> None:
                 "ID": short(each["ID"]),
                 "Expires": clock_time(moment(each["ExpirationTime"])),
                 "Admits": f"node {short(each['NodeID'])}" if each["NodeID"] else "new nodes",
+                "Pool": each["NodePool"] or ("its own" if each["NodeID"] else "default"),
                 "Description": each["Description"],
             }
             for each in tokens

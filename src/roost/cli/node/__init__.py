@@ -50,7 +50,9 @@ COMMANDS = {
 @click.option(
     "--node-class", default="", show_default=False, help="A label for constraints on ${node.class}."
 )
-@click.option("--node-pool", default="default", help="The pool that the node is in.")
+@click.option(
+    "--node-pool", default="default", help="The node's pool. With a join token, the token decides."
+)
 @click.option(
     "--cpu", type=flags.positive_number, metavar="MHZ", help="CPU to offer. Default: the machine's."
 )

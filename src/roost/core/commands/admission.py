@@ -1,5 +1,6 @@
 """Commands about who may be a node, and about the authority that nodes trust."""
 
+from roost.core.commands.cluster import check_holds_nodes
 from roost.core.nodes import change
 from roost.core.workspace import Workspace
 from roost.model.commands import (
@@ -14,7 +15,9 @@ from roost.model.commands import (
     RevokeNode,
 )
 from roost.model.credentials import Authority, Invitation, NodeCredential
+from roost.model.node import Fingerprint
 from roost.model.problem import quoted
+from roost.state.tables import Tables
 
 MAX_INVITATIONS = 1000
 
@@ -37,6 +40,8 @@ def found_authority(work: Workspace, command: FoundAuthority) -> Receipt:
 def invite(work: Workspace, command: Invite) -> Receipt:
     if command.node_id:
         _check_known(work, command.node_id)
+    if command.node_pool:
+        check_holds_nodes(work, command.node_pool)
     for expired in [each for each in work.invitations if each.expires_ns <= work.now_ns]:
         work.delete(work.invitations, expired)
     if len(work.invitations) >= MAX_INVITATIONS:
@@ -47,6 +52,7 @@ def invite(work: Workspace, command: Invite) -> Receipt:
         expires_ns=command.expires_ns,
         description=command.description,
         node_id=command.node_id,
+        node_pool=command.node_pool,
         **work.birth(),
     )
     work.put(work.invitations, invitation)
@@ -69,7 +75,15 @@ def admit(work: Workspace, command: AdmitNode) -> Receipt:
         raise Refused("the join token was made for another node")
     if not (invitation and invitation.node_id):
         _check_vacant(work, node_id, invitation)
-    _put(work, node_id, command.digest, command.invitation_id, "Node was given a new credential")
+    pool = pool_on_joining(work, node_id, invitation)
+    _put(
+        work,
+        node_id,
+        command.digest,
+        command.invitation_id,
+        pool,
+        "Node was given a new credential",
+    )
     return Receipt(work.index)
 
 
@@ -82,7 +96,14 @@ def revoke_node(work: Workspace, command: RevokeNode) -> Receipt:
 def bar(work: Workspace, node_id: str) -> None:
     old = work.credentials.get(node_id)
     _withdraw_invitations(work, node_id)
-    _put(work, node_id, "", old.invitation_id if old else "", "Node was revoked")
+    _put(
+        work,
+        node_id,
+        "",
+        old.invitation_id if old else "",
+        _granted_pool(work, node_id),
+        "Node was revoked",
+    )
 
 
 def note_arrival(work: Workspace, node_id: str) -> None:
@@ -95,6 +116,44 @@ def note_arrival(work: Workspace, node_id: str) -> None:
         invitation = work.invitations.get(credential.invitation_id)
         if invitation and invitation.node_id:
             work.delete(work.invitations, invitation)
+
+
+def pool_on_joining(state: Tables, node_id: str, invitation: Invitation | None) -> str:
+    return (invitation and invitation.node_pool) or _granted_pool(state, node_id)
+
+
+def pool_of(state: Tables, fingerprint: Fingerprint) -> str:
+    """Only a node that holds a management token is believed, and only until it is moved."""
+    if state.credentials.get(fingerprint.id):
+        return _granted_pool(state, fingerprint.id)
+    node = state.nodes.get(fingerprint.id)
+    return (node and node.assigned_pool) or fingerprint.node_pool
+
+
+def remember_pool(work: Workspace, node_id: str, pool: str) -> None:
+    if (credential := work.credentials.get(node_id)) and credential.node_pool != pool:
+        work.update(work.credentials, credential, node_pool=pool)
+
+
+def check_name(state: Tables, fingerprint: Fingerprint) -> None:
+    """A node keeps the name that it has, even if an earlier release let two nodes share it."""
+    node = state.nodes.get(fingerprint.id)
+    if node and node.name == fingerprint.name:
+        return
+    for other in state.nodes_named[fingerprint.name]:
+        if other.status != "down":
+            raise Refused(
+                f"the name {quoted(other.name)} belongs to node {other.id[:8]}, which is "
+                f"{other.status}; give this one another --name, or if that one is gone for good, "
+                f"run `roost node purge {other.id[:8]}`"
+            )
+
+
+def _granted_pool(state: Tables, node_id: str) -> str:
+    credential, node = state.credentials.get(node_id), state.nodes.get(node_id)
+    if credential and credential.node_pool:
+        return credential.node_pool
+    return node.fingerprint.node_pool if node else "default"
 
 
 def _check_vacant(work: Workspace, node_id: str, invitation: Invitation | None) -> None:
@@ -122,9 +181,11 @@ def _withdraw_invitations(work: Workspace, node_id: str) -> None:
         work.delete(work.invitations, invitation)
 
 
-def _put(work: Workspace, node_id: str, digest: str, invitation_id: str, event: str) -> None:
+def _put(
+    work: Workspace, node_id: str, digest: str, invitation_id: str, pool: str, event: str
+) -> None:
     new = NodeCredential(
-        node_id=node_id, digest=digest, invitation_id=invitation_id, **work.birth()
+        node_id=node_id, digest=digest, invitation_id=invitation_id, node_pool=pool, **work.birth()
     )
     work.put(work.credentials, new)
     if node := work.nodes.get(node_id):

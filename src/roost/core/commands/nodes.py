@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from roost.core import recovery, retention
 from roost.core.commands import admission
-from roost.core.commands.cluster import ensure_pool
+from roost.core.commands.cluster import check_holds_nodes, ensure_pool
 from roost.core.commands.volumes import follow_configuration
 from roost.core.network import fences
 from roost.core.nodes import change, describe
@@ -12,6 +12,8 @@ from roost.core.workspace import Workspace
 from roost.model.cluster import PoolSpec
 from roost.model.commands import (
     DrainNode,
+    MoveNode,
+    NoteClone,
     NoteSilence,
     NotFound,
     PurgeNode,
@@ -27,6 +29,10 @@ from roost.model.problem import quoted
 def register(work: Workspace, command: RegisterNode) -> Receipt:
     fingerprint = command.fingerprint
     admission.note_arrival(work, fingerprint.id)
+    if work.nodes.get(fingerprint.id) or work.credentials.get(fingerprint.id):
+        admission.check_name(work, fingerprint)
+    fingerprint = replace(fingerprint, node_pool=admission.pool_of(work, fingerprint))
+    admission.remember_pool(work, fingerprint.id, fingerprint.node_pool)
     if fingerprint.overlay and not fences.has_room_for(work, fingerprint.id):
         note = "the cluster range has no address left for it"
         fingerprint = replace(fingerprint, overlay=False, network_note=note)
@@ -48,6 +54,31 @@ def register(work: Workspace, command: RegisterNode) -> Receipt:
     follow_configuration(work, fingerprint)
     recovery.hear_node(work, command)
     fences.admit(work, fingerprint)
+    return Receipt(work.index)
+
+
+def move(work: Workspace, command: MoveNode) -> Receipt:
+    """Work of its old pool would stay on it, with its secrets, so it must be drained first."""
+    node, pool = known_node(work, command.node_id), command.node_pool
+    check_holds_nodes(work, pool)
+    specs = (work.versions[each.job_index].spec for each in work.holders_on_node[node.id])
+    if count := sum(each.node_pool not in ("all", pool) for each in specs):
+        raise Refused(
+            f"node {quoted(node.name)} still runs {count:,} allocation{'s' * (count > 1)} of "
+            "another pool; drain it first"
+        )
+    fingerprint = replace(node.fingerprint, node_pool=pool)
+    event = f"Node moved to the node pool {pool}"
+    change(work, node, event, fingerprint=fingerprint, assigned_pool=pool)
+    admission.remember_pool(work, node.id, pool)
+    return Receipt(work.index)
+
+
+def note_clone(work: Workspace, command: NoteClone) -> Receipt:
+    event = f"A clone of this node, at {quoted(command.address)}, was refused"
+    node = work.nodes.get(command.node_id)
+    if node and all(each.message != event for each in node.events[-1:]):
+        change(work, node, event)
     return Receipt(work.index)
 
 

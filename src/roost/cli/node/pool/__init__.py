@@ -7,6 +7,7 @@ from roost.cli.command import Group
 COMMANDS = {
     "list": "List the pools.",
     "apply": "Create or change a pool.",
+    "move": "Move a node to a pool.",
     "delete": "Delete a pool that is not in use.",
 }
 
@@ -15,7 +16,7 @@ COMMANDS = {
 def command() -> None:
     """List, create, change and delete node pools.
 
-    A job runs only on the nodes of its node_pool. A node names its own with --node-pool.
+    A job runs only on the nodes of its node_pool. A node's join token decides its pool.
 
     \b
     Examples:
