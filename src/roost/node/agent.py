@@ -30,6 +30,7 @@ from roost.node.launch import Launcher
 from roost.node.link import Link
 from roost.node.membership import read_membership
 from roost.node.meta import Meta
+from roost.node.origin import Origin
 from roost.node.reserve import adjust_reserve
 from roost.node.servers import KnownServers
 from roost.node.store import Store, opened_store
@@ -79,7 +80,7 @@ class Agent:
         joiner = Joiner(config.join, config, store.node_id, kept, contact) if config.join else None
         self._volumes = VolumeFolders(data_dir)
         session = NodeSession(store.stamp, holdings=self._holdings)
-        self._link = Link(contact, session, self, joiner)
+        self._link = Link(contact, session, self, joiner, Origin(data_dir))
         inherited = inheritable(os.environ, config.token)
         if config.join:
             inherited = inheritable(inherited, config.join.secret)
@@ -96,6 +97,8 @@ class Agent:
 
     async def run(self, stop: asyncio.Event) -> None:
         try:
+            if not await self._link.rule_out_cloning(stop):
+                return
             await self._supervisor.connect()
             await run_until(
                 self._stopped(stop),
@@ -140,6 +143,13 @@ class Agent:
         return self._told
 
     def welcomed(self) -> None:
+        node, pool = self._supervisor.node, self._link.node_pool
+        if pool not in ("", node.node_pool):
+            self._supervisor.node = replace(node, node_pool=pool)
+            if self._config.node_pool not in ("default", pool):
+                log.warning(
+                    "--node-pool is ignored: the node is in %r until `roost node pool move`", pool
+                )
         if self._ready:
             node, server = self._supervisor.node, self._contact.servers.first
             log.info("node %s (%s) has joined %s", node.name, node.id[:8], server)
