@@ -52,6 +52,8 @@ _HANDLERS: dict[type[Command], Callable[[Workspace, Any], Receipt]] = {
     commands.FailDeployment: deployments.fail,
     commands.JudgeAllocations: deployments.judge,
     commands.RegisterNode: nodes.register,
+    commands.MoveNode: nodes.move,
+    commands.NoteClone: nodes.note_clone,
     commands.NoteSilence: nodes.note_silence,
     commands.SetEligibility: nodes.set_eligibility,
     commands.DrainNode: nodes.drain,
