@@ -64,7 +64,7 @@ def _bind(mount: Part, service: Part) -> dict[str, Any]:
             " is --providers.nomad in place of --providers.swarm or --providers.docker"
         )
     elif path.is_relative_to(service.report.project.folder):
-        mount.warn(
+        mount.need(
             "is in the project's folder, which is not copied to nodes: the service's node must have"
             " that path. A file under `configs` goes wherever its service does"
         )
