@@ -37,6 +37,7 @@ def hear_node(work: Workspace, command: RegisterNode) -> None:
         if data.epoch and data.epoch != work.cluster.epoch:
             _adopt(work, node.id, data)
         _list_unknown_folders(work, node.id, data)
+    if data is not None or command.disks:
         disks.follow_node(work, node.id, command.disks)
     binds.follow_shared_paths(work, node.fingerprint)
 

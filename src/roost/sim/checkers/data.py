@@ -7,7 +7,7 @@ excused only for a node that it has given up waiting for.
 from typing import NamedTuple
 
 from roost.model.allocation import Allocation
-from roost.model.commands import Command, DeleteClaim, DeleteVolume, RegisterNode, StopJob
+from roost.model.commands import Command, DeleteClaim, DeleteVolume, StopJob
 from roost.model.stack import STACK_META
 from roost.model.volume import Claim, Volume
 from roost.sim.checkers import facts
@@ -38,12 +38,10 @@ class Data(Checker):
         self._to_write: dict[str, dict[Tie, Place]] = {}  # By allocation.
         self._written: dict[Tie, Place] = {}
         self._given_up: set[str] = set()  # The volumes and sticky disks that may be deleted.
-        self._unheard: set[str] = set()
         self._started: set[str] = set()
         self._stack_jobs: set[str] = set()
 
     def restored(self) -> None:
-        self._unheard = set(self.evidence.keepers)
         self._to_write.clear()
 
     def allocation(self, old: Allocation | None, new: Allocation) -> None:
@@ -98,8 +96,6 @@ class Data(Checker):
         ties = {*self._written, *(tie for each in self._to_write.values() for tie in each)}
         released: set[Tie] = set()
         match command:
-            case RegisterNode():
-                self._unheard.discard(command.fingerprint.id)
             case DeleteClaim() if claim := claims.get(command.id):
                 released = {Tie(claim.job, claim.group, claim.slot, claim.source)}
             case DeleteVolume():
@@ -152,7 +148,10 @@ class Data(Checker):
 
     def _could_know(self, node_id: str) -> bool:
         node = self.state.nodes.get(node_id)
-        if node_id in self._unheard and not (node and node.status == "ready"):
+        is_unheard = (
+            self.evidence.keepers[node_id].storage.records.epoch != self.state.cluster.epoch
+        )
+        if is_unheard and not (node and node.status == "ready"):
             self.evidence.trace.mark("data was out of reach after a restore")
             return False
         return True

@@ -1,7 +1,7 @@
 """Invariant 3: a replacement inherits its slot's attempts, canary status and volume claim."""
 
 from roost.model.allocation import Allocation
-from roost.model.commands import Command, DeleteClaim, DeleteVolume, RegisterNode, StopJob
+from roost.model.commands import Command, DeleteClaim, DeleteVolume, StopJob
 from roost.model.stack import STACK_META
 from roost.model.volume import Claim
 from roost.sim.checkers import facts
@@ -45,7 +45,8 @@ class Inheritance(Checker):
             if new is not None:
                 is_fine = (new.volume_id, new.bind_node_id) == (old.volume_id, old.bind_node_id)
             else:
-                is_fine = old.unused or any(self._releases(each, old) for each in commit.commands)
+                asked = any(self._releases(each, old) for each in commit.commands)
+                is_fine = asked or old.unused or self._learns_from_a_node(commit)
             if not is_fine:
                 slot = f"{old.job} {old.group}[{old.slot}]"
                 raise Violation(_RULE, f"the claim of {slot} changed unasked", old.job)
@@ -119,6 +120,12 @@ class Inheritance(Checker):
         claims = self.state.claims_of_job[allocation.job]
         return next((c for c in claims if (c.group, c.slot, c.request, c.source) == wanted), None)
 
+    def _learns_from_a_node(self, commit: Commit) -> bool:
+        """One that connects after a restore may know better than the snapshot did."""
+        heard = (key for table, key, _, new in commit.writes if table.name == "nodes" and new)
+        epochs = {self.evidence.keepers[str(each)].storage.records.epoch for each in heard}
+        return bool(epochs - {0, self.state.cluster.epoch})
+
     def _releases(self, command: Command, claim: Claim) -> bool:
         match command:
             case DeleteClaim():
@@ -127,6 +134,4 @@ class Inheritance(Checker):
                 return (command.force or claim.released) and command.id == claim.volume_id
             case StopJob(purge=True) if command.job == claim.job and claim.volume_id:
                 return not command.keep_claims or claim.job in self._stack_jobs
-            case RegisterNode() if command.data:  # It may know better than a snapshot.
-                return command.data.epoch != self.state.cluster.epoch
         return False
