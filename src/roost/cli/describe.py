@@ -52,11 +52,6 @@ def runs_per_node(job: Json) -> bool:
     return job["Type"] in ("system", "sysbatch")
 
 
-def namespace_words(namespace: str) -> list[str]:
-    """What a suggested command needs in order to reach `namespace`."""
-    return [] if namespace == "default" else ["-n", namespace]
-
-
 def namespace_column(chosen: str, listed: Json) -> Json:
     """The start of a table's row: a namespace is shown only in a list of all of them."""
     return {"Namespace": listed["Namespace"]} if chosen == "*" else {}

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from roost.core import children, dependencies, failures
+from roost.core.place.explain import missing_flags
 from roost.core.place.placer import Placer
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
@@ -204,7 +205,7 @@ def _avoided(work: Workspace, version: JobVersion) -> Iterator[Reason]:
 
 
 def _absent(work: Workspace, version: JobVersion) -> Iterator[Reason]:
-    """The nodes that a job for every node is not on, and that nothing is wrong about."""
+    """The nodes that a job for every node is not on, though it is settled without them."""
     if not version.spec.on_every_node or version.spec.stop or version.spec.is_parent:
         return
     for group in version.spec.groups:
@@ -212,10 +213,13 @@ def _absent(work: Workspace, version: JobVersion) -> Iterator[Reason]:
         present = {
             a.node_id for a in work.relevant[version.job] if a.current and a.group == group.name
         }
+        flags = missing_flags(placer.board)
         for node in work.nodes:
             if node.id in present or placer.admits(node.id):
                 continue
-            if node.takes_work:
+            if node.id in flags:
+                text = f"Not placed until the node is started with {flags[node.id]}."
+            elif node.takes_work:
                 text = "Not meant to run there: its rules exclude the node."
             else:
                 text = f"Not placed while the node is {node.unavailability}."

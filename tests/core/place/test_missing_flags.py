@@ -38,3 +38,12 @@ def test_no_flag_is_asked_of_a_node_that_a_constraint_rules_out(world):
         "No node can take it. Node a: ruled out by ${meta.disk} = ssd. "
         "Node b must be started with --enable-raw-exec."
     )
+
+
+def test_a_job_for_every_node_names_the_flags_of_those_that_it_is_not_on(world):
+    add_node(world, "a", privileged=True)
+    add_node(world, "b", capabilities=("all",), host_paths=("/my logs",))
+    world.deploy(job(type="system", driver="docker", task={"Config": CONFIG}))
+    (reason,) = world.explain().reasons
+    assert reason.node_ids == ("b",)
+    assert reason.text == "Not placed until the node is started with --allow-host-path /srv/db."

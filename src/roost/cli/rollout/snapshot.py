@@ -26,7 +26,7 @@ class GroupProgress:
     @property
     def _counts(self) -> str:
         if not self.wanted:
-            return "none wanted"
+            return "none running"
         if self.old:
             new = f" and {self.new} new" if self.new else ""
             updated = self.done if self.goal == "healthy" else self.new

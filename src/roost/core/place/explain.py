@@ -84,6 +84,20 @@ def explain(
     )
 
 
+def missing_flags(board: Board) -> dict[str, str]:
+    """By id, the nodes that nothing but their flags rules out, each with those that it lacks."""
+    matrix, job = board.matrix, board.job
+    own = [*filters(matrix, job, board.group)]
+    left = in_pool(matrix, job) & in_datacenters(matrix, job)
+    for each in (each for each in own if not each.flag):
+        left &= each.admits
+    return {
+        matrix.nodes[row].id: each.rule.removeprefix(MISSING_FLAGS)
+        for each in _by_missing_flags([each for each in own if each.flag], left)
+        for row in np.flatnonzero(left & ~each.admits).tolist()
+    }
+
+
 def _by_missing_flags(rules: list[Filter], nodes: Mask) -> Iterator[Filter]:
     """A rule for each set of flags that some of the nodes lack."""
     if not rules:
