@@ -21,6 +21,7 @@ from tests.api.calls import document, log_of
 from tests.conformance.cluster import ApiError, processes_in, wait
 from tests.conformance.secured import Secured
 from tests.core.world import fingerprint
+from tests.server.keys import root_key
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +44,7 @@ async def stored_state(data, scratch):
         shutil.copy(each, scratch)
     journal = SqliteJournal(scratch / "journal.db")
     try:
-        return await History(journal).restore()
+        return await History(journal, root_key(data)).restore()
     finally:
         await journal.close()
 
@@ -141,7 +142,7 @@ def test_the_journal_holds_no_secret_in_the_clear(secured, tmp_path):
 
     secrets = [*map(str.encode, words), password, key.private_numbers().private_value.to_bytes(32)]
     journal = b"".join(each.read_bytes() for each in data.glob("journal.db*"))
-    assert made["ID"].encode() in journal  # So it is not merely compressed.
+    assert state.invitations.get(made["ID"])
     for secret in (*secrets, b"BEGIN PRIVATE KEY", b"BEGIN EC PRIVATE KEY"):
         assert secret not in journal
         assert secret not in log_of(secured).encode()

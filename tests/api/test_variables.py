@@ -73,17 +73,18 @@ def test_no_value_is_on_disk_and_a_wrong_key_loses_nothing(cluster):
     cluster.server.kill()
     [key] = cluster.server.home.rglob("root-key")
     stored = b"".join(each.read_bytes() for each in key.parent.glob("journal.db*"))
-    assert b"findable-path" in stored
     assert SECRET.encode() not in stored
     assert key.stat().st_mode & 0o777 == 0o600
 
-    key.write_text("wrong")
+    (wrong := cluster.root / "wrong").write_text("w" * 32)
+    cluster.server.argv += ["--key-file", str(wrong)]
     restart(cluster)
     for method in ("GET", "PUT"):
         text = refusal(cluster, method, "/v1/var/findable-path", {"Items": {"v": ""}}, status=503)
         assert "is not the key" in text
     assert "variables are locked" in log_of(cluster)
 
+    del cluster.server.argv[-2:]
     cluster.server.kill()
     key.unlink()  # The token makes it again.
     restart(cluster)

@@ -13,13 +13,13 @@ from roost.model.commands import (
 )
 from roost.model.record import MINUTE
 from roost.server.auth import digest
-from roost.server.keyring import derived_keyring
 from roost.server.loop import Server
 from roost.server.restore import Restoration, snapshot_of
 from roost.state import codec
 from roost.state.committed import Committed
 from tests.core.world import World
 from tests.journal.make_fixtures import FOLDER, ITEMS, TOKEN, flowing
+from tests.server.keys import derived_keyring
 
 FULL = (FOLDER / "plain.snap").read_bytes()
 

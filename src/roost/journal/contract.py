@@ -46,6 +46,9 @@ class Journal(Protocol):
         `index` is that of an entry, and the snapshot has at least one part.
         """
 
+    async def scrub(self) -> None:
+        """Remove from the store's files what `compact` has replaced. It may be slow."""
+
     async def close(self) -> None: ...
 
 

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from roost.journal.contract import Journal, JournalError, Trimmed
+from roost.journal.sealing import KeySource, Sealer
+from roost.model.cluster import Cluster
 from roost.state import codec
 from roost.state.committed import Committed
 from roost.state.tables import Batch
@@ -17,7 +19,13 @@ SMALLEST_LOG_BYTES = 4 * 2**20
 
 
 class History:
-    def __init__(self, journal: Journal, smallest_log_bytes: int = SMALLEST_LOG_BYTES) -> None:
+    def __init__(
+        self,
+        journal: Journal,
+        keys: KeySource | None = None,
+        smallest_log_bytes: int = SMALLEST_LOG_BYTES,
+    ) -> None:
+        self._sealer = Sealer(keys)
         self._journal = journal
         self._smallest_log_bytes = smallest_log_bytes
         self._snapshot_bytes = self._log_bytes = 0
@@ -26,11 +34,20 @@ class History:
     def wants_snapshot(self) -> bool:
         return self._log_bytes > max(self._snapshot_bytes, self._smallest_log_bytes)
 
+    @property
+    def is_sealed(self) -> bool:
+        return self._sealer.has_key
+
+    @property
+    def needs_scrub(self) -> bool:
+        """The next snapshot also rids the store of what was not sealed under today's key."""
+        return self._sealer.needs_scrub
+
     async def restore(self) -> Committed:
         contents = await self._journal.load()
         state = Committed()
         with self._reading():
-            for data in (*contents.snapshot, *contents.log):
+            for data in map(self._sealer.unseal, (*contents.snapshot, *contents.log)):
                 if replacement := codec.decode_replacement(data):
                     state = Committed()
                 for part in replacement.parts if replacement else [data]:
@@ -46,6 +63,7 @@ class History:
         """An entry that another server wrote. Raises Trimmed if the state must be loaded anew."""
         self._log_bytes += len(entry)
         with self._reading():
+            entry = self._sealer.unseal(entry)
             if codec.decode_replacement(entry):
                 raise Trimmed("the cluster was restored from a snapshot")
             return codec.decode(entry, state)
@@ -58,8 +76,11 @@ class History:
             raise JournalError(f"the journal {self._journal.name} {error}") from None
 
     async def commit(self, batch: Batch) -> None:
+        for row in batch.rows.get("clusters", {}).values():
+            if isinstance(row, Cluster):
+                self._sealer.follow(row)
         try:
-            entry = codec.encode(batch)
+            entry = self._sealer.seal(codec.encode(batch))
         except codec.Unstorable as error:  # It costs this commit, and not the server.
             raise JournalError(f"the server met a bug: {error}") from error
         await self._journal.append(batch.last_index, entry)
@@ -67,14 +88,18 @@ class History:
 
     async def replace(self, replacement: codec.Replacement) -> None:
         """Call `restore` afterwards."""
-        await self._journal.append(replacement.last_index, codec.encode_replacement(replacement))
+        entry = self._sealer.seal(codec.encode_replacement(replacement))
+        await self._journal.append(replacement.last_index, entry)
 
     async def save_snapshot(self, snapshot: Batch) -> None:
         """Commits may go on meanwhile."""
         self._log_bytes = 0  # Also if this fails, so that a full disk is not tried at every commit.
         parts = []
         for part in codec.encode_in_parts(snapshot):
-            parts.append(part)
+            parts.append(self._sealer.seal(part))
             await asyncio.sleep(0)
         await self._journal.compact(snapshot.last_index, parts)
         self._snapshot_bytes = sum(map(len, parts))
+        if self.needs_scrub:
+            await self._journal.scrub()
+            self._sealer.scrubbed()

@@ -60,6 +60,13 @@ class SqliteJournal:
 
         await self._call(write)
 
+    async def scrub(self) -> None:
+        def rewrite() -> None:
+            self._database().execute("VACUUM")
+            self._database().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+        await self._call(rewrite)
+
     async def close(self) -> None:
         await self._call(self._disconnect)
         self._thread.shutdown()
@@ -79,7 +86,7 @@ class SqliteJournal:
 
     def _database(self) -> sqlite3.Connection:
         if self._connection is None:
-            self._path.touch(mode=0o600)  # Jobs hold secrets.
+            self._path.touch(mode=0o600)
             database = self._connection = sqlite3.connect(self._path, isolation_level=None)
             # One process has the file, so its log needs no shared memory, which a full disk denies.
             database.execute("PRAGMA locking_mode = EXCLUSIVE")

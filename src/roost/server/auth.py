@@ -111,5 +111,7 @@ def administrators_token(config: ServerConfig, state: Tables) -> str | None:
 def _make_token(path: Path) -> str:
     token = str(uuid.uuid4())
     write_secret(path, token)  # Before the cluster is founded on it.
-    _log.info("made the administrator's token; it is in %s", path)
+    _log.info(
+        "made the administrator's token; it is in %s. Keep a copy: it opens the journal", path
+    )
     return token

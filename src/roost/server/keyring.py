@@ -10,19 +10,14 @@ import os
 import uuid
 from pathlib import Path
 
-from roost.host.data_folder import unusable_folder, write_secret
-from roost.host.errors import StartupError
+from roost.journal.sealing import decrypt, encrypt
 from roost.model.cluster import Cluster
 from roost.model.commands import Unavailable
 from roost.model.problem import quoted
 from roost.model.variable import Variable, WrappedKey, variable_key
-from roost.server.config import ServerConfig
-
-KEY_FILE = "root-key"
 
 _KEY_BYTES = 32
 _NONCE_BYTES = 12
-_MOST_FILE_BYTES = 4096
 
 
 class Keyring:
@@ -30,9 +25,15 @@ class Keyring:
         self._path = path
         self._root = None if secret is None else hmac.digest(b"roost root key", secret, "sha256")
 
-    @property
-    def has_key(self) -> bool:
-        return self._root is not None
+    def fault(self, cluster: Cluster) -> str:
+        """Why its root key is not that of the cluster's variables, or the empty string."""
+        try:
+            self._root_key()
+            for key in cluster.keyring:
+                self.unwrap(key)
+        except Unavailable as error:
+            return str(error)
+        return ""
 
     def new_key(self) -> WrappedKey:
         return self.wrap(str(uuid.uuid4()), os.urandom(_KEY_BYTES))
@@ -68,49 +69,10 @@ class Keyring:
         return self._root
 
 
-def given_keyring(config: ServerConfig) -> Keyring | None:
-    return Keyring(config.key_file, _read_key_file(config.key_file)) if config.key_file else None
-
-
-def derived_keyring(data_dir: Path, cluster: Cluster, token: str | None) -> Keyring:
-    """The key that the data folder keeps. The administrator's token makes it, or makes it again."""
-    path = data_dir / KEY_FILE
-    try:
-        if token and not path.exists():
-            salt = cluster.key_salt or cluster.id
-            secret = hmac.digest(salt.encode(), os.fsencode(token), "sha256")
-            write_secret(path, secret.hex())
-        return Keyring(path, path.read_bytes().strip() if path.exists() else None)
-    except OSError as error:
-        raise unusable_folder(data_dir, error) from None
-
-
-def _read_key_file(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            secret = file.read(_MOST_FILE_BYTES + 1)
-    except OSError as error:
-        raise StartupError(f"cannot read the key file {path}: {error.strerror}") from None
-    if len(secret.strip()) < _KEY_BYTES or len(secret) > _MOST_FILE_BYTES:
-        raise StartupError(
-            f"the key file {path} must hold from {_KEY_BYTES} to {_MOST_FILE_BYTES:,} bytes; "
-            "`openssl rand -hex 32` makes one"
-        )
-    return secret.strip()
-
-
 def _encrypt(key: bytes, plain: bytes, context: str) -> bytes:
-    from cryptography.hazmat.primitives.ciphers.aead import AESGCM  # Slow to import.
-
     nonce = os.urandom(_NONCE_BYTES)
-    return nonce + AESGCM(key).encrypt(nonce, plain, context.encode(errors="replace"))
+    return nonce + encrypt(key, nonce, plain, context.encode(errors="replace"))
 
 
 def _decrypt(key: bytes, sealed: bytes, context: str) -> bytes | None:
-    from cryptography.exceptions import InvalidTag
-    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-
-    try:
-        return AESGCM(key).decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], context.encode())
-    except InvalidTag:
-        return None
+    return decrypt(key, sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], context.encode())

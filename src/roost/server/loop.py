@@ -204,7 +204,7 @@ class Server:
 
     async def _lead(self, leader: Leader, tasks: asyncio.TaskGroup) -> None:
         """Until a restore waits."""
-        snapshot: asyncio.Task[None] | None = None
+        snapshot = tasks.create_task(self._save_snapshot()) if self._history.needs_scrub else None
         while not self._restore:
             await self._until_there_is_work(leader)
             await _gather_commands(leader.commits)
@@ -276,10 +276,15 @@ class Server:
                 self.stir()
 
     async def _save_snapshot(self) -> None:
+        scrubs = self._history.needs_scrub
         try:
             await self._history.save_snapshot(self.state.snapshot())
         except JournalError as error:
-            _log.warning("no snapshot was taken: %s", error)
+            what = "the journal may still hold plain text" if scrubs else "no snapshot was taken"
+            _log.warning("%s: %s", what, error)
+        else:
+            if scrubs:
+                _log.info("the journal is now encrypted with the root key, and scrubbed")
 
     async def _recover(self) -> None:
         _log.error("%s; writes are refused until that is mended, and tasks run on", self._outage)

@@ -11,7 +11,7 @@ from roost.host.errors import StartupError
 from roost.journal.contract import JournalError, SharedJournal, Unreachable
 from roost.journal.history import History
 from roost.journal.sqlite import SqliteJournal
-from roost.model.commands import Refused, TakeOffice, Unavailable
+from roost.model.commands import Refused, TakeOffice
 from roost.model.network import DEFAULT_CLUSTER_RANGE
 from roost.model.record import SECOND
 from roost.model.roll import Member
@@ -19,8 +19,9 @@ from roost.protocol.silence import TAKEOVER_GRACE_NS
 from roost.server import auth
 from roost.server.config import ServerConfig
 from roost.server.council import Council
-from roost.server.keyring import Keyring, derived_keyring, given_keyring
+from roost.server.keyring import Keyring
 from roost.server.loop import Server
+from roost.server.root_key import RootKey
 from roost.state.committed import Committed
 
 JOURNAL_FILE = "journal.db"
@@ -53,14 +54,17 @@ async def opened_server(config: ServerConfig, address: str) -> AsyncIterator[Ope
 async def _open_alone(config: ServerConfig, address: str, stack: AsyncExitStack) -> Opened:
     journal = SqliteJournal(config.data_dir / JOURNAL_FILE)
     stack.push_async_callback(journal.close)
-    keyring, history = given_keyring(config), History(journal)
+    root_key = RootKey(config)
+    history = History(journal, root_key)
     state = await history.restore()
     token = auth.administrators_token(config, state)
     server = _server(config, history, state, token)
     await server.take_office()
-    keyring = keyring or derived_keyring(config.data_dir, state.cluster, token)
-    if fault := _key_fault(keyring, state):
+    keyring = root_key.keyring(state.cluster)
+    if fault := keyring.fault(state.cluster):
         _log.error("%s", fault)  # Jobs that read no variable are still worth serving.
+    if not history.is_sealed:
+        _log.error("the journal is not encrypted, until this server is started with its root key")
     return Opened(server, keyring, token, None, _start(server.run(), stack))
 
 
@@ -70,12 +74,13 @@ async def _join(config: ServerConfig, address: str, stack: AsyncExitStack) -> Op
         raise StartupError("--leader-timeout may be at most 5 s more than --heartbeat-timeout")
     journal = _shared_journal(config)
     stack.push_async_callback(journal.close)
-    history = History(journal)
+    root_key = RootKey(config)
+    history = History(journal, root_key)
     state = await _restore_patiently(history)
     if not (state.clusters or config.token):
         raise StartupError("the servers of a new cluster need ROOST_TOKEN, the same on each")
     if state.clusters:
-        _shared_keyring(config, state)  # A server that could not lead must not be elected.
+        _shared_keyring(root_key, state)  # A server that could not lead must not be elected.
     server = _server(config, history, state, config.token)
     council = Council(server, journal, Member(address, __version__), config.leader_timeout_s)
     writer = _start(council.run(), stack)
@@ -84,7 +89,7 @@ async def _join(config: ServerConfig, address: str, stack: AsyncExitStack) -> Op
         if writer.done():
             writer.result()
     token = auth.administrators_token(config, server.state)
-    return Opened(server, _shared_keyring(config, server.state), token, council, writer)
+    return Opened(server, _shared_keyring(root_key, server.state), token, council, writer)
 
 
 def _shared_journal(config: ServerConfig) -> SharedJournal:
@@ -108,24 +113,14 @@ async def _restore_patiently(history: History) -> Committed:
         await asyncio.sleep(_RETRY_S)
 
 
-def _shared_keyring(config: ServerConfig, state: Committed) -> Keyring:
-    token = config.token if config.token and auth.admits(state, config.token) else None
-    keyring = given_keyring(config) or derived_keyring(config.data_dir, state.cluster, token)
-    if not keyring.has_key or _key_fault(keyring, state):
+def _shared_keyring(root_key: RootKey, state: Committed) -> Keyring:
+    keyring = root_key.keyring(state.cluster)
+    if keyring.fault(state.cluster):
         raise StartupError(
             f"this server lacks the key of cluster {state.cluster.id}; start it with the others' "
-            "--key-file, or with their ROOST_TOKEN and a new data folder"
+            "--key-file, or with their ROOST_TOKEN"
         )
     return keyring
-
-
-def _key_fault(keyring: Keyring, state: Committed) -> str:
-    try:
-        for key in state.cluster.keyring:
-            keyring.unwrap(key)
-    except Unavailable as error:
-        return str(error)
-    return ""
 
 
 def _server(config: ServerConfig, history: History, state: Committed, token: str | None) -> Server:

@@ -65,6 +65,9 @@ class EtcdJournal:
         async with self._compacting:
             await self._writer.compact(office, index, snapshot)
 
+    async def scrub(self) -> None:
+        await self._upkeep.shrink()
+
     async def enrol(self, member: Member, lease_s: int) -> None:
         if self._keeper is None:
             self._keeper = asyncio.create_task(self._upkeep.run())

@@ -81,15 +81,16 @@ class Upkeep:
     async def _make_room(self) -> None:
         _log.warning("etcd is out of space; compacting and defragmenting it")
         # In this order, since some releases refuse every transaction while over their quota.
-        await self._shrink()
+        await self.shrink()
         if await self._sweep(self._election.office):
-            await self._shrink()
+            await self.shrink()
         reply = await self._client.call("maintenance/alarm", {"action": "GET"})
         for alarm in reply.get("alarms", ()):
             if alarm.get("alarm") == "NOSPACE":
                 await self._client.call("maintenance/alarm", {**alarm, "action": "DEACTIVATE"})
 
-    async def _shrink(self) -> None:
+    async def shrink(self) -> None:
+        """Drop all history, and the free pages that held it."""
         await self._compact(await self._revision(), physical=True)
         await self._defragment(only_if_wasteful=False)
 
