@@ -9,6 +9,8 @@ from roost.model.record import Record, Stored
 
 JobStatus = Literal["pending", "running", "dead"]
 
+_STRANGER = "a job of another namespace"
+
 
 def job_key(namespace: str, job_id: str) -> str:
     return f"{namespace}/{job_id}"
@@ -32,11 +34,17 @@ def job_name_for(reader: str, job: str) -> str:
 
 
 def slot_name_for(reader: str, job: str, group: str, slot: int) -> str:
-    """As the job `reader` is told it. Of another namespace, it learns only a job's name."""
-    namespace, job_id = split_job_key(job)
-    if namespace == split_job_key(reader)[0]:
-        return slot_name(job, group, slot)
-    return f"job {job_id} of another namespace"
+    """As the job `reader` is told it."""
+    return slot_name(job, group, slot) if _are_neighbours(reader, job) else _STRANGER
+
+
+def job_name_for(reader: str, job: str) -> str:
+    """As the job `reader` is told it, such as "job web". It learns no name of another namespace."""
+    return f"job {split_job_key(job)[1]}" if _are_neighbours(reader, job) else _STRANGER
+
+
+def _are_neighbours(one: str, other: str) -> bool:
+    return split_job_key(one)[0] == split_job_key(other)[0]
 
 
 class Source(Record, frozen=True):
