@@ -78,6 +78,7 @@ class Session:
     passive: bool = False
     in_overlay: bool = False
     is_welcome: bool = False
+    disk_ids: tuple[str, ...] = ()  # Those that its Hello named.
     sent_index: int | None = None  # None until it is welcomed and has its assignments.
 
 
@@ -279,6 +280,7 @@ class Sessions:
             _refuse(session, Refusal(reason))
             return
         session.passive, session.in_overlay = hello.passive, node.overlay
+        session.disk_ids = tuple(each.allocation_id for each in hello.disks)
         self._dismiss(node.id)
         self._by_node[node.id], self._arriving[node.name] = session, node.id
         self._silence.hear(node.id)
@@ -341,7 +343,9 @@ class Sessions:
         allocations, volumes = state.allocations_on_node[node_id], state.volumes_on_node[node_id]
         overlay = whole_overlay(state) if session.in_overlay else None
         data = data_on(state, node_id)
-        session.link.send(assignments(state, None, allocations, (), volumes, overlay, data))
+        # Its registration recorded each disk, so one that has no record now was deleted since.
+        removed = session.disk_ids
+        session.link.send(assignments(state, None, allocations, removed, volumes, overlay, data))
         session.sent_index = state.index
         self._listening.add(node_id)
 
