@@ -44,8 +44,9 @@ def test_no_secret_outlasts_its_allocation_though_the_logs_do(agent, server):
 def test_what_an_earlier_release_left_behind_is_erased(agent, server):
     agent.start()
     agent.stop()
-    record = received(Assignment(id="a", job_index=1, group="g", slot=0, order="ended"), JOB, 1)
-    record = replace(record, tasks={"main": replace(record.tasks["main"], phase="dead")})
+    record = received(Assignment(id="a", job_index=2, group="g", slot=0, order="ended"), JOB, 1)
+    dead = replace(record.tasks["main"], phase="dead")
+    record = replace(record, tasks={"main": dead}, ending=True)
     with closing(sqlite3.connect(agent.data_dir / "node.db", isolation_level=None)) as database:
         database.execute("PRAGMA secure_delete = OFF")
         rows = [(id, msgspec.json.encode(record)) for id in ("a", "forgotten")]

@@ -4,7 +4,7 @@ A copy is one file, replaced whole. It is written only when a task moves to anot
 like, so it may lack events and verdicts of health, which the keeper and the checks tell again.
 """
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,7 +21,7 @@ class RecordCopies:
 
     def __init__(self, data_dir: Path) -> None:
         self._folder = data_dir / "records"
-        self._written: dict[str, Hashable] = {}
+        self._written: dict[str, object] = {}
 
     def read(self) -> list[AllocationRecord]:
         """Deletes those that a crash left unfinished."""
@@ -55,7 +55,7 @@ class RecordCopies:
             self._written.pop(id, None)
 
 
-def _milestones(record: AllocationRecord) -> Hashable:
+def _milestones(record: AllocationRecord) -> object:
     tasks = tuple((each.run, each.phase, each.image) for each in record.tasks.values())
     marks = (record.ending, record.attached, record.ready, record.unlisted, record.discarded)
-    return record.assignment.job_index, tasks, marks
+    return record.job, tasks, marks
