@@ -4,10 +4,17 @@ import uuid
 from contextlib import closing
 from types import SimpleNamespace
 
+from roost.api.views.audience import Audience
+from roost.model.acl.grants import EVERYTHING
 from tests.api.calls import Answer, document, receive, send
 from tests.conformance.cluster import wait
 
 EVENT_STREAM = "/v1/event/stream"
+
+
+def administrator(state):
+    """The audience for a view that a test makes itself."""
+    return Audience(state, EVERYTHING, lambda _: True)
 
 
 def set_policy(cluster, name, rules, **more):

@@ -121,7 +121,7 @@ def test_naming_its_own_namespace_gets_a_token_nothing_of_anothers(one_node, ban
             by_id = "{id}" in route[1] and not route[1].startswith((*about_nodes, *SHARED))
             if by_id and "/service/" not in route[1] and "/network/" not in route[1]:
                 assert call(stranger, route, bank, namespace).status == 403, route
-            elif route[0] == "GET" and route[1] != "/v1/node/{id}":  # It lists a node's volumes.
+            elif route[0] == "GET":
                 answer = call(stranger, route, bank, namespace)
                 assert answer.status != 200 or "bankthing" not in answer.text, route
     for route in ("/v1/jobs", "/v1/job/{job}/plan", "/v1/validate/job", "/v1/volume/host/create"):

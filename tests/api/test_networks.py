@@ -9,6 +9,7 @@ from roost.api.views.networks import network_view
 from roost.api.views.nodes import node_view
 from roost.model import commands
 from tests.api.calls import ask, receive, refusal, send
+from tests.api.tenants import administrator
 from tests.conformance.jobs import block, job
 from tests.core.network.lab import add_hosts, create, tenant
 from tests.core.world import World
@@ -123,7 +124,7 @@ def test_a_large_network_is_read_as_it_was_while_commits_go_on(world):
 
 def test_an_allocation_shows_its_addresses_and_ingress_ports(world):
     (only,) = world.deploy(tenant(service="web", ingress=8080))
-    view = as_sent(AllocationViews(world.state, [only]).whole(only))
+    view = as_sent(AllocationViews(world.state, [only]).whole(only, administrator(world.state)))
     assert view["NetworkStatus"] == {
         "Address": "10.200.0.1",
         "Attachments": [
@@ -138,7 +139,9 @@ def test_an_allocation_shows_its_addresses_and_ingress_ports(world):
 
 def test_a_node_shows_its_overlay_address_and_its_fence(world):
     def networking(name):
-        return node_view(world.state, world.state.nodes[name])["Networking"]
+        return node_view(world.state, world.state.nodes[name], administrator(world.state))[
+            "Networking"
+        ]
 
     world.add_nodes("new", bridge=True, overlay=True)
     world.add_nodes("plain", network_note="it lacks nftables")

@@ -20,7 +20,7 @@ def test_a_pool_holds_its_own_jobs_and_nodes_and_is_deleted_once_empty(one_node)
     for pool, nodes, jobs in [("edge", [], ["far"]), ("default", ["n1"], []), ("all", ["n1"], [])]:
         assert [each["Name"] for each in one_node.get(f"/v1/node/pool/{pool}/nodes")] == nodes
         assert [each["ID"] for each in one_node.get(f"/v1/node/pool/{pool}/jobs")] == jobs
-    assert 'still has the job "far"' in refusal(one_node, "DELETE", "/v1/node/pool/edge")
+    assert "still has a job" in refusal(one_node, "DELETE", "/v1/node/pool/edge")
 
     one_node.delete("/v1/job/far")
     one_node.delete("/v1/node/pool/edge")

@@ -104,6 +104,11 @@ def admit(request: web.Request) -> Caller:
     return caller
 
 
+def is_admitted(request: web.Request) -> bool:
+    """A route that looks at no token has no caller."""
+    return _CALLER in request
+
+
 def caller_of(request: web.Request) -> Caller:
     return request[_CALLER]
 

@@ -1,10 +1,12 @@
 """Allocations."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from aiohttp import web
 
 from roost.api.access import capability, capability_over, needs, visible
+from roost.api.job_access import audience_of
 from roost.api.replies import acknowledge, reply, reply_list, watch
 from roost.api.requests import flag, row_of
 from roost.api.services import execute, state_of
@@ -31,7 +33,8 @@ async def read_allocation(request: web.Request) -> web.Response:
     index = await watch(request, Topic("allocations", "row", request.match_info["id"]))
     state = state_of(request)
     allocation = row_of(request, state.allocations, "allocation")
-    return reply(request, AllocationViews(state, [allocation]).whole(allocation), index)
+    view = AllocationViews(state, [allocation]).whole(allocation, audience_of(request))
+    return reply(request, view, index)
 
 
 @routes.put("/v1/allocation/{id}/stop")
@@ -47,6 +50,7 @@ async def reply_allocations(
     rows = list(found)
     views = AllocationViews(state_of(request), rows)
     resources, tasks = flag(request, "resources"), flag(request, "task_states", True)
+    whole = partial(views.whole, audience=audience_of(request))
     return await reply_list(
-        request, rows, lambda each: views.stub(each, resources, tasks), index, whole=views.whole
+        request, rows, lambda each: views.stub(each, resources, tasks), index, whole=whole
     )

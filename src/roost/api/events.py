@@ -10,6 +10,7 @@ import msgspec
 from aiohttp import web
 
 from roost.api.access import admit, capability, cluster, either, needs
+from roost.api.job_access import audience_of, scrubber_of
 from roost.api.requests import namespace, number
 from roost.api.services import server_of, state_of
 from roost.api.views.events import TOPICS, CommitEvents, Event, event_view
@@ -86,13 +87,14 @@ async def _send(
     wanted: Callable[[Event], bool],
 ) -> None:
     index_of, grants = attrgetter("at_index"), admit(request).grants
-    asked_for = filter(wanted, CommitEvents(state_of(request), commit))
+    asked_for = filter(wanted, CommitEvents(state_of(request), commit, audience_of(request)))
+    scrubbed = scrubber_of(request)
     found = sorted((each for each in asked_for if _may_see(grants, each)), key=index_of)
     for index, group in groupby(found, index_of):
         events = list(group)
         for start in range(0, len(events), _EVENTS_PER_SLICE):
             end = start + _EVENTS_PER_SLICE
-            data = msgspec.json.encode(list(map(event_view, events[start:end])))[1:-1]
+            data = msgspec.json.encode(scrubbed(list(map(event_view, events[start:end]))))[1:-1]
             opening = b"," if start else b'{"Index":%d,"Events":[' % index
             await _write(response, opening + data + (b"]}\n" if end >= len(events) else b""))
     await asyncio.sleep(0)

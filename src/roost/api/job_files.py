@@ -5,7 +5,7 @@ from typing import Any
 from aiohttp import web
 
 from roost.api.access import capability, capability_somewhere, demand, needs
-from roost.api.job_access import check_job
+from roost.api.job_access import check_job, check_unmasked
 from roost.api.replies import reply
 from roost.api.requests import Body, read_body
 from roost.api.services import SERVICES, state_of
@@ -61,6 +61,7 @@ def accept_job(request: web.Request, body: WithJob, *any_of: str) -> tuple[Job, 
     if (named := request.match_info.get("job", review.job.id)) != review.job.id:
         raise Refused(f"the path names the job {quoted(named)}, the body {quoted(review.job.id)}")
     check_job(request, review.job, *any_of)
+    check_unmasked(review.job)
     return review.job, [str(each) for each in review.warnings]
 
 

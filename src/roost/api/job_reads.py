@@ -7,8 +7,9 @@ from typing import TypeVar
 
 from aiohttp import web
 
-from roost.api.access import capability, needs, permitted, visible
+from roost.api.access import capability, lacking, needs, permitted, visible
 from roost.api.allocations import reply_allocations
+from roost.api.job_access import audience_of
 from roost.api.replies import reply, reply_list, watch
 from roost.api.requests import JOB_PATH, flag, job_of, number
 from roost.api.services import server_of, state_of
@@ -42,7 +43,7 @@ async def list_jobs(request: web.Request) -> web.StreamResponse:
 async def read_job(request: web.Request) -> web.Response:
     index = await _watch(request, "jobs", "versions")
     state = state_of(request)
-    return reply(request, views.job_view(state, _current(request)), index)
+    return reply(request, views.job_view(state, _current(request), audience_of(request)), index)
 
 
 @routes.get(JOB_PATH + "/summary")
@@ -78,21 +79,24 @@ async def list_versions(request: web.Request) -> web.Response:
     history = state.history(_registration(request).job)
     if request.query.get("diff_tag"):
         raise Refused("the parameter diff_tag is not supported yet")
-    diffs = None
+    diffs, audience = None, audience_of(request)
+    spec = audience.spec
     if (base := number(request, "diff_version")) is not None:
-        diffs = [diff_jobs(_version(request, base).spec, each.spec) for each in history]
+        diffs = [diff_jobs(spec(_version(request, base)), spec(each)) for each in history]
     elif flag(request, "diffs"):
-        diffs = [diff_jobs(older.spec, newer.spec) for newer, older in pairwise(history)]
-    versions = [views.job_view(state, each) for each in history]
+        diffs = [diff_jobs(spec(older), spec(newer)) for newer, older in pairwise(history)]
+    versions = [views.job_view(state, each, audience) for each in history]
     return reply(request, {"Versions": versions, "Diffs": diffs, "Index": index}, index)
 
 
 @routes.get(JOB_PATH + "/submission")
-@needs(capability("read-job"))
+@needs(capability("submit-job", "register-job"))
 async def read_submission(request: web.Request) -> web.Response:
     index = await _watch(request, "versions")
     wanted = number(request, "version")
     version = _current(request) if wanted is None else _version(request, wanted)
+    if not audience_of(request).sees_secrets(version):
+        raise lacking("the right to submit this job,", "whose source may hold secrets")
     if version.source is None:
         raise NotFound("job source not found")
     return reply(request, views.submission_view(version, version.source), index)
@@ -139,7 +143,8 @@ async def reply_jobs(
     state, shows = state_of(request), visible(request, capability)
     found = [(j, state.versions[j.job_index]) for j in jobs if shows(j.job)]
     may_read = permitted(request, "read-job")  # Or a filter would tell what the stub leaves out.
-    view = partial(views.job_stub, state, with_meta=flag(request, "meta"))
+    audience = audience_of(request)
+    view = partial(views.job_stub, state, audience=audience, with_meta=flag(request, "meta"))
     return await reply_list(
         request,
         found,
@@ -148,7 +153,8 @@ async def reply_jobs(
         id_of=lambda pair: pair[1].spec.id,
         order=lambda pair: pair[0].job,
         whole=lambda pair: (
-            view(*pair) | (views.registered_job_view(*pair) if may_read(pair[0].job) else {})
+            view(*pair)
+            | (views.registered_job_view(*pair, audience) if may_read(pair[0].job) else {})
         ),
     )
 

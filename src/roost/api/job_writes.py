@@ -7,12 +7,12 @@ import msgspec
 from aiohttp import web
 
 from roost.api.access import capability, capability_somewhere, demand, needs, permitted
-from roost.api.job_access import check_job
+from roost.api.job_access import audience_of, check_job
 from roost.api.job_files import WithJob, accept_job
 from roost.api.replies import acknowledge, reply
 from roost.api.requests import JOB_PATH, Body, flag, job_of, namespace, read_body
 from roost.api.services import execute, server_of, state_of
-from roost.api.views.allocations import AllocationViews, stranger_stub
+from roost.api.views.allocations import STRANGER, AllocationViews
 from roost.api.views.evaluations import annotations_view, shortfalls_view, updates_view
 from roost.api.views.times import timestamp
 from roost.core.children import next_run_ns
@@ -27,6 +27,7 @@ from roost.model.commands import (
     StopJob,
 )
 from roost.model.job import Job
+from roost.model.job.secrets import masked
 from roost.model.left_behind import left_behind
 from roost.model.registration import Source
 
@@ -108,8 +109,11 @@ async def plan(request: web.Request) -> web.Response:
     before, _, evaluation, evicted, left = await server_of(request).plan(RegisterJob(job))
     warnings = [*warnings, *map(str, left_behind(job)), *left]
     views, may_read = AllocationViews(state_of(request), evicted), permitted(request, "read-job")
-    victims = [views.stub(each) if may_read(each.job) else stranger_stub(each) for each in evicted]
-    diff = diff_jobs(before.spec if before else None, job) if body.diff else None
+    victims = [views.stub(each) if may_read(each.job) else STRANGER for each in evicted]
+    old, new = before.spec if before else None, job
+    if before and not audience_of(request).sees_secrets(before):
+        old, new = masked(before.spec), masked(job)
+    diff = diff_jobs(old, new) if body.diff else None
     for group in (diff or {}).get("TaskGroups") or ():
         if changes := (evaluation.changes or {}).get(group["Name"]):
             group["Updates"] = updates_view(changes)

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from roost.api.access import cluster, needs
+from roost.api.access import cluster, needs, permitted
 from roost.api.limits.admission import ADMISSION
 from roost.api.replies import reply
 from roost.api.services import SERVICES
@@ -38,7 +38,8 @@ async def read_metrics(request: web.Request) -> web.Response:
     services, admission = request.app[SERVICES], request.app[ADMISSION]
     server, state = services.server, services.server.state
     counters = list(vitals.counters(server, admission))
-    measured = await _gathered(chain(vitals.gauges(services, admission), gauges(state)))
+    of_cluster = gauges(state, permitted(request, "list-jobs", "read-job"))
+    measured = await _gathered(chain(vitals.gauges(services, admission), of_cluster))
     timings = vitals.timings(server)
     if wanted:
         series = [each for name in timings for each in _series(name, timings[name])]

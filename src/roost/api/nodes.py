@@ -6,6 +6,7 @@ from functools import partial
 from aiohttp import web
 
 from roost.api.access import cluster, needs, permitted
+from roost.api.job_access import audience_of
 from roost.api.replies import reply, reply_list, watch
 from roost.api.requests import flag, row_of
 from roost.api.services import state_of
@@ -30,7 +31,8 @@ async def read_node(request: web.Request) -> web.Response:
     own = (Topic(table, "row", request.match_info["id"]) for table in ("nodes", "peers"))
     index = await watch(request, *own, Topic("volumes"))
     state = state_of(request)
-    return reply(request, node_view(state, row_of(request, state.nodes, "node")), index)
+    node = row_of(request, state.nodes, "node")
+    return reply(request, node_view(state, node, audience_of(request)), index)
 
 
 @routes.get("/v1/node/{id}/allocations")
@@ -39,7 +41,8 @@ async def list_allocations(request: web.Request) -> web.StreamResponse:
     index = await watch(request, Topic("allocations", "node", request.match_info["id"]))
     state, may_read = state_of(request), permitted(request, "read-job")
     found = [a for a in state.allocations_on_node[request.match_info["id"]] if may_read(a.job)]
-    return await reply_list(request, found, AllocationViews(state, found).whole, index)
+    view = partial(AllocationViews(state, found).whole, audience=audience_of(request))
+    return await reply_list(request, found, view, index)
 
 
 async def reply_nodes(
@@ -47,5 +50,5 @@ async def reply_nodes(
 ) -> web.StreamResponse:
     resources, os = flag(request, "resources"), flag(request, "os")
     view = partial(node_stub, state_of(request), resources=resources, os=os)
-    whole = partial(node_view, state_of(request))
+    whole = partial(node_view, state_of(request), audience=audience_of(request))
     return await reply_list(request, found, view, index, whole=whole)

@@ -11,6 +11,7 @@ from aiohttp import web
 
 from roost.api.access import admit
 from roost.api.filters import compile_filter
+from roost.api.job_access import scrubber_of
 from roost.api.requests import flag, number
 from roost.api.services import server_of
 from roost.api.views import Json
@@ -46,7 +47,7 @@ async def watch(request: web.Request, *topics: Topic) -> int:
 
 
 def reply(request: web.Request, body: object, index: int) -> web.Response:
-    data = msgspec.json.encode(body)
+    data = msgspec.json.encode(scrubber_of(request)(body))
     if "pretty" in request.query:
         data = msgspec.json.format(data, indent=4) + b"\n"
     return web.Response(body=data, headers=_headers(index))
@@ -104,8 +105,9 @@ async def matching(
     if not (expression := request.query.get("filter", "").strip()):
         return rows
     passes, found, rested_s = compile_filter(expression), [], time.monotonic()
+    scrubbed = scrubber_of(request)  # Or a filter could guess at what the answer leaves out.
     for row in rows:
-        if passes(view(row)):
+        if passes(scrubbed(view(row))):
             found.append(row)
             if len(found) == enough:
                 break
@@ -120,8 +122,10 @@ async def _stream(
 ) -> web.StreamResponse:
     response = web.StreamResponse(headers=headers)
     await response.prepare(request)
+    scrubbed = scrubber_of(request)
     for start in range(0, len(rows), _ROWS_PER_SLICE):
-        data = msgspec.json.encode([view(row) for row in rows[start : start + _ROWS_PER_SLICE]])
+        part = [view(row) for row in rows[start : start + _ROWS_PER_SLICE]]
+        data = msgspec.json.encode(scrubbed(part))
         await response.write((b"," if start else b"[") + data[1:-1])
         await asyncio.sleep(0)
     await response.write_eof(b"]")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from roost.api.views import Json
+from roost.api.views.audience import Audience
 from roost.api.views.jobs import job_view
 from roost.api.views.tasks import task_state_view
 from roost.api.views.times import stamps, timestamp
@@ -11,8 +12,11 @@ from roost.model.job import Group
 from roost.model.messages import CheckResult
 from roost.model.network import INGRESS, address_text
 from roost.model.record import SECOND
-from roost.model.registration import JobVersion, slot_name, split_job_key
+from roost.model.registration import JobVersion, slot_name
 from roost.state.committed import Committed
+
+STRANGER: Json = {"ID": "", "Name": "", "JobID": ""}
+"""All that is told of an allocation in a namespace that the caller may not read."""
 
 _DESCRIPTIONS = {
     "pending": "No task has started",
@@ -72,10 +76,10 @@ class AllocationViews:
             view["AllocatedResources"] = self._allocated(allocation)
         return view
 
-    def whole(self, allocation: Allocation) -> Json:
+    def whole(self, allocation: Allocation, audience: Audience) -> Json:
         version = self._versions[allocation.job_index]
         if allocation.job_index not in self._jobs:
-            self._jobs[allocation.job_index] = job_view(self._state, version)
+            self._jobs[allocation.job_index] = job_view(self._state, version, audience)
         return self.without_job(allocation) | {"Job": self._jobs[allocation.job_index]}
 
     def without_job(self, allocation: Allocation) -> Json:
@@ -157,12 +161,6 @@ class AllocationViews:
             "DynamicPorts": [port for port, static in ports if not static] or None,
         }
         return [network]
-
-
-def stranger_stub(allocation: Allocation) -> Json:
-    """All that is told of an allocation in a namespace that the caller may not read."""
-    job_id = split_job_key(allocation.job)[1]
-    return {"ID": "", "Name": job_id, "JobID": job_id}
 
 
 def check_view(allocation: Allocation, result: CheckResult) -> Json:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from roost.api.views import Json
 from roost.api.views.allocations import AllocationViews
+from roost.api.views.audience import Audience
 from roost.api.views.catalogue import entry_view
 from roost.api.views.cluster import pool_view
 from roost.api.views.deployments import deployment_view
@@ -54,7 +55,8 @@ def event_view(event: Event) -> Json:
 class CommitEvents:
     """Rows that are only collected, as old allocations are, make no event."""
 
-    def __init__(self, state: Committed, commit: Commit) -> None:
+    def __init__(self, state: Committed, commit: Commit, audience: Audience) -> None:
+        self._audience = audience
         self._state = state
         self._commit = commit
         self._allocations = AllocationViews(state, (), commit.versions)
@@ -85,7 +87,7 @@ class CommitEvents:
         else:
             return
         namespace, job_id = split_job_key(row.job)
-        subject = partial(registered_job_view, new, version)
+        subject = partial(registered_job_view, new, version, self._audience)
         yield Event(index, "Job", kind, job_id, subject, namespace, deleted=new is None)
 
     def _of_allocation(self, old: Allocation | None, new: Allocation | None) -> Iterator[Event]:
@@ -137,7 +139,9 @@ class CommitEvents:
         else:
             kind = "NodeStreamEvent"
         index = new.modify_index if new else self._commit.last_index
-        yield Event(index, "Node", kind, row.id, partial(node_view, self._state, row))
+        yield Event(
+            index, "Node", kind, row.id, partial(node_view, self._state, row, self._audience)
+        )
 
     def _of_pool(self, old: Pool | None, new: Pool | None) -> Iterator[Event]:
         if row := new or old:

@@ -1,10 +1,13 @@
 """Jobs, their summaries and their scale."""
 
+import base64
 from collections import Counter
 
 import msgspec
 
 from roost.api.views import Json
+from roost.api.views.audience import Audience
+from roost.model.job.secrets import MASK
 from roost.model.reasons import Explanation
 from roost.model.registration import JobVersion, Registration, ScalingEvent, Source
 from roost.state.committed import Committed
@@ -19,24 +22,34 @@ _SUMMARY_STATUSES = {
 }
 
 
-def job_view(state: Committed, version: JobVersion) -> Json:
+def job_view(state: Committed, version: JobVersion, audience: Audience) -> Json:
     registration = state.jobs.get(version.job)
     purged = registration is None or version.create_index < registration.create_index
-    return registered_job_view(None if purged else registration, version)
+    return registered_job_view(None if purged else registration, version, audience)
 
 
-def registered_job_view(registration: Registration | None, version: JobVersion) -> Json:
-    view: Json = msgspec.to_builtins(version.spec)
+def registered_job_view(
+    registration: Registration | None, version: JobVersion, audience: Audience
+) -> Json:
+    spec = audience.spec(version)
+    view: Json = msgspec.to_builtins(spec)
     view |= {
         "Version": version.number,
         "Stable": version.stable,
-        "Payload": version.spec.payload or None,
+        # Clients decode it from base64, which the mask is not.
+        "Payload": base64.b64encode(MASK.encode()).decode()
+        if spec.payload == MASK
+        else spec.payload or None,
     }
     return view | _standing(registration, version)
 
 
 def job_stub(
-    state: Committed, registration: Registration, version: JobVersion, with_meta: bool = False
+    state: Committed,
+    registration: Registration,
+    version: JobVersion,
+    audience: Audience,
+    with_meta: bool = False,
 ) -> Json:
     spec = version.spec
     return {
@@ -53,7 +66,7 @@ def job_stub(
         "Multiregion": None,
         "Stop": spec.stop,
         "JobSummary": summary_view(state, registration, version),
-        **({"Meta": spec.meta} if with_meta else {}),
+        **({"Meta": audience.spec(version).meta} if with_meta else {}),
         **_standing(registration, version),
     }
 

@@ -4,7 +4,7 @@ There may be a commit between any two of them.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from roost.api.views.jobs import summary_view
@@ -19,7 +19,7 @@ class Measure(NamedTuple):
     labels: dict[str, str] = {}
 
 
-def gauges(state: Committed) -> Iterator[Measure]:
+def gauges(state: Committed, shows: Callable[[str], bool]) -> Iterator[Measure]:
     statuses = Counter[str](each.status for each in state.jobs)
     for status in ("pending", "running", "dead"):
         yield Measure(f"nomad.nomad.job_status.{status}", statuses[status])
@@ -28,7 +28,7 @@ def gauges(state: Committed) -> Iterator[Measure]:
     yield Measure("nomad.nomad.broker.total_waiting", waiting["pending"])
     yield Measure("nomad.nomad.heartbeat.active", sum(n.status == "ready" for n in state.nodes))
     yield from _of_pools(state)
-    yield from _of_jobs(state)
+    yield from _of_jobs(state, shows)
     yield from _of_nodes(state)
 
 
@@ -39,8 +39,8 @@ def _of_pools(state: Committed) -> Iterator[Measure]:
             yield Measure("roost.pool.addresses", count, {"pool": pool, "state": use})
 
 
-def _of_jobs(state: Committed) -> Iterator[Measure]:
-    for job in [each.job for each in state.jobs]:
+def _of_jobs(state: Committed, shows: Callable[[str], bool]) -> Iterator[Measure]:
+    for job in [each.job for each in state.jobs if shows(each.job)]:
         if (registration := state.jobs.get(job)) is None:
             continue
         version = state.versions[registration.job_index]

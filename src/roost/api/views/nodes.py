@@ -1,6 +1,7 @@
 """Nodes. None has an `HTTPAddr`, which sends Nomad's clients through the server."""
 
 from roost.api.views import NOMAD_VERSION, Json
+from roost.api.views.audience import Audience
 from roost.api.views.times import timestamp
 from roost.api.views.volumes import node_volumes_view
 from roost.model.network import Peer, address_text
@@ -54,7 +55,7 @@ def node_stub(state: Tables, node: Node, resources: bool = False, os: bool = Fal
     return view
 
 
-def node_view(state: Tables, node: Node) -> Json:
+def node_view(state: Tables, node: Node, audience: Audience) -> Json:
     events = [
         {"Timestamp": timestamp(each.at_ns), "Subsystem": "Cluster", "Message": each.message}
         for each in node.events
@@ -66,7 +67,7 @@ def node_view(state: Tables, node: Node) -> Json:
         "HTTPAddr": "",
         "TLSEnabled": False,
         "DrainStrategy": node.drain and _drain_strategy(node.drain),
-        "HostVolumes": node_volumes_view(state, node.id),
+        "HostVolumes": node_volumes_view(state, node.id, audience),
         "StatusUpdatedAt": node.status_changed_ns // SECOND,
     }
 

@@ -107,7 +107,10 @@ def delete_pool(work: Workspace, command: DeletePool) -> Receipt:
     for registration in work.jobs:
         spec = work.versions[registration.job_index].spec
         if spec.node_pool == name and not spec.stop:
-            raise Refused(f"node pool {quoted(name)} still has the job {quoted(spec.id)}")
+            # Unnamed, since the right to delete a pool is no right to read a namespace.
+            raise Refused(
+                f"node pool {quoted(name)} still has a job; /v1/node/pool/{name}/jobs lists them"
+            )
     work.delete(work.pools, pool)
     return Receipt(work.index)
 
