@@ -26,20 +26,13 @@ def slot_name(job: str, group: str, slot: int) -> str:
     return f"{split_job_key(job)[1]}.{group}[{slot}]"
 
 
-def job_name_for(reader: str, job: str) -> str:
-    """As `reader`, a job or a namespace, is told it. Another namespace's has no name."""
-    namespace, job_id = split_job_key(job)
-    is_own = namespace == split_job_key(reader)[0]
-    return f"job {job_id}" if is_own else "a job of another namespace"
-
-
 def slot_name_for(reader: str, job: str, group: str, slot: int) -> str:
     """As the job `reader` is told it."""
     return slot_name(job, group, slot) if _are_neighbours(reader, job) else _STRANGER
 
 
 def job_name_for(reader: str, job: str) -> str:
-    """As the job `reader` is told it, such as "job web". It learns no name of another namespace."""
+    """As `reader`, a job or a namespace, is told it. Another namespace's has no name."""
     return f"job {split_job_key(job)[1]}" if _are_neighbours(reader, job) else _STRANGER
 
 

@@ -11,7 +11,7 @@ from roost.core.disruption import Disruption
 from roost.core.place.matrix import Counts
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
-from roost.model.registration import JobVersion, split_job_key
+from roost.model.registration import JobVersion, job_name_for
 
 PRIORITY_GAP = 10
 
@@ -27,7 +27,7 @@ class Preemptor:
         self, work: Workspace, version: JobVersion, room_of: Callable[[Allocation], Counts]
     ) -> None:
         self.protected: set[str] = set()  # Jobs whose limit stood in the way.
-        self._work = work
+        self._work, self._job = work, version.job
         self._highest = version.spec.priority - PRIORITY_GAP
         self._needed = version.jobs_depended_on
         self._room_of = room_of
@@ -59,7 +59,7 @@ class Preemptor:
         self._spare.clear()
 
     def note(self) -> str:
-        jobs = ", ".join(sorted(split_job_key(each)[1] for each in self.protected)[:3])
+        jobs = ", ".join(sorted({job_name_for(self._job, each) for each in self.protected})[:3])
         return f"Evicting more of {jobs} would exceed its migrate block's max_parallel."
 
     def _prey(self, node_id: str) -> list[Allocation]:
