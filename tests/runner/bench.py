@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from roost.model.job import Group, Job, RestartPolicy, Task
 from roost.model.messages import Assignment, Assignments, Stamp
 from roost.model.record import MINUTE, SECOND
-from roost.runner.events import RunEnded, RunsListed, RunStarted, StartRun, StopRun
+from roost.runner.events import RunEnded, RunsListed, RunStarted, StartRun, StopRun, Wire
 from roost.runner.node import NodeRunner
 from roost.runner.records import AllocationRecord
 
@@ -40,6 +40,7 @@ class Bench:
         self.job = spec or job()
         self.now_ns = START_NS
         self.stored, self.reports, self.effects, self.deleted = {}, {}, [], []
+        self.overlay = None
         self.crash()
         self.tell(RunsListed(()))
         self.assign_all()
@@ -48,7 +49,7 @@ class Bench:
         records = [
             msgspec.json.decode(each, type=AllocationRecord) for each in self.stored.values()
         ]
-        self.runner = NodeRunner(records, self.now_ns, Random(1))
+        self.runner = NodeRunner(records, self.now_ns, Random(1), self.overlay)
         self.effects = []
 
     def tell(self, *events):
@@ -60,6 +61,8 @@ class Bench:
         self.deleted += actions.delete
         self.stored |= {record.id: msgspec.json.encode(record) for record in actions.store}
         self.effects += actions.effects
+        for wire in (each for each in actions.effects if isinstance(each, Wire)):
+            self.overlay = wire.overlay
         self.reports |= {report.id: report for report in actions.reports}
         return actions
 
