@@ -75,7 +75,7 @@ def test_of_another_namespace_it_gives_only_a_jobs_name(world):
     world.do(commands.ConfigureScheduler(SchedulerSettings("binpack", ("service",))))
     world.deploy(job("ledger", priority=10, top={"Namespace": "bank"}, memory=700))
     world.submit(job(priority=90, memory=700))
-    assert "Starts on n1 once job ledger of another namespace has ended on n1." in world.why()
+    assert "Starts on n1 once a job of another namespace has ended on n1." in world.why()
 
 
 def test_it_names_nodes_for_a_system_job(three):

@@ -14,7 +14,7 @@ from roost.core.place.board import Board
 from roost.core.place.constraints import Filter, filters, in_datacenters, in_pool
 from roost.core.place.matrix import CPU, DISK, MEMORY, PORTS, Mask
 from roost.model.allowances import MISSING_FLAGS
-from roost.model.registration import split_job_key
+from roost.model.registration import job_key, job_name_for
 from roost.model.shortfall import FULL_DISK, NO_VOLUME, Lack, Shortfall
 
 _DIMENSIONS: tuple[tuple[int, str, Lack], ...] = (
@@ -125,9 +125,8 @@ def _collisions(board: Board, rows: list[int]) -> Refusals:
         holder = holder_on.get(node.id)
         port = demand.collision(holder.ports if holder else (), node) or demand.exclusive_ports[0]
         collision = f"network: reserved port collision {port.label}={port.value}"
-        named = (
-            f"{collision}, held by job {split_job_key(holder.job)[1] if holder else board.job.id}"
-        )
+        reader = job_key(board.job.namespace, board.job.id)
+        named = f"{collision}, held by {job_name_for(reader, holder.job if holder else reader)}"
         few = named in collisions or len(collisions) < _HOLDERS_NAMED
         collisions[named if few else collision].append(row)
     return collisions
