@@ -77,7 +77,7 @@ def test_a_nodes_addresses_are_shown_until_it_is_reset(terminal, lab):
     assert re.search(r"8080 +web +g +http", roost("network", "inspect", "ingress").out)
     assert re.search(r"app +10.200.0.1 +web", roost("alloc", "status", holder).out)
     assert re.search(r"Networks +host,bridge,overlay\n", roost("node", "status", "a").out)
-    assert '"web"' in roost("network", "remove", "app", exits=1).err
+    assert "job web" in roost("network", "remove", "app", exits=1).err
 
     roost("job", "stop", "web")
     node.kill()

@@ -8,6 +8,7 @@ from ipaddress import IPv4Address, IPv4Network
 from typing import Literal
 
 from roost.model.ports import PortRange
+from roost.model.problem import quoted
 from roost.model.record import Record, Stored
 
 NETWORK_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}")
@@ -79,6 +80,14 @@ class Lease(Stored, frozen=True, kw_only=True):
 
 def lease_key(pool: str, address: int) -> str:
     return f"{pool}/{address}"
+
+
+def not_shared(network: str, namespace: str) -> str:
+    """Why a job cannot join, and the remedy."""
+    return (
+        f"network {quoted(network)} belongs to another namespace; its owner can share it with "
+        f"`roost network update {network} --share {namespace}`"
+    )
 
 
 def service_key(network: str, service: str) -> str:

@@ -1,10 +1,13 @@
 """Port numbers with their protocol, as jobs ask for them and as a machine serves them."""
 
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, TypeVar
 
 from roost.model.record import Record
 
 PROTOCOLS = ("tcp", "udp")
+
+T = TypeVar("T")
 
 
 class PortRange(NamedTuple):
@@ -36,6 +39,23 @@ class PortRange(NamedTuple):
         if first > last or (self.protocol and other.protocol and self.protocol != other.protocol):
             return None
         return PortRange(first, last, self.protocol or other.protocol)
+
+
+def clashes(holders: Iterable[tuple[T, PortRange]]) -> Iterator[tuple[T, T, PortRange]]:
+    """Pairs of holders, with what they have in common.
+
+    Not every pair, which could be millions, but at least one for each holder that has a clash.
+    """
+    furthest: dict[str, tuple[T, PortRange]] = {}  # By protocol.
+    for holder, span in sorted(holders, key=lambda each: each[1].first):
+        earlier = [furthest[each] for each in span.protocols if each in furthest]
+        for position, (rival, reach) in enumerate(earlier):
+            is_repeat = position and rival is earlier[0][0]
+            if not is_repeat and (shared := span.overlap(reach)):
+                yield rival, holder, shared
+        for protocol in span.protocols:
+            if protocol not in furthest or furthest[protocol][1].last < span.last:
+                furthest[protocol] = (holder, span)
 
 
 class HostPort(Record, frozen=True, order=True):

@@ -71,11 +71,11 @@ class ResolverClient:
         namespaces can go. The result says, by allocation id, why a listener could not be opened.
         Raises ResolverError if no resolver can be started, and keeps trying.
         """
-        joined = {network for listener in listeners.values() for network in listener.networks}
+        joined = {zone for listener in listeners.values() for zone in listener.zones}
         # A resolver that an earlier agent started may not see this one's mounts.
         root = f"/proc/{os.getpid()}/root"
         self._wanted = wire.Update(
-            {network: dict(zone) for network, zone in zones.items() if network in joined},
+            {name: dict(zone) for name, zone in zones.items() if name in joined},
             {
                 allocation: each._replace(namespace=f"{root}{Path(each.namespace).absolute()}")
                 for allocation, each in listeners.items()

@@ -1,7 +1,7 @@
 """What to answer to a query. No socket is touched here.
 
 `NAME` and `NAME.NETWORK` give a service's address, and with `tasks.` before them its serving
-replicas. An asker sees only its own networks, and the first that has the name wins. Any other name
+replicas. An asker sees only its own zones, and the first that has the name wins. Any other name
 is for the upstream resolvers, unless it lies under `wire.DOMAIN`.
 """
 
@@ -33,7 +33,7 @@ _DOMAIN = dns.name.from_text(wire.DOMAIN)
 
 
 def answer(
-    packet: bytes, zones: wire.Zones, networks: Sequence[str], *, tcp: bool
+    packet: bytes, zones: wire.Zones, visible: Sequence[str], *, tcp: bool
 ) -> bytes | dns.message.Message | None:
     """The reply; or the parsed query, if it must be forwarded; or None, if it deserves neither."""
     if len(packet) < HEADER_BYTES or int.from_bytes(packet[2:4]) & dns.flags.QR:
@@ -48,7 +48,7 @@ def answer(
         return _bare_error(packet, dns.rcode.FORMERR)
 
     name = query.question[0].name
-    addresses = _look_up(name.relativize(_DOMAIN).to_text(True).lower(), zones, networks)
+    addresses = _look_up(name.relativize(_DOMAIN).to_text(True).lower(), zones, visible)
     if addresses is not None:
         return _listing(query, addresses, tcp)
     return error(query, dns.rcode.NXDOMAIN) if name.is_subdomain(_DOMAIN) else query
@@ -65,18 +65,18 @@ def reply_limit(query: dns.message.Message, tcp: bool) -> int:
     return _MAX_STREAM_BYTES if tcp else datagram_bytes
 
 
-def _look_up(name: str, zones: wire.Zones, networks: Sequence[str]) -> Sequence[str] | None:
-    if service := _service(name, zones, networks):
-        return [service.address]
+def _look_up(name: str, zones: wire.Zones, visible: Sequence[str]) -> Sequence[str] | None:
+    if service := _service(name, zones, visible):
+        return [service.address] if service.address else []
     prefix, _, rest = name.partition(".")
-    if prefix == "tasks" and (service := _service(rest, zones, networks)):
+    if prefix == "tasks" and (service := _service(rest, zones, visible)):
         return service.replicas
     return None
 
 
-def _service(name: str, zones: wire.Zones, networks: Sequence[str]) -> wire.Service | None:
-    for network in networks:
-        zone = zones.get(network, {})
+def _service(name: str, zones: wire.Zones, visible: Sequence[str]) -> wire.Service | None:
+    for each in visible:
+        zone, network = zones.get(each, {}), wire.network_of(each)
         if service := zone.get(name) or zone.get(name.removesuffix(f".{network.lower()}")):
             return service
     return None

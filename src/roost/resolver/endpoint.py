@@ -127,7 +127,7 @@ class Endpoint:
 
     async def _answer(self, packet: bytes, *, tcp: bool) -> bytes | dns.message.Message | None:
         return await self._rationed(
-            lambda: answers.answer(packet, self.zones, self.listener.networks, tcp=tcp)
+            lambda: answers.answer(packet, self.zones, self.listener.zones, tcp=tcp)
         )
 
     async def _rationed(self, work: Callable[[], T]) -> T:
@@ -150,6 +150,8 @@ class Endpoint:
         # naming one must not open a way to the host's loopback.
         if servers := [server for server in self.listener.servers if server != wire.ADDRESS]:
             reply = await upstream.forward(packet, servers, self._namespace.socket, tcp=tcp)
+        elif self.listener.internal:
+            reply = None
         else:
             reply = await upstream.forward(packet, upstream.host_servers(), socket.socket, tcp=tcp)
         return reply or answers.error(query, dns.rcode.SERVFAIL)

@@ -14,7 +14,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-VERSION = 2
+VERSION = 3
 SOCKET_NAME = "socket"
 MAX_LINE_BYTES = 2**26
 
@@ -30,21 +30,30 @@ MACHINE = "machine"
 
 
 class Service(NamedTuple):
-    address: str
+    address: str  # Empty while nothing of it is placed.
     replicas: Sequence[str]  # The addresses of those that are serving.
 
 
 Zones = Mapping[str, Mapping[str, Service]]
-"""Services by network, then by name."""
+"""Services by zone, then by name. A zone is what some askers see of one network."""
+
+
+def zone_name(network: str, audience: str) -> str:
+    return f"{network}/{audience}"
+
+
+def network_of(zone: str) -> str:
+    return zone.partition("/")[0]
 
 
 class Listener(NamedTuple):
     namespace: str  # The path of an allocation's network namespace.
-    networks: Sequence[str]  # The first that has a name answers for it.
+    zones: Sequence[str]  # The first that has a name answers for it.
     servers: Sequence[str] = ()  # Asked for other names, in place of the host's resolvers.
     # With these it has no namespace: it listens on the node, and forwards nothing.
     host: str = ""
     port: int = 0
+    internal: bool = False  # It has no way out, so the host's resolvers are not asked for it.
 
 
 class Instance(NamedTuple):

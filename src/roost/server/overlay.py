@@ -1,19 +1,24 @@
 """What nodes are told of the overlay, derived from committed rows."""
 
-from collections.abc import Iterable
+from collections import ChainMap, defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from roost.model.allocation import Allocation
 from roost.model.network import SERVICE_POOL, Lease, OverlayNetwork, Peer
 from roost.model.overlay import (
     IngressEntry,
+    JobEntry,
     Member,
     NetworkEntry,
     Overlay,
     PeerEntry,
     ServiceEntry,
 )
+from roost.model.registration import JobVersion, Registration
+from roost.model.stack import STACK_META
 from roost.state.committed import Committed
+from roost.state.table import Key
 from roost.state.tables import Change
 
 
@@ -24,17 +29,22 @@ def whole_overlay(state: Committed) -> Overlay:
         peers=tuple(map(_peer, state.peers)),
         services=tuple(filter(None, map(_service, state.leases_in_pool[SERVICE_POOL]))),
         members=tuple(filter(None, map(_member, state.attached[True]))),
+        jobs=tuple(filter(None, (_job(each, state.versions.rows) for each in state.jobs))),
     )
 
 
-def overlay_news(state: Committed, changes: Iterable[Change]) -> Overlay | None:
+def overlay_news(state: Committed, changes: Sequence[Change]) -> Overlay | None:
     if not state.peers:
         return None
+    # A purge deletes a job's versions with it.
+    purged = {key: old for table, key, old, row in changes if table is state.versions and not row}
+    versions = ChainMap(state.versions.rows, purged)
     kinds: dict[str, Any] = {
         "networks": _network,
         "peers": _peer,
         "leases": _service,
         "allocations": _member,
+        "jobs": lambda registration: _job(registration, versions),
     }
     new: dict[str, list[Any]] = {name: [] for name in kinds}
     gone: dict[str, list[Any]] = {name: [] for name in kinds}
@@ -56,15 +66,19 @@ def overlay_news(state: Committed, changes: Iterable[Change]) -> Overlay | None:
         peers=tuple(new["peers"]),
         services=tuple(new["leases"]),
         members=tuple(new["allocations"]),
+        jobs=tuple(new["jobs"]),
         removed_networks=tuple(each.name for each in gone["networks"]),
         removed_peers=tuple(each.node_id for each in gone["peers"]),
         removed_services=tuple(gone["leases"]),
         removed_members=tuple(each.id for each in gone["allocations"]),
+        removed_jobs=tuple(each.job for each in gone["jobs"]),
     )
 
 
 def _network(network: OverlayNetwork) -> NetworkEntry:
-    return NetworkEntry(network.name, network.subnet, network.vni)
+    return NetworkEntry(
+        network.name, network.subnet, network.vni, network.namespace, network.internal
+    )
 
 
 def _peer(peer: Peer) -> PeerEntry:
@@ -75,7 +89,20 @@ def _service(lease: Lease) -> ServiceEntry | None:
     if lease.pool != SERVICE_POOL or lease.state != "held":
         return None
     network, _, name = lease.holder.partition("/")
-    return ServiceEntry(network, name, lease.address)
+    return ServiceEntry(network, name, lease.address, lease.namespace)
+
+
+def _job(registration: Registration, versions: Mapping[Key, JobVersion]) -> JobEntry | None:
+    if registration.parent:  # Its parent has the same names.
+        return None
+    spec = versions[registration.job_index].spec
+    asked: defaultdict[str, set[str]] = defaultdict(set)
+    for group in spec.groups:
+        for network in group.overlays:
+            given = (*group.service_names, *group.aliases_on(network))
+            asked[network].update(each.lower() for each in given if "${" not in each)
+    names = {network: tuple(sorted(each)) for network, each in asked.items() if each}
+    return JobEntry(registration.job, spec.meta.get(STACK_META, ""), names) if names else None
 
 
 def _member(allocation: Allocation) -> Member | None:
@@ -84,9 +111,13 @@ def _member(allocation: Allocation) -> Member | None:
         return None
     return Member(
         id=allocation.id,
+        job=allocation.job,
         node_id=allocation.node_id,
         attachments=allocation.attachments,
-        ingress=tuple(IngressEntry(p.value, p.to or p.value) for p in allocation.published),
+        ingress=tuple(
+            IngressEntry(p.value, p.to or p.value, p.protocol, p.count)
+            for p in allocation.published
+        ),
         serving=allocation.takes_connections,
         standby=(
             allocation.desired == "run"

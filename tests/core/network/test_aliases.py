@@ -2,7 +2,7 @@ from msgspec.structs import replace
 
 from roost.model import commands
 from roost.model.network import SERVICE_POOL, address_text
-from roost.node.overlay.plan import replicas
+from roost.node.overlay.directory import Directory, Scope
 from roost.server.overlay import whole_overlay
 from tests.core.network.lab import create, leases
 from tests.core.world import NO_DEPLOYMENT, job
@@ -19,7 +19,8 @@ def names(world):
 
 
 def reached(world, name, network="app"):
-    return sorted(replicas(whole_overlay(world.state).members)[network, name])
+    view = whole_overlay(world.state)
+    return sorted(Directory(view, view.members).replicas(Scope("default"), network, name))
 
 
 def addresses_of(*allocations):

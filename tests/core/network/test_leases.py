@@ -160,7 +160,7 @@ def test_an_ingress_port_clashes_with_any_other_use_of_it_by_name(lab, first):
     )
     rivals = [tenant(ingress=80)] + [job(Networks=static_port(80))] * (first == "ingress")
     for rival in rivals:
-        with pytest.raises(Refused, match='port 80 is taken: job "holder"'):
+        with pytest.raises(Refused, match='port 80 is taken: job holder'):
             lab.submit(rival)
 
 
@@ -203,7 +203,7 @@ def test_automatic_subnets_step_around_those_that_are_taken(lab):
 def test_a_network_in_use_is_not_removed(lab):
     lab.deploy(tenant())
     lab.stop()
-    with pytest.raises(Refused, match='in use by job "web"'):
+    with pytest.raises(Refused, match='in use by job web'):
         lab.do(commands.DeleteNetwork("app"))
     lab.settle()
     lab.do(commands.DeleteNetwork("app"))
@@ -264,7 +264,7 @@ def test_an_ingress_port_and_a_nodes_dynamic_port_never_coincide(world):
     dynamic = {"Networks": [{"DynamicPorts": [{"Label": "any"}]}]}
     world.deploy(job("first", **dynamic))
     world.submit(tenant(ingress=80))
-    assert "Job first has port 80 on node n1" in world.why()
+    assert "Port 80 is held by job first on node n1" in world.why()
     world.stop("first")
     world.settle()
     world.submit(job("second", **dynamic))

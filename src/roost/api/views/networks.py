@@ -30,6 +30,9 @@ _LEASES_PER_SLICE = 500
 def network_stub(state: Tables, network: OverlayNetwork) -> Json:
     return {
         "Name": network.name,
+        "Namespace": network.namespace,
+        "SharedWith": network.shared_with,
+        "Internal": network.internal,
         "Subnet": network.subnet,
         "Size": len(usable(network.subnet)),
         "Free": pools.free_count(state, network.name),
@@ -111,6 +114,8 @@ def _port_view(publication: Publication) -> Json:
     namespace, job_id = split_job_key(publication.job)
     return {
         "Port": publication.port,
+        "Count": publication.count,
+        "Protocol": publication.protocol,
         "Static": publication.static,
         "Namespace": namespace,
         "JobID": job_id,

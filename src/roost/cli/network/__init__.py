@@ -8,13 +8,14 @@ COMMANDS = {
     "create": "Make an overlay network.",
     "list": "List the networks, and how full they are.",
     "inspect": "Show a network's services, and who holds each address.",
+    "update": "Share a network with other namespaces, or make it internal.",
     "remove": "Remove a network that is not in use.",
 }
 
 
 @click.group("network", cls=Group, package=__name__, summaries=COMMANDS)
 def command() -> None:
-    """Create, inspect and remove overlay networks.
+    """Create, inspect, share and remove overlay networks.
 
     A group joins one with `network { mode = "overlay/NAME" }`. Its tasks then reach the network's
     other tasks on every node, by address and by service name.

@@ -7,6 +7,7 @@ from roost.cli.client import Client, route
 from roost.cli.command import Command
 from roost.cli.describe import allocation_status
 from roost.cli.lookup import complete_network, find_network
+from roost.cli.network.fields import network_fields
 from roost.cli.output import (
     Json,
     clock_time,
@@ -17,6 +18,7 @@ from roost.cli.output import (
     print_table,
     short,
 )
+from roost.model.ports import PortRange
 
 
 @click.command("inspect", cls=Command)
@@ -38,7 +40,7 @@ def command(network: str, as_json: bool) -> None:
     if as_json:
         print_json(found)
         return
-    print_fields({k: found[k] for k in ("Name", "Subnet", "Size", "Held", "Quarantined", "Free")})
+    print_fields(network_fields(found) | {"Size": found["Size"]})
     for title, rows in (
         ("Services", list(map(_service_row, found["Services"]))),
         ("Published ports", list(map(_port_row, found["Ports"]))),
@@ -59,7 +61,7 @@ def _service_row(service: Json) -> Json:
 
 def _port_row(port: Json) -> Json:
     return {
-        "Port": port["Port"],
+        "Port": PortRange(port["Port"], port["Port"] + port["Count"] - 1, port["Protocol"]),
         "Job": port["JobID"],
         "Group": port["TaskGroup"],
         "Label": port["Label"],

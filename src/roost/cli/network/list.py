@@ -5,15 +5,14 @@ import click
 from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Command
+from roost.cli.network.fields import network_fields
 from roost.cli.output import print_json, print_table, say
-
-_COLUMNS = ("Name", "Subnet", "Held", "Quarantined", "Free")
 
 
 @click.command("list", cls=Command)
 @flags.as_json
 def command(as_json: bool) -> None:
-    """List the overlay networks, with how many addresses each has held and free.
+    """List the overlay networks, with their owners and how many addresses each has held and free.
 
     \b
     Example:
@@ -25,4 +24,4 @@ def command(as_json: bool) -> None:
         return
     if not networks:
         say("There are no networks. Make one with `roost network create NAME`.")
-    print_table([{column: network[column] for column in _COLUMNS} for network in networks])
+    print_table(list(map(network_fields, networks)))

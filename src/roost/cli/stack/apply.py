@@ -21,6 +21,7 @@ from roost.cli.stack.members import (
     read_snapshot,
     save_record,
 )
+from roost.cli.stack.networks import is_stacks_own
 from roost.cli.stack.plan import ServicePlan, StackPlan
 from roost.cli.var.paths import variable_route
 from roost.model.problem import quoted
@@ -56,7 +57,8 @@ def prepare(client: Client, plan: StackPlan) -> StackRecord:
     lacking.sort(key=lambda each: not each.subnet)
     for count, network in enumerate(lacking):
         try:
-            client.put(route("network", network.name), {"Subnet": network.subnet or None})
+            wanted = {"Subnet": network.subnet or None, "Internal": network.internal}
+            client.put(route("network", network.name), wanted)
         except Unreachable:
             raise
         except Failure as refusal:
@@ -67,6 +69,10 @@ def prepare(client: Client, plan: StackPlan) -> StackRecord:
             else:
                 delete_record(client, stack.name)
             raise BadJob([network.place.problem(refusal.message)]) from None
+    for network in stack.networks:
+        found = plan.networks.get(network.name)
+        if found and found["Internal"] != network.internal and is_stacks_own(client, record, found):
+            client.put(route("network", network.name), {"Internal": network.internal})
     return record
 
 

@@ -1,14 +1,26 @@
 """Commands about overlay networks."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from ipaddress import IPv4Network
 
+from roost.core.commands import namespaces
 from roost.core.workspace import Workspace
 from roost.model.commands import DeleteNetwork, NotFound, PutNetwork, Receipt, Refused
-from roost.model.job import Job
-from roost.model.network import AUTOMATIC_SUBNETS, BRIDGE_SUBNET, NETWORK_NAME, OverlayNetwork
+from roost.model.job import Job, Port
+from roost.model.network import (
+    AUTOMATIC_SUBNETS,
+    BRIDGE_SUBNET,
+    EVERY_NAMESPACE,
+    INGRESS,
+    NETWORK_NAME,
+    OverlayNetwork,
+    not_shared,
+)
+from roost.model.ports import clashes
 from roost.model.problem import quoted
-from roost.model.registration import job_key, split_job_key
+from roost.model.registration import job_key, job_name_for, split_job_key
+from roost.model.stack import STACK_META
 
 LARGEST_PREFIX, SMALLEST_PREFIX, AUTOMATIC_PREFIX = 16, 30, 22
 _FIRST_VNI, _VNIS = 4096, 2**24 - 4096
@@ -25,39 +37,96 @@ def put(work: Workspace, command: PutNetwork) -> Receipt:
     subnet = (
         parse_subnet(command.subnet, LARGEST_PREFIX, SMALLEST_PREFIX) if command.subnet else None
     )
-    if existing := work.networks.get(name):
-        if subnet and str(subnet) != existing.subnet:
-            raise Refused(f"network {quoted(name)} exists with the subnet {existing.subnet}")
-        return Receipt(existing.modify_index)
-    taken = list(_taken(work))
+    network = work.networks.get(name) or _create(work, command, subnet)
+    if not network.admits(command.namespace):
+        raise Refused(not_shared(name, command.namespace))
+    if subnet and str(subnet) != network.subnet:
+        raise Refused(f"network {quoted(name)} exists with the subnet {network.subnet}")
+    return Receipt(_update(work, network, command).modify_index)
+
+
+def _create(work: Workspace, command: PutNetwork, subnet: IPv4Network | None) -> OverlayNetwork:
+    owner = "" if command.name == INGRESS else command.namespace
+    if owner:
+        namespaces.check_exists(work, owner)
+    taken = list(_taken(work, command.namespace))
     if subnet is None:
         subnet = _choose(taken)
-    for other, owner in taken:
+    for other, user in taken:
         if subnet.overlaps(other):
-            raise Refused(f"the subnet {subnet} overlaps {other}, which is {owner}")
+            raise Refused(f"the subnet {subnet} overlaps {other}, which is {user}")
     # From the index, so that a silent node never takes a new network for one that was removed.
     vnis = {each.vni for each in work.networks}
     candidates = (_FIRST_VNI + (work.index + step) % _VNIS for step in range(_VNIS))
     vni = next(each for each in candidates if each not in vnis)
-    work.put(work.networks, OverlayNetwork(name=name, subnet=str(subnet), vni=vni, **work.birth()))
-    return Receipt(work.index)
+    network = OverlayNetwork(
+        name=command.name, subnet=str(subnet), vni=vni, namespace=owner, **work.birth()
+    )
+    return work.put(work.networks, network)
+
+
+def _update(work: Workspace, network: OverlayNetwork, command: PutNetwork) -> OverlayNetwork:
+    name = quoted(network.name)
+    internal = network.internal if command.internal is None else command.internal
+    guests = network.shared_with
+    if command.shared_with is not None:
+        guests = tuple(sorted(set(command.shared_with) - {network.namespace}))
+    if (internal, guests) == (network.internal, network.shared_with):
+        return network
+    if network.name == INGRESS:
+        raise Refused(f"network {name} carries every namespace's published ports, and nothing else")
+    if command.namespace != network.namespace:
+        raise Refused(f"network {name} belongs to another namespace, which alone can change it")
+    for each in sorted(set(guests) - {EVERY_NAMESPACE, *network.shared_with}):
+        namespaces.check_exists(work, each)
+    network = work.update(work.networks, network, internal=internal, shared_with=guests)
+    for namespace in sorted({split_job_key(job)[0] for job in _holders(work, network)}):
+        if not network.admits(namespace):
+            raise Refused(
+                f"namespace {quoted(namespace)} still has addresses on network {name}; "
+                "stop its jobs there first"
+            )
+    return network
 
 
 def delete(work: Workspace, command: DeleteNetwork) -> Receipt:
     network = work.networks.get(command.name)
-    if network is None:
+    if network is None or command.owner not in (None, network.namespace):
         raise NotFound(f"network {quoted(command.name)} not found")
-    leases = list(work.leases_in_pool[network.name])
-    holders = (work.allocations[each.holder] for each in leases if each.state != "free")
-    if jobs := sorted({split_job_key(each.job)[1] for each in holders}):
-        names = ", ".join(map(quoted, jobs[:5]))
+    if jobs := _holders(work, network):
+        reader = network.namespace or "default"
+        names = ", ".join(sorted({job_name_for(reader, job) for job in jobs})[:5])
         lost = " (a lost node's addresses are freed when it returns or is purged)"
         hint = lost if work.lease_counts[network.name, "quarantined"] else ""
-        raise Refused(f"network {quoted(network.name)} is in use by job {names}{hint}")
-    for lease in leases:
+        raise Refused(f"network {quoted(network.name)} is in use by {names}{hint}")
+    for lease in list(work.leases_in_pool[network.name]):
         work.delete(work.leases, lease)
     work.delete(work.networks, network)
     return Receipt(work.index)
+
+
+def _holders(work: Workspace, network: OverlayNetwork) -> set[str]:
+    leases = (each for each in work.leases_in_pool[network.name] if each.state != "free")
+    return {work.allocations[each.holder].job for each in leases}
+
+
+def assign_owners(work: Workspace) -> None:
+    """Migrates the networks of the first release, which had none.
+
+    One that is named after a stack goes to that stack's namespace, and any other to `default`. It
+    is shared with every namespace that has a job for it, in any version that could run again.
+    """
+    unowned = [each for each in work.networks if not each.namespace and each.name != INGRESS]
+    users: defaultdict[str, list[Job]] = defaultdict(list)
+    for version in sorted(work.versions, key=lambda each: each.create_index) if unowned else ():
+        for name in {name for group in version.spec.groups for name in group.overlays}:
+            users[name].append(version.spec)
+    for network in unowned:
+        stacks = (each for each in users[network.name] if STACK_META in each.meta)
+        makers = (e.namespace for e in stacks if network.name.startswith(f"{e.meta[STACK_META]}_"))
+        owner = next(makers, "default")
+        guests = sorted({each.namespace for each in users[network.name]} - {owner})
+        work.update(work.networks, network, namespace=owner, shared_with=tuple(guests))
 
 
 def parse_subnet(text: str, largest: int, smallest: int) -> IPv4Network:
@@ -75,32 +144,40 @@ def parse_subnet(text: str, largest: int, smallest: int) -> IPv4Network:
     return subnet
 
 
+def check_networks(work: Workspace, spec: Job) -> None:
+    """One that does not exist yet is waited for, and checked when the job is placed."""
+    for name in () if spec.stop else (name for group in spec.groups for name in group.overlays):
+        network = work.networks.get(name)
+        if network and not network.admits(spec.namespace):
+            raise Refused(not_shared(name, spec.namespace))
+
+
 def check_ports(work: Workspace, spec: Job) -> None:
     """An ingress port answers on every node, so no other job can have it in any way."""
-    ours = _static_ports(spec)
-    if not ours or spec.stop:
+    ours, job = _static_ports(spec), job_key(spec.namespace, spec.id)
+    if not ours:
         return
-    has_ingress = any(ours.values())
+    has_ingress = any(port.is_ingress for port in ours)
     rivals = work.jobs if has_ingress else [work.jobs.get(v.job) for v in work.publishers[True]]
-    for registration in rivals:
-        if registration is None or registration.job == job_key(spec.namespace, spec.id):
-            continue
-        other = work.versions[registration.job_index].spec
-        for port, ingress in ({} if other.stop else _static_ports(other)).items():
-            if port in ours and (ingress or ours[port]):
-                how = "publishes it on every node" if ingress else "has it as a static port"
-                raise Refused(f"port {port} is taken: job {quoted(other.id)} {how}")
+    specs = {e.job: work.versions[e.job_index].spec for e in rivals if e} | {job: spec}
+    held = [((key, port), port.span) for key in sorted(specs) for port in _static_ports(specs[key])]
+    for first, second, shared in clashes(held):
+        (own, port), (rival, theirs) = (first, second) if first[0] == job else (second, first)
+        if own == job != rival and (port.is_ingress or theirs.is_ingress):
+            how = "publishes it on every node" if theirs.is_ingress else "has it as a static port"
+            raise Refused(f"port {shared} is taken: {job_name_for(job, rival)} {how}")
 
 
-def _static_ports(spec: Job) -> dict[int, bool]:
-    """Each static port, and whether it is an ingress port."""
-    ports = (port for group in spec.groups for _, port in group.ports if port.value)
-    return {port.value: port.is_ingress for port in ports}
+def _static_ports(spec: Job) -> list[Port]:
+    groups = () if spec.stop else spec.groups
+    return [port for group in groups for _, port in group.ports if port.value]
 
 
-def _taken(work: Workspace) -> Iterator[tuple[IPv4Network, str]]:
+def _taken(work: Workspace, namespace: str) -> Iterator[tuple[IPv4Network, str]]:
     for network in work.networks:
-        yield IPv4Network(network.subnet), f"network {quoted(network.name)}"
+        is_known = network.admits(namespace)
+        user = f"network {quoted(network.name)}" if is_known else "another namespace's"
+        yield IPv4Network(network.subnet), user
     yield IPv4Network(work.cluster.cluster_range), "the cluster range"
     yield IPv4Network(BRIDGE_SUBNET), "kept for bridge mode"
     for peer in work.peers:

@@ -8,6 +8,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from roost.core.network import leases, pools
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
@@ -18,10 +20,11 @@ from roost.model.network import (
     Attachment,
     Publication,
     filled_alias,
+    not_shared,
     service_key,
 )
 from roost.model.problem import quoted
-from roost.model.registration import JobVersion, split_job_key
+from roost.model.registration import JobVersion, job_name_for, split_job_key
 from roost.model.resources import PortLease
 from roost.state.draft import Draft
 
@@ -38,6 +41,7 @@ class Joining:
     def __init__(self, work: Workspace, version: JobVersion, group: Group) -> None:
         self._work = work
         self._job = version.job
+        self._namespace = version.spec.namespace
         self._group = group
         self._ports = group.ingress_ports
         self._networks = (*group.overlays, *([INGRESS] if self._ports else ()))
@@ -50,6 +54,10 @@ class Joining:
         short = (each for each in self._networks if not self._has_address(each, leaving))
         return [*(Obstacle(self._why_none(each), each) for each in short), *self._other_obstacles()]
 
+    def port_obstacles(self) -> Iterator[Obstacle]:
+        for port in self._ports:
+            yield from self._rivals(port)
+
     def join(
         self, allocation_id: str, slot: int, node_name: str, leaving: Sequence[Allocation]
     ) -> tuple[tuple[Attachment, ...], tuple[PortLease, ...]]:
@@ -61,7 +69,12 @@ class Joining:
             address = inherited or pools.take(work, network, allocation_id)
             attachments.append(Attachment(network, address))
         published = tuple(map(self._publish, self._ports))
-        return named(work, self._group, slot, node_name, attachments), published
+        return self._named(slot, node_name, attachments), published
+
+    def rejoin(self, member: Allocation) -> tuple[tuple[Attachment, ...], tuple[PortLease, ...]]:
+        """For an update in place, which may change its services and its ports' protocols."""
+        attachments = self._named(member.slot, member.node_name, member.attachments)
+        return attachments, tuple(map(self._publish, self._ports))
 
     def _has_address(self, network: str, leaving: Sequence[Allocation]) -> bool:
         return pools.free_count(self._work, network) > 0 or bool(
@@ -81,6 +94,9 @@ class Joining:
 
     def _other_obstacles(self) -> Iterator[Obstacle]:
         work, group = self._work, self._group
+        for network in filter(None, map(work.networks.get, group.overlays)):
+            if not network.admits(self._namespace):
+                yield Obstacle(f"The {not_shared(network.name, self._namespace)}.")
         keys = {  # An alias with a reference counts as new.
             service_key(network, name.lower())
             for network in group.overlays
@@ -90,29 +106,39 @@ class Joining:
             work, SERVICE_POOL
         ):
             yield Obstacle("The cluster range has no address left for its services.")
-        for port in self._ports:
-            held = work.publications.get(port.value)
-            if held and held.job != self._job:
-                holder = split_job_key(held.job)[1]
-                yield Obstacle(f"The ingress port {port.value} is still held by job {holder}.")
-            for user in sorted(work.holders_of_port[port.value], key=lambda each: each.id)[:1]:
-                holder = split_job_key(user.job)[1]
-                yield Obstacle(f"Job {holder} has port {port.value} on node {user.node_name}.")
+        yield from self.port_obstacles()
         unpublished = sum(not port.value and not self._published(port) for port in self._ports)
         if unpublished and unpublished > sum(1 for _ in self._free_ports()):
             yield Obstacle("Every dynamic ingress port is taken.")
 
+    def _rivals(self, port: Port) -> Iterator[Obstacle]:
+        work, span = self._work, port.span
+        published = {p.span: p.job for n in span.numbers for p in work.publications_of_port[n]}
+        for other, job in sorted(published.items()):
+            if job != self._job and (shared := span.overlap(other)):
+                holder = job_name_for(self._job, job)
+                yield Obstacle(f"The ingress port {shared} is still held by {holder}.")
+                break
+        users = {each.id: each for n in span.numbers for each in work.holders_of_port[n]}
+        for _, user in sorted(users.items()):
+            for shared in filter(None, (span.overlap(each.span) for each in user.ports)):
+                holder = job_name_for(self._job, user.job)
+                yield Obstacle(f"Port {shared} is held by {holder} on node {user.node_name}.")
+                return
+
     def _published(self, port: Port) -> Publication | None:
         if port.value:
-            return self._work.publications.get(port.value)
+            return self._work.publications.get(port.span.key)
         ours = (self._group.name, port.label, False)
         found = self._work.publications_of_job[self._job]
         return next((each for each in found if (each.group, each.label, each.static) == ours), None)
 
     def _free_ports(self) -> Iterator[int]:
-        work, static = self._work, {port.value for port in self._ports}
+        work, static = self._work, {n for port in self._ports for n in port.span.numbers}
         for port in DYNAMIC_INGRESS_PORTS:
-            if not (work.publications.get(port) or work.holders_of_port[port] or port in static):
+            if not (
+                work.publications_of_port[port] or work.holders_of_port[port] or port in static
+            ):
                 yield port
 
     def _publish(self, port: Port) -> PortLease:
@@ -124,10 +150,13 @@ class Joining:
                 group=self._group.name,
                 label=port.label,
                 static=port.value > 0,
+                protocol=port.protocol if port.value else "",
+                count=port.count,
                 **self._work.birth(),
             )
             self._work.put(self._work.publications, publication)
-        return PortLease(port.label, publication.port, port.to, port.value > 0)
+        lease = PortLease(port.label, publication.port, port.to, port.value > 0)
+        return replace(lease, protocol=port.protocol, count=port.count)
 
     def _why_none(self, name: str) -> str:
         work = self._work
@@ -135,9 +164,9 @@ class Joining:
         if network is None:
             return f"The network {quoted(name)} does not exist; it starts when that is created."
         held = [each for each in work.leases_in_pool[name] if each.state == "held"]
-        jobs = Counter(split_job_key(work.allocations[each.holder].job)[1] for each in held)
+        jobs = Counter(job_name_for(self._job, work.allocations[each.holder].job) for each in held)
         ranked = sorted(jobs.items(), key=lambda pair: (-pair[1], pair[0]))
-        uses = [f"{count} held by job {job}" for job, count in ranked[:_HOLDERS_NAMED]]
+        uses = [f"{count} held by {job}" for job, count in ranked[:_HOLDERS_NAMED]]
         if others := sum(count for _, count in ranked[_HOLDERS_NAMED:]):
             uses.append(f"{others} held by other jobs")
         if quarantined := work.lease_counts[name, "quarantined"]:
@@ -147,6 +176,32 @@ class Joining:
             f"The network {quoted(name)} ({network.subnet}) is full. "
             f"It has {size} addresses: {', '.join(uses)}."
         )
+
+    def _named(
+        self, slot: int, node_name: str, attachments: Sequence[Attachment]
+    ) -> tuple[Attachment, ...]:
+        """The attachments with the group's names, each of which then has an address."""
+        group, result = self._group, []
+        for each in attachments:
+            wanted = {filled_alias(a, slot, node_name) for a in group.aliases_on(each.network)}
+            asked = () if each.network == INGRESS else sorted({*group.service_names, *wanted})
+            names = [name for name in asked if self._take_name(service_key(each.network, name))]
+            aliases = tuple(name for name in names if name in wanted)
+            result.append(Attachment(each.network, each.address, tuple(names), aliases))
+        return tuple(result)
+
+    def _take_name(self, key: str) -> bool:
+        """Its lease names the first namespace to have it, until that one has no bearer left."""
+        work = self._work
+        if not work.leases_of_holder[key] and pools.free_count(work, SERVICE_POOL):
+            pools.take(work, SERVICE_POOL, key)
+        for lease in list(work.leases_of_holder[key]):
+            bearers = work.bearers[key]
+            if not any(split_job_key(each.job)[0] == lease.namespace for each in bearers):
+                oldest = min(bearers, key=lambda each: (each.create_index, each.id), default=None)
+                first = split_job_key(oldest.job)[0] if oldest else self._namespace
+                work.update(work.leases, lease, namespace=first)
+        return bool(work.leases_of_holder[key])
 
 
 def named(

@@ -19,6 +19,6 @@ def give_back(draft: Draft, former: Iterable[Allocation]) -> None:
                 for lease in list(draft.leases_of_holder[key]):
                     pools.free(draft, lease)
         for port in allocation.published:
-            publication = draft.publications.get(port.value)
-            if publication and not draft.bearers[port.value]:
+            publication = draft.publications.get(port.publication_key)
+            if publication and not draft.bearers[port.publication_key]:
                 draft.delete(draft.publications, publication)

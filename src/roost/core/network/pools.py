@@ -39,7 +39,7 @@ def take(draft: Draft, pool: str, holder: str) -> int:
 
 
 def free(draft: Draft, lease: Lease) -> None:
-    draft.update(draft.leases, lease, state="free", holder="", node_id="", until_ns=0)
+    draft.update(draft.leases, lease, state="free", holder="", node_id="", until_ns=0, namespace="")
 
 
 def lease_of(state: Tables, pool: str, address: int) -> Lease:

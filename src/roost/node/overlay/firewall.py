@@ -30,6 +30,16 @@ def load(text: str) -> None:
     _run("nft", "-f", "-", text=text)
 
 
+def knows(expression: str) -> bool:
+    """Whether nft and the kernel take it in a rule for arriving packets. Changes nothing."""
+    chain = f"chain a {{ type nat hook prerouting priority -100; {expression}; }}"
+    try:
+        _run("nft", "--check", "-f", "-", text=f"table ip roost_sample {{\n{chain}\n}}\n")
+    except OSError:
+        return False
+    return True
+
+
 def base_chains() -> list[dict[str, Any]]:
     return [each for each in _listed("chain", "chains") if "hook" in each]
 

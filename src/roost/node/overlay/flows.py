@@ -6,54 +6,94 @@ that keeps sending would never leave a replica that has gone, nor find a port th
 
 import errno
 import socket
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator
 from ipaddress import IPv4Address, IPv4Network
+from typing import NamedTuple
 
 import psutil
 from pyroute2 import Conntrack, NetlinkError
 from pyroute2.netlink.nfnetlink.nfctsocket import NFCTAttrTuple
 
-from roost.node.overlay.plan import Backend, Front, Plan
+from roost.node.overlay.plan import Plan
 
-Fronts = Mapping[Front, list[Backend]]
+_MOST_DUMPS = 8  # Each walks the kernel's whole table. For more, one that has all flows is quicker.
 
 
-def forget_stale(before: Fronts | None, plan: Plan) -> None:
+class _Target(NamedTuple):
+    """A service's address, ports of one of the node's addresses, or ports of all of them."""
+
+    address: str
+    ports: range = range(1)  # Port 0 stands for any.
+
+
+def forget_stale(before: Plan | None, plan: Plan) -> None:
     """`before` is None where it is not known. Raises OSError."""
-    if before is None:
-        changed = list(plan.fronts)
-    else:
-        changed = [front for front in plan.fronts if front.port and front not in before]
-        changed += (f for f, old in before.items() if set(old) - set(plan.fronts.get(f, ())))
+    old, new = _targets(before) if before else {}, _targets(plan)
+    changed = [each for each in new if each not in old and (each.ports[0] or before is None)]
+    changed += (each for each, backends in old.items() if backends - new.get(each, set()))
+    for each in {*plan.conflicts} ^ {*(before.conflicts if before else ())}:
+        changed += [_Target(each.address, each.span.numbers)] if each.protocol == "udp" else []
     if not changed:
         return
     try:
         with Conntrack() as conntrack:
-            for front in changed:
-                _forget(conntrack, front, plan)
+            flows = [
+                (flow.tuple_orig, flow.tuple_reply.saddr)
+                for pattern in _patterns(changed)
+                for flow in conntrack.dump_entries(tuple_orig=pattern)
+            ]
+            for stale in _stale(flows, changed, plan) if flows else ():
+                _delete(conntrack, stale)
     except NetlinkError as error:
         raise OSError(error.code, f"cannot end stale UDP flows: {error.args[-1]}") from None
 
 
-def _forget(conntrack: Conntrack, front: Front, plan: Plan) -> None:
-    backends = {each.address for each in plan.fronts.get(front, ())}
+def _targets(plan: Plan) -> dict[_Target, set[str]]:
+    """The addresses that each leads to."""
+    targets = defaultdict[_Target, set[str]](set)
+    for service, replicas in plan.services.items():
+        targets[_Target(service.address)].update(replicas)
+    for (address, span), backends in plan.ports.items():
+        if span.protocol == "udp":
+            targets[_Target(address, span.numbers)].update(each.address for each in backends)
+    return dict(targets)
+
+
+def _patterns(changed: list[_Target]) -> list[NFCTAttrTuple]:
+    wanted = {(each.address, each.ports[0] if len(each.ports) == 1 else 0) for each in changed}
+    if len(wanted) > _MOST_DUMPS or ("", 0) in wanted:
+        wanted = {("", 0)}
+    return [
+        NFCTAttrTuple(proto=socket.IPPROTO_UDP, daddr=address or None, dport=port or None)
+        for address, port in wanted
+    ]
+
+
+def _stale(
+    flows: list[tuple[NFCTAttrTuple, str]], changed: list[_Target], plan: Plan
+) -> Iterator[NFCTAttrTuple]:
+    """`flows` are each one's original direction, and the address that it reached."""
+    suspects = {(each.address, port) for each in changed for port in each.ports}
+    backends = {(t.address, port): to for t, to in _targets(plan).items() for port in t.ports}
+    kept = {(each.address, each.number) for each in plan.conflicts if each.protocol == "udp"}
+    own = {each.address for addresses in psutil.net_if_addrs().values() for each in addresses}
     subnets = [IPv4Network(each) for each in plan.subnets]
-    pattern = NFCTAttrTuple(
-        proto=socket.IPPROTO_UDP, daddr=front.address or None, dport=front.port or None
-    )
-    flows = list(conntrack.dump_entries(tuple_orig=pattern))
-    own = _own_addresses() if flows else set()
-    for flow in flows:
-        asked, reached = flow.tuple_orig.daddr, flow.tuple_reply.saddr
-        is_for_front = bool(front.address) or asked in own or IPv4Address(asked).is_loopback
-        is_ours = reached == asked or any(IPv4Address(reached) in each for each in subnets)
-        if is_for_front and is_ours and reached not in backends:
-            try:
-                conntrack.entry("del", tuple_orig=flow.tuple_orig)
-            except NetlinkError as error:
-                if error.code != errno.ENOENT:
-                    raise
+    for original, reached in flows:
+        asked, port = original.daddr, original.dport
+        keys = {(asked, 0), (asked, port)}
+        if asked in own or asked.startswith("127."):
+            keys.add(("", port))
+        if keys.isdisjoint(suspects):
+            continue
+        is_right = keys.isdisjoint(kept) and any(reached in backends.get(k, ()) for k in keys)
+        if not is_right and (reached == asked or any(IPv4Address(reached) in s for s in subnets)):
+            yield original
 
 
-def _own_addresses() -> set[str]:
-    return {each.address for addresses in psutil.net_if_addrs().values() for each in addresses}
+def _delete(conntrack: Conntrack, original: NFCTAttrTuple) -> None:
+    try:
+        conntrack.entry("del", tuple_orig=original)
+    except NetlinkError as error:
+        if error.code != errno.ENOENT:
+            raise

@@ -8,22 +8,28 @@ until `tidy`. One network's trouble fails that network's allocations, and nothin
 import logging
 from collections.abc import Mapping
 from contextlib import closing
+from copy import copy
+from functools import cached_property
 
+from roost.model.ports import HostPort
 from roost.model.problem import quoted
 from roost.node.overlay import firewall, flows, rules
 from roost.node.overlay.folders import NamespaceFolders
+from roost.node.overlay.host_ports import HostPorts, served
 from roost.node.overlay.links import Links
 from roost.node.overlay.names import Names
 from roost.node.overlay.plan import (
     Plan,
     Segment,
     covers_host,
+    mapped_ports,
     needed_networks,
     places,
     plan_for,
     possible_segments,
 )
-from roost.runner.events import Wire, Wired
+from roost.node.overlay.ports import port_fronts
+from roost.runner.events import Namespace, Wire, Wired
 
 log = logging.getLogger(__name__)
 
@@ -33,9 +39,24 @@ class Kernel:
         self._names, self._folders = names, folders
         self._links: Links | None = None
         self._table: str | None = None  # As loaded; None where that is not known.
-        self._fronts: flows.Fronts | None = None
+        self._plan: Plan | None = None  # That of the table.
+        self._host_ports = HostPorts()
         self._needed_lately: set[str] = set()
         self._complaints: dict[str, str] = {}
+
+    @property
+    def port_conflicts(self) -> tuple[HostPort, ...]:
+        """May be read from any thread."""
+        plan = self._plan
+        return plan.conflicts if plan else ()
+
+    def follow_host_ports(self) -> None:
+        """Leaves a port to a program that begins to listen, and takes it when that has gone."""
+        try:
+            if self._plan and self._host_ports.kept(self._plan.ports) != self._plan.conflicts:
+                self._load_rules(copy(self._plan), tidy=False)
+        except OSError as error:
+            self._complain("the node's network", cause(error))
 
     def apply(self, wire: Wire, host: str) -> Wired:
         return self._apply(wire, host, tidy=False)
@@ -62,7 +83,7 @@ class Kernel:
             links.delete_all(but=())
         for id in ids:
             self._folders.remove(id)
-        self._table = self._fronts = None
+        self._table = self._plan = None
         done += (f"Removed the interface {name}." for name in present)
         return done + [f"Removed the namespace of the allocation {id[:8]}." for id in ids]
 
@@ -137,17 +158,22 @@ class Kernel:
             return cause(error)
         return ""
 
+    @cached_property
+    def _finds_sockets(self) -> bool:
+        return firewall.knows(rules.LISTENED_TO)
+
     def _load_rules(self, plan: Plan, tidy: bool) -> None:
         names, is_first = self._names, not self._table
         chains = firewall.base_chains() if tidy or (is_first and plan.segments) else None
         if chains is not None and not any(each["table"] == names.table for each in chains):
-            self._table, self._fronts = "", None  # A firewall's reload may flush every table.
-        table = rules.table(plan, names) if plan.segments else ""
+            self._table, self._plan = "", None  # A firewall's reload may flush every table.
+        plan.conflicts = self._host_ports.kept(plan.ports)
+        table = rules.table(plan, names, self._finds_sockets) if plan.segments else ""
         if table != self._table:
             firewall.load(table or rules.removal(names))
             self._table = table
-        flows.forget_stale(self._fronts, plan)
-        self._fronts = plan.fronts
+        flows.forget_stale(self._plan, plan)
+        self._plan = plan
         if chains is not None:
             try:
                 (firewall.open_forwarding if table else firewall.close_forwarding)(names, chains)
@@ -169,6 +195,8 @@ class Kernel:
                 network = next(each for each, _ in places(namespace) if each not in plan.segments)
                 unknown = f"this node has no address of its own for the network {quoted(network)}"
                 faults[id] = troubles.get(network, unknown)
+            elif not stands and (taken := _taken_port(plan, namespace)):
+                faults[id] = taken
             else:
                 try:
                     self._folders.make(id)
@@ -191,6 +219,13 @@ class Kernel:
         self._complaints.pop(subject, None)
         if complaint:
             self._complaints[subject] = complaint
+
+
+def _taken_port(plan: Plan, namespace: Namespace) -> str:
+    """An allocation does not begin without a port of the node, since another node may have it."""
+    fronts = port_fronts(mapped_ports(plan, namespace)) if plan.conflicts else {}
+    taken = (f"a program of the machine listens on port {each.span}" for each in served(fronts))
+    return next(taken, "")
 
 
 def cause(error: OSError) -> str:

@@ -6,7 +6,7 @@ one that is down is half made or cut off, and is never believed. Use it from one
 
 import errno
 import socket
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from ipaddress import IPv4Network
 from pathlib import Path
@@ -17,7 +17,8 @@ from pyroute2 import IPRoute, NetlinkError
 from roost.model.network import address_text
 from roost.node.overlay import netns
 from roost.node.overlay.names import Names, mac_of
-from roost.node.overlay.plan import VXLAN_PORT, Entry, Interface, Neighbour, Remote, Route, Segment
+from roost.node.overlay.plan import Entry, Interface, Neighbour, Remote, Route, Segment
+from roost.node.overlay.ports import VXLAN_PORT
 
 _VXLAN_OVERHEAD, _USUAL_MTU = 50, 1500
 _MAIN_TABLE, _LINK_SCOPE, _ON_LINK, _NO_PREFIX_ROUTE, _UP = 254, 253, 4, 0x200, 1
@@ -107,11 +108,11 @@ class Links:
                 self._change("add" if is_route else "replace", entry)
             self._entries.add(entry)
 
-    def plug(self, namespace: Path, interfaces: Iterable[Interface], anew: bool) -> None:
+    def plug(self, namespace: Path, interfaces: Sequence[Interface], anew: bool) -> None:
         for position, each in enumerate(interfaces):
             if anew or not self.is_plugged(each):
                 self._add_veth(namespace, f"eth{position}", each)
-            elif position and self._inner_routes.get(each.veth) != each.routes:
+            elif len(interfaces) > 1 and self._inner_routes.get(each.veth) != each.routes:
                 with _doing("change a task's routes"), _route_inside(namespace) as route:
                     _set_routes(route, socket.if_nametoindex(f"eth{position}"), each)
             self._inner_routes[each.veth] = each.routes

@@ -6,11 +6,12 @@ that has the member. So both directions of every connection pass both nodes' con
 which undoes a service's translation without hiding the caller and without `br_netfilter`.
 
 A task's interfaces lead to separate destinations, so a reply leaves where its request came in: a
-network's subnet and services, the nodes' addresses for `ingress`, and all else for the first.
+network's subnet and services, the nodes' addresses for `ingress`, and all else for the first
+that is not internal.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv4Network, ip_address
 from typing import NamedTuple
@@ -26,13 +27,15 @@ from roost.model.network import (
     usable,
 )
 from roost.model.overlay import Member, Overlay, PeerEntry
+from roost.model.ports import HostPort, PortRange
+from roost.node.overlay.directory import Directory, Scope
 from roost.node.overlay.names import Names, mac_of
+from roost.node.overlay.ports import Backend, Forward, PortFronts, port_fronts
 from roost.runner.events import Namespace, Wire
 from roost.runner.traffic import inside
 
 BRIDGE_GATEWAY = usable(BRIDGE_SUBNET)[0]
 LOCAL = "@bridge"  # The segment of `bridge` mode. No network can have such a name.
-VXLAN_PORT = 4789
 
 
 class Segment(NamedTuple):
@@ -44,6 +47,7 @@ class Segment(NamedTuple):
     bridge: str
     tunnel: str = ""
     isolated: bool = False  # Its bridge passes nothing from port to port.
+    internal: bool = False  # Tasks reach nothing through it but its own members and services.
 
 
 class Interface(NamedTuple):
@@ -75,17 +79,12 @@ class Remote(NamedTuple):
 Entry = Route | Neighbour | Remote
 
 
-class Front(NamedTuple):
-    """What clients connect to: any port of an address, a port of any of the node's, or both."""
+class ServiceFront(NamedTuple):
+    """Any port of a service's address, for the tasks on one bridge."""
 
-    address: str = ""
-    port: int = 0
-    bridge: str = ""  # If set, only for the tasks on it.
-
-
-class Backend(NamedTuple):
     address: str
-    port: int = 0
+    bridge: str
+    callers: tuple[str, ...] = ()  # If set, for these alone: the name means another job to others.
 
 
 @dataclass
@@ -99,8 +98,10 @@ class Plan:
     peers: list[str] = field(default_factory=list)  # The hosts whose packets are taken.
     entries: dict[str, set[Entry]] = field(default_factory=dict)  # By network.
     interfaces: dict[str, tuple[Interface, ...]] = field(default_factory=dict)  # By allocation.
-    fronts: dict[Front, list[Backend]] = field(default_factory=dict)
-    published: set[Backend] = field(default_factory=set)  # Where ingress ports end on this node.
+    services: dict[ServiceFront, list[str]] = field(default_factory=dict)
+    ports: PortFronts = field(default_factory=dict)
+    conflicts: tuple[HostPort, ...] = ()  # Those of `ports` that are left to the machine.
+    published: PortFronts = field(default_factory=dict)  # Where ingress ports end on this node.
     hairpins: set[str] = field(default_factory=set)  # Tasks that may be balanced to themselves.
 
 
@@ -121,8 +122,9 @@ def possible_segments(view: Overlay | None, names: Names, host: str) -> dict[str
     own = [each.address for each in (view.peers if view else ()) if each.node_id == names.node_id]
     for each in view.networks if view and own else ():
         tunnel = names.tunnel(each.vni) if _can_tunnel(host) else ""
+        bridge, is_ingress = names.bridge(each.vni), each.name == INGRESS
         segments[each.name] = Segment(
-            each.subnet, each.vni, own[0], names.bridge(each.vni), tunnel, each.name == INGRESS
+            each.subnet, each.vni, own[0], bridge, tunnel, is_ingress, each.internal or is_ingress
         )
     return segments
 
@@ -140,10 +142,16 @@ def plan_for(wire: Wire, segments: Mapping[str, Segment], names: Names, host: st
     vnis = sorted(each.vni for each in view.networks)
     plan = Plan(host, halves[NODE_POOL], halves[SERVICE_POOL], subnets, vnis, dict(segments))
     _add_remotes(plan, view, _peers_in_reach(view, names.node_id, host))
+    forwards: list[Forward] = []
     for namespace in wire.namespaces:
         if all(network in segments for network, _ in places(namespace)):
             _add_namespace(plan, namespace, view, names)
-    _add_balancing(plan, view, names.node_id)
+            forwards += mapped_ports(plan, namespace)
+    members = members_in_reach(view, names.node_id, host)
+    _add_services(plan, view, Directory(view, members), names.node_id)
+    if INGRESS in segments:
+        forwards += _add_ingress(plan, view, members, names.node_id)
+    plan.ports = port_fronts(forwards)
     return plan
 
 
@@ -183,19 +191,31 @@ def _add_remotes(plan: Plan, view: Overlay, peers: Mapping[str, PeerEntry]) -> N
 
 
 def _add_namespace(plan: Plan, namespace: Namespace, view: Overlay, names: Names) -> None:
-    interfaces = []
+    interfaces, way_out = [], _way_out(plan, namespace)
     for position, (network, address) in enumerate(places(namespace)):
         segment, text = plan.segments[network], address_text(address)
-        routes = frozenset(_destinations(plan, network, view) if position else ["0.0.0.0/0"])
+        routes = frozenset(
+            ["0.0.0.0/0"] if position == way_out else _destinations(plan, network, view)
+        )
         interfaces.append(Interface(names.veth(namespace.id, position), segment, address, routes))
         plan.entries[network].add(Neighbour(segment.bridge, text, mac_of(address)))
         if network == LOCAL:
             plan.entries[network].add(Route(segment.bridge, f"{text}/32"))
     plan.interfaces[namespace.id] = tuple(interfaces)
-    first = address_text(interfaces[0].address)
+
+
+def _way_out(plan: Plan, namespace: Namespace) -> int:
+    """The interface with the default route. One that has no way out needs it for its replies."""
+    segments = (plan.segments[network] for network, _ in places(namespace))
+    return next((position for position, each in enumerate(segments) if not each.internal), 0)
+
+
+def mapped_ports(plan: Plan, namespace: Namespace) -> Iterator[Forward]:
+    """They lead to where the replies will leave."""
+    _, address = places(namespace)[_way_out(plan, namespace)]
     for lease in namespace.ports:
-        front = Front(lease.address or plan.host, lease.value)
-        plan.fronts[front] = [Backend(first, inside(lease))]
+        backend = Backend(address_text(address), inside(lease) - lease.value)
+        yield Forward(lease.address or plan.host, lease.span, backend)
 
 
 def _destinations(plan: Plan, network: str, view: Overlay) -> Iterator[str]:
@@ -206,46 +226,42 @@ def _destinations(plan: Plan, network: str, view: Overlay) -> Iterator[str]:
         yield from (f"{address_text(s.address)}/32" for s in view.services if s.network == network)
 
 
-def replicas(members: Collection[Member]) -> dict[tuple[str, str], list[str]]:
-    """The addresses that each name leads to, by network and name.
-
-    An alias with no serving member leads to those that run, since they may need it to get ready.
-    """
-    serving, standing_by = defaultdict(list), defaultdict(list)
-    for member in members:
+def _add_services(plan: Plan, view: Overlay, directory: Directory, node_id: str) -> None:
+    callers = defaultdict[str, dict[Scope, list[str]]](dict)  # By network.
+    for member in (each for each in view.members if each.node_id == node_id):
         for each in member.attachments:
-            for name in each.services if member.serving else ():
-                serving[each.network, name].append(address_text(each.address))
-            for name in each.aliases if member.standby else ():
-                standing_by[each.network, name].append(address_text(each.address))
-    return standing_by | serving
+            address = address_text(each.address)
+            callers[each.network].setdefault(directory.scope_of(member.job), []).append(address)
+            if each.services:
+                plan.hairpins.add(address)
+    for service in (each for each in view.services if each.network in plan.segments):
+        network, name = service.network, service.name
+        front = ServiceFront(address_text(service.address), plan.segments[network].bridge)
+        audiences: dict[Scope, list[str]] = {Scope(""): []}
+        if directory.is_contested(network, name):
+            audiences = callers[network]
+        for scope, addresses in audiences.items():
+            if replicas := directory.replicas(scope, network, name):
+                plan.services[front._replace(callers=tuple(sorted(addresses)))] = sorted(replicas)
 
 
-def _add_balancing(plan: Plan, view: Overlay, node_id: str) -> None:
-    members = members_in_reach(view, node_id, plan.host)
-    addresses = replicas(members)
-    for service in view.services:
-        segment, found = (
-            plan.segments.get(service.network),
-            addresses[service.network, service.name],
-        )
-        if segment and found:
-            front = Front(address_text(service.address), bridge=segment.bridge)
-            plan.fronts[front] = sorted(map(Backend, found))
-    own = replicas([each for each in members if each.node_id == node_id])
-    plan.hairpins = {address for each in own.values() for address in each}
-    serving_ids = {each.id for each in members if each.serving}
-    for member in view.members if INGRESS in plan.segments else ():
-        for port, backend in _publications(member):
-            backends = plan.fronts.setdefault(Front(port=port), [])
-            if member.id in serving_ids:
-                backends.append(backend)
+def _add_ingress(plan: Plan, view: Overlay, in_reach: list[Member], node_id: str) -> list[Forward]:
+    serving_ids = {each.id for each in in_reach if each.serving}
+    forwards, ends = [], []
+    for member in view.members:
+        for span, backend in _publications(member):
+            forwards.append(Forward("", span, backend if member.id in serving_ids else None))
             if member.node_id == node_id:
-                plan.published.add(backend)
+                inner = span._replace(
+                    first=span.first + backend.shift, last=span.last + backend.shift
+                )
+                ends.append(Forward(backend.address, inner, None))
+    plan.published = port_fronts(ends)
+    return forwards
 
 
-def _publications(member: Member) -> Iterator[tuple[int, Backend]]:
+def _publications(member: Member) -> Iterator[tuple[PortRange, Backend]]:
     for attachment in member.attachments:
         for each in member.ingress if attachment.network == INGRESS else ():
-            to = each.to if each.to > 0 else each.port
-            yield each.port, Backend(address_text(attachment.address), to)
+            shift = each.to - each.port if each.to > 0 else 0
+            yield each.span, Backend(address_text(attachment.address), shift)

@@ -6,26 +6,29 @@ not even import the netlink library.
 
 import asyncio
 import logging
-from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
 from roost.model.job.network import Dns
-from roost.model.network import INGRESS, address_text
+from roost.model.network import DEFAULT_CLUSTER_RANGE, INGRESS, address_text
+from roost.model.overlay import Overlay
+from roost.model.ports import HostPort
 from roost.node.interpolation import Scope
 from roost.node.overlay import sockets
+from roost.node.overlay.directory import Directory
 from roost.node.overlay.folders import NamespaceFolders
 from roost.node.overlay.names import Names
-from roost.node.overlay.plan import members_in_reach, needed_networks, replicas
+from roost.node.overlay.plan import members_in_reach, needed_networks
+from roost.node.overlay.zones import ZoneBuilder
 from roost.node.resolver_client import (
     Listener,
     ResolverClient,
     ResolverError,
-    Service,
     Zones,
     resolv_conf,
 )
@@ -38,6 +41,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 TIDY_INTERVAL_S = 5
+_LOOKS_PER_TIDY = 5  # At what the machine listens on.
 
 T = TypeVar("T")
 
@@ -51,9 +55,14 @@ class DataPlane:
         self._kernel: Kernel | None = None
         self._last: tuple[Wire, str] | None = None
         self._told: tuple[Zones, dict[str, Listener]] | None = None
-        self._in_use = asyncio.Event()
+        self._in_use, self._conflicts_changed = asyncio.Event(), asyncio.Event()
         if self._names.present() or self.folders.listed():
             self._in_use.set()
+
+    @property
+    def port_conflicts(self) -> tuple[HostPort, ...]:
+        """The published ports that are left to the machine's own programs."""
+        return self._kernel.port_conflicts if self._kernel else ()
 
     async def apply(self, wire: Wire, host: str) -> Wired:
         self._last = (wire, host)
@@ -83,11 +92,21 @@ class DataPlane:
         _write(sandbox.hosts, hosts)
         return sandbox
 
+    async def watch_ports(self, changed: Callable[[], None]) -> None:
+        """Calls back whenever `port_conflicts` has changed."""
+        while await self._conflicts_changed.wait():
+            self._conflicts_changed.clear()
+            changed()
+
     async def keep_tidy(self) -> None:
-        while await self._in_use.wait():
-            await asyncio.sleep(TIDY_INTERVAL_S)
+        for look in cycle(range(1, _LOOKS_PER_TIDY + 1)):
+            await self._in_use.wait()
+            await asyncio.sleep(TIDY_INTERVAL_S / _LOOKS_PER_TIDY)
             try:
-                await self._tidy()
+                if look == _LOOKS_PER_TIDY:
+                    await self._tidy()
+                elif self._kernel:
+                    await self._on_thread(self._kernel.follow_host_ports)
             except Exception:  # The agent must live on, for its tasks' sake.
                 log.exception("cannot tidy the node's network")
 
@@ -114,7 +133,11 @@ class DataPlane:
                 self._in_use.clear()
 
     async def _on_thread(self, work: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+        before = self.port_conflicts
+        result = await asyncio.get_running_loop().run_in_executor(self._thread, work)
+        if self.port_conflicts != before:
+            self._conflicts_changed.set()
+        return result
 
     def _loaded_kernel(self) -> "Kernel":
         from roost.node.overlay.kernel import Kernel
@@ -135,16 +158,20 @@ class DataPlane:
 
     async def _tell_resolver(self, wire: Wire, host: str) -> dict[str, str]:
         """Returns why each allocation that has no DNS has none."""
-        listeners = {
-            each.id: Listener(
+        listeners = {}
+        view = wire.overlay or Overlay(cluster_range=DEFAULT_CLUSTER_RANGE)
+        members = members_in_reach(view, self._names.node_id, host)
+        builder = ZoneBuilder(view, Directory(view, members))
+        internal = {each.name for each in view.networks if each.internal}
+        for each in (each for each in wire.namespaces if self.folders.is_mounted(each.id)):
+            networks = [place.network for place in each.attachments if place.network != INGRESS]
+            listeners[each.id] = Listener(
                 str(self.folders.namespace(each.id)),
-                [place.network for place in each.attachments if place.network != INGRESS],
+                builder.zones_of(each.id, networks),
                 each.dns.servers if each.dns else (),
+                internal=bool(networks) and internal.issuperset(networks),
             )
-            for each in wire.namespaces
-            if self.folders.is_mounted(each.id)
-        }
-        wanted = (_zones(wire, self._names.node_id, host), listeners)
+        wanted = (builder.zones, listeners)
         if wanted == self._told:
             return {}
         try:
@@ -153,16 +180,6 @@ class DataPlane:
             failures = dict.fromkeys(listeners, str(error))
         self._told = None if failures else wanted
         return {id: f"it has no DNS: {cause}" for id, cause in failures.items()}
-
-
-def _zones(wire: Wire, node_id: str, host: str) -> Zones:
-    zones: dict[str, dict[str, Service]] = defaultdict(dict)
-    if view := wire.overlay:
-        addresses = replicas(members_in_reach(view, node_id, host))
-        for each in view.services:
-            found = addresses[each.network, each.name]
-            zones[each.network][each.name] = Service(address_text(each.address), found)
-    return zones
 
 
 def _write(path: Path, text: str) -> None:

@@ -4,11 +4,17 @@ Equal plans give equal text, so a table is loaded only when it would differ. Not
 packets or connections, since other software on the host may use any mark.
 """
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 
 from roost.model.network import INGRESS, address_text
+from roost.model.ports import PortRange
 from roost.node.overlay.names import Names
-from roost.node.overlay.plan import BRIDGE_GATEWAY, VXLAN_PORT, Backend, Front, Plan
+from roost.node.overlay.plan import BRIDGE_GATEWAY, Plan
+from roost.node.overlay.ports import VXLAN_PORT, Backend, PortFront
+
+# The machine listens where the packet is going. It needs a module that some kernels lack.
+LISTENED_TO = "socket transparent 0"
 
 _TRANSPORT = "meta l4proto { tcp, udp }"
 _LOOPBACK = "127.0.0.0/8"
@@ -20,16 +26,22 @@ def removal(names: Names) -> str:
     return f"table ip {names.table}\ndelete table ip {names.table}\n"
 
 
-def table(plan: Plan, names: Names) -> str:
+def table(plan: Plan, names: Names, finds_sockets: bool) -> str:
     """Replaces the table in one transaction."""
     ours = f'"{names.bridges}*"'
-    fronts = sorted(front for front, backends in plan.fronts.items() if backends)
-    chains = {
-        **{_chain_of(each): [_balance(each, plan.fronts[each])] for each in fronts},
-        "ports": _ports(fronts),
+    balancers: dict[tuple[str, ...], str] = {}  # Ports that have the same rules share a chain.
+    targets = {
+        front: balancers.setdefault(tuple(_balance(front.span, backends)), f"port_{len(balancers)}")
+        for front, backends in plan.ports.items()
+        if backends
+    }
+    chains: dict[str, Iterable[str]] = {
+        **_services(plan),
+        **{name: rules for rules, name in balancers.items()},
+        "ports": _ports(plan, targets),
         "refuse": ["meta l4proto tcp reject with tcp reset", "reject"],
         "guard": _hooked("filter", "prerouting", -300, _guard(plan, ours)),
-        "arriving": _hooked("nat", "prerouting", -100, _arriving(fronts)),
+        "arriving": _hooked("nat", "prerouting", -100, _arriving(plan, finds_sockets)),
         "from_host": _hooked("nat", "output", -100, ["jump ports"]),
         "input": _hooked("filter", "input", -10, _input(plan)),
         "forward": _hooked("filter", "forward", -10, _forward(plan, ours)),
@@ -51,29 +63,69 @@ def _hooked(kind: str, hook: str, priority: int, rules: Iterable[str]) -> list[s
     return [f"type {kind} hook {hook} priority {priority};", *rules]
 
 
-def _chain_of(front: Front) -> str:
-    if front.bridge:
-        return f"service_{front.address}"
-    return f"mapped_{front.address}_{front.port}" if front.address else f"ingress_{front.port}"
+def _numbers(span: PortRange) -> str:
+    return str(span._replace(protocol=""))
 
 
-def _balance(front: Front, backends: list[Backend]) -> str:
-    # A counter would start anew with each load, and so favour the first backend.
-    choice = f"numgen random mod {len(backends)} map"
-    numbered = list(enumerate(sorted(backends)))
-    if not front.port:
-        return f"dnat to {choice} {_set(f'{n} : {each.address}' for n, each in numbered)}"
-    targets = _set(f"{n} : {each.address} . {each.port}" for n, each in numbered)
-    return f"{_TRANSPORT} dnat ip addr . port to {choice} {targets}"
+def _one_of(addresses: list[str]) -> str:
+    # A counter would start anew with each load, and so favour the first.
+    choices = _set(f"{number} : {each}" for number, each in enumerate(addresses))
+    return f"numgen random mod {len(addresses)} map {choices}"
 
 
-def _ports(fronts: list[Front]) -> Iterator[str]:
-    yield f"udp dport {VXLAN_PORT} return"
-    for address in sorted({each.address for each in fronts if each.port}):
-        where = f"ip daddr {address}" if address else "fib daddr type local"
-        ports = (each for each in fronts if each.port and each.address == address)
-        verdicts = _set(f"{each.port} : goto {_chain_of(each)}" for each in ports)
-        yield f"{where} {_TRANSPORT} th dport vmap {verdicts}"
+def _services(plan: Plan) -> dict[str, list[str]]:
+    chains = defaultdict(list)
+    for front, replicas in sorted(plan.services.items()):
+        callers = f"ip saddr {_set(front.callers)} " if front.callers else ""
+        chains[f"service_{front.address}"].append(f"{callers}dnat to {_one_of(replicas)}")
+    return chains
+
+
+def _balance(span: PortRange, backends: list[Backend]) -> Iterator[str]:
+    """A rule for each shift. There are several while an update changes the port inside."""
+    left = len(backends)
+    for shift in sorted({each.shift for each in backends}):
+        addresses = [each.address for each in backends if each.shift == shift]
+        share = f" numgen random mod {left} < {len(addresses)}" if len(addresses) < left else ""
+        yield f"{_TRANSPORT}{share} dnat to {_one_of(addresses)}{_shifted(span, shift)}"
+        left -= len(addresses)
+
+
+def _shifted(span: PortRange, shift: int) -> str:
+    if not shift:
+        return ""
+    if span.first == span.last:
+        return f" : {span.first + shift}"
+    return " : th dport map " + _set(f"{each} : {each + shift}" for each in span.numbers)
+
+
+def _by_place(fronts: Iterable[PortFront]) -> Iterator[tuple[str, list[PortFront]]]:
+    """Grouped for one rule each, with the start of that rule."""
+    places = defaultdict(list)
+    for each in fronts:
+        where = f"ip daddr {each.address}" if each.address else "fib daddr type local"
+        places[f"{where} {each.span.protocol} dport"].append(each)
+    return iter(sorted(places.items()))
+
+
+def _matches(fronts: Iterable[PortFront]) -> Iterator[str]:
+    for place, found in _by_place(fronts):
+        yield f"{place} {_set(_numbers(each.span) for each in found)}"
+
+
+def _left_alone(plan: Plan) -> Iterator[str]:
+    kept = (PortFront(each.address, each.span) for each in plan.conflicts)
+    return (f"{match} return" for match in _matches(kept))
+
+
+def _ports(plan: Plan, chains: Mapping[PortFront, str]) -> Iterator[str]:
+    yield from _left_alone(plan)
+    for place, found in _by_place(chains):
+        yield f"{place} vmap " + _set(f"{_numbers(e.span)} : goto {chains[e]}" for e in found)
+
+
+def _internal(plan: Plan) -> list[str]:
+    return sorted(f'"{each.bridge}"' for each in plan.segments.values() if each.internal)
 
 
 def _guard(plan: Plan, ours: str) -> Iterator[str]:
@@ -84,10 +136,14 @@ def _guard(plan: Plan, ours: str) -> Iterator[str]:
         yield f"iifname {ours} udp dport {VXLAN_PORT} {_VNI} {_set(plan.vnis)} drop"
 
 
-def _arriving(fronts: list[Front]) -> Iterator[str]:
-    services = [f'"{f.bridge}" . {f.address} : goto {_chain_of(f)}' for f in fronts if f.bridge]
+def _arriving(plan: Plan, finds_sockets: bool) -> Iterator[str]:
+    services = {f'"{f.bridge}" . {f.address} : goto service_{f.address}' for f in plan.services}
     if services:
-        yield f"iifname . ip daddr vmap {_set(services)}"
+        yield f"iifname . ip daddr vmap {_set(sorted(services))}"
+    if internal := _internal(plan):
+        yield f"iifname {_set(internal)} return"
+    if finds_sockets:  # So a new listener has its port at once, even while no agent runs.
+        yield f"{LISTENED_TO} return"
     yield f"ip daddr != {_LOOPBACK} jump ports"
 
 
@@ -95,22 +151,22 @@ def _input(plan: Plan) -> Iterator[str]:
     if vnis := sorted(each.vni for each in plan.segments.values() if each.tunnel):
         strangers = f"ip saddr != {_set(plan.peers)} " if plan.peers else ""
         yield f"udp dport {VXLAN_PORT} {_VNI} {_set(vnis)} {strangers}drop"
-    unserved = {front.port for front, backends in plan.fronts.items() if not backends}
-    if ports := sorted(unserved - {VXLAN_PORT}):
-        yield f"{_TRANSPORT} th dport {_set(ports)} ct state new goto refuse"
+    if internal := _internal(plan):
+        yield f"iifname {_set(internal)} ct direction reply accept"
+        yield f"iifname {_set(internal)} goto refuse"
 
 
 def _forward(plan: Plan, ours: str) -> Iterator[str]:
     yield f"iifname != {ours} oifname != {ours} accept"
+    for bridge in _internal(plan):  # First, so that it ends what was open before it was internal.
+        yield f"iifname {bridge} oifname != {bridge} ct direction original goto refuse"
     yield "ct state established,related accept"
     yield "ct state invalid drop"
     yield f"ip daddr {plan.service_range} goto refuse"  # It was not translated: none is serving.
     yield f"oifname {ours} ct status dnat accept"
     if ingress := plan.segments.get(INGRESS):
-        if plan.published:
-            targets = _set(f"{each.address} . {each.port}" for each in sorted(plan.published))
-            from_nodes = f'iifname "{ingress.bridge}" ip saddr {plan.node_range}'
-            yield f"{from_nodes} {_TRANSPORT} ip daddr . th dport {targets} accept"
+        for match in _matches(plan.published):
+            yield f'iifname "{ingress.bridge}" ip saddr {plan.node_range} {match} accept'
         yield f'iifname "{ingress.bridge}" drop'
     bridges = sorted(each.bridge for each in plan.segments.values())
     yield "iifname . oifname " + _set(f'"{each}" . "{each}"' for each in bridges) + " accept"
@@ -127,7 +183,7 @@ def _output(plan: Plan, ours: str) -> Iterator[str]:
 def _leaving(plan: Plan, ours: str) -> Iterator[str]:
     if ingress := plan.segments.get(INGRESS):
         yield f'oifname "{ingress.bridge}" ct status dnat snat to {address_text(ingress.gateway)}'
-    if hosts := sorted({front.address for front in plan.fronts if front.address and front.port}):
+    if hosts := sorted({front.address for front in plan.ports if front.address}):
         # The reply must take the task's default route, whichever networks the caller is on.
         mapped = f"oifname {ours} ct status dnat ct original ip daddr {_set(hosts)}"
         yield f"{mapped} ip saddr {_LOOPBACK} snat to {address_text(BRIDGE_GATEWAY)}"

@@ -1,4 +1,4 @@
-"""What the sockets in an allocation's namespace are doing.
+"""What the sockets in an allocation's namespace, or the machine's own, are doing.
 
 An inbound connection is busy while it is being opened, has data in a queue, has been spoken to and
 has not answered, or was used a moment ago. So one that is merely kept alive soon stops counting.
@@ -7,10 +7,13 @@ has not answered, or was used a moment ago. So one that is merely kept alive soo
 import socket
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from roost.model.ports import HostPort
 from roost.node.overlay import netns
 
 IDLE_MS = 2000
@@ -45,20 +48,32 @@ class _Socket(NamedTuple):
 
 def listening_ports(namespace: Path) -> set[int]:
     """TCP and UDP alike, but for those on a loopback address. Raises OSError."""
-    ports = set()
     with netns.inside(namespace):
-        for table in ("tcp", "tcp6", "udp", "udp6"):
-            path = Path("/proc/thread-self/net", table)
-            for line in path.read_text().splitlines()[1:] if path.exists() else ():
+        return {port for _, address, port in _listeners() if not address.is_loopback}
+
+
+def host_ports() -> set[HostPort]:
+    """Those of this thread's namespace that IPv4 clients may reach. Raises OSError."""
+    return {
+        HostPort(port, protocol, "" if address.is_unspecified else str(address))
+        for protocol, address, port in _listeners()
+        if address.version == 4 or address.is_unspecified
+    }
+
+
+def _listeners() -> Iterator[tuple[str, IPv4Address | IPv6Address, int]]:
+    for table in ("tcp", "tcp6", "udp", "udp6"):
+        protocol = table.removesuffix("6")
+        with suppress(FileNotFoundError), Path("/proc/thread-self/net", table).open() as lines:
+            for line in islice(lines, 1, None):
                 _, local, _, state, *_ = line.split()
-                words, port = local.split(":")
-                packed = b"".join(
-                    struct.pack("I", int(words[at : at + 8], 16)) for at in range(0, len(words), 8)
-                )
-                waits = int(state, 16) == (_LISTEN if table.startswith("tcp") else _UNCONNECTED)
-                if waits and not _address(packed).is_loopback:
-                    ports.add(int(port, 16))
-    return ports
+                if int(state, 16) == (_LISTEN if protocol == "tcp" else _UNCONNECTED):
+                    words, port = local.split(":")
+                    numbers = (int(words[at : at + 8], 16) for at in range(0, len(words), 8))
+                    packed = b"".join(struct.pack("I", each) for each in numbers)
+                    yield protocol, _address(packed), int(port, 16)
+                elif protocol == "tcp":
+                    break  # Listeners come first, and a busy machine has many connections.
 
 
 def is_busy(namespace: Path) -> bool:

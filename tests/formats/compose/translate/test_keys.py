@@ -60,7 +60,7 @@ def test_an_ignored_key_is_named_once_with_each_place_that_has_it(compose):
         ("volumes: ['/a:/a:Z']", "", "services.web.volumes[0]"),
         ("restart: always, deploy: {restart_policy: {delay: 1s}}", "", "services.web.restart"),
         ("deploy: {mode: global, replicas: 2}", "", "services.web.deploy.replicas"),
-        ("", "networks: {default: {internal: true}}", "networks.default.internal"),
+        ("", "networks: {default: {driver_opts: {a: b}}}", "networks.default.driver_opts.a"),
         ("", "networks: {default: {enable_ipv4: false}}", "networks.default.enable_ipv4"),
     ],
 )

@@ -37,7 +37,7 @@ def test_a_difference_is_named(compose, keys, advice):
     ("written", "complaint"),
     [
         ("'[::1]:80:80'", "IPv4 addresses only"),
-        ("'53:53', '53:54/udp'", "go to the same place"),
+        ("'53:53', '53:54'", "another port leads from there to 53"),
         ("'80:80/sctp'", "tcp, udp"),
     ],
 )
@@ -53,4 +53,4 @@ def test_two_services_may_share_a_port_of_nodes_but_not_an_ingress_port(compose)
     """
     assert compose.stack(text % "host").errors == ()
     [error] = compose.stack(text % "ingress").errors
-    assert error.message == 'services.b.ports[0]: service "a" has port 80, on every node'
+    assert error.message == 'services.b.ports[0]: service "a" has port 80/tcp, on every node'

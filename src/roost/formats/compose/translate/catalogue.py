@@ -72,7 +72,7 @@ def _port(service: Part, networks: tuple[Network, ...]) -> str:
             )
         return lowest
     ports = (port for each in networks for port in (*each.reserved_ports, *each.dynamic_ports))
-    return _lowest(str(port.to) for port in ports if port.is_ingress)
+    return _lowest(str(port.to) for port in ports if port.is_ingress and port.count == 1)
 
 
 def _lowest(numbers: Iterable[str]) -> str:

@@ -147,11 +147,10 @@ KEYS: dict[str, tuple[Row, ...]] = {
     "services.*.configs.*": _USE_OF_FILE,
     "services.*.secrets.*": _USE_OF_FILE,
     "networks.*": (
-        _honoured("name external attachable ipam"),
+        _honoured("name external attachable ipam internal"),
         _limited("enable_ipv4", "Only `true`"),
         _limited("driver", "`overlay` or `bridge`; both span the cluster"),
-        _ignored("internal", "the network's services can still reach the world"),
-        _ignored("driver_opts", "overlays have no options, and their packets are not encrypted"),
+        _limited("driver_opts", "`host_binding_ipv4`. Packets are not `encrypted`"),
         _ignored("enable_ipv6", "overlays are IPv4 only"),
         _ignored("labels", "only services keep their labels"),
     ),

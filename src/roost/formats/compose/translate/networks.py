@@ -1,6 +1,7 @@
 """The networks that a service joins, and the names that it has on them."""
 
 import re
+from collections.abc import Iterator
 from ipaddress import ip_network
 from typing import Any, NamedTuple
 
@@ -17,6 +18,16 @@ from roost.model.network import ALIAS, INGRESS, NETWORK_NAME, filled_alias
 from roost.model.problem import quoted
 
 _DOCKER_MODES = {"host": "host", "none": "none", "bridge": "bridge", "default": "bridge"}
+_BINDING_OPTION = "com.docker.network.bridge.host_binding_ipv4"
+# Docker's options that close something when they are false, with the nearest that Roost has.
+_CLOSING_OPTIONS = {
+    "com.docker.network.bridge.enable_icc": (
+        "a network's services always reach each other; give those that must not separate networks"
+    ),
+    "com.docker.network.bridge.enable_ip_masquerade": (
+        "the network's services would reach the world; use `internal: true`"
+    ),
+}
 _PREFIX_LENGTHS = range(16, 31)
 
 
@@ -40,8 +51,10 @@ def networking(service: Part) -> Networking:
         }
         return Networking((), {name: value for name, value in settings.items() if value})
     members = [] if mode else _memberships(service)
+    _check_links(service)
     blocks = [_overlay(each, service, hostname) for each in members] or [Network(mode="bridge")]
-    ports = published_ports(service)
+    bindings = (_declared(each)["driver_opts"][_BINDING_OPTION] for each in members)
+    ports = published_ports(service, next(filter(None, bindings), service["ports"]["host_ip"]))
     blocks[0] = replace(
         blocks[0],
         reserved_ports=tuple(each for each in ports if each.value),
@@ -74,7 +87,7 @@ def _mode(service: Part) -> str:
 
 
 def _memberships(service: Part) -> list[Part]:
-    """The first has the default route, and the address that a proxy is given."""
+    """The first has the address that a proxy is given. Their order does not decide a name."""
     members = list(service["networks"])
     wanted = proxy_network(service)
 
@@ -110,10 +123,31 @@ def _overlay(member: Part, service: Part, hostname: str) -> Network:
     names |= {each.gives(each.text) for each in given if each}
     for other in service.root["services"]:
         if member.name in (other["networks"].value or ()):
-            links = (each.partition(":") for each in other["links"].texts)
-            names |= {alias for to, _, alias in links if alias and to == service.name}
+            names |= {alias for _, to, alias in _links(other) if to == service.name}
     mode = f"overlay/{_declared(member)['name'].text}"
     return Network(mode=mode, aliases=tuple(sorted(names)))
+
+
+def _links(service: Part) -> Iterator[tuple[Part, str, str]]:
+    """Each that gives a service another name, with that service and the name."""
+    for link in service["links"]:
+        to, _, alias = link.text.partition(":")
+        if alias:
+            yield link, to, alias
+
+
+def _check_links(service: Part) -> None:
+    """A link's name is known on the whole network, so it would balance over all that have it."""
+    services = service.root["services"]
+    for link, to, alias in _links(service):
+        linked = (each for other in services for _, each, name in _links(other) if name == alias)
+        networks = {each.name for each in services[to]["networks"]}
+        for rival in sorted({alias, *linked} - {to}):
+            if networks & {each.name for each in services[rival]["networks"]}:
+                link.error(
+                    f"gives the name {quoted(alias)} to service {quoted(to)}, but it means service"
+                    f" {quoted(rival)} too; names hold for a whole network, so use another"
+                )
 
 
 def _check_address(address: Part) -> None:
@@ -151,7 +185,20 @@ def _network(declared: Part) -> StackNetwork:
     if driver.text not in ("", "overlay", "bridge"):
         driver.wrong("Roost's networks are overlays; use network_mode: host to be on a node's own")
     subnet = _subnet(declared["ipam"]["config"])
-    return StackNetwork(name.text, declared.place, subnet, bool(declared["external"]))
+    _check_options(declared["driver_opts"])
+    external, internal = bool(declared["external"]), bool(declared["internal"])
+    return StackNetwork(name.text, declared.place, subnet, external, internal)
+
+
+def _check_options(options: Part) -> None:
+    for option in options:
+        if option.name in _CLOSING_OPTIONS:
+            if option.text.lower() in ("false", "f", "0"):
+                option.error(f"is not supported: {_CLOSING_OPTIONS[option.name]}")
+        elif option.name == "encrypted":
+            option.ignored("an overlay's packets are not encrypted")
+        elif option.name != _BINDING_OPTION:
+            option.ignored("overlays have no such option")
 
 
 def _subnet(pools: Part) -> str:

@@ -1,38 +1,85 @@
-"""The ports that a service publishes. Each carries TCP and UDP alike."""
+"""The ports that a service publishes, each for the protocols that the file names."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from ipaddress import ip_address
+from itertools import groupby
+
+from msgspec.structs import replace
 
 from roost.formats.compose.translate.part import Part
 from roost.model.job import Port
 from roost.model.network import DEFAULT_HOST_NETWORK, INGRESS, LOOPBACK, LOOPBACK_ADDRESS
+from roost.model.ports import clashes
 from roost.model.problem import quoted
 
+_MOST_APART = 128  # Up to this many, the ports of a range each have a label and variables.
 
-def published_ports(service: Part) -> list[Port]:
-    ports: dict[str, Port] = {}
+_Given = dict[Port, Part]
+
+
+def published_ports(service: Part, usual_address: Part) -> list[Port]:
+    """`usual_address` is for the ports that have no `host_ip`."""
+    by_label: defaultdict[str, _Given] = defaultdict(dict)
     for given in service["ports"]:
-        given["protocol"].one_of("tcp", "udp")
-        target, number, where = given["target"].count(), _number(given), _host_network(given)
-        label = f"p{number}" if number else f"to{target}"
-        if where != INGRESS:
-            label += "_" + ("host" if where == DEFAULT_HOST_NETWORK else where.replace(".", "_"))
-        port = given.gives(Port(label=label, value=number, to=target, host_network=where))
-        if (first := ports.setdefault(label, port)) != port:
-            given.error(
-                f"leads from {number} to {target}, but another port leads from there to"
-                f" {first.to}; TCP and UDP of one number go to the same place"
-            )
-    return sorted(ports.values(), key=lambda each: (each.to, each.label))
+        port = _port(given, given["host_ip"] or usual_address)
+        if rival := next((e for e in by_label[port.label] if e.protocol == port.protocol), None):
+            if rival != port:
+                given.error(
+                    f"leads from {port.span} to {port.to}, but another port leads from there to"
+                    f" {rival.to}"
+                )
+        else:
+            by_label[port.label][port] = given
+    singles = {port: given for each in by_label.values() for port, given in _paired(each).items()}
+    ports = [given.gives(port) for port, given in _with_ranges(singles)]
+    return sorted(ports, key=lambda each: (each.to, each.label))
 
 
 def check_ingress_is_not_shared(ports: list[tuple[Part, Port]]) -> None:
     """For the ports of a whole stack, each with its service."""
-    owners = {port.value: service for service, port in ports[::-1] if port.is_ingress}
-    for service, port in ports:
-        owner = owners.get(port.value)
-        if port.value and owner is not None and owner.name != service.name:
+    static = [(each, each[1].span) for each in ports if each[1].value]
+    for first, second, shared in clashes(static):
+        (owner, ingress), (service, port) = (
+            (first, second) if first[1].is_ingress else (second, first)
+        )
+        if ingress.is_ingress and owner.name != service.name:
             given = service.giver_of(port) or service["ports"]
-            given.error(f"service {quoted(owner.name)} has port {port.value}, on every node")
+            given.error(f"service {quoted(owner.name)} has port {shared}, on every node")
+
+
+def _port(given: Part, address: Part) -> Port:
+    target, number = given["target"].count(), _number(given)
+    where = _host_network(given["mode"].one_of("ingress", "host"), address)
+    label = f"p{number}" if number else f"to{target}"
+    if where != INGRESS:
+        label += "_" + ("host" if where == DEFAULT_HOST_NETWORK else where.replace(".", "_"))
+    protocol = given["protocol"].one_of("tcp", "udp")
+    return Port(label=label, value=number, to=target, host_network=where, protocol=protocol)
+
+
+def _paired(namesakes: _Given) -> _Given:
+    """TCP and UDP of one number are one port if they lead to one place, or get two labels."""
+    if len(namesakes) == 1:
+        return namesakes
+    tcp, udp = sorted(namesakes, key=lambda each: each.protocol)
+    if tcp.to == udp.to:
+        return {replace(tcp, protocol=""): namesakes[tcp]}
+    return {tcp: namesakes[tcp], replace(udp, label=f"{udp.label}_udp"): namesakes[udp]}
+
+
+def _with_ranges(singles: _Given) -> Iterator[tuple[Port, Part]]:
+    def run_of(numbered: tuple[int, Port]) -> tuple[object, ...]:
+        position, port = numbered
+        return port.host_network, port.protocol, port.value - position, port.to - position
+
+    ordered = sorted(singles, key=lambda each: (each.host_network, each.protocol, each.value))
+    for _, numbered in groupby(enumerate(ordered), run_of):
+        run = [port for _, port in numbered]
+        if len(run) > _MOST_APART:
+            yield replace(run[0], count=len(run)), singles[run[0]]
+        else:
+            yield from ((port, singles[port]) for port in run)
 
 
 def _number(port: Part) -> int:
@@ -46,8 +93,7 @@ def _number(port: Part) -> int:
     return int(first or 0)
 
 
-def _host_network(port: Part) -> str:
-    mode, given = port["mode"].one_of("ingress", "host"), port["host_ip"]
+def _host_network(mode: str, given: Part) -> str:
     try:
         address = ip_address(given.text.strip("[]") or 0)
     except ValueError:

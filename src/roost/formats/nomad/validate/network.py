@@ -1,16 +1,20 @@
 """Rules for networks and ports."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from ipaddress import ip_address
 
 from roost.formats.nomad.site import Site
 from roost.formats.nomad.validate.text import REFERENCE, check_name
 from roost.model.job import Dns, Network, Port, Task
+from roost.model.limits import over_limit
 from roost.model.network import ALIAS, INGRESS, NETWORK_NAME, filled_alias
+from roost.model.ports import PROTOCOLS, PortRange, clashes
 from roost.model.problem import did_you_mean, quoted
 
 _HIGHEST_PORT = 65535
+_MOST_PORTS = len(PROTOCOLS) * _HIGHEST_PORT  # In one job.
 _OVERLAY = "overlay/"
 _HOSTNAME = re.compile(r"[A-Za-z0-9_]([A-Za-z0-9_.-]{0,62}[A-Za-z0-9_])?")
 
@@ -71,6 +75,12 @@ def _is_address(text: str) -> bool:
 def check_port(port: Port, site: Site) -> None:
     if not (NETWORK_NAME.fullmatch(port.host_network) or REFERENCE.fullmatch(port.host_network)):
         site.wrong("host_network", "it must be a name, or one reference such as ${meta.uplink}")
+    if port.protocol not in ("", *PROTOCOLS):
+        site.wrong("protocol", 'it must be "tcp" or "udp"; leave it out for both')
+    if port.count != 1 and not port.value:
+        site.error("count", "is for a range of ports, which needs static: the first of them")
+    elif port.count != 1:
+        site.between("count", 1, max(1, _HIGHEST_PORT + 1 - max(port.value, port.to)))
     if not port.is_ingress:
         return
     if site.in_task:
@@ -103,28 +113,33 @@ def check_modes_agree(group: Site) -> None:
 
 def check_ingress_ports_are_distinct(job: Site) -> None:
     """An ingress port is open on every node, so no group has its number in any other way."""
-    holders: dict[int, tuple[Site, Port]] = {}
-    for group in job.within("groups"):
-        for site, port in _ports(group):
-            other_site, other = holders.setdefault(port.value, (site, port))
-            reported = other_site.group is site.group and other.host_network == port.host_network
-            if port.value and (port.is_ingress or other.is_ingress) and not reported:
-                holder = f"port {quoted(other.label)} of group {quoted(other_site.group.name)}"
-                site.wrong("value", f"{holder} has that number, and ingress takes it on every node")
+    ports = [(site, port) for group in job.within("groups") for site, port in _ports(group)]
+    if (total := sum(port.count for _, port in ports)) > _MOST_PORTS:
+        job.refuse(over_limit("has a count of ports that", total, _MOST_PORTS))
+    for (other_site, other), (site, port), _ in clashes(_static(ports)):
+        reported = other_site.group is site.group and other.host_network == port.host_network
+        if (port.is_ingress or other.is_ingress) and not reported:
+            holder = f"port {quoted(other.label)} of group {quoted(other_site.group.name)}"
+            site.wrong("value", f"{holder} has that number, and ingress takes it on every node")
 
 
 def check_ports_are_distinct(group: Site) -> None:
     """A group's ports and its tasks' ports are all on one node."""
     labels: set[tuple[str, str]] = set()
-    numbers: dict[tuple[str, int], Port] = {}
+    by_network = defaultdict(list)
     for site, port in _ports(group):
         # Each task has labels of its own, beside those of the group.
         if {("", port.label), (site.task.name, port.label)} & labels:
             site.refuse("is declared more than once")
         labels.add((site.task.name, port.label))
-        holder = numbers.setdefault((port.host_network, port.value), port)
-        if port.value and holder is not port:
+        by_network[port.host_network].append((site, port))
+    for ports in by_network.values():
+        for (_, holder), (site, _), _ in clashes(_static(ports)):
             site.wrong("value", f"port {quoted(holder.label)} has that number already")
+
+
+def _static(ports: list[tuple[Site, Port]]) -> list[tuple[tuple[Site, Port], PortRange]]:
+    return [((site, port), port.span) for site, port in ports if port.value]
 
 
 def check_images_ports(group: Site) -> None:
