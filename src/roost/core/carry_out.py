@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from roost.core import allocations, disks
 from roost.core.agenda import earliest
 from roost.core.evaluations import Account
-from roost.core.network.joining import named
+from roost.core.network.in_place import updated_networking
 from roost.core.place.placer import Ask, Placer, Spot
 from roost.core.place.room import Room
 from roost.core.place.volumes import claim_volumes
@@ -176,10 +176,13 @@ class Executor:
             fields |= {"deployment_id": deployment_id, "canary": False, "migrant": False}
             fields |= {"watched_as": "", "healthy": None, "judged_ns": 0}
             fields["proven"] = allocation.serves
-        if allocation.attachments:
-            group = version.group(allocation.group)
-            replica = allocation.slot, allocation.node_name
-            fields |= _on_overlay(named(self._work, group, *replica, allocation.attachments))
+        if allocation.attachments or allocation.ports:
+            networking = updated_networking(self._work, version, allocation)
+            if networking is None:
+                allocations.stop(self._work, allocation, "another job has a port that it now needs")
+                return
+            fields |= _on_overlay(networking.attachments)
+            fields |= {"ports": networking.ports, "published": networking.published}
         self._work.update(self._work.allocations, allocation, **fields)
 
     def _place(self, version: JobVersion, name: str, wants: deque[Want]) -> Sliced[None]:

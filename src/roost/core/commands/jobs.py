@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from roost.core import allocations, evaluations, retention, volumes
 from roost.core.commands import namespaces
-from roost.core.commands.networks import check_ports
+from roost.core.commands.networks import check_networks, check_ports
 from roost.core.versions import add_version, counts_of, with_counts
 from roost.core.workspace import Workspace
 from roost.model.commands import (
@@ -41,6 +41,7 @@ def register(work: Workspace, command: RegisterJob) -> Receipt:
     if _lineage(spec) != (_lineage(current.spec) if current else ("", False, "")):
         raise Refused("ParentID, Dispatched and Payload are set only by launching a job")
     _check_pool(work, spec.node_pool)
+    check_networks(work, spec)
     check_ports(work, spec)
     if current and command.preserve_counts:
         spec = _with_counts(spec, counts_of(current.spec))
@@ -117,6 +118,7 @@ def revert(work: Workspace, command: RevertJob) -> Receipt:
         raise Refused(f"version {command.version} is the job's current version")
     target = _numbered(work, command.job, command.version)
     _check_pool(work, target.spec.node_pool)
+    check_networks(work, target.spec)
     check_ports(work, target.spec)
     version = add_version(work, target.spec, target.source, reverts=True)
     return _evaluate(work, version, "job-register")

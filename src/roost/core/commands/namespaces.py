@@ -41,6 +41,7 @@ def delete(work: Workspace, command: DeleteNamespace) -> Receipt:
             for each in work.volumes
             if each.spec.namespace == name
         ),
+        *(f"network {quoted(each.name)}" for each in work.networks if each.namespace == name),
     )
     if contents:
         raise Refused(f"namespace {quoted(name)} still has the {contents[0]}")
