@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from roost.core import children, dependencies, failures
+from roost.core.network.conflicts import port_conflicts
 from roost.core.place.explain import missing_flags
 from roost.core.place.placer import Placer
 from roost.core.workspace import Workspace
@@ -45,6 +46,7 @@ def explain(
         (*_merged([*reasons, *notes]), *_troubles_of(work, version, awaits)),
         awaits,
         version.spec.meta.get(SERVICE_META, ""),
+        port_conflicts(work, version.job),
     )
 
 

@@ -5,10 +5,9 @@ stack's own, which jobs it has ever had, and the key that versions its secrets a
 """
 
 import secrets
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from roost.cli.client import Client, Conflict, Forbidden, NotFound, route
+from roost.cli.client import Client, Conflict, NotFound, route
 from roost.cli.command import Failure
 from roost.cli.lookup import check_one_namespace, completer, list_volumes, pick
 from roost.cli.output import Json
@@ -66,16 +65,6 @@ def save_record(client: Client, record: StackRecord) -> StackRecord:
 
 def delete_record(client: Client, stack: str) -> None:
     client.delete(variable_route(STACK_RECORDS + stack))
-
-
-def namesakes(client: Client, stack: str) -> dict[str, StackRecord]:
-    """The records of the stacks of this name in other namespaces, as far as they may be read."""
-    path, found = STACK_RECORDS + stack, {}
-    for each in client.get(route("vars"), prefix=path, namespace="*"):
-        if each["Path"] == path and each["Namespace"] != client.namespace:
-            with suppress(Forbidden):
-                found[each["Namespace"]] = read_record(client, stack, each["Namespace"])
-    return found
 
 
 def stack_of(job: Json) -> str:

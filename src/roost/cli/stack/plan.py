@@ -13,12 +13,12 @@ from roost.cli.stack.externals import Externals
 from roost.cli.stack.members import (
     StackRecord,
     list_jobs,
-    namesakes,
     read_record,
     service_of,
     stack_of,
     volume_source,
 )
+from roost.cli.stack.networks import network_problems
 from roost.formats.compose import Project
 from roost.formats.compose.translate import Secrets, Stack, externals, translate
 from roost.model.hints import suggested
@@ -64,9 +64,10 @@ def plan_stack(client: Client, project: Project, prune: bool) -> StackPlan:
     leavers = [j for j in jobs.values() if stack_of(j) == stack.name and j["ID"] not in wanted]
     networks = {each["Name"]: each for each in client.get(route("networks"))}
     volumes = _volume_names(client, stack)
+    known = [job.id for job in stack.jobs if job.id in jobs]
     problems = [
         *stack.errors,
-        *_network_problems(client, stack, networks),
+        *network_problems(client, stack, record, networks, known),
         *_volume_problems(stack, client.namespace, volumes),
     ]
 
@@ -146,35 +147,6 @@ def _static_ports(client: Client, job_ids: Sequence[str]) -> set[int]:
 def _ports_of(job: Json) -> set[int]:
     networks = (each for group in job["TaskGroups"] for each in group["Networks"] or ())
     return {port["Value"] for each in networks for port in each["ReservedPorts"] or ()}
-
-
-def _network_problems(
-    client: Client, stack: Stack, existing: Mapping[str, Json]
-) -> Iterator[Problem]:
-    owners = {
-        network: namespace
-        for namespace, record in namesakes(client, stack.name).items()
-        for network in record.networks
-    }
-    for network in stack.networks:
-        name, found = quoted(network.name), existing.get(network.name)
-        if network.external:
-            if found is None:
-                yield network.place.problem(
-                    f"the external network {name} does not exist; "
-                    f"make it with `{suggested('network create', client.namespace, network.name)}`"
-                )
-        elif network.name in owners:
-            yield network.place.problem(
-                f"the network {name} belongs to the stack of this name in namespace "
-                f"{quoted(owners[network.name])}; all namespaces share the networks, "
-                "so give one stack another name"
-            )
-        elif found and network.subnet not in ("", found["Subnet"]):
-            yield network.place.problem(
-                f"the network {name} exists with the subnet {found['Subnet']}, which cannot "
-                "change; give it another name, or remove the stack first"
-            )
 
 
 def _volume_names(client: Client, stack: Stack) -> frozenset[str]:
