@@ -1,6 +1,7 @@
 """Host volumes and claims."""
 
 from roost.api.views import Json
+from roost.api.views.audience import Audience
 from roost.api.views.times import stamps
 from roost.model.node import Node
 from roost.model.registration import split_job_key
@@ -48,7 +49,7 @@ def _trouble(volume: Volume, node: Node | None) -> str:
     return unused if volume.state == "discarding" else volume.error
 
 
-def node_volumes_view(state: Tables, node_id: str) -> Json | None:
+def node_volumes_view(state: Tables, node_id: str, audience: Audience) -> Json | None:
     return {
         volume.spec.name: {
             "ID": volume.id if is_dynamic(volume) else "",
@@ -57,7 +58,7 @@ def node_volumes_view(state: Tables, node_id: str) -> Json | None:
             "ReadOnly": volume.spec.read_only,
         }
         for volume in state.volumes_on_node[node_id]
-        if volume.state == "ready"
+        if volume.state == "ready" and audience.sees_volume(volume)
     } or None
 
 

@@ -84,8 +84,8 @@ def _print_plan(plan: Json, changes: list[str], job: "Job") -> None:
     if any(g["Ignore"] and (g["DestructiveUpdate"] or g["Canary"]) for g in _group_updates(plan)):
         say("That is the first step of a rolling update, which goes on as new ones prove healthy.")
     for victim in (plan.get("Annotations") or {}).get("PreemptedAllocs") or ():
-        which = short(victim["ID"]) or "of another namespace"
-        say(f"It would evict {victim['Name']} ({which}).", "yellow")
+        which = victim["ID"] and f"{victim['Name']} ({short(victim['ID'])})"
+        say(f"It would evict {which or 'an allocation of another namespace'}.", "yellow")
     for failure in placement_failures(plan.get("FailedTGAllocs") or {}, job.on_every_node):
         say(failure, "yellow")
     say()
