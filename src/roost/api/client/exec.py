@@ -12,6 +12,7 @@ from aiohttp import WSCloseCode, WSMsgType, web
 
 from roost.api.access import Need, capability, capability_over, demand, needs
 from roost.api.client.asking import ask, task_named
+from roost.api.job_access import audience_of
 from roost.api.replies import reply
 from roost.api.requests import JOB_PATH, flag, job_of, row_of
 from roost.api.services import state_of
@@ -103,7 +104,7 @@ async def list_actions(request: web.Request) -> web.Response:
             "TaskName": task.name,
             "TaskGroupName": group.name,
         }
-        for group in version.spec.groups
+        for group in audience_of(request).spec(version).groups
         for task in group.tasks
         for action in task.actions
     ]
