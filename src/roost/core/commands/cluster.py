@@ -49,6 +49,7 @@ def take_office(work: Workspace, command: TakeOffice) -> Receipt:
         acl.enrol_administrator(work)
         networks.put(work, PutNetwork(INGRESS, INGRESS_SUBNET))
     recovery.begin_term(work, command.restored)
+    networks.assign_owners(work)
     if not work.namespaces:
         namespaces.put(
             work, PutNamespace((NamespaceSpec("default", "For jobs that name no other."),))
