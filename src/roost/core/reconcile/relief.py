@@ -67,8 +67,9 @@ def is_prepared(reliever: Allocation, may_finish: bool) -> bool:
 def _is_usable(state: Tables, version: JobVersion, reliever: Allocation) -> bool:
     """One that has failed is, as the memory of the attempts so far."""
     own = state.versions[reliever.job_index]
-    outlasts_scaling = own.release == version.release and not reliever.canary
-    if not (own is version or outlasts_scaling) or reliever.desired != "run":
+    # A scale, or a retry of the same job, must not cut a slow start short.
+    goes_on = own.release == version.release or (reliever.live and own.spec == version.spec)
+    if not (own is version or (goes_on and not reliever.canary)) or reliever.desired != "run":
         return False
     if reliever.ended:
         return True
