@@ -76,6 +76,8 @@ class Wiring:
             self.retry_ns, self._is_due = None, True
         if self._out or not self._is_due:
             return None
+        if not (self.view or self._confirmed) and any(n.attachments for n in self._wanted.values()):
+            return None  # The view went with the store, and the kernel still holds what it said.
         self._is_due, self._owed_when_sent = False, self._owed
         wanted, unwanted = tuple(self._wanted.values()), tuple(self._unwanted)
         self._out = Wire(self.view, wanted, unwanted, self._confirmed)
