@@ -4,6 +4,8 @@ Roost never deletes a bind's files, so such a claim outlasts even a purge. Only 
 it, unless the allocation that made it ends without having started.
 """
 
+from msgspec.structs import replace
+
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.binds import is_shared, tying_binds, written_paths
@@ -13,25 +15,30 @@ from roost.state.draft import Draft
 
 
 def claim(work: Workspace, allocation: Allocation, unused: bool) -> None:
-    job, node = work.versions[allocation.job_index].spec, work.nodes.get(allocation.node_id)
+    job = work.versions[allocation.job_index].spec
     claimed = {each.source for each in _claims(work, allocation)}
+    seat = allocation.job, allocation.group, allocation.slot
     for path in written_paths(tying_binds(job, work.group_of(allocation))):
         if path not in claimed:
-            made = Claim(
-                id=work.new_id(),
-                job=allocation.job,
-                group=allocation.group,
-                slot=allocation.slot,
-                request="",
-                source=path,
-                volume_id="",
-                allocation_id=allocation.id,
-                bind_node_id=allocation.node_id,
-                on_shared_storage=bool(node and is_shared(node.fingerprint.shared_paths, path)),
-                unused=unused,
-                **work.birth(),
-            )
-            work.put(work.claims, made)
+            made = new_claim(work, seat, allocation.node_id, path)
+            work.put(work.claims, replace(made, allocation_id=allocation.id, unused=unused))
+
+
+def new_claim(work: Workspace, seat: tuple[str, str, int], node_id: str, path: str) -> Claim:
+    (job, group, slot), node = seat, work.nodes.get(node_id)
+    return Claim(
+        id=work.new_id(),
+        job=job,
+        group=group,
+        slot=slot,
+        request="",
+        source=path,
+        volume_id="",
+        allocation_id="",
+        bind_node_id=node_id,
+        on_shared_storage=bool(node and is_shared(node.fingerprint.shared_paths, path)),
+        **work.birth(),
+    )
 
 
 def note_report(draft: Draft, allocation: Allocation) -> None:

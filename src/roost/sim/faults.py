@@ -12,6 +12,7 @@ from roost.sim.server import CrashPoint, Server
 from roost.sim.world import World
 
 _CRASH_POINTS: tuple[CrashPoint, ...] = ("prepared", "written", "confirmed")
+_FIRST_BACKUP_NS = 7 * SECOND  # Before most jobs have written anything.
 
 
 class Faults:
@@ -20,6 +21,9 @@ class Faults:
         self._trace = world.trace
         self._remedies: dict[Callable[[], None], str] = {}
         self._rewinding = False
+        self._first_backup: Disk | None = None
+        if "restore" in world.scenario.faults:
+            world.clock.after(_FIRST_BACKUP_NS, self._back_up)
 
     def strike(self) -> None:
         name = self._random.choice(self._world.scenario.faults)
@@ -62,11 +66,14 @@ class Faults:
         self._some_councillor().mishap = "late"
 
     def restore(self) -> None:
-        """From a snapshot of this moment: at once, or when it has grown old."""
+        """From the first snapshot, or one of this moment: at once, or when it has grown old."""
         server = self._servers.newest
         if not server.serving or self._rewinding:
             return
-        if self._random.random() < 0.4:
+        if self._first_backup and self._random.random() < 0.4:
+            backup, self._first_backup = self._first_backup, None
+            self._rewind(server, backup)
+        elif self._random.random() < 0.4:
             self._kill_server(server)
             self._trace.note("its journal is replaced by a snapshot")
             server.disk = Disk.snapshot_of(server.disk.load())
@@ -209,6 +216,9 @@ class Faults:
         if server.process.alive:
             server.crash()
             self._lasts(f"{server.name} is dead", server.start, 1, 3, 20)
+
+    def _back_up(self) -> None:
+        self._first_backup = Disk.snapshot_of(self._servers.newest.state)
 
     def _rewind(self, server: Server, backup: Disk) -> None:
         self._trace.note("fault: the server goes back to the backup")

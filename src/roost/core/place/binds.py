@@ -5,11 +5,12 @@ runs there or waits. One without a claim follows the others that have claimed it
 users of a shared volume do. A path on shared storage admits every node that shares it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
 
 import numpy as np
 
+from roost.core.binds import new_claim
 from roost.core.place import score
 from roost.core.place.constraints import DISTINCT_OPERATORS, in_datacenters, in_pool, matching
 from roost.core.place.matrix import Mask, Scores
@@ -21,6 +22,16 @@ from roost.model.problem import quoted
 from roost.model.registration import JobVersion, slot_name, split_job_key
 from roost.model.stack import STACK_META
 from roost.model.volume import Claim
+
+Found = Mapping[str, Sequence[str]]  # By node: the paths that held data there when it was asked.
+
+
+def claim_found_data(work: Workspace, version: JobVersion, found: Found) -> None:
+    """Tie replicas to the data that was on nodes before any of them ran."""
+    for group in version.spec.groups if found else ():
+        work.matrix.refresh()
+        for claim in Binds(work, version, group).claims_on(found):
+            work.put(work.claims, claim)
 
 
 class Binds:
@@ -76,6 +87,27 @@ class Binds:
             )
         for path in () if ties else self._shared:
             yield f"{name} runs only on a node that has {quoted(path)} on shared storage."
+
+    def claims_on(self, found: Found) -> list[Claim]:
+        """None if the nodes are all alike in what they have, or a replica has a claim by now."""
+        work, job, name = self._work, self._version.job, self._group.name
+        rows = work.matrix.row_of
+        held = {
+            node_id: [each for each in paths if each in self.written]
+            for node_id, paths in found.items()
+            if node_id in rows and self._wanted[rows[node_id]]
+        }
+        most = max(map(len, held.values()), default=0)
+        best = [node_id for node_id, paths in held.items() if len(paths) == most]
+        if len(best) == len(held):
+            return []
+        best.sort(key=lambda each: (not work.nodes[each].takes_work, rows[each]))
+        return [
+            new_claim(work, (job, name, slot), node_id, path)
+            for slot, node_id in enumerate(best[: self._group.count if self._keeps_apart else 1])
+            if not any(each.bind_node_id for each in work.claims_of_slot[job, name, slot])
+            for path in held[node_id]
+        ]
 
     def _ties(self, slot: int) -> list[list[Claim]]:
         """Of each list, it must be within reach of one claim."""

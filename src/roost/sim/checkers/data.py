@@ -63,6 +63,15 @@ class Data(Checker):
             elif isinstance(each, Volume) and each.unused:
                 self._check_new_volume(each)
 
+    def idle(self, commit: Commit) -> None:
+        for node_id, keeper in self.evidence.keepers.items():
+            storage = keeper.storage
+            kept = storage.written & storage.volumes.keys() - self._given_up
+            for id in sorted(kept) if self._is_heard(node_id) else ():
+                volume, name = self.state.volumes.get(id), storage.volumes[id].name
+                if volume is None or volume.spec.name != name:
+                    raise Violation(_RULE, f"{node_id} has the data of {name}, and nothing says so")
+
     def started(self, keeper: Keeper, run: Run) -> None:
         id = run.assignment.id
         if (allocation := self.state.allocations.get(id)) and allocation.live:
@@ -146,12 +155,13 @@ class Data(Checker):
             raise Violation(_RULE, text, heir.job)
         self._given_up |= left
 
+    def _is_heard(self, node_id: str) -> bool:
+        """Since the last restore."""
+        return self.evidence.keepers[node_id].storage.records.epoch == self.state.cluster.epoch
+
     def _could_know(self, node_id: str) -> bool:
         node = self.state.nodes.get(node_id)
-        is_unheard = (
-            self.evidence.keepers[node_id].storage.records.epoch != self.state.cluster.epoch
-        )
-        if is_unheard and not (node and node.status == "ready"):
+        if not (self._is_heard(node_id) or (node and node.status == "ready")):
             self.evidence.trace.mark("data was out of reach after a restore")
             return False
         return True
