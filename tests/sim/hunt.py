@@ -1,6 +1,6 @@
 """`hunt.py SEED [FEATURE...]` prints the first seed to fail, and why.
 
-It tries SEED, and then each seed that has all the features.
+It tries SEED, and then each seed that has all the features and faults.
 """
 
 import sys
@@ -13,7 +13,8 @@ MOST_SEEDS = 1000  # Far more than any bug needs, since a change to the core cha
 
 
 def hunt(likeliest, needs):
-    fitting = (each for each in range(MOST_SEEDS) if needs <= {*draw_scenario(each)[0].features})
+    scenarios = ((seed, draw_scenario(seed)[0]) for seed in range(MOST_SEEDS))
+    fitting = (seed for seed, each in scenarios if needs <= {*each.features, *each.faults})
     for outcome in map(run_seed, chain([likeliest], fitting)):
         if outcome.violation:
             sys.stdout.write(f"{outcome.seed} {outcome.violation}\n")

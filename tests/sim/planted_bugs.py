@@ -57,6 +57,27 @@ BUGS = {
         "pass",
         "invariant 5",
     ),
+    "a replica is not tied to its bind": Bug(
+        "core/place/volumes.py",
+        " & self._binds.nodes(slot)\n",
+        "\n",
+        "invariant 8",
+        ("volumes",),
+    ),
+    "a restored server ignores the data that nodes tell of": Bug(
+        "core/recovery.py",
+        "            _adopt(work, node.id, data)\n",
+        "            pass\n",
+        "invariant 8",
+        ("volumes", "restore"),
+    ),
+    "a sticky disk is deleted with its allocation's record": Bug(
+        "server/assignments.py",
+        "tuple(id for id in forgotten if not state.disks.get(id))",
+        "tuple(forgotten)",
+        "invariant 8",
+        ("volumes",),
+    ),
     "a successor does not wait for its predecessor": Bug(
         "server/assignments.py",
         '"wait" if allocation.after or',

@@ -35,6 +35,8 @@ RARE_BRANCHES = (
     "second core built from a snapshot",
     "service address given beside an earlier leader's",
     "slot returned to its volume",
+    "slot returned to its bind",
+    "sticky disk taken over",
     "standby compared with the leader",
     "standby reloaded after a trim",
     "step left work for the next",

@@ -49,6 +49,7 @@ class RegisterJob(Command, frozen=True):
     check_index: int | None = None  # Refuse unless this is the job's index; 0 for a new job.
     preserve_counts: bool = False
     force: bool = False  # Make a new version even if nothing has changed.
+    found: dict[str, tuple[str, ...]] = {}  # By node: the paths of its binds that hold data there.
 
 
 class StopJob(Command, frozen=True):

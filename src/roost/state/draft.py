@@ -16,7 +16,7 @@ from roost.model.allocation import ENDED, Allocation
 from roost.model.evaluation import Evaluation
 from roost.model.node import Node
 from roost.model.record import Stored
-from roost.model.registration import JobVersion, split_job_key
+from roost.model.registration import JobVersion
 from roost.model.shortfall import Lack
 from roost.model.stack import STACK_META
 from roost.state.free_leases import FreeLeases
@@ -62,9 +62,6 @@ class Draft(Tables):
         self.volumes_named = self.volumes.index(attrgetter("spec.name"))
         self.provisioners = self.versions.followed_by(MultiIndex(_sole_volumes))
         self.claims_of_slot = self.claims.index(attrgetter("job", "group", "slot"))
-        self.binds_of_path = self.claims.index(
-            lambda c: c.bind_node_id and (split_job_key(c.job)[0], c.source)
-        )
         self.disks_of_job = self.disks.index(attrgetter("job"))
         self.disks_of_slot = self.disks.index(attrgetter("job", "group", "slot"))
         self.disks_on_node = self.disks.index(attrgetter("node_id"))

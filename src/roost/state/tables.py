@@ -15,7 +15,7 @@ from roost.model.job import Group, MigrateStrategy, UpdateStrategy
 from roost.model.network import Lease, OverlayNetwork, Peer, Publication
 from roost.model.node import Node
 from roost.model.record import Stored
-from roost.model.registration import JobVersion, Registration
+from roost.model.registration import JobVersion, Registration, split_job_key
 from roost.model.variable import Variable
 from roost.model.volume import Claim, Disk, Volume
 from roost.state.table import Key, Table, Tally
@@ -72,6 +72,9 @@ class Tables:
         self.claims_of_job = self.claims.index(_by_job)
         self.claims_on_volume = self.claims.index(attrgetter("volume_id"))
         self.binds_on_node = self.claims.index(attrgetter("bind_node_id"))
+        self.binds_of_path = self.claims.index(
+            lambda c: c.bind_node_id and (split_job_key(c.job)[0], c.source)
+        )
         self.disks_at = self.disks.index(attrgetter("job", "group", "slot", "node_id"))
         self.leases_in_pool = self.leases.index(attrgetter("pool"))
         self.tokens_with = self.tokens.index(attrgetter("digest"))

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from roost.core import allocations, evaluations, retention, volumes
 from roost.core.commands import namespaces
 from roost.core.commands.networks import check_networks, check_ports
+from roost.core.place.binds import claim_found_data
 from roost.core.versions import add_version, counts_of, with_counts
 from roost.core.workspace import Workspace
 from roost.model.commands import (
@@ -47,6 +48,7 @@ def register(work: Workspace, command: RegisterJob) -> Receipt:
         spec = _with_counts(spec, counts_of(current.spec))
     if current is None or current.spec != spec or command.force:
         current = add_version(work, spec, command.source)
+    claim_found_data(work, current, command.found)
     return _evaluate(work, current, "job-register")
 
 
