@@ -106,6 +106,7 @@ class Agent:
                 self._names.keep_up(),
                 self._facts.keep_current(self._supervisor.runner.allocations, self._tell_facts),
                 self._supervisor.disk.keep_room(self._tell_facts),
+                self._supervisor.plane.watch_ports(self._tell_facts),
                 *self._supervisor.chores(),
             )
         except KeeperError as error:
@@ -126,7 +127,7 @@ class Agent:
     def _refreshed(self) -> Fingerprint:
         supervisor = self._supervisor
         supervisor.node = self._facts.applied_to(supervisor.node, supervisor.disk.facts)
-        return supervisor.node
+        return replace(supervisor.node, port_conflicts=supervisor.plane.port_conflicts)
 
     def _tell_facts(self) -> None:
         if (node := self._refreshed()) != self._told:

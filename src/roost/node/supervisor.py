@@ -82,7 +82,7 @@ class Supervisor:
         self.runner = NodeRunner(store.allocations, time.time_ns(), Random(), store.overlay)
         self.node = node
         self._launcher, self._images, self._data_dir = launcher, images, data_dir
-        self._plane = DataPlane(node.id, data_dir)
+        self.plane = DataPlane(node.id, data_dir)
         self._applied: Stamp | None = None  # Not yet reported.
         self._report = report
         self._pacer = Pacer(self.runner, self._act)
@@ -100,7 +100,7 @@ class Supervisor:
         )
         self._pulls: Pulls | None = None
         self._errands = Errands(
-            self._plane, self._preparer, launcher.folders, data_dir, lambda: self.node, tell
+            self.plane, self._preparer, launcher.folders, data_dir, lambda: self.node, tell
         )
         self._starts: set[asyncio.Task[None]] = set()
         self._acted = asyncio.Event()
@@ -123,7 +123,7 @@ class Supervisor:
             self._eraser.keep_up(self.runner.allocations),
             self.disk.keep_measuring(),
             self._images.keep_tidy(),
-            self._plane.keep_tidy(),
+            self.plane.keep_tidy(),
         ]
 
     def assign(self, message: Assignments) -> None:
@@ -168,7 +168,7 @@ class Supervisor:
             if not self._has_runs and not self._errands.is_wiring:
                 break
         self._pacer.close()
-        await self._plane.clear()
+        await self.plane.clear()
 
     async def close(self) -> None:
         """The keeper stays only if it has runs."""
@@ -181,7 +181,7 @@ class Supervisor:
         if self._pulls:
             await self._pulls.close()
         self._images.close()
-        await self._plane.close()
+        await self.plane.close()
         await self._keeper.close(dismiss=not self._has_runs)
 
     @property
@@ -290,7 +290,7 @@ class Supervisor:
         sandbox = None
         if start.job.groups[0].in_namespace(start.task):
             try:
-                sandbox = self._plane.sandbox(start, self._scope(start, ""))
+                sandbox = self.plane.sandbox(start, self._scope(start, ""))
             except OSError as error:
                 reason = f"Cannot set up the network at {error.filename}: {error.strerror}"
                 return RunFailed(start.run, "Setup Failure", reason, transient=True)
