@@ -86,7 +86,7 @@ def test_evictions_keep_within_the_victims_limit_and_go_on_as_it_recovers(one):
     one.deploy(job("low", priority=10, memory=500, count=2))
     one.submit(job(priority=90, memory=500, count=2, Constraints=on("n1")))
     one.settle()
-    assert (evicted(one), "Evicting more of low" in one.why()) == (["low"], True)
+    assert (evicted(one), "Evicting more of job low" in one.why()) == (["low"], True)
     one.add_nodes("n2")
     assert evicted(one) == ["low"]
     one.settle()
@@ -117,7 +117,7 @@ def test_a_pool_must_exist_and_goes_only_when_it_is_unused(three):
     three.do(commands.PutPool(PoolSpec("gpu")))
     three.submit(job(top={"NodePool": "gpu"}))
     assert "in node pool gpu" in three.why()
-    with pytest.raises(Refused, match='the job "web"'):
+    with pytest.raises(Refused, match="still has a job"):
         three.do(commands.DeletePool("gpu"))
     three.submit(job(top={"NodePool": "all"}))
     three.do(commands.DeletePool("gpu"))
