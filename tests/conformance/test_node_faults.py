@@ -1,6 +1,8 @@
 """Containers on a node whose store is lost, or whose disk is full."""
 
-from tests.conformance.cluster import holds, wait
+import time
+
+from tests.conformance.cluster import wait
 from tests.conformance.container_lab import NEEDS_CONTAINERS
 from tests.node.test_full_disk import fill
 
@@ -18,35 +20,41 @@ services:
   app:
     image: IMAGE
     init: true
-    command: sleep 600
+    command: sh -c 'while sleep 0.2; do timeout 3 wget -qO- http://db/rows || echo failed; done'
     deploy: {placement: {constraints: [node.hostname == b]}}
 volumes: {data: {}}
 """
 
 
 def deploy(lab, node):
+    """Returns a check that the app has reached the same run of the database ever since."""
     lab.deploy("s", STACK.replace("NODE", node))
-    (first,) = lab.running("s_db")
+    (db,), (app,) = lab.running("s_db"), lab.running("s_app")
+    start = len(wait(lambda: (log := lab.log(app))[-1:] == ["row"] and log, "the first answer"))
 
-    def is_undisturbed():
+    def check():
+        seen = len(lab.log(app))
+        log = wait(lambda: len(log := lab.log(app)) > seen + 15 and log, "more answers")
         (now,) = lab.running("s_db")
         restarts = now["TaskStates"]["db"]["Restarts"]
-        rows = lab.inside("s_app", "timeout 3 wget -qO- http://db/rows")
-        return (now["ID"], restarts, rows) == (first["ID"], 0, "row")
+        assert (set(log[start:]), now["ID"], restarts) == ({"row"}, db["ID"], 0)
 
-    assert is_undisturbed()
-    return is_undisturbed
+    return check
 
 
-def test_a_container_keeps_its_address_and_volume_when_the_store_is_lost(container_lab):
-    is_undisturbed, node = deploy(container_lab, "a"), container_lab.nodes["a"]
+def test_a_container_serves_on_while_its_nodes_store_is_rebuilt(container_lab):
+    check, node = deploy(container_lab, "a"), container_lab.nodes["a"]
     node.kill()
     for file in (node.home / "data").glob("node.db*"):
         file.write_bytes(b"damaged " * 1000)
 
+    container_lab.server.freeze()
     node.start()
+    wait(lambda: "rebuilding" in (node.home / "agent.log").read_text(), "the agent to start")
+    time.sleep(3)  # It has only its own copies to go by.
+    container_lab.server.thaw()
 
-    holds(is_undisturbed, "the database to serve throughout", 4)
+    check()
     assert container_lab.inside("s_db", "cat /data/rows") == "row"
 
 
@@ -56,11 +64,11 @@ def test_a_container_stays_healthy_on_a_full_disk(container_lab, mount_disk):
     lab.root = disk
     lab.add_node("c")
     lab.root = root
-    is_undisturbed = deploy(lab, "c")
+    check = deploy(lab, "c")
 
     fill(disk)
     wait(lambda: "ready (short of disk)" in lab.roost("node", "status"), "the node to say so")
     fill(disk)
 
-    holds(is_undisturbed, "the database to serve throughout", 4)
+    check()
     assert "no new work until its disk has 50 MB free" in lab.roost("node", "status", "c")

@@ -13,7 +13,7 @@ from roost.node.folders import AllocationFolders
 from roost.node.image_holds import ImageHolds
 from roost.node.trash import Trash
 from roost.runner import disk as policy
-from roost.runner.ended import FilesDiscarded
+from roost.runner.ended import StickyDiskDeleted
 from tests.node.samples import FOREVER, lines, shell_job, until
 from tests.runner.test_disk import ended, live
 
@@ -85,7 +85,7 @@ def test_a_lack_of_inodes_is_pressure_too_and_ended_files_make_room(agent, serve
     assert "100 inodes" in until(lambda: pressure(server))
     server.assign(job, order="stop")
     until(lambda: not pressure(server))
-    assert not (agent.data_dir / "alloc/a").exists()
+    assert not (agent.data_dir / "alloc/a/main/local").exists()
 
 
 def test_a_sticky_disk_goes_last_of_all(mount_disk, monkeypatch):
@@ -110,7 +110,7 @@ def test_a_sticky_disk_goes_last_of_all(mount_disk, monkeypatch):
         chores.cancel()
 
     asyncio.run(watch_until(lambda: not data["plain"].exists()))
-    assert (data["sticky"].exists(), told) == (True, [FilesDiscarded("plain")])
+    assert (data["sticky"].exists(), told) == (True, [])
     fill(disk)
     asyncio.run(watch_until(lambda: not data["sticky"].exists()))
-    assert (data["runs"].exists(), told[-1]) == (True, FilesDiscarded("sticky"))
+    assert (data["runs"].exists(), told) == (True, [StickyDiskDeleted("sticky")])

@@ -8,12 +8,12 @@ from roost.runner.disk import MEGABYTE, Disk, DiskFacts, Space, Usage
 from tests.runner.bench import assignment, job, with_group
 
 
-def space(megabytes, inodes=1):
-    return Space(int(megabytes * MEGABYTE), inodes)
+def space(megabytes):
+    return Space(int(megabytes * MEGABYTE), int(megabytes > 0))
 
 
 def with_free(megabytes, inodes=1000, total=1000):
-    return Disk(space(total, 1000), space(megabytes, inodes))
+    return Disk(Space(total * MEGABYTE, 1000), Space(megabytes * MEGABYTE, inodes))
 
 
 def live(id, used=0, size=100, slot=0, sticky=False):
@@ -24,13 +24,20 @@ def live(id, used=0, size=100, slot=0, sticky=False):
     return record, Usage(space(used), largest_task="side")
 
 
-def ended(id, at, used=0, sticky=0, slot=0):
+def ended(id, at, used=0, logs=0, sticky=0, slot=0):
     record, usage = live(id, used, slot=slot, sticky=bool(sticky))
     tasks = {
         name: replace(each, phase="dead", state=replace(each.state, finished_ns=at))
         for name, each in record.tasks.items()
     }
-    return replace(record, tasks=tasks, runs=1), replace(usage, sticky=space(sticky))
+    return replace(record, tasks=tasks, runs=1), replace(
+        usage, logs=space(logs), sticky=space(sticky)
+    )
+
+
+def given_up(found, allocations, spare_logs=True):
+    parts = disk.parts_to_give_up(found, allocations, spare_logs)
+    return [f"{record.id}'s {part}" for record, part in parts]
 
 
 @pytest.mark.parametrize(
@@ -42,7 +49,7 @@ def ended(id, at, used=0, sticky=0, slot=0):
         (with_free(101), True, False),
         (with_free(900, inodes=49), False, True),
         (with_free(3000, total=2**21), True, False),  # 0.15% of a large disk is plenty.
-        (Disk(space(1000, 0), space(900, 0)), False, False),  # Btrfs counts no inodes.
+        (Disk(Space(2**30, 0), Space(2**29, 0)), False, False),  # Btrfs counts no inodes.
     ],
 )
 def test_pressure_begins_at_the_floor_and_ends_at_twice_that(found, was, expected):
@@ -56,20 +63,19 @@ def test_only_what_is_written_beyond_a_reservation_shrinks_the_offer():
 
 def test_the_oldest_ended_files_go_and_no_more_than_needed():
     allocations = [ended("c", 3, 40), live("runs", 100), ended("a", 1, 40), ended("b", 2, 40)]
-    assert disk.files_to_give_up(with_free(80), allocations, True) == ["a", "b"]
-    assert disk.files_to_give_up(with_free(150), allocations, True) == []
+    assert given_up(with_free(80), allocations) == ["a's files", "b's files"]
+    assert given_up(with_free(150), allocations) == []
 
 
 def test_room_is_made_for_a_reservation_before_it_is_written():
-    allocations = [ended("a", 1, 400), live("new", size=700)]
-    assert disk.files_to_give_up(with_free(600), allocations, True) == ["a"]
+    assert given_up(with_free(600), [ended("a", 1, 400), live("new", size=700)]) == ["a's files"]
 
 
-def test_a_few_small_logs_are_spared_until_pressure_has_lasted_or_inodes_run_out():
-    allocations = [ended("large", 1, 20), ended("small", 2, 0.1)]
-    assert disk.files_to_give_up(with_free(0), allocations, True) == ["large"]
-    assert disk.files_to_give_up(with_free(0), allocations, False) == ["large", "small"]
-    assert disk.files_to_give_up(with_free(900, 0), allocations, True) == ["large", "small"]
+def test_logs_go_after_files_and_small_ones_only_after_long_or_for_inodes():
+    allocations = [ended("a", 1, logs=20), ended("b", 2, 20, logs=0.1)]
+    assert given_up(with_free(0), allocations) == ["b's files", "a's logs"]
+    assert given_up(with_free(0), allocations, spare_logs=False)[-1] == "b's logs"
+    assert given_up(with_free(900, 0), allocations)[-1] == "b's logs"
 
 
 def test_a_sticky_disk_goes_only_if_that_ends_the_pressure():

@@ -1,6 +1,6 @@
 from roost.model.job import EphemeralDisk, Template
 from roost.model.messages import VolumeReport
-from roost.runner.ended import FilesDiscarded
+from roost.runner.ended import StickyDiskDeleted
 from roost.runner.events import RunEnded, RunStarted
 from tests.runner.bench import Bench, assignment, job, with_group
 
@@ -67,7 +67,7 @@ def test_the_next_allocation_of_the_slot_inherits_a_kept_disk_before_an_older_on
 
 def test_a_sticky_disk_that_pressure_took_is_reported():
     bench = left_out()
-    assert bench.tell(FilesDiscarded("a")).volumes == (VolumeReport("a", "deleted"),)
+    assert bench.tell(StickyDiskDeleted("a")).volumes == (VolumeReport("a", "deleted"),)
     assert bench.deleted == ["a"]
 
 

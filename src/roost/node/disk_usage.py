@@ -3,12 +3,12 @@
 import os
 import stat
 import threading
-from collections.abc import Iterable
+from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path
 
 from roost.node.folders import AllocationFolders
-from roost.runner.disk import Disk, Space, Usage
+from roost.runner.disk import Disk, Part, Space, Usage
 from roost.runner.records import AllocationRecord
 
 _BLOCK_BYTES = 512
@@ -23,33 +23,30 @@ def read_disk(folder: Path) -> Disk:
 
 def measure(folders: AllocationFolders, record: AllocationRecord, stop: threading.Event) -> Usage:
     """It blocks until it has seen every file, or `stop` is set."""
-    lasting = passing = Space()
-    sizes = {}
-    for owner, (sticky, other) in folders.contents(record.id, record.tasks).items():
-        own_lasting, own_passing = _size(sticky, stop), _size(other, stop)
-        lasting, passing = lasting + own_lasting, passing + own_passing
-        sizes[owner] = own_lasting.bytes + own_passing.bytes
-    largest = max(sizes, key=sizes.__getitem__)
-    if record.has_sticky_disk:
-        return Usage(passing, lasting, largest)
-    return Usage(passing + lasting, largest_task=largest)
+    parts, owners = defaultdict[Part, Space](Space), Counter({"": 0})
+    for owner, part, path in folders.contents(record):
+        size = _size(path, stop)
+        parts[part] += size
+        owners[owner] += size.bytes
+    return Usage(parts["files"], parts["logs"], parts["sticky"], owners.most_common(1)[0][0])
 
 
-def _size(tops: Iterable[Path], stop: threading.Event) -> Space:
+def _size(top: Path, stop: threading.Event) -> Space:
     """Follows no link and enters no mount. What cannot be read counts as nothing."""
+    try:
+        device, waiting = top.parent.stat().st_dev, [str(top)]
+    except OSError:
+        return Space()
     size_bytes = inodes = 0
-    for top in tops:
+    while waiting and not stop.is_set():
         with suppress(OSError):
-            device, waiting = top.parent.stat().st_dev, [str(top)]
-            while waiting and not stop.is_set():
-                with suppress(OSError):
-                    if (found := os.lstat(path := waiting.pop())).st_dev != device:
-                        continue
-                    is_folder = stat.S_ISDIR(found.st_mode)
-                    names = 1 if is_folder else max(found.st_nlink, 1)
-                    size_bytes += found.st_blocks * _BLOCK_BYTES // names
-                    inodes += 1
-                    if is_folder:
-                        with os.scandir(path) as entries:
-                            waiting += (each.path for each in entries)
+            if (found := os.lstat(path := waiting.pop())).st_dev != device:
+                continue
+            is_folder = stat.S_ISDIR(found.st_mode)
+            names = 1 if is_folder else max(found.st_nlink, 1)
+            size_bytes += found.st_blocks * _BLOCK_BYTES // names
+            inodes += 1
+            if is_folder:
+                with os.scandir(path) as entries:
+                    waiting += (each.path for each in entries)
     return Space(size_bytes, inodes)

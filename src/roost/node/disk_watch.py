@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from roost.model.record import SECOND
 from roost.node.disk_usage import measure, read_disk
 from roost.node.folders import AllocationFolders
@@ -15,8 +17,8 @@ from roost.node.image_holds import ImageHolds
 from roost.node.reserve import adjust_reserve
 from roost.node.trash import Trash
 from roost.runner import disk as policy
-from roost.runner.disk import Disk, DiskFacts, Measured, Usage
-from roost.runner.ended import FilesDiscarded
+from roost.runner.disk import Disk, DiskFacts, Measured, Part, Space, Usage
+from roost.runner.ended import StickyDiskDeleted
 from roost.runner.events import Note
 from roost.runner.records import AllocationRecord
 
@@ -37,7 +39,7 @@ class DiskWatch:
         trash: Trash,
         images: ImageHolds,
         records: Mapping[str, AllocationRecord],
-        tell: Callable[[Note | FilesDiscarded], None],
+        tell: Callable[[Note | StickyDiskDeleted], None],
     ) -> None:
         self._data_dir, self._folders, self._trash, self._images = data_dir, folders, trash, images
         self._records, self._tell = records, tell
@@ -76,8 +78,9 @@ class DiskWatch:
                 log.warning("allocation %s: %s", note.allocation_id[:8], note.message)
                 self._tell(note)
             for record, usage in self._measured:
-                if record.unlisted and record.has_ended and usage.disposable.inodes:
-                    await self._give_up_files(record.id)  # Nobody can ask for its logs any more.
+                if record.unlisted and record.has_ended and (usage.files + usage.logs).inodes:
+                    await self._give_up(record, "files")  # Nobody can ask for these any more.
+                    await self._give_up(record, "logs")
             self.wake()
 
     async def keep_room(self, changed: Callable[[], None]) -> None:
@@ -119,8 +122,8 @@ class DiskWatch:
         since_ns = self._pressed_since_ns
         has_lasted = since_ns is not None and now_ns - since_ns >= policy.PATIENCE_NS
         disk = await self._after_trash()
-        for id in policy.files_to_give_up(disk, self._measured, spare_recent=not has_lasted):
-            await self._give_up_files(id)
+        for each in policy.parts_to_give_up(disk, self._measured, spare_logs=not has_lasted):
+            await self._give_up(*each)
         disk = await self._after_trash()
         is_short = not disk.free.covers(policy.goal(disk, self._measured))
         if is_short and now_ns >= self._images_due_ns:
@@ -128,28 +131,25 @@ class DiskWatch:
             await self._images.collect(at_once=True)
         if has_lasted:
             for id in policy.sticky_disks_to_give_up(read_disk(self._data_dir), self._measured):
-                log.warning("deleting the sticky disk of the allocation %s, for want of room", id)
-                self._discard(id)
+                self._give_up_sticky_disk(id)
         return await self._after_trash()
 
     async def _after_trash(self) -> Disk:
         await self._trash.emptied()
         return read_disk(self._data_dir)
 
-    async def _give_up_files(self, id: str) -> None:
-        if (record := self._records.get(id)) is None:
-            return
-        log.info("deleting the files of the ended allocation %s", id[:8])
-        if record.has_sticky_disk:
-            self._usages[id] = Usage(sticky=self._usages[id].sticky)
-            await self._trash.put_all_but_sticky(id, record.tasks)
-        else:
-            self._discard(id)
+    async def _give_up(self, record: AllocationRecord, part: Part) -> None:
+        if usage := self._usages.get(record.id):
+            log.info("deleting the %s of the ended allocation %s", part, record.id[:8])
+            self._usages[record.id] = replace(usage, **{part: Space()})
+            await self._trash.put_part(record, part)
 
-    def _discard(self, id: str) -> None:
+    def _give_up_sticky_disk(self, id: str) -> None:
+        """In one turn of the loop, so that no heir can come in between."""
+        log.warning("deleting the sticky disk of the allocation %s, for want of room", id[:8])
         self._usages[id] = Usage()
         self._trash.put(id)
-        self._tell(FilesDiscarded(id))
+        self._tell(StickyDiskDeleted(id))
 
     def _facts(self, disk: Disk) -> DiskFacts:
         was_pressed, pressure = self._pressed_since_ns is not None, ""

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
@@ -13,6 +14,7 @@ from roost.runner.records import AllocationRecord
 log = logging.getLogger(__name__)
 
 _PAUSE_S = 2.0  # Those that end together share one rewrite of the store.
+_REST_PER_WORK = 10
 
 
 class Eraser:
@@ -25,6 +27,7 @@ class Eraser:
         """With all that ended under an earlier agent, or has no record."""
         found = self._folders.allocation_ids()
         self.erase(id for id in {*found, *records} if id not in records or records[id].has_ended)
+        self._wakened.set()  # Those that it deleted may have left traces too.
 
     def erase(self, allocation_ids: Iterable[str]) -> None:
         for id in allocation_ids:
@@ -33,15 +36,16 @@ class Eraser:
             self._wakened.set()
 
     async def keep_up(self, records: Mapping[str, AllocationRecord]) -> None:
-        complaint = ""
+        complaint, work_s = "", 0.0
         try:
             while await self._wakened.wait():
-                await asyncio.sleep(_PAUSE_S)
+                await asyncio.sleep(max(_PAUSE_S, work_s * _REST_PER_WORK))
                 self._wakened.clear()
                 due, self._due = self._due, set()
                 for id in due:  # Again, for a template that was being written as it ended.
                     if id in records and records[id].has_ended:
                         self._trash.put_secrets(id)
+                began_s = time.monotonic()
                 try:
                     await asyncio.to_thread(self._store.erase_overwritten)
                     complaint = ""
@@ -50,6 +54,7 @@ class Eraser:
                         log.warning("cannot yet erase old records from the store: %s", error)
                     complaint = str(error)
                     self._wakened.set()
+                work_s = time.monotonic() - began_s
         finally:
             if self._wakened.is_set():
                 with suppress(StoreError):  # The next agent catches up.

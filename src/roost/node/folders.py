@@ -23,6 +23,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from roost.runner.disk import Part
+from roost.runner.records import AllocationRecord
+
 _SHARED = 0o1777
 _TASK_FOLDERS = {"local": 0o755, "secrets": 0o700, "tmp": _SHARED}
 _PRIVATE = "containers"
@@ -94,19 +97,17 @@ class AllocationFolders:
     def allocation_ids(self) -> list[str]:
         return [each.name for each in _children(self._root)]
 
-    def contents(
-        self, allocation_id: str, tasks: Iterable[str]
-    ) -> dict[str, tuple[list[Path], list[Path]]]:
-        """What a sticky disk holds, and all else; by task, and under "" what the tasks share."""
-        found = {}
-        for task in tasks:
-            each = self.of_task(allocation_id, task)
-            if "" not in found:
-                data = each.shared / "data"
-                found[""] = [data], [path for path in _children(each.shared) if path != data]
-            others = [path for path in _children(each.task) if path != each.local]
-            found[task] = [each.local, each.private], others
-        return found
+    def contents(self, record: AllocationRecord) -> Iterator[tuple[str, Part, Path]]:
+        """Each with the task that it belongs to, or "" if the tasks share it."""
+        lasting: Part = "sticky" if record.has_sticky_disk else "files"
+        shared: dict[str, Part] = {"data": lasting, "logs": "logs"}
+        for path in _children(self._root / one_name(record.id) / "alloc"):
+            yield "", shared.get(path.name, "files"), path
+        for name in record.tasks:
+            own = self.of_task(record.id, name)
+            yield name, lasting, own.private
+            for path in _children(own.task):
+                yield name, lasting if path == own.local else "files", path
 
     def discard(self, allocation_id: str) -> None:
         """Takes no time, however much there is. `empty_trash` does the slow part."""
@@ -118,10 +119,9 @@ class AllocationFolders:
             if folder.name != "alloc" and not folder.is_symlink():
                 self._discard(folder / "secrets")
 
-    def discard_all_but_sticky(self, allocation_id: str, tasks: Iterable[str]) -> None:
-        for _, others in self.contents(allocation_id, tasks).values():
-            for path in others:
-                self._discard(path)
+    def discard_part(self, record: AllocationRecord, part: Part) -> None:
+        for path in [path for _, of, path in self.contents(record) if of == part]:
+            self._discard(path)
 
     def empty_trash(self) -> None:
         """Raises the first error, once all else is gone."""

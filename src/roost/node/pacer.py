@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 
 from roost.model.record import SECOND
-from roost.runner.ended import FilesDiscarded
+from roost.runner.ended import StickyDiskDeleted
 from roost.runner.events import Event
 from roost.runner.node import Actions, NodeRunner
 
@@ -21,7 +21,7 @@ class Pacer:
         self._timer: asyncio.TimerHandle | None = None
         self._closed = False
 
-    def handle(self, event: Event | FilesDiscarded) -> None:
+    def handle(self, event: Event | StickyDiskDeleted) -> None:
         self._runner.handle(event, time.time_ns())
         self._soon = self._soon or self._loop.call_soon(self._advance)
 

@@ -121,17 +121,16 @@ class Store:
 
     def erase_overwritten(self) -> None:
         """Leaves no trace of earlier records in free pages or the log. Call it from a thread."""
+        existing = f"{self._path.absolute().as_uri()}?mode=rw"
         try:
-            with closing(
-                sqlite3.connect(f"{self._path.absolute().as_uri()}?mode=rw", uri=True)
-            ) as own:
+            with closing(sqlite3.connect(existing, uri=True)) as own:
                 own.execute("PRAGMA synchronous = NORMAL")
                 own.execute("PRAGMA temp_store = MEMORY")
-                own.execute("VACUUM")
-                own.execute(
-                    "PRAGMA wal_checkpoint"
-                )  # It waits for the disk, and holds up no write.
-                (is_busy, *_) = own.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+                try:
+                    own.execute("VACUUM")
+                finally:  # A disk that is too full for that still lets the log be emptied.
+                    own.execute("PRAGMA wal_checkpoint")  # Unlike the next, it holds up no write.
+                    (is_busy, *_) = own.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         except sqlite3.Error as error:
             raise StoreError(str(error)) from None
         if is_busy:

@@ -2,10 +2,12 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from roost.node.folders import AllocationFolders
+from roost.runner.disk import Part
+from roost.runner.records import AllocationRecord
 
 log = logging.getLogger(__name__)
 
@@ -23,9 +25,9 @@ class Trash:
         with self._filling(allocation_id):
             self._folders.discard_secrets(allocation_id)
 
-    async def put_all_but_sticky(self, allocation_id: str, tasks: Iterable[str]) -> None:
-        with self._filling(allocation_id):
-            await asyncio.to_thread(self._folders.discard_all_but_sticky, allocation_id, tasks)
+    async def put_part(self, record: AllocationRecord, part: Part) -> None:
+        with self._filling(record.id):
+            await asyncio.to_thread(self._folders.discard_part, record, part)
 
     async def emptied(self) -> None:
         """Returns once all that could be deleted is."""

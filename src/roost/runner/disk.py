@@ -1,12 +1,14 @@
 """What a node does as its disk fills, in bytes or in inodes.
 
 Below the *floor* it is under pressure, and takes no new work until twice that is free. Well before
-that it gives up ended allocations' files, oldest first, and then unused images. A few small recent
-ones are spared, for they tell why a task failed. Those, and last of all sticky disks, go only when
+that it gives up ended allocations' files, then their logs, and then unused images. A few recent
+logs are spared, for they tell why a task failed. Those, and last of all sticky disks, go only when
 pressure has lasted, and a sticky disk only if that can end it.
 """
 
 from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
+from typing import Literal, TypeVar
 
 from roost.model.record import MINUTE, SECOND, Record
 from roost.runner.events import Note
@@ -15,6 +17,9 @@ from roost.runner.records import AllocationRecord
 MEGABYTE = 2**20
 PATIENCE_NS = MINUTE
 """How long pressure lasts before anything that cannot be had again is given up."""
+
+Part = Literal["files", "logs", "sticky"]  # Of what an allocation keeps; the fields of Usage.
+T = TypeVar("T")
 
 
 class Space(Record, frozen=True):
@@ -47,13 +52,14 @@ class Disk(Record, frozen=True):
 class Usage(Record, frozen=True):
     """Of one allocation's files."""
 
-    disposable: Space = Space()
+    files: Space = Space()
+    logs: Space = Space()
     sticky: Space = Space()  # What an heir would take. Without a sticky disk, it is nothing.
     largest_task: str = ""  # Empty if the folder that the tasks share is larger than any.
 
     @property
     def bytes(self) -> int:
-        return self.disposable.bytes + self.sticky.bytes
+        return self.files.bytes + self.logs.bytes + self.sticky.bytes
 
 
 Measured = Collection[tuple[AllocationRecord, Usage]]
@@ -83,7 +89,7 @@ class DiskFacts(Record, frozen=True):
 def offered_mb(disk: Disk, allocations: Measured) -> int:
     """What a task has written within its reservation is counted by that reservation alone."""
     own = (
-        usage.disposable.bytes + min(usage.sticky.bytes, _reserved(record))
+        usage.bytes - max(0, usage.sticky.bytes - _reserved(record))
         if record.has_ended
         else min(usage.bytes, _reserved(record))
         for record, usage in allocations
@@ -115,16 +121,20 @@ def goal(disk: Disk, allocations: Measured) -> Space:
     return Space(max(roomy.bytes, disk.floor.bytes + max(unwritten, default=0)), roomy.inodes)
 
 
-def files_to_give_up(disk: Disk, allocations: Measured, spare_recent: bool) -> list[str]:
-    """The ended allocations that are to lose all but their sticky disks."""
-    candidates = []
-    allowance = disk.floor.bytes // 20 if spare_recent else 0
-    for record, usage in reversed(_ended(allocations)):
-        if usage.disposable.bytes < allowance and disk.free.inodes >= disk.relief.inodes:
-            allowance -= usage.disposable.bytes
-        elif usage.disposable.inodes:
-            candidates.append((record.id, usage.disposable))
-    return _until_met(disk.free, goal(disk, allocations), candidates[::-1])[0]
+def parts_to_give_up(
+    disk: Disk, allocations: Measured, spare_logs: bool
+) -> list[tuple[AllocationRecord, Part]]:
+    ended = _ended(allocations)
+    logs: list[tuple[tuple[AllocationRecord, Part], Space]] = []
+    has_inodes = disk.free.inodes >= disk.relief.inodes
+    allowance = disk.floor.bytes // 20 if spare_logs and has_inodes else 0
+    for record, usage in reversed(ended):
+        if usage.logs.bytes < allowance:
+            allowance -= usage.logs.bytes
+        else:
+            logs.append(((record, "logs"), usage.logs))
+    candidates = chain((((r, "files"), usage.files) for r, usage in ended), reversed(logs))
+    return _until_met(disk.free, goal(disk, allocations), candidates)[0]
 
 
 def sticky_disks_to_give_up(disk: Disk, allocations: Measured) -> list[str]:
@@ -169,15 +179,14 @@ def _ended(allocations: Measured) -> list[tuple[AllocationRecord, Usage]]:
 
 
 def _until_met(
-    free: Space, wanted: Space, candidates: Iterable[tuple[str, Space]]
-) -> tuple[list[str], bool]:
+    free: Space, wanted: Space, candidates: Iterable[tuple[T, Space]]
+) -> tuple[list[T], bool]:
     """The first that make up the lack, and whether they do."""
     chosen = []
-    for id, size in candidates:
-        if free.covers(wanted):
-            break
-        chosen.append(id)
-        free += size
+    for each, size in candidates:
+        if size.inodes and not free.covers(wanted):
+            chosen.append(each)
+            free += size
     return chosen, free.covers(wanted)
 
 

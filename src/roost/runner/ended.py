@@ -17,8 +17,8 @@ from roost.model.record import Record
 from roost.runner.records import AllocationRecord
 
 
-class FilesDiscarded(Record, frozen=True):
-    """An ended allocation's files were deleted to make room, with any sticky disk."""
+class StickyDiskDeleted(Record, frozen=True):
+    """An ended allocation's sticky disk was deleted to make room."""
 
     allocation_id: str
 

@@ -30,7 +30,7 @@ from roost.model.overlay import Overlay
 from roost.model.record import SECOND, Record
 from roost.runner import allocation, ended, requests, services
 from roost.runner.checks import Checks
-from roost.runner.ended import FilesDiscarded
+from roost.runner.ended import StickyDiskDeleted
 from roost.runner.events import (
     Effect,
     Event,
@@ -136,7 +136,7 @@ class NodeRunner:
     def check_results(self, allocation_id: str) -> list[CheckResult]:
         return self._checks[allocation_id].results()
 
-    def handle(self, event: Event | FilesDiscarded, now_ns: int) -> None:
+    def handle(self, event: Event | StickyDiskDeleted, now_ns: int) -> None:
         """Assignments must have been accepted by the node's session."""
         match event:
             case Assignments():
@@ -163,7 +163,7 @@ class NodeRunner:
                 self._compare_runs(event.runs, now_ns)
             case RestartAsked() | SignalAsked() | FailAsked() | Note():
                 self._grant(event, now_ns)
-            case FilesDiscarded():
+            case StickyDiskDeleted():
                 self._discarded(self._allocations[event.allocation_id])
             case Suspend():
                 self._suspended = True
@@ -256,8 +256,7 @@ class NodeRunner:
             self._put(allocation.image_changed(record, news, now_ns, self._random))
 
     def _discarded(self, record: AllocationRecord) -> None:
-        if record.has_sticky_disk:
-            self._volumes.finished(VolumeReport(record.id, "deleted"))
+        self._volumes.finished(VolumeReport(record.id, "deleted"))
         self._put(replace(record, discarded=True))
 
     def _grant(self, request: Request, now_ns: int) -> None:

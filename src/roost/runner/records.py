@@ -73,7 +73,7 @@ class AllocationRecord(Record, frozen=True, kw_only=True):
     lost: bool = False  # It is ending because the node went too long without a server.
     forgotten: bool = False
     unlisted: bool = False  # A full list left it out, so its sticky disk is kept for an heir.
-    discarded: bool = False  # Its files were deleted to make room.
+    discarded: bool = False  # Its sticky disk was deleted to make room.
     limited: bool = False  # The keeper may have a deadline for its runs.
     watched_since_ns: int = 0
     health: Health | None = None
