@@ -274,6 +274,12 @@ class Execute(Message, frozen=True):
     terminal: bool
 
 
+class FindData(Message, frozen=True):
+    """Answered by one FoundData."""
+
+    paths: tuple[str, ...]
+
+
 class ApplyMeta(Message, frozen=True):
     """Answered by one NodeMeta. None unsets a name."""
 
@@ -284,7 +290,7 @@ FileQuestion = ListFolder | StatFile | ReadFile
 AllocationQuestion = (
     ReadLog | ReadTaskUsage | ReadChecks | FileQuestion | SignalTasks | RestartTasks
 )
-Question = AllocationQuestion | Execute | ReadHostUsage | ApplyMeta
+Question = AllocationQuestion | Execute | ReadHostUsage | ApplyMeta | FindData
 
 
 class Call(Message, frozen=True):
@@ -337,6 +343,10 @@ class Exited(Message, frozen=True):
     code: int
 
 
+class FoundData(Message, frozen=True):
+    paths: tuple[str, ...]  # Those that are a file, or a folder that is not empty.
+
+
 class NodeMeta(Message, frozen=True):
     effective: dict[str, str]
     static: dict[str, str]  # From the node's flags.
@@ -385,4 +395,5 @@ Answer = (
     | Output
     | Exited
     | NodeMeta
+    | FoundData
 )

@@ -50,7 +50,8 @@ def sticky_disks(allocations: Iterable[AllocationRecord]) -> tuple[StickyDisk, .
             started_ns=each.started_ns,
         )
         for each in allocations
-        if each.has_sticky_disk
+        # One that has yet to start may do so before the server answers.
+        if each.has_sticky_disk or (each.is_sticky and not each.has_ended)
     )
 
 
