@@ -5,6 +5,8 @@ from msgspec.structs import replace
 
 from roost.core.rebalance.plan import plan_moves
 from roost.core.slices import at_once
+from roost.core.what_if.answer import answer
+from roost.core.what_if.question import Question
 from roost.model import commands
 from roost.model.task_state import TaskState
 from tests.core.stacks import add_nodes, binding, claims, remove, service
@@ -214,3 +216,34 @@ def test_a_plan_says_what_a_job_files_replica_would_leave_behind(world):
     assert text.startswith(
         'The path "/srv/site", which web.g[0] writes to, would stay behind on n1'
     )
+
+
+def test_a_first_deploy_goes_where_its_folder_has_data_already(world):
+    add_nodes(world, "n1", "n2", "n3")
+    world.set_eligible("n2", False)
+    world.submit(service("db", "/srv/pg"), found={"n1": (), "n2": ("/srv/pg",), "n3": ()})
+    assert world.live("db") == []
+    world.set_eligible("n2", True)
+    assert world.nodes_of("db") == ["n2"]
+
+
+def test_replicas_that_keep_apart_each_take_a_node_that_has_data(world):
+    add_nodes(world, "n1", "n2", "n3")
+    found = {"n1": (), "n2": ("/srv/ring",), "n3": ("/srv/ring",)}
+    world.submit(service("ring", "/srv/ring", count=2, Constraints=ONE_PER_NODE), found=found)
+    assert world.nodes_of("ring") == ["n2", "n3"]
+
+
+def test_what_every_node_has_decides_nothing(world):
+    add_nodes(world, "n1", "n2")
+    found = dict.fromkeys(("n1", "n2"), ("/var/log",))
+    world.submit(service("web", "/var/log", Affinities=prefers("n2")), found=found)
+    assert world.nodes_of() == ["n2"]
+
+
+def test_what_if_names_the_binds_that_would_stay_behind(world, db):
+    world.deploy(job(driver="docker", task=binding("/srv/site"), Constraints=on("n1", "n3")))
+    question = Question(drain=("n1", "n2"))
+    found = at_once(answer(world.state.snapshot(), question, world.now_ns))
+    paths = {(each.job, each.volume) for each in found.effects.stranded}
+    assert paths == {("default/db", "/srv/pg"), ("default/web", "/srv/site")}

@@ -47,3 +47,10 @@ def test_a_claim_that_chose_among_namesakes_is_named_to_those_that_follow_it(wor
     shared = volume(sticky=False, Provision="once", AccessMode="single-node-multi-writer")
     world.submit(job("db", Volumes=shared, Constraints=on("n1")))
     assert "it takes the one claimed by backup.g[0] (`roost volume claim" in world.why("db")
+
+
+def test_a_renamed_service_prefers_the_namesake_that_was_left(world, lent):
+    world.add_volume("n1")
+    remove(world, "backup")
+    world.deploy(service("renamed", Volumes=EXTERNAL, Affinities=prefers("n1")))
+    assert world.nodes_of("renamed") == ["n2"]

@@ -37,6 +37,12 @@ def sources(state: Tables, allocation: Allocation) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*(each.id for each in reversed(found)), *allocation.inherits)))
 
 
+def predate_job(state: Tables, allocation: Allocation) -> bool:
+    """Whether the disks that it may take over are all from before its job was last removed."""
+    found, registration = _beside(state, allocation), state.jobs.get(allocation.job)
+    return bool(found and registration and found[-1].create_index < registration.create_index)
+
+
 def note_report(draft: Draft, allocation: Allocation) -> None:
     if not (allocation.tasks and _is_recorded(draft, allocation)):
         return

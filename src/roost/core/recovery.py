@@ -35,15 +35,17 @@ def hear_node(work: Workspace, command: RegisterNode) -> None:
         change(work, node, "Node is heard from after a restore")
     if data is not None:  # An older agent tells nothing of its data.
         if data.epoch and data.epoch != work.cluster.epoch:
-            _adopt(work, node.id, data)
+            _follow_folders(work, node.id, data)
+            adopt(work, node.id, data)
         _list_unknown_folders(work, node.id, data)
     if data is not None or command.disks:
         disks.follow_node(work, node.id, command.disks)
     binds.follow_shared_paths(work, node.fingerprint)
 
 
-def _adopt(work: Workspace, node_id: str, data: NodeData) -> None:
-    copied = {each.id: each for each in data.volumes if each.node_id == node_id}
+def _follow_folders(work: Workspace, node_id: str, data: NodeData) -> None:
+    """The snapshot's volumes may have been made, used or deleted since."""
+    copied = {each.id for each in data.volumes}
     for volume in [each for each in work.volumes_on_node[node_id] if each.origin == "created"]:
         if volume.id in data.folders and volume.state in ("pending", "ready", "discarding"):
             volumes.note_made(work, volume, data.folders[volume.id])
@@ -51,12 +53,17 @@ def _adopt(work: Workspace, node_id: str, data: NodeData) -> None:
         elif volume.path and not (volume.id in copied or volume.id in data.folders):
             _stop_users(work, list(work.users_of_volume[volume.id]))
             volumes.note_deleted(work, volume)
-    adopted = {id: _adopt_volume(work, each, data) for id, each in copied.items()}
+
+
+def adopt(work: Workspace, node_id: str, data: NodeData) -> None:
+    """Add the volumes and claims on that node which a restored state lacks."""
+    own = (each for each in data.volumes if each.node_id == node_id)
+    adopted = {each.id: _adopt_volume(work, each, data) for each in own}
     for claim in data.claims:
         if claim.bind_node_id == node_id and not claim.volume_id:
             _adopt_claim(work, claim)
-        elif (own := adopted.get(claim.volume_id)) and not own.is_gone:
-            _adopt_claim(work, replace(claim, volume_id=own.id, bind_node_id=""))
+        elif (found := adopted.get(claim.volume_id)) and not found.is_gone:
+            _adopt_claim(work, replace(claim, volume_id=found.id, bind_node_id=""))
 
 
 def _adopt_volume(work: Workspace, copy: Volume, data: NodeData) -> Volume | None:

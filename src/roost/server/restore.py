@@ -1,7 +1,7 @@
 """From the state to a snapshot, and from a snapshot to the one commit that restores it.
 
 That commit is the snapshot's own parts, and one more with what the running cluster hands on: its
-root key, the tokens that must stay valid, and counters that may only grow.
+root key, the tokens that must stay valid, its records of data, and counters that may only grow.
 """
 
 import asyncio
@@ -9,13 +9,17 @@ import time
 from collections.abc import AsyncIterable, Callable, Iterator
 from random import Random
 
+from msgspec.structs import replace
+
 from roost import __version__
+from roost.core import recovery
 from roost.core.commands.cluster import take_office
 from roost.core.workspace import Workspace
 from roost.journal import snapshot_file
 from roost.journal.snapshot_file import BadSnapshot, Decoder, Manifest, NeedsPassphrase, Reader
 from roost.model.acl.records import Token
 from roost.model.commands import Conflict, Refused, TakeOffice
+from roost.server.assignments import data_on
 from roost.server.keyring import Keyring
 from roost.state import codec
 from roost.state.codec import Replacement
@@ -86,8 +90,20 @@ class Restoration:
         for token in filter(None, (*running.tokens_with[old.token_digest], performer)):
             _keep_valid(work, token)
         take_office(work, TakeOffice(old.token_digest, old.cluster_range, restored=True))
+        if old.id == work.cluster.id:
+            _keep_data(work, running)
         amendments = [codec.encode(batch)] if (batch := work.take_batch()) else []
         return Replacement(work.index, [*self._parts, *amendments])
+
+
+def _keep_data(work: Workspace, running: Tables) -> None:
+    """Nodes tell of their data too, but one that is down could not do so in time."""
+    node_ids = {each.node_id for each in running.volumes}
+    node_ids.update(each.bind_node_id for each in running.claims if each.bind_node_id)
+    for node_id in sorted(node_ids):
+        data = data_on(running, node_id)
+        folders = {each.id: each.path for each in data.volumes if each.path}
+        recovery.adopt(work, node_id, replace(data, folders=folders))
 
 
 def _keep_valid(work: Workspace, token: Token) -> None:

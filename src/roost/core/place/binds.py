@@ -82,8 +82,8 @@ class Binds:
             whose = "its claim" if holder == name else f"the claim of {holder}"
             hint = suggested("volume claim delete", self._version.spec.namespace, claim.id[:8])
             yield (
-                f"{name} runs only {where}. Once the data is copied or given up, "
-                f"`{hint}` removes {whose}."
+                f"{name} runs only {where}. To move it, copy the data and constrain the service to "
+                f"the new node; then `{hint}` removes {whose}."
             )
         for path in () if ties else self._shared:
             yield f"{name} runs only on a node that has {quoted(path)} on shared storage."

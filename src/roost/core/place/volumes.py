@@ -13,6 +13,7 @@ from typing import Literal
 import numpy as np
 
 from roost.core import binds
+from roost.core.place import score
 from roost.core.place.binds import Binds
 from roost.core.place.matrix import Mask, Scores
 from roost.core.place.siting import siting_leanings
@@ -132,7 +133,16 @@ class Volumes:
         leanings = np.where(has_volumes, self._binds.leanings, -np.inf)
         if any(each.provision == "once" and self._may_make(each, slot) for each in self._requests):
             leanings += siting_leanings(self._work, self._version, self._group)
+        for request in self._requests:
+            if request.is_sticky and not self._claim(request, slot):
+                left = (v.node_id for v in self._namesakes(request, slot) if self._was_left(v))
+                leanings += self._work.matrix.rows_mask(left) * score.OVERRIDING
         return leanings
+
+    def _was_left(self, volume: Volume) -> bool:
+        """By a job that is gone, which may be this one under its former name."""
+        claims = self._work.claims_on_volume[volume.id]
+        return bool(claims) and not any(self._work.jobs.get(each.job) for each in claims)
 
     def take(
         self, slot: int, leaving: Sequence[Allocation], node_id: str

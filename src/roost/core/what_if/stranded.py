@@ -61,14 +61,12 @@ def _untied(draft: Draft, replica: Allocation, fate: str) -> Iterator[Stranded]:
         return
     seat, node = (replica.job, replica.group, replica.slot), draft.nodes.get(replica.node_id)
     mounts = untied_mounts(job, group, node.fingerprint.shared_paths if node else {})
-    whats = {
-        source: f"The {what}, which {slot_name(*seat)} writes to,"
-        for source, what in mounts.items()
-    }
+    name = slot_name(*seat)
+    subjects = {source: f"The {what}, which {name} writes to," for source, what in mounts.items()}
     if group.ephemeral_disk.is_kept:
-        whats[""] = f"The sticky disk of {slot_name(*seat)}"
-    for source, what in whats.items():
-        text = f"{what} would {fate}; on another node it starts with an empty one."
+        subjects[""] = f"The sticky disk of {name}"
+    for source, subject in subjects.items():
+        text = f"{subject} would {fate}; on another node it starts with an empty one."
         yield Stranded(job.namespace, *seat, replica.node_name, source, text)
 
 
