@@ -66,7 +66,7 @@ BUGS = {
     ),
     "a restored server ignores the data that nodes tell of": Bug(
         "core/recovery.py",
-        "            _adopt(work, node.id, data)\n",
+        "            adopt(work, node.id, data)\n",
         "            pass\n",
         "invariant 8",
         ("volumes", "restore"),
