@@ -1,10 +1,16 @@
 """A stack's containers live as they do under Compose: through restarts, slow starts and reboots."""
 
-from tests.conformance import jobs
-from tests.conformance.cluster import wait
-from tests.conformance.container_lab import NEEDS_CONTAINERS
+from contextlib import closing
 
-pytestmark = NEEDS_CONTAINERS
+import pytest
+
+from tests.conformance import jobs
+from tests.conformance.cluster import holds, wait
+from tests.conformance.container_lab import NEEDS_CONTAINERS, ContainerLab
+from tests.conformance.releases import LAST_RELEASE, NEEDS_LAST_RELEASE
+from tests.conformance.test_upgrade import upgrade_all
+
+pytestmark = [NEEDS_CONTAINERS, pytest.mark.beyond_nomad("it deploys stacks")]
 
 QUICK = "init: true\n    stop_grace_period: 1s"
 
@@ -63,6 +69,10 @@ services:
     assert not (lab.disk_of("a") / "init").exists()
 
     (lab.disk_of("a") / "init").write_text("copied\n")
+    (lab.own_disk / "data").touch()
+    assert "has no file" in " ".join(lab.deploy("s", text, exits=(1, 2)).split())
+
+    (lab.own_disk / "data").unlink()
     lab.deploy("s", text)
     assert lab.inside("s_db", "cat /init; ls /data") == "copied"
 
@@ -88,3 +98,28 @@ services:
 
     assert "says that the container is unhealthy" in " ".join(said.split())
     jobs.runs(lab, "s_web", 1, JobVersion=2)
+
+
+@NEEDS_LAST_RELEASE
+def test_a_container_of_the_last_release_is_not_killed_for_health_and_keeps_its_files(tmp_path):
+    text = f"""
+services:
+  db:
+    image: IMAGE
+    {QUICK}
+    command: sh -c 'echo x >> /starts; touch /tmp/up; sleep 600'
+    restart: always
+    healthcheck: {{test: test -e /tmp/up, interval: 500ms, retries: 2}}
+"""
+    with closing(ContainerLab(tmp_path, program=LAST_RELEASE)) as lab:
+        lab.add_nodes("a")
+        lab.deploy("s", text)
+        upgrade_all(lab)
+        assert "unchanged" in lab.deploy("s", text)
+
+        lab.inside("s_db", "rm /tmp/up")
+        wait(lambda: not lab.running("s_db")[0]["Ready"], "it to be unhealthy")
+        holds(lambda: not lab.running("s_db")[0]["TaskStates"]["db"]["Restarts"], "it runs on", 2)
+
+        lab.roost("job", "restart", "s_db")
+        assert lab.inside("s_db", "cat /starts").split() == ["x", "x"]

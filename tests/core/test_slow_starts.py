@@ -22,7 +22,7 @@ def fails_fast(world):
 
 
 @pytest.mark.parametrize("order", ["stop-first", "start-first"])
-def test_a_failed_update_leaves_it_running(three, order):
+def test_a_failed_update_leaves_it_running_and_so_does_a_retry(three, order):
     three.deploy(service(1, Order=order))
     three.submit(service(2, Order=order))
     three.settle(healthy=None)
@@ -31,6 +31,9 @@ def test_a_failed_update_leaves_it_running(three, order):
     three.report("running", slow, healthy=False, ready=False)
     three.wait("1h")
     assert (three.deployment().status, ids(three.live())) == ("failed", before)
+    three.submit(service(2, Order=order), force=True)
+    three.settle()
+    assert (three.deployment().status, ids(three.live())) == ("successful", {slow.id})
 
 
 def test_a_first_release_has_nothing_to_go_back_to_and_a_retry_keeps_it(three):

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from roost.node.drivers.docker.layer import fresh_layer, lasting_layer
+from roost.node.drivers.docker.layer import fresh_layer, last_run, lasting_layer
 
 
 @pytest.fixture
@@ -13,7 +13,7 @@ def start(tmp_path):
         private.mkdir(exist_ok=True)
         folder, earlier = private / "runs" / run, [tmp_path / each for each in predecessors]
         if identity:
-            mount = lasting_layer(folder, tmp_path, identity, earlier)
+            mount = lasting_layer(folder, tmp_path, identity, last_run(private, identity, earlier))
         else:
             mount = fresh_layer(folder, tmp_path)
         found = sorted(each.name for each in Path(mount.options[0]).iterdir())

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from roost.formats.compose.translate.part import Part
 
-_PLACE_HOLDERS = {".gitkeep", ".gitignore", ".keep", ".DS_Store"}
+_PLACEHOLDERS = {".gitkeep", ".gitignore", ".keep", ".DS_Store"}
 
 
 def bind_sources(service: Part) -> dict[str, str]:
@@ -40,7 +40,7 @@ def _is_of_project(source: Path, mount: Part) -> bool:
 
 def _has_content(folder: Path) -> bool:
     try:
-        return any(each.name not in _PLACE_HOLDERS for each in folder.iterdir())
+        return any(each.name not in _PLACEHOLDERS for each in folder.iterdir())
     except OSError:  # Such as a database's, which only its own user may list.
         return True
 

@@ -23,7 +23,7 @@ from roost.node.drivers.docker.bind_sources import check_source
 from roost.node.drivers.docker.config import read_config
 from roost.node.drivers.docker.file_system import FileSystem
 from roost.node.drivers.docker.host import allowed_path, check_needs, device_files, grantable
-from roost.node.drivers.docker.layer import fresh_layer, lasting_layer, runs_of
+from roost.node.drivers.docker.layer import fresh_layer, last_run, lasting_layer
 from roost.node.drivers.docker.network_files import network_files
 from roost.node.drivers.docker.users import image_account
 from roost.node.drivers.driver import Account, CannotStart, Command, Setup, View
@@ -147,8 +147,11 @@ class ImageRun:
     ) -> FileSystem:
         folders, leases = setup.on_node.folders, setup.on_node.volumes
         run = folders.make_private() / "runs" / one_name(self.start.run)
-        self._check_sources(settings, setup.task, is_first_start=not runs_of(folders.private))
-        files = FileSystem(image.root, folders, run, self._layer(run, image))
+        if self.start.job.in_stack:
+            root = self._stack_layer(run, image, settings)
+        else:
+            root = fresh_layer(run, image.root)
+        files = FileSystem(image.root, folders, run, root)
         if "ipc" not in settings.powers.host_namespaces:
             files.add_tmpfs("/dev/mqueue", kind="mqueue")
         etc = network_files(settings.network, setup.sandbox, hostname, self.node.address)
@@ -171,21 +174,17 @@ class ImageRun:
                 files.add(Mount("volume", target, is_seeded=True), self.allowances, named_volumes)
         return files
 
-    def _check_sources(self, settings: ContainerSettings, task: Task, is_first_start: bool) -> None:
-        for mount in settings.mounts if self.start.job.in_stack else ():
-            if mount.kind == "host":
-                allowed_path(Need("host-path", mount.source, mount.read_only), self.allowances)
-                expected = task.bind_sources.get(mount.target, "")
-                check_source(mount, expected, self.node.name, is_first_start)
-
-    def _layer(self, run: Path, image: "Image") -> wire.Mount:
-        job, task = self.start.job, self.start.task
-        if not job.in_stack:
-            return fresh_layer(run, image.root)
-        containers = run.parents[3]
-        predecessors = [containers / one_name(id) / task.name for id in self.start.inherits]
+    def _stack_layer(self, run: Path, image: "Image", settings: ContainerSettings) -> wire.Mount:
+        """Its binds are judged first, so that a start which they refuse does not count as one."""
+        job, task, private = self.start.job, self.start.task, run.parent.parent
+        predecessors = [private.parent.with_name(id) / task.name for id in self.start.inherits]
         identity = f"{image.id} {task_hash(job, job.groups[0], task)}"
-        return lasting_layer(run, image.root, identity, predecessors)
+        last = last_run(private, identity, predecessors)
+        for mount in (each for each in settings.mounts if each.kind == "host"):
+            allowed_path(Need("host-path", mount.source, mount.read_only), self.allowances)
+            expected = task.bind_sources.get(mount.target, "")
+            check_source(mount, expected, self.node.name, is_first_start=last is None)
+        return lasting_layer(run, image.root, identity, last)
 
     def _limits(self, settings: ContainerSettings, setup: Setup) -> Limits:
         limits, cpus = settings.limits, settings.limits.cpus

@@ -15,29 +15,26 @@ from roost.keeper import wire
 from roost.node.folders import make_folder, remove_tree
 
 
-def runs_of(private: Path) -> list[Path]:
-    """The folders of a task's runs that have a layer, newest first."""
-    found = (each.parent for each in private.glob("runs/*/upper"))
-    return sorted(found, key=lambda run: (len(run.name), run.name), reverse=True)
+def last_run(private: Path, identity: str, predecessors: Sequence[Path]) -> Path | None:
+    """The run that has the container's files. `predecessors` are private folders, newest first."""
+    for each in (private, *predecessors):
+        if runs := [upper.parent for upper in each.glob("runs/*/upper")]:
+            is_same = each == private or _identity(each) == identity
+            return max(runs, key=lambda run: (len(run.name), run.name)) if is_same else None
+    return None
 
 
 def fresh_layer(run: Path, image_root: Path) -> wire.Mount:
     return _layer(run, image_root, "overlay")
 
 
-def lasting_layer(
-    run: Path, image_root: Path, identity: str, predecessors: Sequence[Path]
-) -> wire.Mount:
-    """`predecessors` are the private folders of the task's, newest first."""
+def lasting_layer(run: Path, image_root: Path, identity: str, last: Path | None) -> wire.Mount:
     private = run.parent.parent
-    earlier = runs_of(private)
-    if not earlier and (last := next(filter(runs_of, predecessors), None)):
-        earlier = runs_of(last) if _identity(last) == identity else []
     if _identity(private) != identity:
         (private / "identity").write_text(identity)
-    if earlier and earlier[0] != run:
+    if last:
         run.mkdir(parents=True, exist_ok=True)
-        (earlier[0] / "upper").rename(run / "upper")
+        (last / "upper").rename(run / "upper")
     return _layer(run, image_root, "lasting-overlay")
 
 
