@@ -84,10 +84,12 @@ def furnish(cluster, namespace):
     group = job["Job"]["TaskGroups"][0]
     group["Services"] = [{"Name": name, "Provider": "nomad"}]
     group["Volumes"] = {"data": {"Type": "host", "Source": name, "Sticky": True}}
+    group["EphemeralDisk"] = {"Sticky": True}
     cluster.put("/v1/jobs", job)
     (instance,) = wait(lambda: cluster.get(f"/v1/service/{name}{there}"), "the job to run")
     allocation = cluster.get(f"/v1/allocation/{instance['AllocID']}")
     (claim,) = wait(lambda: cluster.get(f"/v1/volumes/claims{there}"), "the claim")
+    wait(lambda: cluster.get(f"/v1/volumes/disks{there}"), "the sticky disk")
     ids = {
         "allocation": allocation["ID"],
         "evaluation": allocation["EvalID"],

@@ -32,7 +32,7 @@ def bank(one_node):
 def call(holder, route, place, namespace=None):
     """With a path and a body that name what `place` holds."""
     method, path = route
-    kind = path.split("/")[2]
+    kind = "allocation" if "/disk/" in path else path.split("/")[2]  # A disk has its id.
     others = {"node": place.node, "namespace": place.namespace, "network": "net"}
     row = "default" if "/pool/" in path else (place.ids | others).get(kind, place.ids["allocation"])
     target = re.sub(r"{\w+}", place.name, path.replace("{id}", row))

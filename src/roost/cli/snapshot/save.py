@@ -23,7 +23,7 @@ from roost.journal.snapshot_file import BadSnapshot, Decoder, Reader
 def command(file: Path, encrypt: bool, passphrase_file: Path | None) -> None:
     """Write the cluster's whole state to FILE, which is replaced only by a whole snapshot.
 
-    The file holds the keys to every variable. With a passphrase it is encrypted.
+    The file holds every job, and the keys to every variable. A passphrase encrypts it.
 
     \b
     Examples:
