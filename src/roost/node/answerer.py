@@ -9,12 +9,15 @@ import msgspec
 from msgspec.structs import replace
 
 from roost.model import messages
+from roost.model.allowances import Allowances
 from roost.model.messages import (
     Accepted,
     Answer,
     ApplyMeta,
     Execute,
     Failure,
+    FindData,
+    FoundData,
     ReadChecks,
     ReadHostUsage,
     ReadLog,
@@ -29,6 +32,7 @@ from roost.node.contact import Socket
 from roost.node.exec_session import serve_exec
 from roost.node.files import answer_about_files
 from roost.node.folders import AllocationFolders
+from roost.node.found_data import paths_with_data
 from roost.node.logs import read_log
 from roost.node.meta import Meta
 from roost.node.supervisor import Supervisor
@@ -51,6 +55,8 @@ class Answerer:
                 await serve_exec(socket, self.data_dir, run, question)
             elif isinstance(question, ReadHostUsage | ApplyMeta):
                 await tell(self._about_node(question), socket)
+            elif isinstance(question, FindData):
+                await tell(self._find_data(question), socket)
             else:
                 await tell(self._about_allocation(question), socket)
         except Refused as refusal:
@@ -66,6 +72,12 @@ class Answerer:
             self.supervisor.node = replace(self.supervisor.node, meta=meta.effective)
             yield Accepted()
             yield meta
+
+    async def _find_data(self, question: FindData) -> AsyncIterator[Answer]:
+        driver = self.supervisor.node.drivers.get("docker")
+        allowances = driver.allowances if driver else Allowances()
+        yield Accepted()
+        yield FoundData(await asyncio.to_thread(paths_with_data, question.paths, allowances))
 
     async def _about_allocation(
         self, question: messages.AllocationQuestion
