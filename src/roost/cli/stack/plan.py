@@ -14,6 +14,7 @@ from roost.cli.stack.members import (
     StackRecord,
     list_jobs,
     read_record,
+    read_snapshot,
     service_of,
     stack_of,
     volume_source,
@@ -102,11 +103,11 @@ def _plan_service(
     answer = _plan_job(client, tried)
     if answer["Diff"]["Type"] == "Edited" and not inherits:
         as_found = _as_found_before(document, client.get(route("job", job.id)))
-        if (
-            as_found != document
-            and (other := _plan_job(client, as_found))["Diff"]["Type"] == "None"
-        ):
-            document, answer = as_found, other
+        # One that has failed is tried again, with what is found now.
+        if as_found != document and not read_snapshot(client, job.id).has_failed:
+            other = _plan_job(client, as_found)
+            if other["Diff"]["Type"] == "None":
+                document, answer = as_found, other
     name = service_of(document)
     news = server_warnings(answer.get("Warnings"), stack.warnings)
     warnings = tuple(map(project.place_of(("services", name)).problem, news))
