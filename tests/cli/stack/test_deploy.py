@@ -24,6 +24,7 @@ def test_a_service_starts_after_those_it_depends_on_are_healthy_or_done(stack):
                 script=f"test -e /shared/migrated || exit 1; {SERVE}",
                 depends_on=awaiting("migrate", "completed_successfully"),
                 volumes=["shared:/shared"],
+                ports=[f"{free_port()}:80"],
                 deploy=once,
             ),
             "migrate": one_shot(

@@ -53,7 +53,7 @@ def test_every_obstacle_is_named_with_its_line_and_nothing_is_changed(stack):
     said = dict(re.fullmatch(r".*compose.yaml:\d+: (\S+): (.*)", each).groups() for each in lines)
     assert "`roost network create far`" in said.pop("networks.far")
     assert "`roost volume create disk`" in said.pop("volumes.disk")
-    assert f'port 7001 is taken: job "{other.job("web")}"' in said.pop("services.web")
+    assert f"port 7001/tcp is taken: job {other.job('web')}" in said.pop("services.web")
     assert "is no part of a stack" in said.pop("services.plain")
     assert said == {}
     assert is_untouched(stack)
@@ -72,7 +72,7 @@ def test_a_namesake_in_another_namespace_does_not_join_its_network(stack):
     assert "staging" in stack.deploy("-n", "staging", exits=1).err
     stack.roost("namespace", "apply", "staging")
     stack.deploy("--detach", "-n", "staging")
-    assert 'in namespace "staging"' in stack.deploy(exits=1).err
+    assert 'belongs to namespace "staging"' in stack.deploy(exits=1).err
 
 
 def test_work_without_a_place_and_all_that_awaits_it_exit_with_2(stack):
@@ -93,7 +93,7 @@ def test_a_service_that_left_the_file_is_named_until_it_is_pruned(stack):
     stack.write({"new": service()})
     assert 'service "old" is no longer in the files' in stack.deploy("--detach").err
     stack.write({"new": service(ports=["7002:80"])})
-    assert "port 7002 is taken" in stack.deploy("--detach", exits=1).err
+    assert "port 7002/tcp is taken" in stack.deploy("--detach", exits=1).err
     assert stack.roost.json("stack", "deploy", "--detach", "--prune")["Removed"] == ["old"]
     assert stack.jobs() == {stack.job("new")}
     assert stack.files() == set()

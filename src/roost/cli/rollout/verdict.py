@@ -33,6 +33,7 @@ class Verdict:
     sentence: str
     blames_tasks: bool = False
     blames_dependency: bool = False
+    may_recover: bool = False  # A failure that the next snapshot may not have.
     is_unfinished: bool = False  # It runs once, and its result is still to come.
 
 
@@ -111,7 +112,8 @@ def _by_allocations(name: str, snapshot: Snapshot) -> Verdict | None:
     if all(group.done >= group.wanted for group in snapshot.groups):
         # A service has one task, so only its health check can be the cause.
         if snapshot.service and (relapsed := sum(group.relapsed for group in snapshot.groups)):
-            return Verdict(Outcome.FAILED, f"{name} is unhealthy in {relapsed} of {total}.")
+            sentence = f"{name} is unhealthy in {relapsed} of {total}."
+            return Verdict(Outcome.FAILED, sentence, may_recover=True)
         state = "is complete" if snapshot.is_complete else "is running"
         return Verdict(Outcome.SUCCEEDED, f"{name} {state}, with {total}.")
     if snapshot.is_batch and is_over:

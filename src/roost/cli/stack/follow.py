@@ -29,7 +29,7 @@ def follow_stack(client: Client, receipts: Mapping[str, Json], as_json: bool) ->
 
 
 def _wait(watches: dict[str, Watch], draw: _Draw) -> list[tuple[Snapshot, Verdict]]:
-    """A failure stands. Every other verdict is made again, since one job bears on another."""
+    """A lasting failure stands. Any other verdict is made again, since one job bears on another."""
     failures: dict[str, Verdict] = {}
     snapshots: dict[str, Snapshot] = {}
     before: dict[str, Verdict | None] = {}
@@ -57,7 +57,11 @@ def _wait(watches: dict[str, Watch], draw: _Draw) -> list[tuple[Snapshot, Verdic
                 over_s = over_s or time.monotonic()
                 if time.monotonic() - over_s > _FINISH_S or not _may_soon_finish(endings):
                     return endings
-            failures = {job: v for job, v in firm.items() if v.outcome is Outcome.FAILED}
+            failures = {
+                job: v
+                for job, v in firm.items()
+                if v.outcome is Outcome.FAILED and not v.may_recover
+            }
             before = verdicts
         rest_after(*snapshots.values(), at_least_s=_ROUND_S)
 
