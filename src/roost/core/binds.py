@@ -46,7 +46,7 @@ def note_report(draft: Draft, allocation: Allocation) -> None:
         is_last = each.allocation_id == allocation.id and not allocation.next_id
         if allocation.has_started:
             draft.update(draft.claims, each, unused=False)
-        elif is_last and allocation.status == "failed":
+        elif is_last and allocation.tasks and allocation.status in ("failed", "complete"):
             draft.delete(draft.claims, each)
 
 

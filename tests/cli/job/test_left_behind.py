@@ -26,5 +26,5 @@ def test_a_plan_warns_of_a_written_path(roost):
 @pytest.mark.parametrize(("setting", "notes"), [("", 1), (PINNED, 0), ('type = "system"', 0)])
 def test_a_check_notes_it_unless_the_job_cannot_move(terminal, setting, notes):
     (terminal.home / "db.nomad").write_text(JOB % setting)
-    (checked,) = terminal.json("check", "db.nomad", exits=(0, 1, 2))
+    (checked,) = terminal.json("check", "db.nomad")
     assert [WARNING in each["Message"] for each in checked["Notes"]] == [True] * notes

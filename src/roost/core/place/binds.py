@@ -37,15 +37,14 @@ def claim_found_data(work: Workspace, version: JobVersion, found: Found) -> None
 class Binds:
     def __init__(self, work: Workspace, version: JobVersion, group: Group) -> None:
         self._work, self._version, self._group = work, version, group
-        self._binds = tying_binds(version.spec, group)
-        self.paths = [each.path for each in self._binds]
-        self.written = written_paths(self._binds)
+        binds = tying_binds(version.spec, group)
+        self.paths, self._written = [each.path for each in binds], written_paths(binds)
 
     def nodes(self, slot: int) -> Mask:
         mask = np.ones(len(self._work.matrix.nodes), np.bool_)
         ties = self._ties(slot)
         for claims in ties:
-            mask &= np.any([self._reach(each) for each in claims], axis=0)
+            mask &= self._reach(claims)
         for path in () if ties else self._shared:
             mask &= self._sharing(path)
         return mask
@@ -55,21 +54,22 @@ class Binds:
         """Towards the rest of the stack's data, so that a later service can mount all of it."""
         work, group = self._work, self._group
         node_ids: set[str] = set()
-        is_sited = (self.written or group.sole_volumes) and not self._keeps_apart
+        is_sited = (self._written or group.sole_volumes) and not self._keeps_apart
         for other in self._rest_of_stack() if is_sited else ():
             for claim in work.claims_of_job[other.job]:
-                if claim.volume_id and self.written:
+                if claim.volume_id and self._written:
                     node_ids.add(work.volumes[claim.volume_id].node_id)
                 elif not claim.on_shared_storage:
                     node_ids.add(claim.bind_node_id)
             for each in other.spec.groups:
-                if any(bind.path in self.written for bind in binds_of(each)):
+                if any(bind.path in self._written for bind in binds_of(each)):
                     node_ids.update(a.node_id for a in work.holders_in_group[other.job, each.name])
         return work.matrix.rows_mask(node_ids) * score.OVERRIDING / 4
 
     def explain(self, slot: int) -> Iterator[str]:
         name, ties = slot_name(self._version.job, self._group.name, slot), self._ties(slot)
-        for claim, *_ in ties:
+        for claims in ties:
+            claim = min(claims, key=lambda each: (each.create_index, each.id))
             path, node = quoted(claim.source), self._work.nodes.get(claim.bind_node_id)
             if claim.on_shared_storage:
                 where = f"on a node that has {path} on shared storage"
@@ -93,7 +93,7 @@ class Binds:
         work, job, name = self._work, self._version.job, self._group.name
         rows = work.matrix.row_of
         held = {
-            node_id: [each for each in paths if each in self.written]
+            node_id: [each for each in paths if each in self._written]
             for node_id, paths in found.items()
             if node_id in rows and self._wanted[rows[node_id]]
         }
@@ -134,13 +134,15 @@ class Binds:
             row = work.matrix.row_of.get(node_id)
             return node_id not in taken and (row is None or bool(self._wanted[row]))
 
-        found = (each for each in claims if each.on_shared_storage or is_open(each.bind_node_id))
-        return sorted(found, key=lambda each: (each.create_index, each.id))
+        return [each for each in claims if each.on_shared_storage or is_open(each.bind_node_id)]
 
-    def _reach(self, claim: Claim) -> Mask:
-        if claim.on_shared_storage:
-            return self._sharing(claim.source)
-        return self._work.matrix.rows_mask([claim.bind_node_id])
+    def _reach(self, claims: list[Claim]) -> Mask:
+        """The nodes that have the data of any of these claims on one path."""
+        local = {each.bind_node_id for each in claims if not each.on_shared_storage}
+        mask = self._work.matrix.rows_mask(local)
+        if any(each.on_shared_storage for each in claims):
+            mask |= self._sharing(claims[0].source)
+        return mask
 
     def _sharing(self, path: str) -> Mask:
         matrix = self._work.matrix
@@ -150,7 +152,7 @@ class Binds:
     @cached_property
     def _shared(self) -> list[str]:
         """A node that lacks the mount would offer an empty folder in their place."""
-        return [path for path in self.written if (self._sharing(path) & self._wanted).any()]
+        return [path for path in self._written if (self._sharing(path) & self._wanted).any()]
 
     @cached_property
     def _wanted(self) -> Mask:

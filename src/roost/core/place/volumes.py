@@ -30,10 +30,6 @@ _OBJECTIONS_NAMED = 3
 _PROVISIONED_MODE = 0o755  # As Docker's, since images count on any of their users getting in.
 
 
-def keeps_to_itself(request: VolumeRequest) -> bool:
-    return request.is_sticky and not request.is_shared
-
-
 def volumes_of(work: Workspace, version: JobVersion, group: Group) -> "Volumes | None":
     """None if the group keeps no data that limits where it runs."""
     if group.volumes or tying_binds(version.spec, group):
@@ -269,7 +265,7 @@ class Volumes:
         rivals = (each for each in held if not (each.shared and (claimed or request.is_shared)))
         if rival := min(rivals, key=lambda each: each.create_index, default=None):
             return f"is {self._claimed(rival)}"
-        alone = _access(request) == "sole-write" or (keeps_to_itself(request) and not claimed)
+        alone = _access(request) == "sole-write" or (request.keeps_to_itself and not claimed)
         gone = {each.id for each in leaving}
         for user in sorted(self._work.users_of_volume[volume.id], key=lambda each: each.id):
             uses = {each.access for each in user.volumes if each.volume_id == volume.id}

@@ -54,6 +54,10 @@ class VolumeRequest(Block, frozen=True, kw_only=True):
         return self.read_only or self.access_mode == "single-node-multi-writer"
 
     @property
+    def keeps_to_itself(self) -> bool:
+        return self.is_sticky and not self.is_shared
+
+    @property
     def differs_by_slot(self) -> bool:
         return self.per_alloc or self.provision == "per-slot"
 

@@ -1,0 +1,53 @@
+"""Asks nodes whether the paths that a stack binds for the first time hold data already.
+
+That is so when the stack ran under Compose before. A node that does not answer in time is left out.
+"""
+
+import asyncio
+from contextlib import suppress
+
+from aiohttp import web
+
+from roost.api.client.asking import ask_for
+from roost.api.services import server_of, state_of
+from roost.model.allowances import Need
+from roost.model.binds import tying_binds, written_paths
+from roost.model.commands import Refused
+from roost.model.job import Job
+from roost.model.messages import FindData, FoundData
+from roost.model.node import Fingerprint
+
+_PATIENCE_S = 3
+_AT_ONCE = 50
+
+
+async def find_data(request: web.Request, job: Job) -> dict[str, tuple[str, ...]]:
+    """The paths that have data, by each node that answered."""
+    state, sessions = state_of(request), server_of(request).leader.sessions
+    written = (path for group in job.groups for path in written_paths(tying_binds(job, group)))
+    paths = tuple(p for p in written if "${" not in p and not state.binds_of_path[job.namespace, p])
+    if not paths:
+        return {}
+    found: dict[str, tuple[str, ...]] = {}
+    turns = asyncio.Semaphore(_AT_ONCE)
+
+    async def ask(node_id: str) -> None:
+        async with turns:
+            with suppress(Refused):
+                answer = await ask_for(request, node_id, FindData(paths), FoundData)
+                found[node_id] = tuple(each for each in paths if each in answer.paths)
+
+    nodes = [
+        n.id for n in state.nodes if sessions.finds_data(n.id) and _allows(n.fingerprint, paths)
+    ]
+    if len(nodes) < 2:  # There is nothing to choose.
+        return {}
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_PATIENCE_S):
+            await asyncio.gather(*map(ask, nodes))
+    return found
+
+
+def _allows(node: Fingerprint, paths: tuple[str, ...]) -> bool:
+    needs = [Need("host-path", each) for each in paths]
+    return any(each.allowances.meet(need) for each in node.drivers.values() for need in needs)
