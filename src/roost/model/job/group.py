@@ -137,7 +137,7 @@ class Group(Block, frozen=True, kw_only=True):
     @property
     def owns_a_volume(self) -> bool:
         """Whether each slot claims a volume that no other allocation may write meanwhile."""
-        return any(each.is_sticky and not each.is_shared for each in self.volumes.values())
+        return any(each.keeps_to_itself for each in self.volumes.values())
 
     def why_no_overlap(self, on_every_node: bool) -> str:
         """What keeps two allocations of one slot from running at once, if anything."""
