@@ -52,11 +52,11 @@ class Allowances(Record, frozen=True, kw_only=True):
             case "capability":
                 return bool({need.what, "all"} & set(self.capabilities))
             case "device":
-                return _lies_in(need.what, self.devices)
+                return lies_in(need.what, self.devices)
             case "host-path":
                 readable = self.read_only_host_paths if need.read_only else ()
-                return _lies_in(need.what, self.host_paths + readable)
+                return lies_in(need.what, self.host_paths + readable)
 
 
-def _lies_in(path: str, folders: tuple[str, ...]) -> bool:
+def lies_in(path: str, folders: tuple[str, ...]) -> bool:
     return any(f"{path}/".startswith(f"{folder.rstrip('/')}/") for folder in folders)
