@@ -78,6 +78,7 @@ class Assignment(Record, frozen=True, kw_only=True):
     published: tuple[PortLease, ...] = ()  # Ingress ports; `ports` are the node's own.
     # Before its first start, it takes the data of the first of these that has files on this node.
     inherits: tuple[str, ...] = ()
+    recreated: bool = False  # Those are from before its job was removed: its container starts anew.
     withdrawal_done: int = 0  # The report's `withdrawal`, once no node sends it anything new.
 
 
