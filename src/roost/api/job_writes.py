@@ -7,6 +7,7 @@ import msgspec
 from aiohttp import web
 
 from roost.api.access import capability, capability_somewhere, demand, needs, permitted
+from roost.api.found_data import find_data
 from roost.api.job_access import audience_of, check_job
 from roost.api.job_files import WithJob, accept_job
 from roost.api.replies import acknowledge, reply
@@ -96,7 +97,8 @@ async def register(request: web.Request) -> web.Response:
         warnings.append("EvalPriority is ignored: a job is scheduled at its own priority")
     check_index = body.job_modify_index if body.enforce_index else None
     source = _source(body.submission, warnings)
-    command = RegisterJob(job, source, check_index, body.preserve_counts, body.force)
+    found = await find_data(request, job)
+    command = RegisterJob(job, source, check_index, body.preserve_counts, body.force, found)
     receipt = await execute(request, command)
     return acknowledge(request, receipt, Warnings="\n".join(warnings))
 

@@ -121,6 +121,11 @@ class Sessions:
         session = self._by_node.get(node_id)
         return session.link if session and session.sent_index is not None else None
 
+    def finds_data(self, node_id: str) -> bool:
+        """An agent that gives no id of its own is too old to know that question."""
+        session = self._by_node.get(node_id)
+        return bool(session and session.agent_id)
+
     def receive(self, session: Session, message: FromNode) -> None:
         if isinstance(message, Hello) and not session.node_id:
             self._greet(session, message)
