@@ -32,11 +32,32 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
         pass
 
 
-def test_a_damaged_file_is_refused_and_left_as_it_is(tmp_path):
+def test_a_damaged_file_with_no_identity_beside_it_is_refused_and_left_as_it_is(tmp_path):
     (tmp_path / "db").write_text("damaged" * 100)
     with pytest.raises(StartupError, match="not a database"), opened_store(tmp_path / "db"):
         pass
     assert (tmp_path / "db").read_text() == "damaged" * 100
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        "PRAGMA user_version = 1684106529",
+        "UPDATE node SET id = 'rubbish'",
+        "UPDATE allocations SET record = x'7b00'",
+        "DELETE FROM node",
+        "DROP TABLE allocations",
+    ],
+)
+def test_damage_that_sqlite_does_not_notice_is_mended_too(tmp_path, harm):
+    order = Assignment(id="a", job_index=1, group="g", slot=0, order="run")
+    records = [received(order, shell_job(), 1)]
+    with opened_store(tmp_path / "db") as first:
+        first.write(None, "", records, [])
+    with closing(sqlite3.connect(tmp_path / "db", isolation_level=None)) as database:
+        database.execute(harm)
+    with opened_store(tmp_path / "db") as second:
+        assert (second.node_id, second.allocations) == (first.node_id, records)
 
 
 def test_the_overlay_is_there_for_the_next_agent(tmp_path):

@@ -7,6 +7,7 @@ The node's identity and its records have copies outside the database, which make
 """
 
 import logging
+import re
 import sqlite3
 import uuid
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -38,6 +39,8 @@ CREATE TABLE IF NOT EXISTS overlay (view BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS meta (name TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE IF NOT EXISTS servers (url TEXT NOT NULL);
 """
+_HIGHEST_FORMAT = 255  # That any release will ever have.
+_UUID = re.compile(r"[0-9a-f-]{36}")
 _DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
@@ -55,6 +58,8 @@ class Store:
     def __init__(self, database: sqlite3.Connection, path: Path, identity: Identity | None) -> None:
         self._database, self._path = database, path
         node_id, address, stamp = database.execute("SELECT id, address, stamp FROM node").fetchone()
+        if identity and identity.id != node_id and not _UUID.fullmatch(node_id):
+            raise _Damaged("the node's id is garbled")
         self.node_id: str = node_id
         self.address: str = address
         self.stamp: Stamp | None = msgspec.json.decode(stamp, type=Stamp | None)
@@ -69,8 +74,11 @@ class Store:
         self._copies = RecordCopies(path.parent)
         self.allocations = self._read_allocations()
         self._unwritten = self.allocations  # Either the database or the copies may lack any.
-        with suppress(StoreError):  # The first write that succeeds catches up.
+        try:
             self.write(self.stamp, address, (), (), self.overlay)
+        except StoreError as error:  # On a full disk, the first write that succeeds catches up.
+            if _is_damage(error.__cause__):
+                raise _Damaged(error.__cause__) from None
 
     def write_servers(self, servers: Iterable[str]) -> None:
         """A failure is no matter: the node has them in memory, and was given one at its start."""
@@ -116,7 +124,8 @@ class Store:
                     database.execute("REPLACE INTO overlay (rowid, view) VALUES (1, ?)", (view,))
             self._copies.write(latest.values())
         except (sqlite3.Error, OSError) as error:
-            raise StoreError(str(error)) from None
+            remedy = "; restart the agent, which rebuilds it" if _is_damage(error) else ""
+            raise StoreError(f"{error}{remedy}") from error
         self._written_overlay, self._unwritten = overlay, []
 
     def erase_overwritten(self) -> None:
@@ -186,8 +195,7 @@ def _open(path: Path, identity: Identity | None) -> Store:
             _prepare(database, path, identity)
             store = Store(database, path, identity)
         except sqlite3.Error as error:
-            # Any other error, such as a full disk, says nothing against the file.
-            if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in _DAMAGE_CODES:
+            if _is_damage(error):
                 raise _Damaged(error) from None
             raise
         except (msgspec.DecodeError, TypeError, UnicodeError) as error:
@@ -196,8 +204,16 @@ def _open(path: Path, identity: Identity | None) -> Store:
     return store
 
 
+def _is_damage(error: BaseException | None) -> bool:
+    """A full disk, say, is nothing against the file. Text that is not UTF-8 comes with no code."""
+    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT)
+    return isinstance(error, sqlite3.Error) and code & 0xFF in _DAMAGE_CODES
+
+
 def _prepare(database: sqlite3.Connection, path: Path, identity: Identity | None) -> None:
     (found,) = database.execute("PRAGMA user_version").fetchone()
+    if not 0 <= found <= _HIGHEST_FORMAT:
+        raise _Damaged("its header is garbled")
     if found > FORMAT:
         raise StartupError(
             f"{path} has format {found}, but this Roost reads up to format {FORMAT}; upgrade Roost"
