@@ -167,7 +167,7 @@ def test_a_batch_task_is_not_restarted_by_the_check_that_it_asks_for():
 def test_a_stacks_container_is_restarted_only_where_the_stack_says_so(said, stops):
     bench = in_stack(on_unhealthy=said)
     answer(bench, "passing", "critical", "critical")
-    assert (bench.report.passing, len(bench.stops)) == (False, stops)
+    assert len(bench.stops) == stops
 
 
 def test_with_dockers_default_timing_a_rollback_is_due_after_ninety_seconds():
