@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from roost.model.allowances import lies_in
 from roost.model.container.fields import Fields
 from roost.model.container.mounts import Mount, read_mounts
 from roost.model.job import Group, Job
@@ -15,7 +16,7 @@ _SYSTEM_PATHS = (
     *("/etc/hosts", "/etc/hostname", "/etc/resolv.conf", "/etc/passwd", "/etc/group"),
     *("/etc/ssl/certs", "/tmp/.X11-unix"),
 )
-_REMOVABLE_DISKS = "/run/media"
+_REMOVABLE_DISKS = ("/run/media",)
 
 
 class Bind(NamedTuple):
@@ -48,14 +49,10 @@ def written_paths(binds: list[Bind]) -> list[str]:
 
 def is_shared(shared_paths: Mapping[str, bool], path: str) -> bool:
     """The longest of a node's `shared_paths` that holds the path decides."""
-    holders = (each for each in shared_paths if lies_in(path, each))
+    holders = (each for each in shared_paths if lies_in(path, (each,)))
     return shared_paths.get(max(holders, key=len, default=""), False)
 
 
-def lies_in(path: str, folder: str) -> bool:
-    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
-
-
 def _may_hold_data(path: str) -> bool:
-    is_system = path == "/" or any(lies_in(path, each) for each in _SYSTEM_PATHS)
+    is_system = path == "/" or lies_in(path, _SYSTEM_PATHS)
     return not is_system or lies_in(path, _REMOVABLE_DISKS)

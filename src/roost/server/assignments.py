@@ -98,6 +98,7 @@ def _assignment(state: Tables, allocation: Allocation) -> Assignment:
         attachments=allocation.attachments,
         published=allocation.published,
         inherits=disks.sources(state, allocation),
+        recreated=disks.predate_job(state, allocation),
         withdrawal_done=_withdrawal_done(allocation),
     )
 

@@ -15,7 +15,8 @@ from roost.core.place import score
 from roost.core.place.constraints import DISTINCT_OPERATORS, in_datacenters, in_pool, matching
 from roost.core.place.matrix import Mask, Scores
 from roost.core.workspace import Workspace
-from roost.model.binds import binds_of, is_shared, lies_in, tying_binds, written_paths
+from roost.model.allowances import lies_in
+from roost.model.binds import binds_of, is_shared, tying_binds, written_paths
 from roost.model.hints import suggested
 from roost.model.job import Group
 from roost.model.problem import quoted
@@ -117,7 +118,7 @@ class Binds:
         return [found for path in self.paths if (found := self._followed(path, slot))]
 
     def _mounts(self, path: str) -> bool:
-        return any(lies_in(path, each) or lies_in(each, path) for each in self.paths)
+        return any(lies_in(path, (each,)) or lies_in(each, (path,)) for each in self.paths)
 
     def _followed(self, path: str, slot: int) -> list[Claim]:
         """Without the claims on nodes that the service's own rules keep this replica from."""
