@@ -177,7 +177,8 @@ class ImageRun:
     def _stack_layer(self, run: Path, image: "Image", settings: ContainerSettings) -> wire.Mount:
         """Its binds are judged first, so that a start which they refuse does not count as one."""
         job, task, private = self.start.job, self.start.task, run.parent.parent
-        predecessors = [private.parent.with_name(id) / task.name for id in self.start.inherits]
+        inherits = () if self.start.assignment.recreated else self.start.inherits
+        predecessors = [private.parent.with_name(id) / task.name for id in inherits]
         identity = f"{image.id} {task_hash(job, job.groups[0], task)}"
         last = last_run(private, identity, predecessors)
         for mount in (each for each in settings.mounts if each.kind == "host"):
