@@ -247,3 +247,13 @@ def test_what_if_names_the_binds_that_would_stay_behind(world, db):
     found = at_once(answer(world.state.snapshot(), question, world.now_ns))
     paths = {(each.job, each.volume) for each in found.effects.stranded}
     assert paths == {("default/db", "/srv/pg"), ("default/web", "/srv/site")}
+
+
+def test_a_claim_stays_for_a_replica_that_took_it_over_before_any_start(world):
+    add_nodes(world, "n1", "n2")
+    world.submit(service("db", "/srv/pg"))
+    (first,) = world.live("db")
+    world.stop("db", purge=True)
+    world.submit(service("db", "/srv/pg"))
+    world.report("complete", first, tasks={"main": TaskState("dead")})
+    assert claims(world) == [("db", 0, "/srv/pg", "n1")]

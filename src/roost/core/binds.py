@@ -43,11 +43,18 @@ def new_claim(work: Workspace, seat: tuple[str, str, int], node_id: str, path: s
 
 def note_report(draft: Draft, allocation: Allocation) -> None:
     for each in [each for each in _claims(draft, allocation) if each.unused]:
-        is_last = each.allocation_id == allocation.id and not allocation.next_id
         if allocation.has_started:
             draft.update(draft.claims, each, unused=False)
-        elif is_last and allocation.tasks and allocation.status in ("failed", "complete"):
+        elif each.allocation_id == allocation.id and _leaves_slot_empty(draft, allocation):
             draft.delete(draft.claims, each)
+
+
+def _leaves_slot_empty(draft: Draft, allocation: Allocation) -> bool:
+    """By its node's word. One that is lost may have started unseen."""
+    if not (allocation.tasks and allocation.status in ("failed", "complete")):
+        return False
+    holders = draft.holders_in_group[allocation.job, allocation.group]
+    return not (allocation.next_id or any(each.slot == allocation.slot for each in holders))
 
 
 def follow_shared_paths(draft: Draft, node: Fingerprint) -> None:
