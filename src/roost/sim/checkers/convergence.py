@@ -58,6 +58,8 @@ def _check_machine(state: Committed, machine: Machine) -> None:
         raise Violation(_RULE, f"{machine.name} has not come back")
     running = {run.assignment.id for run in machine.keeper.running()}
     for each in facts.holders(state, node.id):
+        if each.fetches_first and facts.may_be_held_up(state, state.versions[each.job_index]):
+            continue  # Its dependency has lapsed since it was placed, so the old one runs on.
         if (each.desired, each.status) != ("run", "running") or each.id not in running:
             truth = "runs" if each.id in running else "does not run"
             text = f"{named(each)} is to {each.desired}, is said to be {each.status}, and {truth}"
@@ -73,7 +75,7 @@ def _check_kernel(state: Committed, kernel: Kernel) -> None:
     for peer in state.peers:
         if peer.fence_index or not kernel.lets_in(peer.node_id):
             raise Violation(_RULE, f"{kernel.name} still keeps {peer.node_id} out")
-    attached = [each for each in state.allocations if each.attachments]
+    attached = [each for each in state.allocations if each.attachments and not each.fetches_first]
     own = (each for each in attached if each.node_id == kernel.name)
     if kernel.interfaces != {a.id: tuple(each.address for each in a.attachments) for a in own}:
         raise Violation(_RULE, f"the interfaces of {kernel.name} are not its allocations'")
