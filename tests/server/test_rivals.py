@@ -98,8 +98,10 @@ def test_late_messages_of_a_dead_agent_make_no_clone_of_its_successor(stage):
 def test_a_copy_that_dials_first_does_not_beat_the_original_to_it(stage):
     stage.hang_up(stage.start("original"))
     clone = stage.start("clone", moved=True)
-    stage.wait(3)
-    stage.wait(5, beating=stage.start("original"))
+    stage.wait(7)
+    original = stage.start("original")
+    stage.wait(2)
+    stage.wait(1, beating=original)
     assert "copy" in refusal(clone)
 
 

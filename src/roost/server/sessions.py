@@ -2,7 +2,7 @@
 
 A session opens with Hello and is welcomed once the node's registration is committed. Whatever goes
 wrong, the remedy is to close the link: the node dials again, is sent everything afresh, and
-repeats the reports that were not acknowledged.
+repeats the reports that were not acknowledged. A second agent for one node waits in `rivals`.
 """
 
 import logging
@@ -53,7 +53,7 @@ from roost.server.assignments import (
     volume_order,
 )
 from roost.server.overlay import overlay_news, whole_overlay
-from roost.server.rivals import Rivalry
+from roost.server.rivals import Rivals
 from roost.state.committed import Committed
 from roost.state.tables import Change
 
@@ -82,11 +82,6 @@ class Session:
     sent_index: int | None = None  # None until it is welcomed and has its assignments.
 
 
-class _Rival(NamedTuple):
-    session: Session | None  # None between two of its attempts.
-    rivalry: Rivalry
-
-
 class _News(NamedTuple):
     changed: list[Allocation]
     removed: list[str]
@@ -103,7 +98,7 @@ class Sessions:
         self._by_node: dict[str, Session] = {}
         self._listening: set[str] = set()  # The nodes that have been sent their assignments.
         self._servers = Servers(())
-        self._rivals: dict[str, dict[str, _Rival]] = {}  # By node and agent.
+        self._rivals = Rivals[Session](silence)
         self._arriving: dict[str, str] = {}  # The names of uncommitted registrations, and whose.
 
     def name_servers(self, addresses: tuple[str, ...]) -> None:
@@ -133,8 +128,7 @@ class Sessions:
             session.link.close()
         else:
             self._silence.hear(session.node_id)
-            for rival in self._rivals.get(session.node_id, {}).values():
-                rival.rivalry.hear_other()
+            self._rivals.hear_node(session.node_id)
             if isinstance(message, Report):
                 applied = self._index_in_this_term(message.applied)
                 command = ReportAllocations(
@@ -155,21 +149,15 @@ class Sessions:
         if self._is_current(session):
             self._dismiss(session.node_id)
             self._judge_rivals(session.node_id)
-        rivals = self._rivals.get(session.node_id, {})
-        if (rival := rivals.get(session.agent_id)) and rival.session is session:
-            rivals[session.agent_id] = rival._replace(session=None)
+        self._rivals.hang_up(session.node_id, session)
         session.link.close()
 
     def end_all(self) -> None:
-        rivals, self._rivals = self._rivals, {}
-        waiting = (each.session for some in rivals.values() for each in some.values())
-        for session in (*filter(None, waiting), *self._by_node.values()):
+        for session in (*self._rivals.clear(), *self._by_node.values()):
             self.end(session)
 
     def tick(self, steady_ns: int) -> None:
-        for node_id, rivals in list(self._rivals.items()):
-            for rival in rivals.values():
-                rival.rivalry.tick()
+        for node_id in self._rivals.tick():
             self._judge_rivals(node_id)
         for node_id in self._silence.tick(steady_ns):
             self._give_up(node_id)
@@ -234,38 +222,24 @@ class Sessions:
             return
         session.node_id, session.agent_id = node_id, hello.agent_id
         other, node = self._by_node.get(node_id), self._state.nodes.get(node_id)
-        may_be_back = hello.moved and node and node.status == "ready"
-        if not (other.agent_id != hello.agent_id if other else may_be_back):
+        if other:
+            is_rival = other.agent_id != hello.agent_id
+        else:
+            is_rival = hello.moved and node is not None and node.status == "ready"
+        if not is_rival:
             self._register(session, hello)
             return
-        rivals = self._rivals.setdefault(node_id, {})
-        if earlier := rivals.get(hello.agent_id):
-            earlier.rivalry.hello = hello
-            rivals[hello.agent_id] = earlier._replace(session=session)
-        else:
-            rivals[hello.agent_id] = _Rival(session, Rivalry(hello, self._silence))
-            self._silence.hear(node_id)  # It is not down while its successor waits.
+        self._rivals.add(session, hello)
+        self._silence.hear(node_id)  # It is not down while its successor waits.
         if other and other.is_welcome:
             other.link.send(Ack(0))  # A machine that has rebooted answers this by closing the link.
 
     def _judge_rivals(self, node_id: str) -> None:
-        rivals = self._rivals.get(node_id, {})
-        for agent_id, (session, rivalry) in list(rivals.items()):
-            if (verdict := rivalry.verdict(other_is_linked=node_id in self._by_node)) == "wait":
-                continue
-            del rivals[agent_id]
-            if session and verdict == "clone":
-                self._refuse_clone(session, rivalry.hello.fingerprint)
-            elif session:
-                self._register(session, rivalry.hello)
-                # Any others now contend with this one.
-                for each, rival in rivals.items():
-                    rivals[each] = _Rival(
-                        rival.session, Rivalry(rival.rivalry.hello, self._silence)
-                    )
-                break
-        if not rivals:
-            self._rivals.pop(node_id, None)
+        for session, verdict in self._rivals.judge(node_id, node_id in self._by_node).items():
+            if verdict.is_clone:
+                self._refuse_clone(session, verdict.hello.fingerprint)
+            else:
+                self._register(session, verdict.hello)
 
     def _refuse_clone(self, session: Session, clone: Fingerprint) -> None:
         node = self._state.nodes.get(clone.id)
@@ -289,6 +263,7 @@ class Sessions:
         self._dismiss(node.id)
         self._by_node[node.id], self._arriving[node.name] = session, node.id
         self._silence.hear(node.id)
+        self._rivals.hear_node(node.id)
 
         def reply(result: Result) -> None:
             self._arriving.pop(node.name, None)
