@@ -178,9 +178,6 @@ class Executor:
             fields["proven"] = allocation.serves
         if allocation.attachments or allocation.ports:
             networking = updated_networking(self._work, version, allocation)
-            if networking is None:
-                allocations.stop(self._work, allocation, "another job has a port that it now needs")
-                return
             fields |= _on_overlay(networking.attachments)
             fields |= {"ports": networking.ports, "published": networking.published}
         self._work.update(self._work.allocations, allocation, **fields)

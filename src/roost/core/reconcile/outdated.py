@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from roost.core.network.in_place import lacks_a_port
 from roost.core.place.census import distinct_rules
 from roost.core.place.constraints import admitted
 from roost.core.workspace import Workspace
@@ -25,6 +26,7 @@ def find_outdated(
     outdated = {each.id for each in older if each.job_index not in alike}
     if alike:
         candidates = [each for each in older if each.job_index in alike]
+        outdated |= {each.id for each in candidates if lacks_a_port(work, version, each)}
         outdated |= _misplaced(work, version, group, candidates)
     return outdated
 

@@ -11,6 +11,7 @@ from operator import attrgetter
 
 from roost.core.deployments import Targets, plan_rollout
 from roost.core.disruption import Disruption
+from roost.core.network.in_place import lacks_a_port
 from roost.core.place.placer import Ask, Placer
 from roost.core.reconcile.group import GroupReconciler
 from roost.core.reconcile.intent import Stop, Want
@@ -61,7 +62,10 @@ class SystemGroup(GroupReconciler):
         return self._placer(self._version).fits(Ask(0, leaving, node_id))
 
     def _is_outdated(self, allocation: Allocation) -> bool:
-        return allocation.live and not same_tasks(self._work, allocation, self._version)
+        work, version = self._work, self._version
+        if not allocation.live or allocation.job_index == version.create_index:
+            return False
+        return not same_tasks(work, allocation, version) or lacks_a_port(work, version, allocation)
 
     @property
     def is_dormant(self) -> bool:
