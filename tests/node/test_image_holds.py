@@ -43,6 +43,19 @@ async def test_an_image_is_deleted_a_while_after_its_last_holder_has_ended(tmp_p
     tidying.cancel()
 
 
+@pytest.mark.needs_root(*PROGRAMS)
+@on_a_loop
+async def test_for_want_of_room_an_unused_image_goes_at_once_and_a_held_one_stays(tmp_path):
+    holds = ImageHolds(NodeConfig("", "", tmp_path))
+    request = ImageRequest("web:1", archive=save(tmp_path / "web.tar", {"web:1": busybox_image()}))
+    image = await holds.fetch("a", "main", request, lambda _: None)
+    await holds.collect(at_once=True)
+    assert image.root.exists()
+    holds.keep_only([])
+    await holds.collect(at_once=True)
+    assert not image.root.exists()
+
+
 def test_an_agent_loads_nothing_for_images_until_it_needs_one():
     script = "import sys, roost.node.agent; sys.exit('roost.node.images' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -129,7 +129,8 @@ class DiskWatch:
         if is_short and now_ns >= self._images_due_ns:
             self._images_due_ns = now_ns + _IMAGES_NS
             await self._images.collect(at_once=True)
-        if has_lasted:
+        if has_lasted and policy.sticky_disks_to_give_up(disk, self._measured):
+            await self._measure(lambda id, _: self._records[id].has_ended)  # An heir may have come.
             for id in policy.sticky_disks_to_give_up(read_disk(self._data_dir), self._measured):
                 self._give_up_sticky_disk(id)
         return await self._after_trash()
