@@ -160,7 +160,7 @@ def test_an_ingress_port_clashes_with_any_other_use_of_it_by_name(lab, first):
     )
     rivals = [tenant(ingress=80)] + [job(Networks=static_port(80))] * (first == "ingress")
     for rival in rivals:
-        with pytest.raises(Refused, match='port 80 is taken: job holder'):
+        with pytest.raises(Refused, match="port 80 is taken: job holder"):
             lab.submit(rival)
 
 
@@ -203,7 +203,7 @@ def test_automatic_subnets_step_around_those_that_are_taken(lab):
 def test_a_network_in_use_is_not_removed(lab):
     lab.deploy(tenant())
     lab.stop()
-    with pytest.raises(Refused, match='in use by job web'):
+    with pytest.raises(Refused, match="in use by job web"):
         lab.do(commands.DeleteNetwork("app"))
     lab.settle()
     lab.do(commands.DeleteNetwork("app"))

@@ -52,11 +52,11 @@ class Place:
         self._lab.sockets.append(opened)
         return opened
 
-    def serve(self, port=8000):
+    def serve(self, port=8000, address=""):
         """Answers whatever comes, on TCP and UDP, with its own name and the caller's address."""
         stream, datagrams = self.socket(TCP), self.socket(UDP)
         for each in (stream, datagrams):
-            each.bind(("", port))
+            each.bind((address, port))
         stream.listen()
         self._lab.start(self._answer, [stream, datagrams])
         return self
@@ -139,6 +139,7 @@ class Hosts:
     def __init__(self, folder):
         self.sockets, self.closing = [], False
         self.hosts, self.members, self.services = [], {}, {}
+        self.internal, self.jobs = set(), []
         self._folder, self._threads = folder, []
         self.world = Place("world", folder / "world", self)
         netns.make(self.world.path)
@@ -190,7 +191,8 @@ class Hosts:
         return Overlay(
             cluster_range=DEFAULT_CLUSTER_RANGE,
             networks=tuple(
-                NetworkEntry(*each, vni) for vni, each in enumerate(NETWORKS.items(), 5000)
+                NetworkEntry(name, subnet, vni, internal=name in self.internal)
+                for vni, (name, subnet) in enumerate(NETWORKS.items(), 5000)
             ),
             peers=tuple(
                 PeerEntry(each.names.node_id, each.address, number(each.gateway), each.fenced)
@@ -198,6 +200,7 @@ class Hosts:
             ),
             services=tuple(ServiceEntry(*key, number(at)) for key, at in self.services.items()),
             members=tuple(self.members.values()),
+            jobs=tuple(self.jobs),
         )
 
     def apply(self):

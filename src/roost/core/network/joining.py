@@ -26,7 +26,6 @@ from roost.model.network import (
 from roost.model.problem import quoted
 from roost.model.registration import JobVersion, job_name_for, split_job_key
 from roost.model.resources import PortLease
-from roost.state.draft import Draft
 
 DYNAMIC_INGRESS_PORTS = range(32001, 32768)  # Between nodes' dynamic ports and the kernel's own.
 _HOLDERS_NAMED = 5
@@ -202,21 +201,3 @@ class Joining:
                 first = split_job_key(oldest.job)[0] if oldest else self._namespace
                 work.update(work.leases, lease, namespace=first)
         return bool(work.leases_of_holder[key])
-
-
-def named(
-    draft: Draft, group: Group, slot: int, node_name: str, attachments: Sequence[Attachment]
-) -> tuple[Attachment, ...]:
-    """The attachments with the group's names, each of which then has an address."""
-    result = []
-    for each in attachments:
-        wanted = {filled_alias(alias, slot, node_name) for alias in group.aliases_on(each.network)}
-        names = []
-        for name in () if each.network == INGRESS else sorted({*group.service_names, *wanted}):
-            key = service_key(each.network, name)
-            if not draft.leases_of_holder[key] and pools.free_count(draft, SERVICE_POOL):
-                pools.take(draft, SERVICE_POOL, key)
-            names += [name] if draft.leases_of_holder[key] else []
-        aliases = tuple(name for name in names if name in wanted)
-        result.append(Attachment(each.network, each.address, tuple(names), aliases))
-    return tuple(result)
