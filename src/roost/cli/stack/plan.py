@@ -147,7 +147,8 @@ def _static_ports(client: Client, job_ids: Sequence[str]) -> set[int]:
 
 def _ports_of(job: Json) -> set[int]:
     networks = (each for group in job["TaskGroups"] for each in group["Networks"] or ())
-    return {port["Value"] for each in networks for port in each["ReservedPorts"] or ()}
+    ports = (port for each in networks for port in each["ReservedPorts"] or ())
+    return {port["Value"] + step for port in ports for step in range(port["Count"])}
 
 
 def _volume_names(client: Client, stack: Stack) -> frozenset[str]:
