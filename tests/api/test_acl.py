@@ -2,10 +2,12 @@ import uuid
 
 import pytest
 
+from roost.state import codec
 from tests.api.calls import ask, refusal
 from tests.conformance.cluster import wait
 from tests.conformance.everyday import cat, start, template
 from tests.conformance.jobs import job
+from tests.server.keys import stored_state
 
 BOOTSTRAP = "/v1/acl/bootstrap"
 
@@ -44,10 +46,10 @@ def test_a_client_token_sees_only_itself_and_its_own_policies(one_node):
         assert ask(one_node, method, f"/v1/acl/{path}", headers=headers).status == status, path
 
 
-def test_a_secret_is_shown_once_and_stored_nowhere(one_node):
+def test_a_secret_is_shown_once_and_stored_nowhere(one_node, tmp_path):
     token = one_node.put("/v1/acl/token", {"Type": "management"})
     assert one_node.get(f"/v1/acl/token/{token['AccessorID']}")["SecretID"] == ""
-    stored = b"".join(each.read_bytes() for each in data_dir(one_node).glob("journal.db*"))
+    stored = codec.encode(stored_state(data_dir(one_node), tmp_path).snapshot())
     assert token["AccessorID"].encode() in stored
     assert token["SecretID"].encode() not in stored
 

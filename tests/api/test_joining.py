@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import shutil
 import ssl
 from contextlib import closing
 
@@ -11,17 +10,16 @@ import msgspec
 import pytest
 from cryptography.hazmat.primitives import serialization
 
-from roost.journal.history import History
-from roost.journal.sqlite import SqliteJournal
 from roost.model.join_token import JOIN_PATH, parse_join_token
 from roost.model.messages import LINK_PATH, PROTOCOL_VERSION, Hello, Refusal
 from roost.server import x509
 from roost.server.keyring import Keyring
+from roost.state import codec
 from tests.api.calls import document, log_of
 from tests.conformance.cluster import ApiError, processes_in, wait
 from tests.conformance.secured import Secured
 from tests.core.world import fingerprint
-from tests.server.keys import root_key
+from tests.server.keys import stored_state
 
 
 @pytest.fixture(scope="module")
@@ -37,16 +35,6 @@ def invite(cluster, **wish):
 def join(cluster, made, node_id):
     secret = parse_join_token(made["Token"]).secret
     return cluster.request("PUT", JOIN_PATH, {"NodeID": node_id}, token=secret)["Credential"]
-
-
-async def stored_state(data, scratch):
-    for each in data.glob("journal.db*"):
-        shutil.copy(each, scratch)
-    journal = SqliteJournal(scratch / "journal.db")
-    try:
-        return await History(journal, root_key(data)).restore()
-    finally:
-        await journal.close()
 
 
 @pytest.mark.needs_nomad
@@ -132,7 +120,7 @@ def test_the_journal_holds_no_secret_in_the_clear(secured, tmp_path):
     made = invite(secured)
     words = [secured.token, parse_join_token(made["Token"]).secret, join(secured, made, "quiet")]
     data = secured.server.home / "data"
-    state = asyncio.run(stored_state(data, tmp_path))
+    state = stored_state(data, tmp_path)
     (authority,) = state.authorities
     keyring = Keyring(data / "root-key", (data / "root-key").read_bytes().strip())
     password = keyring.unwrap(state.cluster.keyring[0]).hex().encode()
@@ -141,8 +129,8 @@ def test_the_journal_holds_no_secret_in_the_clear(secured, tmp_path):
     assert key.public_key() == certificate.public_key()
 
     secrets = [*map(str.encode, words), password, key.private_numbers().private_value.to_bytes(32)]
-    journal = b"".join(each.read_bytes() for each in data.glob("journal.db*"))
-    assert state.invitations.get(made["ID"])
+    journal = codec.encode(state.snapshot())  # As one who has the root key reads it.
+    assert made["ID"].encode() in journal
     for secret in (*secrets, b"BEGIN PRIVATE KEY", b"BEGIN EC PRIVATE KEY"):
         assert secret not in journal
         assert secret not in log_of(secured).encode()

@@ -110,7 +110,7 @@ def test_the_authority_outlives_a_restart_and_needs_the_root_key(tmp_path):
 
     assert uvloop.run(start("secret")) == uvloop.run(start(None))
     (tmp_path / "data/root-key").unlink()
-    with pytest.raises(StartupError, match="root-key is missing"):
+    with pytest.raises(StartupError, match=r"lacks the key.*root-key back"):
         uvloop.run(start(None))
 
 
