@@ -16,13 +16,15 @@ def test_an_answer_names_what_stops_waits_and_is_stranded(one_node, bank):
     answer = one_node.put(PATH, {"Lose": [bank.node]})
 
     job = {"Namespace": "bank", "JobID": bank.name}
-    assert (
-        answer["Headline"] == "1 replica would stop. 1 job would wait, 1 volume would be stranded."
+    assert answer["Headline"] == (
+        "1 replica would stop. 1 job would wait, 1 volume would be stranded, "
+        "1 sticky disk would be left behind."
     )
     assert answer["Stops"] == [job | {"Group": "g", "Slot": 0, "From": "n1", "To": ""}]
     assert [job.items() <= each.items() for each in answer["Waits"]] == [True]
     assert [(each["Volume"], each["NodeName"]) for each in answer["Stranded"]] == [
-        (bank.name, "n1")
+        ("", "n1"),
+        (bank.name, "n1"),
     ]
     assert (answer["Absorbed"], answer["Moves"], answer["Failures"]) == (False, [], [])
     assert one_node.get(f"/v1/node/{bank.node}")["Status"] == "ready"

@@ -3,6 +3,7 @@
 import pytest
 
 from roost.model import commands
+from roost.model.cluster import NamespaceSpec
 from roost.model.commands import Refused
 from roost.model.messages import VolumeReport
 from roost.model.task_state import TaskState
@@ -128,3 +129,13 @@ def test_one_that_its_node_gave_up_for_room_draws_nobody_back(world, first):
     world.do(commands.ReportAllocations("n2", (), (VolumeReport(first.id, "deleted"),)))
     world.submit(cache())
     assert world.nodes_of() == ["n1"]
+
+
+def test_a_namespace_takes_its_disks_with_it(three):
+    three.do(commands.PutNamespace((NamespaceSpec("bank"),)))
+    three.deploy(cache(top={"Namespace": "bank"}))
+    three.do(commands.StopJob("bank/web"))
+    three.settle()
+    assert len(disks(three)) == 1
+    three.do(commands.DeleteNamespace("bank"))
+    assert disks(three) == set()

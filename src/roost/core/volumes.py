@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from roost.core import allocations, binds, disks, failures
 from roost.model.allocation import Allocation
 from roost.model.problem import quoted
+from roost.model.registration import split_job_key
 from roost.model.stack import STACK_META
 from roost.model.task_state import TaskEvent, TaskState, count_failures
 from roost.model.volume import Claim, Volume
@@ -77,6 +78,14 @@ def purge(draft: Draft, job: str, keep_claims: bool) -> None:
         _release_borrowed(draft, job, claims)
     else:
         for claim in claims:
+            draft.delete(draft.claims, claim)
+
+
+def forget_namespace(draft: Draft, name: str) -> None:
+    """So that a later namespace of that name is led to none of this one's data."""
+    disks.forget(draft, [each for each in draft.disks if split_job_key(each.job)[0] == name])
+    for claim in [each for each in draft.claims if each.bind_node_id]:
+        if split_job_key(claim.job)[0] == name:
             draft.delete(draft.claims, claim)
 
 
