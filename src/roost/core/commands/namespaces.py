@@ -2,7 +2,7 @@
 
 import re
 
-from roost.core import retention
+from roost.core import retention, volumes
 from roost.core.workspace import Workspace
 from roost.model.cluster import Namespace
 from roost.model.commands import DeleteNamespace, NotFound, PutNamespace, Receipt, Refused
@@ -47,6 +47,7 @@ def delete(work: Workspace, command: DeleteNamespace) -> Receipt:
         raise Refused(f"namespace {quoted(name)} still has the {contents[0]}")
     for registration in [each for each in work.jobs if split_job_key(each.job)[0] == name]:
         retention.forget_job(work, registration)
+    volumes.forget_namespace(work, name)
     work.delete(work.namespaces, namespace)
     return Receipt(work.index)
 
