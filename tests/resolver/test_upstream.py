@@ -47,3 +47,14 @@ def test_a_jobs_own_servers_are_asked_from_its_namespace(host, tcp):
     host.upstream("127.0.0.53", "192.0.2.2", place=task)
     assert addresses(task.ask("www.example", tcp)) == ["192.0.2.2"]
     assert addresses(task.ask("web", tcp)) == ["10.0.0.1"]
+
+
+@either_protocol
+def test_a_task_with_no_way_out_has_none_through_the_hosts_resolvers(host, tcp):
+    host.upstream("127.0.0.53", "192.0.2.1")
+    host.conf.write_text("nameserver 127.0.0.53\n")
+    task = host.task("front")
+    task.listener = task.listener._replace(internal=True)
+    host.update(task)
+    assert task.ask("www.example", tcp).rcode() == dns.rcode.SERVFAIL
+    assert addresses(task.ask("web", tcp)) == ["10.0.0.1"]

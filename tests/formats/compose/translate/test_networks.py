@@ -96,3 +96,28 @@ def test_a_replica_answers_to_its_own_hostname_if_the_server_can_know_it(compose
     assert "db${ROOST_REPLICA}" in stack.jobs[0].groups[0].networks[0].aliases
     assert stack.warnings == ()
     assert "cannot look this name up" in compose.warning("hostname: '{{.Task.ID}}'")
+
+
+def test_a_network_may_be_internal(compose):
+    stack = compose.web("networks: [a, b]", "networks: {a: {internal: true}, b: {}}")
+    assert ([each.internal for each in stack.networks], stack.warnings) == ([True, False], ())
+
+
+@pytest.mark.parametrize("option", ["enable_icc", "enable_ip_masquerade"])
+def test_an_option_that_would_close_a_network_is_not_ignored(compose, option):
+    rest = "networks: {default: {driver_opts: {com.docker.network.bridge.%s: '%s'}}}"
+    assert "is not supported" in compose.error("", rest % (option, "false"))
+    assert compose.web("", rest % (option, "true")).errors == ()
+
+
+def test_a_links_name_may_not_mean_two_services(compose):
+    text = """
+        services:
+          one: {image: app}
+          two: {image: app}
+          a: {image: app, links: ["one:db"]}
+          b: {image: app, links: ["%s"]}
+    """
+    assert compose.stack(text % "one:db").errors == ()
+    for link in ("two:db", "two:one"):
+        assert 'it means service "one" too' in compose.stack(text % link).errors[-1].message

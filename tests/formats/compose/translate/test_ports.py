@@ -54,3 +54,38 @@ def test_two_services_may_share_a_port_of_nodes_but_not_an_ingress_port(compose)
     assert compose.stack(text % "host").errors == ()
     [error] = compose.stack(text % "ingress").errors
     assert error.message == 'services.b.ports[0]: service "a" has port 80/tcp, on every node'
+
+
+@pytest.mark.parametrize(
+    ("written", "ports"),
+    [
+        ("'53:53'", [("53/tcp", 53)]),
+        ("'53:53/udp'", [("53/udp", 53)]),
+        ("'53:53', '53:53/udp'", [("53", 53)]),
+        ("'53:54/udp', '53:53'", [("53/tcp", 53), ("53/udp", 54)]),
+        ("'1000-1999:3000-3999/udp', '2000:80/udp'", [("2000/udp", 80), ("1000-1999/udp", 3000)]),
+        ("'1000-1999:1000-1999', '1000-1999:1000-1999/udp'", [("1000-1999", 1000)]),
+    ],
+)
+def test_a_port_has_its_own_protocols_and_a_long_range_is_one_port(compose, written, ports):
+    group = compose.group(f"ports: [{written}]")
+    assert [(str(port.span), port.to) for _, port in group.ports] == ports
+
+
+def test_two_services_may_have_one_number_but_not_one_protocol_of_it(compose):
+    text = """
+        services:
+          a: {image: app, ports: ["1000-1999:1000-1999/udp"]}
+          b: {image: app, ports: ["1500:80/%s"]}
+    """
+    assert compose.stack(text % "tcp").errors == ()
+    [error] = compose.stack(text % "udp").errors
+    assert error.message == 'services.b.ports[0]: service "a" has port 1500/udp, on every node'
+
+
+def test_a_network_may_keep_its_ports_to_loopback(compose):
+    option = "com.docker.network.bridge.host_binding_ipv4: 127.0.0.1"
+    group = compose.group(
+        "ports: ['80:80', '0.0.0.0:81:81']", f"networks: {{default: {{driver_opts: {{{option}}}}}}}"
+    )
+    assert [port.host_network for _, port in group.ports] == ["loopback", "ingress"]

@@ -1,0 +1,45 @@
+"""What a token for one namespace can do with networks."""
+
+import pytest
+
+from tests.api.tenants import token
+
+
+@pytest.fixture
+def guest(one_node):
+    one_node.put("/v1/namespace/lodgers", {"Name": "lodgers"})
+    return token(one_node, 'namespace "lodgers" { policy = "write" }')
+
+
+def names(holder):
+    return {each["Name"] for each in holder.get("/v1/networks")}
+
+
+def test_a_tenant_has_its_own_networks_and_no_say_in_others(one_node, guest):
+    one_node.put("/v1/network/private", {})
+    one_node.put("/v1/network/lent", {"SharedWith": ["lodgers"]})
+    own = guest("PUT", "/v1/network/own?namespace=lodgers", {"Internal": True}).json
+    assert (own["Namespace"], own["SharedWith"], own["Internal"]) == ("lodgers", [], True)
+    assert names(guest) == {"ingress", "lent", "own"}
+    assert guest("GET", "/v1/network/private").status == 404
+
+    assert guest("PUT", "/v1/network/planted", {}).status == 403
+    for name in ("private", "lent", "ingress"):
+        assert guest("DELETE", f"/v1/network/{name}?namespace=lodgers").status == 403
+        change = {"SharedWith": ["*"]}
+        assert guest("PUT", f"/v1/network/{name}?namespace=lodgers", change).status in (400, 403)
+    assert one_node.get("/v1/network/private")["SharedWith"] == []
+    assert guest("DELETE", "/v1/network/own").status == 200
+
+
+def test_the_command_line_shares_a_network_and_makes_it_internal(one_node, guest):
+    one_node.roost("network", "create", "-n", "lodgers", "--internal", "theirs")
+    one_node.roost("network", "update", "theirs", "--share", "default", "--no-internal")
+    network = one_node.get("/v1/network/theirs")
+    assert (network["SharedWith"], network["Internal"]) == (["default"], False)
+    one_node.roost("network", "update", "theirs", "--unshare", "default")
+    assert "no --share x" in one_node.roost(
+        "network", "update", "theirs", "--unshare=x", exits=(1,)
+    )
+    assert one_node.get("/v1/network/theirs")["SharedWith"] == []
+    one_node.roost("network", "remove", "theirs")

@@ -1,0 +1,63 @@
+"""A stack opens what its files say and no more, and its user is told where it could not."""
+
+import socket
+from contextlib import closing
+from pathlib import Path
+
+from roost.node.overlay import netns
+from tests.conformance.cluster import wait
+from tests.conformance.container_lab import NEEDS_CONTAINERS
+from tests.conformance.everyday import fetch
+
+pytestmark = NEEDS_CONTAINERS
+
+SERVE = "sh -c 'echo container > /tmp/index.html; httpd -f -p 15000 -h /tmp'"
+
+
+def listener(lab, node, port):
+    namespace = Path(f"/proc/{lab.hosts.holders[node].pid}/ns/net")
+    opened = netns.socket_in(namespace, socket.AF_INET, socket.SOCK_STREAM)
+    opened.bind(("", port))
+    opened.listen()
+    return closing(opened)
+
+
+def test_the_deploy_status_and_why_name_the_ports_that_machines_keep(container_lab):
+    lab = container_lab
+    text = f"""
+services:
+  pbx:
+    image: IMAGE
+    command: {SERVE}
+    ports: ["10000-20000:10000-20000"]
+    deploy: {{update_config: {{monitor: 1s}}}}
+"""
+    with listener(lab, "a", 12000):
+        assert "Port 12000/tcp does not lead to it on node a" in lab.deploy("s", text)
+        assert fetch(f"http://{lab.hosts.addresses['a']}:15000").strip() == "container"
+        with listener(lab, "b", 15000):
+            later = "Port 15000/tcp does not lead to it on node b"
+            wait(lambda: later in lab.roost("why", "s_pbx"), "the later listener to be named")
+            assert later in lab.roost("stack", "status", "s")
+    wait(lambda: fetch(f"http://{lab.hosts.addresses['b']}:15000"), "the port to be published")
+    wait(lambda: "does not lead" not in lab.roost("why", "s_pbx"), "the warnings to go")
+
+
+def test_a_deploy_makes_a_running_network_internal(container_lab):
+    lab = container_lab
+    text = """
+services:
+  db: {image: IMAGE, init: true, command: sleep 600, deploy: {update_config: {monitor: 1s}}}
+networks: {default: {internal: %s}}
+"""
+    url = f"{lab.hosts.gateway}:5000/v2/"
+    call = f"timeout 3 wget -qO- {url} >/dev/null 2>&1 && echo out || echo kept"
+    lab.deploy("s", text % "false")
+    before = [each["ID"] for each in lab.running("s_db")]
+    assert lab.inside("s_db", call) == "out"
+
+    lab.deploy("s", text % "true")
+
+    wait(lambda: lab.inside("s_db", call) == "kept", "the way out to close")
+    assert "Name:" in lab.inside("s_db", "nslookup -type=a db.")
+    assert [each["ID"] for each in lab.running("s_db")] == before
