@@ -33,7 +33,7 @@ def mounts_of(group: Group) -> list[Mount]:
 def binds_of(group: Group) -> list[Bind]:
     found: dict[str, bool] = {}
     for mount in mounts_of(group):
-        if mount.kind == "host" and _may_hold_data(mount.source):
+        if mount.kind == "host" and may_hold_data(mount.source):
             found[mount.source] = found.get(mount.source, False) or not mount.read_only
     return [Bind(*each) for each in sorted(found.items())]
 
@@ -53,6 +53,6 @@ def is_shared(shared_paths: Mapping[str, bool], path: str) -> bool:
     return shared_paths.get(max(holders, key=len, default=""), False)
 
 
-def _may_hold_data(path: str) -> bool:
+def may_hold_data(path: str) -> bool:
     is_system = path == "/" or lies_in(path, _SYSTEM_PATHS)
     return not is_system or lies_in(path, _REMOVABLE_DISKS)

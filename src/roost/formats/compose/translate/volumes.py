@@ -12,6 +12,7 @@ from roost.formats.compose.translate.placeholders import Reference, filled, lite
 from roost.formats.compose.translate.placement import is_global, most_per_node, replicas
 from roost.formats.compose.translate.resources import size_bytes
 from roost.formats.compose.translate.stack import StackVolume
+from roost.model.binds import may_hold_data
 from roost.model.job import VolumeMount, VolumeRequest
 
 _SHARED = "single-node-multi-writer"
@@ -69,6 +70,13 @@ def _bind(mount: Part, service: Part) -> dict[str, Any]:
             " that path. A file under `configs` goes wherever its service does"
         )
     source = filled(mount["source"], service)
+    is_data = not mount["read_only"] and may_hold_data(source) and "${" not in source
+    may_gather = not (is_global(service) or service["deploy"]["placement"]["preferences"])
+    if is_data and may_gather and 1 < replicas(service) <= _room_on_a_node(service):
+        mount.warn(
+            "the replicas may all write here, so they run on one node unless the path is on shared"
+            " storage; if they only read, add :ro"
+        )
     if path.parts[1:2] in _TASK_FOLDERS:
         return _through_local_driver(mount, {"o": "bind", "device": source}, seeded=False)
     # Only the short form, or a `bind` block, makes a missing folder.
