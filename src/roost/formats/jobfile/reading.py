@@ -47,6 +47,14 @@ class JobFile:
         return replace(problem, file=self._source.name, line=line)
 
 
+class PartlyRead(InvalidJob):
+    """`file` has all of the job but the settings that could not be read."""
+
+    def __init__(self, problems: Sequence[Problem], file: JobFile) -> None:
+        super().__init__(problems)
+        self.file = file
+
+
 def read_job_file(
     content: bytes,
     name: str,
@@ -107,7 +115,7 @@ def _read_job(blocks: list[Block], scope: Scope, evaluator: Evaluator, report: R
             if not report.errors:
                 return file
             if not (decoder.lost_blocks or report.lost_syntax):
-                raise InvalidJob(in_order([*report.errors, *_further_errors(file, root)]))
+                raise PartlyRead(in_order([*report.errors, *_further_errors(file, root)]), file)
     raise InvalidJob(in_order(report.errors))
 
 
