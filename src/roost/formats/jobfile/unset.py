@@ -15,12 +15,13 @@ from roost.model.record import SECOND
 _ZERO_EXCEPT: dict[type[job.Block], tuple[str, ...]] = {
     **dict.fromkeys((
         job.BindAddress, job.Check, job.Connect, job.CsiPlugin, job.ExposePath, job.GatewayTls,
-        job.Identity, job.IngressListener, job.Lifecycle, job.Port, job.Service, job.SidecarProxy,
+        job.Identity, job.IngressListener, job.Lifecycle, job.Service, job.SidecarProxy,
         job.SidecarService, job.SpreadTarget, job.TransparentProxy, job.Upstream,
         job.VolumeRequest, job.Weights,
     ), ()),
     job.CheckRestart: ("grace_ns",),
     job.GatewayProxy: ("connect_timeout_ns",),
+    job.Port: ("count",),
     job.Task: ("kill_timeout_ns",),
 }  # fmt: skip
 
