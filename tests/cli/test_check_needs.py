@@ -2,6 +2,10 @@
 
 import pytest
 
+from roost.cli.check.nodes import ATTRIBUTES
+from roost.node.config import NodeConfig
+from roost.node.fingerprint import at_address, fingerprint
+
 
 @pytest.fixture
 def check(terminal):
@@ -105,6 +109,18 @@ secrets: {key: {external: true}, token: {file: token.txt}}
     assert not any("token" in each for each in messages(result, "Differences"))
 
 
+def test_a_required_variable_hides_no_other_need(check):
+    stack = "services: {a: {image: a, ports: ['${PORT:?}:80'], volumes: ['/srv:/srv']}}"
+    assert messages(check("compose.yaml", stack, exits=1)) == [
+        "a value for PORT, in the environment or in .env",
+        "services.a: a node started with --allow-host-path /srv",
+    ]
+    text = 'variable "who" {}\n' + job(task="user = var.who", config="privileged = true")
+    result = check("web.nomad", text, exits=1)
+    assert '"who" has no value' in messages(result, "Changes")[0]
+    assert messages(result) == ['group "g": a node started with --allow-privileged']
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -150,6 +166,33 @@ def test_a_constraint_that_no_node_could_meet_needs_a_change(check):
     text = job(group=block("constraint", attribute="${attr.platform.aws.zone}", value="a"))
     (change,) = messages(check("web.nomad", text, exits=1), "Changes")
     assert change.endswith("since none has ${attr.platform.aws.zone}")
+
+
+def test_a_constraint_that_is_wrong_hides_no_flag(check):
+    wrong = block("constraint", attribute="${node.datacenter}", operator="resembles", value="b")
+    result = check("web.nomad", job(group=wrong, config="privileged = true"), exits=1)
+    assert messages(result) == ['group "g": a node started with --allow-privileged']
+
+
+def test_no_attribute_of_a_real_node_is_taken_for_one_that_none_has(tmp_path):
+    node = at_address(fingerprint(NodeConfig("", "", tmp_path), "n", {}), "192.0.2.1")
+    assert [name for name in node.attributes if not name.startswith(ATTRIBUTES)] == []
+
+
+def test_a_template_whose_source_nothing_supplies_needs_a_change(check):
+    template = block("template", source="/etc/app.tpl", destination="local/app")
+    assert "no artifact" in messages(check("web.nomad", job(task=template), exits=1), "Changes")[0]
+    fetched = block("artifact", source="https://example.com/app.tpl") + "\n" + template
+    assert check("web.nomad", job(task=fetched.replace("/etc", "local")))["Verdict"] == "runs"
+
+
+def test_a_projects_file_must_be_on_the_node(check, terminal):
+    (terminal.home / "init.sql").write_text("select 1;")
+    result = check("compose.yaml", "services: {db: {image: a, volumes: [./init.sql:/init.sql]}}")
+    flag, file = messages(result)
+    assert flag.endswith(f"--allow-host-path {terminal.home}/init.sql")
+    assert "node must have" in file
+    assert result["Differences"] == []
 
 
 def test_shared_propagation_is_unsupported_not_invalid(check):

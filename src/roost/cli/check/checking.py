@@ -11,10 +11,11 @@ from roost.cli.check.needs import job_needs, job_obstacles, stack_needs, stack_o
 from roost.cli.check.verdict import Checked
 from roost.cli.command import Failure
 from roost.cli.job.source import read_file
-from roost.formats.compose import InvalidProject, load
+from roost.formats.compose import InvalidProject, Project, load
 from roost.formats.compose.discovery import default_files
 from roost.formats.compose.translate import translate
 from roost.formats.jobfile import JobFile, read_job_file
+from roost.formats.jobfile.reading import PartlyRead
 from roost.formats.nomad import decode_job, review_job
 from roost.model.job import Job
 from roost.model.left_behind import left_behind
@@ -37,6 +38,8 @@ def _job(path: Path) -> Checked:
     checked = Checked("job", (path,))
     try:
         file = _job_file(path)
+    except PartlyRead as invalid:
+        return replace(checked, changes=invalid.problems, needs=_needs(invalid.file))
     except InvalidJob as invalid:
         return replace(checked, changes=invalid.problems)
     except Failure as failure:
@@ -45,15 +48,20 @@ def _job(path: Path) -> Checked:
     # A server accepts a driver that no node offers, but the task never runs.
     drivers = [each for each in review.warnings if each.path[-1:] == ("Driver",)]
     others = [each for each in review.warnings if each not in drivers]
-    job = review.job or _as_far_as_readable(file)
-    obstacles, needs = (job_obstacles(job), job_needs(job)) if job else ((), ())
+    job = _as_far_as_readable(file)
+    obstacles = job_obstacles(job) if job else ()
     return replace(
         checked,
         changes=tuple(map(file.locate, (*review.errors, *drivers, *obstacles))),
-        needs=tuple(map(file.locate, needs)),
+        needs=_needs(file),
         differences=(*file.warnings, *map(file.locate, others)),
         notes=tuple(map(file.locate, left_behind(job))) if job else (),
     )
+
+
+def _needs(file: JobFile) -> tuple[Problem, ...]:
+    job = _as_far_as_readable(file)
+    return tuple(map(file.locate, job_needs(job))) if job else ()
 
 
 def _as_far_as_readable(file: JobFile) -> Job | None:
@@ -80,12 +88,26 @@ def _stack(files: tuple[Path, ...]) -> Checked:
         if main and main[0] != files[0]:
             with suppress(InvalidProject):
                 return _translated((*main, *files))
-        return Checked("stack", files, changes=invalid.problems)
+        needs = _needs_once_set(files, invalid.unset_variables)
+        return Checked("stack", files, changes=invalid.problems, needs=needs)
+
+
+def _needs_once_set(files: tuple[Path, ...], unset: tuple[str, ...]) -> tuple[Problem, ...]:
+    """A word does for most variables that a project cannot be read without, and else a number."""
+    for stand_ins in ({name: name for name in unset}, dict.fromkeys(unset, "1")) if unset else ():
+        with suppress(InvalidProject):
+            project = replace(_project(files, stand_ins), unset_variables=unset)
+            return tuple(stack_needs(project, translate(project)))
+    return ()
+
+
+def _project(files: tuple[Path, ...], more: dict[str, str]) -> Project:
+    profiles = () if os.environ.get("COMPOSE_PROFILES") else ("*",)
+    return load(files, environment=os.environ | more, profiles=profiles)
 
 
 def _translated(files: tuple[Path, ...]) -> Checked:
-    profiles = () if os.environ.get("COMPOSE_PROFILES") else ("*",)
-    project = load(files, environment=os.environ, profiles=profiles)
+    project = _project(files, {})
     stack = translate(project)
     own = {file.resolve() for file in files}
     parts = tuple(file for file in project.files if file.resolve() not in own)

@@ -1,5 +1,6 @@
 """What must be provided before a job or a stack runs, and what could never be."""
 
+import posixpath
 import shlex
 from collections.abc import Iterator
 
@@ -48,6 +49,12 @@ def job_obstacles(job: Job) -> Iterator[Problem]:
         for number, task in enumerate(group.tasks):
             if _mounts_engine(task):
                 yield Problem(f"task {quoted(task.name)}: {_NO_SOCKET}", (*path, "Tasks", number))
+            for index in _unsupplied_templates(group, task):
+                yield Problem(
+                    f"task {quoted(task.name)}: a template's source is read from the task's folder,"
+                    " and no artifact puts it there; give its text with data = file(...)",
+                    (*path, "Tasks", number, "Templates", index),
+                )
 
 
 def stack_needs(project: Project, stack: Stack) -> Iterator[Problem]:
@@ -100,6 +107,18 @@ def _mounts_engine(task: Task) -> bool:
     paths = [each.destination for each in task.volume_mounts]
     paths += [path for each in mounts if each.kind == "host" for path in (each.source, each.target)]
     return any(map(ENGINE_SOCKET.search, paths))
+
+
+def _unsupplied_templates(group: Group, task: Task) -> list[int]:
+    """Another task, or another template, might write the file."""
+    if task.artifacts or task.dispatch_payload or len(group.tasks) > 1:
+        return []
+    written = {posixpath.basename(each.destination) for each in task.templates if each.data}
+    return [
+        index
+        for index, each in enumerate(task.templates)
+        if each.source and not each.data and posixpath.basename(each.source) not in written
+    ]
 
 
 def _template_needs(job: Job, group: Group, template: Template) -> Iterator[str]:

@@ -7,8 +7,9 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 
-from roost.core.place.constraints import filters, in_datacenters
+from roost.core.place.constraints import Filter, filters, in_datacenters
 from roost.core.place.matrix import NodeMatrix
 from roost.model.container.needs import needs_as_written
 from roost.model.job import Group, Job
@@ -34,10 +35,12 @@ _PLAIN_NODE = Fingerprint(
     overlay=True,
 )
 _SET_BY = {"meta.": "--meta", "node.class": "--node-class", "node.unique.name": "--name"}
-ATTRIBUTE_FAMILIES = ("cpu", "driver", "kernel", "memory", "nomad", "os", "roost", "unique")
-_FOREIGN_ATTRIBUTE = re.compile(
-    rf"\$\{{attr\.(unique\.(consul|platform)|(?!({'|'.join(ATTRIBUTE_FAMILIES)})\.))[^}}]*\}}"
+# What a node's fingerprint can have, by how the names begin.
+ATTRIBUTES = (
+    *("cpu.", "kernel.", "memory.", "os.", "driver.", "nomad.version", "roost.version"),
+    *("unique.hostname", "unique.network.ip-address", "unique.storage."),
 )
+_FOREIGN_ATTRIBUTE = re.compile(rf"\$\{{attr\.(?!{'|'.join(map(re.escape, ATTRIBUTES))})[^}}]*\}}")
 
 
 class PlainNode:
@@ -52,7 +55,7 @@ class PlainNode:
 
     def lacks(self, job: Job, group: Group) -> Iterator[str]:
         """Each is a thing to provide, such as "a node started with --enable-raw-exec"."""
-        refusals = [each for each in filters(self._matrix, job, group) if not each.admits[0]]
+        refusals = list(self._refusals(job, group))
         flags = [*self._datacenter(job), *(each.flag for each in refusals if each.flag)]
         flags += _flags_for_references(group)
         # No flag would make a socket appear.
@@ -61,7 +64,7 @@ class PlainNode:
         for rule in (each.rule for each in refusals if not each.flag):
             if rule == "missing driver java":
                 yield "a node that has Java"
-            elif not rule.startswith("missing driver ") and not _FOREIGN_ATTRIBUTE.search(rule):
+            elif not rule.startswith("missing driver ") and not _why_never(rule):
                 yield f"a node that meets the rule {rule}{_set_by(rule)}"
         for each in (*job.constraints, *group.constraints):
             if each.operator == "distinct_property" and each.attribute.startswith("${meta."):
@@ -69,13 +72,23 @@ class PlainNode:
 
     def never_meets(self, job: Job, group: Group) -> Iterator[str]:
         """Complaints of the constraints that no flag or machine would satisfy."""
-        for each in filters(self._matrix, job, group):
-            if not each.admits[0] and (found := _FOREIGN_ATTRIBUTE.search(each.rule)):
-                yield f"no node meets the constraint {each.rule}, since none has {found[0]}"
+        for each in self._refusals(job, group):
+            if cause := _why_never(each.rule):
+                yield f"no node meets the constraint {each.rule}, since {cause}"
+
+    def _refusals(self, job: Job, group: Group) -> Iterator[Filter]:
+        with suppress(ValueError):  # A constraint has no such operator, as the review will say.
+            yield from (each for each in filters(self._matrix, job, group) if not each.admits[0])
 
     def _datacenter(self, job: Job) -> Iterator[str]:
         if job.datacenters and not in_datacenters(self._matrix, job)[0]:
             yield f"--datacenter {shlex.quote(job.datacenters[0].replace('*', '1'))}"
+
+
+def _why_never(rule: str) -> str:
+    if found := _FOREIGN_ATTRIBUTE.search(rule):
+        return f"none has {found[0]}"
+    return "all run Linux" if rule.startswith("${attr.kernel.name}") else ""
 
 
 def _set_by(rule: str) -> str:

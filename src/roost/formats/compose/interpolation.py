@@ -88,6 +88,7 @@ class _Expansion:
         takes_word = is_set == operator.endswith("+")
         word = self.text(depth + 1, is_used and takes_word)
         if operator.endswith("?") and takes_word and is_used:
+            self._report.unset_variables.add(name)
             state = "not set" if value is None else "empty"
             raise ValueError(f"the variable {quoted(name)} is {state}" + (word and f": {word}"))
         return word if takes_word else value or ""

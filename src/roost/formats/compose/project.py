@@ -13,6 +13,10 @@ _LONGEST_NAME = 80
 class InvalidProject(InvalidJob):
     """Compose files cannot be read, for all the reasons in `problems`."""
 
+    def __init__(self, problems: Iterable[Problem], unset_variables: Iterable[str] = ()) -> None:
+        super().__init__(problems)
+        self.unset_variables = tuple(sorted(unset_variables))
+
 
 @dataclass(frozen=True)
 class Place:

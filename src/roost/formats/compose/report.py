@@ -55,7 +55,7 @@ class Report:
 
     def raise_errors(self) -> None:
         if self._errors:
-            raise InvalidProject(_in_order(list(self._errors)))
+            raise InvalidProject(_in_order(list(self._errors)), self.unset_variables)
 
     def spend(self, place: Place, values: int = 0, characters: int = 0) -> None:
         self.values += values
