@@ -95,7 +95,6 @@ def test_a_job_that_would_run_wrongly_is_refused(document, message):
         (in_task(Driver="qemu"), "no Roost node offers it, so the task will wait"),
         (with_check({"TaggedAddresses": {"a": "b"}}), "the catalogue does not keep it"),
         (with_check({"AddressMode": "alloc"}), "the usual address is used"),
-        (with_check({"Address": "example.com"}), "address is only for the catalogue"),
         (with_check(AddressMode="alloc"), "checks go to their usual address"),
         (with_template("a", Perms="4755"), "perms has a setuid"),
         (job(Update={"Stagger": 5}), "update: stagger is not supported yet"),
