@@ -61,3 +61,16 @@ networks: {default: {internal: %s}}
     wait(lambda: lab.inside("s_db", call) == "kept", "the way out to close")
     assert "Name:" in lab.inside("s_db", "nslookup -type=a db.")
     assert [each["ID"] for each in lab.running("s_db")] == before
+
+
+def test_a_port_of_the_node_waits_for_a_machine_that_does_not_serve_it(container_lab):
+    lab = container_lab
+    text = f"""
+services:
+  git: {{image: IMAGE, command: {SERVE}, ports: [{{published: 2222, target: 15000, mode: host}}]}}
+"""
+    with listener(lab, "a", 2222):
+        with listener(lab, "b", 2222):
+            said = " ".join(lab.deploy("s", text, exits=(2,)).split())
+            assert "Nodes a, b: a program of the machine listens on port 2222/tcp" in said
+        wait(lambda: fetch(f"http://{lab.hosts.addresses['b']}:2222"), "it to start on b")

@@ -69,6 +69,6 @@ class HostPort(Record, frozen=True, order=True):
     def span(self) -> PortRange:
         return PortRange(self.number, self.number, self.protocol)
 
-    def covers(self, address: str) -> bool:
+    def is_among(self, address: str, span: PortRange) -> bool:
         """An empty `address` stands for any."""
-        return not address or self.address in ("", address)
+        return (not address or self.address in ("", address)) and bool(self.span.overlap(span))

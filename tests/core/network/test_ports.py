@@ -105,3 +105,20 @@ def test_a_port_of_the_node_is_in_conflict_only_on_its_node_and_address(world):
     assert world.explain("git").warnings == ()
     listens(world, "n1", HostPort(22, "tcp"))
     assert "Port 22/tcp does not lead to it on node n1," in world.explain("git").warnings[0]
+
+
+@pytest.mark.parametrize("kind", ["service", "batch", "system"])
+def test_one_that_cannot_begin_for_a_machines_port_moves_or_waits_without_failing(world, kind):
+    world.submit(publisher("git", 22, where="default", type=kind))
+    (first,) = world.live("git")
+    listens(world, "n1", HostPort(22, "tcp"))
+    world.settle()
+    assert (world.live("git"), world.fresh(first).status) == ([], "complete")
+    assert "Node n1: a program of the machine listens on port 22/tcp" in world.why("git")
+    listens(world, "n1")
+    assert world.nodes_of("git") == ["n1"]
+
+
+def test_a_task_that_binds_its_port_itself_is_not_kept_from_it(world):
+    listens(world, "n1", HostPort(22, "tcp"))
+    assert world.deploy(job(Networks=[{"ReservedPorts": [{"Label": "ssh", "Value": 22}]}]))

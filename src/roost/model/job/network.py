@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from msgspec import field
-from msgspec.structs import force_setattr
 
 from roost.model.job.block import (
     Block,
@@ -26,10 +25,6 @@ class Port(Block, frozen=True, kw_only=True):
     """Empty for TCP and UDP alike."""
     count: int = 1
     """Of a range of static ports, which begins at `value` and at `to`."""
-
-    def __post_init__(self) -> None:
-        if not self.count:  # As Go writes a number that is not set.
-            force_setattr(self, "count", 1)
 
     @property
     def span(self) -> PortRange:

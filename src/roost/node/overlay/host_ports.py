@@ -15,16 +15,14 @@ class HostPorts:
         self._seen_s: dict[HostPort, float] = {}
 
     def kept(self, fronts: Collection[PortFront]) -> tuple[HostPort, ...]:
-        """Those that the fronts must leave alone. Raises OSError."""
-        now_s = time.monotonic()
-        seen_s = self._seen_s | dict.fromkeys(served(fronts), now_s)
-        recent = (port for port, at_s in seen_s.items() if now_s - at_s < GRACE_S)
-        self._seen_s = {port: seen_s[port] for port in conflicts(fronts, recent)}
-        # A program that listens on IPv4 and IPv6, or on all addresses and one, is named once.
+        """Those that the fronts must leave alone. Raises OSError.
+
+        One stays listed after its front has gone, so that the server sends no other there.
+        """
+        now_s, served = time.monotonic(), sockets.host_ports() if fronts or self._seen_s else set()
+        self._seen_s = {port: at_s for port, at_s in self._seen_s.items() if now_s - at_s < GRACE_S}
+        seen = conflicts(fronts, {TUNNEL, *served}) | served.intersection(self._seen_s)
+        self._seen_s |= dict.fromkeys(seen, now_s)
+        # A program that listens on all addresses, and on one of them too, is named once.
         wide = {each.span for each in self._seen_s if not each.address}
         return tuple(sorted(p for p in self._seen_s if not (p.address and p.span in wide)))
-
-
-def served(fronts: Collection[PortFront]) -> list[HostPort]:
-    """Those of the fronts' ports that the machine listens on at this moment. Raises OSError."""
-    return sorted(conflicts(fronts, {TUNNEL, *sockets.host_ports()})) if fronts else []

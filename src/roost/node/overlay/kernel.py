@@ -15,7 +15,7 @@ from roost.model.ports import HostPort
 from roost.model.problem import quoted
 from roost.node.overlay import firewall, flows, rules
 from roost.node.overlay.folders import NamespaceFolders
-from roost.node.overlay.host_ports import HostPorts, served
+from roost.node.overlay.host_ports import HostPorts
 from roost.node.overlay.links import Links
 from roost.node.overlay.names import Names
 from roost.node.overlay.plan import (
@@ -28,7 +28,7 @@ from roost.node.overlay.plan import (
     plan_for,
     possible_segments,
 )
-from roost.node.overlay.ports import port_fronts
+from roost.node.overlay.ports import conflicts, port_fronts
 from roost.runner.events import Namespace, Wire, Wired
 
 log = logging.getLogger(__name__)
@@ -224,8 +224,8 @@ class Kernel:
 def _taken_port(plan: Plan, namespace: Namespace) -> str:
     """An allocation does not begin without a port of the node, since another node may have it."""
     fronts = port_fronts(mapped_ports(plan, namespace)) if plan.conflicts else {}
-    taken = (f"a program of the machine listens on port {each.span}" for each in served(fronts))
-    return next(taken, "")
+    taken = sorted(conflicts(fronts, plan.conflicts))
+    return f"a program of the machine listens on port {taken[0].span}" if taken else ""
 
 
 def cause(error: OSError) -> str:

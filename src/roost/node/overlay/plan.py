@@ -100,7 +100,7 @@ class Plan:
     interfaces: dict[str, tuple[Interface, ...]] = field(default_factory=dict)  # By allocation.
     services: dict[ServiceFront, list[str]] = field(default_factory=dict)
     ports: PortFronts = field(default_factory=dict)
-    conflicts: tuple[HostPort, ...] = ()  # Those of `ports` that are left to the machine.
+    conflicts: tuple[HostPort, ...] = ()  # The ports that are left to the machine.
     published: PortFronts = field(default_factory=dict)  # Where ingress ports end on this node.
     hairpins: set[str] = field(default_factory=set)  # Tasks that may be balanced to themselves.
 

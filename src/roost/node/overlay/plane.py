@@ -129,7 +129,8 @@ class DataPlane:
     async def _tidy(self) -> None:
         if last := self._last:
             await self._on_thread(lambda: self._loaded_kernel().tidy(*last))
-            if last is self._last and not (needed_networks(last[0]) or self._names.present()):
+            is_needed = needed_networks(last[0]) or self._names.present() or self.port_conflicts
+            if last is self._last and not is_needed:
                 self._in_use.clear()
 
     async def _on_thread(self, work: Callable[[], T]) -> T:

@@ -4,7 +4,7 @@ Neighbouring ports that lead to the same place are one range, so ten thousand co
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -66,13 +66,6 @@ def _split(forwards: list[Forward]) -> list[tuple[int, int, list[Backend]]]:
     return parts
 
 
-def conflicts(fronts: Collection[PortFront], served: Iterable[HostPort]) -> Iterator[HostPort]:
+def conflicts(fronts: Collection[PortFront], served: Iterable[HostPort]) -> set[HostPort]:
     """Those of the machine's own ports that a front would take."""
-    for port in served:
-        if any(
-            span.first <= port.number <= span.last
-            and port.protocol in span.protocols
-            and port.covers(address)
-            for address, span in fronts
-        ):
-            yield port
+    return {port for port in served if any(port.is_among(*each) for each in fronts)}
