@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from roost.core import retention, volumes
 from roost.core.agenda import earliest
+from roost.core.network.conflicts import give_way
 from roost.model.node import SHORT_OF_DISK, Drain, Fingerprint, Node, NodeEvent
 from roost.state.draft import Draft
 
@@ -25,6 +26,7 @@ def change(draft: Draft, node: Node, event: str, **fields: Any) -> Node:
 
 def describe(draft: Draft, node: Node, fingerprint: Fingerprint) -> Node:
     """Take what a node now says of itself."""
+    give_way(draft, fingerprint)
     pressure = fingerprint.disk_pressure
     if bool(pressure) == bool(node.fingerprint.disk_pressure):
         return draft.update(draft.nodes, node, fingerprint=fingerprint)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from roost.core import failures
+from roost.core.network.conflicts import taken_ports
 from roost.core.place import score
 from roost.core.place.census import Census, distinct_rules, spread_rules
 from roost.core.place.constraints import admitted
@@ -43,6 +44,10 @@ class Board:
         self.free: Counts = np.empty((len(matrix.nodes), _STATIC + 1), np.int64, order="F")
         self.free[:, :_STATIC] = matrix.capacity - matrix.used
         self.free[:, _STATIC] = 1 - self._per_node(self.rows(self.port_holders.values()))
+        if demand.mapped_ports:
+            self.free[:, _STATIC] -= [
+                any(taken_ports(n, demand.mapped_ports)) for n in matrix.nodes
+            ]
         if demand.ports and (work.publications or demand.ingress_ports):
             self.free[:, PORTS] -= matrix.count_in_dynamic_range(
                 {

@@ -19,6 +19,7 @@ class Demand(NamedTuple):
     ports: tuple[PortLease, ...]  # A dynamic one has no value yet.
     exclusive_ports: tuple[PortLease, ...]  # The static ones that no other holder may have.
     ingress_ports: tuple[int, ...]  # The static ones, which answer on every node.
+    mapped_ports: tuple[PortLease, ...]  # The static ones that the node leads into a namespace.
 
     @classmethod
     def of(cls, group: Group) -> "Demand":
@@ -39,13 +40,14 @@ class Demand(NamedTuple):
             if lease.static and (not port.ignore_collision or group.maps(lease.task, lease.label))
         ]
         ingress = tuple(n for port in group.ingress_ports if port.value for n in port.span.numbers)
-        return cls(resources, tuple(lease for lease, _ in ports), tuple(exclusive), ingress)
+        mapped = tuple(each for each in exclusive if group.maps(each.task, each.label))
+        return cls(resources, tuple(lease for lease, _ in ports), tuple(exclusive), ingress, mapped)
 
     def lease_ports(self, draft: Draft, node: Fingerprint, random: Random) -> tuple[PortLease, ...]:
         """Dynamic ports start from a random one, since several nodes may share a machine."""
         others = (port for each in draft.holders_on_node[node.id] for port in each.ports)
         held = {number for port in (*others, *self.ports) for number in port.span.numbers}
-        held.update(self.ingress_ports)
+        held.update(self.ingress_ports, (port.number for port in node.port_conflicts))
         lowest, span = node.min_dynamic_port, node.max_dynamic_port - node.min_dynamic_port + 1
         leases = []
         for port in self.ports:
