@@ -1,12 +1,14 @@
 """What the kernel keeps closed: the machine's own ports, protocols, and internal networks."""
 
+import socket
+
 import pytest
 from msgspec.structs import replace
 
 from roost.model.overlay import IngressEntry, JobEntry
 from roost.model.ports import HostPort
 from roost.model.resources import PortLease
-from roost.node.overlay import host_ports, netns
+from roost.node.overlay import host_ports, netns, sockets
 from tests.node.overlay.hosts import REFUSED, TCP, UDP, WORLD, who
 
 pytestmark = pytest.mark.needs_root("nft", "ip")
@@ -188,3 +190,19 @@ def test_one_service_address_leads_each_stack_to_its_own(hosts):
     address = hosts.services["app", "api"]
     answers = {stack: {task.ask(address) for _ in range(15)} for stack, task in tasks.items()}
     assert answers == {"mine": {"mine"}, "theirs": {"theirs"}, "down": {REFUSED}}
+
+
+@pytest.mark.parametrize("has_diag", [True, False])
+def test_a_listener_on_all_ipv6_addresses_counts_and_a_client_does_not(
+    hosts, monkeypatch, has_diag
+):
+    a = hosts.add("a")
+    if not has_diag:
+        monkeypatch.setattr(sockets, "_SOCK_DIAG", 31)
+    with (
+        netns.inside(a.path),
+        socket.create_server(("::", 22), family=socket.AF_INET6, dualstack_ipv6=True),
+    ):
+        a.connect(WORLD, 53, UDP)
+        a.connect("127.0.0.1", 22)
+        assert sockets.host_ports() == {HostPort(22, "tcp")}

@@ -7,9 +7,7 @@ has not answered, or was used a moment ago. So one that is merely kept alive soo
 import socket
 import struct
 from collections.abc import Iterator
-from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,9 +24,12 @@ _HEADER = struct.Struct("IHH8x")
 _SOCKET = struct.Struct("=BB2x2s2x16s16s16xII8x")
 _LAST_DATA = struct.Struct("44xI4xI96xII")  # The times since, and then the segments in and out.
 
+_Address = IPv4Address | IPv6Address
+
 
 class _Socket(NamedTuple):
     state: int
+    address: _Address
     port: int
     exposed: bool  # To others than the allocation's own tasks, and its checks.
     queued: int = 0
@@ -61,34 +62,43 @@ def host_ports() -> set[HostPort]:
     }
 
 
-def _listeners() -> Iterator[tuple[str, IPv4Address | IPv6Address, int]]:
-    for table in ("tcp", "tcp6", "udp", "udp6"):
-        protocol = table.removesuffix("6")
-        with suppress(FileNotFoundError), Path("/proc/thread-self/net", table).open() as lines:
-            for line in islice(lines, 1, None):
-                _, local, _, state, *_ = line.split()
-                if int(state, 16) == (_LISTEN if protocol == "tcp" else _UNCONNECTED):
-                    words, port = local.split(":")
-                    numbers = (int(words[at : at + 8], 16) for at in range(0, len(words), 8))
-                    packed = b"".join(struct.pack("I", each) for each in numbers)
-                    yield protocol, _address(packed), int(port, 16)
-                elif protocol == "tcp":
-                    break  # Listeners come first, and a busy machine has many connections.
+def _listeners() -> Iterator[tuple[str, _Address, int]]:
+    try:
+        yield from [("tcp", each.address, each.port) for each in _tcp_sockets(1 << _LISTEN)]
+    except OSError:  # Without `tcp_diag`. This way walks all connections, and takes milliseconds.
+        yield from _listed("tcp", _LISTEN)
+    yield from _listed("udp", _UNCONNECTED)
+
+
+def _listed(protocol: str, wanted_state: int) -> Iterator[tuple[str, _Address, int]]:
+    for table in (protocol, f"{protocol}6"):
+        path = Path("/proc/thread-self/net", table)
+        for line in path.read_text().splitlines()[1:] if path.exists() else ():
+            _, local, _, state, *_ = line.split()
+            if int(state, 16) == wanted_state:
+                words, port = local.split(":")
+                numbers = (int(words[at : at + 8], 16) for at in range(0, len(words), 8))
+                packed = b"".join(struct.pack("I", each) for each in numbers)
+                yield protocol, _address(packed), int(port, 16)
 
 
 def is_busy(namespace: Path) -> bool:
     """Raises OSError."""
-    with netns.socket_in(namespace, socket.AF_NETLINK, socket.SOCK_RAW, _SOCK_DIAG) as netlink:
-        found = [
-            each for family in (socket.AF_INET, socket.AF_INET6) for each in _dump(netlink, family)
-        ]
+    with netns.inside(namespace):
+        found = _tcp_sockets(_ALL_BUT_TIME_WAIT)
     served = {each.port for each in found if each.state == _LISTEN}
     return any(each.exposed and each.port in served and each.busy for each in found)
 
 
-def _dump(netlink: socket.socket, family: int) -> Iterator[_Socket]:
+def _tcp_sockets(states: int) -> list[_Socket]:
+    families = (socket.AF_INET, socket.AF_INET6)
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _SOCK_DIAG) as netlink:
+        return [each for family in families for each in _dump(netlink, family, states)]
+
+
+def _dump(netlink: socket.socket, family: int, states: int) -> Iterator[_Socket]:
     wanted = 1 << (_TCP_INFO - 1)
-    request = struct.pack("BBBxI48x", family, socket.IPPROTO_TCP, wanted, _ALL_BUT_TIME_WAIT)
+    request = struct.pack("BBBxI48x", family, socket.IPPROTO_TCP, wanted, states)
     netlink.send(_HEADER.pack(_HEADER.size + len(request), _BY_FAMILY, _DUMP_REQUEST) + request)
     while True:
         data = netlink.recv(2**16)
@@ -105,10 +115,9 @@ def _dump(netlink: socket.socket, family: int) -> Iterator[_Socket]:
 
 def _parse(body: bytes) -> _Socket:
     family, state, port, local, remote, unread, unsent = _SOCKET.unpack_from(body)
-    exposed = (
-        local != remote and not _address(local[: 4 if family == socket.AF_INET else 16]).is_loopback
-    )
-    found = _Socket(state, int.from_bytes(port), exposed, unread + unsent)
+    address = _address(local[: 4 if family == socket.AF_INET else 16])
+    exposed = local != remote and not address.is_loopback
+    found = _Socket(state, address, int.from_bytes(port), exposed, unread + unsent)
     rest = body[_SOCKET.size :]
     while rest:
         length, kind = struct.unpack_from("HH", rest)
@@ -120,6 +129,6 @@ def _parse(body: bytes) -> _Socket:
     return found
 
 
-def _address(packed: bytes) -> IPv4Address | IPv6Address:
+def _address(packed: bytes) -> _Address:
     address = ip_address(packed)
     return (isinstance(address, IPv6Address) and address.ipv4_mapped) or address
