@@ -10,6 +10,7 @@ from itertools import compress
 
 import numpy as np
 
+from roost.core.network.conflicts import taken_ports
 from roost.core.place.board import Board
 from roost.core.place.constraints import Filter, filters, in_datacenters, in_pool
 from roost.core.place.matrix import CPU, DISK, MEMORY, PORTS, Mask
@@ -122,6 +123,11 @@ def _collisions(board: Board, rows: list[int]) -> Refusals:
     for row in rows:
         # A node without a holder was given the ports a moment ago, for this very group.
         node, demand = board.matrix.nodes[row], board.demand
+        if served := next(taken_ports(node, demand.mapped_ports), None):
+            collisions[f"network: a program of the machine listens on port {served.span}"].append(
+                row
+            )
+            continue
         holder = holder_on.get(node.id)
         port = demand.collision(holder.ports if holder else (), node) or demand.exclusive_ports[0]
         collision = f"network: reserved port collision {port.label}={port.value}"
