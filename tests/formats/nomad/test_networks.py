@@ -84,6 +84,11 @@ def test_what_is_honoured_gets_no_word(document):
 @pytest.mark.parametrize(
     ("document", "message"),
     [
+        (publishing(Value=53, Protocol="sctp"), 'it must be "tcp" or "udp"'),
+        (publishing(To=80, Count=2), "needs static"),
+        (publishing(Value=53, Count=-1), "it must be from 1 to 65483"),
+        (publishing(Value=53, To=65535, Count=2), "it must be from 1 to 1"),
+        (two_groups(network(Value=50, Count=9), network(Value=53)), "has that number"),
         (modes("cni/weave"), 'mode "cni/weave" is not supported yet'),
         (modes("overlay"), '"overlay/NAME"'),
         (modes("overlay/"), "a network's name is up to 63"),
