@@ -1,10 +1,13 @@
 from pathlib import Path
 
+import pytest
 from msgspec.structs import replace
 
+from roost.model.job import Parameterized
 from roost.model.messages import Assignment
 from roost.model.resources import PortLease
-from roost.node.environment import inheritable, task_environment
+from roost.node.config import NodeConfig
+from roost.node.environment import inherited_by_tasks, task_environment
 from roost.node.folders import TaskFolders
 from roost.runner.events import StartRun
 from tests.node.samples import NODE, shell_job
@@ -75,12 +78,38 @@ def test_the_tasks_own_meta_and_env_win_and_are_interpolated():
     assert (env["NOMAD_DC"], env["A"]) == ("mine", "n1 80 /home ${nope}")
 
 
-def test_the_agents_secrets_are_not_inherited():
-    secrets = ["ROOST_TOKEN", "NOMAD_TOKEN", "VAULT_TOKEN", "AWS_SECRET_ACCESS_KEY", "db_password"]
-    kept = {"PATH": "/dev/bin", "KEYBOARD": "uk"}
-    environ = dict.fromkeys(secrets, "x") | kept
-    assert inheritable(environ | {"COPY": "-t a-long-enough-token"}, "a-long-enough-token") == kept
-    assert inheritable(environ, "dev") == kept
+def test_a_value_may_refer_to_its_neighbour():
+    job = shell_job(
+        meta={"url": "http://${NOMAD_META_host}", "host": "${node.unique.name}"},
+        env={"B": "<${A}>", "A": "${NOMAD_META_url}", "HOME": "${HOME}/x", "C": "${C}."},
+    )
+    found = [environment(job)[name] for name in ("B", "HOME", "C")]
+    assert found == ["<http://n1>", "/home/x", "${C}."]
+
+
+def test_a_meta_key_is_interpolated_and_cleaned_as_nomad_does():
+    env = environment(shell_job(meta={"x.y z/${NOMAD_DC}": "1"}))
+    assert [name for name in env if "META" in name] == [
+        "NOMAD_META_X.Y_Z_DC1",
+        "NOMAD_META_x.y_z_dc1",
+    ]
+
+
+def test_optional_meta_is_empty_unless_the_dispatch_or_the_job_sets_it():
+    asks = Parameterized(meta_optional=("left-out", "given"))
+    env = environment(replace(shell_job(), parameterized=asks, meta={"given": "1"}))
+    assert (env["NOMAD_META_left_out"], env["NOMAD_META_given"]) == ("", "1")
+
+
+@pytest.mark.parametrize(
+    ("pass_env", "added"),
+    [((), set()), (("JAVA_*",), {"JAVA_HOME"}), (("*",), {"JAVA_HOME", "PGPASSWORD"})],
+)
+def test_a_task_inherits_a_short_list_that_never_holds_a_token(pass_env, added):
+    others = ["JAVA_HOME", "PGPASSWORD", "ROOST_JOIN_TOKEN", "NOMAD_TOKEN", "ROOST_STORE_PASSWORD"]
+    environ = dict.fromkeys(["PATH", "LC_TIME", *others], "x") | {"COPY": "-t a-long-enough-token"}
+    config = NodeConfig("", "a-long-enough-token", Path(), pass_env=pass_env)
+    assert inherited_by_tasks(config, environ).keys() == {"PATH", "LC_TIME", *added}
 
 
 def test_an_image_is_told_the_inner_port_of_its_port_map_and_the_outer_address():

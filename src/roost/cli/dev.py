@@ -28,6 +28,7 @@ from roost.model.node import ConfiguredVolume
 @flags.cluster_range
 @flags.host_volumes
 @flags.dns
+@flags.pass_env
 @container_flags
 def command(
     file: str | None,
@@ -38,6 +39,7 @@ def command(
     cluster_range: str | None,
     host_volumes: dict[str, ConfiguredVolume],
     dns: tuple[str, int] | None,
+    pass_env: tuple[str, ...],
     **for_containers: Any,
 ) -> None:
     """Start a server and a node in one process, and run the job in FILE on them.
@@ -64,5 +66,6 @@ def command(
         if data_dir is None:
             temporary = tempfile.TemporaryDirectory(prefix="roost-", ignore_cleanup_errors=True)
             data_dir = Path(stack.enter_context(temporary))
-        node = {"host_volumes": host_volumes, "dns": dns, **container_settings(for_containers)}
+        node: dict[str, Any] = {"host_volumes": host_volumes, "dns": dns, "pass_env": pass_env}
+        node |= container_settings(for_containers)
         run_dev_cluster(bind, data_dir.absolute(), cluster_range, node, job)

@@ -1,25 +1,24 @@
 """A task's environment variables, with Nomad's names.
 
-Later layers win: the agent's own variables without its secrets, the NOMAD_ ones, and the task's
+Later layers win: the few that it inherits from the agent, the NOMAD_ ones, and the task's
 `env`. Nomad turns hyphens into underscores in some families of names, and not in others.
 """
 
 import re
 from collections.abc import Callable, Iterator, Mapping
 
+from roost.host.child_environment import child_environment
 from roost.model.job import Task
 from roost.model.network import address_text
 from roost.model.node import Fingerprint
 from roost.model.resources import PortLease
+from roost.node.config import NodeConfig
 from roost.node.folders import TaskFolders
 from roost.node.interpolation import Scope
 from roost.runner.events import Probe, StartRun
 from roost.runner.records import AllocationRecord
 from roost.runner.traffic import inside
 
-_SECRET_NAME = re.compile(
-    r"(^|_)(TOKEN|SECRET|PASSWORD|PASSPHRASE|CREDENTIALS|KEY|LICENSE|HTTP_AUTH)(_|$)"
-)
 _TASK_VARIABLES = (
     "NOMAD_CPU_LIMIT",
     "NOMAD_MEMORY_LIMIT",
@@ -28,19 +27,25 @@ _TASK_VARIABLES = (
     "NOMAD_TASK_DIR",
     "NOMAD_TASK_NAME",
 )
-_UNHYPHENATED = ("NOMAD_ADDR_", "NOMAD_HOST_PORT_", "NOMAD_IP_", "NOMAD_META_", "NOMAD_PORT_")
+_UNHYPHENATED = ("NOMAD_ADDR_", "NOMAD_HOST_PORT_", "NOMAD_IP_", "NOMAD_PORT_")
+_NOT_IN_META_NAME = re.compile(r"[^A-Za-z0-9_.]")
 # A shorter token, such as "dev", is found by chance in variables that tasks need.
 _DISTINCTIVE_TOKEN_LENGTH = 12
 
 
-def inheritable(environ: Mapping[str, str], token: str) -> dict[str, str]:
-    """The agent's variables, without those that are named like a secret or hold its token."""
-    distinctive = len(token) >= _DISTINCTIVE_TOKEN_LENGTH
+def inherited_by_tasks(config: NodeConfig, environ: Mapping[str, str]) -> dict[str, str]:
+    """The usual variables and those that the operator adds, but for any that holds a token."""
+    tokens = (config.token, config.join.secret if config.join else "")
+    distinctive = [each for each in tokens if len(each) >= _DISTINCTIVE_TOKEN_LENGTH]
     return {
         name: value
-        for name, value in environ.items()
-        if not _SECRET_NAME.search(name.upper()) and not (distinctive and token in value)
+        for name, value in child_environment(*config.pass_env, environ=environ).items()
+        if not any(token in value for token in distinctive)
     }
+
+
+def inheritable(environ: Mapping[str, str], token: str) -> dict[str, str]:
+    return child_environment(environ=environ)
 
 
 def task_environment(
@@ -55,11 +60,11 @@ def task_environment(
         own.setdefault(f"ROOST_VOLUME_{volume.request.replace('-', '_')}", volume.path)
         own[f"ROOST_VOLUME_{volume.request}"] = volume.path
     scope = Scope(node, {**inherited, **own})
-    for key, value in (start.job.meta | start.job.groups[0].meta | start.task.meta).items():
-        own[f"NOMAD_META_{key.upper()}"] = own[f"NOMAD_META_{key}"] = scope.fill_known(value)
+    written = {f"NOMAD_META_{scope.fill_known(key)}": value for key, value in _meta(start).items()}
+    for name, value in _filled(written, scope).items():
+        own[name.upper()] = own[name] = value
     cleaned = {_cleaned(name): value for name, value in own.items()}
-    scope = Scope(node, {**inherited, **own, **cleaned})
-    given = {name: scope.fill_known(value) for name, value in start.task.env.items()}
+    given = _filled(start.task.env, Scope(node, {**inherited, **own, **cleaned}))
     return {**inherited, **cleaned, **given}
 
 
@@ -78,7 +83,24 @@ def service_scope(
     return Scope(node, {k: v for k, v in env.items() if task or k not in _TASK_VARIABLES})
 
 
+def _meta(start: StartRun) -> dict[str, str]:
+    """An optional key that the dispatch left out is empty."""
+    job = start.job
+    optional = job.parameterized.meta_optional if job.parameterized else ()
+    return dict.fromkeys(optional, "") | job.meta | job.groups[0].meta | start.task.meta
+
+
+def _filled(written: Mapping[str, str], scope: Scope) -> dict[str, str]:
+    """A value may also refer to another of them, if the scope alone completes that one."""
+    alone = {name: scope.fill_known(value) for name, value in written.items()}
+    complete = {name: value for name, value in alone.items() if "${" not in value}
+    wider = Scope(scope.node, {**complete, **scope.variables})
+    return {name: wider.fill_known(value) for name, value in written.items()}
+
+
 def _cleaned(name: str) -> str:
+    if name.startswith("NOMAD_META_"):
+        return _NOT_IN_META_NAME.sub("_", name)
     return name.replace("-", "_") if name.startswith(_UNHYPHENATED) else name
 
 
