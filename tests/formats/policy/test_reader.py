@@ -44,6 +44,34 @@ def test_shorthands_and_implied_capabilities_are_spelled_out(text):
     )
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'namespace "a" { policy = "scale" capabilities = ["read-logs"] } node { policy = "read" }',
+        'namespace a { policy="scale", capabilities=["read-logs",], }, node { policy = "read" },',
+        '"namespace" "a" {"policy"="scale" "capabilities"=["read-logs"]} "node" = {policy="read"}',
+        'namespace\n"a"\n{\npolicy\n=\n"scale" #\ncapabilities=["read-logs"]}node{policy="read"}',
+        '{"namespace":{"a":{"policy":"scale","capabilities":["read-logs"],},},'
+        '"node":{"policy":"read"}}',
+    ],
+)
+def test_the_loose_syntax_that_nomad_takes_is_read(text):
+    granted = ("read-job", "read-job-scaling", "read-logs", "scale-job")
+    assert read(text) == Rules(
+        (NamespaceRule("a", granted, ()),), (), (), (Rule("node", ("read",)),)
+    )
+
+
+def test_lists_and_variables_blocks_add_up():
+    text = """namespace "a" {
+      policy = "" capabilities = ["read-fs"] capabilities = ["read-logs"]
+      variables { path "x" { capabilities = ["list"] } }
+      variables { path "y" { capabilities = ["deny"] } }
+    }"""
+    paths = (Rule("x", ("list",)), Rule("y", ("deny",)))
+    assert read(text).namespaces == (NamespaceRule("a", ("read-fs", "read-logs"), paths),)
+
+
 def test_a_key_that_json_has_twice_loses_neither_rule():
     text = '{"namespace": {"a": {"policy": "deny"}}, "namespace": {"*": {"policy": "read"}}}'
     assert [rule.pattern for rule in read(text).namespaces] == ["a", "*"]
@@ -75,7 +103,10 @@ def test_what_has_no_effect_is_accepted_and_named():
         ('node { policy = file("/etc/passwd") }', ":1: "),
         ('node {\n policy = "read', ":2: "),
         ('{"node":\n {"policy":\n 7}}', ":2: a policy is a word"),
-        ('{"node":\n', ":2: this is not JSON"),
+        ('{"node":\n', ':2: expected a word in quotes, a list or a block for "node"'),
+        ('node { policy = "read" policy = "deny" }', ':1: "policy" is given twice'),
+        ('node {\n policy = "read"\n', ':3: expected the "}" that closes "node"'),
+        ('namespace "\\ud800" {}', ":1: this string has an escape"),
         ("[1]", ':1: "policy" must be a block'),
         (b"\n\xff", ":2: this is not UTF-8"),
         pytest.param("[" * 60_000, "nesting passes the limit", id="deep JSON"),

@@ -61,11 +61,11 @@ class _Reader:
     def _namespace(self, block: Entry) -> NamespaceRule:
         rule = self._rule(block, vocabulary.NAMESPACE, "a namespace block", "variables")
         paths: tuple[Rule, ...] = ()
-        if variables := _single(block, "variables"):
+        for variables in _named(block, "variables"):
             _check_keys(variables, ("path",), "a variables block")
-            paths = self._rules(variables, "path", vocabulary.PATH)
-            if not paths:
+            if not (found := self._rules(variables, "path", vocabulary.PATH)):
                 raise HclError("a variables block needs a path block", variables.at)
+            paths += found
         return NamespaceRule(rule.pattern, rule.capabilities, paths)
 
     def _rules(self, parent: Entry, key: str, kind: Kind) -> tuple[Rule, ...]:
@@ -75,9 +75,9 @@ class _Reader:
         settings = {"policy": kind.shorthands, "capabilities": kind.capabilities}
         _check_keys(block, [*(key for key, words in settings.items() if words), *others], place)
         granted: set[str] = set()
-        if entry := _single(block, "policy"):
+        if (entry := _single(block, "policy")) and entry.value != "":
             granted.update(kind.shorthands[_word(entry, entry.value, kind.shorthands, place)])
-        if entry := _single(block, "capabilities"):
+        for entry in _named(block, "capabilities"):
             if not isinstance(entry.value, list):
                 raise HclError('capabilities is a list, such as ["read"]', entry.at)
             for value in entry.value:
