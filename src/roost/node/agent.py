@@ -19,7 +19,7 @@ from roost.node.calls import Calls
 from roost.node.config import NodeConfig
 from roost.node.consul_names import ConsulNames
 from roost.node.contact import Contact
-from roost.node.environment import inheritable
+from roost.node.environment import inherited_by_tasks
 from roost.node.facts import Facts
 from roost.node.fingerprint import at_address
 from roost.node.folders import AllocationFolders
@@ -81,9 +81,7 @@ class Agent:
         self._volumes = VolumeFolders(data_dir)
         session = NodeSession(store.stamp, holdings=self._holdings)
         self._link = Link(contact, session, self, joiner, Origin(data_dir))
-        inherited = inheritable(os.environ, config.token)
-        if config.join:
-            inherited = inheritable(inherited, config.join.secret)
+        inherited = inherited_by_tasks(config, os.environ)
         launcher = Launcher(self._facts.drivers, folders, inherited)
         source = ServerSource(contact)
         self._supervisor = Supervisor(

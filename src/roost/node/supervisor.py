@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from roost.host.child_environment import python_environment
 from roost.keeper import wire
 from roost.model.messages import Assignments, CheckResult, Stamp
 from roost.model.node import Fingerprint
@@ -88,7 +89,7 @@ class Supervisor:
         self._pacer = Pacer(self.runner, self._act)
         tell = self._pacer.handle
         self._preparer = Preparer(launcher, source, data_dir, lambda: self.node, tell)
-        self._keeper = KeeperLine(data_dir / "keeper", launcher.inherited, tell, self._connected)
+        self._keeper = KeeperLine(data_dir / "keeper", python_environment(), tell, self._connected)
         self._ledger = Ledger(
             store, lambda: self.node.address, lambda run: self._keeper.send(wire.Release(run))
         )
