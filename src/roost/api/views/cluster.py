@@ -1,6 +1,7 @@
 """The scheduler's settings, node pools and namespaces."""
 
 from roost.api.views import Json
+from roost.api.views.acl import content_hash
 from roost.model.cluster import Cluster, Namespace, Pool
 
 PREEMPTION_KEYS = {
@@ -17,7 +18,7 @@ def scheduler_view(cluster: Cluster) -> Json:
     return {
         "SchedulerAlgorithm": cluster.settings.algorithm,
         "PreemptionConfig": {key: kind in preempting for key, kind in PREEMPTION_KEYS.items()},
-        "MemoryOversubscriptionEnabled": False,
+        "MemoryOversubscriptionEnabled": True,
         "RejectJobRegistration": False,
         "PauseEvalBroker": False,
         "CreateIndex": cluster.create_index,
@@ -32,6 +33,7 @@ def pool_view(pool: Pool) -> Json:
         "Description": spec.description,
         "Meta": spec.meta or None,
         "SchedulerConfiguration": spec.algorithm and {"SchedulerAlgorithm": spec.algorithm},
+        "Hash": content_hash(spec),
         "CreateIndex": pool.create_index,
         "ModifyIndex": pool.modify_index,
     }
@@ -44,6 +46,10 @@ def namespace_view(namespace: Namespace) -> Json:
         "Meta": namespace.spec.meta or None,
         "Quota": "",
         "Capabilities": None,
+        "NodePoolConfiguration": None,
+        "VaultConfiguration": None,
+        "ConsulConfiguration": None,
+        "Hash": content_hash(namespace.spec),
         "CreateIndex": namespace.create_index,
         "ModifyIndex": namespace.modify_index,
     }
