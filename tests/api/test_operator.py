@@ -24,7 +24,6 @@ def test_the_settings_change_only_from_the_index_that_was_read(one_node):
     [
         {"SchedulerAlgorithm": "best"},
         {"PreemptionConfig": {"Service": True}},
-        {"MemoryOversubscriptionEnabled": True},
         {"RejectJobRegistration": True},
         {"PauseEvalBroker": True},
     ],

@@ -1,6 +1,7 @@
 """The route table, what every request passes through, and how errors become answers."""
 
 import logging
+import re
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
@@ -37,8 +38,8 @@ from roost.api import (
 )
 from roost.api.guard import Guard
 from roost.api.replies import WATCHED_INDEX
-from roost.api.requests import MAX_BODY_BYTES, Forbidden
-from roost.api.services import SERVICES, Services
+from roost.api.requests import MAX_BODY_BYTES, Forbidden, job_of
+from roost.api.services import SERVICES, Services, state_of
 from roost.api.signposts import add_signposts
 from roost.api.ui.files import add_files
 from roost.model.commands import Conflict, NotFound, Overloaded, Refused, Unavailable
@@ -83,13 +84,16 @@ _STATUS: dict[type, int] = {
     Overloaded: 429,
     Unavailable: 503,
 }
+_LAUNCH = re.compile(r"/(dispatch|periodic)-[^/]+$")
+_VERSION_TAG = re.compile(r"/versions/.+/tag$")
 
 _log = logging.getLogger(__name__)
 
 
 def build_app(services: Services, forward: Middleware | None = None) -> web.Application:
     guard = Guard()
-    middlewares = [_explain, *([forward] if forward else ()), guard.let_in, _check_region]
+    middlewares = [_explain, *([forward] if forward else ()), guard.let_in]
+    middlewares += [_check_region, _check_job_path]
     app = web.Application(middlewares=middlewares, client_max_size=MAX_BODY_BYTES)
     app[SERVICES] = services
     app.cleanup_ctx.append(guard.on_duty)
@@ -112,6 +116,20 @@ def routes() -> list[web.RouteDef]:
 async def _check_region(request: web.Request, handler: Handler) -> web.StreamResponse:
     if (region := request.query.get("region")) and region != "global":
         return _error(400, f'no region {quoted(region)}; this cluster is the region "global"')
+    return await handler(request)
+
+
+@web.middleware
+async def _check_job_path(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """A job's id may hold slashes, so an unknown route below a job reads as another job's id."""
+    job = request.match_info.get("job", "")
+    if "/" in job and request.path == f"/v1/job/{job}":
+        # To remove a job that is gone succeeds, which a path that never named one must not.
+        is_suspect = request.method == "DELETE" and not _LAUNCH.search(job)
+        state, key = state_of(request), job_of(request)
+        is_known = state.jobs.get(key) or state.claims_of_job[key]
+        if (is_suspect or _VERSION_TAG.search(job)) and not is_known:
+            raise web.HTTPNotFound
     return await handler(request)
 
 

@@ -78,5 +78,5 @@ def _check(body: _Namespace) -> None:
         "ConsulConfiguration": body.consul_configuration.values(),
     }
     for setting, values in asked.items():
-        if any(values):
+        if any(each and each != "default" for each in values):
             raise Refused(f"a namespace's {setting} is not supported")

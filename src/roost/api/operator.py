@@ -13,17 +13,16 @@ from roost.model.commands import CollectGarbage, ConfigureScheduler, Conflict, R
 from roost.model.problem import did_you_mean, quoted
 from roost.server.watches import Topic
 
-NO_OVERSUBSCRIPTION = "MemoryOversubscriptionEnabled is not supported yet"
-
 routes = web.RouteTableDef()
 
 
 class _Scheduler(Body):
     scheduler_algorithm: str = ""
     preemption_config: dict[str, bool] = field(default_factory=dict)
-    memory_oversubscription_enabled: bool = False
+    memory_oversubscription_enabled: bool = False  # Either way, `memory_max` is honoured.
     reject_job_registration: bool = False
     pause_eval_broker: bool = False
+    scheduler_config: "_Scheduler | None" = None  # As a read of this route wraps them.
 
 
 @routes.get("/v1/operator/scheduler/configuration")
@@ -37,7 +36,8 @@ async def read_settings(request: web.Request) -> web.Response:
 @routes.put("/v1/operator/scheduler/configuration")
 @needs(cluster("operator", "write"))
 async def write_settings(request: web.Request) -> web.Response:
-    settings = _settings(await read_body(request, _Scheduler))
+    body = await read_body(request, _Scheduler)
+    settings = _settings(body.scheduler_config or body)
     try:
         receipt = await execute(request, ConfigureScheduler(settings, number(request, "cas")))
     except Conflict:  # Nomad's clients expect a lost check-and-set in the body.
@@ -71,8 +71,6 @@ def algorithm_of(name: str | None) -> Algorithm | None:
 
 def _settings(body: _Scheduler) -> SchedulerSettings:
     """As in Nomad, the body replaces all the settings: what it leaves out is switched off."""
-    if body.memory_oversubscription_enabled:
-        raise Refused(NO_OVERSUBSCRIPTION)
     if body.reject_job_registration:
         raise Refused("RejectJobRegistration is not supported yet")
     if body.pause_eval_broker:

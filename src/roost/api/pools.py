@@ -1,12 +1,15 @@
 """Node pools."""
 
+import logging
+from collections.abc import Iterator
+
 from aiohttp import web
 from msgspec import field
 
 from roost.api.access import ANY_TOKEN, Need, both, caller_of, cluster, lacking, needs
 from roost.api.job_reads import IN_SUMMARY, reply_jobs
 from roost.api.nodes import reply_nodes
-from roost.api.operator import NO_OVERSUBSCRIPTION, algorithm_of
+from roost.api.operator import algorithm_of
 from roost.api.replies import reply, reply_list, watch
 from roost.api.requests import Body, check_description, check_meta, read_body, row_of
 from roost.api.services import execute, state_of
@@ -14,10 +17,15 @@ from roost.api.views.cluster import pool_view
 from roost.model.cluster import PoolSpec
 from roost.model.commands import DeletePool, PutPool, Refused
 from roost.model.problem import quoted
+from roost.model.record import HOUR
 from roost.server.auth import Caller
 from roost.server.watches import Topic
 
+_USUAL_TTL = (0, "", "0s", 24 * HOUR, "24h", "24h0m0s")  # Nomad gives every pool a day.
+
 routes = web.RouteTableDef()
+
+_log = logging.getLogger(__name__)
 
 
 class _Scheduling(Body):
@@ -89,7 +97,11 @@ async def apply(request: web.Request) -> web.Response:
         raise Refused(f"the path names the pool {quoted(named)}, the body {quoted(body.name)}")
     if not caller_of(request).grants.node_pool(body.name, "write"):
         raise lacking("node_pool:write")
-    return reply(request, None, (await execute(request, PutPool(_spec(body)))).index)
+    receipt = await execute(request, PutPool(_spec(body)))
+    warnings = list(_warnings(body))
+    for warning in warnings:  # Nomad's command line does not show them.
+        _log.warning("node pool %s: %s", quoted(body.name), warning)
+    return reply(request, {"Warnings": warnings} if warnings else None, receipt.index)
 
 
 @routes.delete("/v1/node/pool/{id}")
@@ -99,13 +111,15 @@ async def delete(request: web.Request) -> web.Response:
     return reply(request, None, receipt.index)
 
 
+def _warnings(body: _Pool) -> Iterator[str]:
+    if body.node_identity_ttl not in _USUAL_TTL:
+        yield "NodeIdentityTTL has no effect: a node's credential lasts until it is revoked"
+    if body.scheduler_configuration.memory_oversubscription_enabled is False:
+        yield "MemoryOversubscriptionEnabled has no effect: memory_max is always honoured"
+
+
 def _spec(body: _Pool) -> PoolSpec:
     check_meta(body.meta)
     check_description(body.description)
-    if body.node_identity_ttl not in (0, "", "0s"):
-        raise Refused("NodeIdentityTTL is not supported: Roost's nodes join with a token")
-    scheduling = body.scheduler_configuration
-    if scheduling.memory_oversubscription_enabled:
-        raise Refused(NO_OVERSUBSCRIPTION)
-    algorithm = algorithm_of(scheduling.scheduler_algorithm)
+    algorithm = algorithm_of(body.scheduler_configuration.scheduler_algorithm)
     return PoolSpec(body.name, body.description, body.meta, algorithm)

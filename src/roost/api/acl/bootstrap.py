@@ -6,7 +6,6 @@ The caller shows a management token, or a secret that is also in a file in the l
 import asyncio
 import hmac
 import logging
-import re
 import time
 import uuid
 from pathlib import Path
@@ -14,6 +13,7 @@ from pathlib import Path
 from aiohttp import web
 
 from roost.api.access import ANYONE, needs, secret_of
+from roost.api.acl.roles import is_uuid
 from roost.api.acl.tokens import issue
 from roost.api.replies import reply
 from roost.api.requests import Body, read_body
@@ -25,7 +25,6 @@ from roost.server.auth import digest, management_token
 
 _SPEC = TokenSpec("Bootstrap Token", management=True, is_global=True)
 _DONE = "ACL bootstrap already done"  # Scripts for Nomad match on these very words.
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _MOST_BYTES = 4096
 
 routes = web.RouteTableDef()
@@ -53,7 +52,7 @@ async def bootstrap(request: web.Request) -> web.Response:
             f"{_DONE}: a cluster has a management token from its first start. Give that, or, if "
             "all are lost, run `roost acl bootstrap --data-dir DIR` on the leading server"
         )
-    if secret and not _UUID.fullmatch(secret):
+    if secret and not is_uuid(secret):
         raise Refused("a bootstrap secret must be a UUID")
     if vouched:
         await asyncio.to_thread(_use_up, file)

@@ -1,5 +1,6 @@
 """Roles: named sets of policies. A client token sees those that it holds."""
 
+import re
 import uuid
 
 from aiohttp import web
@@ -14,6 +15,9 @@ from roost.model.acl.records import Role, RoleSpec
 from roost.model.commands import NotFound, Refused
 from roost.model.problem import quoted
 from roost.server.watches import Topic
+from roost.state.table import Row, Table
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 routes = web.RouteTableDef()
 
@@ -63,7 +67,8 @@ async def apply(request: web.Request) -> web.Response:
     check_description(body.description)
     policies = tuple(dict.fromkeys(link.name for link in body.policies))
     spec = RoleSpec(body.name, policies, body.description)
-    command = PutRole(given or str(uuid.uuid4()), spec, is_new=not given)
+    is_new = not given or is_import(request, state_of(request).roles, given)
+    command = PutRole(given or str(uuid.uuid4()), spec, is_new)
     receipt = await execute(request, command)
     role = state_of(request).roles.get(command.id)
     if role is None:
@@ -76,6 +81,15 @@ async def apply(request: web.Request) -> web.Response:
 async def delete(request: web.Request) -> web.Response:
     receipt = await execute(request, DeleteRole(request.match_info["id"]))
     return reply(request, None, receipt.index)
+
+
+def is_uuid(text: str) -> bool:
+    return bool(_UUID.fullmatch(text))
+
+
+def is_import(request: web.Request, table: Table[Row], given: str) -> bool:
+    """An update names its row in the path. Another cluster's export has its id in the body only."""
+    return "id" not in request.match_info and is_uuid(given) and table.get(given) is None
 
 
 def _visible(request: web.Request) -> list[Role]:

@@ -7,7 +7,7 @@ from aiohttp import web
 from msgspec import field
 
 from roost.api.access import ANY_TOKEN, MANAGEMENT, caller_of, needs, secret_of
-from roost.api.acl.roles import Link
+from roost.api.acl.roles import Link, is_import, is_uuid
 from roost.api.replies import reply, reply_list, watch
 from roost.api.requests import Body, Forbidden, flag, read_body
 from roost.api.services import execute, state_of
@@ -83,6 +83,12 @@ async def write_token(request: web.Request) -> web.Response:
         raise Refused(f"the path names the token {quoted(given)}, the body {other}")
     spec = _spec(state_of(request), body)
     expires_ns, lifetime_ns = _expiry(body)
+    if body.secret_id and is_import(request, state_of(request).tokens, given):
+        if not is_uuid(body.secret_id):
+            raise Refused("an imported token's SecretID must be a UUID")
+        # An export has both, and the time is what is left of the lifetime.
+        lifetime_ns = 0 if expires_ns else lifetime_ns
+        return await issue(request, spec, body.secret_id, expires_ns, lifetime_ns, given)
     if given:
         _check_unchanged(_stored(request, given), body)
         index = (await execute(request, UpdateToken(given, spec))).index
@@ -102,9 +108,16 @@ async def delete(request: web.Request) -> web.Response:
 
 
 async def issue(
-    request: web.Request, spec: TokenSpec, secret: str, expires_ns: int = 0, lifetime_ns: int = 0
+    request: web.Request,
+    spec: TokenSpec,
+    secret: str,
+    expires_ns: int = 0,
+    lifetime_ns: int = 0,
+    accessor_id: str = "",
 ) -> web.Response:
-    command = CreateToken(str(uuid.uuid4()), digest(secret), spec, expires_ns, lifetime_ns)
+    command = CreateToken(
+        accessor_id or str(uuid.uuid4()), digest(secret), spec, expires_ns, lifetime_ns
+    )
     index = (await execute(request, command)).index
     token = _stored(request, command.accessor_id)
     return reply(request, token_view(state_of(request), token, secret), index)

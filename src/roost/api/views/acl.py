@@ -1,10 +1,15 @@
 """Policies, roles and tokens, as Nomad shows them."""
 
+import base64
+import hashlib
+
+import msgspec
+
 from roost.api.views import Json
 from roost.api.views.times import timestamp
 from roost.model.acl.records import ANONYMOUS, Policy, Role, Token
 from roost.model.duration import format_duration
-from roost.model.record import Stored
+from roost.model.record import Record, Stored
 from roost.state.tables import Tables
 
 ANONYMOUS_TOKEN: Json = {
@@ -16,6 +21,7 @@ ANONYMOUS_TOKEN: Json = {
     "Roles": None,
     "Global": False,
     "ExpirationTime": None,
+    "Hash": None,
 }
 
 
@@ -26,6 +32,7 @@ def policy_stub(policy: Policy) -> Json:
         "Description": spec.description,
         "JobACL": to
         and {"Namespace": to.namespace, "JobID": to.job_id, "Group": to.group, "Task": to.task},
+        "Hash": content_hash(spec),
         **_indexes(policy),
     }
 
@@ -40,6 +47,7 @@ def role_view(role: Role) -> Json:
         "Name": role.spec.name,
         "Description": role.spec.description,
         "Policies": [{"Name": name} for name in role.spec.policies],
+        "Hash": content_hash(role.spec),
         **_indexes(role),
     }
 
@@ -56,6 +64,7 @@ def token_stub(state: Tables, token: Token) -> Json:
         "Global": spec.is_global,
         "CreateTime": timestamp(token.create_ns),
         "ExpirationTime": timestamp(token.expires_ns),
+        "Hash": content_hash(spec),
         **_indexes(token),
     }
 
@@ -64,6 +73,12 @@ def token_view(state: Tables, token: Token, secret: str = "") -> Json:
     """The secret is known only to the request that made or brought it."""
     lifetime = format_duration(token.expires_ns - token.create_ns) if token.expires_ns else ""
     return token_stub(state, token) | {"SecretID": secret, "ExpirationTTL": lifetime}
+
+
+def content_hash(spec: Record) -> str:
+    """Clients compare it to see whether anything has changed."""
+    digest = hashlib.sha256(msgspec.json.encode(spec, order="deterministic")).digest()
+    return base64.b64encode(digest).decode()
 
 
 def _indexes(row: Stored) -> Json:
