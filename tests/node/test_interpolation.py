@@ -3,7 +3,7 @@ import pytest
 from roost.node.interpolation import Scope, UnknownReference
 from tests.node.samples import NODE
 
-SCOPE = Scope(NODE, {"NAME": "value", "x.y": "dotted", "AGAIN": "${NAME}"})
+SCOPE = Scope(NODE, {"NAME": "value", "x.y": "dotted", "AGAIN": "${NAME}", "N": "2"})
 
 
 @pytest.mark.parametrize(
@@ -13,6 +13,8 @@ SCOPE = Scope(NODE, {"NAME": "value", "x.y": "dotted", "AGAIN": "${NAME}"})
         ('${ NAME } ${env["x.y"]} ${meta["rack"]}', "value dotted r1"),
         ("$NAME $$ $${NAME:-a} ${", "$NAME $$ ${NAME:-a} ${"),
         ("${AGAIN}", "${NAME}"),
+        ('${node.attr.kernel.name} ${node.meta["rack"]}', "linux r1"),
+        ('${upper(meta.rack)} ${N + 1} ${env["x.y"] == NAME ? "a" : "b"}', "R1 3 b"),
     ],
 )
 def test_config_is_filled_in_at_any_depth(text, filled):
@@ -20,7 +22,15 @@ def test_config_is_filled_in_at_any_depth(text, filled):
 
 
 @pytest.mark.parametrize(
-    ("text", "advice"), [("${meta.rak}", 'did you mean "meta.rack"'), ("${X:-a}", "shell")]
+    ("text", "advice"),
+    [
+        ("${meta.rak}", 'did you mean "meta.rack"'),
+        ("${X:-a}", "shell"),
+        ("${1}", "shell"),
+        ("${upper(X)}", "names no variable"),
+        ("${NAME + 1}", "number"),
+        ("${file(NAME)}", "file..: "),
+    ],
 )
 def test_an_unknown_reference_is_an_error_in_config_and_stays_elsewhere(text, advice):
     with pytest.raises(UnknownReference, match=advice):
