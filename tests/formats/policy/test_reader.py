@@ -72,6 +72,11 @@ def test_lists_and_variables_blocks_add_up():
     assert read(text).namespaces == (NamespaceRule("a", ("read-fs", "read-logs"), paths),)
 
 
+def test_a_path_that_can_match_nothing_is_accepted_and_named():
+    (warning,) = read('namespace a { variables { path "x.y" {} } }').warnings
+    assert 'the path "x.y", whose dot no variable can have, has no effect' in warning
+
+
 def test_a_key_that_json_has_twice_loses_neither_rule():
     text = '{"namespace": {"a": {"policy": "deny"}}, "namespace": {"*": {"policy": "read"}}}'
     assert [rule.pattern for rule in read(text).namespaces] == ["a", "*"]

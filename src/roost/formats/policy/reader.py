@@ -15,7 +15,7 @@ from roost.model.problem import Problem, did_you_mean, quoted
 MAX_POLICY_BYTES = 64 * 2**10
 
 _NAME = re.compile(r"[A-Za-z0-9_.*-]{1,128}")
-_PATH = re.compile(r"(?!/)[A-Za-z0-9_~/*-]{1,128}")
+_PATH = re.compile(r"(?!/)[A-Za-z0-9_~/*.-]{1,128}")
 _BLOCKS = ("namespace", "node_pool", "host_volume", *AREAS, *IDLE_BLOCKS)
 
 
@@ -66,6 +66,8 @@ class _Reader:
             if not (found := self._rules(variables, "path", vocabulary.PATH)):
                 raise HclError("a variables block needs a path block", variables.at)
             paths += found
+            for each in (rule.pattern for rule in found if "." in rule.pattern):
+                self._warn(variables, f"the path {quoted(each)}, whose dot no variable can have,")
         return NamespaceRule(rule.pattern, rule.capabilities, paths)
 
     def _rules(self, parent: Entry, key: str, kind: Kind) -> tuple[Rule, ...]:
