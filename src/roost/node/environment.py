@@ -44,10 +44,6 @@ def inherited_by_tasks(config: NodeConfig, environ: Mapping[str, str]) -> dict[s
     }
 
 
-def inheritable(environ: Mapping[str, str], token: str) -> dict[str, str]:
-    return child_environment(environ=environ)
-
-
 def task_environment(
     start: StartRun, node: Fingerprint, folders: TaskFolders, inherited: Mapping[str, str]
 ) -> dict[str, str]:
