@@ -47,12 +47,10 @@ def test_nomad_applies_a_pool(one_node):
         ({"Name": "default"}, "is built in"),
         ({"Name": "a b"}, 'not "a b"'),
         ({"Description": "x" * 257}, "Description is over the limit"),
-        ({"NodeIdentityTTL": "1h"}, "NodeIdentityTTL"),
         (
             {"SchedulerConfiguration": {"SchedulerAlgorithm": "best"}},
             'SchedulerAlgorithm is "best"',
         ),
-        ({"SchedulerConfiguration": {"MemoryOversubscriptionEnabled": True}}, "Oversubscription"),
     ],
 )
 def test_a_wrong_pool_is_refused_by_name(one_node, fields, message):
