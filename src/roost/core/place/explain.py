@@ -124,9 +124,8 @@ def _collisions(board: Board, rows: list[int]) -> Refusals:
         # A node without a holder was given the ports a moment ago, for this very group.
         node, demand = board.matrix.nodes[row], board.demand
         if served := next(taken_ports(node, demand.mapped_ports), None):
-            collisions[f"network: a program of the machine listens on port {served.span}"].append(
-                row
-            )
+            cause = f"network: a program of the machine listens on port {served.span}"
+            collisions[cause].append(row)
             continue
         holder = holder_on.get(node.id)
         port = demand.collision(holder.ports if holder else (), node) or demand.exclusive_ports[0]
