@@ -20,12 +20,12 @@ from roost.model.acl.records import PolicySpec, RoleSpec, Workload
 from roost.model.acl.rules import Rules
 from roost.server import x509
 from roost.server.auth import digest
-from roost.server.keyring import derived_keyring
 from roost.server.restore import Restoration, snapshot_of
 from roost.state import codec
 from roost.state.committed import Committed
 from tests.core.network.lab import create, tenant
 from tests.core.world import World, job, volume
+from tests.server.keys import derived_keyring
 
 FOLDER = Path(__file__).with_name(f"format-{codec.FORMAT_VERSION}")
 TOKEN, PASSPHRASE, ITEMS = "the fixtures' token", b"the fixtures' passphrase", b'{"word":"hush"}'

@@ -13,9 +13,9 @@ from roost.core.step import Core
 from roost.journal.history import History
 from roost.journal.snapshot_file import Decoder, Reader, read
 from roost.journal.sqlite import SqliteJournal
-from roost.server.keyring import derived_keyring
 from roost.state.committed import Committed
 from tests.journal.make_fixtures import FOLDER, ITEMS, PASSPHRASE, TOKEN
+from tests.server.keys import derived_keyring
 from tests.state.test_codec import holds
 
 ADD_IT = "add a row of each such table to make_fixtures.py, and run that"
