@@ -13,6 +13,7 @@ import nomad
 import pytest
 from nomad.api import exceptions
 
+from tests.api.tenants import rule, token
 from tests.conformance.cluster import free_port, holds, wait
 from tests.conformance.everyday import (
     HTTP_PORT,
@@ -190,6 +191,7 @@ def test_traefik_routes_to_a_job_and_follows_its_scale(one_node, tmp_path, mode)
     name, port = f"shop-{mode[0]}", free_port()
     tags = ["traefik.enable=true", f"traefik.http.routers.{name}.rule=Host(`{name}.test`)"]
     one_node.submit(job(name, HTTP_PORT, service(name, tags=tags), update(), script=WEB))
+    reader = token(one_node, rule("default", "read-job"))
     argv = [
         TRAEFIK,
         "--global.checkNewVersion=false",
@@ -198,7 +200,7 @@ def test_traefik_routes_to_a_job_and_follows_its_scale(one_node, tmp_path, mode)
         "--providers.providersThrottleDuration=100ms",
         "--providers.nomad.exposedByDefault=false",
         f"--providers.nomad.endpoint.address={one_node.address}",
-        f"--providers.nomad.endpoint.token={one_node.token}",
+        f"--providers.nomad.endpoint.token={reader.secret}",
         f"--providers.nomad.{mode}",
     ]
 
