@@ -36,3 +36,9 @@ def test_an_unknown_reference_is_an_error_in_config_and_stays_elsewhere(text, ad
     with pytest.raises(UnknownReference, match=advice):
         SCOPE.fill_config(text)
     assert SCOPE.fill_known(text) == text
+
+
+def test_a_reference_of_any_depth_fails_only_its_task():
+    name = ".".join("a" * 2000)
+    with pytest.raises(UnknownReference, match="nesting"):
+        Scope(NODE, {name: "1"}).fill_config(f"${{{name} + 1}}")

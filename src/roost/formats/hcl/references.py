@@ -7,7 +7,7 @@ from roost.formats.hcl.conversion import as_string
 from roost.formats.hcl.errors import HclError, LimitExceeded
 from roost.formats.hcl.evaluator import Evaluator
 from roost.formats.hcl.expressions import ExpressionParser
-from roost.formats.hcl.limits import Budget
+from roost.formats.hcl.limits import MAX_NESTING, Budget, too_deep
 from roost.formats.hcl.scanner import Scanner
 from roost.formats.hcl.values import Map, Value
 
@@ -28,6 +28,8 @@ def evaluate_text(text: str, lookup: Callable[[str], str | None]) -> str | None:
     values = {(each.name, *each.keys): lookup(each.text) for each in parser.references}
     if scanner.errors or not values or None in values.values():
         return None
+    if max(map(len, values)) > MAX_NESTING:
+        raise ValueError(too_deep().message)
     try:
         return as_string(Evaluator(Budget()).evaluate(expression, _nested(values)))
     except (HclError, LimitExceeded) as error:
