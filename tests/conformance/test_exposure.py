@@ -74,3 +74,24 @@ services:
             said = " ".join(lab.deploy("s", text, exits=(2,)).split())
             assert "Nodes a, b: a program of the machine listens on port 2222/tcp" in said
         wait(lambda: fetch(f"http://{lab.hosts.addresses['b']}:2222"), "it to start on b")
+
+
+def test_two_stacks_on_one_network_each_reach_their_own_service(container_lab):
+    lab = container_lab
+    text = """
+x-quick: &quick {image: IMAGE, init: true, deploy: {update_config: {monitor: 1s}}}
+services:
+  front: {<<: *quick, command: sleep 600}
+  api: {<<: *quick, command: "sh -c 'echo %s > /tmp/index.html; httpd -f -p 80 -h /tmp'"}
+networks: {default: {external: true, name: proxy}}
+"""
+    ask = "for n in $(seq 10); do wget -qO- api 2>/dev/null || echo none; done | sort -u"
+    lab.put("/v1/network/proxy", {})
+    for stack in ("mine", "theirs"):
+        lab.deploy(stack, text % stack)
+    assert [lab.inside(f"{each}_front", ask) for each in ("mine", "theirs")] == ["mine", "theirs"]
+
+    lab.roost("job", "scale", "mine_api", "0")
+    wait(lambda: lab.inside("mine_front", ask) == "none", "its callers to be refused")
+    lab.roost("job", "stop", "--purge", "mine_api")
+    wait(lambda: lab.inside("mine_front", ask) == "theirs", "the name to be given up")

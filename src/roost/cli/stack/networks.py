@@ -43,7 +43,7 @@ def network_problems(
             )
         elif network.internal and not (found["Internal"] or is_stacks_own(client, record, found)):
             yield network.place.problem(
-                f"the network {name} is not internal, and this stack did not make it; if all its "
+                f"the network {name} is not internal, nor this stack's to change; if all its "
                 f"users can do without a way out, run `roost network update {network.name} "
                 "--internal`"
             )

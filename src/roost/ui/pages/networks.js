@@ -26,6 +26,8 @@ const taken = (network) => html`
   />
 `;
 const holder = (lease) => replica({ ...lease, Group: lease.TaskGroup });
+const portRange = ({ Port, Count, Protocol }) =>
+  `${Port}${Count > 1 ? `-${Port + Count - 1}` : ""}${Protocol && `/${Protocol}`}`;
 
 const networkColumns = {
   Network: (network) => html`
@@ -34,6 +36,7 @@ const networkColumns = {
   Subnet: (network) => html`
     <code>${network.Subnet}</code>
   `,
+  Namespace: (network) => network.Namespace,
   "Addresses taken": taken,
   Quarantined: (network) => number(network.Quarantined),
 };
@@ -73,7 +76,7 @@ const serviceColumns = {
 };
 const portColumns = {
   Port: (port) => html`
-    <code>${port.Port}</code>
+    <code>${portRange(port)}</code>
   `,
   Job: (port) => html`
     <${JobLink} id=${port.JobID} namespace=${port.Namespace} />
@@ -130,6 +133,9 @@ function Details({ network }) {
             Subnet: html`
               <code>${Subnet}</code>
             `,
+            Namespace: network.Namespace || "The cluster's",
+            "Shared with": network.SharedWith.join(", ") || "No other",
+            Internal: network.Internal ? "Yes" : "No",
             "Addresses taken": taken(network),
             Free: number(Free),
             Quarantined: number(Quarantined),
