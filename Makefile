@@ -15,7 +15,7 @@ ISOLATED = $(shell tests/isolated true 2>/dev/null && echo tests/isolated)
 # An agent that root runs changes its machine's network, so root's tests run isolated or fail.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),tests/isolated)
 
-.PHONY: demo test chaos bench lint install last-release lock bytecode
+.PHONY: demo test chaos bench lint install last-release real-programs lock bytecode
 
 demo: .venv/installed-roost
 	@exec $(BIN)/roost dev examples/web.nomad.hcl
@@ -49,6 +49,13 @@ last-release: .venv/$(LAST_RELEASE)/bin/roost
 	$(PYTHON) -m venv .venv/$(LAST_RELEASE)
 	git archive --prefix=source/ $(LAST_RELEASE) | tar -x -C .venv/$(LAST_RELEASE)
 	cd .venv/$(LAST_RELEASE)/source && ../bin/python -m pip install $(PIP_FLAGS) .
+
+# Needs micromamba. The tests make images of these.
+real-programs: .venv/real-programs/bin/postgres
+
+.venv/real-programs/bin/postgres: | $(BIN)/pip
+	micromamba create -q -y -p "$(CURDIR)/.venv/real-programs" -c conda-forge postgresql=18 \
+		nginx=1.31 redis-server=8 python=3.11 flask=3 gunicorn=25 psycopg2=2 redis-py=7
 
 # An installed Roost has it. Where Python may not write it, every process would compile the source.
 bytecode: | $(BIN)/pip

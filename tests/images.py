@@ -118,6 +118,11 @@ def busybox_layer():
     )
 
 
+def libraries_of(*paths):
+    listed = subprocess.run(["ldd", *paths], capture_output=True, text=True).stdout
+    return [Path(each) for each in re.findall(r"(/\S+) \(0x", listed)]
+
+
 @functools.cache
 def programs_layer(*programs):
     """This machine's programs, in /usr/local/bin, with the libraries that they load."""
@@ -125,9 +130,7 @@ def programs_layer(*programs):
     for name in programs:
         path = Path(shutil.which(name) or name)
         files[f"usr/local/bin/{path.name}"] = program(path.read_bytes())
-        listed = subprocess.run(["ldd", path], capture_output=True, text=True).stdout
-        for library in re.findall(r"(/\S+) \(0x", listed):
-            files[library] = program(Path(library).read_bytes())
+        files |= {each: program(each.read_bytes()) for each in libraries_of(path)}
     return files_layer(files)
 
 

@@ -206,7 +206,7 @@ class Cluster:
 
     def _agent(self, name: str, roost: list[str], nomad: str) -> Agent:
         home = self.root / name
-        home.mkdir(parents=True)
+        home.mkdir(parents=True, exist_ok=True)
         if self.target == "roost":
             argv = self.command(name, [*self.program, *roost, "--data-dir", str(home / "data")])
             return Agent(name, home, argv, self.env)

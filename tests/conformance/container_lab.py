@@ -14,6 +14,7 @@ import subprocess
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import psutil
 import pytest
@@ -65,11 +66,11 @@ class ContainerLab(Lab):
         (folder := self._projects / stack).mkdir(exist_ok=True)
         return folder
 
-    def deploy(self, stack: str, text: str, *flags: str, exits: tuple[int, ...] = (0,)) -> str:
+    def deploy(self, stack: str, text: str, *flags: str, **options: Any) -> str:
         """Write `text` as the project's Compose file, with IMAGE and REGISTRY filled in."""
         file = self.project(stack) / "compose.yaml"
         file.write_text(text.replace("IMAGE", IMAGE).replace("REGISTRY", REGISTRY))
-        return self.roost("stack", "deploy", "--name", stack, *flags, str(file), exits=exits)
+        return self.roost("stack", "deploy", "--name", stack, *flags, str(file), **options)
 
     def log(self, allocation: Json) -> list[str]:
         return self.roost("alloc", "logs", allocation["ID"], exits=(0, 1)).split()
