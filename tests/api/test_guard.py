@@ -105,7 +105,7 @@ def test_events_are_those_that_the_token_may_read(one_node, bank, shop):
     assert {each["Namespace"] for each in events} == {"shop"}
 
 
-def test_a_plan_gives_only_the_name_of_another_namespaces_job(one_node, bank, shop):
+def test_a_plan_names_no_job_of_another_namespace(one_node, bank, shop):
     big = {"Resources": {"CPU": 1, "MemoryMB": 10_000}}
     one_node.put("/v1/jobs", document("low", task=big, Priority=10, Namespace="bank"))
     wait(lambda: one_node.get(f"/v1/job/low/allocations{bank.there}"), "low to be placed")
@@ -117,7 +117,7 @@ def test_a_plan_gives_only_the_name_of_another_namespaces_job(one_node, bank, sh
     )
 
     assert plan.json["Annotations"]["PreemptedAllocs"] == [
-        {"ID": "", "Name": "low", "JobID": "low"}
+        {"ID": "", "Name": "", "JobID": ""}
     ]
 
 

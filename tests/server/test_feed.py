@@ -2,7 +2,9 @@ import asyncio
 
 import pytest
 
+from roost.api.views.audience import Audience
 from roost.api.views.events import CommitEvents, event_view
+from roost.model.acl.grants import EVERYTHING
 from roost.server.feed import MAX_COMMITS, Feed, FellBehind
 from tests.core.world import World, job
 
@@ -24,7 +26,8 @@ class Fed(World):
 
     def events_after(self, index):
         commits = asyncio.run(self.feed.after(index, 0))
-        return [event_view(e) for each in commits for e in CommitEvents(self.state, each)]
+        audience = Audience(self.state, EVERYTHING, may_submit=lambda _: True)
+        return [event_view(e) for each in commits for e in CommitEvents(self.state, each, audience)]
 
 
 def test_events_tell_of_a_job_as_it_was_although_it_is_purged_since():
