@@ -92,7 +92,8 @@ class Waiting(Checker):
         self, version: JobVersion, group: Group, explanation: Explanation
     ) -> None:
         deployment = self.state.deployment_of(version)
-        if deployment and deployment.status != "successful":
+        is_rolling = deployment and deployment.status != "successful"
+        if is_rolling or facts.may_be_held_up(self.state, version):
             return  # What waits may be of an older version, with other networks.
         said = " ".join(each.text for each in explanation.reasons if each.group == group.name)
         for name in facts.networks_of(group):
