@@ -1,3 +1,3 @@
 """Roost, a workload orchestrator. Its public surface is the command line and the HTTP API."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
