@@ -18,7 +18,7 @@ from roost.server.restore import Restoration, snapshot_of
 from roost.state import codec
 from roost.state.committed import Committed
 from tests.core.world import World
-from tests.journal.make_fixtures import FOLDER, ITEMS, TOKEN, flowing
+from tests.journal.make_fixtures import FOLDER, ITEMS, TOKEN, flowing, write_files
 from tests.server.keys import derived_keyring
 
 FULL = (FOLDER / "plain.snap").read_bytes()
@@ -42,7 +42,9 @@ def restored(running, keyring, data=FULL):
 
 def test_every_table_comes_back_and_every_peer_is_fenced(tmp_path):
     world = another_world()
-    state = restored(world.state, derived_keyring(tmp_path, world.state.cluster, "running"))
+    keyring = derived_keyring(tmp_path, world.state.cluster, "running")
+    write_files(tmp_path / "new")
+    state = restored(world.state, keyring, (tmp_path / "new/plain.snap").read_bytes())
     assert all(state.by_name.values())
     assert {peer.fence_index for peer in state.peers} == {state.index}
     assert state.tokens_with[digest("running")]
