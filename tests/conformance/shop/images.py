@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -20,6 +21,10 @@ from tests.images import (
 PREFIX = Path(sys.prefix, "real-programs").resolve()
 PROGRAMS = [str(PREFIX / "bin" / each) for each in ("postgres", "nginx", "redis-server", "python")]
 SOURCES = Path(__file__).parent
+# Much of Python, which every node would have to unpack.
+_UNUSED = re.compile(
+    r"\.pyc$|/(pip|ensurepip|setuptools|idlelib|lib2to3)/|sqlite|tkinter"
+)
 
 RUN_AS = """#!/bin/sh
 user=$1; shift
@@ -47,7 +52,7 @@ http {
 def _installed(*patterns):
     """A layer with these files of PREFIX, and the libraries that they load, in /usr/local."""
     found = [path for pattern in patterns for path in PREFIX.glob(pattern) if path.is_file()]
-    found = [path for path in found if path.suffix not in (".pyc", ".a")]
+    found = [path for path in found if not _UNUSED.search(str(path.relative_to(PREFIX)))]
     loaded = libraries_of(*(path for path in found if path.suffix in ("", ".so")))
     files = {}
     for path in {*found, *(Path(os.path.normpath(each)) for each in loaded)}:
