@@ -116,9 +116,7 @@ def test_a_plan_names_no_job_of_another_namespace(one_node, bank, shop):
         "PUT", "/v1/job/high/plan", document("high", 1, big, Priority=90, Namespace="shop")
     )
 
-    assert plan.json["Annotations"]["PreemptedAllocs"] == [
-        {"ID": "", "Name": "", "JobID": ""}
-    ]
+    assert plan.json["Annotations"]["PreemptedAllocs"] == [{"ID": "", "Name": "", "JobID": ""}]
 
 
 def test_each_right_to_a_variable_is_its_own(one_node, bank):

@@ -19,19 +19,26 @@ class Bystanders(Checker):
     def __init__(self, evidence: Evidence) -> None:
         super().__init__(evidence)
         self._excused: set[str] = set()
+        self._vanished: list[Allocation] = []  # In the commit that is being shown.
         self._last_runs: dict[tuple[str, str], Run] = {}  # By allocation and task.
 
     def restored(self) -> None:
         self._excused.update(self.evidence.keepers)
 
+    def allocation(self, old: Allocation | None, new: Allocation) -> None:
+        # Its version is read now, since the same commit may delete that.
+        is_gone = old and not old.ended and new.status in ("lost", "unknown")
+        if is_gone and not self._stops_alone(new):
+            self._vanished.append(new)
+
     def committed(self, commit: Commit) -> None:
         self._excused.update(c.node_id for c in commit.commands if isinstance(c, PurgeNode))
-        for _, _, old, new in commit.writes:
+        for _, _, _, new in commit.writes:
             if isinstance(new, Node) and new.status != "ready" and self._is_sound(new.id):
                 raise Violation(_RULE, f"nothing is wrong with {new.name}, yet it is {new.status}")
-            if not isinstance(new, Allocation) or new.status not in ("lost", "unknown"):
-                continue
-            if not old.ended and self._is_sound(new.node_id) and not self._stops_alone(new):
+        vanished, self._vanished = self._vanished, []
+        for new in vanished:
+            if self._is_sound(new.node_id):
                 text = f"{named(new)} is {new.status}, though nothing is wrong with its node"
                 raise Violation(_RULE, text, new.job)
 
