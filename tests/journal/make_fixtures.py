@@ -1,12 +1,13 @@
 """Writes a journal and a snapshot that hold a row of every table, for test_fixtures.py.
 
-    python -m tests.journal.make_fixtures
+    python -m tests.journal.make_fixtures NEW_FOLDER
 
-Run it only for a format that no release has written: those that one has stand for users' files.
+Run it at a release that adds a table or a format. It replaces no files: they stand for users'.
 """
 
 import asyncio
 import shutil
+import sys
 import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
@@ -27,7 +28,8 @@ from tests.core.network.lab import create, tenant
 from tests.core.world import World, job, volume
 from tests.server.keys import derived_keyring
 
-FOLDER = Path(__file__).with_name(f"format-{codec.FORMAT_VERSION}")
+FOLDER = Path(__file__).with_name("format-1")
+LATER_TABLES = ["disks"]  # The release that wrote FOLDER had none of these.
 TOKEN, PASSPHRASE, ITEMS = "the fixtures' token", b"the fixtures' passphrase", b'{"word":"hush"}'
 
 
@@ -39,6 +41,7 @@ def full_world(data_dir):
     world.deploy(tenant(service="web", ingress=80))
     world.add_volume("n1")
     world.crash(*world.deploy(job("db", Volumes=volume())))
+    world.deploy(job("cache", EphemeralDisk={"Sticky": True}))
 
     keyring = derived_keyring(data_dir, world.state.cluster, TOKEN)
     key = keyring.new_key()
@@ -76,17 +79,17 @@ async def write_journal(path, world, keyring):
     await journal.close()
 
 
-def main():
-    FOLDER.mkdir(exist_ok=True)
+def write_files(folder):
+    folder.mkdir()
     with tempfile.TemporaryDirectory() as name:
         world, keyring = full_world(scratch := Path(name))
         asyncio.run(write_journal(scratch / "journal.db", world, keyring))
-        shutil.copyfile(scratch / "journal.db", FOLDER / "journal.db")
+        shutil.copyfile(scratch / "journal.db", folder / "journal.db")
     plain = b"".join(snapshot_of(world.state, keyring)())
     frames = snapshot_file.read([plain], snapshot_file.Reader())
-    (FOLDER / "plain.snap").write_bytes(plain)
-    (FOLDER / "encrypted.snap").write_bytes(b"".join(snapshot_file.written(frames, PASSPHRASE)))
+    (folder / "plain.snap").write_bytes(plain)
+    (folder / "encrypted.snap").write_bytes(b"".join(snapshot_file.written(frames, PASSPHRASE)))
 
 
 if __name__ == "__main__":
-    main()
+    write_files(Path(sys.argv[1]))
