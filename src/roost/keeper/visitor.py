@@ -113,6 +113,9 @@ def _become(
             process = start.container["process"]
             env = defaults | dict(each.split("=", 1) for each in process["env"]) | added
             process |= {"args": argv, "env": [*map("=".join, env.items())], "terminal": terminal}
+            if terminal:  # The runtime passes the size on only after it has started the command.
+                height, width = termios.tcgetwinsize(0)
+                process["consoleSize"] = {"height": height, "width": width}
             with step("enter the container"):
                 os.write(description, json.dumps(process).encode())
                 # Read through the visitor, so that the runtime has no descriptor to pass on.
