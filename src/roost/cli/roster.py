@@ -22,7 +22,8 @@ from roost.model.signposts import CLUSTER_HEADER
 _FORMAT = 1
 _MAX_LEARNED = 9
 _PROBE_PATH = "/v1/agent/health"
-_PROBE_S = 3.0
+# Longer than a frozen leader keeps its lease, or the next server would pass a write on to it.
+_PROBE_S = 4.0
 _WATCH_INTERVAL_S = 2.0
 
 
