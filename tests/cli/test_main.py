@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from roost import __version__
-from roost.cli.alloc import logs
+from roost.cli.job import history
 from tests.cli.terminal import EXAMPLES
 from tests.conformance.cluster import ROOST
 
@@ -77,8 +77,8 @@ def test_flags_may_have_one_dash_as_in_nomad(terminal, flag):
 
 
 def test_the_opposite_of_a_flag_may_have_one_dash_too():
-    with logs.command.make_context("logs", ["-stderr", "-stdout", "5f2c"]) as context:
-        assert context.params["stderr"] is False
+    with history.command.make_context("history", ["-diff", "-no-diff", "web"]) as context:
+        assert context.params["diff"] is False
 
 
 def print_a_job_to(stdout):
