@@ -122,3 +122,9 @@ def test_one_that_cannot_begin_for_a_machines_port_moves_or_waits_without_failin
 def test_a_task_that_binds_its_port_itself_is_not_kept_from_it(world):
     listens(world, "n1", HostPort(22, "tcp"))
     assert world.deploy(job(Networks=[{"ReservedPorts": [{"Label": "ssh", "Value": 22}]}]))
+
+
+def test_a_mapped_port_waits_in_a_cluster_without_nodes():
+    world = World()
+    world.submit(publisher("dns", where="default"))
+    assert "None is ready" in world.why("dns")

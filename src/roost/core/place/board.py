@@ -1,6 +1,7 @@
 """The nodes as one group sees them: which admit it, what each has free, and how each scores."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -45,9 +46,9 @@ class Board:
         self.free[:, :_STATIC] = matrix.capacity - matrix.used
         self.free[:, _STATIC] = 1 - self._per_node(self.rows(self.port_holders.values()))
         if demand.mapped_ports:
-            self.free[:, _STATIC] -= [
-                any(taken_ports(n, demand.mapped_ports)) for n in matrix.nodes
-            ]
+            served = (any(taken_ports(node, demand.mapped_ports)) for node in matrix.nodes)
+            compute = partial(np.fromiter, served, np.bool_)
+            self.free[:, _STATIC] -= matrix.mask(("serves", demand.mapped_ports), compute)
         if demand.ports and (work.publications or demand.ingress_ports):
             self.free[:, PORTS] -= matrix.count_in_dynamic_range(
                 {
