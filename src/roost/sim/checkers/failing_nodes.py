@@ -34,7 +34,7 @@ class FailingNodes(Checker):
         # One report may tell of a stop, and of failures that came before it.
         if old.live:
             self._last_wanted = new.id, new.modify_index
-        wanted = not old.ended and self._last_wanted == (new.id, new.modify_index)
+        wanted = self._last_wanted == (new.id, new.modify_index)
         if wanted and (count := _failures(new) - _failures(old)) > 0:
             key = self._key(new, new.node_id)
             times_ns = sorted([*self._times.get(key, ()), *[new.modify_ns] * count])
