@@ -76,6 +76,15 @@ def test_scaling_does_not_restart_the_clock_by_which_a_node_reaches_its_verdict(
     assert three.version().reverts
 
 
+def test_scaling_after_a_promotion_asks_for_no_second_one(three):
+    three.deploy(release(1, Canary=1))
+    three.deploy(release(2, Canary=1))
+    three.promote()
+    three.scale(4)
+    three.settle()
+    assert (three.deployment().status, running(three)) == ("successful", ["2"] * 4)
+
+
 def test_a_new_release_has_a_deadline_of_its_own(bad):
     bad.wait("9m")
     bad.submit(release(3))

@@ -33,7 +33,7 @@ class Totals(Checker):
             raise Violation(_RULE, f"a version of {new.job} has two deployments", new.job)
         for name, rollout in new.groups.items():
             if old is None and version.spec.on_every_node:
-                self._check_canary_share(version, version.group(name), rollout)
+                self._check_canary_share(version, version.group(name), new)
             elif old is not None and old.active and new.status == "successful":
                 self._check_success(version, version.group(name))
 
@@ -88,10 +88,15 @@ class Totals(Checker):
             text = f"{version.job} wants {rollout.desired_total} of {group.name}"
             raise Violation(_RULE, f"{text}, and not from {least} to {most}", version.job)
 
-    def _check_canary_share(self, version: JobVersion, group: Group, rollout: Rollout) -> None:
+    def _check_canary_share(self, version: JobVersion, group: Group, new: Deployment) -> None:
         update, outdated = version.update_of(group), self._outdated(version, group)
+        rollout, earlier = new.groups[group.name], self.state.deployments_of_job[new.job]
+        continued = (
+            each.groups.get(group.name) for each in earlier if each.origin == new.continues
+        )
+        is_past_trial = any(each and not each.unpromoted for each in continued)
         least = most = 0
-        if update and update.canary and outdated:
+        if update and update.canary and outdated and not is_past_trial:
             self.evidence.trace.mark("system job took canaries")
             least, most = (
                 min(max(-(-update.canary * fitting // 100), 1), update.max_parallel)
