@@ -5,7 +5,7 @@ from random import Random
 import pytest
 from msgspec.structs import replace
 
-from roost.model.commands import Receipt, RegisterJob, StopJob, TakeOffice, Unavailable
+from roost.model.commands import PurgeNode, Receipt, RegisterJob, StopJob, TakeOffice, Unavailable
 from roost.model.messages import (
     PROTOCOL_VERSION,
     Ack,
@@ -193,3 +193,20 @@ def test_a_node_that_asks_for_everything_between_slices_is_not_told_twice(leader
     list(announcing)
     (everything,) = node.link.take()
     assert (everything.since, len(everything.changed)) == (None, 1)
+
+
+def test_a_node_without_an_overlay_address_is_told_nothing_of_the_overlay(state):
+    leader = Leader(state, Random(0), 16 * SECOND, 0)
+    commit(leader, TakeOffice("", "198.18.0.0/28"))
+    nodes = [fingerprint(f"n{number}", bridge=True, overlay=True) for number in range(7)]
+    *_, last = [dial(leader, Hello(PROTOCOL_VERSION, each)) for each in nodes]
+    commit(leader)
+    assert not state.peers.get("n6")
+    assert [each.overlay for each in last.link.take() if isinstance(each, Assignments)] == [None]
+
+    commit(leader, PurgeNode("n0"))
+    leader.sessions.receive(last, Heartbeat(nodes[-1]))
+    commit(leader)
+
+    (whole,) = (each for each in last.link.take() if isinstance(each, Assignments))
+    assert (whole.since, len(whole.overlay.peers)) == (None, 6)

@@ -76,7 +76,8 @@ class Session:
     node_id: str = ""
     agent_id: str = ""
     passive: bool = False
-    in_overlay: bool = False
+    in_overlay: bool = False  # By its own word.
+    has_overlay: bool = False  # It is a peer, and was sent the whole overlay.
     is_welcome: bool = False
     disk_ids: tuple[str, ...] = ()  # Those that its Hello named.
     sent_index: int | None = None  # None until it is welcomed and has its assignments.
@@ -190,13 +191,21 @@ class Sessions:
         for node_id in dict.fromkeys((*news, *with_data, *peers)):
             session = self._by_node.get(node_id)
             # Between slices, a node may have asked for everything and so have this news already.
-            if session and session.sent_index not in (None, state.index):
-                told = overlay if session.in_overlay else None
+            if session is None or session.sent_index in (None, state.index):
+                continue
+            if session.has_overlay != self._is_peer(session):
+                self._send_all(session)
+            else:
+                told = overlay if session.has_overlay else None
                 data = data_on(state, node_id) if node_id in with_data else None
                 message = assignments(state, session.sent_index, *news[node_id], told, data)
                 session.link.send(message)
                 session.sent_index = state.index
-                yield
+            yield
+
+    def _is_peer(self, session: Session) -> bool:
+        """A node for which the cluster range has no address is none, whatever it can do."""
+        return session.in_overlay and self._state.peers.get(session.node_id) is not None
 
     def _index_in_this_term(self, stamp: Stamp | None) -> int:
         """After a restore, an index from before it would claim more than the node has seen."""
@@ -321,7 +330,8 @@ class Sessions:
     def _send_all(self, session: Session) -> None:
         state, node_id = self._state, session.node_id
         allocations, volumes = state.allocations_on_node[node_id], state.volumes_on_node[node_id]
-        overlay = whole_overlay(state) if session.in_overlay else None
+        session.has_overlay = self._is_peer(session)
+        overlay = whole_overlay(state) if session.has_overlay else None
         data = data_on(state, node_id)
         # Its registration recorded each disk, so one that has no record now was deleted since.
         removed = session.disk_ids
