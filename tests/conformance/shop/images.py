@@ -22,9 +22,7 @@ PREFIX = Path(sys.prefix, "real-programs").resolve()
 PROGRAMS = [str(PREFIX / "bin" / each) for each in ("postgres", "nginx", "redis-server", "python")]
 SOURCES = Path(__file__).parent
 # Much of Python, which every node would have to unpack.
-_UNUSED = re.compile(
-    r"\.pyc$|/(pip|ensurepip|setuptools|idlelib|lib2to3)/|sqlite|tkinter"
-)
+_UNUSED = re.compile(r"\.pyc$|/(pip|ensurepip|setuptools|idlelib|lib2to3)/|sqlite|tkinter")
 
 RUN_AS = """#!/bin/sh
 user=$1; shift

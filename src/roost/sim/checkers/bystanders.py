@@ -19,6 +19,7 @@ class Bystanders(Checker):
     def __init__(self, evidence: Evidence) -> None:
         super().__init__(evidence)
         self._excused: set[str] = set()
+        self._stop_alone: set[str] = set()  # Allocations that have had stop_on_client_after.
         self._vanished: list[Allocation] = []  # In the commit that is being shown.
         self._last_runs: dict[tuple[str, str], Run] = {}  # By allocation and task.
 
@@ -26,9 +27,12 @@ class Bystanders(Checker):
         self._excused.update(self.evidence.keepers)
 
     def allocation(self, old: Allocation | None, new: Allocation) -> None:
-        # Its version is read now, since the same commit may delete that.
+        # An update in place may drop the setting after the node has acted on it.
+        policy = self.state.group_of(new).disconnect
+        if policy and policy.stop_on_client_after_ns:
+            self._stop_alone.add(new.id)
         is_gone = old and not old.ended and new.status in ("lost", "unknown")
-        if is_gone and not self._stops_alone(new):
+        if is_gone and new.id not in self._stop_alone:
             self._vanished.append(new)
 
     def committed(self, commit: Commit) -> None:
@@ -50,7 +54,3 @@ class Bystanders(Checker):
 
     def _is_sound(self, node_id: str) -> bool:
         return node_id not in self.evidence.troubled and node_id not in self._excused
-
-    def _stops_alone(self, allocation: Allocation) -> bool:
-        policy = self.state.group_of(allocation).disconnect
-        return bool(policy and policy.stop_on_client_after_ns)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from roost.model.allocation import Allocation
 from roost.model.commands import Command, DeleteClaim, DeleteVolume, StopJob
 from roost.model.stack import STACK_META
-from roost.model.volume import Claim, Volume
+from roost.model.volume import Claim, Volume, VolumeLease
 from roost.sim.checkers import facts
 from roost.sim.checkers.checker import Checker, Evidence
 from roost.sim.keeper import Keeper, Run
@@ -28,7 +28,7 @@ class Tie(NamedTuple):
 
 class Place(NamedTuple):
     node_id: str
-    volume_id: str = ""
+    volume_id: str = ""  # Or the path of a configured volume.
 
 
 class Data(Checker):
@@ -92,7 +92,7 @@ class Data(Checker):
         if job.on_every_node:
             return {}
         places = {
-            request.source: Place(new.node_id, lease.volume_id)
+            request.source: self._place_of(new.node_id, lease)
             for lease in new.volumes
             if (request := group.volumes[lease.request]).is_sticky
         }
@@ -100,6 +100,12 @@ class Data(Checker):
             self._stack_jobs.add(new.job)
             places |= dict.fromkeys(facts.bound_paths(group), Place(new.node_id))
         return {Tie(new.job, new.group, new.slot, source): at for source, at in places.items()}
+
+    def _place_of(self, node_id: str, lease: VolumeLease) -> Place:
+        """A node's configured volume is the same folder under whatever id it is registered."""
+        volume = self.state.volumes.get(lease.volume_id)
+        is_configured = volume is not None and volume.origin == "configured"
+        return Place(node_id, lease.path if is_configured else lease.volume_id)
 
     def _hear(self, command: Command, claims: dict[str, Claim], placed_now: set[str]) -> None:
         ties = {*self._written, *(tie for each in self._to_write.values() for tie in each)}

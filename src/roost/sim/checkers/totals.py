@@ -31,7 +31,7 @@ class Totals(Checker):
         version = self.state.versions[new.job_index]
         if old is None and self.state.deployment_of(version):
             raise Violation(_RULE, f"a version of {new.job} has two deployments", new.job)
-        for name, rollout in new.groups.items():
+        for name in new.groups:
             if old is None and version.spec.on_every_node:
                 self._check_canary_share(version, version.group(name), new)
             elif old is not None and old.active and new.status == "successful":
