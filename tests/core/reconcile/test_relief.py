@@ -3,7 +3,7 @@ import pytest
 from roost.model import commands
 from roost.model.messages import AllocationReport
 from roost.model.task_state import TaskEvent, TaskState
-from tests.core.world import ONE_PER_NODE, ids, job, ns, review, static_port, volume
+from tests.core.world import ONE_PER_NODE, ids, job, ns, on, review, static_port, volume
 
 START_FIRST = {"Order": "start-first"}
 
@@ -196,3 +196,12 @@ def test_a_failed_version_is_tried_again_only_by_force(world):
     world.submit(image(2), force=True)
     world.settle()
     assert world.versions_of() == [2]
+
+
+def test_a_replica_that_stops_running_gives_its_room_to_a_successor_that_had_none(world):
+    world.submit(job(cpu=600, Constraints=on("n1"), Update=START_FIRST))
+    world.settle(healthy=None)
+    world.submit(job(cpu=600, Constraints=on("n1"), Update=START_FIRST, release=2))
+    (old,) = world.live()
+    world.report("pending", old)
+    assert [each.previous_id for each in world.live()] == [old.id]
