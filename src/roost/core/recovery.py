@@ -32,7 +32,7 @@ def hear_node(work: Workspace, command: RegisterNode) -> None:
     """Call once the node and its configured volumes are registered."""
     node, data = work.nodes[command.fingerprint.id], command.data
     if work.awaits_data_of(node):
-        change(work, node, "Node is heard from after a restore")
+        change(work, node, "Node is heard from after a restore", heard_index=work.index)
     if data is not None:  # An older agent tells nothing of its data.
         if data.epoch and data.epoch != work.cluster.epoch:
             _follow_folders(work, node.id, data)

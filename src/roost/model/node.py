@@ -107,6 +107,7 @@ class Node(Stored, frozen=True, kw_only=True):
     status: NodeStatus
     status_changed_ns: int
     down_ns: int = 0  # When a disconnected node counts as down.
+    heard_index: int = 0  # When it first connected after the latest restore.
     eligible: bool = True
     last_drain: Drain | None = None
     events: tuple[NodeEvent, ...] = ()

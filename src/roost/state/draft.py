@@ -99,7 +99,8 @@ class Draft(Tables):
 
     def awaits_data_of(self, node: Node) -> bool:
         """Whether it may yet tell a restored server of data that is newer than the snapshot."""
-        return node.status == "ready" and node.modify_index < self.cluster.restore_index
+        heard_index = max(node.create_index, node.heard_index)
+        return node.status == "ready" and heard_index < self.cluster.restore_index
 
     def birth(self) -> Birth:
         """The fields that a row made now begins with."""
