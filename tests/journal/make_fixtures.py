@@ -16,6 +16,7 @@ from roost.journal import snapshot_file
 from roost.journal.history import History
 from roost.journal.sqlite import SqliteJournal
 from roost.model import commands
+from roost.model.controller_error import ControllerError
 from roost.model.acl.commands import PutPolicy, PutRole
 from roost.model.acl.records import PolicySpec, RoleSpec, Workload
 from roost.model.acl.rules import Rules
@@ -29,7 +30,7 @@ from tests.core.world import World, job, volume
 from tests.server.keys import derived_keyring
 
 FOLDER = Path(__file__).with_name("format-1")
-LATER_TABLES = ["disks"]  # The release that wrote FOLDER had none of these.
+LATER_TABLES = ["disks", "errors"]  # The release that wrote FOLDER had none of these. In order.
 TOKEN, PASSPHRASE, ITEMS = "the fixtures' token", b"the fixtures' passphrase", b'{"word":"hush"}'
 
 
@@ -42,6 +43,9 @@ def full_world(data_dir):
     world.add_volume("n1")
     world.crash(*world.deploy(job("db", Volumes=volume())))
     world.deploy(job("cache", EphemeralDisk={"Sticky": True}))
+
+    work = world.core.work
+    work.put(work.errors, ControllerError(id="nodes:gone", text="a bug", **work.birth()))
 
     keyring = derived_keyring(data_dir, world.state.cluster, TOKEN)
     key = keyring.new_key()

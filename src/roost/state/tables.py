@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, cast
 from roost.model.acl.records import Policy, Role, Token
 from roost.model.allocation import Allocation
 from roost.model.cluster import Cluster, Namespace, Pool
+from roost.model.controller_error import ControllerError, error_id
 from roost.model.credentials import Authority, Invitation, NodeCredential
 from roost.model.deployment import Deployment
 from roost.model.evaluation import Evaluation
@@ -58,6 +59,7 @@ class Tables:
         self.authorities = Table("authorities", Authority, _by_id)
         self.invitations = Table("invitations", Invitation, _by_id)
         self.credentials = Table("credentials", NodeCredential, attrgetter("node_id"))
+        self.errors = Table("errors", ControllerError, _by_id)
         self.by_name: dict[str, Table[Any]] = {
             table.name: table for table in vars(self).values() if isinstance(table, Table)
         }
@@ -87,6 +89,15 @@ class Tables:
     def current_version(self, job: str) -> JobVersion | None:
         registration = self.jobs.get(job)
         return self.versions[registration.job_index] if registration else None
+
+    def is_current(self, allocation: Allocation) -> bool:
+        """Whether it is of its job's current version, or of one that differs in counts alone."""
+        version = self.current_version(allocation.job)
+        return bool(version and version.release == self.versions[allocation.job_index].release)
+
+    def error_of(self, controller: str, key: str) -> str:
+        error = self.errors.get(error_id(controller, key))
+        return error.text if error else ""
 
     def history(self, job: str) -> list[JobVersion]:
         """The job's versions, newest first, without those from before a purge."""

@@ -1,0 +1,1 @@
+"""All that the cluster does by itself."""
