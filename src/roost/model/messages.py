@@ -281,6 +281,12 @@ class FindData(Message, frozen=True):
     paths: tuple[str, ...]
 
 
+class ResolveImage(Message, frozen=True):
+    """Answered by one ResolvedImage. Only for a node whose fingerprint has `resolves_images`."""
+
+    name: str
+
+
 class ApplyMeta(Message, frozen=True):
     """Answered by one NodeMeta. None unsets a name."""
 
@@ -291,7 +297,7 @@ FileQuestion = ListFolder | StatFile | ReadFile
 AllocationQuestion = (
     ReadLog | ReadTaskUsage | ReadChecks | FileQuestion | SignalTasks | RestartTasks
 )
-Question = AllocationQuestion | Execute | ReadHostUsage | ApplyMeta | FindData
+Question = AllocationQuestion | Execute | ReadHostUsage | ApplyMeta | FindData | ResolveImage
 
 
 class Call(Message, frozen=True):
@@ -348,6 +354,10 @@ class FoundData(Message, frozen=True):
     paths: tuple[str, ...]  # Those that are a file, or a folder that is not empty.
 
 
+class ResolvedImage(Message, frozen=True):
+    digest: str  # Of the index, if the tag has several platforms.
+
+
 class NodeMeta(Message, frozen=True):
     effective: dict[str, str]
     static: dict[str, str]  # From the node's flags.
@@ -397,4 +407,5 @@ Answer = (
     | Exited
     | NodeMeta
     | FoundData
+    | ResolvedImage
 )

@@ -29,6 +29,7 @@ class TaskState(Record, frozen=True):
     finished_ns: int = 0
     last_restart_ns: int = 0
     events: tuple[TaskEvent, ...] = ()  # The newest MAX_TASK_EVENTS, oldest first.
+    image_digest: str = ""  # Of the manifest or index, once the image is on the node.
 
 
 def count_failures(tasks: Mapping[str, TaskState] | None) -> int:
