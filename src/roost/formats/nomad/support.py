@@ -112,7 +112,7 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
         **_honoured("name user config env meta resources restart logs constraints affinities"),
         **_honoured("kill_signal kill_timeout_ns shutdown_delay_ns services"),
         **_honoured("templates artifacts dispatch_payload lifecycle leader actions"),
-        **_honoured("on_unhealthy bind_sources"),
+        **_honoured("on_unhealthy bind_sources image_digest"),
         "driver": _warning(
             "no Roost node offers it, so the task will wait",
             unless=("docker", "podman", "raw_exec", "exec", "java"),
