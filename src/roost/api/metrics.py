@@ -4,24 +4,23 @@ import asyncio
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
-from itertools import accumulate, chain, islice
+from itertools import accumulate, chain
 from types import SimpleNamespace
 from typing import Any
 
-import msgspec
 from aiohttp import web
 
 from roost.api.access import cluster, needs, permitted
 from roost.api.limits.admission import ADMISSION
 from roost.api.replies import reply
 from roost.api.services import SERVICES
+from roost.api.slicing import encoded_list, slices
 from roost.api.views import Json, vitals
 from roost.api.views.metrics import Measure, gauges
 from roost.model.commands import Refused
 from roost.model.problem import quoted
 from roost.server.vitals import BOUNDS_S, Durations
 
-_MEASURES_PER_SLICE = 500
 _BOUNDS = (*(f"{each:g}" for each in BOUNDS_S), "+Inf")
 # One, since each busy thread takes the interpreter from the event loop for a while.
 _PRINTER = ThreadPoolExecutor(1, "metrics")
@@ -39,7 +38,8 @@ async def read_metrics(request: web.Request) -> web.Response:
     server, state = services.server, services.server.state
     counters = list(vitals.counters(server, admission))
     of_cluster = gauges(state, permitted(request, "list-jobs", "read-job"))
-    measured = await _gathered(chain(vitals.gauges(services, admission), of_cluster))
+    measures = chain(vitals.gauges(services, admission), of_cluster)
+    measured = [each async for part in slices(measures) for each in part]
     timings = vitals.timings(server)
     if wanted:
         series = [each for name in timings for each in _series(name, timings[name])]
@@ -48,29 +48,15 @@ async def read_metrics(request: web.Request) -> web.Response:
     answer = {
         "Timestamp": f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} +0000 UTC",
         "Counters": [{"Name": n, "Labels": on, "Count": v, "Sum": v} for n, v, on in counters],
-        "Gauges": await _encoded(measured),
+        "Gauges": await encoded_list(measured, _gauge),
         "Points": [],
         "Samples": [_sample(name, durations) for name, durations in timings.items()],
     }
     return reply(request, answer, state.index)
 
 
-async def _gathered(measures: Iterator[Measure]) -> list[Measure]:
-    found: list[Measure] = []
-    while part := list(islice(measures, _MEASURES_PER_SLICE)):
-        found += part
-        await asyncio.sleep(0)
-    return found
-
-
-async def _encoded(gauges: list[Measure]) -> msgspec.Raw:
-    parts = []
-    for start in range(0, len(gauges), _MEASURES_PER_SLICE):
-        part = gauges[start : start + _MEASURES_PER_SLICE]
-        views = [{"Name": n, "Labels": on, "Value": v} for n, v, on in part]
-        parts.append(msgspec.json.encode(views)[1:-1])
-        await asyncio.sleep(0)
-    return msgspec.Raw(b"[%b]" % b",".join(parts))
+def _gauge(gauge: Measure) -> Json:
+    return {"Name": gauge.name, "Labels": gauge.labels, "Value": gauge.value}
 
 
 def _buckets(durations: Durations) -> dict[str, int]:

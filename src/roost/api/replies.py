@@ -14,6 +14,7 @@ from roost.api.filters import compile_filter
 from roost.api.job_access import scrubber_of
 from roost.api.requests import flag, number
 from roost.api.services import server_of
+from roost.api.slicing import ROWS_PER_SLICE, paced
 from roost.api.views import Json
 from roost.model.commands import Receipt, Refused
 from roost.model.duration import parse_duration
@@ -27,7 +28,6 @@ LONGEST_WAIT_NS = 10 * MINUTE
 WATCHED_INDEX = web.RequestKey("watched_index", int)
 """Kept on the request, so that whoever is told "not found" can wait for the thing to come."""
 
-_ROWS_PER_SLICE = 500
 _FILTER_SLICE_S = 0.01
 
 
@@ -91,7 +91,7 @@ async def reply_list(
     if size and len(found) > size:
         headers["X-Nomad-NextToken"] = quote(order(found[size]), safe="")
         del found[size:]
-    if len(found) <= _ROWS_PER_SLICE or "pretty" in request.query:
+    if len(found) <= ROWS_PER_SLICE or "pretty" in request.query:
         response = reply(request, [view(row) for row in found], index)
         response.headers.update(headers)
         return response
@@ -122,12 +122,11 @@ async def _stream(
 ) -> web.StreamResponse:
     response = web.StreamResponse(headers=headers)
     await response.prepare(request)
-    scrubbed = scrubber_of(request)
-    for start in range(0, len(rows), _ROWS_PER_SLICE):
-        part = [view(row) for row in rows[start : start + _ROWS_PER_SLICE]]
-        data = msgspec.json.encode(scrubbed(part))
-        await response.write((b"," if start else b"[") + data[1:-1])
-        await asyncio.sleep(0)
+    scrubbed, separator = scrubber_of(request), b"["
+    async for part in paced(rows):
+        data = msgspec.json.encode(scrubbed(list(map(view, part))))
+        await response.write(separator + data[1:-1])
+        separator = b","
     await response.write_eof(b"]")
     return response
 

@@ -1,7 +1,7 @@
 """What nodes are told of the overlay, derived from committed rows."""
 
 from collections import ChainMap, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from roost.model.allocation import Allocation
@@ -19,7 +19,7 @@ from roost.model.registration import JobVersion, Registration
 from roost.model.stack import STACK_META
 from roost.state.committed import Committed
 from roost.state.table import Key
-from roost.state.tables import Change
+from roost.state.tables import Change, Tables
 
 
 def whole_overlay(state: Committed) -> Overlay:
@@ -27,10 +27,15 @@ def whole_overlay(state: Committed) -> Overlay:
         cluster_range=state.cluster.cluster_range,
         networks=tuple(map(_network, state.networks)),
         peers=tuple(map(_peer, state.peers)),
-        services=tuple(filter(None, map(_service, state.leases_in_pool[SERVICE_POOL]))),
+        services=tuple(service_entries(state)),
         members=tuple(filter(None, map(_member, state.attached[True]))),
         jobs=tuple(filter(None, (_job(each, state.versions.rows) for each in state.jobs))),
     )
+
+
+def service_entries(state: Tables) -> Iterator[ServiceEntry]:
+    """The names that have an address. Nodes and the API are both told these."""
+    return filter(None, map(_service, state.leases_in_pool[SERVICE_POOL]))
 
 
 def overlay_news(state: Committed, changes: Sequence[Change]) -> Overlay | None:

@@ -10,7 +10,8 @@ from roost.api.access import capability, needs, visible
 from roost.api.replies import reply
 from roost.api.requests import namespace
 from roost.api.services import state_of
-from roost.api.ui.listing import has_all, paced, page_of, sought
+from roost.api.slicing import paced
+from roost.api.ui.listing import has_all, page_of, sought
 from roost.api.views import Json
 from roost.model.allocation import Allocation
 from roost.model.registration import job_key, split_job_key

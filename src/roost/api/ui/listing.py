@@ -1,30 +1,20 @@
 """What the interface's lists have in common: a search, a state, an order and pages."""
 
-import asyncio
 import re
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import Sequence
 from typing import TypeVar
 
 from aiohttp import web
 
 from roost.api.requests import number
+from roost.api.slicing import paced as paced
 from roost.api.views import Json
 
 T = TypeVar("T")
 
-_ROWS_PER_SLICE = 500
 _USUAL_PAGE, _LARGEST_PAGE = 50, 1000
 _NUMBER = re.compile(r"[0-9]+")
-
-
-async def paced(rows: Iterable[T]) -> AsyncIterator[list[T]]:
-    """The rows as of now, a few at a time. Commits go on in between."""
-    taken = list(rows)
-    for start in range(0, len(taken), _ROWS_PER_SLICE):
-        if start:
-            await asyncio.sleep(0)
-        yield taken[start : start + _ROWS_PER_SLICE]
 
 
 def sought(request: web.Request) -> list[str]:

@@ -8,7 +8,8 @@ from aiohttp import web
 from roost.api.access import cluster, needs, permitted
 from roost.api.replies import reply
 from roost.api.services import state_of
-from roost.api.ui.listing import has_all, naturally, paced, page_of, sought
+from roost.api.slicing import paced
+from roost.api.ui.listing import has_all, naturally, page_of, sought
 from roost.api.views import Json
 from roost.model.node import SHORT_OF_DISK, Node
 from roost.model.registration import split_job_key

@@ -5,7 +5,8 @@ from aiohttp import web
 from roost.api.access import capability, needs, visible
 from roost.api.replies import reply
 from roost.api.services import state_of
-from roost.api.ui.listing import naturally, paced
+from roost.api.slicing import paced
+from roost.api.ui.listing import naturally
 from roost.api.views import Json
 from roost.api.views.volumes import claim_view, is_dynamic, volume_view
 

@@ -1,30 +1,25 @@
 """Overlay networks, with who holds each address."""
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from operator import attrgetter
 
-import msgspec
-
+from roost.api.slicing import encoded_list, paced
 from roost.api.views import Json
 from roost.api.views.times import stamps, timestamp
 from roost.core.network import pools
 from roost.model.allocation import Allocation
 from roost.model.network import (
     INGRESS,
-    SERVICE_POOL,
     Lease,
     OverlayNetwork,
     Publication,
     address_text,
-    service_key,
     usable,
 )
 from roost.model.registration import split_job_key
+from roost.server.overlay import service_entries
 from roost.state.tables import Tables
-
-_LEASES_PER_SLICE = 500
 
 
 def network_stub(state: Tables, network: OverlayNetwork) -> Json:
@@ -49,7 +44,8 @@ async def network_view(
 
     With `shows`, it has the leases, ports and services of only the jobs that this accepts.
     """
-    stub, addresses = network_stub(state, network), _service_addresses(state, network.name)
+    stub = network_stub(state, network)
+    addresses = {e.name: e.address for e in service_entries(state) if e.network == network.name}
     publications = list(state.publications) if network.name == INGRESS else []
     leases = [each for each in state.leases_in_pool[network.name] if each.state != "free"]
     if shows:
@@ -60,30 +56,19 @@ async def network_view(
         addresses = {name: address for name, address in addresses.items() if name in names}
     ports = list(map(_port_view, sorted(publications, key=attrgetter("port"))))
     leases.sort(key=attrgetter("address"))
-    holders = [state.allocations[each.holder] for each in leases]
+    held = [(each, state.allocations[each.holder]) for each in leases]
 
-    encoded, replicas = [], defaultdict(list)
-    for start in range(0, len(leases), _LEASES_PER_SLICE):
-        part = slice(start, start + _LEASES_PER_SLICE)
-        views = list(map(_lease_view, leases[part], holders[part]))
-        encoded.append(msgspec.json.encode(views)[1:-1])
-        for view, holder in zip(views, holders[part], strict=True):
+    replicas = defaultdict(list)
+    async for part in paced(held):
+        for lease, holder in part:
             for name in _served_by(holder, network.name):
-                replicas[name].append(view["Address"])
-        await asyncio.sleep(0)
-
+                replicas[name].append(address_text(lease.address))
     services = [
         {"Name": name, "Address": address_text(address), "Replicas": replicas[name]}
         for name, address in sorted(addresses.items())
     ]
-    listed = msgspec.Raw(b"[%b]" % b",".join(encoded))
+    listed = await encoded_list(held, lambda each: _lease_view(*each))
     return stub | {"Services": services, "Ports": ports, "Leases": listed}
-
-
-def _service_addresses(state: Tables, network: str) -> dict[str, int]:
-    prefix = service_key(network, "")
-    leases = (each for each in state.leases_in_pool[SERVICE_POOL] if each.holder.startswith(prefix))
-    return {each.holder.removeprefix(prefix): each.address for each in leases}
 
 
 def _served_by(allocation: Allocation, network: str) -> Iterator[str]:
