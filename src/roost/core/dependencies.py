@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 
 from roost.core.reconcile.outdated import same_tasks
 from roost.model.allocation import Allocation
+from roost.model.cycles import cycles
 from roost.model.job import Dependency, Group
 from roost.model.problem import quoted
 from roost.model.registration import JobVersion, job_key
@@ -33,18 +34,16 @@ def awaited_jobs(draft: Draft, version: JobVersion) -> tuple[str, ...]:
 
 def circle(draft: Draft, version: JobVersion, group: Group) -> list[str]:
     """The ids of the jobs through which the group waits for itself, if it does."""
-    paths = {(version.job, group.name): [version.spec.id]}
-    pending = [(version, group)]
-    while pending:
-        holder, waiter = pending.pop()
-        for other, awaited_group in _awaited_groups(draft, holder, waiter):
-            key, path = (other.job, awaited_group.name), paths[holder.job, waiter.name]
-            if key == (version.job, group.name):
-                return list(dict.fromkeys(path))
-            if key not in paths:
-                paths[key] = [*path, other.spec.id]
-                pending.append((other, awaited_group))
-    return []
+    own = (version.job, group.name)
+    groups = {own: (version, group)}
+
+    def awaited_by(waiter: tuple[str, str]) -> list[tuple[str, str]]:
+        found = {(v.job, g.name): (v, g) for v, g in _awaited_groups(draft, *groups[waiter])}
+        groups.update(found)
+        return list(found)
+
+    cycle = next((each for each in cycles([own], awaited_by) if each[0] == own), [])
+    return list(dict.fromkeys(groups[each][0].spec.id for each in cycle))
 
 
 def _awaited_groups(

@@ -1,12 +1,12 @@
 """Checks across a project's parts: what is named is defined, and no two settings disagree."""
 
 from collections.abc import Iterator, Mapping
-from graphlib import CycleError, TopologicalSorter
 
 from roost.formats.compose.project import Place
 from roost.formats.compose.report import Report
 from roost.formats.compose.schema import SECTIONS
 from roost.formats.compose.tree import Node
+from roost.model.cycles import cycles
 from roost.model.problem import did_you_mean, quoted
 
 # A setting, and its twin under `deploy`.
@@ -85,10 +85,8 @@ def _check_service(service: Node, report: Report) -> None:
 
 def _check_cycles(services: Mapping[str, Node], report: Report) -> None:
     graph = {name: service.entries("depends_on") for name, service in services.items()}
-    try:
-        TopologicalSorter(graph).prepare()
-    except CycleError as error:
-        cycle = error.args[1][::-1]
+    if cycle := next(cycles(graph, lambda name: graph.get(name, ())), None):
+        cycle.append(cycle[0])
         complaint = f"the services wait for each other: {' > '.join(cycle)}"
         report.error(graph[cycle[0]][cycle[1]].place, complaint)
 

@@ -1,7 +1,7 @@
 """Evaluates `locals`, each after those that it uses, whatever their order in the file."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
@@ -10,6 +10,7 @@ from roost.formats.hcl.evaluator import Evaluator, Namespace
 from roost.formats.hcl.syntax import Attribute, Block
 from roost.formats.jobfile.report import Report
 from roost.formats.jobfile.shapes import attributes_of
+from roost.model.cycles import cycles
 from roost.model.problem import quoted
 
 _LONGEST_CYCLE_SHOWN = 12
@@ -28,7 +29,8 @@ def evaluate_locals(
         del uses[name]
         if name not in namespace.values:
             namespace.failed.add(name)
-    for cycle in _cycles(uses):
+    # Each that is left uses another of them. Following just one names no local in two errors.
+    for cycle in cycles(uses, lambda name: [next(used for used in uses[name] if used in uses)]):
         shown = [f"local.{name}" for name in (*cycle, cycle[0])[:_LONGEST_CYCLE_SHOWN]]
         message = f"locals depend on each other in a cycle: {' -> '.join(shown)}"
         report.error(HclError(message, declared[cycle[0]].at))
@@ -69,16 +71,3 @@ def _in_order(uses: Mapping[str, list[str]], declared: Mapping[str, Attribute]) 
         order.append(ready.popleft())
         sorter.done(order[-1])
     return order
-
-
-def _cycles(stuck: Mapping[str, list[str]]) -> Iterator[list[str]]:
-    """Each stuck local uses another, so following them always ends in a cycle."""
-    seen: set[str] = set()
-    for name in stuck:
-        trail = []
-        while name not in seen:
-            seen.add(name)
-            trail.append(name)
-            name = next(used for used in stuck[name] if used in stuck)
-        if name in trail:
-            yield trail[trail.index(name) :]

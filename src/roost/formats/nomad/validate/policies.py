@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from graphlib import CycleError, TopologicalSorter
-from itertools import islice
+from itertools import islice, pairwise
 
 from roost.formats.nomad.site import Site
 from roost.formats.nomad.validate.placement import DISTINCT
+from roost.model.cycles import cycles
 from roost.model.duration import format_duration
 from roost.model.job import (
     Dependency,
@@ -16,6 +16,7 @@ from roost.model.job import (
     RestartPolicy,
     UpdateStrategy,
 )
+from roost.model.limits import MAX_PROBLEMS
 from roost.model.problem import did_you_mean, quoted
 from roost.model.record import SECOND
 
@@ -130,33 +131,17 @@ def check_own_dependencies(job: Site) -> None:
     ]
     if not own:
         return
-    names = {each.name for each in job.job.groups}
-    awaits = defaultdict[str, set[str]](set, {"": set(names)})  # No name means every group.
+    names = dict.fromkeys(each.name for each in job.job.groups)
+    awaits = defaultdict[str, list[str]](list, {"": list(names)})  # No name means every group.
     for awaited, site in own:
-        awaits[site.group.name].add(awaited)
-    has_circle = _has_circle(awaits)
+        awaits[site.group.name].append(awaited)
+    found = cycles(names, lambda name: awaits[name])
+    circular = {edge for each in islice(found, MAX_PROBLEMS) for edge in pairwise([*each, each[0]])}
     for awaited, site in own:
         if awaited and awaited not in names:
             site.wrong("group", f"this job has no such group{did_you_mean(awaited, names)}")
-        elif has_circle and site.group.name in _reached(awaited, awaits):
+        elif (site.group.name, awaited) in circular:
             site.refuse(f"has group {quoted(site.group.name)} wait for itself")
-
-
-def _has_circle(awaits: dict[str, set[str]]) -> bool:
-    try:
-        TopologicalSorter(awaits).prepare()
-    except CycleError:
-        return True
-    return False
-
-
-def _reached(first: str, awaits: dict[str, set[str]]) -> set[str]:
-    found, pending = {first}, [first]
-    while pending:
-        new = awaits.get(pending.pop(), set()) - found
-        found |= new
-        pending += new
-    return found
 
 
 def check_migrate(migrate: MigrateStrategy, site: Site) -> None:
