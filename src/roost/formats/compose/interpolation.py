@@ -8,6 +8,7 @@ from roost.formats.compose.project import Place
 from roost.formats.compose.report import Report
 from roost.formats.compose.tree import Node
 from roost.model.problem import quoted
+from roost.model.text import is_unicode
 
 _MAX_DEPTH = 32
 _NAME = "[A-Za-z_][A-Za-z0-9_]*"
@@ -79,6 +80,8 @@ class _Expansion:
         if not name:
             return token[0][0]
         value = self._variables.get(name)
+        if value and is_used and not is_unicode(value):
+            raise ValueError(f"the variable {quoted(name)} is not UTF-8 text")
         self._report.spend(self._place, characters=len(value or ""))
         if operator == "}":
             if value is None and is_used:

@@ -6,6 +6,7 @@ from pathlib import Path
 from roost.formats.compose.project import InvalidProject, Place
 from roost.model.limits import MAX_PROBLEMS
 from roost.model.problem import Problem, quoted
+from roost.model.text import NotText, decode
 
 MAX_FILE_BYTES = 4 * 2**20
 MAX_FILES = 500
@@ -81,12 +82,9 @@ class Report:
             raise self.fatal(Place(name), f"the file is over the limit of {MAX_FILE_BYTES:,} bytes")
         self.spend(Place(name), characters=len(content))
         try:
-            return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            raise self.fatal(
-                Place(name, line), "this is not UTF-8; save the file as that"
-            ) from None
+            return decode(content).replace("\r", "\n")  # In YAML, even a lone one ends a line.
+        except NotText as error:
+            raise self.fatal(Place(name, error.line), str(error)) from None
 
 
 def shown(file: Path) -> str:

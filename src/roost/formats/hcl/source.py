@@ -1,20 +1,12 @@
-"""A file's text. How it was saved (byte-order mark, UTF-16, line ends) changes nothing."""
+"""A file's text, and the lines of places in it."""
 
-import codecs
 from bisect import bisect_right
 from functools import cached_property
 from itertools import accumulate
 
 from roost.formats.hcl.errors import HclError, LimitExceeded
 from roost.formats.hcl.limits import MAX_FILE_BYTES
-
-# UTF-32's marks come first, since one of them starts with one of UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
+from roost.model import text
 
 
 class Source:
@@ -37,34 +29,20 @@ class Source:
 class Undecodable(HclError):
     """Bytes that are no text. `before` is the text up to them, which gives their line."""
 
-    def __init__(self, encoding: str, before: str) -> None:
-        super().__init__(f"this is not {encoding.upper()} text; save it as UTF-8", len(before))
-        self.before = before
+    def __init__(self, error: text.NotText) -> None:
+        super().__init__(str(error), len(error.before))
+        self.before = error.before
 
 
 def decode(content: bytes) -> str:
     if len(content) > MAX_FILE_BYTES:
         raise LimitExceeded(f"the file passes the size limit of {MAX_FILE_BYTES:,} bytes")
-    encoding = _encoding(content)
     try:
-        return _plain(content.decode(encoding))
-    except UnicodeDecodeError as error:
-        raise Undecodable(encoding, _plain(content[: error.start].decode(encoding))) from None
+        return text.decode(content)
+    except text.NotText as error:
+        raise Undecodable(error) from None
 
 
 def skim(content: bytes) -> str:
     """Good enough to tell a file's kind by, even if it is cut short or damaged."""
-    return _plain(content.decode(_encoding(content), "replace"))
-
-
-def _encoding(content: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if content.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows in the zero byte of the first character, which is ASCII.
-    return {0: "utf-16-be", 1: "utf-16-le"}.get(content.find(0, 0, 2), "utf-8")
-
-
-def _plain(text: str) -> str:
-    text = text.lstrip("\ufeff")
-    return text.replace("\r\n" if "\n" in text else "\r", "\n")
+    return text.decode(content, "ignore")

@@ -13,6 +13,7 @@ from roost.model.job import Block, Job, Scaling, Service
 from roost.model.job.schema import Setting, Shape, settings
 from roost.model.limits import MAX_JOB_ITEMS, MAX_NESTING
 from roost.model.problem import DocumentPath, did_you_mean, quoted
+from roost.model.text import is_unicode
 
 # What a server adds to a job. It comes back when a client edits a job that it has fetched.
 _SERVER_KEPT: dict[type[Block], tuple[str, ...]] = {
@@ -86,7 +87,8 @@ class Reader:
         # A job file's name for a setting is a likely slip, however far from the right key.
         meant = next((s.json for s in settings(block) if key.lower() in (s.hcl, s.field)), key)
         hint = did_you_mean(meant, (setting.json for setting in settings(block)))
-        self._findings.warn((*path, _encodable(key)), f"is not a setting, and is ignored{hint}")
+        shown = key if is_unicode(key) else ascii(key)
+        self._findings.warn((*path, shown), f"is not a setting, and is ignored{hint}")
 
     def _setting(self, setting: Setting, value: Any, path: DocumentPath) -> Any:
         if setting.shape is _LIST:
@@ -172,7 +174,7 @@ class Reader:
         return None
 
     def _text(self, value: str, path: DocumentPath) -> str | None:
-        if _encodable(value) == value:
+        if is_unicode(value):
             return value
         self._findings.error(path, "holds text that is not valid Unicode")
         return None
@@ -191,10 +193,6 @@ class Reader:
 
     def _wrong(self, value: object, wanted: str, path: DocumentPath) -> None:
         self._findings.error(path, f"is {_shown(value)}; it must be {wanted}")
-
-
-def _encodable(text: str) -> str:
-    return text.encode(errors="replace").decode()
 
 
 def _shown(value: object) -> str:
