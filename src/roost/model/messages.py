@@ -56,6 +56,13 @@ class Health(Record, frozen=True):
     at_ns: int
 
 
+class RestartOrder(Record, frozen=True):
+    """Asks a node to restart an allocation's tasks, once for each `id`."""
+
+    id: str
+    task: str  # Empty for each that runs.
+
+
 class Assignment(Record, frozen=True, kw_only=True):
     """What the server wants of one allocation."""
 
@@ -80,6 +87,7 @@ class Assignment(Record, frozen=True, kw_only=True):
     inherits: tuple[str, ...] = ()
     recreated: bool = False  # Those are from before its job was removed: its container starts anew.
     withdrawal_done: int = 0  # The report's `withdrawal`, once no node sends it anything new.
+    restart: RestartOrder | None = None
 
 
 class VolumeOrder(Record, frozen=True):
@@ -114,6 +122,7 @@ class AllocationReport(Record, frozen=True, kw_only=True):
     has_images: bool = False  # All that its tasks need are on the node, unpacked.
     services: tuple[ServiceInstance, ...] = ()  # Those that belong in the catalogue now.
     withdrawal: int = 0  # While a restart waits for traffic to leave: a number that names the wait.
+    restarted: str = ""  # The id of the latest RestartOrder, once the old processes have ended.
 
 
 class StickyDisk(Record, frozen=True, kw_only=True):
