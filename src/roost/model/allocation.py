@@ -6,6 +6,7 @@ from roost.model.catalogue import ServiceInstance
 from roost.model.network import Attachment
 from roost.model.record import Record, Stored
 from roost.model.resources import PortLease, Resources
+from roost.model.restart import RestartProgress
 from roost.model.task_state import TaskState
 from roost.model.volume import VolumeLease
 
@@ -79,6 +80,7 @@ class Allocation(Stored, frozen=True, kw_only=True):
     canary: bool = False
     drained: bool = False  # It was stopped to empty its node.
     move: Move | None = None
+    restart: RestartProgress | None = None  # Its part in the latest rolling restart to reach it.
     # It succeeds one that was drained, evicted or rebalanced, and is watched like an update.
     migrant: bool = False
     succeeds_ready: bool = False  # Its predecessor took connections, so it must too.
@@ -142,6 +144,11 @@ class Allocation(Stored, frozen=True, kw_only=True):
         return self.ready and self.desired == "run" and self.status == "running"
 
     @property
+    def is_up(self) -> bool:
+        """Its tasks run and its checks pass; on an overlay network, it is sent connections too."""
+        return self.in_catalogue and self.passing and (self.ready or not self.attachments)
+
+    @property
     def in_catalogue(self) -> bool:
         """Its services leave at once when it is told to stop, or its node falls silent."""
         return self.desired == "run" and self.status in ("pending", "running")
@@ -164,6 +171,8 @@ class Allocation(Stored, frozen=True, kw_only=True):
     def serves(self) -> bool:
         """Whether its slot is in service."""
         if self.desired != "run" or self.status != "running":
+            return False
+        if self.restart and self.restart.active:
             return False
         return (self.proven or not self.watch_id) if self.healthy is None else self.healthy
 
