@@ -43,6 +43,7 @@ class Fingerprint(Record, frozen=True, kw_only=True):
     volumes: dict[str, ConfiguredVolume] = {}
     bridge: bool = False  # It can give an allocation a network namespace of its own.
     overlay: bool = False  # It can also join overlay networks.
+    resolves_images: bool = False  # Its agent knows the question ResolveImage.
     network_note: str = ""  # What it lacks for those, such as "it does not run as root".
     host_networks: dict[str, str] = {}  # Its address on each that its operator has named.
     shared_paths: dict[str, bool] = {}  # Whether other nodes see the same files at each path.
