@@ -45,6 +45,7 @@ class Fingerprint(Record, frozen=True, kw_only=True):
     overlay: bool = False  # It can also join overlay networks.
     resolves_images: bool = False  # Its agent knows the question ResolveImage.
     network_note: str = ""  # What it lacks for those, such as "it does not run as root".
+    rolling_restarts: bool = False  # It obeys a RestartOrder, which an older agent ignores.
     host_networks: dict[str, str] = {}  # Its address on each that its operator has named.
     shared_paths: dict[str, bool] = {}  # Whether other nodes see the same files at each path.
     disk_pressure: str = ""  # While its disk is too full for new work: what that waits for.
