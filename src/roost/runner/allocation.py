@@ -208,7 +208,7 @@ def effects(
 def report(allocation: AllocationRecord) -> AllocationReport | None:
     if allocation.has_ended and allocation.attached:
         return None
-    states = {name: record.state for name, record in allocation.tasks.items()}
+    states = {name: record.reported for name, record in allocation.tasks.items()}
     status: Literal["pending", "running", "complete", "failed", "lost"]
     if allocation.has_ended and allocation.lost:
         status = "lost"

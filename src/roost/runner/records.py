@@ -40,6 +40,7 @@ class ImageFacts(Record, frozen=True):
     stop_signal: str = "SIGTERM"
     healthcheck: ImageCheck = ImageCheck()
     shell: tuple[str, ...] = ("/bin/sh", "-c")
+    digest: str = ""
 
 
 class TaskRecord(Record, frozen=True):
@@ -58,6 +59,10 @@ class TaskRecord(Record, frozen=True):
     @property
     def is_to_restart(self) -> bool:
         return self.ailing or self.renewing
+
+    @property
+    def reported(self) -> TaskState:
+        return replace(self.state, image_digest=self.image.digest) if self.image else self.state
 
     def lacks_image(self, spec: Task) -> bool:
         return spec.runs_image and self.image is None
