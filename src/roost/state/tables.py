@@ -5,7 +5,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple, cast
 
 from roost.model.acl.records import Policy, Role, Token
-from roost.model.allocation import Allocation
+from roost.model.allocation import ENDED, Allocation
 from roost.model.cluster import Cluster, Namespace, Pool
 from roost.model.controller_error import ControllerError, error_id
 from roost.model.credentials import Authority, Invitation, NodeCredential
@@ -66,6 +66,10 @@ class Tables:
 
         self.nodes_named = self.nodes.index(attrgetter("name"))
         self.children = self.jobs.index(attrgetter("parent"))
+        # By job: the allocations that bear on a decision.
+        self.relevant = self.allocations.index(
+            lambda a: (a.current or a.status not in ENDED) and a.job
+        )
         self.versions_of_job = self.versions.index(_by_job)
         self.deployments_of_job = self.deployments.index(_by_job)
         self.evaluations_of_job = self.evaluations.index(_by_job)
