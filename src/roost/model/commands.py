@@ -10,6 +10,7 @@ from roost.model.network import DEFAULT_CLUSTER_RANGE
 from roost.model.node import DrainSpec, Fingerprint
 from roost.model.record import Record
 from roost.model.registration import Source
+from roost.model.restart import RestartSpec
 from roost.model.variable import WrappedKey
 from roost.model.volume import NodeData, VolumeSpec
 
@@ -129,6 +130,16 @@ class AddKey(Command, frozen=True):
 class StopAllocation(Command, frozen=True):
     id: str
     skip_shutdown_delay: bool = False
+
+
+class RestartJob(Command, frozen=True):
+    job: str
+    id: str
+    spec: RestartSpec
+
+
+class CancelRestarts(Command, frozen=True):
+    job: str
 
 
 class MoveAllocations(Command, frozen=True):

@@ -17,6 +17,7 @@ from roost.model.network import Lease, OverlayNetwork, Peer, Publication
 from roost.model.node import Node
 from roost.model.record import Stored
 from roost.model.registration import JobVersion, Registration, split_job_key
+from roost.model.restart import Restart
 from roost.model.variable import Variable
 from roost.model.volume import Claim, Disk, Volume
 from roost.state.table import Key, Table, Tally
@@ -42,6 +43,7 @@ class Tables:
         self.deployments = Table("deployments", Deployment, _by_id)
         self.evaluations = Table("evaluations", Evaluation, _by_id)
         self.allocations = Table("allocations", Allocation, _by_id)
+        self.restarts = Table("restarts", Restart, _by_id)
         self.pools = Table("pools", Pool, attrgetter("spec.name"))
         self.volumes = Table("volumes", Volume, _by_id)
         self.claims = Table("claims", Claim, _by_id)
@@ -72,6 +74,7 @@ class Tables:
         )
         self.versions_of_job = self.versions.index(_by_job)
         self.deployments_of_job = self.deployments.index(_by_job)
+        self.restarts_of_job = self.restarts.index(_by_job)
         self.evaluations_of_job = self.evaluations.index(_by_job)
         self.open_evaluations = self.evaluations.index(lambda each: each.open and each.job)
         self.volumes_on_node = self.volumes.index(attrgetter("node_id"))
