@@ -28,10 +28,11 @@ class RestartProgress(Record, frozen=True):
 
     restart_id: str
     task: str
-    stage: Literal["stopping", "starting", "healthy", "done", "failed"] = "stopping"
+    # "skipped": the allocation itself was stopped meanwhile.
+    stage: Literal["stopping", "starting", "healthy", "done", "failed", "skipped"] = "stopping"
     since_ns: int = 0  # When that stage began.
     task_restarts: int = 0  # Its tasks' count when it became healthy. A rise means a crash.
 
     @property
     def active(self) -> bool:
-        return self.stage not in ("done", "failed")
+        return self.stage in ("stopping", "starting", "healthy")

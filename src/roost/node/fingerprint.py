@@ -69,6 +69,7 @@ def fingerprint(config: NodeConfig, node_id: str, drivers: Mapping[str, Offer]) 
         meta=dict(config.meta),
         node_class=config.node_class,
         node_pool=config.node_pool,
+        rolling_restarts=True,
         volumes=configured_volumes(config.host_volumes),
         host_networks=host_network_addresses(config.host_networks),
         shared_paths=shared_paths(config.shared_paths, config.allowances.host_paths),

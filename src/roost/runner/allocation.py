@@ -162,7 +162,8 @@ def advance(
 ) -> AllocationRecord:
     """Does whatever is due."""
     checks.follow(allocation, now_ns)
-    allocation = withdrawal.begun(allocation, _heed_checks(allocation, checks, now_ns), now_ns)
+    marked = _heed_checks(requests.ordered(allocation, now_ns), checks, now_ns)
+    allocation = withdrawal.begun(allocation, marked, now_ns)
     allocation = withdrawal.advance(allocation, now_ns)
     is_cleared = may_start and allocation.assignment.order == "run"
     if is_cleared and not allocation.runs:
@@ -217,6 +218,7 @@ def report(allocation: AllocationRecord) -> AllocationReport | None:
     else:
         status = "running" if any(s.state == "running" for s in states.values()) else "pending"
     obeyed = status == "complete" and allocation.ending and not allocation.finished
+    is_restarting = any(record.is_to_restart for record in allocation.tasks.values())
     return AllocationReport(
         id=allocation.id,
         status=status,
@@ -229,6 +231,7 @@ def report(allocation: AllocationRecord) -> AllocationReport | None:
         has_images=images.has_images(allocation),
         services=allocation.services,
         withdrawal=allocation.withdrawing_since_ns,
+        restarted="" if is_restarting else allocation.restart_id,
     )
 
 

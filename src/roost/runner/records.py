@@ -90,6 +90,7 @@ class AllocationRecord(Record, frozen=True, kw_only=True):
     withdrawing_since_ns: int = 0  # A task is to restart, once no node sends it anything new.
     lingers_until_ns: int = 0  # It is to stop or restart, but its connections may finish first.
     services: tuple[ServiceInstance, ...] = ()
+    restart_id: str = ""  # Of the latest RestartOrder that it has acted on.
 
     @property
     def id(self) -> str:

@@ -53,6 +53,20 @@ def granted(allocation: AllocationRecord, request: Request, now_ns: int) -> Allo
     return replace(allocation, tasks=allocation.tasks | changed)
 
 
+def ordered(allocation: AllocationRecord, now_ns: int) -> AllocationRecord:
+    """Acts on a RestartOrder. The tasks' marks and its id are stored as one, so only once."""
+    order = allocation.assignment.restart
+    if order is None or order.id == allocation.restart_id:
+        return allocation
+    names = tuple(
+        name
+        for name, record in allocation.tasks.items()
+        if record.phase == "running" and order.task in ("", name)
+    )
+    request = RestartAsked(allocation.id, names, "An operator asked for a restart of the job")
+    return replace(granted(allocation, request, now_ns), restart_id=order.id)
+
+
 def signals(allocation: AllocationRecord, request: SignalAsked) -> list[SignalRun]:
     records = (allocation.tasks[name] for name in request.tasks)
     return [SignalRun(each.run, request.signal) for each in records if each.run]

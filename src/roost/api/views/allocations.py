@@ -63,7 +63,7 @@ class AllocationViews:
             "DesiredTransition": {"Migrate": True} if allocation.drained else {},
             "ClientStatus": allocation.status,
             "ClientDescription": _description(allocation),
-            "Ready": _is_ready(allocation),
+            "Ready": allocation.is_up,
             "TaskStates": {name: task_state_view(each) for name, each in states.items()} or None,
             "DeploymentStatus": _deployment_status(allocation),
             "Passing": allocation.passing,
@@ -176,12 +176,6 @@ def check_view(allocation: Allocation, result: CheckResult) -> Json:
         "Output": result.output,
         "Timestamp": result.at_ns // SECOND,
     }
-
-
-def _is_ready(allocation: Allocation) -> bool:
-    """Its tasks run and its checks pass; on an overlay network, it is sent connections too."""
-    is_reached = allocation.ready or not allocation.attachments
-    return allocation.in_catalogue and allocation.passing and is_reached
 
 
 def _description(allocation: Allocation) -> str:

@@ -108,6 +108,9 @@ def _news(allocation: Allocation, report: AllocationReport, now_ns: int) -> dict
     listened = report.ready and not report.presumed_ready
     if listened and (allocation.service_keys or allocation.published):
         news["was_ready"] = True
+    restart = allocation.restart
+    if restart and restart.stage == "stopping" and report.restarted == restart.restart_id:
+        news["restart"] = replace(restart, stage="starting", since_ns=now_ns)
     if allocation.watch_id and allocation.healthy is None:
         if report.health and report.health.watch_id == allocation.watch_id:
             news |= {"healthy": report.health.healthy, "judged_ns": now_ns}
