@@ -1,6 +1,6 @@
 import pytest
 
-from roost.cli.alloc.remote import EscapeKeys
+from roost.cli.task_exec import EscapeKeys
 from tests.conformance.everyday import LISTEN, prints, start
 from tests.conformance.jobs import job
 

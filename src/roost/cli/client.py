@@ -71,6 +71,10 @@ def route(*segments: str) -> str:
     return "/v1/" + "/".join(quote(part, safe="", errors="replace") for part in segments)
 
 
+def variable_route(path: str) -> str:
+    return route("var", *path.strip("/").split("/"))
+
+
 class Client:
     """Its requests are about one namespace: `namespace`, else the one that the user chose."""
 

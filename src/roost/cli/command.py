@@ -59,38 +59,56 @@ class Command(click.Command):
 
 
 class Group(Command, click.Group):
-    """Finds each of its commands as `command` in the module of that name in `package`.
+    """Has the commands that are declared on it, in that order, or those that `summaries` names.
 
-    Its help comes from `summaries`, so that listing the commands imports none of them.
+    One of those is imported only when it is used, so that listing them imports none. It is in the
+    module of its name in `package`, unless `modules` names another.
     """
 
+    command_class = Command
+    group_class = type  # Click's way to say "this class".
+
     def __init__(
-        self, *args: Any, package: str, summaries: Mapping[str, str], **kwargs: Any
+        self,
+        *args: Any,
+        package: str = "",
+        summaries: Mapping[str, str] | None = None,
+        modules: Mapping[str, str] | None = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(*args, **kwargs)
-        self.package = package
-        self.summaries = summaries
+        self._package = package
+        self._summaries = dict(summaries or {})
+        self._modules = modules or {}
+
+    def add_command(self, cmd: click.Command, name: str | None = None) -> None:
+        super().add_command(cmd, name)
+        self._summaries[name or cmd.name or ""] = cmd.short_help or ""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.summaries)
+        return list(self._summaries)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.summaries:
-            return None
-        module = importlib.import_module(f"{self.package}.{cmd_name.replace('-', '_')}")
-        command: click.Command = module.command
-        command.short_help = self.summaries[cmd_name]
+        if cmd_name in self._summaries and cmd_name not in self.commands:
+            self.add_command(self._import(cmd_name))
+        return self.commands.get(cmd_name)
+
+    def _import(self, name: str) -> click.Command:
+        module = self._modules.get(name, name.replace("-", "_"))
+        members = vars(importlib.import_module(f"{self._package}.{module}")).values()
+        command = next(m for m in members if isinstance(m, click.Command) and m.name == name)
+        command.short_help = self._summaries[name]
         return command
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in self.summaries and not ctx.resilient_parsing:
+        if args[0] not in self._summaries and not ctx.resilient_parsing:
             from roost.model.problem import did_you_mean, quoted
 
-            ctx.fail(f"no command {quoted(args[0])}{did_you_mean(args[0], self.summaries)}")
+            ctx.fail(f"no command {quoted(args[0])}{did_you_mean(args[0], self._summaries)}")
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl(list(self.summaries.items()))
+            formatter.write_dl(list(self._summaries.items()))

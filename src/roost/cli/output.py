@@ -9,7 +9,7 @@ import shutil
 import sys
 import textwrap
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -108,6 +108,18 @@ def print_table(rows: Sequence[Mapping[str, object]]) -> None:
     lines = [line(labels, (click.style(label, dim=True) for label in labels))]
     lines += [line(row, map(_styled, labels, row)) for row in cells]
     click.echo("\n".join(lines))
+
+
+def print_list(
+    items: list[Json], as_json: bool, row: Callable[[Json], Mapping[str, object]], empty: str = ""
+) -> None:
+    """What a `list` command prints: the items as JSON, a row for each, or the sentence `empty`."""
+    if as_json:
+        print_json(items)
+    elif items:
+        print_table([row(each) for each in items])
+    elif empty:
+        say(empty)
 
 
 def status_colour(status: str) -> str | None:

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
+from queue import Queue
+from threading import Thread
 from typing import Literal, NamedTuple
 
 from roost.cli.client import Client, NotFound, Unreachable, route
@@ -15,6 +17,7 @@ from roost.cli.output import Json
 
 _FIRST_TAIL_BYTES = 2**13
 _RESUME_BYTES = (2**16, 2**22, None)
+_LONGEST_LINE = 2**20
 _PATIENCE_S = 60
 _RETRY_S = 0.25
 _START = (0, 0)  # A place in a log is the number of a file, and an offset in that.
@@ -40,6 +43,14 @@ class TaskLog:
     allocation_id: str
     task: str
     stream: Literal["stdout", "stderr"]
+
+    def chunks(self, follow: bool, tail: int | None) -> Iterator[bytes]:
+        """As the flags --follow and --tail ask."""
+        end = None if tail is None else self.tail(tail)
+        if follow:
+            yield from self.follow(None if end is None else len(end))
+        else:
+            yield from self.read() if end is None else [end]
 
     def read(self, last_bytes: int | None = None) -> Iterator[bytes]:
         """All that the node has kept, or its end."""
@@ -124,6 +135,38 @@ class TaskLog:
             offset=last_bytes or 0,
             **query,
         )
+
+
+def whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """So that one stream's output never lands inside a line of the other's."""
+    rest = b""
+    for chunk in chunks:
+        text = rest + chunk
+        cut = len(text) if len(text) > _LONGEST_LINE else text.rfind(b"\n") + 1
+        rest = text[cut:]
+        yield text[:cut]
+    if rest:
+        yield rest + b"\n"
+
+
+def as_they_come(*streams: Iterator[bytes]) -> Iterator[bytes]:
+    arrived: Queue[bytes | Exception | None] = Queue(maxsize=len(streams))
+
+    def pump(stream: Iterator[bytes]) -> None:
+        try:
+            for chunk in stream:
+                arrived.put(chunk)
+        except Exception as error:  # The main thread raises it.
+            arrived.put(error)
+        arrived.put(None)
+
+    for stream in streams:
+        Thread(target=pump, args=(stream,), daemon=True).start()
+    for _ in streams:
+        for each in iter(arrived.get, None):
+            if isinstance(each, Exception):
+                raise each
+            yield each
 
 
 def _frames(chunks: Iterable[bytes]) -> Iterator[Json]:

@@ -33,6 +33,7 @@ COMMANDS = {
     cls=Group,
     package=__name__,
     summaries=COMMANDS,
+    modules=dict.fromkeys(("eligibility", "revoke", "purge", "reset"), "membership"),
     invoke_without_command=True,
     no_args_is_help=True,
     subcommand_metavar="[COMMAND [ARGS]...]",

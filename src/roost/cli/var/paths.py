@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import click
 
 from roost.cli import flags
-from roost.cli.client import Client, Conflict, NotFound, route
+from roost.cli.client import Client, Conflict, NotFound
+from roost.cli.client import variable_route as variable_route
 from roost.cli.command import Failure
 from roost.cli.output import Json
 from roost.model.problem import quoted
@@ -17,10 +18,6 @@ check_index = click.option(
     metavar="INDEX",
     help="Only if the variable is still at this index. 0 means that it does not exist.",
 )
-
-
-def variable_route(path: str) -> str:
-    return route("var", *path.strip("/").split("/"))
 
 
 def read_variable(client: Client, path: str) -> Json:
