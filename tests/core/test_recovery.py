@@ -78,6 +78,14 @@ def test_work_that_keeps_data_waits_until_each_node_has_spoken(world, backup):
     assert world.live("db")[0].volumes == first.volumes
 
 
+def test_an_operators_change_to_a_node_does_not_speak_for_it(world, backup):
+    run(world, job("db", Volumes=PROVISIONED, Constraints=on("n2")))
+    world.do(restore(world, backup)["n1"])
+    world.set_eligible("n2", False)
+    world.submit(job("db", Volumes=PROVISIONED))
+    assert world.live("db") == []
+
+
 def test_a_node_that_stays_silent_holds_up_nothing(world, backup):
     world.do(restore(world, backup)["n1"])
     world.submit(job("db", Volumes=PROVISIONED))

@@ -59,7 +59,7 @@ def test_a_job_that_breaks_the_scheduler_is_told_so_and_harms_no_other():
         [commands.RegisterJob(broken), commands.RegisterJob(job())], world.now_ns
     )
     world.state.apply(step.batch)
-    assert [fault.job for fault in step.faults] == ["default/broken"]
+    assert [fault.key for fault in step.faults] == ["default/broken"]
     assert world.state.evaluations[step.results[0].evaluation_id].status == "failed"
     assert "no operator" in world.state.jobs["default/broken"].error
     assert (world.deployments("broken"), len(world.live("web"))) == ([], 1)
@@ -105,7 +105,7 @@ def test_w5_the_sweep_mends_and_counts_a_missed_wake_up():
     work = world.core.work
     work.allocations.write(allocation.id, replace(allocation, desired="stop"))  # Past the log.
     step = world.core.step([], world.now_ns, sweep=True)
-    assert (world.core.missed_wakeups, [each.job for each in step.faults]) == (1, ["default/web"])
+    assert (world.core.missed_wakeups, [each.key for each in step.faults]) == (1, ["default/web"])
     assert len(step.batch.rows["allocations"]) == 2
 
 

@@ -40,19 +40,19 @@ BUGS = {
     ),
     "a queue that is woken in vain keeps every step to itself": Bug(
         "core/step.py",
-        "yield from self._serve_passed_over(faults)",
+        "yield from self._serve_passed_over()",
         "pass",
         "invariant 9",
         ("queue",),
     ),
     "the head of a line does not wake the next": Bug(
         "core/step.py",
-        "self._retry(self._lines.after_pass(job))",
+        "self._enqueue(number, controller.next_in_line(key))",
         "pass",
         "invariant 5",
     ),
     "freed room wakes nobody": Bug(
-        "core/wakeups.py",
+        "core/controllers/job_wakeups.py",
         'self._eased.add("capacity")',
         "pass",
         "invariant 5",
@@ -189,7 +189,7 @@ BUGS = {
         ("overlay",),
     ),
     "a freed address wakes nobody": Bug(
-        "core/wakeups.py",
+        "core/controllers/job_wakeups.py",
         'new.state == "free":',
         'new.state == "spare":',
         "invariant 5",

@@ -1,83 +1,62 @@
-"""Which jobs need scheduling, and when to look at something again.
+"""Which keys need a pass, and when to look at one again.
 
-Neither is stored. A new leader looks at every job and node once, which sets the timers afresh.
+Neither is stored. A new leader looks at every key once, which sets the timers afresh.
 """
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, zip_longest
-from typing import Literal, NamedTuple
-
-from roost.model.evaluation import Trigger
-
-Subject = tuple[Literal["job", "rest", "node", "fences", "tokens"], str]
-
-_LARGE_JOB = 1000  # Allocations.
-_REST_NS_PER_ALLOCATION = 50_000  # Half a second for 10,000: some twenty times the pass itself.
-_ROUTINE: tuple[Trigger, ...] = ("deployment-watcher", "alloc-failure")
+from typing import NamedTuple
 
 
-class Rank(NamedTuple):
-    """The lowest goes first: by priority, and then by age."""
-
-    minus_priority: int
-    since_index: int
-    job: str
+class Subject(NamedTuple):
+    controller: int  # Its place in the order in which they are served.
+    key: str
 
 
-class _Entry(NamedTuple):
-    step: int  # The one in which it was queued.
-    rank: Rank
-    trigger: Trigger
-    is_retry: bool  # Nothing woke it but a release of something that it lacks.
+_Position = tuple[int, tuple[int, int], Subject]
 
 
 class Queue:
-    """Waiters and newcomers alike, by rank."""
+    """By controller, and then by the rank that it gives."""
 
     def __init__(self) -> None:
-        self._entries: dict[str, _Entry] = {}
-        self._heap: list[Rank] = []
+        self._entries: dict[Subject, tuple[int, _Position]] = {}  # With the step that queued each.
+        self._heap: list[_Position] = []
         self._step = 0
 
     def __len__(self) -> int:
         return len(self._entries)
 
-    def __contains__(self, job: str) -> bool:
-        return job in self._entries
+    def __contains__(self, subject: Subject) -> bool:
+        return subject in self._entries
 
     def begin_step(self) -> None:
         self._step += 1
 
-    def add(self, rank: Rank, trigger: Trigger, is_retry: bool) -> None:
-        self._entries[rank.job] = _Entry(self._step, rank, trigger, is_retry)
-        heapq.heappush(self._heap, rank)
+    def add(self, subject: Subject, rank: tuple[int, int]) -> None:
+        position = subject.controller, rank, subject
+        self._entries[subject] = self._step, position
+        heapq.heappush(self._heap, position)
 
-    def note_news(self, job: str) -> None:
-        """More than a release has woken a job that is queued already."""
-        if (entry := self._entries[job]).is_retry:
-            self._entries[job] = entry._replace(is_retry=False)
+    def pop(self) -> Subject:
+        subject = heapq.heappop(self._heap)[2]
+        del self._entries[subject]
+        return subject
 
-    def pop(self) -> tuple[str, Trigger]:
-        job = heapq.heappop(self._heap).job
-        return job, self._entries.pop(job).trigger
+    def remove(self, subject: Subject) -> None:
+        self._heap.remove(self._entries.pop(subject)[1])
+        heapq.heapify(self._heap)
 
-    def passed_over(self) -> Iterator[str]:
-        """The jobs that an earlier step queued, longest-queued first.
+    def passed_over(self, is_retry: Callable[[Subject], bool]) -> Iterator[Subject]:
+        """Those that an earlier step queued, longest-queued first.
 
         Retries take turns with the others, so that neither kind waits for all of the other.
         """
-        earlier = sorted(each for each in self._entries.values() if each.step < self._step)
-        others = (each.rank.job for each in earlier if not each.is_retry)
-        retries = (each.rank.job for each in earlier if each.is_retry)
+        earlier = [each[2] for step, each in sorted(self._entries.values()) if step < self._step]
+        others = [each for each in earlier if not is_retry(each)]
+        retries = list(filter(is_retry, earlier))
         return filter(None, chain.from_iterable(zip_longest(others, retries)))
-
-    def take(self, job: str) -> tuple[str, Trigger]:
-        """Out of turn."""
-        entry = self._entries.pop(job)
-        self._heap.remove(entry.rank)
-        heapq.heapify(self._heap)
-        return job, entry.trigger
 
 
 class Timers:
@@ -97,6 +76,9 @@ class Timers:
         if len(self._heap) > 2 * len(self._due) + 64:
             self._heap = sorted((at_ns, subject) for subject, at_ns in self._due.items())
 
+    def bring_forward(self, subject: Subject, at_ns: int) -> None:
+        self.set(subject, min(at_ns, self._due.get(subject, at_ns)))
+
     def next_ns(self) -> int | None:
         while self._heap and self._due.get(self._heap[0][1]) != self._heap[0][0]:
             heapq.heappop(self._heap)
@@ -109,39 +91,6 @@ class Timers:
             del self._due[subject]
             due.append(subject)
         return due
-
-
-class Rests:
-    """A large job rests after a pass, so that the next deals with many reports at once.
-
-    A pass reads the whole job. Without rests, one rollout of 10,000 allocations kept the server
-    rereading it for 72% of its time. What an operator or a node's loss asks for does not wait.
-    """
-
-    def __init__(self, timers: Timers) -> None:
-        self._timers = timers
-        self._until_ns: dict[str, int] = {}
-        self.put_off: dict[str, Trigger] = {}
-
-    def begin(self, job: str, size: int, now_ns: int) -> None:
-        """Call after each pass, which has done whatever was put off."""
-        if job in self._until_ns:
-            self.end(job)
-        if size > _LARGE_JOB:
-            self._until_ns[job] = now_ns + size * _REST_NS_PER_ALLOCATION
-            self._timers.set(("rest", job), self._until_ns[job])
-
-    def puts_off(self, job: str, trigger: Trigger) -> bool:
-        if job not in self._until_ns or trigger not in _ROUTINE:
-            return False
-        self.put_off.setdefault(job, trigger)
-        return True
-
-    def end(self, job: str) -> Trigger | None:
-        """Returns what was put off."""
-        del self._until_ns[job]
-        self._timers.set(("rest", job), None)
-        return self.put_off.pop(job, None)
 
 
 def earliest(*times_ns: int | None) -> int | None:

@@ -27,9 +27,8 @@ def request(work: Workspace, version: JobVersion, trigger: Trigger, **fields: An
     return work.put(work.evaluations, evaluation)
 
 
-def give_up(work: Workspace, job: str, error: Exception) -> None:
+def give_up(work: Workspace, job: str, description: str) -> None:
     """Report a bug in the scheduler on the job that met it."""
-    description = f"the scheduler failed on this job: {type(error).__name__}: {error}"
     for evaluation in [e for e in work.open_evaluations[job] if e.status == "pending"]:
         work.update(work.evaluations, evaluation, status="failed", description=description)
     if registration := work.jobs.get(job):

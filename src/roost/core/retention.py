@@ -11,6 +11,7 @@ from roost.core.agenda import earliest
 from roost.core.dependencies import is_depended_on
 from roost.core.network import fences
 from roost.core.versions import last_stable
+from roost.model.acl.records import Token
 from roost.model.node import Node
 from roost.model.record import HOUR, MINUTE
 from roost.model.registration import Registration
@@ -55,14 +56,11 @@ def forget_node(draft: Draft, node: Node) -> None:
             draft.delete(draft.volumes, volume)
 
 
-def expire_tokens(draft: Draft) -> int | None:
-    times = []
-    for token in [each for each in draft.tokens if each.expires_ns]:
-        if expiry_ns := _expiry_ns(draft, token.expires_ns, EXPIRED_TOKEN_AGE_NS):
-            times.append(expiry_ns)
-        else:
-            draft.delete(draft.tokens, token)
-    return earliest(*times)
+def expire_token(draft: Draft, token: Token) -> int | None:
+    expiry_ns = _expiry_ns(draft, token.expires_ns, EXPIRED_TOKEN_AGE_NS)
+    if expiry_ns is None:
+        draft.delete(draft.tokens, token)
+    return expiry_ns
 
 
 def _expiry_ns(draft: Draft, since_ns: int, age_ns: int) -> int | None:

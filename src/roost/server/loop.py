@@ -231,8 +231,8 @@ class Server:
             self._next_sweep_s = time.monotonic() + _SWEEP_INTERVAL_S
         with self.vitals.step.timing():
             step = await in_slices(leader.sliced_prepare(time.time_ns(), sweep))
-        for job, error in step.faults:
-            _log.error("scheduling the job %r failed", job, exc_info=error)
+        for key, error in step.faults:
+            _log.error("a controller failed on %r", key, exc_info=error)
         if step.batch:
             with self.vitals.commit.timing():
                 await self._history.commit(step.batch)

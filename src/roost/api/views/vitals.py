@@ -43,7 +43,7 @@ def gauges(services: Services, admission: Admission) -> Iterator[Measure]:
     yield Measure("roost.links", leader.sessions.link_count if leader else 0)
     depths = {
         "commands": leader.commits.waiting if leader else 0,
-        "jobs": leader.core.jobs_waiting if leader else 0,
+        "jobs": leader.core.keys_waiting if leader else 0,
         "requests": admission.turns.waiting,
     }
     for queue, depth in depths.items():

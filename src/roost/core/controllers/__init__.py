@@ -1,1 +1,18 @@
-"""All that the cluster does by itself."""
+"""All that the cluster does by itself. `base.py` has the interface."""
+
+from roost.core.controllers.base import Controller
+from roost.core.controllers.fences import Fences
+from roost.core.controllers.jobs import Jobs
+from roost.core.controllers.names import IngressPorts, ServiceAddresses
+from roost.core.controllers.nodes import Nodes
+from roost.core.controllers.tokens import Tokens
+
+# A step serves them in this order, so that jobs are placed on what the others have freed.
+CONTROLLERS: tuple[type[Controller], ...] = (
+    ServiceAddresses,
+    IngressPorts,
+    Tokens,
+    Nodes,
+    Fences,
+    Jobs,
+)

@@ -31,6 +31,10 @@ class Changes:
         """Each as it was written, or as it was before it was deleted."""
         return [new or old for old, new in self._by_table.get(table, ())]
 
+    def collects_garbage(self, work: Workspace) -> bool:
+        clusters = self[work.clusters]
+        return any(old and new and old.collected_ns != new.collected_ns for old, new in clusters)
+
 
 class Later(NamedTuple):
     """A wake-up that is put off, so that one pass deals with many."""
@@ -42,7 +46,8 @@ class Later(NamedTuple):
 class Outcome(NamedTuple):
     look_again_ns: int | None = None
     finished: bool = True  # If not, the key has another pass when others have had theirs.
-    cost: int = 1  # Of the step's budget, on top of one for each write.
+    cost: int = 0  # Of the step's budget, on top of one for each write.
+    is_put_off: bool = False  # There is more to do at `look_again_ns`, whatever happens till then.
 
 
 class Controller(ABC):
@@ -75,6 +80,10 @@ class Controller(ABC):
     def next_in_line(self, key: str) -> Iterable[str]:
         """The keys to wake once this one has had its pass, however that went."""
         return ()
+
+    def timer_fired(self, key: str) -> None:
+        """The time has come that its last pass, or a `Later`, named."""
+        return
 
     def give_up(self, key: str, error: str) -> None:
         """Its pass raised and was undone. Tell whoever waits for it."""

@@ -1,79 +1,83 @@
-"""Which jobs and nodes a set of writes may matter to.
+"""Which jobs a set of writes may matter to.
 
-Nothing else marks a job for scheduling: a stage writes rows, and this compares the old with the
-new. Waking a job needlessly costs a pass that changes nothing; missing one leaves it waiting.
+Nothing else marks a job for scheduling: a stage writes rows, and this compares old with new.
 """
 
-from collections.abc import Iterable
-
+from roost.core.controllers.base import Changes
 from roost.core.network import pools
+from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
-from roost.model.cluster import Cluster
-from roost.model.evaluation import Evaluation, Trigger
+from roost.model.evaluation import Trigger
 from roost.model.network import Lease
 from roost.model.node import Node
 from roost.model.registration import JobVersion
 from roost.model.shortfall import Lack
-from roost.state.draft import Draft
-from roost.state.tables import Change
 
 
 class Wakeups:
-    def __init__(self, draft: Draft, changes: Iterable[Change]) -> None:
-        self.jobs: dict[str, Trigger] = {}
+    def __init__(self, draft: Workspace, changes: Changes) -> None:
+        self.jobs: dict[
+            str, Trigger
+        ] = {}  # The first cause stands, so the most telling come first.
         self.waiters: list[str] = []  # Blocked jobs, for which some of what they lack was released.
         self.changes_candidates = False  # Other nodes may suit a job now.
-        self.nodes: dict[str, None] = {}
-        self.fences = self.tokens = False
-        self.former_bearers: list[Allocation] = []  # Their services and ports may now be unused.
         self._draft = draft
         self._eased: set[Lack] = set()
         self._all_blocked = self._all_system = self._exhausted = False
-        changed_jobs: set[str] = set()
-        for table, _, old, new in changes:
-            of_job = table is draft.allocations or table is draft.versions or table is draft.jobs
-            if of_job and (job := (new or old).job) not in changed_jobs:
-                changed_jobs.add(job)
-                for dependent in draft.dependents[job]:
-                    self._wake(dependent.job, "queued-allocs")
-            if table is draft.jobs and old and (new is None or new.job_index != old.job_index):
-                self._release_dependencies(draft.versions.get(old.job_index))
-            if table is draft.allocations:
-                if old is not None and (old.service_keys or old.published):
-                    self.former_bearers.append(old)
-                if old is not None and new is not None:
-                    self._allocation(old, new)
-            elif table is draft.leases:
-                self._lease(old, new)
-            elif table is draft.networks or table is draft.publications:
-                self._eased.update(("address", "port"))
-            elif table is draft.peers:
-                self._peers_changed()
-            elif table is draft.evaluations:
-                self._evaluation(old, new)
-            elif table is draft.nodes:
-                self._node(old, new)
-            elif table is draft.versions:
-                self._version(old, new)
-                self._release_dependencies(old if new is None else None)
-            elif table is draft.clusters:
-                self._cluster(old, new)
-            elif table is draft.pools:
-                self._all_blocked = True
-            elif table is draft.volumes or table is draft.claims:
-                self._eased.add("volume")
-                self._all_system |= table is draft.volumes
-                if volume := draft.volumes.get(getattr(old, "volume_id", "")):
-                    self.nodes[volume.node_id] = None
-                elif node_id := getattr(old, "bind_node_id", ""):
-                    self.nodes[node_id] = None
-            elif table is draft.tokens:
-                self.tokens = True
-            elif table is draft.deployments:
-                self._wake((new or old).job, "deployment-watcher")
-            elif table is draft.jobs or table is draft.failures:
-                self._wake((new or old).job, "alloc-failure")
+        self._of_nodes(changes)
+        self._of_jobs(changes)
+        self._of_resources(changes)
         self._wake_waiters()
+
+    def _of_nodes(self, changes: Changes) -> None:
+        draft = self._draft
+        for old, new in changes[draft.nodes]:
+            self._node(old, new)
+        if changes[draft.peers] or changes[draft.nodes]:
+            for each in draft.withdrawing[True]:
+                self._wake(each.job, "node-update")
+        settings = (
+            old and new and old.settings != new.settings for old, new in changes[draft.clusters]
+        )
+        self._all_blocked |= bool(changes[draft.pools]) or any(settings)
+        if changes.collects_garbage(draft):
+            self.jobs |= dict.fromkeys(draft.every_job(), "node-update")
+
+    def _of_jobs(self, changes: Changes) -> None:
+        draft = self._draft
+        for old_version, version in changes[draft.versions]:
+            self._version(old_version, version)
+        for known, evaluation in changes[draft.evaluations]:
+            if known is None and evaluation and evaluation.status == "pending":
+                self._wake(evaluation.job, evaluation.trigger)
+        for old, new in changes[draft.allocations]:
+            if old and new:
+                self._allocation(old, new)
+        for deployment in changes.rows(draft.deployments):
+            self._wake(deployment.job, "deployment-watcher")
+        for failures in changes.rows(draft.failures):
+            self._wake(failures.job, "alloc-failure")
+        for before, after in changes[draft.jobs]:
+            if before and (after is None or after.job_index != before.job_index):
+                self._release_dependencies(draft.versions.get(before.job_index))
+        registered = [each.job for each in changes.rows(draft.jobs)]
+        for job in registered:
+            self._wake(job, "alloc-failure")
+        placed = [each.job for each in changes.rows(draft.allocations)]
+        versioned = [each.job for each in changes.rows(draft.versions)]
+        for job in dict.fromkeys((*registered, *placed, *versioned)):
+            for dependent in draft.dependents[job]:
+                self._wake(dependent.job, "queued-allocs")
+
+    def _of_resources(self, changes: Changes) -> None:
+        draft = self._draft
+        for _, lease in changes[draft.leases]:
+            self._lease(lease)
+        if changes[draft.networks] or changes[draft.publications]:
+            self._eased.update(("address", "port"))
+        if changes[draft.volumes] or changes[draft.claims]:
+            self._eased.add("volume")
+            self._all_system |= bool(changes[draft.volumes])
 
     def _wake(self, job: str, trigger: Trigger) -> None:
         self.jobs.setdefault(job, trigger)
@@ -122,38 +126,19 @@ class Wakeups:
             self._eased.add("volume")
         for successor in self._draft.waiting_on[ended.id]:
             self._wake(successor.job, "queued-allocs")
-        node = self._draft.nodes.get(ended.node_id)
-        volumes = (self._draft.volumes.get(each.volume_id) for each in ended.volumes)
-        if (node and not node.takes_work) or any(each and each.unused for each in volumes):
-            self.nodes[ended.node_id] = None
 
-    def _evaluation(self, old: Evaluation | None, new: Evaluation | None) -> None:
-        if old is None and new is not None and new.status == "pending":
-            self._wake(new.job, new.trigger)
-        if new is not None and new.status == "blocked":
-            self.fences |= any(each.networks for each in (new.shortfalls or {}).values())
-
-    def _lease(self, old: Lease | None, new: Lease | None) -> None:
+    def _lease(self, new: Lease | None) -> None:
         if new is not None and new.state == "free":
             self._eased.add("address")
         elif new is not None and not pools.free_count(self._draft, new.pool):
             self._exhausted = True
-        self.fences |= bool(self._draft.quarantined[True] or (old and old.state == "quarantined"))
-
-    def _peers_changed(self) -> None:
-        self.fences = True
-        for each in self._draft.withdrawing[True]:
-            self._wake(each.job, "node-update")
 
     def _node(self, old: Node | None, new: Node | None) -> None:
         self._all_system = self.changes_candidates = True
-        if self._draft.peers:
-            self._peers_changed()
         self._all_blocked |= new is not None and new.takes_work
         if old is not None and self._draft.awaits_data_of(old):
             self._eased.add("volume")
         if node := new or old:
-            self.nodes[node.id] = None
             for holder in self._draft.holders_on_node[node.id]:
                 self._wake(holder.job, "node-drain" if node.drain else "node-update")
 
@@ -162,14 +147,8 @@ class Wakeups:
             self._wake(new.job, "job-register")
             # Its allocations may have become fair game, at a lower priority or a higher limit.
             self._eased.update(("capacity", "port", "victims") if new.number else ())
-
-    def _cluster(self, old: Cluster | None, new: Cluster | None) -> None:
-        if old and new:
-            self._all_blocked |= old.settings != new.settings
-            if old.collected_ns != new.collected_ns:
-                self.tokens = True
-                self.jobs |= dict.fromkeys(self._draft.every_job(), "node-update")
-                self.nodes |= dict.fromkeys(node.id for node in self._draft.nodes)
+        elif new is None:
+            self._release_dependencies(old)
 
     def _wake_waiters(self) -> None:
         if self._all_system:

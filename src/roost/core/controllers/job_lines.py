@@ -9,37 +9,41 @@ The lines are not stored. A job that is in none is woken by every release of wha
 from bisect import bisect_left, insort
 from typing import NamedTuple
 
-from roost.core.agenda import Rank
 from roost.core.place.room import Room
 from roost.core.workspace import Workspace
 
 
+class Place(NamedTuple):
+    rank: tuple[int, int]
+    job: str
+
+
 class Line(NamedTuple):
     room: Room
-    waiting: list[Rank]
+    waiting: list[Place]
 
 
 class Lines:
     def __init__(self, work: Workspace) -> None:
         self._work = work
         self._lines: dict[Room, Line] = {}
-        self._places: dict[str, tuple[Line, Rank]] = {}
+        self._places: dict[str, tuple[Line, Place]] = {}
         self._called: dict[str, Room] = {}  # Woken from a line, and yet to have their pass.
 
     def __contains__(self, job: str) -> bool:
         return job in self._places
 
-    def join(self, rank: Rank, room: Room) -> None:
+    def join(self, place: Place, room: Room) -> None:
         """A job for which there is room lacks something else, and joins no line."""
         if not room.is_free(self._work):
             line = self._lines.setdefault(room, Line(room, []))
-            insort(line.waiting, rank)
-            self._places[rank.job] = line, rank
+            insort(line.waiting, place)
+            self._places[place.job] = line, place
 
     def leave(self, job: str) -> None:
-        if place := self._places.pop(job, None):
-            line, rank = place
-            del line.waiting[bisect_left(line.waiting, rank)]
+        if found := self._places.pop(job, None):
+            line, place = found
+            del line.waiting[bisect_left(line.waiting, place)]
             if not line.waiting:
                 del self._lines[line.room]
 
@@ -56,7 +60,7 @@ class Lines:
         Returns the jobs that had been promised a call, and must be woken instead.
         """
         lines = filter(None, map(self._lines.get, dict.fromkeys(self._called.values())))
-        promised = [rank.job for line in lines for rank in line.waiting]
+        promised = [place.job for line in lines for place in line.waiting]
         self._lines, self._places, self._called = {}, {}, {}
         return promised
 

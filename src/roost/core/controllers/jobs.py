@@ -1,0 +1,121 @@
+"""Giving jobs their passes: by priority and then by age, waiters and newcomers alike."""
+
+from collections.abc import Iterable, Iterator
+
+from roost.core import evaluations
+from roost.core.controllers.base import Changes, Controller, Later, Outcome
+from roost.core.controllers.job_lines import Lines, Place
+from roost.core.controllers.job_wakeups import Wakeups
+from roost.core.schedule import Remainder, schedule_job
+from roost.core.slices import Sliced
+from roost.core.workspace import Workspace
+from roost.model.evaluation import Trigger
+
+_COST_PER_PASS = 8
+_EXAMINED_PER_WRITE = 10
+
+# A pass reads the whole job, so a large one then rests, and its next deals with many reports at
+# once. Without rests, a rollout of 10,000 kept the server rereading it for 72% of its time.
+_LARGE_JOB = 1000  # Allocations.
+_REST_NS_PER_ALLOCATION = 50_000  # Half a second for 10,000: some twenty times the pass itself.
+# What an operator or a node's loss asks for does not wait for a rest.
+_ROUTINE: tuple[Trigger, ...] = ("deployment-watcher", "alloc-failure")
+
+
+class Jobs(Controller):
+    name = "jobs"
+    is_swept = True
+
+    def __init__(self, work: Workspace) -> None:
+        super().__init__(work)
+        self._lines = Lines(work)
+        self._triggers: dict[str, Trigger] = {}  # What first woke each job that awaits its pass.
+        self._retries: set[str] = set()
+        self._resumed: set[str] = set()
+        self._remainders: dict[str, Remainder] = {}  # Of jobs that nothing has woken since.
+        self._rests_until_ns: dict[str, int] = {}
+        self._last_pass = "", 0  # The job, and the index of its writes.
+
+    def keys(self) -> Iterable[str]:
+        return self.work.every_job()
+
+    def woken_by(self, changes: Changes) -> Iterator[str | Later]:
+        wakeups, lines = Wakeups(self.work, changes), self._lines
+        own = self._last_pass[0] if self._last_pass[1] == self.work.index else ""
+        self._last_pass = "", 0
+        for job, trigger in wakeups.jobs.items():
+            if job != own:
+                yield self._wake(job, trigger)
+        if wakeups.changes_candidates:
+            yield from self._retry(lines.dissolve())
+        yield from self._retry([j for j in wakeups.waiters if j != own and j not in lines])
+        if wakeups.frees_room:
+            yield from self._retry(lines.after_release())
+
+    def reconcile(self, key: str, budget: int) -> Sliced[Outcome]:
+        work, written = self.work, len(self.work.log)
+        trigger = self._triggers.pop(key, "node-update")
+        self._retries.discard(key)
+        self._resumed.discard(key)
+        self._rests_until_ns.pop(key, None)
+        self._lines.leave(key)
+        remainder = self._remainders.pop(key, None)
+        outcome = yield from schedule_job(work, key, trigger, budget, remainder)
+        written = len(work.log) - written
+        self._last_pass = (key, work.index) if written else ("", 0)
+        if outcome.finished or written < budget:
+            self._rest_if_large(key)
+        if not outcome.finished:
+            self._triggers[key] = trigger
+            self._resumed.add(key)
+            if outcome.remainder:
+                self._remainders[key] = outcome.remainder
+        elif outcome.awaited_room:
+            self._lines.join(Place(self.rank(key), key), outcome.awaited_room)
+        cost = _COST_PER_PASS + outcome.examined // _EXAMINED_PER_WRITE
+        if not outcome.finished and trigger in _ROUTINE and key in self._rests_until_ns:
+            return Outcome(self._rests_until_ns[key], cost=cost, is_put_off=True)
+        return Outcome(outcome.look_again_ns, outcome.finished, cost)
+
+    def rank(self, key: str) -> tuple[int, int]:
+        work = self.work
+        version = work.current_version(key)
+        # A job that has had a turn goes to the back, so that a large one holds up no other.
+        waiting = () if key in self._resumed else work.open_evaluations[key]
+        since = min((each.create_index for each in waiting), default=work.index + 1)
+        return -version.spec.priority if version else 0, since
+
+    def is_retry(self, key: str) -> bool:
+        return key in self._retries
+
+    def next_in_line(self, key: str) -> Iterable[str]:
+        return self._retry(self._lines.after_pass(key))
+
+    def timer_fired(self, key: str) -> None:
+        self._wake(key, "alloc-failure")
+
+    def give_up(self, key: str, error: str) -> None:
+        evaluations.give_up(self.work, key, error)
+        self._last_pass = key, self.work.index
+
+    def _wake(self, job: str, trigger: Trigger) -> str | Later:
+        self._retries.discard(job)
+        self._remainders.pop(job, None)
+        self._triggers.setdefault(job, trigger)
+        self._lines.leave(job)
+        until_ns = self._rests_until_ns.get(job, 0)
+        return Later(job, until_ns) if trigger in _ROUTINE and until_ns > self.work.now_ns else job
+
+    def _retry(self, jobs: list[str]) -> list[str]:
+        for job in jobs:
+            is_retry = job in self._retries or job not in self._triggers
+            self._wake(job, "queued-allocs")
+            if is_retry:
+                self._retries.add(job)
+        return jobs
+
+    def _rest_if_large(self, job: str) -> None:
+        """Work that is blocked must not lose its turn at room."""
+        work, size = self.work, len(self.work.relevant[job])
+        if size > _LARGE_JOB and all(e.status != "blocked" for e in work.open_evaluations[job]):
+            self._rests_until_ns[job] = work.now_ns + size * _REST_NS_PER_ALLOCATION
