@@ -6,7 +6,14 @@ from typing import Literal
 from roost.core import disks
 from roost.model.allocation import Allocation
 from roost.model.job import MigrateStrategy, UpdateStrategy
-from roost.model.messages import Assignment, Assignments, HealthWatch, Stamp, VolumeOrder
+from roost.model.messages import (
+    Assignment,
+    Assignments,
+    HealthWatch,
+    RestartOrder,
+    Stamp,
+    VolumeOrder,
+)
 from roost.model.overlay import Overlay
 from roost.model.volume import NodeData, Volume
 from roost.state.tables import Change, Tables
@@ -77,11 +84,25 @@ def concerns_node(old: Allocation, new: Allocation) -> bool:
 
 def _told(each: Allocation) -> tuple[object, ...]:
     done = _withdrawal_done(each)
-    return _order(each), each.job_index, each.watch_id, each.skip_shutdown_delay, done
+    return (
+        _order(each),
+        each.job_index,
+        each.watch_id,
+        each.skip_shutdown_delay,
+        done,
+        _restart(each),
+    )
 
 
 def _withdrawal_done(allocation: Allocation) -> int:
     return 0 if allocation.withdrawn_index else allocation.withdrawal
+
+
+def _restart(allocation: Allocation) -> RestartOrder | None:
+    restart = allocation.restart
+    if restart is None or restart.stage != "stopping":
+        return None
+    return RestartOrder(restart.restart_id, restart.task)
 
 
 def _assignment(state: Tables, allocation: Allocation) -> Assignment:
@@ -100,6 +121,7 @@ def _assignment(state: Tables, allocation: Allocation) -> Assignment:
         inherits=disks.sources(state, allocation),
         recreated=disks.predate_job(state, allocation),
         withdrawal_done=_withdrawal_done(allocation),
+        restart=_restart(allocation),
     )
 
 
