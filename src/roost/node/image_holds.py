@@ -9,8 +9,11 @@ import threading
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from roost.host.errors import StartupError
 from roost.node.config import NodeConfig
+from roost.runner.records import AllocationRecord
 
 if TYPE_CHECKING:
     from roost.node.images import Image, ImageRequest, ImageStore, OnProgress
@@ -51,10 +54,23 @@ class ImageHolds:
         return self.store.held(_owner(allocation_id, task))
 
     def has(self, allocation_id: str, task: str) -> bool:
+        return bool(self._digest_held(allocation_id, task))
+
+    def with_digests(self, allocation: AllocationRecord) -> AllocationRecord:
+        """Completes a record that was stored before records had their images' digests."""
+        tasks = dict(allocation.tasks)
+        for name, task in allocation.tasks.items():
+            if task.image and not task.image.digest:
+                image = replace(task.image, digest=self._digest_held(allocation.id, name))
+                tasks[name] = replace(task, image=image)
+        return replace(allocation, tasks=tasks)
+
+    def _digest_held(self, allocation_id: str, task: str) -> str:
         try:
-            return self.held(allocation_id, task) is not None
+            image = self.held(allocation_id, task)
         except (OSError, StartupError):  # A new fetch mends that, or tells the task's owner.
-            return False
+            return ""
+        return image.digest if image else ""
 
     def keep_only(self, allocation_ids: Iterable[str]) -> None:
         """Lets go of the images of every other allocation."""

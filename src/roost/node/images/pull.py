@@ -2,10 +2,11 @@
 
 import asyncio
 import hashlib
-from collections.abc import Iterator, MutableMapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, MutableMapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
@@ -22,6 +23,7 @@ from roost.node.images.tools import ToolFailed, run_tool
 from roost.node.images.unpack import unpack
 
 _PROGRESS_EVERY_S = 0.5
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -79,23 +81,9 @@ class Pull:
         if request.archive:
             archive = Archive(name, work, request.archive)
             return archive, await archive.find(self._platforms)
-        insecure = is_insecure(name.registry, self._node.insecure_registries)
-        registry = Registry(name, work, self._shelf.blobs, insecure, request.login, "the job's")
-        if request.login is None:
-            try:
-                login = await find_login(name, self._node.auth_files)
-            except ImageError:
-                if not request.auth_soft_fail:
-                    raise
-                login = None
-            if login:
-                as_node = replace(registry, login=login, whose_login="the node's")
-                try:
-                    return as_node, await as_node.find(self._platforms)
-                except LoginRefused:
-                    if not request.auth_soft_fail:
-                        raise
-        return registry, await registry.find(self._platforms)
+        return await ask_registry(
+            request, name, work, self._node, lambda registry: registry.find(self._platforms)
+        )
 
     async def _copy(self, source: Registry | Archive, found: Found) -> None:
         async def keep_telling() -> None:
@@ -153,6 +141,33 @@ class Pull:
             self._progress = progress
             for listener in tuple(self._listeners):
                 listener(progress)
+
+
+async def ask_registry(
+    request: ImageRequest,
+    name: Name,
+    work: Path,
+    node: Surroundings,
+    ask: Callable[[Registry], Awaitable[_T]],
+) -> tuple[Registry, _T]:
+    """With the job's login, or else the node's. Returns the registry as it admitted the node."""
+    insecure = is_insecure(name.registry, node.insecure_registries)
+    registry = Registry(name, work, node.shelf.blobs, insecure, request.login, "the job's")
+    if request.login is None:
+        try:
+            login = await find_login(name, node.auth_files)
+        except ImageError:
+            if not request.auth_soft_fail:
+                raise
+            login = None
+        if login:
+            as_node = replace(registry, login=login, whose_login="the node's")
+            try:
+                return as_node, await ask(as_node)
+            except LoginRefused:
+                if not request.auth_soft_fail:
+                    raise
+    return registry, await ask(registry)
 
 
 async def _drop_if_damaged(blobs: Sequence[Path]) -> None:

@@ -17,6 +17,8 @@ class Login:
 class ImageRequest:
     name: str
     """As Docker spells it: `redis`, `ghcr.io/owner/app:1.2` or `app@sha256:...`."""
+    digest: str = ""
+    """What the name's tag meant earlier. It is fetched, whatever the tag means now."""
     platform: str = ""
     """`OS/ARCHITECTURE[/VARIANT]`, or empty for the node's own."""
     force_pull: bool = False
@@ -27,6 +29,10 @@ class ImageRequest:
     archive: Path | None = None
     """A file from `docker save` to take the image from. The caller vouches for the path."""
     timeout_s: float = 300
+
+    @property
+    def pinned_name(self) -> str:
+        return f"{self.name}@{self.digest}" if self.digest else self.name
 
 
 @dataclass(frozen=True)

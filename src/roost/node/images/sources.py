@@ -49,6 +49,12 @@ class Registry:
     login: Login | None
     whose_login: str
 
+    async def resolve(self) -> str:
+        """The digest of what the name leads to, which is the same for every platform."""
+        content = await self._read(self.name)
+        read_listing(content)
+        return digest_of(content)
+
     async def find(self, acceptable: Sequence[Platform]) -> Found:
         content = await self._read(self.name)
         digest, listing = digest_of(content), read_listing(content)

@@ -10,8 +10,8 @@ import asyncio
 import errno
 import math
 import time
-from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -24,9 +24,10 @@ from roost.node.images.image import Image
 from roost.node.images.logins import usual_auth_files
 from roost.node.images.names import Name, parse_name
 from roost.node.images.platforms import Platform, acceptable_platforms
-from roost.node.images.pull import Pull, Surroundings
+from roost.node.images.pull import Pull, Surroundings, ask_registry
 from roost.node.images.request import ImageRequest, Login, OnProgress
-from roost.node.images.shelf import Pointer, Shelf, sync
+from roost.node.images.shelf import Pointer, Shelf, remove, sync
+from roost.node.images.sources import Registry
 
 _PATIENCE_S = 15
 """How long a registry has to answer before a cached copy is used in its place."""
@@ -64,14 +65,18 @@ class ImageStore:
         self, request: ImageRequest, progress: OnProgress | None = None, *, owner: str | None = None
     ) -> Image:
         """Raises `ImageError`. Cancelling it ends the pull, unless another fetch waits for that."""
-        try:
+        with _explained(f'cannot get the image "{request.pinned_name[:300]}": '):
             return await self._fetch(request, progress, owner)
-        except OSError as error:
-            failure = _disk_failure(error)
-        except ImageError as error:
-            failure = error
-        message = _one_line(f'cannot get the image "{request.name[:300]}": {failure}')
-        raise ImageError(message, transient=failure.transient)
+
+    async def resolve(self, text: str) -> str:
+        """The digest that the registry has under a name now. Raises `ImageError`."""
+        with _explained():
+            name, work = parse_name(text), self._shelf.new_work()
+            try:
+                asked = (ImageRequest(text), name, work, self._surroundings)
+                return (await ask_registry(*asked, Registry.resolve))[1]
+            finally:
+                await asyncio.to_thread(remove, work)
 
     def held(self, owner: str) -> Image | None:
         pointer = self._shelf.holders.get(owner)
@@ -97,25 +102,34 @@ class ImageStore:
     async def _fetch(
         self, request: ImageRequest, progress: OnProgress | None, owner: str | None
     ) -> Image:
-        name, platforms = parse_name(request.name), acceptable_platforms(request.platform)
+        name, platforms = parse_name(request.pinned_name), acceptable_platforms(request.platform)
         key = _key(name, platforms, request.login)
+        last_pin = "pinned " + _key(parse_name(request.name), platforms, request.login)
 
         def cached() -> Pointer | None:
             if request.archive:
                 return None
             return self._shelf.named(key) or self._shelf.named(_key(name, platforms, None))
 
+        def fallback() -> Pointer | None:
+            """A pin is a job's word for what a tag means, so it counts only in an outage."""
+            if request.archive or request.digest:
+                return cached()
+            return cached() or self._shelf.named(last_pin)
+
         if not request.force_pull and name.tag != "latest" and (pointer := cached()):
             return self._hand_over(pointer, owner)
         try:
             async with self._joined(request, name, platforms, progress) as flight:
-                pointer = await _outcome(flight, request.timeout_s, is_cached=bool(cached()))
+                pointer = await _outcome(flight, request.timeout_s, is_cached=bool(fallback()))
                 if not request.archive:  # Or one job could decide what a name means to others.
                     for each in (name, name.at(pointer.digest)):
                         self._shelf.name(_key(each, platforms, request.login), pointer)
+                if request.digest:
+                    self._shelf.name(last_pin, pointer)
                 return self._hand_over(pointer, owner)
         except ImageError as error:
-            if not (error.transient and (pointer := cached())):
+            if not (error.transient and (pointer := fallback())):
                 raise
             note = f"Using this node's copy of {request.name}, which may be out of date: {error}"
             return self._hand_over(msgspec.structs.replace(pointer, note=_one_line(note)), owner)
@@ -174,6 +188,16 @@ class ImageStore:
         discarded = self._shelf.discard_unused(before, needed)
         await asyncio.to_thread(self._shelf.empty_trash)
         return discarded
+
+
+@contextmanager
+def _explained(prefix: str = "") -> Iterator[None]:
+    """Whatever fails inside becomes an `ImageError` of one line."""
+    try:
+        yield
+    except (OSError, ImageError) as error:
+        failure = _disk_failure(error) if isinstance(error, OSError) else error
+        raise ImageError(_one_line(f"{prefix}{failure}"), transient=failure.transient) from None
 
 
 async def _attempt(pull: Pull) -> Pointer:
