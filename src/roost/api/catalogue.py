@@ -114,6 +114,6 @@ def _choose(entries: Iterable[Entry], choice: str) -> list[Entry]:
         raise Refused(f'the parameter choose is {quoted(choice)}; it must be like "2|some-key"')
 
     def rank(entry: Entry) -> bytes:
-        return hashlib.sha256(f"{key}|{entry.id}".encode(errors="replace")).digest()
+        return hashlib.sha256(f"{key}|{entry.id}".encode()).digest()
 
     return sorted(entries, key=rank)[: int(count)]

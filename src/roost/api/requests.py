@@ -2,13 +2,16 @@
 
 from functools import cache
 from typing import TypeVar
+from urllib.parse import unquote
 
 import msgspec
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from roost.model.commands import NotFound, Refused
 from roost.model.problem import quoted
 from roost.model.registration import job_key
+from roost.model.text import is_unicode
 from roost.state.table import Row, Table
 
 MAX_BODY_BYTES = 16 * 2**20
@@ -32,6 +35,14 @@ class Body(msgspec.Struct, rename=_wire_name):
 
 
 BodyT = TypeVar("BodyT", bound=Body)
+
+
+@web.middleware
+async def check_url(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Names come in the path and the query, and no handler has to doubt that they are text."""
+    if not is_unicode(unquote(request.raw_path, errors="surrogateescape")):
+        raise Refused(f"the URL {quoted(request.raw_path)} is not UTF-8 text")
+    return await handler(request)
 
 
 async def read_bytes(request: web.Request) -> bytes:

@@ -26,7 +26,7 @@ class Origin:
         self._data_dir, self._path = data_dir, data_dir / FILE
         try:
             self._here = _place_of(data_dir)
-            last = self._path.read_text(errors="replace").strip() if self._path.exists() else ""
+            last = os.fsdecode(self._path.read_bytes()).strip() if self._path.exists() else ""
         except OSError as error:
             raise unusable_folder(data_dir, error) from None
         if last == _CLONE:

@@ -44,7 +44,8 @@ def answer(query: dns.message.Message, services: Instances | None, *, tcp: bool)
         return answers.error(query, dns.rcode.SERVFAIL)
     question, response = query.question[0], answers.empty_response(query)
     response.flags |= dns.flags.AA
-    name = b".".join(question.name.relativize(DOMAIN).labels).decode(errors="replace").lower()
+    labels = question.name.relativize(DOMAIN).labels
+    name = b".".join(labels).decode(errors="surrogateescape").lower()
     if not (instances := _look_up(name, services)):
         response.set_rcode(dns.rcode.NOERROR if _BRANCH.fullmatch(name) else dns.rcode.NXDOMAIN)
     elif question.rdclass == dns.rdataclass.IN:

@@ -102,7 +102,7 @@ def administrators_token(config: ServerConfig, state: Tables) -> str | None:
             return config.token
         if config.token:
             _log.warning("ROOST_TOKEN is ignored: this cluster has its token from its first start")
-        kept = path.read_text(errors="replace").strip() if path.exists() else ""
+        kept = path.read_text(errors="surrogateescape").strip() if path.exists() else ""
         return kept if admits(state, kept) else None
     except OSError as error:
         raise unusable_folder(config.data_dir, error) from None

@@ -71,7 +71,7 @@ class Keyring:
 
 def _encrypt(key: bytes, plain: bytes, context: str) -> bytes:
     nonce = os.urandom(_NONCE_BYTES)
-    return nonce + encrypt(key, nonce, plain, context.encode(errors="replace"))
+    return nonce + encrypt(key, nonce, plain, context.encode())
 
 
 def _decrypt(key: bytes, sealed: bytes, context: str) -> bytes | None:

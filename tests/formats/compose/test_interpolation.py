@@ -68,3 +68,10 @@ def test_numbers_and_flags_may_come_from_variables():
 def test_the_keys_of_a_map_are_left_alone_and_those_in_a_list_are_not():
     found = service(web("labels: {$SET: a}, environment: [$SET=a]"), environment=VARIABLES)
     assert (found["labels"], found["environment"]) == ({"$SET": "a"}, {"s": "a"})
+
+
+def test_a_variable_that_is_not_utf_8_is_an_error_where_it_is_used():
+    variables = {"NAME": b"caf\xe9".decode(errors="surrogateescape"), "SET": "s"}
+    (error,) = errors(as_user("$NAME"), environment=variables)
+    assert 'services.web.user: the variable "NAME" is not UTF-8 text' in error
+    assert service(as_user("${SET:-$NAME}"), environment=variables)["user"] == "s"

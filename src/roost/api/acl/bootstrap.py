@@ -64,7 +64,7 @@ async def bootstrap(request: web.Request) -> web.Response:
 
 def _holds(path: Path, secret: str) -> bool:
     try:
-        with path.open(errors="replace") as file:
+        with path.open(errors="surrogateescape") as file:
             return hmac.compare_digest(digest(file.read(_MOST_BYTES).strip()), digest(secret))
     except FileNotFoundError:
         return False
