@@ -21,6 +21,11 @@ from roost.model.registration import JobVersion, job_key, slot_name_for, split_j
 from roost.model.stack import SERVICE_META
 
 _LATELY_NS = 10 * MINUTE
+_RESTART_STAGES = {
+    "stopping": "it leaves traffic, and then its tasks stop",
+    "starting": "its tasks have stopped, and it is not yet healthy again",
+    "healthy": "it is healthy again, and must stay so before the next batch",
+}
 
 
 def explain(
@@ -29,6 +34,7 @@ def explain(
     holders = [each for each in work.relevant[version.job] if not each.ended]
     reasons = [Reason(f"{error[0].upper()}{error[1:]}.")] if error else []
     reasons += [*_deployment(work, version), *waits, *_deadlocks(work, version)]
+    reasons += _restarts(work, version)
     vacated = (a for a in work.relevant[version.job] if a.current and a.ended and a.stop_reason)
     for each in sorted(
         (*holders, *vacated), key=lambda each: (each.group, each.slot, each.node_name)
@@ -39,7 +45,7 @@ def explain(
     awaits = () if settled else dependencies.awaited_jobs(work, version)
     # Worth knowing, though nothing waits because of them.
     notes = [*_rollback(work, version), *_crashes(work, version, holders)]
-    notes += [*_avoided(work, version), *_absent(work, version)]
+    notes += [*_failed_restart(work, version), *_avoided(work, version), *_absent(work, version)]
     return Explanation(
         _headline(work, version),
         settled,
@@ -104,6 +110,24 @@ def _deployment(work: Workspace, version: JobVersion) -> Iterator[Reason]:
             yield Reason(f"{name} has {rollout.progress}, and awaits promotion.", group)
 
 
+def _restarts(work: Workspace, version: JobVersion) -> Iterator[Reason]:
+    for each in work.restarts_of_job[version.job]:
+        if error := work.error_of("restarts", each.id):
+            yield Reason(f"A restart is stuck: {error}.", each.spec.group)
+        elif each.status == "running":
+            to_go = len(each.batch) + each.remaining
+            text = f"A restart is under way: {each.restarted} done, {to_go} to go."
+            waits = f" It waits its turn: {each.reason}." if each.reason else ""
+            yield Reason(text + waits, each.spec.group)
+
+
+def _failed_restart(work: Workspace, version: JobVersion) -> Iterator[Reason]:
+    restarts = work.restarts_of_job[version.job]
+    latest = max(restarts, key=lambda each: each.create_index, default=None)
+    if latest and latest.status == "failed":
+        yield Reason(f"The last restart failed: {latest.reason}.", latest.spec.group)
+
+
 def _deadlocks(work: Workspace, version: JobVersion) -> Iterator[Reason]:
     for group in () if version.spec.stop else version.spec.groups:
         if jobs := dependencies.circle(work, version, group):
@@ -130,6 +154,8 @@ def _progress(work: Workspace, allocation: Allocation) -> str:
         return f"Leaving the balancer on every node before it is signalled on {node}."
     if allocation.desired != "run":
         return f"Stopping on {node}, since {allocation.stop_reason}."
+    if allocation.restart and allocation.restart.active:
+        return f"Being restarted on {node}: {_RESTART_STAGES[allocation.restart.stage]}."
     if allocation.awaits_volumes:
         unmade = (work.volumes[each.volume_id] for each in allocation.volumes if not each.path)
         return f"Waiting for {node} to make the volume {quoted(next(unmade).spec.name)}."
