@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from random import Random
 from typing import Any
 
+from roost.core.controllers import restarts
 from roost.core.slices import Sliced
 from roost.core.step import Core
 from roost.core.what_if import obedience
@@ -36,6 +37,7 @@ class Rehearsal:
         yield from work.load(self._marked)
         for registration in list(work.jobs):
             self.hold_schedule(registration)
+        restarts.forget_all(work)
         self._core.wake_everything()
         yield from self.play(obedience.reports(work, work.allocations, work.volumes))
         self.mark()
