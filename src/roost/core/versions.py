@@ -1,10 +1,15 @@
-"""Making a new version of a job."""
+"""A job's versions. Those that differ in counts alone are one *release*, and share replicas."""
+
+from operator import attrgetter
 
 from msgspec.structs import replace
 
+from roost.model.allocation import Allocation
+from roost.model.deployment import Deployment
 from roost.model.job import Job, replacement_hash
 from roost.model.registration import JobVersion, Registration, Source, job_key
 from roost.state.draft import Draft
+from roost.state.tables import Tables
 
 
 def add_version(
@@ -80,6 +85,18 @@ def rolled_back(failed: JobVersion, stable: JobVersion) -> Job:
     """The stable job, at the counts to which the job has been scaled since."""
     scaled = (name for name, index in failed.scaled_at.items() if index > stable.create_index)
     return with_counts(stable.spec, {name: failed.group(name).count for name in scaled})
+
+
+def is_part_of(state: Tables, allocation: Allocation, deployment: Deployment) -> bool:
+    """Whether that deployment judges it, or continues the one that does."""
+    own = state.deployments.get(allocation.deployment_id)
+    return own is not None and own.origin == deployment.origin
+
+
+def latest_recount(state: Tables, version: JobVersion) -> JobVersion:
+    """What a replica of that version is shown as running, since scaling does not rewrite it."""
+    alike = (v for v in state.versions_of_job[version.job] if v.release == version.release)
+    return max(alike, key=attrgetter("create_index"), default=version)
 
 
 def last_stable(draft: Draft, job: str) -> JobVersion | None:
