@@ -65,6 +65,7 @@ def token_stub(state: Tables, token: Token) -> Json:
         "CreateTime": timestamp(token.create_ns),
         "ExpirationTime": timestamp(token.expires_ns),
         "Hash": content_hash(spec),
+        **({"Error": error} if (error := state.error_of("tokens", token.accessor_id)) else {}),
         **_indexes(token),
     }
 
