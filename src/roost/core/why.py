@@ -75,7 +75,7 @@ def _headline(work: Workspace, version: JobVersion) -> str:
     wanted = "" if spec.on_every_node else f" of {sum(group.count for group in spec.groups)}"
     if done and done == len(current):
         return f"{spec.id}, version {version.number}: {done}{wanted} complete."
-    older = sum(each.job_index != version.create_index for each in up)
+    older = sum(not work.is_current(each) for each in up)
     more = f" ({older} on an older version)" if older else ""
     more += f", {done} complete" if done else ""
     return f"{spec.id}, version {version.number}: {running}{wanted} running{more}."

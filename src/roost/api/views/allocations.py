@@ -7,6 +7,7 @@ from roost.api.views.audience import Audience
 from roost.api.views.jobs import job_view
 from roost.api.views.tasks import task_state_view
 from roost.api.views.times import stamps, timestamp
+from roost.core.versions import latest_recount
 from roost.model.allocation import Allocation
 from roost.model.job import Group
 from roost.model.messages import CheckResult
@@ -40,10 +41,15 @@ class AllocationViews:
         self._state = state
         needed = {each.job_index for each in allocations}
         self._versions = versions or {index: state.versions[index] for index in needed}
+        self._latest = {index: latest_recount(state, self._versions[index]) for index in needed}
         self._jobs: dict[int, Json] = {}
 
+    def _version(self, allocation: Allocation) -> JobVersion:
+        known = self._latest.get(allocation.job_index) if allocation.current else None
+        return known or self._versions[allocation.job_index]
+
     def stub(self, allocation: Allocation, resources: bool = False, tasks: bool = True) -> Json:
-        version = self._versions[allocation.job_index]
+        version = self._version(allocation)
         states = (allocation.tasks or {}) if tasks else {}
         view = {
             "ID": allocation.id,
@@ -77,10 +83,10 @@ class AllocationViews:
         return view
 
     def whole(self, allocation: Allocation, audience: Audience) -> Json:
-        version = self._versions[allocation.job_index]
-        if allocation.job_index not in self._jobs:
-            self._jobs[allocation.job_index] = job_view(self._state, version, audience)
-        return self.without_job(allocation) | {"Job": self._jobs[allocation.job_index]}
+        version = self._version(allocation)
+        if version.create_index not in self._jobs:
+            self._jobs[version.create_index] = job_view(self._state, version, audience)
+        return self.without_job(allocation) | {"Job": self._jobs[version.create_index]}
 
     def without_job(self, allocation: Allocation) -> Json:
         size = allocation.resources
