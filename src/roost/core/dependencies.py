@@ -13,6 +13,7 @@ from roost.model.job import Dependency, Group
 from roost.model.problem import quoted
 from roost.model.registration import JobVersion, job_key
 from roost.state.draft import Draft
+from roost.state.tables import Tables
 
 _CONDITIONS: dict[str, tuple[str, Callable[[Allocation], bool]]] = {
     "started": ("has started", lambda a: a.finished or (a.live and a.status == "running")),
@@ -27,9 +28,9 @@ def awaited(draft: Draft, version: JobVersion, group: Group) -> str:
     return " ".join(text for each in wanted for text in _unmet(draft, version, group, each))
 
 
-def awaited_jobs(draft: Draft, version: JobVersion) -> tuple[str, ...]:
+def awaited_jobs(state: Tables, version: JobVersion) -> tuple[str, ...]:
     wanted = ((group, each) for group in version.spec.groups for each in group.depends_on)
-    return tuple(sorted({d.job for group, d in wanted if any(_unmet(draft, version, group, d))}))
+    return tuple(sorted({d.job for group, d in wanted if any(_unmet(state, version, group, d))}))
 
 
 def circle(draft: Draft, version: JobVersion, group: Group) -> list[str]:
@@ -61,10 +62,10 @@ def is_depended_on(draft: Draft, job: str) -> bool:
 
 
 def _unmet(
-    draft: Draft, waiter: JobVersion, waiting: Group, dependency: Dependency
+    state: Tables, waiter: JobVersion, waiting: Group, dependency: Dependency
 ) -> Iterator[str]:
     until = f"It waits until job {quoted(dependency.job)} {_CONDITIONS[dependency.condition][0]}"
-    version = draft.current_version(job_key(waiter.spec.namespace, dependency.job))
+    version = state.current_version(job_key(waiter.spec.namespace, dependency.job))
     if version is None or version.spec.stop:
         if dependency.required:
             yield f"{until}, and that job {'is stopped' if version else 'does not exist'}."
@@ -77,15 +78,15 @@ def _unmet(
     if not groups and dependency.required:
         yield f"{until}, and that job has no group {quoted(dependency.group)}."
     for group in groups:
-        if lag := _lag(draft, version, group, dependency.condition):
+        if lag := _lag(state, version, group, dependency.condition):
             yield f"{until}: {lag}."
 
 
-def _lag(draft: Draft, version: JobVersion, group: Group, condition: str) -> str:
+def _lag(state: Tables, version: JobVersion, group: Group, condition: str) -> str:
     """How far the group has got, unless that is far enough."""
     holds = _CONDITIONS[condition][1]
-    own = [a for a in draft.relevant[version.job] if a.current and a.group == group.name]
-    fresh = [a for a in own if same_tasks(draft, a, version)]
+    own = [a for a in state.relevant[version.job] if a.current and a.group == group.name]
+    fresh = [a for a in own if same_tasks(state, a, version)]
     seat = "node_id" if version.spec.on_every_node else "slot"
     there = len({getattr(each, seat) for each in fresh if holds(each)})
     wanted = group.count
