@@ -7,6 +7,7 @@ from operator import attrgetter
 from roost.api.slicing import encoded_list, paced
 from roost.api.views import Json
 from roost.api.views.times import stamps, timestamp
+from roost.core.controllers.fences import OVERLAY, Fences
 from roost.core.network import pools
 from roost.model.allocation import Allocation
 from roost.model.network import (
@@ -33,6 +34,7 @@ def network_stub(state: Tables, network: OverlayNetwork) -> Json:
         "Free": pools.free_count(state, network.name),
         "Held": state.lease_counts[network.name, "held"],
         "Quarantined": state.lease_counts[network.name, "quarantined"],
+        **({"Error": error} if (error := state.error_of(Fences.name, OVERLAY)) else {}),
         **stamps(network),
     }
 
