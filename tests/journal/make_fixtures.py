@@ -16,10 +16,10 @@ from roost.journal import snapshot_file
 from roost.journal.history import History
 from roost.journal.sqlite import SqliteJournal
 from roost.model import commands
-from roost.model.controller_error import ControllerError
 from roost.model.acl.commands import PutPolicy, PutRole
 from roost.model.acl.records import PolicySpec, RoleSpec, Workload
 from roost.model.acl.rules import Rules
+from roost.model.controller_error import ControllerError
 from roost.server import x509
 from roost.server.auth import digest
 from roost.server.restore import Restoration, snapshot_of

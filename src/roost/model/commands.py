@@ -1,6 +1,6 @@
 """Every way to change the cluster, and the answers."""
 
-from typing import Any
+from typing import Any, Literal
 
 from roost.model.allocation import Move
 from roost.model.cluster import NamespaceSpec, PoolSpec, SchedulerSettings
@@ -9,8 +9,9 @@ from roost.model.messages import AllocationReport, StickyDisk, VolumeReport
 from roost.model.network import DEFAULT_CLUSTER_RANGE
 from roost.model.node import DrainSpec, Fingerprint
 from roost.model.record import Record
-from roost.model.registration import Source
+from roost.model.registration import JobVersion, Source
 from roost.model.restart import RestartSpec
+from roost.model.stack_records import SealedFile, StackSpec
 from roost.model.variable import WrappedKey
 from roost.model.volume import NodeData, VolumeSpec
 
@@ -280,6 +281,36 @@ class DeleteNetwork(Command, frozen=True):
     owner: str | None = None  # If set, it is refused unless this is the network's namespace.
 
 
+class ApplyStack(Command, frozen=True):
+    namespace: str
+    name: str
+    spec: StackSpec
+    key: SealedFile | None = None  # The variable with the key that versions its files.
+    prune: bool = False
+    restores: int = 0  # The revision that `spec` is from, if this is a rollback.
+    found: dict[str, dict[str, tuple[str, ...]]] = {}  # By job id, as for RegisterJob.
+    places: dict[str, str] = {}  # Where the sender wrote each part, such as "networks.front".
+    sees_all_namespaces: bool = False  # A refusal may name others.
+
+
+class AdoptStack(Command, frozen=True):
+    """Makes a record of a stack that an earlier release described in a variable."""
+
+    namespace: str
+    name: str
+    networks: tuple[str, ...]
+    volumes: tuple[str, ...]
+    job_ids: tuple[str, ...]
+    key: SealedFile  # Replaces that variable.
+    check_index: int  # The variable's.
+
+
+class RemoveStack(Command, frozen=True):
+    namespace: str
+    name: str
+    volumes: bool = False  # Delete those that it made too.
+
+
 class Receipt(Record, frozen=True):
     index: int
     evaluation_id: str = ""
@@ -287,6 +318,21 @@ class Receipt(Record, frozen=True):
     reverted_to: int | None = None
     volume_id: str = ""
     job: str = ""  # The key of the job that was launched.
+
+
+class ServiceChange(Record, frozen=True):
+    kind: Literal["created", "updated", "retried", "unchanged"]
+    before: JobVersion | None
+    after: Job
+    receipt: Receipt
+
+
+class StackReceipt(Receipt, frozen=True, kw_only=True):
+    revision: int
+    services: tuple[ServiceChange, ...]
+    orphans: tuple[Job, ...]  # The stack's jobs that the command did not have.
+    new_networks: tuple[str, ...]
+    pruned_networks: tuple[str, ...]
 
 
 class Refused(Exception):

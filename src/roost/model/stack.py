@@ -1,4 +1,4 @@
-"""A stack is no record of the cluster's: it is the jobs whose meta names it."""
+"""The meta that makes a job a stack's service, and the words for such a job's parts."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -18,6 +18,11 @@ class Variable(Stored, frozen=True, kw_only=True):
     def key(self) -> str:
         return variable_key(self.namespace, self.path)
 
+    @property
+    def folder(self) -> str:
+        """Its path, up to and with the last slash."""
+        return self.path[: self.path.rfind("/") + 1]
+
 
 def variable_key(namespace: str, path: str) -> str:
     return f"{namespace}/{path}"

@@ -18,6 +18,8 @@ from roost.model.node import Node
 from roost.model.record import Stored
 from roost.model.registration import JobVersion, Registration, split_job_key
 from roost.model.restart import Restart
+from roost.model.stack import STACK_META
+from roost.model.stack_records import Stack, StackRevision
 from roost.model.variable import Variable
 from roost.model.volume import Claim, Disk, Volume
 from roost.state.table import Key, Table, Tally
@@ -62,6 +64,8 @@ class Tables:
         self.invitations = Table("invitations", Invitation, _by_id)
         self.credentials = Table("credentials", NodeCredential, attrgetter("node_id"))
         self.errors = Table("errors", ControllerError, _by_id)
+        self.stacks = Table("stacks", Stack, attrgetter("key"))
+        self.stack_revisions = Table("stack_revisions", StackRevision, attrgetter("key"))
         self.by_name: dict[str, Table[Any]] = {
             table.name: table for table in vars(self).values() if isinstance(table, Table)
         }
@@ -87,6 +91,12 @@ class Tables:
         self.disks_at = self.disks.index(attrgetter("job", "group", "slot", "node_id"))
         self.leases_in_pool = self.leases.index(attrgetter("pool"))
         self.tokens_with = self.tokens.index(attrgetter("digest"))
+        self.versions_of_stack = self.versions.index(
+            lambda v: STACK_META in v.spec.meta and (v.spec.namespace, v.spec.meta[STACK_META])
+        )
+        self.revisions_of_stack = self.stack_revisions.index(attrgetter("stack"))
+        self.stacks_tearing_down = self.stacks.index(attrgetter("is_tearing_down"))
+        self.variables_in_folder = self.variables.index(lambda v: (v.namespace, v.folder))
         self.lease_counts = self.leases.followed_by(Tally(attrgetter("pool", "state")))
 
     @property
@@ -113,6 +123,16 @@ class Tables:
             return []
         own = (v for v in self.versions_of_job[job] if v.create_index >= registration.create_index)
         return sorted(own, key=attrgetter("create_index"), reverse=True)
+
+    def stack_versions(self, namespace: str, name: str) -> list[JobVersion]:
+        """The current versions of a stack's jobs, in order of id."""
+        found = self.versions_of_stack[namespace, name]
+        own = (v for v in found if self.current_version(v.job) is v and not v.spec.parent_id)
+        return sorted(own, key=_by_job)
+
+    def stack_history(self, stack: str) -> list[StackRevision]:
+        """Newest first."""
+        return sorted(self.revisions_of_stack[stack], key=attrgetter("number"), reverse=True)
 
     def deployment_of(self, version: JobVersion) -> Deployment | None:
         found = self.deployments_of_job[version.job]
