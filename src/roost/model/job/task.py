@@ -86,6 +86,9 @@ class Task(Block, frozen=True, kw_only=True):
     bind_sources: JsonOnly[dict[str, str]] = field(default_factory=dict)
     """By a bind's target, what its source must be: a "file", a "folder" with content, or "new"."""
 
+    image_digest: JsonOnly[str] = ""
+    """What the image's tag meant when a stack was deployed. Nodes pull this, and not the tag."""
+
     @property
     def runs_image(self) -> bool:
         return self.driver in IMAGE_DRIVERS
