@@ -8,7 +8,7 @@ from typing import NamedTuple, NoReturn
 
 from roost.cli.check.verdict import Kind
 from roost.formats.compose.discovery import default_files
-from roost.formats.hcl.source import skim
+from roost.model.text import decode
 
 _JOB_ENDINGS = (".nomad", ".nomad.hcl", ".nomad.json")
 _YAML_ENDINGS = (".yaml", ".yml")
@@ -64,4 +64,4 @@ def _start(file: Path) -> str:
     if not file.is_file():
         return ""  # A pipe can be read only once.
     with file.open("rb") as stream:
-        return skim(stream.read(_SNIFFED_BYTES))
+        return decode(stream.read(_SNIFFED_BYTES), "ignore")  # It may be cut within a character.
