@@ -38,7 +38,7 @@ from roost.api import (
 )
 from roost.api.guard import Guard
 from roost.api.replies import WATCHED_INDEX
-from roost.api.requests import MAX_BODY_BYTES, Forbidden, job_of
+from roost.api.requests import MAX_BODY_BYTES, Forbidden, check_url, job_of
 from roost.api.services import SERVICES, Services, state_of
 from roost.api.signposts import add_signposts
 from roost.api.ui.files import add_files
@@ -92,7 +92,7 @@ _log = logging.getLogger(__name__)
 
 def build_app(services: Services, forward: Middleware | None = None) -> web.Application:
     guard = Guard()
-    middlewares = [_explain, *([forward] if forward else ()), guard.let_in]
+    middlewares = [_explain, check_url, *([forward] if forward else ()), guard.let_in]
     middlewares += [_check_region, _check_job_path]
     app = web.Application(middlewares=middlewares, client_max_size=MAX_BODY_BYTES)
     app[SERVICES] = services
