@@ -80,9 +80,10 @@ class Supervisor:
         report: Callable[[Actions], None],
         source: ServerSource,
     ) -> None:
-        self.runner = NodeRunner(store.allocations, time.time_ns(), Random(), store.overlay)
+        stored = [images.with_digests(each) for each in store.allocations]
+        self.runner = NodeRunner(stored, time.time_ns(), Random(), store.overlay)
         self.node = node
-        self._launcher, self._images, self._data_dir = launcher, images, data_dir
+        self._launcher, self.images, self._data_dir = launcher, images, data_dir
         self.plane = DataPlane(node.id, data_dir)
         self._applied: Stamp | None = None  # Not yet reported.
         self._report = report
@@ -123,7 +124,7 @@ class Supervisor:
             self._trash.keep_empty(),
             self._eraser.keep_up(self.runner.allocations),
             self.disk.keep_measuring(),
-            self._images.keep_tidy(),
+            self.images.keep_tidy(),
             self.plane.keep_tidy(),
         ]
 
@@ -181,7 +182,7 @@ class Supervisor:
         await self._preparer.close()
         if self._pulls:
             await self._pulls.close()
-        self._images.close()
+        self.images.close()
         await self.plane.close()
         await self._keeper.close(dismiss=not self._has_runs)
 
@@ -253,17 +254,17 @@ class Supervisor:
     def _pull(self, start: StartRun) -> None:
         from roost.node.pulls import Pulls
 
-        self._pulls = self._pulls or Pulls(self._images, self._preparer, self._pacer.handle)
+        self._pulls = self._pulls or Pulls(self.images, self._preparer, self._pacer.handle)
         self._pulls.begin(start)
 
     def _has_lost_image(self, start: StartRun) -> bool:
         id, task = start.assignment.id, start.task.name
         was_fetched = self.runner.allocations[id].tasks[task].image is not None
-        return was_fetched and not self._images.has(id, task)
+        return was_fetched and not self.images.has(id, task)
 
     def _release_images(self) -> None:
         allocations = self.runner.allocations.values()
-        self._images.keep_only(each.id for each in allocations if not each.has_ended)
+        self.images.keep_only(each.id for each in allocations if not each.has_ended)
 
     def _begin(self, start: StartRun) -> None:
         if self._ledger.error:
