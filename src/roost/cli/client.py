@@ -16,7 +16,9 @@ from roost.cli.command import Failure
 from roost.cli.connection import ERRORS, cause_of, connect, tls_complaint
 from roost.cli.output import printable
 from roost.cli.roster import roster_of
+from roost.model.problem import quoted
 from roost.model.signposts import CLUSTER_HEADER, SERVERS_HEADER
+from roost.model.text import is_unicode
 
 T = TypeVar("T")
 
@@ -68,7 +70,13 @@ class _Request(NamedTuple):
 
 def route(*segments: str) -> str:
     """The path under /v1 with these segments, which may hold any text."""
-    return "/v1/" + "/".join(quote(part, safe="", errors="replace") for part in segments)
+    return "/v1/" + "/".join(quote(_checked(part), safe="") for part in segments)
+
+
+def _checked(text: str) -> str:
+    if not is_unicode(text):
+        raise Failure(f"{quoted(text)} is not UTF-8 text, so nothing has that name")
+    return text
 
 
 def variable_route(path: str) -> str:
@@ -151,7 +159,7 @@ class Client:
         if self.namespace != "default":
             query = {"namespace": self.namespace} | query
         target = urlsplit(address).path + request.path
-        target += f"?{urlencode(query, errors='replace')}" if query else ""
+        target += f"?{urlencode({k: _checked(str(v)) for k, v in query.items()})}" if query else ""
         headers = {"X-Nomad-Token": self._cluster.token, "Content-Type": "application/json"}
         with (
             contextlib.closing(self._connect(address)) as connection,
