@@ -84,7 +84,7 @@ async def transact(
 
 def _row(row: Message) -> Row:
     return Row(
-        b64decode(row["key"]).decode(errors="replace"),
+        b64decode(row["key"]).decode(errors="surrogateescape"),
         b64decode(row.get("value", "")),
         int(row["create_revision"]),
         int(row["mod_revision"]),

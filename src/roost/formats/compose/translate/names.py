@@ -32,5 +32,5 @@ def slug(text: str) -> str:
 
 
 def unique_slug(text: str, longest: int) -> str:
-    digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:_DIGEST_LENGTH]
+    digest = hashlib.sha256(text.encode()).hexdigest()[:_DIGEST_LENGTH]
     return f"{slug(text)[: longest - _DIGEST_LENGTH - 1]}-{digest}".lstrip("-")
