@@ -32,7 +32,7 @@ from bench.measure import (
     total,
     tree,
 )
-from roost.cli.daemon import run_daemon
+from roost.cli.daemon.run import run_daemon
 from roost.sim.fleet import FleetConfig, run_fleet
 from tests.conformance.cluster import ROOST, Agent, Cluster
 from tests.conformance.jobs import Json, job, update

@@ -9,7 +9,7 @@ from contextlib import closing
 from http.client import HTTPException
 from itertools import count
 
-from roost.cli.daemon_log import Lines, secrets_among
+from roost.cli.daemon.log import Lines, secrets_among
 from tests.api.calls import ask, log_of
 from tests.conformance.cluster import Cluster, wait
 

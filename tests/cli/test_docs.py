@@ -5,8 +5,8 @@ import re
 import click
 import pytest
 
+from roost.cli.command import Outcome
 from roost.cli.main import roost
-from roost.cli.rollout.verdict import Outcome
 from tests.cli.terminal import REPOSITORY
 
 PAGE = (REPOSITORY / "docs" / "cli.md").read_text()

@@ -6,7 +6,7 @@ import sys
 
 LOAD = """
 import gc, os
-from roost.cli.loading import loading_daemon
+from roost.cli.daemon.loading import loading_daemon
 before = dict(os.environ)
 with loading_daemon():
     import aiohttp

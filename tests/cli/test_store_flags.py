@@ -2,7 +2,7 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from roost.cli.store_flags import store_flags
+from roost.cli.daemon import server_flags
 from roost.journal.etcd.config import EtcdConfig
 
 
@@ -10,7 +10,7 @@ def run(*arguments, password=None):
     got = {}
 
     @click.command()
-    @store_flags
+    @server_flags.etcd
     def command(several):
         got.update(several)
 

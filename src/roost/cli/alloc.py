@@ -8,7 +8,7 @@ import click
 
 from roost.cli import flags
 from roost.cli.client import Client, route
-from roost.cli.command import Command, Failure, Group
+from roost.cli.command import Command, Failure, Group, Outcome
 from roost.cli.describe import (
     allocation_rows,
     allocation_status,
@@ -33,7 +33,6 @@ from roost.cli.output import (
     short,
     warn,
 )
-from roost.cli.rollout.verdict import Outcome
 from roost.cli.task_logs import TaskLog, as_they_come, whole_lines
 from roost.model.problem import quoted
 

@@ -5,12 +5,22 @@ a wrong flag is 2, which here says that a job cannot be placed.
 """
 
 import contextlib
+import enum
 import importlib
 import signal
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import click
+
+
+class Outcome(enum.IntEnum):
+    """How what a command waited for has ended. The values are exit statuses."""
+
+    SUCCEEDED = 0
+    FAILED = 1
+    UNPLACED = 2
+    HELD = 3
 
 
 class Failure(click.ClickException):

@@ -201,8 +201,3 @@ def deployment_rows(deployment: Json) -> list[dict[str, object]]:
         }
         for name, state in deployment["TaskGroups"].items()
     ]
-
-
-def claimant(claim: Json) -> str:
-    """The name of the slot that holds a claim."""
-    return f"{claim['JobID']}.{claim['TaskGroupName']}[{claim['Slot']}]"

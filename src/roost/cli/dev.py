@@ -7,29 +7,28 @@ from typing import Any
 
 import click
 
-from roost.cli import flags
 from roost.cli.cluster import is_loopback
 from roost.cli.command import Command
-from roost.cli.container_flags import container_flags, container_settings
+from roost.cli.daemon import common_flags, node_flags
+from roost.cli.daemon.loading import loading_daemon
 from roost.cli.job.source import FILE, read_job, variable_flags
-from roost.cli.loading import loading_daemon
 from roost.model.node import ConfiguredVolume
 
 
 @click.command("dev", cls=Command)
 @click.argument("file", type=FILE, required=False)
 @variable_flags
-@flags.bind
+@common_flags.bind
 @click.option(
     "--data-dir",
     type=click.Path(file_okay=False, path_type=Path),
     help="Keep jobs and logs in this folder. Default: a temporary one, removed on exit.",
 )
-@flags.cluster_range
-@flags.host_volumes
-@flags.dns
-@flags.pass_env
-@container_flags
+@common_flags.cluster_range
+@node_flags.host_volumes
+@node_flags.dns
+@node_flags.pass_env
+@node_flags.containers
 def command(
     file: str | None,
     variables: tuple[tuple[str, str], ...],
@@ -60,12 +59,12 @@ def command(
     job = None if file is None else read_job(file, variables, variable_files).review()
 
     with loading_daemon():
-        from roost.cli.dev_cluster import run_dev_cluster
+        from roost.cli.daemon.dev_cluster import run_dev_cluster
 
     with contextlib.ExitStack() as stack:
         if data_dir is None:
             temporary = tempfile.TemporaryDirectory(prefix="roost-", ignore_cleanup_errors=True)
             data_dir = Path(stack.enter_context(temporary))
         node: dict[str, Any] = {"host_volumes": host_volumes, "dns": dns, "pass_env": pass_env}
-        node |= container_settings(for_containers)
+        node |= node_flags.container_settings(for_containers)
         run_dev_cluster(bind, data_dir.absolute(), cluster_range, node, job)

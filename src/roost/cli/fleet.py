@@ -5,11 +5,12 @@ import click
 from roost.cli import flags
 from roost.cli.cluster import authority_file, find_cluster
 from roost.cli.command import Command
-from roost.cli.loading import loading_daemon
+from roost.cli.daemon import common_flags
+from roost.cli.daemon.loading import loading_daemon
 
 
 @click.command("fleet", cls=Command, context_settings={"show_default": True})
-@flags.server
+@common_flags.server
 @click.option(
     "--count", type=flags.positive_number, default=100, metavar="N", help="How many nodes."
 )
@@ -40,7 +41,7 @@ def command(
       roost fleet --count 1000 --racks 10
     """
     with loading_daemon():
-        from roost.cli.daemon import run_daemon
+        from roost.cli.daemon.run import run_daemon
         from roost.sim.fleet import FleetConfig, run_fleet
 
     cluster = find_cluster(server)

@@ -61,30 +61,8 @@ def list_volumes(client: Client, node: str | None = None) -> list[Json]:
     return sorted(volumes, key=itemgetter("Name", "NodeName"))
 
 
-def find_volume(client: Client, typed: str, node: str | None) -> Json:
-    volumes = list_volumes(client, node)
-    return by_id_or_name("volume", typed, volumes, "{0[Name]} on {0[NodeName]}".format)
-
-
-def find_claim(client: Client, typed: str) -> Json:
-    claims: dict[str, Json] = {c["ID"]: c for c in client.get(route("volumes", "claims")) or ()}
-    return claims[pick("claim", typed, claims)]
-
-
 def find_pool(client: Client, typed: str) -> str:
     return pick("node pool", typed, [pool["Name"] for pool in client.get(route("node", "pools"))])
-
-
-def find_network(client: Client, typed: str) -> str:
-    return pick("network", typed, [each["Name"] for each in client.get(route("networks"))])
-
-
-def list_services(client: Client) -> list[Json]:
-    return [
-        service | {"Namespace": listed["Namespace"]}
-        for listed in client.get(route("services")) or ()
-        for service in listed["Services"]
-    ]
 
 
 def find_deployment(client: Client, typed: str) -> Json:
@@ -201,22 +179,6 @@ def complete_deployment(client: Client, typed: str) -> list[str]:
 
 
 @completer
-def complete_volume(client: Client, typed: str) -> list[str]:
-    volumes = list_volumes(client)
-    return sorted({each["Name"] for each in volumes}) + [short(v["ID"]) for v in volumes if typed]
-
-
-@completer
-def complete_claim(client: Client, typed: str) -> list[str]:
-    return [short(claim["ID"]) for claim in client.get(route("volumes", "claims")) or ()]
-
-
-@completer
-def complete_network(client: Client, typed: str) -> list[str]:
-    return [network["Name"] for network in client.get(route("networks"))]
-
-
-@completer
 def complete_namespace(client: Client, typed: str) -> list[str]:
     return [namespace["Name"] for namespace in client.get(route("namespaces"))]
 
@@ -224,11 +186,6 @@ def complete_namespace(client: Client, typed: str) -> list[str]:
 @completer
 def complete_variable(client: Client, typed: str) -> list[str]:
     return [variable["Path"] for variable in client.get(route("vars"), prefix=typed)]
-
-
-@completer
-def complete_service(client: Client, typed: str) -> list[str]:
-    return [each["ServiceName"] for each in list_services(client)]
 
 
 @completer

@@ -45,6 +45,7 @@ COMMANDS = {
     cls=Group,
     package="roost.cli",
     summaries=COMMANDS,
+    modules={"secret": "externals", "config": "externals"},
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, message="roost %(version)s")

@@ -6,7 +6,7 @@ from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Group
 from roost.cli.lookup import complete_namespace, confirm_guess, pick
-from roost.cli.output import print_list, say
+from roost.cli.output import Json, print_list, say
 from roost.model.problem import quoted
 
 
@@ -32,8 +32,11 @@ def list_namespaces(as_json: bool) -> None:
     Example:
       roost namespace list
     """
-    namespaces = Client().get(route("namespaces"))
-    print_list(namespaces, as_json, lambda n: {"Name": n["Name"], "Description": n["Description"]})
+    print_list(Client().get(route("namespaces")), as_json, _row)
+
+
+def _row(namespace: Json) -> Json:
+    return {"Name": namespace["Name"], "Description": namespace["Description"]}
 
 
 @namespace.command("apply", short_help="Create or change a namespace.")

@@ -6,7 +6,7 @@ from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Failure, Group
 from roost.cli.describe import allocation_status
-from roost.cli.lookup import check_one_namespace, complete_network, confirm_guess, find_network
+from roost.cli.lookup import check_one_namespace, completer, confirm_guess, pick
 from roost.cli.output import (
     Json,
     clock_time,
@@ -21,6 +21,13 @@ from roost.cli.output import (
 )
 from roost.model.ports import PortRange
 from roost.model.problem import quoted
+
+_SHARE_HELP = "Let this namespace's jobs join it too, or with `*` any namespace's. May be repeated."
+
+
+@completer
+def _complete_network(client: Client, typed: str) -> list[str]:
+    return [network["Name"] for network in client.get(route("networks"))]
 
 
 @click.group("network", cls=Group)
@@ -41,13 +48,7 @@ def network() -> None:
 @click.argument("name")
 @click.option("--subnet", metavar="CIDR", help="From a /16 to a /30. Default: a free /22.")
 @click.option("--internal", is_flag=True, help="Let nothing outside it be reached through it.")
-@click.option(
-    "--share",
-    "guests",
-    metavar="NAMESPACE",
-    multiple=True,
-    help="Let this namespace's jobs join it too, or with `*` any namespace's. May be repeated.",
-)
+@click.option("--share", "guests", metavar="NAMESPACE", multiple=True, help=_SHARE_HELP)
 @flags.as_json
 @flags.namespace
 def create(
@@ -91,7 +92,7 @@ def list_networks(as_json: bool) -> None:
 
 
 @network.command("inspect", short_help="Show a network's services, and who holds each address.")
-@click.argument("network", shell_complete=complete_network)
+@click.argument("network", shell_complete=_complete_network)
 @flags.as_json
 def inspect(network: str, as_json: bool) -> None:
     """Show NETWORK with its services, and each address that is not free with its holder.
@@ -105,7 +106,7 @@ def inspect(network: str, as_json: bool) -> None:
       roost network inspect ingress
     """
     client = Client()
-    found = client.get(route("network", find_network(client, network)))
+    found = client.get(route("network", _find_network(client, network)))
     if as_json:
         print_json(found)
         return
@@ -150,13 +151,8 @@ def _lease_row(lease: Json) -> Json:
 
 
 @network.command("update", short_help="Share a network with other namespaces, or make it internal.")
-@click.argument("network", shell_complete=complete_network)
-@click.option(
-    "--share",
-    metavar="NAMESPACE",
-    multiple=True,
-    help="Let this namespace's jobs join it too, or with `*` any namespace's. May be repeated.",
-)
+@click.argument("network", shell_complete=_complete_network)
+@click.option("--share", metavar="NAMESPACE", multiple=True, help=_SHARE_HELP)
 @click.option("--unshare", metavar="NAMESPACE", multiple=True, help="Undo a --share.")
 @click.option(
     "--internal/--no-internal",
@@ -196,7 +192,7 @@ def update(
 
 
 @network.command("remove", short_help="Remove a network that is not in use.")
-@click.argument("network", shell_complete=complete_network)
+@click.argument("network", shell_complete=_complete_network)
 @flags.yes
 def remove(network: str, yes: bool) -> None:
     """Remove NETWORK. That is refused while any of its addresses is held or quarantined.
@@ -206,7 +202,7 @@ def remove(network: str, yes: bool) -> None:
       roost network remove app
     """
     client = Client()
-    name = find_network(client, network)
+    name = _find_network(client, network)
     if not yes:
         confirm_guess(network, "remove", name)
     client.delete(route("network", name))
@@ -224,3 +220,7 @@ def _fields(network: Json) -> Json:
         "Shared with": ", ".join(network["SharedWith"]),
         "Internal": "yes" if network["Internal"] else "no",
     }
+
+
+def _find_network(client: Client, typed: str) -> str:
+    return pick("network", typed, [each["Name"] for each in client.get(route("networks"))])

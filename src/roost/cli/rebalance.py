@@ -7,11 +7,10 @@ import click
 
 from roost.cli import flags
 from roost.cli.client import Client, route
-from roost.cli.command import Command
+from roost.cli.command import Command, Outcome
 from roost.cli.explanation import why_command
 from roost.cli.lookup import complete_job, confirm, find_job
 from roost.cli.output import Json, counted, print_json, print_table, say, say_wrapped
-from roost.cli.rollout.verdict import Outcome
 from roost.model.problem import quoted
 
 _POLL_S = 0.5

@@ -9,17 +9,15 @@ import click
 from roost.cli import flags
 from roost.cli.cluster import token_in
 from roost.cli.command import Command
-from roost.cli.daemon_flags import daemon_flags
-from roost.cli.loading import loading_daemon
-from roost.cli.store_flags import store_flags
-from roost.cli.tls_flags import tls_flags, tls_settings
+from roost.cli.daemon import common_flags, server_flags
+from roost.cli.daemon.loading import loading_daemon
 
 if TYPE_CHECKING:
     from asyncio import Event
 
 
 @click.command("server", cls=Command)
-@flags.bind
+@common_flags.bind
 @click.option(
     "--data-dir",
     type=click.Path(file_okay=False, path_type=Path),
@@ -35,16 +33,16 @@ if TYPE_CHECKING:
     metavar="DURATION",
     help="How long a node may be silent before it is down.",
 )
-@flags.cluster_range
+@common_flags.cluster_range
 @click.option(
     "--key-file",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Encrypt variables with the key in this file, not one derived from the token.",
 )
 @click.option("--no-tls", is_flag=True, help="Serve plain HTTP on an address other than loopback.")
-@tls_flags
-@store_flags
-@daemon_flags
+@server_flags.tls
+@server_flags.etcd
+@common_flags.config_and_log
 def command(
     bind: tuple[str, int],
     data_dir: Path,
@@ -67,7 +65,7 @@ def command(
     """
     with loading_daemon():
         from roost.api.parser import Parser
-        from roost.cli.daemon import run_service
+        from roost.cli.daemon.run import run_service
         from roost.server.config import ServerConfig
 
     host, port = bind
@@ -80,7 +78,7 @@ def command(
         cluster_range=cluster_range,
         key_file=key_file.absolute() if key_file else None,
         no_tls=no_tls,
-        tls=tls_settings(tls, no_tls),
+        tls=server_flags.tls_settings(tls, no_tls),
         **several,
     )
 

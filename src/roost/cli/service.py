@@ -6,8 +6,13 @@ from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Group
 from roost.cli.describe import endpoint, namespace_column
-from roost.cli.lookup import complete_service, list_services, pick
+from roost.cli.lookup import completer, pick
 from roost.cli.output import Json, print_list, short
+
+
+@completer
+def _complete_service(client: Client, typed: str) -> list[str]:
+    return [each["ServiceName"] for each in _list_services(client)]
 
 
 @click.group("service", cls=Group)
@@ -38,11 +43,11 @@ def list_catalogue(as_json: bool) -> None:
         return namespace_column(client.namespace, service) | shown
 
     empty = "There are no services. A running job's service blocks register them."
-    print_list(list_services(client), as_json, row, empty)
+    print_list(_list_services(client), as_json, row, empty)
 
 
 @service.command("info", short_help="Show the addresses of a service.")
-@click.argument("service", shell_complete=complete_service)
+@click.argument("service", shell_complete=_complete_service)
 @flags.as_json
 @flags.namespace
 def info(service: str, as_json: bool) -> None:
@@ -53,7 +58,7 @@ def info(service: str, as_json: bool) -> None:
       roost service info web
     """
     client = Client()
-    name = pick("service", service, {each["ServiceName"] for each in list_services(client)})
+    name = pick("service", service, {each["ServiceName"] for each in _list_services(client)})
     print_list(client.get(route("service", name)) or [], as_json, _instance_row)
 
 
@@ -65,3 +70,11 @@ def _instance_row(instance: Json) -> Json:
         "Node": short(instance["NodeID"]),
         "Tags": ", ".join(instance["Tags"] or ()),
     }
+
+
+def _list_services(client: Client) -> list[Json]:
+    return [
+        service | {"Namespace": listed["Namespace"]}
+        for listed in client.get(route("services")) or ()
+        for service in listed["Services"]
+    ]

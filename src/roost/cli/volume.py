@@ -7,23 +7,30 @@ import click
 from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Failure, Group
-from roost.cli.describe import allocation_rows, claimant
+from roost.cli.describe import allocation_rows
 from roost.cli.lookup import (
-    complete_claim,
+    by_id_or_name,
     complete_job,
     complete_node,
     complete_pool,
-    complete_volume,
+    completer,
     confirm_guess,
-    find_claim,
     find_node,
     find_pool,
-    find_volume,
     list_volumes,
     node_names,
     pick,
 )
-from roost.cli.output import print_fields, print_heading, print_json, print_table, say, short, warn
+from roost.cli.output import (
+    Json,
+    print_fields,
+    print_heading,
+    print_json,
+    print_table,
+    say,
+    short,
+    warn,
+)
 from roost.model.problem import quoted
 
 _ACCESS_MODES = (
@@ -32,6 +39,17 @@ _ACCESS_MODES = (
     "single-node-single-writer",
     "single-node-multi-writer",
 )
+
+
+@completer
+def _complete_volume(client: Client, typed: str) -> list[str]:
+    volumes = list_volumes(client)
+    return sorted({each["Name"] for each in volumes}) + [short(v["ID"]) for v in volumes if typed]
+
+
+@completer
+def _complete_claim(client: Client, typed: str) -> list[str]:
+    return [short(claim["ID"]) for claim in client.get(route("volumes", "claims")) or ()]
 
 
 @click.group("volume", cls=Group)
@@ -156,7 +174,7 @@ def list_host_volumes(node: str | None, as_json: bool) -> None:
         say("There are no volumes. Make one with `roost volume create NAME`.")
     claimants = defaultdict(list)
     for claim in client.get(route("volumes", "claims")) or ():
-        claimants[claim["VolumeID"]].append(claimant(claim))
+        claimants[claim["VolumeID"]].append(_claimant(claim))
     print_table(
         [
             {
@@ -172,7 +190,7 @@ def list_host_volumes(node: str | None, as_json: bool) -> None:
 
 
 @volume.command("status", short_help="Show a volume with its claims and users.")
-@click.argument("volume", shell_complete=complete_volume)
+@click.argument("volume", shell_complete=_complete_volume)
 @click.option("--node", metavar="NODE", shell_complete=complete_node, help="The one on this node.")
 @flags.as_json
 @flags.namespace
@@ -185,7 +203,7 @@ def status(volume: str, node: str | None, as_json: bool) -> None:
       roost volume status data --node worker-3
     """
     client = Client()
-    listed = find_volume(client, volume, node)
+    listed = _find_volume(client, volume, node)
     found = client.get(route("volume", "host", listed["ID"]))
     all_claims = client.get(route("volumes", "claims")) or ()
     claims = [claim for claim in all_claims if claim["VolumeID"] == found["ID"]]
@@ -206,14 +224,14 @@ def status(volume: str, node: str | None, as_json: bool) -> None:
     )
     if claims:
         print_heading("Claims")
-        print_table([{"ID": short(each["ID"]), "Replica": claimant(each)} for each in claims])
+        print_table([{"ID": short(each["ID"]), "Replica": _claimant(each)} for each in claims])
     if found["Allocations"]:
         print_heading("Allocations")
         print_table(allocation_rows(found["Allocations"]))
 
 
 @volume.command("delete", short_help="Delete a volume and its files.")
-@click.argument("volume", shell_complete=complete_volume)
+@click.argument("volume", shell_complete=_complete_volume)
 @click.option("--node", metavar="NODE", shell_complete=complete_node, help="The one on this node.")
 @click.option("--force", is_flag=True, help="Delete the claims on it too.")
 @flags.yes
@@ -228,7 +246,7 @@ def delete(volume: str, node: str | None, force: bool, yes: bool) -> None:
       roost volume delete data --node worker-3
     """
     client = Client()
-    found = find_volume(client, volume, node)
+    found = _find_volume(client, volume, node)
     if not yes:
         confirm_guess(volume, "delete", found["Name"], found["ID"])
     client.delete(route("volume", "host", found["ID"]), force="true" if force else "false")
@@ -262,7 +280,7 @@ def list_claims(job: str | None, as_json: bool) -> None:
       roost volume claim list --job db
     """
     client = Client()
-    claims = sorted(client.get(route("volumes", "claims")) or (), key=claimant)
+    claims = sorted(client.get(route("volumes", "claims")) or (), key=_claimant)
     if job is not None:  # Claims outlive a job that was only collected.
         jobs = {each["ID"] for each in client.get(route("jobs"))} | {c["JobID"] for c in claims}
         job_id = pick("job", job, sorted(jobs))
@@ -277,7 +295,7 @@ def list_claims(job: str | None, as_json: bool) -> None:
         [
             {
                 "ID": short(claim["ID"]),
-                "Replica": claimant(claim),
+                "Replica": _claimant(claim),
                 "Volume": f"{claim['VolumeName']} ({short(claim['VolumeID']) or 'bind'})",
                 "Node": nodes.get(claim["NodeID"], short(claim["NodeID"])),
             }
@@ -287,7 +305,7 @@ def list_claims(job: str | None, as_json: bool) -> None:
 
 
 @claim.command("delete", short_help="Free a replica to take another volume.")
-@click.argument("claim", shell_complete=complete_claim)
+@click.argument("claim", shell_complete=_complete_claim)
 @flags.yes
 @flags.namespace
 def delete_claim(claim: str, yes: bool) -> None:
@@ -300,12 +318,12 @@ def delete_claim(claim: str, yes: bool) -> None:
       roost volume claim delete 5f2c81d0
     """
     client = Client()
-    found = find_claim(client, claim)
+    found = _find_claim(client, claim)
     if not yes:
         confirm_guess(claim, "delete", short(found["ID"]), found["ID"])
     client.delete(route("volumes", "claim", found["ID"]))
     kind = "volume" if found["VolumeID"] else "path"
-    say(f"{claimant(found)} is no longer bound to {kind} {quoted(found['VolumeName'])}.")
+    say(f"{_claimant(found)} is no longer bound to {kind} {quoted(found['VolumeName'])}.")
 
 
 @volume.group("disk", short_help="List and delete sticky disks.")
@@ -332,7 +350,7 @@ def list_disks(as_json: bool) -> None:
       roost volume disk list
     """
     client = Client()
-    disks = sorted(client.get(route("volumes", "disks")) or (), key=claimant)
+    disks = sorted(client.get(route("volumes", "disks")) or (), key=_claimant)
     if as_json:
         print_json(disks)
         return
@@ -343,7 +361,7 @@ def list_disks(as_json: bool) -> None:
         [
             {
                 "ID": short(disk["ID"]),
-                "Replica": claimant(disk),
+                "Replica": _claimant(disk),
                 "Node": nodes.get(disk["NodeID"], short(disk["NodeID"])),
                 "State": "in use" if disk["InUse"] else "kept",
             }
@@ -369,4 +387,19 @@ def delete_disk(disk: str, yes: bool) -> None:
     if not yes:
         confirm_guess(disk, "delete", short(found["ID"]), found["ID"])
     client.delete(route("volumes", "disk", found["ID"]))
-    say(f"Sticky disk {short(found['ID'])} of {claimant(found)} is being deleted.")
+    say(f"Sticky disk {short(found['ID'])} of {_claimant(found)} is being deleted.")
+
+
+def _find_volume(client: Client, typed: str, node: str | None) -> Json:
+    volumes = list_volumes(client, node)
+    return by_id_or_name("volume", typed, volumes, "{0[Name]} on {0[NodeName]}".format)
+
+
+def _find_claim(client: Client, typed: str) -> Json:
+    claims: dict[str, Json] = {c["ID"]: c for c in client.get(route("volumes", "claims")) or ()}
+    return claims[pick("claim", typed, claims)]
+
+
+def _claimant(claim: Json) -> str:
+    """The name of the slot that holds a claim."""
+    return f"{claim['JobID']}.{claim['TaskGroupName']}[{claim['Slot']}]"

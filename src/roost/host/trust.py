@@ -1,6 +1,6 @@
 """The machine's certificate authorities, which are read only when something is dialled over TLS.
 
-Give aiohttp one of these, never `ssl=True`: a daemon has kept it from reading them (`cli.loading`).
+Give aiohttp one of these, never `ssl=True`: `cli.daemon.loading` has kept it from reading them.
 """
 
 import ssl

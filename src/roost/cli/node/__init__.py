@@ -10,10 +10,8 @@ from click.core import ParameterSource
 from roost.cli import flags
 from roost.cli.cluster import authority_file, find_cluster
 from roost.cli.command import Group
-from roost.cli.container_flags import container_flags, container_settings
-from roost.cli.daemon_flags import daemon_flags
-from roost.cli.join_flags import join_flags, join_token
-from roost.cli.loading import loading_daemon
+from roost.cli.daemon import common_flags, node_flags
+from roost.cli.daemon.loading import loading_daemon
 from roost.model.node import ConfiguredVolume
 
 COMMANDS = {
@@ -39,8 +37,8 @@ COMMANDS = {
     subcommand_metavar="[COMMAND [ARGS]...]",
     context_settings={"show_default": True},
 )
-@flags.server
-@join_flags
+@common_flags.server
+@node_flags.join
 @click.option(
     "--data-dir",
     type=click.Path(file_okay=False, path_type=Path),
@@ -79,12 +77,12 @@ COMMANDS = {
     metavar="IP",
     help="The address of tasks' ports. Default: the one that reaches the server.",
 )
-@flags.host_volumes
-@flags.host_networks
-@flags.dns
-@flags.pass_env
-@container_flags
-@daemon_flags
+@node_flags.host_volumes
+@node_flags.host_networks
+@node_flags.dns
+@node_flags.pass_env
+@node_flags.containers
+@common_flags.config_and_log
 @click.pass_context
 def command(
     context: click.Context,
@@ -126,7 +124,7 @@ def command(
         context.fail("a node needs --data-dir")
 
     with loading_daemon():
-        from roost.cli.daemon import run_service
+        from roost.cli.daemon.run import run_service
         from roost.node.agent import run_node
         from roost.node.config import NodeConfig
 
@@ -134,7 +132,7 @@ def command(
     config = NodeConfig(
         server=cluster.address,
         token=cluster.token,
-        join=join_token(join, join_file),
+        join=node_flags.join_token(join, join_file),
         ca_file=ca_file or authority_file(),
         data_dir=data_dir.absolute(),
         name=name,
@@ -151,7 +149,7 @@ def command(
         dns=dns,
         pass_env=pass_env,
         stop_tasks_on_exit=False,
-        **container_settings(for_containers),
+        **node_flags.container_settings(for_containers),
     )
     run_service(lambda stop, ready: run_node(config, stop, ready))
 

@@ -6,13 +6,12 @@ import click
 
 from roost.cli import flags
 from roost.cli.client import Client, route
-from roost.cli.command import Command, Failure
+from roost.cli.command import Command, Failure, Outcome
 from roost.cli.describe import allocation_status, holds_resources, lacks_a_place
 from roost.cli.explanation import why_command
 from roost.cli.lookup import complete_node, confirm_guess, find_node
 from roost.cli.output import Json, moment, say, short
-from roost.cli.rollout.verdict import Outcome
-from roost.cli.what_if_answer import ask
+from roost.cli.what_if import ask
 from roost.model.problem import quoted
 from roost.model.record import HOUR
 

@@ -15,6 +15,7 @@ import click
 
 from roost.cli.command import Failure
 from roost.model.problem import did_you_mean, quoted
+from roost.model.text import NotText, decode
 
 _MAX_BYTES = 2**16
 _PLACE = re.compile(r"at line (\d+), column (\d+)\)$")
@@ -49,10 +50,9 @@ def _read(path: Path) -> str:
     if len(data) > _MAX_BYTES:
         raise Failure(f"{path} is over the limit of {_MAX_BYTES:,} bytes")
     try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise Failure(f"{path}:{line}: this is not UTF-8, which TOML must be") from None
+        return decode(data)
+    except NotText as error:
+        raise Failure(f"{path}:{error.line}: {error}") from None
 
 
 def _lookalike(complaint: str, text: str) -> str:

@@ -14,7 +14,7 @@ import click
 import uvloop
 
 from roost.cli.command import Failure
-from roost.cli.daemon_log import secrets_among, start_log
+from roost.cli.daemon.log import secrets_among, start_log
 from roost.host.errors import StartupError
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -44,7 +44,7 @@ def run_daemon(
 
 
 def run_service(daemon: Callable[[asyncio.Event, Callable[..., None]], Awaitable[None]]) -> None:
-    """Likewise for a command with `daemon_flags`. `daemon` also gets what to call once it is ready.
+    """Likewise for a command with `config_and_log`. `daemon` also gets what to call when ready.
 
     A second signal exits at once, which is as safe as a crash.
     """

@@ -1,26 +1,81 @@
-"""The flags of a server that is one of several."""
+"""The flags of `roost server` for TLS, and for being one of several servers."""
 
 import functools
+import ipaddress
 import os
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from roost.cli import flags
+from roost.cli.daemon.common_flags import host_and_port
 from roost.journal.etcd.config import EtcdConfig, parse_store
 from roost.model.problem import quoted
 from roost.model.record import SECOND
+from roost.model.text import NotText, decode
 
+if TYPE_CHECKING:
+    from roost.server.config import TlsConfig
+
+_HOST_NAME = re.compile(r"(\*\.)?[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*")
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_TLS_FILES = {
+    "ca": "The authority that clients trust, in PEM, in place of the cluster's own.",
+    "ca-key": "That authority's key, from which the server issues its certificates.",
+    "cert": "A ready certificate from that authority. It is read again when it changes.",
+    "key": "That certificate's key.",
+}
 _PASSWORD = "ROOST_STORE_PASSWORD"
 _LEASES_S = range(2, 301)  # etcd grants none shorter.
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def _name(text: str) -> str:
+    try:
+        return text if _HOST_NAME.fullmatch(text) else str(ipaddress.ip_address(text))
+    except ValueError:
+        raise ValueError(f"{quoted(text)} is not a host name or an IP address") from None
+
+
+tls = flags.together(
+    click.option("--tls", is_flag=True, help="Serve TLS on loopback too."),
+    click.option(
+        "--tls-name",
+        "tls_names",
+        type=_name,
+        multiple=True,
+        metavar="NAME",
+        help="Another name or address by which clients reach the server. May be repeated.",
+    ),
+    *(click.option(f"--tls-{name}", type=_FILE, help=text) for name, text in _TLS_FILES.items()),
+)
+
+
+def tls_settings(given: dict[str, Any], no_tls: bool) -> "TlsConfig":
+    from roost.server.config import TlsConfig
+
+    ca, ca_key, cert, key = (
+        path.absolute() if (path := given[f"tls_{name}"]) else None
+        for name in ("ca", "ca_key", "cert", "key")
+    )
+    settings = TlsConfig(
+        forced=given["tls"], names=given["tls_names"], ca=ca, ca_key=ca_key, cert=cert, key=key
+    )
+    if no_tls and settings != TlsConfig():
+        raise click.UsageError("--no-tls does not go with --tls or the flags that begin so")
+    files = tuple(map(bool, (ca, ca_key, cert, key)))
+    if any(files) and files not in ((True, True, False, False), (True, False, True, True)):
+        raise click.UsageError("give --tls-ca with --tls-ca-key, or with --tls-cert and --tls-key")
+    if cert and settings.names:
+        raise click.UsageError("--tls-name cannot add a name to the ready certificate --tls-cert")
+    return settings
 
 
 def _advertised(text: str) -> str:
-    host, port = flags.host_and_port(text)
+    host, port = host_and_port(text)
     if host in ("0.0.0.0", "::") or not port or "@" in text:
         raise ValueError(f"{quoted(text)} is not an address that others can dial")
     return text
@@ -33,7 +88,7 @@ def _lease_s(text: str) -> int:
     return seconds
 
 
-_OPTIONS = (
+_STORE_OPTIONS = (
     click.option(
         "--store",
         type=parse_store,
@@ -64,7 +119,7 @@ _OPTIONS = (
 )
 
 
-def store_flags(command: Callable[..., None]) -> Callable[..., None]:
+def etcd(command: Callable[..., None]) -> Callable[..., None]:
     """The command gets them as `several`: settings of `ServerConfig`, by name."""
 
     @functools.wraps(command)
@@ -79,7 +134,7 @@ def store_flags(command: Callable[..., None]) -> Callable[..., None]:
                     raise click.UsageError(f"--{name.replace('_', '-')} needs --store")
         command(**given, several={name: value for name, value in several.items() if value})
 
-    return flags.together(*_OPTIONS)(gathered)
+    return flags.together(*_STORE_OPTIONS)(gathered)
 
 
 def _completed(
@@ -113,8 +168,8 @@ def _completed(
 
 def _password(file: Path | None) -> str:
     try:
-        password = file.read_text().rstrip("\r\n") if file else os.environ.get(_PASSWORD, "")
+        password = decode(file.read_bytes()).rstrip("\r\n") if file else os.getenv(_PASSWORD, "")
         password.encode()
-    except UnicodeError:
+    except (NotText, UnicodeError):
         raise click.UsageError(f"the password in {file or _PASSWORD} is not text") from None
     return password

@@ -18,7 +18,7 @@ from urllib.parse import quote
 from roost.api.serve import Serving, run_server
 from roost.cli.cluster import Cluster, announced, token_in
 from roost.cli.command import Failure
-from roost.cli.daemon import STOP_SIGNALS, run_daemon
+from roost.cli.daemon.run import STOP_SIGNALS, run_daemon
 from roost.cli.job.source import ReviewedJob
 from roost.cli.output import say, warn
 from roost.node.agent import run_node

@@ -1,5 +1,0 @@
-"""`roost config create`."""
-
-from roost.cli.stack.external_commands import create_command
-
-command = create_command("config")

@@ -1,5 +1,0 @@
-"""`roost config list`."""
-
-from roost.cli.stack.external_commands import list_command
-
-command = list_command("config")

@@ -1,5 +1,0 @@
-"""`roost secret create`."""
-
-from roost.cli.stack.external_commands import create_command
-
-command = create_command("secret")
