@@ -7,6 +7,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from roost.host.errors import StartupError
 from roost.model.problem import quoted
@@ -92,7 +93,8 @@ class Pulls:
         filled = {
             name: scope.fill_config(config[name]) for name in IMAGE_SETTINGS if name in config
         }
-        return await asyncio.to_thread(image_request, config | filled, preparer.folders(start))
+        request = await asyncio.to_thread(image_request, config | filled, preparer.folders(start))
+        return replace(request, digest=start.task.image_digest)
 
     def _note(self, start: StartRun, message: str) -> None:
         self._tell(
@@ -110,7 +112,7 @@ def facts_of(image: Image) -> ImageFacts:
     if stop_signal is None:
         reason = f"The image's stop signal {quoted(config.stop_signal)} is no signal of this node's"
         raise CannotStart("Driver Failure", reason)
-    return ImageFacts(stop_signal, check, config.shell or usual.shell)
+    return ImageFacts(stop_signal, check, config.shell or usual.shell, image.digest)
 
 
 def _sentence(text: str) -> str:
