@@ -20,6 +20,7 @@ from roost.model.acl.commands import PutPolicy, PutRole
 from roost.model.acl.records import PolicySpec, RoleSpec, Workload
 from roost.model.acl.rules import Rules
 from roost.model.controller_error import ControllerError
+from roost.model.restart import RestartSpec
 from roost.server import x509
 from roost.server.auth import digest
 from roost.server.restore import Restoration, snapshot_of
@@ -30,7 +31,8 @@ from tests.core.world import World, job, volume
 from tests.server.keys import derived_keyring
 
 FOLDER = Path(__file__).with_name("format-1")
-LATER_TABLES = ["disks", "errors"]  # The release that wrote FOLDER had none of these. In order.
+# The release that wrote FOLDER had none of these.
+LATER_TABLES = {"disks", "errors", "restarts"}
 TOKEN, PASSPHRASE, ITEMS = "the fixtures' token", b"the fixtures' passphrase", b'{"word":"hush"}'
 
 
@@ -43,6 +45,7 @@ def full_world(data_dir):
     world.add_volume("n1")
     world.crash(*world.deploy(job("db", Volumes=volume())))
     world.deploy(job("cache", EphemeralDisk={"Sticky": True}))
+    world.do(commands.RestartJob("default/cache", "restart", RestartSpec()))
 
     work = world.core.work
     work.put(work.errors, ControllerError(id="nodes:gone", text="a bug", **work.birth()))

@@ -27,7 +27,7 @@ def files(request, tmp_path_factory):
     if request.param == "released":
         return FOLDER, LATER_TABLES
     write_files(folder := tmp_path_factory.mktemp("fixtures") / "new")
-    return folder, []
+    return folder, set()
 
 
 def empty_tables(state):

@@ -16,6 +16,7 @@ from roost.core.commands import (
     namespaces,
     networks,
     nodes,
+    restarts,
     variables,
     volumes,
 )
@@ -44,6 +45,8 @@ _HANDLERS: dict[type[Command], Callable[[Workspace, Any], Receipt]] = {
     commands.DeleteVariable: variables.delete,
     commands.AddKey: variables.add_key,
     commands.StopAllocation: allocations.stop,
+    commands.RestartJob: restarts.begin,
+    commands.CancelRestarts: restarts.cancel,
     commands.MoveAllocations: allocations.move,
     commands.CallOffMoves: allocations.call_off,
     commands.ReportAllocations: allocations.report,
