@@ -4,9 +4,10 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
+from roost.core import images
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment
-from roost.model.job import Job, replacement_hash
+from roost.model.job import Job
 from roost.model.registration import JobVersion, Registration, Source, job_key
 from roost.state.draft import Draft
 from roost.state.tables import Tables
@@ -39,7 +40,7 @@ def add_version(
         job=job,
         number=current.number + 1 if current else 0,
         spec=spec,
-        hashes={group.name: replacement_hash(spec, group) for group in spec.groups},
+        hashes=images.hashes(draft, spec),
         source=source,
         reverts=reverts,
         automatic=automatic,
