@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from roost.host.errors import StartupError
 from roost.model import messages
 from roost.model.allowances import Allowances
 from roost.model.messages import (
@@ -22,6 +23,8 @@ from roost.model.messages import (
     ReadHostUsage,
     ReadLog,
     ReadTaskUsage,
+    ResolvedImage,
+    ResolveImage,
     RestartTasks,
     SignalTasks,
 )
@@ -57,6 +60,8 @@ class Answerer:
                 await tell(self._about_node(question), socket)
             elif isinstance(question, FindData):
                 await tell(self._find_data(question), socket)
+            elif isinstance(question, ResolveImage):
+                await tell(self._resolve_image(question), socket)
             else:
                 await tell(self._about_allocation(question), socket)
         except Refused as refusal:
@@ -78,6 +83,17 @@ class Answerer:
         allowances = driver.allowances if driver else Allowances()
         yield Accepted()
         yield FoundData(await asyncio.to_thread(paths_with_data, question.paths, allowances))
+
+    async def _resolve_image(self, question: ResolveImage) -> AsyncIterator[Answer]:
+        from roost.node.images import ImageError  # A node without images never loads these.
+
+        try:
+            digest = await self.supervisor.images.store.resolve(question.name)
+        except (ImageError, StartupError) as error:
+            yield Failure(503, str(error))
+        else:
+            yield Accepted()
+            yield ResolvedImage(digest)
 
     async def _about_allocation(
         self, question: messages.AllocationQuestion
