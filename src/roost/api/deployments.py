@@ -12,6 +12,7 @@ from roost.api.requests import Body, read_body, row_of
 from roost.api.services import execute, state_of
 from roost.api.views.deployments import deployment_view
 from roost.api.views.times import oldest_first
+from roost.core.versions import is_part_of
 from roost.model.commands import (
     Command,
     FailDeployment,
@@ -67,7 +68,7 @@ async def list_allocations(request: web.Request) -> web.StreamResponse:
     index = await watch(request, Topic("allocations", "job", deployment.job))
     of_job = state_of(request).allocations_of_job[deployment.job]
     demand(request, split_job_key(deployment.job)[0])  # The deployment may be gone by now.
-    found = [each for each in of_job if each.deployment_id == deployment.id]
+    found = [each for each in of_job if is_part_of(state_of(request), each, deployment)]
     return await reply_allocations(request, found, index)
 
 
