@@ -103,9 +103,11 @@ class Client:
     def delete(self, path: str, /, **query: object) -> Any:
         return self._call(_Request("DELETE", path, query))[0]
 
-    def get_after(self, path: str, index: int, wait: str = "500ms") -> tuple[Any, int]:
+    def get_after(
+        self, path: str, index: int, wait: str = "500ms", **query: object
+    ) -> tuple[Any, int]:
         """A blocking query: the answer and its index, once that is past `index` or after `wait`."""
-        return self._call(_Request("GET", path, {"index": index, "wait": wait}))
+        return self._call(_Request("GET", path, query | {"index": index, "wait": wait}))
 
     def get_when(self, path: str, is_so: Callable[[Any], bool]) -> Any:
         """The first answer of which `is_so` holds."""
