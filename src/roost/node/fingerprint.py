@@ -70,6 +70,7 @@ def fingerprint(config: NodeConfig, node_id: str, drivers: Mapping[str, Offer]) 
         node_class=config.node_class,
         node_pool=config.node_pool,
         rolling_restarts=True,
+        resolves_images=True,
         volumes=configured_volumes(config.host_volumes),
         host_networks=host_network_addresses(config.host_networks),
         shared_paths=shared_paths(config.shared_paths, config.allowances.host_paths),
