@@ -14,6 +14,7 @@ from random import Random
 
 from msgspec.structs import replace
 
+from roost.model.binds import project_mounts
 from roost.model.duration import format_duration
 from roost.model.job import Task
 from roost.model.record import Record
@@ -59,7 +60,8 @@ def start(task: TaskRecord, spec: Task, run: str, now_ns: int) -> TaskRecord:
     if not task.window.opened_ns:
         task = noted(task, TaskEvent("Task Setup", now_ns, "Making the task's folders"))
         task = replace(task, window=RestartWindow(opened_ns=now_ns))
-    has_files = spec.templates or (not task.fetched and (spec.artifacts or spec.dispatch_payload))
+    downloads = spec.artifacts or spec.dispatch_payload or project_mounts(spec)
+    has_files = spec.templates or (downloads and not task.fetched)
     phase: Phase = "prepared" if task.lacks_image(spec) else "starting"
     return replace(task, phase="preparing" if has_files else phase, run=run, due_ns=0)
 
