@@ -295,7 +295,7 @@ def test_a_move_whose_room_was_taken_is_dropped_and_stops_and_evicts_nothing(wor
         (lambda world: world.set_eligible("n3", False), "node n3 is ineligible"),
         (lambda world: world.do(commands.PurgeNode("n3")), "node n3 was removed"),
         (lambda world: world.drain("n1"), "its node is draining"),
-        (lambda world: world.scale(7), "its job has a newer version"),
+        (lambda world: world.submit(job(count=6, release=2)), "its job has a newer version"),
     ],
 )
 def test_a_move_that_events_overtake_is_dropped_with_the_reason(packed, change, reason):

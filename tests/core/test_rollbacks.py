@@ -151,3 +151,39 @@ def test_a_revert_by_hand_still_has_its_canaries(three):
     three.do(commands.RevertJob("default/web", 0))
     assert three.deployment().groups["g"].unpromoted
     assert not ids(old) & ids(three.live())
+
+
+@pytest.mark.parametrize("count", [1999, 2001])
+def test_scaling_writes_only_the_replica_that_comes_or_goes(world, count):
+    world.add_nodes("n1", cpu=10**6, memory=10**6, disk=10**6)
+    world.submit(release(1, count=2000))
+    world.settle()
+    world.wait("1s")
+    before = dict(world.state.allocations.rows)
+    world.scale(count)
+    world.settle()
+    world.wait("1s")
+    assert sum(before.get(each.id) is not each for each in world.state.allocations) == 1
+    assert (world.deployment().status, world.deployment().groups["g"].healthy) == (
+        "successful",
+        count,
+    )
+
+
+def test_a_replica_that_fails_after_a_scale_waits_out_its_delay(three):
+    old, *_ = three.deploy(release(1))
+    three.scale(4)
+    three.settle()
+    three.fail(old)
+    assert len(three.live()) == 3
+    three.wait("5s")
+    assert len(three.live()) == 4
+
+
+def test_a_scale_after_a_failed_deployment_judges_its_unhealthy_replicas_again(three):
+    three.submit(release(1, AutoRevert=False))
+    three.settle(healthy=False)
+    three.wait("10m")
+    three.scale(4)
+    three.settle()
+    assert three.deployment().status == "successful"

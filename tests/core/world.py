@@ -7,6 +7,7 @@ import msgspec
 
 from roost.core.preview import explain_job, plan_job
 from roost.core.step import Core
+from roost.core.versions import latest_recount
 from roost.formats.nomad import decode_job, review_job
 from roost.model import commands
 from roost.model.duration import parse_duration
@@ -306,7 +307,8 @@ class World:
         return dict(Counter(self.nodes_of(name)))
 
     def versions_of(self, name="web"):
-        return [self.state.versions[each.job_index].number for each in self.live(name)]
+        versions = (self.state.versions[each.job_index] for each in self.live(name))
+        return [latest_recount(self.state, each).number for each in versions]
 
     def version(self, name="web"):
         return self.state.current_version(f"default/{name}")

@@ -161,21 +161,13 @@ class Executor:
         watched = deployment and deployment.active and deployment.job_index == job_index
         return deployment.id if deployment and watched and group in deployment.groups else ""
 
-    def _continues(self, allocation: Allocation) -> bool:
-        earlier = self._work.deployments.get(allocation.deployment_id)
-        return bool(earlier and self._deployment and earlier.origin == self._deployment.continues)
-
     def _update_in_place(self, allocation: Allocation) -> None:
         version, evaluation_id = self._acting
         fields: dict[str, Any] = {"job_index": version.create_index, "evaluation_id": evaluation_id}
         deployment_id = self._deployment_id(version.create_index, allocation.group)
-        if deployment_id and self._continues(allocation):
-            # Its verdict stands, and so does the clock by which its node reaches one.
-            fields |= {"deployment_id": deployment_id, "watched_as": allocation.watch_id}
-        elif deployment_id or allocation.deployment_id:
+        if deployment_id or allocation.deployment_id:
             fields |= {"deployment_id": deployment_id, "canary": False, "migrant": False}
-            fields |= {"watched_as": "", "healthy": None, "judged_ns": 0}
-            fields["proven"] = allocation.serves
+            fields |= {"healthy": None, "judged_ns": 0, "proven": allocation.serves}
         if allocation.attachments or allocation.ports:
             networking = updated_networking(self._work, version, allocation)
             fields |= _on_overlay(networking.attachments)

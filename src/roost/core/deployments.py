@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from roost.core.agenda import earliest
-from roost.core.versions import add_version, last_stable, rolled_back
+from roost.core.versions import add_version, is_part_of, last_stable, rolled_back
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment, Rollout
@@ -181,11 +181,24 @@ def _done(rollout: Rollout) -> bool:
     return not (rollout.unpromoted or rollout.stuck) and rollout.healthy >= rollout.desired_total
 
 
+def _inherited(work: Workspace, deployment: Deployment, name: str) -> list[Allocation]:
+    """Those that ran before a change of counts. It leaves them, and their verdicts, as they are."""
+    version = work.versions[deployment.job_index]
+    if not version.recounts:
+        return []
+    earlier = work.versions_of_release(version) - {version.create_index}
+    found = (each for each in work.relevant[version.job] if each.job_index in earlier)
+    return [each for each in found if each.group == name and each.current and not each.canary]
+
+
 def _recount(work: Workspace, deployment: Deployment, name: str, targets: Targets) -> Rollout:
     old = deployment.groups[name]
-    own = work.deployed_by[deployment.id, name]
-    seated = [each for each in own if not each.relieves]
+    own, inherited = work.deployed_by[deployment.id, name], _inherited(work, deployment, name)
+    seated = [each for each in (*own, *inherited) if not each.relieves]
     sound = [a for a in seated if a.healthy and a.desired == "run" and a.status in _IN_SIGHT]
+    sound += [each for each in inherited if each.serves and not each.watch_id]
+    unhealthy = [each for each in inherited if each.healthy is False]
+    unhealthy = [each for each in unhealthy if is_part_of(work, each, deployment)]
     if targets.may_finish:
         sound += [each for each in seated if each.finished and each.current]
     healthy = {seat: each for each in sound if (seat := targets.seat_of(each)) is not None}
@@ -193,12 +206,12 @@ def _recount(work: Workspace, deployment: Deployment, name: str, targets: Target
     new = replace(
         old,
         # These two include allocations that have ended, which a collection may have forgotten.
-        placed=max(old.placed, len(own)),
+        placed=max(old.placed, len(own) + sum(each.live for each in inherited)),
         desired_total=targets.total,
         stuck=targets.stuck,
         healthy=len(healthy),
         healthy_canaries=sum(1 for each in healthy.values() if each.canary),
-        unhealthy=max(old.unhealthy, sum(1 for each in own if each.healthy is False)),
+        unhealthy=max(old.unhealthy, len(unhealthy) + sum(each.healthy is False for each in own)),
         canary_ids=tuple(sorted(canaries)) if old.unpromoted else old.canary_ids,
     )
     awaits_operator = deployment.status == "paused" or (new.unpromoted and canaries_ready(new))

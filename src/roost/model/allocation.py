@@ -76,7 +76,6 @@ class Allocation(Stored, frozen=True, kw_only=True):
     withdrawal: int = 0  # Its node's name for the latest one that a restart asked for.
     relieves: str = ""  # That one keeps the slot, and runs on, until this one can take over.
     deployment_id: str = ""
-    watched_as: str = ""  # An earlier deployment's watch, which this one's continues.
     canary: bool = False
     drained: bool = False  # It was stopped to empty its node.
     move: Move | None = None
@@ -165,7 +164,7 @@ class Allocation(Stored, frozen=True, kw_only=True):
     @property
     def watch_id(self) -> str:
         """What its health is judged for, if anything."""
-        return self.watched_as or self.deployment_id or ("migration" if self.migrant else "")
+        return self.deployment_id or ("migration" if self.migrant else "")
 
     @property
     def serves(self) -> bool:

@@ -43,8 +43,7 @@ class Draft(Tables):
         self.log: list[Change] = []
 
         allocations = self.allocations
-        # By job: those that bear on a decision, and all the others.
-        self.relevant = allocations.index(lambda a: (a.current or a.status not in ENDED) and a.job)
+        # By job: all but those that are `relevant`.
         self.past = allocations.index(lambda a: not a.current and a.status in ENDED and a.job)
         self.holders_in_group = allocations.index(
             lambda a: a.status not in ENDED and (a.job, a.group)
@@ -96,6 +95,11 @@ class Draft(Tables):
         """Purged ones that left rows behind included."""
         tables = (self.jobs, self.versions, self.evaluations, self.failures, self.disks)
         return sorted({row.job for table in tables for row in table})
+
+    def versions_of_release(self, version: JobVersion) -> set[int]:
+        """The indexes of the version, and of those that differ from it in counts alone."""
+        versions = self.versions_of_job[version.job]
+        return {each.create_index for each in versions if each.release == version.release}
 
     def awaits_data_of(self, node: Node) -> bool:
         """Whether it may yet tell a restored server of data that is newer than the snapshot."""

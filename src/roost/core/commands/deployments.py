@@ -1,6 +1,7 @@
 """An operator's say in a deployment."""
 
 from roost.core import deployments, evaluations
+from roost.core.versions import is_part_of
 from roost.core.workspace import Workspace
 from roost.model.commands import (
     FailDeployment,
@@ -58,7 +59,7 @@ def judge(work: Workspace, command: JudgeAllocations) -> Receipt:
     verdicts = dict.fromkeys(command.healthy, True) | dict.fromkeys(command.unhealthy, False)
     for allocation_id, healthy in verdicts.items():
         allocation = work.allocations.get(allocation_id)
-        if allocation is None or allocation.deployment_id != deployment.id:
+        if allocation is None or not is_part_of(work, allocation, deployment):
             raise NotFound(f"allocation {quoted(allocation_id)} not found in the deployment")
         work.update(work.allocations, allocation, healthy=healthy, judged_ns=work.now_ns)
     if command.unhealthy:

@@ -107,15 +107,11 @@ class Wakeups:
             self._wake(new.job, "alloc-stop")
         elif {old.status, new.status} & {"unknown", "lost"} or old.attachments != new.attachments:
             self._wake(new.job, "node-update")
-        elif old.status == "running" != new.status and self._is_older(new):
+        elif old.status == "running" != new.status and not self._draft.is_current(new):
             self._wake(new.job, "deployment-watcher")  # Its successor need no longer start first.
         elif (old.after, old.current) == (new.after, new.current):
             return
         self._eased.add("victims")
-
-    def _is_older(self, allocation: Allocation) -> bool:
-        registration = self._draft.jobs.get(allocation.job)
-        return registration is not None and registration.job_index != allocation.job_index
 
     def _release(self, ended: Allocation) -> None:
         self._wake(ended.job, "alloc-failure")

@@ -37,7 +37,7 @@ def group_objection(draft: Draft, version: JobVersion, group: Group) -> str:
 
 def replica_objection(draft: Draft, version: JobVersion, replica: Allocation) -> str:
     """For one that is live."""
-    if replica.job_index != version.create_index:
+    if not draft.is_current(replica):
         return "its job has a newer version"
     node = draft.nodes.get(replica.node_id)
     if node is None:

@@ -16,6 +16,7 @@ from roost.core.reconcile.outdated import same_tasks
 from roost.core.reconcile.relief import Reliefs, is_prepared
 from roost.core.reconcile.reschedule import GiveUp, Retry, next_attempt, remember
 from roost.core.slices import Sliced
+from roost.core.versions import is_part_of
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment, Rollout
@@ -39,6 +40,7 @@ class GroupReconciler(ABC):
         self._version = version
         self._group = group
         self._update = version.update_of(group)
+        self._release = work.versions_of_release(version)
         current = _in_order(current)
         self._current = [each for each in current if not each.relieves]
         self._reliefs = Reliefs(work, version, group, [each for each in current if each.relieves])
@@ -67,7 +69,7 @@ class GroupReconciler(ABC):
         self._follow(deployment)
         yield from self._decide()
         self._intent.stops += self._reliefs.left_over()
-        self._intent.in_place += self._reliefs.kept_from_older_versions()
+        self._intent.in_place += [a for a in self._reliefs.kept if not self._is_up_to_date(a)]
         return self._intent
 
     def has_promoted_canaries(self) -> bool:
@@ -227,20 +229,32 @@ class GroupReconciler(ABC):
         elif (reliever := self._reliefs.of(previous)) and reliever.live and not self._halted:
             self._reliefs.keep(reliever)
             self._intent.handovers.append(Handover(previous, reliever))
-        elif previous.finished and self._may_finish and self._is_only_recounted(previous):
-            self._intent.in_place.append(previous)
-        elif previous.desired != "run" or previous.job_index != want.job_index:
+        elif previous.desired != "run" or self._is_new_to(previous, want):
             self._intent.wants.append(want._replace(kind="migrate") if previous.drained else want)
         elif previous.finished and self._may_finish:
-            if self._awaited and previous.job_index != self._version.create_index:
+            if self._awaited and previous.job_index not in self._release:
                 self._wait_for_dependency([previous.slot], [previous.node_id])
             self._intent.untouched += 1
         else:
             self._reschedule(previous, want)
 
-    def _is_only_recounted(self, allocation: Allocation) -> bool:
-        own = self._work.versions[allocation.job_index]
-        return own is not self._version and own.release == self._version.release
+    def _is_new_to(self, ended: Allocation, want: Want) -> bool:
+        """A change of counts reruns nothing that has finished, but retries what had failed."""
+        if want.job_index not in self._release or ended.job_index not in self._release:
+            return ended.job_index != want.job_index
+        return not (ended.finished and self._may_finish) and ended.modify_index < want.job_index
+
+    def _is_up_to_date(self, allocation: Allocation) -> bool:
+        """A change of counts has only canaries, and those found unhealthy, judged anew."""
+        if allocation.job_index == self._version.create_index:
+            return True
+        if allocation.job_index not in self._release or allocation.canary:
+            return False
+        return allocation.healthy is not False or self._is_in_deployment(allocation)
+
+    def _is_in_deployment(self, allocation: Allocation) -> bool:
+        deployment = self._deployment
+        return deployment is not None and is_part_of(self._work, allocation, deployment)
 
     def _surely_stopped_ns(self, previous: Allocation) -> int:
         """A node that is cut off stops some tasks by itself, and their successors await that."""
@@ -258,7 +272,7 @@ class GroupReconciler(ABC):
 
     def _reschedule(self, failed: Allocation, want: Want) -> None:
         now_ns, policy = self._work.now_ns, self._reschedule_policy(failed)
-        ours = self._deployment is not None and failed.deployment_id == self._deployment.id
+        ours = self._is_in_deployment(failed)
         verdict: Retry | GiveUp
         if failed.forced:
             verdict = Retry(now_ns, 0)

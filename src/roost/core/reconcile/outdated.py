@@ -20,7 +20,8 @@ def find_outdated(
     work: Workspace, version: JobVersion, group: str, current: Iterable[Allocation]
 ) -> set[str]:
     """The ids of those whose tasks changed, or whose node the new version rules out."""
-    older = [each for each in current if each.job_index != version.create_index and each.live]
+    release = work.versions_of_release(version)
+    older = [each for each in current if each.job_index not in release and each.live]
     one_of_each = {each.job_index: each for each in older}
     alike = {index for index, each in one_of_each.items() if same_tasks(work, each, version)}
     outdated = {each.id for each in older if each.job_index not in alike}
@@ -39,7 +40,7 @@ def _misplaced(
     allowed = admitted(matrix, job, group)
     rules = list(distinct_rules(matrix, job, group))
     for each in work.relevant[version.job] if rules else ():
-        if each.live and each.job_index == version.create_index and not each.canary:
+        if each.live and work.is_current(each) and not each.canary:
             for rule in rules:
                 rule.add(matrix.row_of[each.node_id], rule.whole_job or each.group == name)
     found = set()

@@ -5,7 +5,7 @@ the old one's room, as any successor does, and its node pulls its images. To sta
 in room of its own until it is healthy. If it fails, the old one has never noticed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from roost.core.reconcile.intent import Relief, Stop
 from roost.model.allocation import Allocation
@@ -46,8 +46,9 @@ class Reliefs:
         """How many of those kept so far are on trial."""
         return sum(each.canary for each in self._kept.values())
 
-    def kept_from_older_versions(self) -> list[Allocation]:
-        return [a for a in self._kept.values() if a.job_index != self._version.create_index]
+    @property
+    def kept(self) -> Iterable[Allocation]:
+        return self._kept.values()
 
     def left_over(self) -> Iterator[Stop]:
         for each in self.all:

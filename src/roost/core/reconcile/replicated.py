@@ -71,7 +71,7 @@ class ReplicatedGroup(GroupReconciler):
                 self._stand_in(allocation)
             elif nodes[allocation.node_id].drain:
                 draining.append(allocation)
-            elif allocation.job_index == index:
+            elif allocation.job_index == index or self._is_up_to_date(allocation):
                 self._intent.untouched += 1
             elif allocation.id in self._outdated:
                 outdated.append(allocation)

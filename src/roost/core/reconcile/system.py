@@ -63,7 +63,7 @@ class SystemGroup(GroupReconciler):
 
     def _is_outdated(self, allocation: Allocation) -> bool:
         work, version = self._work, self._version
-        if not allocation.live or allocation.job_index == version.create_index:
+        if not allocation.live or allocation.job_index in self._release:
             return False
         return not same_tasks(work, allocation, version) or lacks_a_port(work, version, allocation)
 
@@ -97,7 +97,7 @@ class SystemGroup(GroupReconciler):
         return self._targets(len(nodes), lambda a: a.node_id if a.node_id in nodes else None, stuck)
 
     def _is_outdated_or_older(self, allocation: Allocation) -> bool:
-        return allocation.live and allocation.job_index != self._version.create_index
+        return allocation.live and allocation.job_index not in self._release
 
     def _decide(self) -> Sliced[None]:
         self._placers.clear()  # Earlier groups may have taken room since.
@@ -111,7 +111,7 @@ class SystemGroup(GroupReconciler):
                 self._succeed(allocation)
             elif self._is_outdated(allocation):
                 outdated.append(allocation)
-            elif allocation.job_index != self._version.create_index:
+            elif not self._is_up_to_date(allocation):
                 self._intent.in_place.append(allocation)
             else:
                 self._intent.untouched += 1
@@ -154,7 +154,7 @@ class SystemGroup(GroupReconciler):
         elif node.takes_work:
             text = "The new version excludes this node, which is left alone until that succeeds."
             self._wait(text, [allocation])
-        elif allocation.job_index != self._version.create_index or allocation.status == "failed":
+        elif allocation.job_index not in self._release or allocation.status == "failed":
             self._wait(f"Node {node.name} takes no work now; it catches up later.", [allocation])
         else:
             self._intent.untouched += 1

@@ -101,5 +101,5 @@ def _undone(state: Committed, version: JobVersion, group: Group) -> Iterator[str
         yield f"runs {len(live)} of {group.name}, and wants {group.count}"
     if roomy and (missing := [slot for slot in range(group.count) if slot not in taken]):
         yield f"lacks {group.name}{missing}, though {roomy[0]} has room"
-    if roomy and any(each.job_index != version.create_index for each in live):
+    if roomy and not all(map(state.is_current, live)):
         yield f"runs an old version of {group.name}, though {roomy[0]} has room"

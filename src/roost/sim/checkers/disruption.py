@@ -53,7 +53,7 @@ class Disruption(Checker):
         if not _in_service(old) or any(each.next_id == successor.id for each in own):
             return  # Its slot counts already: it is out, or this is a second attempt.
         limit: int | None
-        if facts.is_rebalanced(old, version):
+        if facts.is_rebalanced(state, old):
             cause, limit = "a rebalance", self._rebalance_limit(group, old)
         else:
             cause, limit = "an update", self._update_limit(version, group, old)

@@ -188,6 +188,6 @@ def surely_fits(
     )
 
 
-def is_rebalanced(succeeded: Allocation, version: JobVersion) -> bool:
+def is_rebalanced(state: Committed, succeeded: Allocation) -> bool:
     """Whether a move, and not an update, is why it gets a successor."""
-    return succeeded.is_leaving and succeeded.job_index == version.create_index
+    return succeeded.is_leaving and state.is_current(succeeded)

@@ -38,7 +38,7 @@ class Succession(Checker):
         successor, update = state.allocations.get(stopped.next_id), version.update_of(group)
         overlaps = not group.why_no_overlap(version.spec.on_every_node)
         starts_first = update and update.order == "start-first" and overlaps
-        if starts_first or facts.is_rebalanced(old, version):
+        if starts_first or facts.is_rebalanced(state, old):
             self.evidence.trace.mark("successor started first")
             if not (successor and successor.serves):
                 raise Violation(_RULE, f"{named(old)} stops before its successor serves", old.job)

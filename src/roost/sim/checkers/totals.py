@@ -129,7 +129,8 @@ class Totals(Checker):
         if job.on_every_node:
             wanted = {each.node_id for each in self._on_able_nodes(version, group)}
         for each in facts.current(self.state, version.job, group.name):
-            if each.live and each.healthy and each.job_index == version.create_index:
+            is_sound = each.healthy or (each.serves and each.job_index != version.create_index)
+            if each.live and is_sound and self.state.is_current(each):
                 wanted.discard(facts.seat_of(job, each))
         if wanted:
             text = f"{version.job} was deployed with {group.name}{sorted(wanted)} not healthy"
