@@ -8,6 +8,10 @@ from roost.model.record import Record
 RAW_EXEC_FLAG = "--enable-raw-exec"
 MISSING_FLAGS = "missing the flags "
 """How a refusal begins that names all the flags that a node would need."""
+PUBLIC_PATHS = ("/etc/localtime", "/etc/timezone", "/usr/share/zoneinfo", "/etc/ssl/certs")
+"""Any container may read these."""
+PROJECT_FILES = "driver.docker.project_files"
+"""The attribute of a node whose release can mount a project's files."""
 
 
 class Need(NamedTuple):
@@ -16,6 +20,10 @@ class Need(NamedTuple):
     ]
     what: str = ""
     read_only: bool = False
+
+    @property
+    def is_public(self) -> bool:
+        return self.kind == "host-path" and self.read_only and lies_in(self.what, PUBLIC_PATHS)
 
     @property
     def flag(self) -> str:

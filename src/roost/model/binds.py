@@ -6,7 +6,7 @@ from typing import NamedTuple
 from roost.model.allowances import lies_in
 from roost.model.container.fields import Fields
 from roost.model.container.mounts import Mount, read_mounts
-from roost.model.job import Group, Job
+from roost.model.job import Group, Job, Task
 from roost.model.stack import STACK_META
 
 # What every machine has its own of. Compose files often mount these without `:ro`.
@@ -17,6 +17,7 @@ _SYSTEM_PATHS = (
     *("/etc/ssl/certs", "/tmp/.X11-unix"),
 )
 _REMOVABLE_DISKS = ("/run/media",)
+KEPT = "project:"  # Begins the path of data that a node keeps for a project, wherever that is.
 
 
 class Bind(NamedTuple):
@@ -25,9 +26,26 @@ class Bind(NamedTuple):
 
 
 def mounts_of(group: Group) -> list[Mount]:
+    return [mount for task in group.tasks for mount in _mounts_of_task(task)]
+
+
+def _mounts_of_task(task: Task) -> tuple[Mount, ...]:
     """They are read as if filled in, so that a path with a reference is not left out."""
-    configs = (Fields(task.config, is_filled=True) for task in group.tasks if task.runs_image)
-    return [mount for config in configs for mount in read_mounts(config)]
+    return read_mounts(Fields(task.config, is_filled=True)) if task.runs_image else ()
+
+
+def project_mounts(task: Task) -> list[Mount]:
+    return [each for each in _mounts_of_task(task) if each.kind == "project"]
+
+
+def contents_of(group: Group) -> set[str]:
+    """The digests of the manifests that it mounts."""
+    return {each.content for each in mounts_of(group) if each.content}
+
+
+def project_source(stack: str, path: str) -> str:
+    """`path` is from the project's folder, so the data is found from any checkout."""
+    return stack if path == "." else f"{stack}/{path}"
 
 
 def binds_of(group: Group) -> list[Bind]:
@@ -35,6 +53,9 @@ def binds_of(group: Group) -> list[Bind]:
     for mount in mounts_of(group):
         if mount.kind == "host" and may_hold_data(mount.source):
             found[mount.source] = found.get(mount.source, False) or not mount.read_only
+        elif mount.is_kept:
+            path, ties = KEPT + mount.source, mount.storage == "sticky" and not mount.read_only
+            found[path] = found.get(path, False) or ties
     return [Bind(*each) for each in sorted(found.items())]
 
 

@@ -2,18 +2,32 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
 from roost.model.allowances import Allowances, Need
+from roost.model.binds import KEPT
 from roost.node.drivers.docker.host import allowed_path
 from roost.node.drivers.driver import CannotStart
+from roost.node.project_data import ProjectData
 
 
-def paths_with_data(paths: Iterable[str], allowances: Allowances) -> tuple[str, ...]:
+def paths_with_data(
+    paths: Iterable[str], allowances: Allowances, data_dir: Path = Path()
+) -> tuple[str, ...]:
     """It looks only where a container could write. It may block."""
     found = []
     for each in paths:
-        with suppress(CannotStart, OSError):
-            path = allowed_path(Need("host-path", each), allowances)
-            if path.is_file() or any(child.name != "lost+found" for child in path.iterdir()):
+        with suppress(CannotStart, OSError, ValueError):
+            if _is_written(each, data_dir) if each.startswith(KEPT) else _is_full(each, allowances):
                 found.append(each)
     return tuple(found)
+
+
+def _is_written(kept: str, data_dir: Path) -> bool:
+    namespace, _, source = kept.removeprefix(KEPT).partition("/")
+    return ProjectData(data_dir, namespace, source).is_written()
+
+
+def _is_full(host_path: str, allowances: Allowances) -> bool:
+    path = allowed_path(Need("host-path", host_path), allowances)
+    return path.is_file() or any(child.name != "lost+found" for child in path.iterdir())

@@ -1,6 +1,6 @@
-"""Puts a task's files in place before it starts: its payload, its artifacts, and its templates.
+"""Puts a task's files in place before it starts: payload, artifacts, project files and templates.
 
-The payload and artifacts come once for each task. Templates are rendered before the first start,
+All but the templates come once for each task. Templates are rendered before the first start,
 and then followed until the task is dead; so a restart needs no server, unless `render_templates`
 has it render them anew. A new agent follows those of a running task without disturbing it.
 """
@@ -11,8 +11,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from roost.model.binds import project_mounts
 from roost.model.node import Fingerprint
 from roost.node.artifacts import ArtifactError, fetch
+from roost.node.contents import download
+from roost.node.drivers.docker.project_mounts import ProjectMount
 from roost.node.environment import task_environment
 from roost.node.folders import TaskFolders
 from roost.node.interpolation import Scope
@@ -126,6 +129,10 @@ class Preparer:
             self._note(start, "Downloading Artifacts", "Downloading the task's artifacts")
         for artifact in task.artifacts:
             await fetch(artifact, site.folders, site.owner, self._scope(site).fill_known)
+        note = partial(self._note, start, "Downloading Files")
+        for mount in project_mounts(task):
+            of_project = ProjectMount(mount, site.folders, self._data_dir, start.job.namespace)
+            await of_project.fetch(partial(download, self._source.contact, start, note))
 
     async def _render(self, start: StartRun) -> None:
         key = start.assignment.id, start.task.name

@@ -241,7 +241,14 @@ def _fill(database: sqlite3.Connection, identity: Identity) -> None:
 
 def _was_a_node(data_dir: Path) -> bool:
     """Whether joining under a new id would strand anything."""
-    signs = ("volumes/*", "named-volumes/*", "alloc/*", membership.FILE, IDENTITY_FILE)
+    signs = (
+        "volumes/*",
+        "named-volumes/*",
+        "projects/*",
+        "alloc/*",
+        membership.FILE,
+        IDENTITY_FILE,
+    )
     return any(any(data_dir.glob(each)) for each in signs)
 
 

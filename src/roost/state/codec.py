@@ -18,6 +18,7 @@ from roost.state.tables import Batch, Tables
 FORMAT_VERSION = 1
 # The encoder holds the interpreter's lock, so a snapshot is encoded a few milliseconds at a time.
 SNAPSHOT_PART_ROWS = 2000
+_LARGE_ROWS_PER_PART = {"contents": 8}
 
 _DECODE_ERRORS = (msgspec.DecodeError, RecursionError, UnicodeError)
 
@@ -64,8 +65,8 @@ def encode(batch: Batch) -> bytes:
 
 def encode_in_parts(batch: Batch) -> Iterator[bytes]:
     for name, rows in batch.rows.items():
-        remaining = iter(rows.items())
-        while part := dict(islice(remaining, SNAPSHOT_PART_ROWS)):
+        remaining, count = iter(rows.items()), _LARGE_ROWS_PER_PART.get(name, SNAPSHOT_PART_ROWS)
+        while part := dict(islice(remaining, count)):
             yield encode(Batch(batch.last_index, {name: part}))
 
 

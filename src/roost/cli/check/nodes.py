@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from roost.core.place.constraints import Filter, filters, in_datacenters
 from roost.core.place.matrix import NodeMatrix
+from roost.model.allowances import PROJECT_FILES
 from roost.model.container.needs import needs_as_written
 from roost.model.job import Group, Job
 from roost.model.job.task import IMAGE_DRIVERS
@@ -29,7 +30,9 @@ _PLAIN_NODE = Fingerprint(
     capacity=Resources(0, 0, 0),
     drivers=dict.fromkeys(_DRIVERS, DriverStatus(True, True, "")),
     # The others differ from one machine to the next.
-    attributes={"kernel.name": "linux"} | {f"driver.{name}": "1" for name in _DRIVERS},
+    attributes={"kernel.name": "linux"}
+    | {f"driver.{name}": "1" for name in _DRIVERS}
+    | {PROJECT_FILES: "true"},
     meta={},
     bridge=True,
     overlay=True,

@@ -3,6 +3,8 @@
 import posixpath
 from typing import Any, Literal
 
+from msgspec.structs import replace
+
 from roost.model.container.fields import (
     Fields,
     choice,
@@ -24,20 +26,30 @@ _SHARED_PROPAGATIONS = ("shared", "rshared")
 # Hints to SELinux and to Docker Desktop, neither of which has a part here.
 _HINTS = ("z", "Z", "cached", "delegated", "consistent")
 _volume_name = matching(r"[a-zA-Z0-9][\w.-]{0,200}", 'a name is letters, digits, "_", "." and "-"')
+_digest = matching("[0-9a-f]{64}", "it must be a SHA-256 digest, in hexadecimal")
 _permissions = matching("[rwm]{1,3}", 'it must be made of "r", "w" and "m"')
 
 
 class Mount(Record, frozen=True):
-    kind: Literal["task", "host", "volume", "tmpfs", "remote"]
+    kind: Literal["task", "host", "volume", "tmpfs", "remote", "project"]
     target: str
     source: str = ""
-    """By kind: a path from the task's folder, a node's path, a name if any, nothing, a share."""
+    """By kind: a path from the task's folder, a node's path, a name if any, nothing, a share,
+    a stack's name and a path in its project."""
     read_only: bool = False
     creates_source: bool = False
     is_seeded: bool = False  # If it is empty, it gets what the image has in its place.
     propagation: str = "rprivate"
     file_system: str = ""  # Of a remote one.
     options: tuple[str, ...] = ()  # As for mount(8).
+    content: str = ""  # Of a project's: the digest of its manifest. None means an empty folder.
+    storage: str = ""
+    """Of a project's: a read-only "copy"; "kept" on the node; or "sticky", which ties a replica."""
+    subpath: str = ""  # The part of what is kept that it mounts.
+
+    @property
+    def is_kept(self) -> bool:
+        return self.storage in ("kept", "sticky")
 
 
 class Device(Record, frozen=True):
@@ -148,11 +160,15 @@ def _options(value: Any) -> tuple[str, ...]:
 
 
 def _long_mount(fields: Fields) -> Mount:
-    kind = fields.one("type", choice("volume", "bind", "tmpfs"), "volume")
+    kind = fields.one("type", choice("volume", "bind", "tmpfs", "project"), "volume")
     target, read_only = fields.required("target", _target), fields.one("readonly", flag, False)
     if kind == "tmpfs":
         options = fields.block("tmpfs_options", _long_tmpfs)
         return Mount("tmpfs", target, read_only=read_only, options=options)
+    if kind == "project":
+        source = fields.required("source", _downward_path)
+        mount = Mount("project", target, source, read_only)
+        return fields.block("project_options", lambda each: _project(each, mount))
     if kind == "volume":
         name = fields.one("source", _volume_name, "")
         return fields.block("volume_options", lambda each: _volume(each, target, name, read_only))
@@ -160,6 +176,21 @@ def _long_mount(fields: Fields) -> Mount:
     place, path = fields.one("source", _source, _UNKNOWN_SOURCE)
     propagation, creates = fields.block("bind_options", _bind_options)
     return Mount(place, target, path, read_only, creates, propagation=propagation)
+
+
+def _project(fields: Fields, mount: Mount) -> Mount:
+    return replace(
+        mount,
+        content=fields.one("content", _digest, ""),
+        storage=fields.one("storage", choice("copy", "kept", "sticky"), "copy"),
+        subpath=fields.one("subpath", _downward_path, ""),
+    )
+
+
+def _downward_path(value: Any) -> str:
+    if {"", ".", ".."} & set(text(value).split("/")):
+        raise wrong(value, 'it must be a relative path, without "." or ".."')
+    return text(value)
 
 
 def _bind_options(fields: Fields) -> tuple[str, bool]:

@@ -37,6 +37,7 @@ def needs(settings: ContainerSettings) -> Iterator[Need]:
             yield Need("device", device.source)
     for mount in settings.mounts:
         if mount.kind == "host":
-            yield Need("host-path", mount.source, mount.read_only)
+            if not (need := Need("host-path", mount.source, mount.read_only)).is_public:
+                yield need
         elif mount.kind == "remote":
             yield Need("remote-volumes")

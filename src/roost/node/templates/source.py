@@ -27,7 +27,7 @@ class Answer:
 
 class ServerSource:
     def __init__(self, contact: Contact) -> None:
-        self._contact = contact
+        self.contact = contact
 
     async def ask(
         self, query: Query, namespace: str, allocation_id: str, task: str, index: int
@@ -43,7 +43,7 @@ class ServerSource:
             parameters |= {"index": str(index), "wait": f"{BLOCK_S}s"}
         headers = {"X-Roost-Allocation": allocation_id, "X-Roost-Task": quote(task, safe="")}
         try:
-            return _answer(await self._contact.read(path, parameters, headers))
+            return _answer(await self.contact.read(path, parameters, headers))
         except (Trouble, ValueError):
             raise ServerAway("it cannot be reached") from None
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from roost.keeper import wire
-from roost.model.allowances import Allowances, Need
+from roost.model.allowances import PROJECT_FILES, Allowances, Need
 from roost.model.container.mounts import Mount, absolute_path
 from roost.model.container.needs import needs
 from roost.model.container.settings import ContainerSettings, Limits, Process, read_settings
@@ -25,10 +25,11 @@ from roost.node.drivers.docker.file_system import FileSystem
 from roost.node.drivers.docker.host import allowed_path, check_needs, device_files, grantable
 from roost.node.drivers.docker.layer import fresh_layer, last_run, lasting_layer
 from roost.node.drivers.docker.network_files import network_files
+from roost.node.drivers.docker.project_mounts import ProjectMount
 from roost.node.drivers.docker.users import image_account
 from roost.node.drivers.driver import Account, CannotStart, Command, Setup, View
 from roost.node.drivers.exec import SYSTEM_PATH
-from roost.node.drivers.mounts import folder_binds, seen_inside, sightings, volume_binds
+from roost.node.drivers.mounts import Bind, folder_binds, seen_inside, sightings, volume_binds
 from roost.node.drivers.runtime import NoRuntime, Runtime
 from roost.node.folders import TaskFolders, one_name, opened_folder
 from roost.node.image_holds import ImageHolds
@@ -66,9 +67,8 @@ class Docker:
             return DriverStatus(False, False, f"unavailable: {self._runtime.reason}")
         attributes = {"driver.docker.privileged.enabled": "true"}  # Nomad's jobs ask for it so.
         allowed = self._allowances
-        return DriverStatus(
-            True, True, "Healthy", attributes if allowed.privileged else {}, allowed
-        )
+        attributes = {PROJECT_FILES: "true"} | (attributes if allowed.privileged else {})
+        return DriverStatus(True, True, "Healthy", attributes, allowed)
 
     def for_run(self, start: StartRun, node: Fingerprint) -> "ImageRun":
         if isinstance(self._runtime, NoRuntime):
@@ -107,7 +107,7 @@ class ImageRun:
         sandbox = None if network.mode in ("host", "none") else setup.sandbox
         setup = replace(setup, sandbox=sandbox)
         hostname = self._hostname(settings, setup)
-        files = self._file_system(image, settings, setup, hostname)
+        files = self._file_system(image, settings, setup, hostname, account)
         usual = {"PATH": SYSTEM_PATH, "HOME": account.home, "HOSTNAME": hostname}
         usual |= {"TERM": "xterm"} if process.tty else {}
         container = Container(
@@ -143,7 +143,12 @@ class ImageRun:
         return network.hostname or (setup.sandbox.hostname if setup.sandbox else usual)
 
     def _file_system(
-        self, image: "Image", settings: ContainerSettings, setup: Setup, hostname: str
+        self,
+        image: "Image",
+        settings: ContainerSettings,
+        setup: Setup,
+        hostname: str,
+        account: Account,
     ) -> FileSystem:
         folders, leases = setup.on_node.folders, setup.on_node.volumes
         run = folders.make_private() / "runs" / one_name(self.start.run)
@@ -167,8 +172,15 @@ class ImageRun:
                 raise CannotStart("Failed Validation", reason)
             files.add_bind(bind, is_seeded=bind.source in provisioned)
         named_volumes = self.data_dir / "named-volumes" / one_name(self.start.job.namespace)
+        targets = [each.target for each in settings.mounts] + [*map(str, image.config.volumes)]
+        targets += [each.destination for each in setup.task.volume_mounts]
         for mount in settings.mounts:
-            files.add(mount, self.allowances, named_volumes)
+            if mount.kind == "project":
+                of_project = ProjectMount(mount, folders, self.data_dir, self.start.job.namespace)
+                source = of_project.source(account.owner, targets)
+                files.add_bind(Bind(source, Path(mount.target), mount.read_only))
+            else:
+                files.add(mount, self.allowances, named_volumes)
         for target in (absolute_path(f"/{path}") for path in image.config.volumes):
             if target != "/" and not files.has(target):
                 files.add(Mount("volume", target, is_seeded=True), self.allowances, named_volumes)

@@ -28,6 +28,8 @@ def check_needs(needs: Iterable[Need], allowances: Allowances) -> None:
 def allowed_path(need: Need, allowances: Allowances) -> Path:
     """The path with its links followed, which must not lead out of what is allowed."""
     real = os.path.realpath(need.what)
+    if need.is_public:  # Wherever the system's own links lead.
+        return Path(real)
     fields = ("devices", "host_paths", "read_only_host_paths")
     resolved = {name: tuple(map(os.path.realpath, getattr(allowances, name))) for name in fields}
     if not replace(allowances, **resolved).meet(need._replace(what=real)):
