@@ -82,7 +82,8 @@ class Answerer:
         driver = self.supervisor.node.drivers.get("docker")
         allowances = driver.allowances if driver else Allowances()
         yield Accepted()
-        yield FoundData(await asyncio.to_thread(paths_with_data, question.paths, allowances))
+        found = await asyncio.to_thread(paths_with_data, question.paths, allowances, self.data_dir)
+        yield FoundData(found)
 
     async def _resolve_image(self, question: ResolveImage) -> AsyncIterator[Answer]:
         from roost.node.images import ImageError  # A node without images never loads these.
