@@ -1,3 +1,5 @@
+import signal
+
 from tests.conformance.everyday import alive, lines
 from tests.conformance.jobs import block, group, ids, job, update
 
@@ -28,6 +30,17 @@ def test_stop_returns_when_the_task_has_ended_even_with_purge(roost, one_node, t
     roost("job", "stop", "--purge", "stubborn")
     assert not alive(*lines(tmp_path / "pid"))
     assert "stubborn" not in ids(one_node.get("/v1/jobs"))
+
+
+def test_a_purge_is_whole_when_its_wait_is_interrupted(roost, one_node, tmp_path):
+    lingering = f"trap '' INT TERM; until [ -e {tmp_path}/end ]; do sleep 0.1; done"
+    roost.run(job("lingering", update(), script=lingering, kill_timeout="30s"))
+    with roost.background("job", "stop", "--purge", "lingering") as stopping:
+        stopping.prints("Waiting for 1 allocation to end")
+        stopping.process.send_signal(signal.SIGINT)
+        stopping.exits(130)
+    (tmp_path / "end").touch()
+    assert "lingering" not in ids(one_node.get("/v1/jobs"))
 
 
 def test_stop_asks_before_it_acts_on_the_start_of_a_name(roost, one_node):

@@ -3,7 +3,7 @@
 import click
 
 from roost.cli import flags
-from roost.cli.client import Client, route
+from roost.cli.client import Client, NotFound, route
 from roost.cli.command import Command, Failure
 from roost.cli.describe import is_active
 from roost.cli.lookup import complete_job, confirm_guess, find_job
@@ -36,15 +36,11 @@ def command(job: str, purge: bool, keep_claims: bool, detach: bool, yes: bool) -
     if not yes:
         confirm_guess(job, "stop", job_id)
     name = f"Job {quoted(job_id)}"
+    client.delete(route("job", job_id), **purging)
     if detach:
-        client.delete(route("job", job_id), **purging)
         say(f"{name} is {'purged, and is ' if purge else ''}told to stop.")
         return
-    # A purged job lists no allocations, so the wait comes first.
-    client.delete(route("job", job_id))
     wait_until_ended(client, job_id)
-    if purge:
-        client.delete(route("job", job_id), **purging)
     say(f"{name} is stopped{' and purged' if purge else ''}.", "green")
 
 
@@ -58,7 +54,14 @@ def wait_until_ended(client: Client, job_id: str, is_quiet: bool = False) -> Non
             if silent := sum(each["ClientStatus"] == "unknown" for each in allocations or ()):
                 warn(f"{counted(silent, 'allocation')} may run on until a silent node returns")
             return
-        if not client.get(route("job", job_id))["Stop"]:
+        if _is_wanted(client, job_id):
             raise Failure(f"job {quoted(job_id)} was started again before its tasks had ended")
         if is_first and not is_quiet:
             say(f"Waiting for {counted(active, 'allocation')} to end.")
+
+
+def _is_wanted(client: Client, job_id: str) -> bool:
+    try:
+        return not client.get(route("job", job_id))["Stop"]
+    except NotFound:  # It is purged, and still lists its allocations until they have ended.
+        return False
