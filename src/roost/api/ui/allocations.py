@@ -13,6 +13,7 @@ from roost.api.services import state_of
 from roost.api.slicing import paced
 from roost.api.ui.listing import has_all, page_of, sought
 from roost.api.views import Json
+from roost.core.versions import latest_recount
 from roost.model.allocation import Allocation
 from roost.model.registration import job_key, split_job_key
 from roost.state.committed import Committed
@@ -47,12 +48,10 @@ async def list_replicas(request: web.Request) -> web.Response:
         for each in some:
             if each.current and shows(each.job):
                 groups.setdefault(each.group, []).append(each)
-    registration = state.jobs.get(_job(request))
-    index = registration.job_index if registration else 0
 
     def progress(each: Allocation) -> str:
         word = allocation_state(each)
-        return "outdated" if word == "running" and each.job_index != index else word
+        return "outdated" if word == "running" and not state.is_current(each) else word
 
     answer = {
         name: {
@@ -102,6 +101,8 @@ def _is_sought(each: Allocation, words: list[str]) -> bool:
 def _row(state: Committed, allocation: Allocation) -> Json:
     space, job_id = split_job_key(allocation.job)
     version = state.versions.get(allocation.job_index)
+    if version and allocation.current:
+        version = latest_recount(state, version)
     return {
         "ID": allocation.id,
         "Namespace": space,
