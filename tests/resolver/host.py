@@ -9,6 +9,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 from socket import AF_INET, AF_INET6, SOCK_DGRAM, SOCK_STREAM
 
 import dns.message
@@ -20,6 +21,7 @@ import psutil
 import pytest
 import uvloop
 
+from roost.node.overlay.dns_port import redirect, resolver_port
 from roost.node.resolver_client import Listener, ResolverClient, Service, resolv_conf
 from roost.resolver import wire
 from roost.resolver.namespace import Namespace
@@ -122,7 +124,9 @@ class Task:
             ["unshare", "--net", "sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
         host.cleanup.enter_context(holder).stdout.readline()
-        self.listener = Listener(f"/proc/{holder.pid}/ns/net", networks, servers)
+        namespace = f"/proc/{holder.pid}/ns/net"
+        redirect(Path(namespace))
+        self.listener = Listener(namespace, networks, servers, port=resolver_port())
         self._namespace = host.cleanup.enter_context(closing(Namespace(self.listener.namespace)))
 
     def socket(self, family, kind):

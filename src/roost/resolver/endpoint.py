@@ -17,7 +17,6 @@ import dns.rcode
 from roost.resolver import answers, consul, stream, upstream, wire
 from roost.resolver.catalogue import View
 from roost.resolver.namespace import Namespace
-from roost.resolver.redirect import redirect
 
 MAX_CONNECTIONS = 32
 MAX_FORWARDS = 128
@@ -44,10 +43,7 @@ class Endpoint:
             family = socket.AF_INET6 if ":" in listener.host else socket.AF_INET
             self._udp = held.enter_context(make(family, socket.SOCK_DGRAM))
             self._tcp = held.enter_context(make(family, socket.SOCK_STREAM))
-            if self._namespace:
-                self._listen(wire.ADDRESS, redirect(self._namespace))
-            else:
-                self._listen(listener.host, listener.port)
+            self._listen(listener.host or wire.ADDRESS, listener.port)
             self._held = held.pop_all()
         self._rested_at = 0.0
         self._loops: _Tasks = set()

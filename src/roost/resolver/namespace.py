@@ -18,13 +18,13 @@ class Namespace:
         except OSError:
             return False
 
-    def socket(self, family: int, kind: int, protocol: int = 0) -> socket.socket:
+    def socket(self, family: int, kind: int) -> socket.socket:
         """A socket stays in the namespace that it was made in, and keeps that alive."""
         home = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
         try:
             _enter(self._fd)
             try:
-                return socket.socket(family, kind, protocol)
+                return socket.socket(family, kind)
             finally:
                 _enter(home)
         finally:

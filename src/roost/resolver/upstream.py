@@ -13,7 +13,7 @@ import dns.rcode
 
 from roost.resolver import stream, wire
 from roost.resolver.answers import HEADER_BYTES
-from roost.resolver.redirect import DNS_PORT
+from roost.resolver.wire import DNS_PORT
 
 _MAX_SERVERS = 3  # As in glibc and musl.
 _HEAD_START_S = 0.5

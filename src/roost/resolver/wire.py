@@ -18,8 +18,8 @@ VERSION = 3
 SOCKET_NAME = "socket"
 MAX_LINE_BYTES = 2**26
 
-ADDRESS = "127.0.0.11"
-"""Where a task finds the resolver, on port 53."""
+ADDRESS, DNS_PORT = "127.0.0.11", 53
+"""Where a task finds the resolver."""
 DOMAIN = "roost.internal"
 """A task's first search domain. Every service's name is known with and without it."""
 HOST_CONF = "/etc/resolv.conf"
@@ -50,9 +50,8 @@ class Listener(NamedTuple):
     namespace: str  # The path of an allocation's network namespace.
     zones: Sequence[str]  # The first that has a name answers for it.
     servers: Sequence[str] = ()  # Asked for other names, in place of the host's resolvers.
-    # With these it has no namespace: it listens on the node, and forwards nothing.
-    host: str = ""
-    port: int = 0
+    host: str = ""  # With this it has no namespace: it listens on the node, and forwards nothing.
+    port: int = DNS_PORT
     internal: bool = False  # It has no way out, so the host's resolvers are not asked for it.
 
 

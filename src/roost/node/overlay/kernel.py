@@ -13,7 +13,7 @@ from functools import cached_property
 
 from roost.model.ports import HostPort
 from roost.model.problem import quoted
-from roost.node.overlay import firewall, flows, rules
+from roost.node.overlay import dns_port, firewall, flows, rules
 from roost.node.overlay.folders import NamespaceFolders
 from roost.node.overlay.host_ports import HostPorts
 from roost.node.overlay.links import Links
@@ -200,6 +200,8 @@ class Kernel:
             else:
                 try:
                     self._folders.make(id)
+                    if not stands:
+                        dns_port.redirect(path)
                     links.plug(path, interfaces, anew=not is_mounted)
                 except OSError as error:
                     faults[id], has_failed = cause(error), True

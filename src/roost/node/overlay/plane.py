@@ -19,7 +19,7 @@ from roost.model.network import DEFAULT_CLUSTER_RANGE, INGRESS, address_text
 from roost.model.overlay import Overlay
 from roost.model.ports import HostPort
 from roost.node.interpolation import Scope
-from roost.node.overlay import sockets
+from roost.node.overlay import dns_port, sockets
 from roost.node.overlay.directory import Directory
 from roost.node.overlay.folders import NamespaceFolders
 from roost.node.overlay.names import Names
@@ -159,7 +159,7 @@ class DataPlane:
 
     async def _tell_resolver(self, wire: Wire, host: str) -> dict[str, str]:
         """Returns why each allocation that has no DNS has none."""
-        listeners = {}
+        listeners, port = {}, await self._on_thread(dns_port.resolver_port)
         view = wire.overlay or Overlay(cluster_range=DEFAULT_CLUSTER_RANGE)
         members = members_in_reach(view, self._names.node_id, host)
         builder = ZoneBuilder(view, Directory(view, members))
@@ -170,6 +170,7 @@ class DataPlane:
                 str(self.folders.namespace(each.id)),
                 builder.zones_of(each.id, networks),
                 each.dns.servers if each.dns else (),
+                port=port,
                 internal=bool(networks) and internal.issuperset(networks),
             )
         wanted = (builder.zones, listeners)
