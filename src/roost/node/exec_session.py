@@ -1,4 +1,4 @@
-"""Joins a visit to the socket of the server's call. The command dies when that socket does.
+"""Joins a command in a task to the socket of the server's call. It dies when that socket does.
 
 Nothing is queued in either direction. So input that the command does not read holds up the socket,
 and the news of a hang-up with it. The node therefore writes each second, which then fails.
@@ -15,7 +15,7 @@ import msgspec
 from roost.host.lifetime import run_until
 from roost.model.messages import Accepted, Answer, Execute, Exited, Failure, Input, Output
 from roost.node.contact import Socket
-from roost.node.visits import CannotEnter, Channel, Visit, visiting
+from roost.node.task_exec import CannotEnter, Channel, Execution, executing
 
 _PULSE_S = 1
 
@@ -23,26 +23,26 @@ _PULSE_S = 1
 async def serve_exec(socket: Socket, data_dir: Path, run: str, question: Execute) -> None:
     wiring: Literal["terminal", "apart"] = "terminal" if question.terminal else "apart"
     try:
-        async with visiting(data_dir, run, question.argv, wiring) as visit:
+        async with executing(data_dir, run, question.argv, wiring) as execution:
             await _send(socket, Accepted())
-            await run_until(_take_input(socket, visit), _report(socket, visit))
+            await run_until(_take_input(socket, execution), _report(socket, execution))
     except CannotEnter as error:
         await _send(socket, Failure(400, str(error)))
 
 
-async def _take_input(socket: Socket, visit: Visit) -> None:
+async def _take_input(socket: Socket, execution: Execution) -> None:
     async for frame in socket:
         if frame.type is not aiohttp.WSMsgType.BINARY:
             return
         given = msgspec.msgpack.decode(frame.data, type=Input)
         if given.size:
-            visit.stdin.resize(*given.size)
-        await visit.stdin.write(given.data)
+            execution.stdin.resize(*given.size)
+        await execution.stdin.write(given.data)
         if given.end:
-            await visit.stdin.end()
+            await execution.stdin.end()
 
 
-async def _report(socket: Socket, visit: Visit) -> None:
+async def _report(socket: Socket, execution: Execution) -> None:
     """Never returns: the server hangs up, once it has passed everything on."""
 
     async def copy(stream: Literal["stdout", "stderr"], channel: Channel | None) -> None:
@@ -51,8 +51,8 @@ async def _report(socket: Socket, visit: Visit) -> None:
                 await _send(socket, Output(stream, data))
 
     async def finish() -> None:
-        await asyncio.gather(copy("stdout", visit.stdout), copy("stderr", visit.stderr))
-        await _send(socket, Exited(await visit.process.wait()))
+        await asyncio.gather(copy("stdout", execution.stdout), copy("stderr", execution.stderr))
+        await _send(socket, Exited(await execution.process.wait()))
         await asyncio.Event().wait()
 
     async def pulse() -> None:

@@ -15,8 +15,8 @@ from roost.model.duration import format_duration
 from roost.model.job.files import ChangeScript, Template
 from roost.model.problem import quoted
 from roost.node.interpolation import Scope
+from roost.node.task_exec import CannotEnter, run_in_task
 from roost.node.templates import TaskTemplates, TemplateError
-from roost.node.visits import CannotEnter, run_in_task
 from roost.runner.events import Event, FailAsked, Note, RestartAsked, SignalAsked, StartRun
 from roost.runner.records import TaskRecord
 

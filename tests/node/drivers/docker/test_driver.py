@@ -11,8 +11,8 @@ import pytest
 from roost.keeper import wire
 from roost.model.job import Resources
 from roost.model.record import SECOND
+from roost.node.task_exec import run_in_task
 from roost.node.usage import task_usage
-from roost.node.visits import run_in_task
 from tests.images import PROGRAMS
 from tests.node.samples import NODE, alive, until
 
@@ -176,7 +176,7 @@ def test_all_that_is_written_to_a_terminal_reaches_the_log(containers):
     assert not any(alive(each.pid) for each in psutil.Process(containers.keeper.pid).children())
 
 
-def test_a_running_container_takes_visits_and_signals_and_is_measured(containers):
+def test_a_running_container_takes_commands_and_signals_and_is_measured(containers):
     status = containers.start(f"trap 'exit 7' HUP; {WAIT}", image="app", config={"tty": True})
     argv = ["sh", "-c", f"id -un; pwd; echo $KEPT; cat /data/seed; {STATUS} | tail -n 1; exit 3"]
     outcome = asyncio.run(run_in_task(containers.data_dir, containers.run, argv, 60 * SECOND))

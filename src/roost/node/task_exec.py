@@ -1,7 +1,7 @@
 """Runs a command inside a running task: with its environment, user, folder and confinement.
 
-A *visit* lasts until its command exits, the task ends or the caller leaves, and then nothing that
-it started is left. See `roost.keeper.visitor`. A command that cannot be started says so on its
+The command runs until it exits, the task ends or the caller leaves, and then nothing that it
+started is left. See `roost.keeper.task_exec`. A command that cannot be started says so on its
 stderr, and exits with a status other than 0.
 """
 
@@ -25,7 +25,7 @@ Wiring = Literal["apart", "merged", "terminal"]
 
 _CHUNK_BYTES = 64 * 1024
 _FIRST_SIZE = (24, 80)
-_LEAVE_S = 5
+_EXIT_WAIT_S = 5
 
 
 class CannotEnter(Exception):
@@ -93,7 +93,7 @@ class Channel:
 
 
 @dataclass(frozen=True)
-class Visit:
+class Execution:
     stdin: Channel
     stdout: Channel
     stderr: Channel | None
@@ -106,36 +106,39 @@ async def run_in_task(
     """Raises CannotEnter."""
     output, code = b"", None
     with suppress(TimeoutError):
-        async with asyncio.timeout(timeout_ns / SECOND), visiting(data_dir, run, argv) as visit:
-            visit.stdin.close()
-            while data := await visit.stdout.read():
+        async with (
+            asyncio.timeout(timeout_ns / SECOND),
+            executing(data_dir, run, argv) as execution,
+        ):
+            execution.stdin.close()
+            while data := await execution.stdout.read():
                 output = (output + data)[-max_output_bytes:]
-            code = await visit.process.wait()
+            code = await execution.process.wait()
     return Outcome(code, output.decode(errors="replace"))
 
 
 @asynccontextmanager
-async def visiting(
+async def executing(
     data_dir: Path, run: str, argv: Sequence[str], wiring: Wiring = "merged"
-) -> AsyncIterator[Visit]:
+) -> AsyncIterator[Execution]:
     """Raises CannotEnter."""
     if not argv or not argv[0]:
         raise CannotEnter("the command is empty")
     async with AsyncExitStack() as ours:
         try:
-            visit, leash = await _begin(data_dir / "keeper", run, argv, wiring, ours)
-            verdict = await asyncio.get_running_loop().sock_recv(leash, _CHUNK_BYTES)
+            execution, control = await _begin(data_dir / "keeper", run, argv, wiring, ours)
+            verdict = await asyncio.get_running_loop().sock_recv(control, _CHUNK_BYTES)
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", None) or error
             raise CannotEnter(f"cannot start the command: {cause}") from None
         if verdict != b"\n":
             raise CannotEnter(verdict.decode().strip() or "the node cannot enter the task")
-        yield visit
+        yield execution
 
 
 async def _begin(
     folder: Path, run: str, argv: Sequence[str], wiring: Wiring, ours: AsyncExitStack
-) -> tuple[Visit, socket.socket]:
+) -> tuple[Execution, socket.socket]:
     if any("\0" in word for word in argv):  # uvloop would cut the word short.
         raise ValueError("it holds a null character")
     with ExitStack() as theirs:
@@ -155,25 +158,27 @@ async def _begin(
             stdin = divide(*reversed(os.pipe()))
             stdout = divide(*os.pipe())
             stderr = divide(*os.pipe()) if wiring == "apart" else stdout
-        leash, collar = socket.socketpair()
-        ours.enter_context(leash).setblocking(False)
-        theirs.enter_context(collar)
+        control, their_control = socket.socketpair()
+        ours.enter_context(control).setblocking(False)
+        theirs.enter_context(their_control)
         process = await asyncio.create_subprocess_exec(
-            *keeper_program("visitor"),
-            *(str(folder), run, str(collar.fileno()), *argv),
+            *keeper_program("task_exec"),
+            *(str(folder), run, str(their_control.fileno()), *argv),
             env=python_environment(),
             stdin=stdin[1],
             stdout=stdout[1],
             stderr=stderr[1],
-            pass_fds=[collar.fileno()],
+            pass_fds=[their_control.fileno()],
             start_new_session=True,
         )
-    ours.push_async_callback(_leave, leash, process)
-    return Visit(stdin[0], stdout[0], stderr[0] if wiring == "apart" else None, process), leash
+    ours.push_async_callback(_close, control, process)
+    return Execution(
+        stdin[0], stdout[0], stderr[0] if wiring == "apart" else None, process
+    ), control
 
 
-async def _leave(leash: socket.socket, process: asyncio.subprocess.Process) -> None:
-    leash.close()
+async def _close(control: socket.socket, process: asyncio.subprocess.Process) -> None:
+    control.close()
     with suppress(TimeoutError):
-        async with asyncio.timeout(_LEAVE_S):
+        async with asyncio.timeout(_EXIT_WAIT_S):
             await process.wait()

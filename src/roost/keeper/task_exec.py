@@ -3,9 +3,9 @@
 The command gets what the run was started with, and nothing that the task could have changed since.
 In a container the runtime starts it, under the task's own confinement and limits.
 
-The visitor holds one end of a *leash*, a socket whose other end is the agent's. It first writes one
-line there: empty, or why it cannot enter. Once the leash is dropped, or the command or the run
-ends, it kills all that the command started. So none of that outlives the agent.
+This process shares a control socket with the agent. It first writes one line there: empty, or why
+it cannot enter. Once the agent closes the socket, or the command or the run ends, it kills all that
+the command started. So none of that outlives the agent.
 """
 
 import fcntl
@@ -27,40 +27,40 @@ from roost.keeper.records import Records, RunRecord
 from roost.keeper.spawn import StepFailed, become_user, enter_surroundings, reset_signals, step
 from roost.keeper.wire import Start
 
-_NAME = "visit"
+_NAME = "exec"
 _ROOM_BYTES, _ROOM_INODES = 16 * 2**20, 100
 _KILL_PAUSES_S = (0.001, 0.01, 0.01, 0.1, 0.1, 0.5, 1)
 
 
-def main(folder: str, run: str, leash_fd: str, *argv: str) -> None:
-    leash, records = int(leash_fd), Records(Path(folder) / "runs")
-    os.set_inheritable(leash, False)
+def main(folder: str, run: str, control_fd: str, *argv: str) -> None:
+    control, records = int(control_fd), Records(Path(folder) / "runs")
+    os.set_inheritable(control, False)
     reset_signals()
     try:
         record, start = records.read(run)
         task = _open_main_process(record)
     except ProcessLookupError:
-        _refuse(leash, "the task is not running")
+        _refuse(control, "the task is not running")
     except (OSError, ValueError):
-        _refuse(leash, "the node has no record of how the task was started; restart the task")
+        _refuse(control, "the node has no record of how the task was started; restart the task")
     adopt_orphans()
     container = Container(records.bundle(run), record.cgroup) if record.cgroup else None
-    os.write(leash, b"\n")
+    os.write(control, b"\n")
     description = os.memfd_create("process")
     # A runtime that stayed would wait for whatever the command leaves holding its output. It must
     # stay to relay a terminal; otherwise the command falls to us. That takes a pid file, and a full
     # disk must not fail a health check.
     detached = container is not None and not os.isatty(0) and _has_room(records.bundle(run))
-    pid_file = records.bundle(run) / f"visit-{os.getpid()}" if detached else None
+    pid_file = records.bundle(run) / f"exec-{os.getpid()}" if detached else None
     if (child := os.fork()) == 0:
         _become(start, container, list(argv), description, pid_file)
-    _wait_for_any(leash, task, os.pidfd_open(child))
+    _wait_for_any(control, task, os.pidfd_open(child))
     command = child
     if pid_file:
         with suppress(OSError, ValueError):
             command = int(pid_file.read_text())
             pid_file.unlink()
-            _wait_for_any(leash, task, os.pidfd_open(command))
+            _wait_for_any(control, task, os.pidfd_open(command))
     _kill_all(child, record.start_ticks)
     code = os.waitstatus_to_exitcode(os.waitpid(command, 0)[1])
     sys.exit(code if code >= 0 else 128 - code)
@@ -75,14 +75,14 @@ def _has_room(folder: Path) -> bool:
 
 
 def _wait_for_any(*descriptors: int) -> None:
-    poller = select.poll()  # A busy agent's leash has too high a number for `select`.
+    poller = select.poll()  # A busy agent's socket has too high a number for `select`.
     for each in descriptors:
         poller.register(each, select.POLLIN)
     poller.poll()
 
 
-def _refuse(leash: int, reason: str) -> NoReturn:
-    os.write(leash, f"{reason}\n".encode())
+def _refuse(control: int, reason: str) -> NoReturn:
+    os.write(control, f"{reason}\n".encode())
     sys.exit(1)
 
 
@@ -118,7 +118,7 @@ def _become(
                 process["consoleSize"] = {"height": height, "width": width}
             with step("enter the container"):
                 os.write(description, json.dumps(process).encode())
-                # Read through the visitor, so that the runtime has no descriptor to pass on.
+                # Read through our parent, so that the runtime has no descriptor to pass on.
                 file = f"/proc/{os.getppid()}/fd/{description}"
                 os.execve(start.program, container.exec_argv(start, file, pid_file), start.env)
         enter_surroundings(start)

@@ -8,7 +8,7 @@ import pytest
 
 from roost.keeper import wire
 from roost.model.record import MINUTE, SECOND
-from roost.node.visits import CannotEnter, run_in_task, visiting
+from roost.node.task_exec import CannotEnter, executing, run_in_task
 from tests.node.samples import FOREVER, until
 
 each_driver = pytest.mark.parametrize("driver", ["raw_exec", "exec"])
@@ -60,11 +60,11 @@ def test_a_terminal_has_a_size_that_can_change(tasks, driver):
     async def converse():
         script = "stty size; while [ \"$(stty size)\" != '50 132' ]; do sleep 0.1; done; exit 4"
         argv, shown = ["sh", "-c", script], b""
-        async with visiting(tasks.keeper.home, tasks.run, argv, "terminal") as visit:
-            while data := await visit.stdout.read():
+        async with executing(tasks.keeper.home, tasks.run, argv, "terminal") as execution:
+            while data := await execution.stdout.read():
                 shown += data
-                visit.stdin.resize(50, 132)
-            return await visit.process.wait(), shown
+                execution.stdin.resize(50, 132)
+            return await execution.process.wait(), shown
 
     tasks.start(driver=driver)
     code, shown = asyncio.run(asyncio.wait_for(converse(), 20))
