@@ -96,14 +96,3 @@ def test_a_torn_record_is_dropped_and_a_newer_one_refused(keeper):
     keeper.kill()
     edit_record(keeper, format=99)
     assert "r.json has format 99" in keeper.launch(check=False).stderr
-
-
-def test_a_run_that_was_recorded_before_there_were_containers_is_taken_over(keeper):
-    pid = keeper.start("exec sleep 60").pid
-    keeper.kill()
-    path = keeper.folder / "runs" / "r.json"
-    record = json.loads(path.read_text()) | {"format": 2}
-    del record["cgroup"], record["status"]["out_of_memory"]
-    path.write_text(json.dumps(record))
-    keeper.replace()
-    assert (keeper.statuses["r"].state, keeper.statuses["r"].pid) == ("running", pid)

@@ -55,7 +55,7 @@ class Records:
         draft.replace(self._folder / f"{record.status.run}.json")
 
     def save_start(self, start: Start) -> None:
-        """For visitors. It holds the task's environment, and so its secrets."""
+        """For `task_exec`. It holds the task's environment, and so its secrets."""
         path = self._folder / f"{start.run}.start"
         path.touch(0o600)
         path.write_bytes(encode(start))
@@ -97,5 +97,5 @@ def _read(path: Path) -> RunRecord:
     fields = json.loads(path.read_bytes())
     if (found := fields.pop("format")) > FORMAT:
         raise NewerFormat(f"{path} has format {found}, but this Roost reads up to format {FORMAT}")
-    limit = Limit(*fields["limit"]) if fields.get("limit") else None
+    limit = Limit(*fields["limit"]) if fields["limit"] else None
     return RunRecord(**fields | {"status": Status(**fields["status"]), "limit": limit})

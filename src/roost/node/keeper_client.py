@@ -19,7 +19,6 @@ _ATTEMPTS = 20
 _RETRY_S = 0.05
 _EXIT_WAIT_S = 2
 _GIVE_WAY_S = 30
-_FIRST_TO_BECOME = 6  # The first version that knows that order.
 _MAX_LINE_BYTES = 2**24
 _OURS = (wire.VERSION, __version__)
 # Without `site` the keeper starts faster and stays smaller, but must be told where Roost is.
@@ -97,7 +96,7 @@ class KeeperClient:
                         f"{wire.VERSION}; end process {message.pid}, which stops no task"
                     )
                 case wire.Hello() if (message.version, message.release) != _OURS:
-                    await self._replace(folder, message)
+                    await self._replace(folder)
                     return False
                 case wire.Hello():
                     self._pid = message.pid
@@ -108,13 +107,13 @@ class KeeperClient:
                     return True
         return False
 
-    async def _replace(self, folder: Path, hello: wire.Hello) -> None:
+    async def _replace(self, folder: Path) -> None:
         """One that does not give way is killed. The next then adopts its tasks."""
         log.info("replacing the keeper of another release, which stops no task")
         pid = peer_pid(self._writer)
         self.send(wire.Become([*keeper_program("main"), str(folder.absolute())]))
         try:
-            if hello.version >= _FIRST_TO_BECOME and await self._hangs_up():
+            if await self._hangs_up():
                 return
             log.warning("the keeper does not give way, so it is killed; its tasks run on")
             with suppress(ProcessLookupError):

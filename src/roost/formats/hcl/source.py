@@ -41,8 +41,3 @@ def decode(content: bytes) -> str:
         return text.decode(content)
     except text.NotText as error:
         raise Undecodable(error) from None
-
-
-def skim(content: bytes) -> str:
-    """Good enough to tell a file's kind by, even if it is cut short or damaged."""
-    return text.decode(content, "ignore")

@@ -3,6 +3,9 @@
 It is a list of what is allowed, so a call that a later kernel adds stays out of reach. What is left
 out either acts on the whole machine, or opens a large part of the kernel that services do without:
 user namespaces, io_uring, userfaultfd, key rings, and calls that are obsolete.
+
+The profile that distributions ship (containers-common's seccomp.json) is not as strict: it lets any
+container make namespaces, mount, use key rings and open every family of socket.
 """
 
 import errno
