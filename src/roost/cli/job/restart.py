@@ -1,20 +1,16 @@
-"""`roost job restart`. It is this command that paces the restarts, so ending it ends them."""
-
-import time
+"""`roost job restart`. The server carries the restart out; this asks for it and watches."""
 
 import click
-import msgspec
 
 from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Command, Failure
-from roost.cli.describe import by_slot, is_active, task_events, task_states
+from roost.cli.describe import is_active, task_states
 from roost.cli.lookup import complete_job, confirm_guess, find_job, pick
-from roost.cli.output import Json, counted, say, short
-from roost.model.duration import format_duration
-from roost.model.job import UpdateStrategy
+from roost.cli.output import Json, counted, printable, say, short
+from roost.cli.rollout.watch import readings
+from roost.model.hints import suggested
 from roost.model.problem import quoted
-from roost.model.record import SECOND
 
 
 @click.command("restart", cls=Command)
@@ -36,6 +32,8 @@ from roost.model.record import SECOND
     metavar="DURATION",
     help="How long a batch must stay healthy. Default: the group's min_healthy_time.",
 )
+@click.option("--cancel", is_flag=True, help="End the job's restart after the batch in hand.")
+@flags.detach
 @flags.yes
 @flags.namespace
 def command(
@@ -44,111 +42,93 @@ def command(
     task: str | None,
     batch_size: int,
     batch_wait_ns: int | None,
+    cancel: bool,
+    detach: bool,
     yes: bool,
 ) -> None:
     """Restart the tasks of JOB where they are, a batch of allocations at a time.
 
     Each leaves traffic before it stops. A batch begins once the one before is healthy again and
     has stayed so. If it is not by the group's healthy_deadline, the rest are left alone.
+    The server does this, so it goes on after Ctrl-C.
 
     \b
     Example:
       roost job restart --batch-size 2 --batch-wait 30s web
     """
+    if cancel and (group or task or batch_wait_ns or batch_size != 1):
+        raise Failure("--cancel takes no --group, --task, --batch-size or --batch-wait")
     client = Client()
     job_id = find_job(client, job)
-    allocations, task = _chosen(client, job_id, group, task)
+    if cancel:
+        client.put(route("job", job_id, "restart", "cancel"), {})
+        say(f"The restart of job {quoted(job_id)} is cancelled. No further batch begins.")
+        return
+    group, task = _whole_names(client, job_id, group, task)
     if not yes:
         confirm_guess(job, "restart", job_id)
-    for start in range(0, len(allocations), batch_size):
-        batch = allocations[start : start + batch_size]
-        before = [client.get(route("allocation", each["ID"])) for each in batch]
-        for each in batch:
-            path = route("client", "allocation", each["ID"], "restart")
-            client.put(path, {"TaskName": task or ""})
-        restarted = [_wait_for_health(client, each, task) for each in before]
-        if allocations[start + batch_size :]:
-            _watch(client, restarted, batch_wait_ns)
-    say(f"Job {quoted(job_id)} is restarted in {counted(len(allocations), 'allocation')}.", "green")
+    body = {"Group": group, "Task": task, "BatchSize": batch_size, "BatchWait": batch_wait_ns}
+    restart_id = client.put(route("job", job_id, "restart"), body)["RestartID"]
+    if detach:
+        _say_it_goes_on(client, job_id)
+        return
+    try:
+        count = _watch(client, job_id, restart_id)
+    except KeyboardInterrupt:
+        _say_it_goes_on(client, job_id)
+        raise
+    say(f"Job {quoted(job_id)} is restarted in {counted(count, 'allocation')}.", "green")
 
 
-def _chosen(
+def _whole_names(
     client: Client, job_id: str, group: str | None, task: str | None
-) -> tuple[list[Json], str | None]:
-    """The allocations to restart, and the task's whole name."""
-    listed = client.get(route("job", job_id, "allocations")) or ()
-    running = [each for each in listed if each["DesiredStatus"] == "run" and _running_tasks(each)]
-    if not running:
-        raise Failure(f"job {quoted(job_id)} has no running task")
+) -> tuple[str | None, str | None]:
+    """Either may have been typed in part."""
+    if group is None and task is None:
+        return None, None
+    running = [
+        (each["TaskGroup"], name)
+        for each in client.get(route("job", job_id, "allocations")) or ()
+        if each["DesiredStatus"] == "run" and is_active(each)
+        for name, state in task_states(each).items()
+        if state["State"] == "running"
+    ]
     if group is not None:
-        group = pick("running group", group, {each["TaskGroup"] for each in running})
-        running = [each for each in running if each["TaskGroup"] == group]
+        group = pick("running group", group, {owner for owner, _ in running})
     if task is not None:
-        task = pick("running task", task, {t for each in running for t in _running_tasks(each)})
-        running = [each for each in running if task in _running_tasks(each)]
-    # Those that serve nothing go first, so that the others carry the traffic meanwhile.
-    return sorted(running, key=lambda each: (each["Ready"], by_slot(each))), task
+        task = pick("running task", task, {t for owner, t in running if group in (None, owner)})
+    return group, task
 
 
-def _running_tasks(allocation: Json) -> list[str]:
-    states = task_states(allocation) if is_active(allocation) else {}
-    return [name for name, state in states.items() if state["State"] == "running"]
+def _watch(client: Client, job_id: str, restart_id: str) -> int:
+    """Returns how many allocations were restarted."""
+    index, done, waits_for = 0, set[str](), ""
+
+    def read() -> Json:
+        nonlocal index
+        listed, index = client.get_after(route("job", job_id, "restarts"), index, "5s")
+        found: Json | None = next((each for each in listed if each["ID"] == restart_id), None)
+        if found is None:
+            raise Failure(f"the server no longer has this restart of job {quoted(job_id)}")
+        return found
+
+    for restart in filter(None, readings(read)):
+        for each in restart["Allocations"]:
+            if each["Stage"] == "done" and each["ID"] not in done:
+                done.add(each["ID"])
+                say(f"Allocation {short(each['ID'])} ({each['Name']}) is restarted.")
+        status, reason = restart["Status"], printable(restart["StatusDescription"])
+        if status == "successful":
+            break
+        if status != "running":
+            raise Failure(reason if status == "failed" else f"the restart has ended: {reason}")
+        if reason and reason != waits_for:
+            say(f"Waiting: {reason}.")
+        waits_for = reason
+    return len(done)
 
 
-def _last_starts(allocation: Json) -> dict[str, int]:
-    events = task_events(allocation)
-    return {task: event["Time"] for task, event in events if event["Type"] == "Started"}
-
-
-def _restarts(allocation: Json) -> int:
-    return sum(state["Restarts"] for state in task_states(allocation).values())
-
-
-def _wait_for_health(client: Client, before: Json, task: str | None) -> Json:
-    earlier, tasks = _last_starts(before), [task] if task else _running_tasks(before)
-    deadline_ns = _update_of(before).healthy_deadline_ns
-    until_ns = time.monotonic_ns() + deadline_ns
-
-    def is_back(now: Json) -> bool:
-        nonlocal until_ns
-        starts = _last_starts(now)
-        if any(starts.get(each, 0) <= earlier.get(each, 0) for each in tasks):
-            until_ns = time.monotonic_ns() + deadline_ns  # A slow stop is not counted.
-            return False
-        return _is_sound(now)
-
-    now: Json = client.get_when(
-        route("allocation", before["ID"]),
-        lambda now: is_back(now) or not is_active(now) or time.monotonic_ns() > until_ns,
-    )
-    if not is_back(now):
-        late = f"not healthy after {format_duration(deadline_ns)}"
-        raise _left_alone(now, f"is {late if is_active(now) else now['ClientStatus']}")
-    say(f"Allocation {_name(now)} is restarted.")
-    return now
-
-
-def _watch(client: Client, restarted: list[Json], wait_ns: int | None) -> None:
-    time.sleep((wait_ns or max(_update_of(a).min_healthy_time_ns for a in restarted)) / SECOND)
-    for each in restarted:
-        now = client.get(route("allocation", each["ID"]))
-        if not _is_sound(now) or _restarts(each) != _restarts(now):
-            raise _left_alone(now, "did not stay healthy")
-
-
-def _is_sound(allocation: Json) -> bool:
-    has_finished = (allocation["DesiredStatus"], allocation["ClientStatus"]) == ("run", "complete")
-    return bool(allocation["Ready"]) or has_finished
-
-
-def _update_of(allocation: Json) -> UpdateStrategy:
-    groups = {each["Name"]: each for each in allocation["Job"]["TaskGroups"]}
-    return msgspec.convert(groups[allocation["TaskGroup"]]["Update"] or {}, UpdateStrategy)
-
-
-def _name(allocation: Json) -> str:
-    return f"{short(allocation['ID'])} ({allocation['Name']})"
-
-
-def _left_alone(allocation: Json, why: str) -> Failure:
-    return Failure(f"allocation {_name(allocation)} {why}; no more are restarted")
+def _say_it_goes_on(client: Client, job_id: str) -> None:
+    why = suggested("why", client.namespace, job_id)
+    cancel = suggested("job restart --cancel", client.namespace, job_id)
+    say(f"The server is restarting the job. `{why}` says how far it is; `{cancel}` ends it.")
