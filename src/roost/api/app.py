@@ -34,6 +34,7 @@ from roost.api import (
     status,
     ui,
     variables,
+    verdicts,
     volumes,
     what_if,
 )
@@ -53,6 +54,7 @@ _RESOURCES = (
     job_launches,
     restarts,
     job_reads,
+    verdicts,
     allocations,
     evaluations,
     deployments,
