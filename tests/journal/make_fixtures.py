@@ -19,6 +19,7 @@ from roost.model import commands
 from roost.model.acl.commands import PutPolicy, PutRole
 from roost.model.acl.records import PolicySpec, RoleSpec, Workload
 from roost.model.acl.rules import Rules
+from roost.model.content import Content
 from roost.model.controller_error import ControllerError
 from roost.model.restart import RestartSpec
 from roost.server import x509
@@ -32,7 +33,7 @@ from tests.server.keys import derived_keyring
 
 FOLDER = Path(__file__).with_name("format-1")
 # The release that wrote FOLDER had none of these.
-LATER_TABLES = {"disks", "errors", "restarts"}
+LATER_TABLES = {"contents", "disks", "errors", "restarts"}
 TOKEN, PASSPHRASE, ITEMS = "the fixtures' token", b"the fixtures' passphrase", b'{"word":"hush"}'
 
 
@@ -48,6 +49,8 @@ def full_world(data_dir):
     world.do(commands.RestartJob("default/cache", "restart", RestartSpec()))
 
     work = world.core.work
+    chunk = Content(namespace="default", path="digest", key_id="", sealed=b"", **work.birth())
+    work.put(work.contents, chunk)
     work.put(work.errors, ControllerError(id="nodes:gone", text="a bug", **work.birth()))
 
     keyring = derived_keyring(data_dir, world.state.cluster, TOKEN)

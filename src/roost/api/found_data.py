@@ -11,7 +11,7 @@ from aiohttp import web
 from roost.api.client.asking import ask_for
 from roost.api.services import server_of, state_of
 from roost.model.allowances import Need
-from roost.model.binds import tying_binds, written_paths
+from roost.model.binds import KEPT, tying_binds, written_paths
 from roost.model.commands import Refused
 from roost.model.job import Job
 from roost.model.messages import FindData, FoundData
@@ -23,11 +23,20 @@ _AT_ONCE = 50
 
 async def find_data(request: web.Request, job: Job) -> dict[str, tuple[str, ...]]:
     """The paths that have data, by each node that answered."""
-    state, sessions = state_of(request), server_of(request).leader.sessions
+    state = state_of(request)
     written = (path for group in job.groups for path in written_paths(tying_binds(job, group)))
-    paths = tuple(p for p in written if "${" not in p and not state.binds_of_path[job.namespace, p])
-    if not paths:
+    plain = (path for path in written if "${" not in path and not path.startswith(KEPT))
+    paths = tuple(path for path in plain if not state.binds_of_path[job.namespace, path])
+    nodes = [each.id for each in state.nodes if _allows(each.fingerprint, paths)] if paths else []
+    if len(nodes) < 2:  # There is nothing to choose.
         return {}
+    return await ask_nodes(request, nodes, paths)
+
+
+async def ask_nodes(
+    request: web.Request, node_ids: list[str], paths: tuple[str, ...]
+) -> dict[str, tuple[str, ...]]:
+    sessions = server_of(request).leader.sessions
     found: dict[str, tuple[str, ...]] = {}
     turns = asyncio.Semaphore(_AT_ONCE)
 
@@ -37,14 +46,9 @@ async def find_data(request: web.Request, job: Job) -> dict[str, tuple[str, ...]
                 answer = await ask_for(request, node_id, FindData(paths), FoundData)
                 found[node_id] = tuple(each for each in paths if each in answer.paths)
 
-    nodes = [
-        n.id for n in state.nodes if sessions.finds_data(n.id) and _allows(n.fingerprint, paths)
-    ]
-    if len(nodes) < 2:  # There is nothing to choose.
-        return {}
     with suppress(TimeoutError):
         async with asyncio.timeout(_PATIENCE_S):
-            await asyncio.gather(*map(ask, nodes))
+            await asyncio.gather(*map(ask, filter(sessions.finds_data, node_ids)))
     return found
 
 

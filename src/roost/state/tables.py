@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, cast
 from roost.model.acl.records import Policy, Role, Token
 from roost.model.allocation import ENDED, Allocation
 from roost.model.cluster import Cluster, Namespace, Pool
+from roost.model.content import Content
 from roost.model.controller_error import ControllerError, error_id
 from roost.model.credentials import Authority, Invitation, NodeCredential
 from roost.model.deployment import Deployment
@@ -57,6 +58,7 @@ class Tables:
         self.peers = Table("peers", Peer, attrgetter("node_id"))
         self.namespaces = Table("namespaces", Namespace, attrgetter("spec.name"))
         self.variables = Table("variables", Variable, attrgetter("key"))
+        self.contents = Table("contents", Content, attrgetter("key"))
         self.policies = Table("policies", Policy, attrgetter("spec.name"))
         self.roles = Table("roles", Role, _by_id)
         self.tokens = Table("tokens", Token, attrgetter("accessor_id"))
