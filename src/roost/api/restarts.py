@@ -51,6 +51,7 @@ async def begin(request: web.Request) -> web.Response:
 @routes.put(JOB_PATH + "/restart/cancel")
 @needs(capability("alloc-lifecycle"))
 async def cancel(request: web.Request) -> web.Response:
+    await read_body(request, Body, optional=True)
     index = (await execute(request, CancelRestarts(job_of(request)))).index
     return reply(request, {"Index": index}, index)
 
