@@ -43,6 +43,10 @@ def quoted(text: str) -> str:
     return f'"{shown}..."' if len(text) > _LONGEST_QUOTE else f'"{shown}"'
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
 def did_you_mean(word: str, candidates: Iterable[str]) -> str:
     """The end of a message, `; did you mean "x"?`, or "" if no candidate is close to `word`."""
     from difflib import get_close_matches  # Only mistakes pay for this import.
