@@ -22,6 +22,7 @@ from roost.model.acl.rules import Rules
 from roost.model.content import Content
 from roost.model.controller_error import ControllerError
 from roost.model.restart import RestartSpec
+from roost.model.stack_records import StackSpec
 from roost.server import x509
 from roost.server.auth import digest
 from roost.server.restore import Restoration, snapshot_of
@@ -33,7 +34,7 @@ from tests.server.keys import derived_keyring
 
 FOLDER = Path(__file__).with_name("format-1")
 # The release that wrote FOLDER had none of these.
-LATER_TABLES = {"contents", "disks", "errors", "restarts"}
+LATER_TABLES = {"contents", "disks", "errors", "restarts", "stacks", "stack_revisions"}
 TOKEN, PASSPHRASE, ITEMS = "the fixtures' token", b"the fixtures' passphrase", b'{"word":"hush"}'
 
 
@@ -47,6 +48,7 @@ def full_world(data_dir):
     world.crash(*world.deploy(job("db", Volumes=volume())))
     world.deploy(job("cache", EphemeralDisk={"Sticky": True}))
     world.do(commands.RestartJob("default/cache", "restart", RestartSpec()))
+    world.do(commands.ApplyStack("default", "shop", StackSpec()))
 
     work = world.core.work
     chunk = Content(namespace="default", path="digest", key_id="", sealed=b"", **work.birth())

@@ -30,7 +30,7 @@ from roost.model.commands import (
 from roost.model.job import Job
 from roost.model.job.secrets import masked
 from roost.model.left_behind import left_behind
-from roost.model.registration import Source
+from roost.model.registration import JobVersion, Source
 
 MAX_SOURCE_BYTES = 2**20
 MAX_SCALING_NOTE_BYTES = 16 * 2**10
@@ -112,10 +112,7 @@ async def plan(request: web.Request) -> web.Response:
     warnings = [*warnings, *map(str, left_behind(job)), *left]
     views, may_read = AllocationViews(state_of(request), evicted), permitted(request, "read-job")
     victims = [views.stub(each) if may_read(each.job) else STRANGER for each in evicted]
-    old, new = before.spec if before else None, job
-    if before and not audience_of(request).sees_secrets(before):
-        old, new = masked(before.spec), masked(job)
-    diff = diff_jobs(old, new) if body.diff else None
+    diff = job_diff(request, before, job) if body.diff else None
     for group in (diff or {}).get("TaskGroups") or ():
         if changes := (evaluation.changes or {}).get(group["Name"]):
             group["Updates"] = updates_view(changes)
@@ -192,6 +189,12 @@ async def mark_stable(request: web.Request) -> web.Response:
     body = await read_body(request, _Stability)
     command = MarkStable(job_of(request), body.job_version, body.stable)
     return acknowledge(request, await execute(request, command))
+
+
+def job_diff(request: web.Request, before: JobVersion | None, job: Job) -> dict[str, Any]:
+    if before and not audience_of(request).sees_secrets(before):
+        return diff_jobs(masked(before.spec), masked(job))
+    return diff_jobs(before.spec if before else None, job)
 
 
 def _next_launch(job: Job) -> str | None:

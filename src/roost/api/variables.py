@@ -67,13 +67,10 @@ async def write_variable(request: web.Request) -> web.Response:
     body = await read_body(request, _Variable)
     space = checked_namespace(request, caller_of(request), "write", body.namespace)
     path = request.match_info["path"]
-    _check(body)
-    keyring = request.app[SERVICES].keyring
-    if not state_of(request).cluster.keyring:
-        await execute(request, AddKey(keyring.new_key()))
-    key = state_of(request).cluster.keyring[-1]
-    sealed = keyring.seal(key, space, path, msgspec.json.encode(body.items))
-    command = PutVariable(space, path, key.id, sealed, number(request, "cas"))
+    if body.lock:
+        raise Refused(_NO_LOCKS)
+    key_id, sealed = await seal(request, space, path, body.items)
+    command = PutVariable(space, path, key_id, sealed, number(request, "cas"))
     try:
         receipt = await execute(request, command)
     except Conflict:
@@ -102,14 +99,20 @@ def _refuse_locks(request: web.Request) -> None:
         raise Refused(_NO_LOCKS)
 
 
-def _check(body: _Variable) -> None:
-    if body.lock:
-        raise Refused(_NO_LOCKS)
-    if not body.items:
+async def seal(
+    request: web.Request, space: str, path: str, items: dict[str, str]
+) -> tuple[str, bytes]:
+    """The id of the key, and the items encrypted with it."""
+    if not items:
         raise Refused("a variable needs at least one entry in Items")
-    size = sum(len(name.encode()) + len(value.encode()) for name, value in body.items.items())
+    size = sum(len(name.encode()) + len(value.encode()) for name, value in items.items())
     if size > MAX_VARIABLE_BYTES:
         raise Refused(over_limit("the size of Items", size, MAX_VARIABLE_BYTES))
+    keyring = request.app[SERVICES].keyring
+    if not state_of(request).cluster.keyring:
+        await execute(request, AddKey(keyring.new_key()))
+    key = state_of(request).cluster.keyring[-1]
+    return key.id, keyring.seal(key, space, path, msgspec.json.encode(items))
 
 
 def _conflict(request: web.Request, space: str, path: str) -> web.Response:

@@ -330,7 +330,8 @@ class ServiceChange(Record, frozen=True):
 class StackReceipt(Receipt, frozen=True, kw_only=True):
     revision: int
     services: tuple[ServiceChange, ...]
-    orphans: tuple[Job, ...]  # The stack's jobs that the command did not have.
+    pruned: tuple[Job, ...]
+    left_over: tuple[Job, ...]  # The stack's other jobs that the command did not have.
     new_networks: tuple[str, ...]
     pruned_networks: tuple[str, ...]
 

@@ -17,7 +17,9 @@ from roost.state.tables import Change, Tables
 MAX_COMMITS = 1000
 MAX_CHANGES = 30_000
 
-_TABLES = frozenset({"jobs", "allocations", "deployments", "evaluations", "nodes", "pools"})
+_TABLES = frozenset(
+    {"jobs", "allocations", "deployments", "evaluations", "nodes", "pools", "stacks"}
+)
 
 
 class Commit(NamedTuple):

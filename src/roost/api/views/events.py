@@ -16,17 +16,19 @@ from roost.api.views.deployments import deployment_view
 from roost.api.views.evaluations import evaluation_view
 from roost.api.views.jobs import registered_job_view
 from roost.api.views.nodes import node_view
+from roost.api.views.stacks import stack_stub
 from roost.model.allocation import Allocation
 from roost.model.cluster import Pool
 from roost.model.deployment import Deployment
 from roost.model.evaluation import Evaluation
 from roost.model.node import Node
 from roost.model.registration import Registration, split_job_key
+from roost.model.stack_records import Stack
 from roost.server.catalogue import changed_entries
 from roost.server.feed import Commit
 from roost.state.committed import Committed
 
-TOPICS = ("Job", "Allocation", "Deployment", "Evaluation", "Node", "NodePool", "Service")
+TOPICS = ("Job", "Allocation", "Deployment", "Evaluation", "Node", "NodePool", "Service", "Stack")
 
 
 class Event(NamedTuple):
@@ -69,6 +71,7 @@ class CommitEvents:
             "evaluations": self._of_evaluation,
             "nodes": self._of_node,
             "pools": self._of_pool,
+            "stacks": self._of_stack,
         }
         for table, _, old, new in self._commit.changes:
             yield from kinds[table.name](old, new)
@@ -148,6 +151,17 @@ class CommitEvents:
             index = new.modify_index if new else self._commit.last_index
             kind = "NodePoolUpserted" if new else "NodePoolDeleted"
             yield Event(index, "NodePool", kind, row.spec.name, partial(pool_view, row))
+
+    def _of_stack(self, old: Stack | None, new: Stack | None) -> Iterator[Event]:
+        if not (row := new or old):
+            return
+        if new is None or new.state != "active":
+            kind = "StackRemoving" if new and new.state == "removing" else "StackRemoved"
+        else:
+            kind = "StackUpdated" if old and old.revision == new.revision else "StackDeployed"
+        index = new.modify_index if new else self._commit.last_index
+        subject = partial(stack_stub, self._state, row)
+        yield Event(index, "Stack", kind, row.name, subject, row.namespace, deleted=new is None)
 
 
 def _promoted(deployment: Deployment) -> int:

@@ -9,10 +9,9 @@ import re
 import uuid
 from typing import Literal
 
-from roost.cli.client import Client, Conflict, NotFound, route
+from roost.cli.client import Client, Conflict, NotFound, route, variable_route
 from roost.cli.command import Failure
 from roost.cli.output import Json
-from roost.cli.var.paths import variable_route
 from roost.model.limits import over_limit
 from roost.model.problem import quoted
 

@@ -17,6 +17,7 @@ from roost.core.commands import (
     networks,
     nodes,
     restarts,
+    stacks,
     variables,
     volumes,
 )
@@ -68,6 +69,9 @@ _HANDLERS: dict[type[Command], Callable[[Workspace, Any], Receipt]] = {
     commands.FoundAuthority: admission.found_authority,
     commands.PutNetwork: networks.put,
     commands.DeleteNetwork: networks.delete,
+    commands.ApplyStack: stacks.apply,
+    commands.AdoptStack: stacks.adopt,
+    commands.RemoveStack: stacks.remove,
     commands.PutVolume: volumes.put,
     commands.DeleteVolume: volumes.delete,
     commands.DeleteClaim: volumes.delete_claim,

@@ -29,7 +29,7 @@ from roost.model.registration import JobVersion, ScalingEvent, job_key, split_jo
 SCALING_EVENTS_PER_JOB = 20
 
 
-def register(work: Workspace, command: RegisterJob) -> Receipt:
+def register(work: Workspace, command: RegisterJob, checks_ports: bool = True) -> Receipt:
     spec = command.spec
     current = work.current_version(job_key(spec.namespace, spec.id))
     _check_index(current, command.check_index)
@@ -43,7 +43,8 @@ def register(work: Workspace, command: RegisterJob) -> Receipt:
         raise Refused("ParentID, Dispatched and Payload are set only by launching a job")
     _check_pool(work, spec.node_pool)
     check_networks(work, spec)
-    check_ports(work, spec)
+    if checks_ports:
+        check_ports(work, spec)
     if current and command.preserve_counts:
         spec = _with_counts(spec, counts_of(current.spec))
     if current is None or current.spec != spec or command.force:

@@ -80,7 +80,7 @@ def _update(work: Workspace, network: OverlayNetwork, command: PutNetwork) -> Ov
     for each in sorted(set(guests) - {EVERY_NAMESPACE, *network.shared_with}):
         namespaces.check_exists(work, each)
     network = work.update(work.networks, network, internal=internal, shared_with=guests)
-    for namespace in sorted({split_job_key(job)[0] for job in _holders(work, network)}):
+    for namespace in sorted({split_job_key(job)[0] for job in holders(work, network)}):
         if not network.admits(namespace):
             raise Refused(
                 f"namespace {quoted(namespace)} still has addresses on network {name}; "
@@ -93,7 +93,7 @@ def delete(work: Workspace, command: DeleteNetwork) -> Receipt:
     network = work.networks.get(command.name)
     if network is None or command.owner not in (None, network.namespace):
         raise NotFound(f"network {quoted(command.name)} not found")
-    if jobs := _holders(work, network):
+    if jobs := holders(work, network):
         reader = network.namespace or "default"
         names = ", ".join(sorted({job_name_for(reader, job) for job in jobs})[:5])
         lost = " (a lost node's addresses are freed when it returns or is purged)"
@@ -105,7 +105,7 @@ def delete(work: Workspace, command: DeleteNetwork) -> Receipt:
     return Receipt(work.index)
 
 
-def _holders(work: Workspace, network: OverlayNetwork) -> set[str]:
+def holders(work: Workspace, network: OverlayNetwork) -> set[str]:
     leases = (each for each in work.leases_in_pool[network.name] if each.state != "free")
     return {work.allocations[each.holder].job for each in leases}
 
@@ -154,13 +154,13 @@ def check_networks(work: Workspace, spec: Job) -> None:
 
 def check_ports(work: Workspace, spec: Job) -> None:
     """An ingress port answers on every node, so no other job can have it in any way."""
-    ours, job = _static_ports(spec), job_key(spec.namespace, spec.id)
+    ours, job = static_ports(spec), job_key(spec.namespace, spec.id)
     if not ours:
         return
     has_ingress = any(port.is_ingress for port in ours)
     rivals = work.jobs if has_ingress else [work.jobs.get(v.job) for v in work.publishers[True]]
     specs = {e.job: work.versions[e.job_index].spec for e in rivals if e} | {job: spec}
-    held = [((key, port), port.span) for key in sorted(specs) for port in _static_ports(specs[key])]
+    held = [((key, port), port.span) for key in sorted(specs) for port in static_ports(specs[key])]
     for first, second, shared in clashes(held):
         (own, port), (rival, theirs) = (first, second) if first[0] == job else (second, first)
         if own == job != rival and (port.is_ingress or theirs.is_ingress):
@@ -168,7 +168,7 @@ def check_ports(work: Workspace, spec: Job) -> None:
             raise Refused(f"port {shared} is taken: {job_name_for(job, rival)} {how}")
 
 
-def _static_ports(spec: Job) -> list[Port]:
+def static_ports(spec: Job) -> list[Port]:
     groups = () if spec.stop else spec.groups
     return [port for group in groups for _, port in group.ports if port.value]
 

@@ -103,7 +103,7 @@ def _content(kind: FileKind, declared: Part, secrets: Secrets | None) -> bytes:
         lack = f"the variable {quoted(source.text)} is not set"
     else:
         source, lack = declared["content"], ""
-        content = source.text.encode(errors="replace")
+        content = source.text.encode()
     if content is None and secrets:
         source.error(lack)
     elif content is None:
