@@ -7,6 +7,8 @@ WORKERS ?= 4
 # The tests upgrade a cluster of this commit.
 LAST_RELEASE := c56fc11
 
+PURE := model state protocol runner core formats
+
 BIN := .venv/bin
 PIP_FLAGS := --quiet --disable-pip-version-check -c requirements.lock
 INSTALL := $(BIN)/python -m pip install $(PIP_FLAGS)
@@ -15,10 +17,14 @@ ISOLATED = $(shell tests/isolated true 2>/dev/null && echo tests/isolated)
 # An agent that root runs changes its machine's network, so root's tests run isolated or fail.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),tests/isolated)
 
-.PHONY: demo test chaos bench lint install last-release real-programs lock bytecode
+.PHONY: demo quick test chaos bench lint install last-release real-programs lock bytecode
 
 demo: .venv/installed-roost
 	@exec $(BIN)/roost dev examples/web.nomad.hcl
+
+# The tests that need no cluster, no root and no other program.
+quick: lint .venv/installed-test
+	$(BIN)/pytest -q -n $(WORKERS) -m 'not needs_nomad' $(addprefix tests/,$(PURE)) $(ARGS)
 
 # Files run in the order of their names, so the slow ones of tests/conformance are not left to last.
 test: .venv/installed-test bytecode
