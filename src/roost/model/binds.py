@@ -17,6 +17,12 @@ _SYSTEM_PATHS = (
     *("/etc/ssl/certs", "/tmp/.X11-unix"),
 )
 _REMOVABLE_DISKS = ("/run/media",)
+# A folder's name may have a dot too, as "conf.d" and "example.com" do.
+FILE_SUFFIXES = {
+    *(".cfg", ".cnf", ".conf", ".config", ".env", ".ini", ".json", ".properties", ".toml"),
+    *(".xml", ".yaml", ".yml", ".html", ".php", ".py", ".rb", ".sh", ".sql", ".gz", ".txt"),
+    *(".crt", ".key", ".pem", ".log", ".sock", ".sqlite", ".sqlite3"),
+}
 KEPT = "project:"  # Begins the path of data that a node keeps for a project, wherever that is.
 
 

@@ -12,7 +12,7 @@ from roost.node.project_data import ProjectData
 
 
 def paths_with_data(
-    paths: Iterable[str], allowances: Allowances, data_dir: Path = Path()
+    paths: Iterable[str], allowances: Allowances, data_dir: Path
 ) -> tuple[str, ...]:
     """It looks only where a container could write. It may block."""
     found = []

@@ -9,14 +9,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from roost.formats.compose.translate.part import Part
+from roost.formats.compose.translate.project_binds import PLACEHOLDERS
 
-_PLACEHOLDERS = {".gitkeep", ".gitignore", ".keep", ".DS_Store"}
 
-
-def bind_sources(service: Part) -> dict[str, str]:
-    """By target. Those that this machine knows nothing of are left to the node."""
+def bind_sources(service: Part, carried: set[str]) -> dict[str, str]:
+    """By target. Without those that are `carried`, or that this machine knows nothing of."""
     kinds = {mount["target"].text: _kind(mount) for mount in _binds(service)}
-    return {target: kind for target, kind in sorted(kinds.items()) if kind}
+    return {
+        target: kind for target, kind in sorted(kinds.items()) if kind and target not in carried
+    }
 
 
 def _binds(service: Part) -> Iterator[Part]:
@@ -40,7 +41,7 @@ def _is_of_project(source: Path, mount: Part) -> bool:
 
 def _has_content(folder: Path) -> bool:
     try:
-        return any(each.name not in _PLACEHOLDERS for each in folder.iterdir())
+        return any(each.name not in PLACEHOLDERS for each in folder.iterdir())
     except OSError:  # Such as a database's, which only its own user may list.
         return True
 

@@ -14,6 +14,7 @@ from roost.formats.compose.translate.names import job_id, task_name
 from roost.formats.compose.translate.networks import Networking, networking
 from roost.formats.compose.translate.part import Part, Report
 from roost.formats.compose.translate.ports import check_ingress_is_not_shared
+from roost.formats.compose.translate.project_binds import ProjectBinds
 from roost.formats.compose.translate.restarts import on_unhealthy, restarts
 from roost.formats.compose.translate.review import reviewed
 from roost.formats.compose.translate.stack import (
@@ -24,11 +25,13 @@ from roost.formats.compose.translate.stack import (
 )
 from roost.formats.compose.translate.updates import strategies
 from roost.formats.compose.translate.volumes import Storage, storage, volumes_of_each_node
-from roost.model.job import Group, Job, RestartPolicy, Task
+from roost.model.allowances import PROJECT_FILES
+from roost.model.job import Constraint, Group, Job, RestartPolicy, Task
 from roost.model.record import SECOND
 from roost.model.stack import SERVICE_META, STACK_META
 
 _GRACE_NS = 10 * SECOND
+_MOUNTS_PROJECTS = Constraint(attribute=f"${{attr.{PROJECT_FILES}}}", operator="is_set")
 
 _Named = TypeVar("_Named", StackNetwork, StackVolume)
 
@@ -39,14 +42,17 @@ class _Needs(NamedTuple):
     files: Files
 
 
-def translate(project: Project, secrets: Secrets | None = None) -> Stack:
+def translate(
+    project: Project, secrets: Secrets | None = None, binds: ProjectBinds | None = None
+) -> Stack:
     """Equal projects give equal stacks. Without `secrets`, a stack is only good to look at."""
+    binds = binds or (None if secrets else ProjectBinds(project))
     report = Report(project)
     check_keys(report.root)
     services = report.root["services"]
     per_node = volumes_of_each_node(services)
     needs = {
-        each.name: _Needs(networking(each), storage(each, per_node), files(each, secrets))
+        each.name: _Needs(networking(each), storage(each, per_node, binds), files(each, secrets))
         for each in services
     }
     drafts = {each.name: _job(each, needs[each.name]) for each in services}
@@ -115,6 +121,7 @@ def _task(service: Part, needs: _Needs, restart: RestartPolicy) -> Task:
     mounts = needs.storage.driver_mounts + needs.files.driver_mounts
     config = container.container_settings(service) | needs.networking.settings
     env, rendered_env = container.environment(service)
+    carried = {each["target"] for each in mounts if each["type"] == "project"}
     return Task(
         name=task_name(service),
         driver="docker",
@@ -122,6 +129,7 @@ def _task(service: Part, needs: _Needs, restart: RestartPolicy) -> Task:
         config=config | ({"mount": mounts} if mounts else {}),
         env=env,
         resources=resources.resources(service),
+        constraints=(_MOUNTS_PROJECTS,) if carried else (),
         restart=restart,
         logs=resources.logs(service),
         kill_signal=container.stop_signal(service["stop_signal"]),
@@ -129,5 +137,5 @@ def _task(service: Part, needs: _Needs, restart: RestartPolicy) -> Task:
         templates=(*needs.files.templates, *rendered_env),
         volume_mounts=tuple(needs.storage.mounts),
         on_unhealthy=on_unhealthy(service),
-        bind_sources=bind_sources(service),
+        bind_sources=bind_sources(service, carried),
     )

@@ -1,7 +1,8 @@
 """A service's mounts: volumes that Roost keeps, and those that the driver makes."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any
 
@@ -10,6 +11,7 @@ from roost.formats.compose.translate.names import job_id, unique_slug
 from roost.formats.compose.translate.part import Part
 from roost.formats.compose.translate.placeholders import Reference, filled, literal_config
 from roost.formats.compose.translate.placement import is_global, most_per_node, replicas
+from roost.formats.compose.translate.project_binds import ProjectBinds
 from roost.formats.compose.translate.resources import size_bytes
 from roost.formats.compose.translate.stack import StackVolume
 from roost.model.binds import may_hold_data
@@ -32,12 +34,12 @@ class Storage:
     volumes: list[StackVolume] = field(default_factory=list)
 
 
-def storage(service: Part, per_node: set[str]) -> Storage:
+def storage(service: Part, per_node: set[str], binds: ProjectBinds | None) -> Storage:
     found = Storage()
     for mount in sorted(service["volumes"], key=lambda each: each["target"].text):
         kind = mount["type"].one_of("volume", "bind", "tmpfs")
         if kind == "bind":
-            found.driver_mounts.append(mount.gives(_bind(mount, service)))
+            found.driver_mounts += map(mount.gives, _binds(mount, service, binds))
         elif kind == "tmpfs":
             found.driver_mounts.append(mount.gives(_tmpfs(mount)))
         elif _is_mounted_by_driver(_declared(mount)):
@@ -56,27 +58,35 @@ def _driver_mount(kind: str, mount: Part) -> dict[str, Any]:
     return {"type": kind, "target": target, "readonly": bool(mount["read_only"])}
 
 
-def _bind(mount: Part, service: Part) -> dict[str, Any]:
-    path, options = PurePath(mount["source"].text), mount["bind"]
+def _binds(mount: Part, service: Part, binds: ProjectBinds | None) -> Iterable[dict[str, Any]]:
+    path = binds.host_path(mount) if binds else mount["source"].text
+    if binds and path is None:
+        if binds.ties(mount):
+            _warn_of_gathering(mount, service)
+        return binds.mounts(mount)
+    return [_host_bind(mount, replace(mount["source"], value=path), service)]
+
+
+def _warn_of_gathering(mount: Part, service: Part) -> None:
+    may_gather = not (is_global(service) or service["deploy"]["placement"]["preferences"])
+    if not mount["read_only"] and may_gather and 1 < replicas(service) <= _room_on_a_node(service):
+        mount.warn(
+            "the replicas may all write here, so they run on one node unless the path is on shared"
+            " storage; if they only read, add :ro"
+        )
+
+
+def _host_bind(mount: Part, on_node: Part, service: Part) -> dict[str, Any]:
+    path, options = PurePath(on_node.text), mount["bind"]
     if path.name == "docker.sock":
         mount.error(
             "mounts the Docker socket, but Roost's nodes run no Docker daemon. Remove the mount,"
             " and point the program at Roost's API as it would be at Nomad's; for Traefik, that"
             " is --providers.nomad in place of --providers.swarm or --providers.docker"
         )
-    elif path.is_relative_to(service.report.project.folder):
-        mount.need(
-            "is in the project's folder, which is not copied to nodes: the service's node must have"
-            " that path. A file under `configs` goes wherever its service does"
-        )
-    source = filled(mount["source"], service)
-    is_data = not mount["read_only"] and may_hold_data(source) and "${" not in source
-    may_gather = not (is_global(service) or service["deploy"]["placement"]["preferences"])
-    if is_data and may_gather and 1 < replicas(service) <= _room_on_a_node(service):
-        mount.warn(
-            "the replicas may all write here, so they run on one node unless the path is on shared"
-            " storage; if they only read, add :ro"
-        )
+    source = filled(on_node, service)
+    if may_hold_data(source) and "${" not in source:
+        _warn_of_gathering(mount, service)
     if path.parts[1:2] in _TASK_FOLDERS:
         return _through_local_driver(mount, {"o": "bind", "device": source}, seeded=False)
     # Only the short form, or a `bind` block, makes a missing folder.

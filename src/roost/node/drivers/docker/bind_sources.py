@@ -3,17 +3,12 @@
 import json
 from pathlib import Path
 
+from roost.model.binds import FILE_SUFFIXES
 from roost.model.container.mounts import Mount
 from roost.model.problem import quoted
 from roost.node.drivers.driver import CannotStart
 
-# A folder's name may have a dot too, as "conf.d" and "example.com" do.
-_FILE_SUFFIXES = {
-    *(".cfg", ".cnf", ".conf", ".config", ".env", ".ini", ".json", ".properties", ".toml"),
-    *(".xml", ".yaml", ".yml", ".html", ".php", ".py", ".rb", ".sh", ".sql", ".gz", ".txt"),
-    *(".crt", ".key", ".pem", ".log", ".sock", ".sqlite", ".sqlite3"),
-}
-_NOT_COPIED = "A project's files are not sent to nodes: copy it to that path on this node"
+_NOT_COPIED = "Only the project's own folder is sent to nodes: copy it to that path on this node"
 
 
 def check_source(mount: Mount, expected: str, node: str, is_first_start: bool) -> None:
@@ -25,7 +20,7 @@ def check_source(mount: Mount, expected: str, node: str, is_first_start: bool) -
     source = Path(mount.source)
     is_missing, is_folder = not source.exists(), is_first_start and source.is_dir()
     is_empty = is_folder and not any(source.iterdir())
-    if not expected and (is_missing or is_empty) and source.suffix in _FILE_SUFFIXES:
+    if not expected and (is_missing or is_empty) and source.suffix in FILE_SUFFIXES:
         expected = "file"
     if expected == "file" and (is_missing or is_folder):
         remedy = f"{_NOT_COPIED}, or list it under `configs`"
