@@ -18,7 +18,6 @@ from roost.model.node import Node
 from roost.model.record import Stored
 from roost.model.registration import JobVersion
 from roost.model.shortfall import Lack
-from roost.model.stack import STACK_META
 from roost.state.free_leases import FreeLeases
 from roost.state.table import Key, MultiIndex, Row, Table, Tally
 from roost.state.tables import Batch, Change, Tables
@@ -64,9 +63,6 @@ class Draft(Tables):
         self.disks_of_job = self.disks.index(attrgetter("job"))
         self.disks_of_slot = self.disks.index(attrgetter("job", "group", "slot"))
         self.disks_on_node = self.disks.index(attrgetter("node_id"))
-        self.versions_of_stack = self.versions.index(
-            lambda v: STACK_META in v.spec.meta and (v.spec.namespace, v.spec.meta[STACK_META])
-        )
         self.failures_of_job = self.failures.index(attrgetter("job"))
         self.system_versions = self.versions.index(
             lambda v: v.spec.on_every_node and not v.spec.is_parent

@@ -35,6 +35,7 @@ def delete(work: Workspace, command: DeleteNamespace) -> Receipt:
     jobs = (split_job_key(each.job) for each in work.jobs if not each.dead_since_ns)
     contents = (
         *(f"job {quoted(job)}" for owner, job in jobs if owner == name),
+        *(f"stack {quoted(each.name)}" for each in work.stacks if each.namespace == name),
         *(f"variable {quoted(each.path)}" for each in work.variables if each.namespace == name),
         *(
             f"volume {quoted(each.spec.name)}"

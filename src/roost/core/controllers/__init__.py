@@ -6,6 +6,7 @@ from roost.core.controllers.jobs import Jobs
 from roost.core.controllers.names import IngressPorts, ServiceAddresses
 from roost.core.controllers.nodes import Nodes
 from roost.core.controllers.restarts import Restarts
+from roost.core.controllers.stacks import Stacks
 from roost.core.controllers.tokens import Tokens
 
 # A step serves them in this order, so that jobs are placed on what the others have freed.
@@ -16,5 +17,6 @@ CONTROLLERS: tuple[type[Controller], ...] = (
     Nodes,
     Fences,
     Jobs,
+    Stacks,
     Restarts,
 )
