@@ -1,6 +1,7 @@
 """All that the cluster does by itself. `base.py` has the interface."""
 
 from roost.core.controllers.base import Controller
+from roost.core.controllers.contents import Contents
 from roost.core.controllers.fences import Fences
 from roost.core.controllers.jobs import Jobs
 from roost.core.controllers.names import IngressPorts, ServiceAddresses
@@ -19,4 +20,5 @@ CONTROLLERS: tuple[type[Controller], ...] = (
     Jobs,
     Stacks,
     Restarts,
+    Contents,
 )
