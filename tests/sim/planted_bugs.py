@@ -18,8 +18,7 @@ SEEDS_FILE = Path(__file__).with_name("catching_seeds.json")
 
 
 class Bug(NamedTuple):
-    file: str
-    right: str
+    right: str  # It stands once in the source, in whichever file.
     wrong: str
     rule: str  # A pattern, since a few bugs break more than one.
     needs: tuple[str, ...] = ()  # Features, without which a seed cannot meet the bug.
@@ -27,91 +26,77 @@ class Bug(NamedTuple):
 
 BUGS = {
     "a reply leaves before its commit": Bug(
-        "protocol/commit.py",
         "self._results = results\n",
         "self._results = results\n        [r(x) for r, x in zip(self._replies, results)]\n",
         "invariant 7",
     ),
     "a rebalance forgets the slots that are out of service": Bug(
-        "core/reconcile/moves.py",
         "        now: list[Waiting] = []\n",
         "        now: list[Waiting] = []\n        disruption = Disruption(())\n",
         "invariant 4",
     ),
     "a queue that is woken in vain keeps every step to itself": Bug(
-        "core/step.py",
         "yield from self._serve_passed_over()",
         "pass",
         "invariant 9",
         ("queue",),
     ),
     "the head of a line does not wake the next": Bug(
-        "core/step.py",
         "self._enqueue(number, controller.next_in_line(key))",
         "pass",
         "invariant 5",
     ),
     "freed room wakes nobody": Bug(
-        "core/controllers/job_wakeups.py",
         'self._eased.add("capacity")',
         "pass",
         "invariant 5",
     ),
     "a replica is not tied to its bind": Bug(
-        "core/place/volumes.py",
         " & self._binds.nodes(slot)\n",
         "\n",
         "invariant 8",
         ("volumes",),
     ),
     "a restored server ignores the data that nodes tell of": Bug(
-        "core/recovery.py",
         "            adopt(work, node.id, data)\n",
         "            pass\n",
         "invariant 8",
         ("volumes", "restore"),
     ),
     "a sticky disk is deleted with its allocation's record": Bug(
-        "server/assignments.py",
         "tuple(id for id in forgotten if not state.disks.get(id))",
         "tuple(forgotten)",
         "invariant 8",
         ("volumes",),
     ),
     "a successor does not wait for its predecessor": Bug(
-        "server/assignments.py",
         '"wait" if allocation.after or',
         '"wait" if',
         "invariant 1",
     ),
     "a replacement forgets its attempts": Bug(
-        "core/carry_out.py",
         '"reschedules": want.reschedules',
         '"reschedules": ()',
         "invariant 3",
     ),
     "an old allocation stops before the new image is there": Bug(
-        "core/reconcile/relief.py",
         "return reliever.has_images",
         "return True",
         "order",
         ("images",),
     ),
     "one slot too many is taken out": Bug(
-        "core/disruption.py",
         "len(self._out) < limit",
         "len(self._out) <= limit",
         "invariant 4",
     ),
     "a task starts before its volume is made": Bug(
-        "server/assignments.py",
-        " or allocation.awaits_volumes",
-        "",
+        ' or allocation.awaits_volumes else "run"',
+        ' else "run"',
         "invariant 3",
         ("volumes",),
     ),
     "a drain forgets a claim": Bug(
-        "core/carry_out.py",
         '"its node is draining", drained=True)\n',
         '"its node is draining", drained=True)\n'
         "                slot = allocation.job, allocation.group, allocation.slot\n"
@@ -120,53 +105,45 @@ BUGS = {
         ("volumes",),
     ),
     "failures are keyed by job alone": Bug(
-        "model/failures.py",
-        "(job, group, hash, node_id)",
-        "(job, node_id)",
+        "join((job, group, hash, node_id))",
+        "join((job, node_id))",
         "failing nodes",
     ),
     "system canaries are picked before feasibility": Bug(
-        "core/reconcile/system.py",
         "            if fits:\n                wanted -= 1\n",
         "            wanted -= 1\n            if fits:\n",
         "invariant 6",
         ("canaries",),
     ),
     "the canary share counts nodes without room": Bug(
-        "core/reconcile/system.py",
         "sum(self._fits(each.node_id) for each in outdated)",
         "len(outdated)",
         "invariant 6",
         ("growth",),
     ),
     "a slot with replace = false gets a second copy": Bug(
-        "core/allocations.py",
         "return group.disconnect.replace\n",
         "return True\n",
         "invariant 3",
         ("disconnect",),
     ),
     "a slot's current allocation is collected": Bug(
-        "core/retention.py",
         "    past = draft.past[job]\n",
         "    past = [*draft.past[job], *(a for a in draft.relevant[job] if a.ended)]\n",
         "invariant [57]",
     ),
     "a canary's successor is no canary": Bug(
-        "core/reconcile/group.py",
         "canary=previous.canary and ",
         "canary=False and ",
         "invariant 3",
         ("canaries",),
     ),
     "a paused deployment goes on": Bug(
-        "core/reconcile/group.py",
         'self._status in ("paused", "failed")',
         'self._status == "failed"',
         "invariant 4",
     ),
     "an address is freed when its holder is told to stop": Bug(
-        "core/allocations.py",
         "    # One that was never allowed to start",
         "    leases.release(draft, stopped)\n"
         "    stopped = draft.allocations[stopped.id]\n"
@@ -175,77 +152,66 @@ BUGS = {
         ("overlay",),
     ),
     "an address is reused without a fence": Bug(
-        "core/network/fences.py",
         "            _fence_for(draft, lease)\n",
         "            return leases.release(draft, draft.allocations[lease.holder])\n",
         "invariant 1",
         ("overlay",),
     ),
     "an address is reused before its fence is applied": Bug(
-        "core/network/fences.py",
         ".fence_index <= applied or",
         ".fence_index or",
         "invariant 1",
         ("overlay",),
     ),
     "a freed address wakes nobody": Bug(
-        "core/controllers/job_wakeups.py",
-        'new.state == "free":',
-        'new.state == "spare":',
+        'new.state == "free":\n            self._eased',
+        'new.state == "spare":\n            self._eased',
         "invariant 5",
         ("overlay",),
     ),
     "a replica is stopped before the balancers know": Bug(
-        "core/allocations.py",
         "each.withdrawn_index <= applied or",
         "applied or",
         "balancers",
         ("overlay",),
     ),
     "a write is let in while anybody holds the office": Bug(
-        "sim/store.py",
         "if election != self.election:",
         "if not self.election:",
         "fencing",
         ("servers",),
     ),
     "a leader reads without a sure tenure": Bug(
-        "protocol/tenure.py",
         "now_ns < self._asked_ns + self._lease_ns * _TRUSTED_SHARE",
         "now_ns < self.hopeless_ns",
         "stale read",
         ("servers",),
     ),
     "a tenure allows nothing for a slow clock": Bug(
-        "protocol/tenure.py",
         "_TRUSTED_SHARE = 0.9",
         "_TRUSTED_SHARE = 1",
         "stale read",
         ("servers",),
     ),
     "a server leads without catching up": Bug(
-        "sim/councillor.py",
         "self._catch_up(self._lead)",
         "self._lead()",
         "invariant 7",
         ("servers",),
     ),
     "a standby reads on past a trim": Bug(
-        "sim/store.py",
         "if index < self.disk.snapshot_index:",
         "if False:",
         "standbys",
         ("servers",),
     ),
     "a new leader gives nodes no time to find it": Bug(
-        "protocol/silence.py",
         "if since_ns >= grace_ns else []",
         "if self._listened_ns >= self.heartbeat_interval_ns else []",
         "bystanders",
         ("servers",),
     ),
     "a new leader forgets the service addresses given out": Bug(
-        "core/network/pools.py",
         "    if used < len(addresses):\n",
         '    if pool == "@services":\n'
         "        since = draft.cluster.modify_index\n"
@@ -259,11 +225,11 @@ BUGS = {
 
 def run_with(bug, folder, *arguments):
     """Run Python on a copy of the source that has the bug."""
-    source = Path(roost.__file__).parent
-    path = shutil.copytree(source, folder / "roost") / bug.file
-    text = path.read_text()
-    assert text.count(bug.right) == 1
-    path.write_text(text.replace(bug.right, bug.wrong))
+    copy = shutil.copytree(Path(roost.__file__).parent, folder / "roost")
+    texts = {each: each.read_text() for each in copy.rglob("*.py")}
+    places = [each for each, text in texts.items() for _ in range(text.count(bug.right))]
+    assert len(places) == 1, f"{bug.right!r} is in {places}"
+    places[0].write_text(texts[places[0]].replace(bug.right, bug.wrong))
     return subprocess.run(
         [sys.executable, *arguments],
         env=os.environ | {"PYTHONPATH": str(folder)},
