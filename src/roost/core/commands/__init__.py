@@ -11,6 +11,7 @@ from roost.core.commands import (
     allocations,
     children,
     cluster,
+    contents,
     deployments,
     jobs,
     namespaces,
@@ -25,6 +26,7 @@ from roost.core.workspace import Workspace
 from roost.model import commands
 from roost.model.acl import commands as acl_commands
 from roost.model.commands import Command, Receipt
+from roost.model.content import PutContent
 
 _HANDLERS: dict[type[Command], Callable[[Workspace, Any], Receipt]] = {
     commands.TakeOffice: cluster.take_office,
@@ -44,6 +46,7 @@ _HANDLERS: dict[type[Command], Callable[[Workspace, Any], Receipt]] = {
     commands.DeleteNamespace: namespaces.delete,
     commands.PutVariable: variables.put,
     commands.DeleteVariable: variables.delete,
+    PutContent: contents.put,
     commands.AddKey: variables.add_key,
     commands.StopAllocation: allocations.stop,
     commands.RestartJob: restarts.begin,
