@@ -33,11 +33,9 @@ FORMAT = 1
 _SCHEMA = """
 CREATE TABLE node (id TEXT NOT NULL, address TEXT NOT NULL, stamp BLOB NOT NULL);
 CREATE TABLE allocations (id TEXT PRIMARY KEY, record BLOB NOT NULL);
-"""
-_LATER_TABLES = """
-CREATE TABLE IF NOT EXISTS overlay (view BLOB NOT NULL);
-CREATE TABLE IF NOT EXISTS meta (name TEXT PRIMARY KEY, value TEXT);
-CREATE TABLE IF NOT EXISTS servers (url TEXT NOT NULL);
+CREATE TABLE overlay (view BLOB NOT NULL);
+CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT);
+CREATE TABLE servers (url TEXT NOT NULL);
 """
 _HIGHEST_FORMAT = 255  # That any release will ever have.
 _UUID = re.compile(r"[0-9a-f-]{36}")
@@ -225,9 +223,9 @@ def _prepare(database: sqlite3.Connection, path: Path, identity: Identity | None
     database.execute("PRAGMA journal_mode = WAL")
     database.execute("PRAGMA synchronous = NORMAL")
     database.execute("PRAGMA secure_delete = ON")
-    with database:
-        database.executescript(f"BEGIN; {'' if found else _SCHEMA} {_LATER_TABLES}")
-        if found == 0:
+    if found == 0:
+        with database:
+            database.executescript(f"BEGIN; {_SCHEMA}")
             if identity:
                 log.warning("rebuilding %s from the copies beside it; tasks run on", path)
             _fill(database, identity or Identity(str(uuid.uuid4())))
