@@ -31,7 +31,7 @@ def awaited(draft: Draft, version: JobVersion, group: Group) -> str:
         stack_key(version.spec.namespace, version.spec.meta.get(STACK_META, ""))
     )
     if stack and stack.pruned_jobs:  # A renamed service must not run beside its old self.
-        unmet.append("It waits until the services that its stack no longer has have stopped.")
+        unmet.append("It waits until the services that were removed from its stack have stopped.")
     return " ".join(unmet)
 
 

@@ -87,7 +87,7 @@ def send_signal(pids: Iterable[int], number: int) -> int:
     return reached
 
 
-class Census:
+class ProcessScan:
     """The living processes of every run, from one pass over /proc."""
 
     def __init__(self, mains: dict[str, int], sessions: dict[int, str], since_ticks: int) -> None:

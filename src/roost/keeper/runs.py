@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from roost.keeper import cgroups
 from roost.keeper.poller import Poller
-from roost.keeper.processes import Census, boot_id, read_process, send_signal
+from roost.keeper.processes import ProcessScan, boot_id, read_process, send_signal
 from roost.keeper.records import Records, RunRecord
 from roost.keeper.run import Run
 from roost.keeper.wire import Limit, Signal, Start, Status, Stop, steady_ns
@@ -120,25 +120,25 @@ class Runs:
         due = [run for run in live if _is_due(run, now_ns)]
         if not due and not recheck:
             return
-        census = self._count(live)
-        dying = sum(self._signal(run, census.members[run.status.run], now_ns) for run in due)
-        dying += self._kill_strays(census, live)
+        scan = self._scan(live)
+        dying = sum(self._signal(run, scan.members[run.status.run], now_ns) for run in due)
+        dying += self._kill_strays(scan, live)
         if dying:
             self._recheck_at_ns = now_ns + self._recheck_after_ns
             self._recheck_after_ns = min(2 * self._recheck_after_ns, _SLOWEST_RECHECK_NS)
         else:
             self._recheck_at_ns, self._recheck_after_ns = None, _FIRST_RECHECK_NS
 
-    def _count(self, live: list[Run]) -> Census:
+    def _scan(self, live: list[Run]) -> ProcessScan:
         # Never raised, for a stray may be older than every run that is left.
         self._oldest_ticks = min([self._oldest_ticks, *(run.record.start_ticks for run in live)])
         sessions = {run.status.pid: run.status.run for run in live if run.owns_session}
         mains = {run.status.run: run.status.pid for run in live}
-        census = Census(mains, sessions, self._oldest_ticks)
+        scan = ProcessScan(mains, sessions, self._oldest_ticks)
         for run in live:
             if run.container:
-                census.include(run.status.run, run.container.cgroup.pids())
-        return census
+                scan.include(run.status.run, run.container.cgroup.pids())
+        return scan
 
     def _signal(self, run: Run, pids: list[int], now_ns: int) -> int:
         """Returns how many processes were killed, and have yet to be seen gone."""
@@ -157,12 +157,12 @@ class Runs:
             run.kill_at_ns = now_ns + _SLOWEST_RECHECK_NS
         return 0
 
-    def _kill_strays(self, census: Census, live: list[Run]) -> int:
+    def _kill_strays(self, scan: ProcessScan, live: list[Run]) -> int:
         """Kills the strays that no run which goes on could have started."""
         going_on = [run.record.start_ticks for run in live if not run.main_exited]
         pids = [
             stray.pid
-            for stray in census.strays
+            for stray in scan.strays
             if all(stray.start_ticks < ticks for ticks in going_on)
         ]
         return send_signal(pids, signal.SIGKILL)

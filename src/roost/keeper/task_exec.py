@@ -22,7 +22,7 @@ from typing import NoReturn
 
 from roost.keeper.container import Container
 from roost.keeper.namespaces import adopt_orphans
-from roost.keeper.processes import RUN_VARIABLE, Census, read_process, run_mark, send_signal
+from roost.keeper.processes import RUN_VARIABLE, ProcessScan, read_process, run_mark, send_signal
 from roost.keeper.records import Records, RunRecord
 from roost.keeper.spawn import StepFailed, become_user, enter_surroundings, reset_signals, step
 from roost.keeper.wire import Start
@@ -138,8 +138,8 @@ def _become(
 def _kill_all(child: int, since_ticks: int) -> None:
     """A child that is too young to have its session and its mark is found as a stray."""
     for pause_s in _KILL_PAUSES_S:
-        census = Census({_NAME: child}, {child: _NAME}, since_ticks)
-        pids = [*census.members[_NAME], *(stray.pid for stray in census.strays)]
+        scan = ProcessScan({_NAME: child}, {child: _NAME}, since_ticks)
+        pids = [*scan.members[_NAME], *(stray.pid for stray in scan.strays)]
         if not send_signal(pids, signal.SIGKILL):
             return
         time.sleep(pause_s)

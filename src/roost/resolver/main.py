@@ -29,8 +29,10 @@ class Resolver:
         self._turn = asyncio.Lock()
         self._unwanted = asyncio.Event()
 
-    async def serve(self, door: socket.socket, lock: int) -> None:
-        server = await asyncio.start_unix_server(self._obey, sock=door, limit=wire.MAX_LINE_BYTES)
+    async def serve(self, control: socket.socket, lock: int) -> None:
+        server = await asyncio.start_unix_server(
+            self._obey, sock=control, limit=wire.MAX_LINE_BYTES
+        )
         asyncio.get_running_loop().call_later(_FIRST_AGENT_WAIT_S, self._exit_if_unwanted)
         with closing(server):
             while os.fstat(lock).st_nlink and not self._unwanted.is_set():
@@ -84,7 +86,7 @@ def main(folder_name: str) -> None:
         os._exit(0)
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    door = socket.socket(socket.AF_UNIX)
+    control = socket.socket(socket.AF_UNIX)
     try:
         Path(folder_name).mkdir(mode=0o700, parents=True, exist_ok=True)
         os.chdir(folder_name)
@@ -93,11 +95,11 @@ def main(folder_name: str) -> None:
         crash_log = os.open("crash.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         # A relative path, since the folder's own may be too long for a socket's address.
         Path(wire.SOCKET_NAME).unlink(missing_ok=True)
-        door.bind(wire.SOCKET_NAME)
-        door.listen()
+        control.bind(wire.SOCKET_NAME)
+        control.listen()
     except BlockingIOError:
         return
     except OSError as error:
         sys.exit(str(error))
     os.dup2(crash_log, sys.stderr.fileno())
-    asyncio.run(Resolver().serve(door, lock))
+    asyncio.run(Resolver().serve(control, lock))
