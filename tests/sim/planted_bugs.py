@@ -46,6 +46,18 @@ BUGS = {
         "pass",
         "invariant 5",
     ),
+    "a removal stops a service before its dependents": Bug(
+        "[each for each in left if each.spec.id not in needed] or left",
+        "left",
+        "stacks",
+        ("stack",),
+    ),
+    "a deploy keeps the parts that were not refused": Bug(
+        '        if self._obstacles:\n            raise Refused("\\n".join(self._obstacles))\n',
+        "",
+        "stacks",
+        ("stack",),
+    ),
     "freed room wakes nobody": Bug(
         'self._eased.add("capacity")',
         "pass",

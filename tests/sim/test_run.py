@@ -39,6 +39,8 @@ RARE_BRANCHES = (
     "sticky disk taken over",
     "standby compared with the leader",
     "standby reloaded after a trim",
+    "stack deployed",
+    "teardown stopped a job",
     "step left work for the next",
     "successor fetched first",
     "successor started first",

@@ -18,6 +18,7 @@ from roost.model.registration import job_key
 from roost.model.volume import VolumeSpec
 from roost.sim.scenario import NETWORK_NAMES, QUEUE_LENGTH, VOLUME_NAMES, Scenario
 from roost.sim.servers import Servers
+from roost.sim.stacks import StackOperator
 from roost.sim.trace import Trace, named
 from roost.sim.workload import Document, Workload
 
@@ -59,6 +60,10 @@ class Operators:
         # Each run has its own habits.
         self._habits = [each for each, w in weights.items() for _ in range(w * random.randrange(3))]
         self._habits += [self._update] * (40 if "growth" in scenario.features else 1)
+        self.stack: StackOperator | None = None
+        if "stack" in scenario.features:
+            stack = self.stack = StackOperator(servers, random, scenario.features, self.send)
+            self._habits += [stack.deploy, stack.deploy, stack.roll_back, stack.remove] * 10
 
     def send(self, command: Command, text: str, job: str = "") -> None:
         def reply(result: Result) -> None:

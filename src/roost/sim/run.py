@@ -81,6 +81,8 @@ def _heal(world: World, operators: Operators, faults: Faults) -> None:
 
 def _storm(world: World, operators: Operators, faults: Faults) -> None:
     scenario, random = world.scenario, world.random
+    if operators.stack:
+        world.clock.after(random.randrange(6 * SECOND), operators.stack.deploy)
     if "queue" in scenario.features:
         operators.queue_up()
         world.clock.after(random.randrange(2 * SECOND, 12 * SECOND), operators.submit_small_job)
@@ -149,6 +151,9 @@ def _wishes(world: World) -> list[tuple[str, commands.Command]]:
 
 def _remove_everything(world: World, operators: Operators) -> None:
     state = world.servers.newest.state
+    if operators.stack:
+        operators.stack.remove()
+        world.settle()
     for job in sorted({each.job for each in (*state.jobs, *state.claims, *state.disks)}):
         operators.send(commands.StopJob(job, purge=True), f"purge {job}", job)
     world.run_for(MINUTE)

@@ -88,6 +88,8 @@ def draw_scenario(seed: int) -> tuple[Scenario, Random]:
     if seed % 40 == 10:
         # A few passes a step, so that this short queue is as long as 1,500 jobs at the real budget.
         scenario = scenario._replace(features=(*scenario.features, "queue"), work_per_step=24)
+    if seed % 9 == 5:
+        scenario = scenario._replace(features=(*scenario.features, "stack"))
     return _with_three_servers(scenario, random) if seed % 4 == 3 else scenario, random
 
 

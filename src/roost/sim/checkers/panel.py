@@ -17,6 +17,7 @@ from roost.sim.checkers.leadership import Leadership
 from roost.sim.checkers.leases import Leases, ServiceAddresses
 from roost.sim.checkers.progress import Progress
 from roost.sim.checkers.provisioning import Provisioning
+from roost.sim.checkers.stacks import Stacks
 from roost.sim.checkers.succession import Succession
 from roost.sim.checkers.totals import Totals
 from roost.sim.checkers.waiting import Waiting
@@ -41,6 +42,7 @@ class Panel:
             Disruption,
             Waiting,
             Progress,
+            Stacks,
             Totals,
             FailingNodes,
             Succession,

@@ -1,0 +1,52 @@
+"""A deploy is all or nothing, and a removal stops dependents first and goes on to its end."""
+
+from roost.model.commands import ApplyStack
+from roost.model.registration import JobVersion, job_key
+from roost.model.stack import STACK_META
+from roost.model.stack_records import Stack, StackRevision
+from roost.sim.checkers.checker import Checker
+from roost.sim.server import Commit
+from roost.sim.trace import Violation
+
+_RULE = "stacks"
+
+
+class Stacks(Checker):
+    def committed(self, commit: Commit) -> None:
+        born = [new for _, _, old, new in commit.writes if old is None]
+        versions = [each for each in born if isinstance(each, JobVersion)]
+        if len(commit.commands) == 1 and isinstance(command := commit.commands[0], ApplyStack):
+            self._check_deploy(command, versions, any(isinstance(e, StackRevision) for e in born))
+        for version in () if commit.commands else versions:
+            if version.spec.stop:
+                self._check_order(version)
+
+    def idle(self, commit: Commit) -> None:
+        for stack in self.state.stacks:
+            if stack.state == "removing" and not (self._runs(stack) or commit.core.next_timer_ns):
+                raise Violation(_RULE, f"nothing of {stack.name} runs, and its removal stalls")
+
+    def _check_deploy(self, command: ApplyStack, born: list[JobVersion], is_new: bool) -> None:
+        specs = [each.spec for each in born if not each.automatic]
+        if not (is_new or any(each in specs for each in command.spec.jobs)):
+            return  # It was refused, or changed nothing.
+        self.evidence.trace.mark("stack deployed")
+        for job in command.spec.jobs:
+            if all(v.spec != job for v in self.state.history(job_key(job.namespace, job.id))):
+                raise Violation(_RULE, f"the stack was deployed without {job.id}")
+
+    def _check_order(self, stopped: JobVersion) -> None:
+        """With no command in the commit, only a teardown stops a job."""
+        state, name = self.state, stopped.spec.meta.get(STACK_META, "")
+        self.evidence.trace.mark("teardown stopped a job")
+        if not any(each.name == name and each.state == "removing" for each in state.stacks):
+            return
+        own = state.stack_versions("default", name)
+        needed = {job for each in own if not each.spec.stop for job in each.jobs_depended_on}
+        if stopped.job in needed:
+            raise Violation(_RULE, f"{stopped.job} is stopped before its dependents", stopped.job)
+
+    def _runs(self, stack: Stack) -> bool:
+        own = self.state.stack_versions(stack.namespace, stack.name)
+        allocations = (each for version in own for each in self.state.relevant[version.job])
+        return any(each.status in ("pending", "running") for each in allocations)
