@@ -52,7 +52,7 @@ def test_a_rollout_is_paused_resumed_and_promoted(scene, page, visit):
     jobs.deployment(scene, "web", 1, "running")
     press(page, "Promote")
     expect(page.get_by_label(": running, version 1")).to_have_count(3)
-    expect(page.get_by_text("Deployment completed successfully")).to_be_visible()
+    expect(page.get_by_text('Job "web" is running, with 3 allocations.')).to_be_visible()
 
 
 def test_a_rollout_is_failed_and_the_job_reverted(scene, page, visit):

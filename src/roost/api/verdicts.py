@@ -12,7 +12,6 @@ from roost.api.views.status import job_status_view, stack_status_view
 from roost.core.status import job_status, stack_statuses
 from roost.model.commands import NotFound
 from roost.model.problem import quoted
-from roost.model.stack import STACK_META
 from roost.server.watches import Topic
 from roost.state.committed import Committed
 
@@ -49,12 +48,7 @@ async def read_stack_status(request: web.Request) -> web.Response:
 
 
 def _jobs_of(state: Committed, space: str, stack: str) -> list[str]:
-    versions = (state.versions[each.job_index] for each in state.jobs)
-    return sorted(
-        each.job
-        for each in versions
-        if each.spec.namespace == space and each.spec.meta.get(STACK_META) == stack
-    )
+    return sorted(each.job for each in state.stack_versions(space, stack))
 
 
 def _topics(state: Committed, jobs: Iterable[str]) -> list[Topic]:

@@ -23,7 +23,7 @@ from roost.core.deployments import canaries_ready
 from roost.core.progress import ACTIVE, Progress
 from roost.model.deployment import Deployment
 from roost.model.hints import suggested
-from roost.model.problem import quoted
+from roost.model.problem import counted, quoted
 from roost.model.registration import JobVersion, split_job_key
 from roost.model.stack import terms_of
 from roost.state.tables import Tables
@@ -143,10 +143,6 @@ def _by_deployment(progress: Progress, current: JobVersion) -> Verdict | None:
         command = suggested(f"deployment {action}", progress.spec.namespace, deployment.id[:8])
         return Verdict("held", "held", f"{name} {ready}waits for `{command}`.")
     return None
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def _fate(current: JobVersion) -> str:

@@ -1,7 +1,6 @@
 """Jobs, each summed up in a word, with those that need an operator first."""
 
 import asyncio
-from collections.abc import Sequence
 from operator import attrgetter
 
 from aiohttp import web
@@ -9,18 +8,15 @@ from aiohttp import web
 from roost.api.access import capability, needs, visible
 from roost.api.replies import reply
 from roost.api.services import state_of
-from roost.api.ui.allocations import allocation_state
-from roost.api.ui.listing import has_all, paced, page_of, sought
+from roost.api.ui.listing import has_all, page_of, sought
 from roost.api.views import Json
-from roost.core.deployments import canaries_ready
-from roost.model.allocation import Allocation
-from roost.model.registration import JobVersion, Registration
+from roost.core.progress import Progress
+from roost.core.status import STATES, TROUBLES, State, job_status, stack_statuses, stack_verdict
+from roost.model.registration import job_key
 from roost.model.stack import STACK_META
-from roost.state.committed import Committed
 
-_JOBS_PER_SLICE = 50
-_TROUBLE = ("failed", "degraded", "waiting", "promotable", "paused")
-_ORDER = (*_TROUBLE, "deploying", "starting", "running", "scheduled", "complete", "stopped")
+_ALLOCATIONS_PER_SLICE = 500
+_JOB_COST = 10  # To judge a job takes as long as to read this many allocations.
 
 routes = web.RouteTableDef()
 
@@ -50,29 +46,31 @@ async def list_stacks(request: web.Request) -> web.Response:
     for each in await _rows(request):
         if each["Stack"]:
             stacks.setdefault((each["Stack"], each["Namespace"]), []).append(each)
-    listed = [
-        {"Name": name, "Namespace": space, "Jobs": stacks[name, space]}
-        for name, space in sorted(stacks)
-    ]
-    return reply(request, listed, state_of(request).index)
+    state, listed = state_of(request), []
+    for (name, space), rows in sorted(stacks.items()):
+        jobs = (job_key(space, each["ID"]) for each in rows)
+        verdict = stack_verdict(name, stack_statuses(state, jobs))
+        listed.append({"Name": name, "Namespace": space, "State": verdict.state, "Jobs": rows})
+        await asyncio.sleep(0)
+    return reply(request, listed, state.index)
 
 
 async def _rows(request: web.Request) -> list[Json]:
-    state, shows, rows = state_of(request), visible(request), []
+    state, shows, rows, read = state_of(request), visible(request), [], 0
     for job in [each.job for each in state.jobs if shows(each.job)]:
-        current = []
-        async for some in paced(state.allocations_of_job[job]):
-            current += [each for each in some if each.current]
-        if registration := state.jobs.get(job):
-            rows.append(_row(state, registration, current))
-        if len(rows) % _JOBS_PER_SLICE == 0:
+        status = job_status(state, job)
+        if status.progress:  # Or it was purged just now.
+            rows.append(_row(status.progress, status.verdict.state))
+            read += _JOB_COST + len(status.progress.allocations)
+        if read >= _ALLOCATIONS_PER_SLICE:
+            read = 0
             await asyncio.sleep(0)
-    return sorted(rows, key=lambda row: (_ORDER.index(row["State"]), row["ID"], row["Namespace"]))
+    return sorted(rows, key=lambda row: (STATES.index(row["State"]), row["ID"], row["Namespace"]))
 
 
-def _row(state: Committed, registration: Registration, current: Sequence[Allocation]) -> Json:
-    version = state.versions[registration.job_index]
-    spec, word = version.spec, _state(state, registration, version, current)
+def _row(progress: Progress, word: State) -> Json:
+    version, spec = progress.version, progress.spec
+    current = [each for each in progress.allocations if each.current]
     wanted = len(current) if spec.on_every_node else sum(group.count for group in spec.groups)
     up = (each for each in current if each.status == "running" or each.finished)
     seat = attrgetter("group", "node_id" if spec.on_every_node else "slot")
@@ -85,41 +83,8 @@ def _row(state: Committed, registration: Registration, current: Sequence[Allocat
         "Version": version.number,
         "SubmitTime": version.create_ns,
         "State": word,
-        "Troubled": word in _TROUBLE,
+        "Troubled": word in TROUBLES,
         "Running": sum(each.status == "running" for each in current),
         "Filled": len(set(map(seat, up))),  # A canary may share its slot.
         "Wanted": 0 if spec.stop or spec.is_parent else wanted,
     }
-
-
-def _state(
-    state: Committed, registration: Registration, version: JobVersion, current: Sequence[Allocation]
-) -> str:
-    spec, deployment = version.spec, state.deployment_of(version)
-    if spec.stop:
-        return "stopped"
-    if registration.error or (deployment and deployment.status == "failed"):
-        return "failed"
-    if spec.is_parent:
-        return "scheduled"
-    if deployment and deployment.status == "paused":
-        return "paused"
-    if any(each.status == "blocked" for each in state.open_evaluations[version.job]):
-        return "waiting"
-    if any(map(_is_ailing, current)):
-        return "failed" if registration.status == "dead" else "degraded"
-    if registration.status == "pending" and not state.open_evaluations[version.job]:
-        return "waiting"  # For a dependency.
-    if deployment and deployment.active:
-        on_trial = [each for each in deployment.groups.values() if each.unpromoted]
-        is_ready = on_trial and all(map(canaries_ready, on_trial))
-        return "promotable" if is_ready else "deploying"
-    if registration.status == "pending" or any(each.status == "pending" for each in current):
-        return "starting"
-    if registration.status == "dead":
-        return "complete" if current else "stopped"
-    return "running"
-
-
-def _is_ailing(allocation: Allocation) -> bool:
-    return allocation_state(allocation) in ("failed", "lost", "unknown", "unhealthy", "restarting")

@@ -7,12 +7,11 @@ import click
 from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.cluster import Cluster, find_cluster
-from roost.cli.command import Command
+from roost.cli.command import Command, Outcome
 from roost.cli.job.launches import launch_sentence
 from roost.cli.job.source import FILE, ReviewedJob, read_job, variable_flags
 from roost.cli.output import print_json, say
 from roost.cli.rollout.follow import follow
-from roost.cli.rollout.verdict import Outcome
 from roost.model.problem import quoted
 
 

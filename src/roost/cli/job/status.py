@@ -47,7 +47,7 @@ def command(job: str | None, as_json: bool) -> None:
             _print_jobs(jobs, client.namespace)
         return
     job_id = find_job(client, job)
-    parts = ("Summary", "Deployment", "Allocations", "Evaluations", "Why")
+    parts = ("Summary", "Deployment", "Allocations", "Evaluations", "Why", "Status")
     status = {"Job": client.get(route("job", job_id))}
     status |= {part: client.get(route("job", job_id, part.lower())) for part in parts}
     if _is_parent(status["Job"]):
@@ -100,7 +100,7 @@ def _status(job: Json) -> str:
 
 
 def _print_job(status: Json) -> None:
-    job = status["Job"]
+    job, verdict = status["Job"], status["Status"]
     print_fields(
         {
             "Name": job["ID"],
@@ -108,7 +108,7 @@ def _print_job(status: Json) -> None:
             "Type": _type(job),
             "Launched by": job.get("ParentID"),
             "Status": _status(job),
-            "Problem": job.get("StatusDescription"),
+            "State": f"{verdict['State']} ({verdict['Message'].removesuffix('.')})",
             "Version": job["Version"],
             "Priority": job["Priority"],
             "Datacenters": ", ".join(job["Datacenters"]),
@@ -138,13 +138,16 @@ def _print_work(job: Json, status: Json) -> None:
         for line in reason_lines(status["Why"]):
             say_wrapped(line)
     if status["Deployment"]:
-        _print_deployment(status["Deployment"])
+        _print_deployment(status["Deployment"], status["Status"])
     if status["Allocations"]:
         print_heading("Allocations")
         print_table(allocation_rows(status["Allocations"]))
 
 
-def _print_deployment(deployment: Json) -> None:
-    print_heading(f"Deployment {short(deployment['ID'])}, of version {deployment['JobVersion']}")
+def _print_deployment(deployment: Json, verdict: Json) -> None:
+    heading = f"Deployment {short(deployment['ID'])}, of version {deployment['JobVersion']}"
+    if verdict["RolledBackFrom"] is not None and deployment["JobVersion"] == verdict["Version"]:
+        heading += f", which rolls back version {verdict['RolledBackFrom']}"
+    print_heading(heading)
     print_fields({"Status": f"{deployment['Status']} ({deployment['StatusDescription']})"})
     print_table(deployment_rows(deployment))

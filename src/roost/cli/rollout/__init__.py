@@ -1,5 +1,5 @@
 """Following a change to a job until it has worked or has not.
 
-`watch` reads the job's state, `verdict` says what that means, `follow` shows both, and `ending`
-tells the rest once it is over.
+The server judges. `watch` reads its verdict, `follow` shows the progress, and `ending` tells the
+rest once it is over.
 """

@@ -4,23 +4,21 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from roost.cli.client import Client, NotFound, route
-from roost.cli.command import Failure
+from roost.cli.command import Failure, Outcome
 from roost.cli.describe import (
+    by_slot,
     event_text,
     ingress_labels,
-    lacks_a_place,
     port_addresses,
     task_events,
 )
 from roost.cli.explanation import reason_lines, why_command
 from roost.cli.output import Json, print_table, say, say_wrapped, short, warn
 from roost.cli.rollout.lines import is_mishap
-from roost.cli.rollout.snapshot import Snapshot
-from roost.cli.rollout.verdict import Outcome, Verdict
+from roost.cli.rollout.verdict import Verdict
 from roost.cli.task_logs import TaskLog
 from roost.model.problem import quoted
 
-_MOST_ADDRESSED = 10
 _LAST_EVENTS = 3  # Enough for the exit, the giving up, and the verdict on health.
 _STDERR_LINES = 10
 _COLOURS = {Outcome.SUCCEEDED: "green", Outcome.FAILED: "red"}
@@ -28,7 +26,7 @@ _COLOURS = {Outcome.SUCCEEDED: "green", Outcome.FAILED: "red"}
 
 @dataclass(frozen=True)
 class Ending:
-    job: Json
+    status: Json  # The last that the server gave.
     verdict: Verdict
     details: list[str]
     reasons: list[str]
@@ -36,10 +34,22 @@ class Ending:
     addresses: list[Json]
     unaddressed: int  # How many allocations' own addresses are left out.
 
+    @property
+    def job_id(self) -> str:
+        return str(self.status["JobID"])
+
+    @property
+    def service(self) -> str:
+        return str(self.status["Service"] or self.job_id)
+
+    @property
+    def job(self) -> Json:
+        return {"ID": self.job_id, "Meta": {"roost_service": self.service}}
+
     def as_json(self) -> Json:
         return {
-            "JobID": self.job["ID"],
-            "Version": self.job["Version"],
+            "JobID": self.job_id,
+            "Version": self.status["Version"],
             "Outcome": self.verdict.outcome.name.lower(),
             "Message": "\n".join([self.verdict.sentence, *self.details, *self.reasons]),
             "Warnings": self.warnings,
@@ -48,23 +58,21 @@ class Ending:
 
 
 def read_ending(
-    client: Client,
-    snapshot: Snapshot,
-    verdict: Verdict,
-    in_full: bool,
-    beside: Collection[str] = (),
+    client: Client, status: Json, in_full: bool, beside: Collection[str] = ()
 ) -> Ending:
     """`beside` are the ids of the jobs whose endings are told with it, each with its own cause."""
-    succeeded = verdict.outcome is Outcome.SUCCEEDED
-    details = list(_failing_task(client, snapshot)) if verdict.blames_tasks else []
-    explanation = _explanation(client, snapshot)
-    reasons = [] if succeeded else list(_reasons(client, snapshot, verdict, explanation, beside))
+    verdict, explanation = Verdict.of(status), _explanation(client, status["JobID"])
     warnings = list(explanation.get("Warnings") or ())
-    running = [a for a in snapshot.current if succeeded and a["ClientStatus"] == "running"]
-    shown = running if in_full else running[:_MOST_ADDRESSED]
+    if verdict.outcome is not Outcome.SUCCEEDED:
+        details = list(_failing_task(client, status)) if verdict.blames == "tasks" else []
+        reasons = list(_reasons(client, status, explanation, beside))
+        return Ending(status, verdict, details, reasons, warnings, [], 0)
+    listed = sorted(_allocations(client, status), key=by_slot) if in_full else status["Allocations"]
+    shown = [a for a in listed if (a["ClientStatus"], a["DesiredStatus"]) == ("running", "run")]
     addresses = list(_addresses(client, shown))
-    unaddressed = len(running) - len(shown) if any(row["ID"] for row in addresses) else 0
-    return Ending(snapshot.submitted, verdict, details, reasons, warnings, addresses, unaddressed)
+    running = sum(group["Running"] for group in status["Groups"])
+    unaddressed = max(running - len(shown), 0) if any(row["ID"] for row in addresses) else 0
+    return Ending(status, verdict, [], [], warnings, addresses, unaddressed)
 
 
 def print_verdict(verdict: Verdict) -> None:
@@ -91,25 +99,27 @@ def print_addresses(*endings: Ending) -> None:
         say(f"The addresses of {unaddressed} more are not shown.")
 
 
-def _explanation(client: Client, snapshot: Snapshot) -> Json:
+def _allocations(client: Client, status: Json) -> list[Json]:
+    return client.get(route("job", status["JobID"], "allocations")) or []
+
+
+def _explanation(client: Client, job_id: str) -> Json:
     try:
-        explanation: Json = client.get(route("job", snapshot.submitted["ID"], "why"))
+        explanation: Json = client.get(route("job", job_id, "why"))
     except NotFound:  # It was purged.
         return {"Settled": True}
     return explanation
 
 
 def _reasons(
-    client: Client, snapshot: Snapshot, verdict: Verdict, explanation: Json, beside: Collection[str]
+    client: Client, status: Json, explanation: Json, beside: Collection[str]
 ) -> Iterator[str]:
     """What is left waiting. It is spelled out if something is lacking, and else pointed to."""
-    job_id = snapshot.submitted["ID"]
-    if explanation["Settled"] or verdict.outcome is Outcome.HELD:
+    if explanation["Settled"] or status["Outcome"] == "held":
         return
-    is_waiting = verdict.outcome is Outcome.UNPLACED or verdict.blames_dependency
-    if is_waiting or lacks_a_place(snapshot.evaluations):
+    if status["Outcome"] == "unplaced" or status["Blames"] == "dependency" or status["Blocked"]:
         yield from reason_lines(explanation, beside)
-    yield f"`{why_command(job_id, client.namespace)}` tells how it stands, at any time."
+    yield f"`{why_command(status['JobID'], client.namespace)}` tells how it stands, at any time."
 
 
 def _addresses(client: Client, allocations: list[Json]) -> Iterator[Json]:
@@ -132,12 +142,12 @@ def _addresses(client: Client, allocations: list[Json]) -> Iterator[Json]:
             told_in_full.add(group)
 
 
-def _failing_task(client: Client, snapshot: Snapshot) -> Iterator[str]:
+def _failing_task(client: Client, status: Json) -> Iterator[str]:
     """The latest task to go wrong: its last mishaps, and the end of its stderr."""
     mishaps = [
         (allocation, task, event)
-        for allocation in snapshot.allocations
-        if snapshot.is_submitted_version(allocation)
+        for allocation in _allocations(client, status)
+        if allocation["JobVersion"] in status["SameRelease"]
         for task, event in task_events(allocation)
         if is_mishap(event)
     ]
@@ -145,7 +155,7 @@ def _failing_task(client: Client, snapshot: Snapshot) -> Iterator[str]:
         return
     allocation, task, _ = max(mishaps, key=lambda mishap: mishap[2]["Time"])
     events = [event for each, name, event in mishaps if each is allocation and name == task]
-    who = "Container" if snapshot.service else f"Task {quoted(task)} of allocation"
+    who = "Container" if status["Service"] else f"Task {quoted(task)} of allocation"
     yield f"{who} {short(allocation['ID'])}, on node {quoted(allocation['NodeName'])}:"
     yield from (f"  {event_text(event)}" for event in events[-_LAST_EVENTS:])
     try:

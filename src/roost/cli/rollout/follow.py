@@ -2,15 +2,15 @@
 
 import contextlib
 import threading
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 
-from roost.cli.client import Client
+from roost.cli.client import Client, route
+from roost.cli.command import Outcome
 from roost.cli.output import Json, print_json, say
 from roost.cli.rollout.ending import print_addresses, print_ending, read_ending
 from roost.cli.rollout.lines import News, wants_lines
-from roost.cli.rollout.snapshot import Snapshot
-from roost.cli.rollout.verdict import Outcome, Verdict, judge
-from roost.cli.rollout.watch import Watch, readings, rest_after
+from roost.cli.rollout.watch import Follower, statuses
 
 
 def follow(
@@ -29,13 +29,18 @@ def follow(
         if as_json:
             print_json(receipt)
         return Outcome.SUCCEEDED
-    with _display(as_json) as draw:
-        last = _wait(
-            Watch(client, job_id, receipt, past_failure), draw, abandon or threading.Event()
-        )
-    if last is None:
-        return Outcome.FAILED
-    ending = read_ending(client, *last, in_full=as_json)
+    path, follower = route("job", job_id, "status"), Follower()
+    since = receipt["EvalCreateIndex"]
+    with display(as_json) as draw:
+        for status in statuses(client, path, since=since, past_failure=past_failure):
+            if abandon and abandon.is_set():
+                return Outcome.FAILED
+            if status:
+                follower.take(status)
+                draw([follower.status])
+                if follower.is_over:
+                    break
+    ending = read_ending(client, follower.status, in_full=as_json)
     if as_json:
         print_json(ending.as_json())
     else:
@@ -44,33 +49,17 @@ def follow(
     return ending.verdict.outcome
 
 
-def _display(as_json: bool) -> contextlib.AbstractContextManager[Callable[[Snapshot], None]]:
+def display(as_json: bool) -> contextlib.AbstractContextManager[Callable[[Sequence[Json]], None]]:
+    """Yields the function that shows some jobs' statuses."""
     if not wants_lines(as_json):
-        from roost.cli.rollout.live import job_picture, live_display
+        from roost.cli.rollout.live import live_display
 
-        return live_display(job_picture)
-    news = News()
+        return live_display()
+    news = defaultdict[str, News](News)
 
-    def draw(snapshot: Snapshot) -> None:
-        for line in news.lines(snapshot):
-            say(line, err=as_json)
+    def draw(jobs: Sequence[Json]) -> None:
+        for status in jobs:
+            for line in news[status["JobID"]].lines(status):
+                say(line, err=as_json)
 
     return contextlib.nullcontext(draw)
-
-
-def _wait(
-    watch: Watch, draw: Callable[[Snapshot], None], abandon: threading.Event
-) -> tuple[Snapshot, Verdict] | None:
-    suspected = None
-    for seen in readings(watch.read):
-        if abandon.is_set():
-            break
-        if seen:
-            draw(seen)
-            verdict = judge(seen)
-            # A snapshot is several requests, and may be torn. Bad news must be seen twice.
-            if verdict and verdict.outcome in (Outcome.SUCCEEDED, suspected):
-                return seen, verdict
-            suspected = verdict.outcome if verdict else None
-            rest_after(seen)
-    return None

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from roost.cli.describe import event_text, task_events
 from roost.cli.output import Json, short
-from roost.cli.rollout.snapshot import Snapshot
 
 _MISHAPS = (
     "Alloc Unhealthy",
@@ -24,8 +23,9 @@ def wants_lines(as_json: bool) -> bool:
     return as_json or not (sys.stdout and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb"
 
 
-def waiting_note(snapshot: Snapshot) -> str:
-    return f", waiting for {', '.join(snapshot.other_awaited)}" if snapshot.other_awaited else ""
+def counts(status: Json, group: Json) -> str:
+    awaits = f", waiting for {', '.join(status['Awaits'])}" if status["Awaits"] else ""
+    return f"{group['Text']}{awaits}"
 
 
 def is_mishap(event: Json) -> bool:
@@ -40,23 +40,21 @@ class News:
         self._counts: dict[str, str] = {}
         self._mishaps: set[tuple[str, str, int, str]] = set()
 
-    def lines(self, snapshot: Snapshot) -> Iterator[str]:
-        for allocation in snapshot.current:
-            if snapshot.is_submitted_version(allocation):
-                yield from self._new_mishaps(snapshot, allocation)
-        for group in snapshot.groups:
-            counts = f"{group}{waiting_note(snapshot)}"
-            if self._counts.get(group.name) != counts:
-                self._counts[group.name] = counts
-                yield f"{group.name}: {counts}"
+    def lines(self, status: Json) -> Iterator[str]:
+        for allocation in status["Allocations"]:
+            if allocation["JobVersion"] in status["SameRelease"]:
+                yield from self._new_mishaps(status, allocation)
+        for group in status["Groups"]:
+            if self._counts.get(group["Name"]) != (text := counts(status, group)):
+                self._counts[group["Name"]] = text
+                yield f"{group['Name']}: {text}"
 
-    def _new_mishaps(self, snapshot: Snapshot, allocation: Json) -> Iterator[str]:
-        since_ns = snapshot.evaluation["CreateTime"]
+    def _new_mishaps(self, status: Json, allocation: Json) -> Iterator[str]:
         for task, event in task_events(allocation):
             key = (allocation["ID"], task, event["Time"], event["Type"])
-            is_new = event["Time"] >= since_ns and key not in self._mishaps
+            is_new = event["Time"] >= status["Since"] and key not in self._mishaps
             if is_new and is_mishap(event) and len(self._mishaps) < _MOST_MISHAPS:
                 self._mishaps.add(key)
                 place = f"{allocation['Name']} ({short(allocation['ID'])})"
-                who = place if snapshot.service else f"{place} {task}"
+                who = place if status["Service"] else f"{place} {task}"
                 yield f"{who}: {event_text(event)}"

@@ -5,7 +5,6 @@ Every cell is a `Text`, which Rich never reads as markup.
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -16,26 +15,20 @@ from rich.text import Text
 
 from roost.cli.describe import event_text, health, task_events
 from roost.cli.output import Json, printable, short, status_colour
-from roost.cli.rollout.lines import waiting_note
-from roost.cli.rollout.snapshot import Snapshot
+from roost.cli.rollout.lines import counts
 
 _MOST_ALLOCATIONS = 10
-_URGENCY = ("failed", "unhealthy", "pending", "running", "healthy", "complete")
-
-_Subject = TypeVar("_Subject")
 
 
 @contextlib.contextmanager
-def live_display(
-    picture_of: Callable[[_Subject], RenderableType],
-) -> Iterator[Callable[[_Subject], None]]:
+def live_display() -> Iterator[Callable[[Sequence[Json]], None]]:
     """Yields the function that draws. The last picture stays on the screen."""
     spinner = Spinner("dots", Text("Waiting", "dim"))
     picture: RenderableType = Group()
 
-    def draw(subject: _Subject) -> None:
+    def draw(jobs: Sequence[Json]) -> None:
         nonlocal picture
-        picture = picture_of(subject)
+        picture = Group(_bars(jobs), _allocation_lines(jobs))
         live.update(Group(picture, spinner))
 
     with Live(spinner, console=Console(), refresh_per_second=8) as live:
@@ -45,38 +38,20 @@ def live_display(
             live.update(picture)
 
 
-def job_picture(snapshot: Snapshot) -> Group:
-    return Group(_bars([snapshot]), _allocation_lines(_of_interest(snapshot)))
-
-
-def stack_picture(snapshots: Sequence[Snapshot]) -> Group:
-    """Of the allocations, only those of the jobs that are not there yet."""
-    busy = [each for each in snapshots if any(g.done < g.wanted for g in each.groups)]
-    allocations = [allocation for each in busy for allocation in _of_interest(each)]
-    return Group(_bars(snapshots), _allocation_lines(allocations))
-
-
-def _bars(snapshots: Sequence[Snapshot]) -> Table:
+def _bars(jobs: Sequence[Json]) -> Table:
     table = Table.grid(padding=(0, 2))
-    for snapshot in snapshots:
-        for group in snapshot.groups:
-            bar = ProgressBar(group.wanted, group.done, width=24, complete_style="cyan")
-            table.add_row(_cell(group.name, "bold"), bar, _cell(f"{group}{waiting_note(snapshot)}"))
+    for status in jobs:
+        for group in status["Groups"]:
+            bar = ProgressBar(group["Wanted"], group["Done"], width=24, complete_style="cyan")
+            table.add_row(_cell(group["Name"], "bold"), bar, _cell(counts(status, group)))
     return table
 
 
-def _of_interest(snapshot: Snapshot) -> list[Json]:
-    if snapshot.deployment and snapshot.deployment["Status"] != "successful":
-        return list(filter(snapshot.is_submitted_version, snapshot.current))
-    return snapshot.current
-
-
-def _allocation_lines(shown: list[Json]) -> Group:
-    if len(shown) > _MOST_ALLOCATIONS:
-        urgent = (a for status in _URGENCY for a in shown if _status(a) == status)
-        shown = [
-            allocation for allocation, _ in zip(urgent, range(_MOST_ALLOCATIONS), strict=False)
-        ]
+def _allocation_lines(jobs: Sequence[Json]) -> Group:
+    """Of several jobs, only those that are not there yet."""
+    if len(jobs) > 1:
+        jobs = [each for each in jobs if any(g["Done"] < g["Wanted"] for g in each["Groups"])]
+    shown = [allocation for each in jobs for allocation in each["Allocations"]][:_MOST_ALLOCATIONS]
     width = max((len(allocation["Name"]) for allocation in shown), default=0)
     return Group(*(_allocation_line(allocation, width) for allocation in shown))
 

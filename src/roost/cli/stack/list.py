@@ -3,11 +3,14 @@
 import click
 
 from roost.cli import flags
-from roost.cli.client import Client, route
+from roost.cli.client import Client
 from roost.cli.command import Command
 from roost.cli.describe import namespace_column
 from roost.cli.output import Json, print_json, print_table, say
-from roost.cli.stack.members import list_stacks, read_snapshot, service_of
+from roost.cli.stack.follow import read_verdict
+from roost.cli.stack.members import list_stacks
+
+_SETTLED = ("healthy", "running", "complete", "stopped")
 
 
 @click.command("list", cls=Command)
@@ -23,7 +26,7 @@ def command(as_json: bool) -> None:
       roost stack list
     """
     client = Client()
-    stacks = [_view(client, *key, jobs) for key, jobs in list_stacks(client).items()]
+    stacks = [_view(client, *key) for key in list_stacks(client)]
     if as_json:
         print_json(stacks)
         return
@@ -32,28 +35,31 @@ def command(as_json: bool) -> None:
     print_table(
         [
             namespace_column(client.namespace, each)
-            | {"Name": each["Name"], "Services": len(each["Services"]), "Status": each["Status"]}
+            | {"Name": each["Name"], "Services": len(each["Services"]), "State": each["State"]}
             | {"Unsettled": ", ".join(each["Unsettled"])}
             for each in stacks
         ]
     )
 
 
-def _view(client: Client, namespace: str, name: str, jobs: list[Json]) -> Json:
-    unsettled = [
-        job
-        for job in jobs
-        if not client.get(route("job", job["ID"], "why"), namespace=namespace)["Settled"]
-    ]
-    status = "pending" if unsettled else "running"
-    if any(read_snapshot(Client(namespace=namespace), job["ID"]).has_failed for job in unsettled):
-        status = "failed"
-    if not unsettled and all(job["Status"] == "dead" for job in jobs):
-        status = "stopped" if any(job["Stop"] for job in jobs) else "complete"
+def _view(client: Client, namespace: str, name: str) -> Json:
+    verdict = read_verdict(client, namespace, name)
+    states = {each["Service"] or each["JobID"]: each["State"] for each in verdict["Services"]}
     return {
         "Namespace": namespace,
         "Name": name,
-        "Status": status if jobs else "removed",
-        "Services": sorted(map(service_of, jobs)),
-        "Unsettled": sorted(map(service_of, unsettled)),
+        "State": verdict["State"],
+        "Status": _status(verdict),
+        "Message": verdict["Message"],
+        "Services": sorted(states),
+        "Unsettled": sorted(name for name, state in states.items() if state not in _SETTLED),
     }
+
+
+def _status(verdict: Json) -> str:
+    """The state in fewer words, for scripts."""
+    if any(each["Outcome"] == "failed" for each in verdict["Services"]):
+        return "failed"
+    if verdict["State"] in ("complete", "stopped", "removed"):
+        return str(verdict["State"])
+    return "running" if verdict["State"] in _SETTLED else "pending"

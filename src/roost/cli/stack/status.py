@@ -7,19 +7,17 @@ import click
 from roost.cli import flags
 from roost.cli.client import Client, Forbidden, route
 from roost.cli.command import Command
-from roost.cli.describe import allocation_rows, is_active
+from roost.cli.describe import allocation_rows, is_active, runs_per_node, slot_index
 from roost.cli.explanation import print_warnings, reason_lines
 from roost.cli.output import Json, print_heading, print_json, print_table, say, say_wrapped, warn
+from roost.cli.stack.follow import read_verdict
 from roost.cli.stack.members import (
     StackRecord,
     complete_stack,
     find_stack,
     own_volumes,
     read_record,
-    read_snapshot,
-    service_of,
 )
-from roost.model.problem import quoted
 
 _MODES = {
     "service": "replicated",
@@ -45,18 +43,22 @@ def command(stack: str | None, as_json: bool) -> None:
       roost stack status --json shop | jq .Settled
     """
     client = Client()
-    name, jobs = find_stack(client, stack)
+    name, _ = find_stack(client, stack)
     try:
         record = read_record(client, name)
     except Forbidden:
         warn("its networks and volumes are left out, since the token may not read its record")
         record = StackRecord(name)
-    services = [_service_view(client, job["ID"]) for job in sorted(jobs, key=service_of)]
+    verdict = read_verdict(client, client.namespace, name)
+    services = [_service_view(client, each) for each in verdict["Services"]]
+    services.sort(key=lambda each: str(each["Name"]))
     volumes = own_volumes(client, record)
     if as_json:
         print_json(
             {
                 "Stack": name,
+                "State": verdict["State"],
+                "Message": verdict["Message"],
                 "Settled": all(each["Why"]["Settled"] for each in services),
                 "Services": services,
                 "Networks": sorted(record.networks),
@@ -64,8 +66,9 @@ def command(stack: str | None, as_json: bool) -> None:
             }
         )
         return
-    if not services:
-        say(f"Stack {quoted(name)} has no services.")
+    say(verdict["Message"])
+    if services:
+        say()
     print_table([_service_row(each) for each in services])
     for each in services:
         print_warnings(each["Why"])
@@ -83,28 +86,42 @@ def command(stack: str | None, as_json: bool) -> None:
         )
 
 
-def _service_view(client: Client, job_id: str) -> Json:
-    snapshot = read_snapshot(client, job_id)
-    job, progress = snapshot.submitted, snapshot.groups[0]
+def _service_view(client: Client, status: Json) -> Json:
+    job_id, progress = status["JobID"], status["Groups"][0]
+    job = client.get(route("job", job_id))
     group = job["TaskGroups"][0]
-    current = {each["ID"] for each in snapshot.current}
+    allocations = _containers(job, client.get(route("job", job_id, "allocations")) or [])
     return {
-        "Name": service_of(job),
+        "Name": status["Service"] or job_id,
         "JobID": job_id,
-        "Version": job["Version"],
+        "Version": status["Version"],
+        "State": status["State"],
+        "Message": status["Message"],
         "Mode": _MODES[job["Type"]],
         "Image": group["Tasks"][0]["Config"].get("image", ""),
-        "Replicas": "stopped" if job["Stop"] else str(progress),
-        "Wanted": 0 if job["Stop"] else progress.wanted,
-        "Running": sum(each["ClientStatus"] == "running" for each in snapshot.allocations),
-        "Ports": list(_ports(client, group, snapshot.current)),
+        "Replicas": "stopped" if job["Stop"] else progress["Text"],
+        "Wanted": 0 if job["Stop"] else progress["Wanted"],
+        "Running": sum(each["ClientStatus"] == "running" for each in allocations),
+        "Ports": list(_ports(client, group, status["Allocations"] + allocations)),
         "Why": client.get(route("job", job_id, "why")),
-        "Allocations": [a for a in snapshot.allocations if is_active(a) or a["ID"] in current],
+        "Allocations": allocations,
     }
 
 
+def _containers(job: Json, allocations: list[Json]) -> list[Json]:
+    """Those that run, and those that have ended and left their place empty."""
+    per_node, count = runs_per_node(job), job["TaskGroups"][0]["Count"]
+    newest = {
+        (slot_index(each), per_node and each["NodeID"]): each["ID"]
+        for each in sorted(allocations, key=lambda each: each["CreateIndex"])
+        if each["DesiredStatus"] == "run" and slot_index(each) < count
+    }
+    kept = set(newest.values())
+    return [each for each in allocations if is_active(each) or each["ID"] in kept]
+
+
 def _service_row(service: Json) -> dict[str, object]:
-    columns = {key: service[key] for key in ("Mode", "Replicas", "Version", "Image")}
+    columns = {key: service[key] for key in ("State", "Mode", "Replicas", "Version", "Image")}
     return {"Service": service["Name"]} | columns | {"Ports": ", ".join(service["Ports"])}
 
 

@@ -94,8 +94,8 @@ const stackColumns = {
     <a href=${to.stack(stack.Name, stack.Namespace)}>${stack.Name}</a>
   `,
   State: (stack) => html`
-    <${Badge} state=${stack.Jobs[0].State} />
-  `, // The worst comes first.
+    <${Badge} state=${stack.State} />
+  `,
   Jobs: (stack) => some(stack.Jobs.map((job) => job.ID).sort()),
   Namespace: (stack) => stack.Namespace,
 };
@@ -134,10 +134,11 @@ function Member({ id, namespace }) {
 
 export function Stack({ id, namespace }) {
   const stacks = useLive(path`/internal/ui/stacks?namespace=${namespace}`);
-  const jobs = stacks.data?.find((stack) => stack.Name === id)?.Jobs ?? [];
+  const stack = stacks.data?.find((each) => each.Name === id);
+  const jobs = stack?.Jobs ?? [];
   const troubled = jobs.filter((job) => job.Troubled);
   return html`
-    <${Page} title=${id} state=${jobs[0]?.State} under="Stack in the namespace ${namespace}">
+    <${Page} title=${id} state=${stack?.State} under="Stack in the namespace ${namespace}">
       <${Loaded} from=${stacks}>
         ${() =>
           !jobs.length &&

@@ -45,7 +45,7 @@ const leaseColumns = {
     <code>${lease.Address}</code>
   `,
   State: (lease) => html`
-    <${Badge} state=${lease.State} />
+    <${Badge} state=${lease.State} tone=${lease.State === "held" ? "good" : undefined} />
     ${" "}${
       lease.State === "quarantined" &&
       html`

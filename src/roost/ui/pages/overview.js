@@ -60,7 +60,7 @@ function Figures({ jobs, nodes }) {
   const { CPU = 0, HeldCPU = 0, Memory = 0, HeldMemory = 0 } = nodes?.Totals ?? {};
   return html`
     <div class="figures">
-      ${jobs && figure("Jobs", "/ui/jobs", jobs.Total, `${number(jobs.States.running ?? 0)} running`)}
+      ${jobs && figure("Jobs", "/ui/jobs", jobs.Total, `${number(jobs.States.healthy ?? 0)} healthy`)}
       ${jobs && figure("Allocations", "/ui/allocations", jobs.Running, "running")}
       ${nodes && figure("Nodes", "/ui/nodes", nodes.Total, `${number(nodes.States.ready ?? 0)} ready`)}
       ${

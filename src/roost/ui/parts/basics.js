@@ -5,18 +5,18 @@ import { to } from "../routing.js";
 import { ago, number, sentence } from "../words.js";
 
 const TONES = {
-  good: "running ready successful held complete stable",
+  good: "running healthy ready complete stable",
   busy: "deploying starting pending stopping canary",
-  warn: "waiting promotable paused draining disconnected unknown quarantined restarting degraded",
-  bad: "failed lost down unhealthy unavailable short-of-disk",
+  warn: "waiting held draining disconnected unknown quarantined restarting degraded",
+  bad: "failed rolled-back lost down unhealthy unavailable short-of-disk",
 };
 
 export const toneOf = (state) =>
   Object.keys(TONES).find((tone) => TONES[tone].split(" ").includes(state?.replaceAll(" ", "-"))) ??
   "idle";
 
-export const Badge = ({ state }) => html`
-  <span class="badge ${toneOf(state)}">${state}</span>
+export const Badge = ({ state, tone = toneOf(state) }) => html`
+  <span class="badge ${tone}">${state}</span>
 `;
 
 export function Page({ title, state, under, actions, children }) {

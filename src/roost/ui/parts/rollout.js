@@ -149,6 +149,7 @@ function Group({
 
 export function Rollout({ job, title = "Replicas", href }) {
   const { data: latest } = useLive(path`/v1/job/${job.ID}/deployment?namespace=${job.Namespace}`);
+  const { data: status } = useLive(path`/v1/job/${job.ID}/status?namespace=${job.Namespace}`);
   const { data: groups } = useLive(
     path`/internal/ui/replicas?job=${job.ID}&namespace=${job.Namespace}`,
   );
@@ -166,11 +167,11 @@ export function Rollout({ job, title = "Replicas", href }) {
       }
     >
       ${
-        deployment &&
+        status &&
         html`
           <p class="status">
-            <${Badge} state=${deployment.Status === "running" ? "deploying" : deployment.Status} />
-            ${" "}${deployment.StatusDescription}
+            <${Badge} state=${status.State} />
+            ${" "}${status.Message}
           </p>
         `
       }
