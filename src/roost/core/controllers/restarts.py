@@ -8,6 +8,7 @@ stops its tasks and reports that, which makes it "starting". It is out of servic
 or has failed, so updates and drains count it, and a batch counts what they have taken out.
 
 A restart that fails or is cancelled begins no further batch, but sees the one in hand through.
+An allocation that something else stops meanwhile is "skipped".
 """
 
 from collections.abc import Iterable, Iterator
