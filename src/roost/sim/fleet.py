@@ -160,6 +160,7 @@ class SimulatedNode:
             address=address,
             capacity=Resources(config.cpu_mhz, config.memory_mb, _DISK_MB),
             drivers=dict.fromkeys(_DRIVERS, DriverStatus(True, True, "Simulated")),
+            rolling_restarts=not config.passive,
             attributes={
                 "cpu.arch": "amd64",
                 "cpu.totalcompute": str(config.cpu_mhz),

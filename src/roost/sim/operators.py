@@ -15,6 +15,7 @@ from roost.model.job import Group
 from roost.model.node import DrainSpec
 from roost.model.record import SECOND
 from roost.model.registration import job_key
+from roost.model.restart import RestartSpec
 from roost.model.volume import VolumeSpec
 from roost.sim.scenario import NETWORK_NAMES, QUEUE_LENGTH, VOLUME_NAMES, Scenario
 from roost.sim.servers import Servers
@@ -46,6 +47,8 @@ class Operators:
             self._evaluate: 1,
             self._stop_job: 2,
             self._stop_allocation: 2,
+            self._restart: 8,
+            self._cancel_restarts: 1,
             self._drain: 6,
             self._end_drain: 3,
             self._set_eligibility: 1,
@@ -193,6 +196,15 @@ class Operators:
     def _stop_allocation(self) -> None:
         each = self._any(each for each in self._servers.newest.state.allocations if each.current)
         self.send(commands.StopAllocation(each.id), f"stop {named(each)}", each.job)
+
+    def _restart(self) -> None:
+        job, spec = self._job(), RestartSpec(batch_size=self._random.choice((1, 1, 2)))
+        command = commands.RestartJob(job, f"{self._random.getrandbits(64):x}", spec)
+        self.send(command, f"restart {job}, {spec.batch_size} at a time", job)
+
+    def _cancel_restarts(self) -> None:
+        job = self._any(self._servers.newest.state.restarts).job
+        self.send(commands.CancelRestarts(job), f"cancel the restart of {job}", job)
 
     def _drain(self) -> None:
         node, deadline_s = self._node(), self._random.choice((-1, 0, 0, 10, 60))

@@ -152,6 +152,7 @@ def _node(random: Random, number: int, features: tuple[str, ...]) -> Fingerprint
         volumes={name: ConfiguredVolume(f"/srv/{name}") for name in volumes},
         bridge=joins,
         overlay=joins,
+        rolling_restarts=True,
     )
 
 

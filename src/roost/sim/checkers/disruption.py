@@ -1,4 +1,4 @@
-"""Invariant 4: updates, drains, evictions and rebalancing share one count of slots out of service.
+"""Invariant 4: updates, restarts, drains, evictions and moves share one count of slots out.
 
 Each may raise that count only up to its own `max_parallel`. Failures, operators, scaling down and
 drains past their deadline are bound by no limit, but add to the count.
@@ -7,6 +7,7 @@ drains past their deadline are bound by no limit, but add to the count.
 from roost.model.allocation import Allocation
 from roost.model.job import Group
 from roost.model.registration import JobVersion
+from roost.model.restart import Restart
 from roost.sim.checkers import facts
 from roost.sim.checkers.checker import Checker
 from roost.sim.trace import Violation, named
@@ -18,6 +19,8 @@ class Disruption(Checker):
     def allocation(self, old: Allocation | None, new: Allocation) -> None:
         if old is None and new.relieves:
             self._check_overlap(new)
+        if old and new.restart and new.restart.active and _in_service(old):
+            self._check_restart(old, self.state.restarts[new.restart.restart_id], new.modify_index)
         if old is None or not old.live or new.desired == "run":
             return
         version = self.state.current_version(new.job)
@@ -44,6 +47,22 @@ class Disruption(Checker):
         if len(out) > limit:
             text = f"{cause} stopped {named(old)}, leaving {len(out)} out of service"
             raise Violation(_RULE, f"{text} where max_parallel is {limit}", new.job)
+
+    def _check_restart(self, old: Allocation, restart: Restart, index: int) -> None:
+        version = self.state.current_version(old.job)
+        group = version.spec.group(old.group) if version else None
+        if version is None or group is None or version.spec.type in ("batch", "sysbatch"):
+            return
+        update = self.state.group_of(old).update
+        limit = max(restart.spec.batch_size, update.max_parallel if update else 1)
+        own = facts.current(self.state, old.job, old.group)
+        mended = (a for a in own if a.restart and a.restart.stage == "done" and a.is_up)
+        out = self._out_without(version, group, old, index)
+        out -= {facts.seat_of(version.spec, each) for each in mended}
+        self.evidence.trace.mark("a restart took a slot out of service")
+        if facts.seat_of(version.spec, old) in out and len(out) > limit:
+            text = f"a restart took {named(old)}, leaving {len(out)} out of service"
+            raise Violation(_RULE, f"{text} where its limit is {limit}", old.job)
 
     def _check_overlap(self, successor: Allocation) -> None:
         """A slot counts against the limit from when a successor is placed beside its replica."""
@@ -113,6 +132,8 @@ def _migrate_limit(group: Group) -> int | None:
 
 def _in_service(allocation: Allocation) -> bool:
     if (allocation.desired, allocation.status) != ("run", "running") or allocation.healthy is False:
+        return False
+    if allocation.restart and allocation.restart.active:
         return False
     on_trial = allocation.deployment_id or allocation.migrant
     return bool(allocation.healthy or allocation.proven or not on_trial)
