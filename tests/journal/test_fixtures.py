@@ -31,7 +31,7 @@ def files(request, tmp_path_factory):
 
 
 def empty_tables(state):
-    return sorted(name for name, table in state.by_name.items() if not table)
+    return {name for name, table in state.by_name.items() if not table}
 
 
 def test_the_journal_opens_with_a_row_of_every_table(files, tmp_path):

@@ -250,13 +250,7 @@ def _answer(
         job = change.after
         view: Json = {"Name": service_name(job), "JobID": job.id, "Change": change.kind}
         view["Warnings"] = "\n".join(warnings.get(job.id, ()))
-        if dry_run:
-            return view | {"Diff": job_diff(request, change.before, job)}
-        return view | {
-            "EvalID": change.receipt.evaluation_id,
-            "EvalCreateIndex": change.receipt.index,
-            "JobModifyIndex": change.receipt.job_index,
-        }
+        return view | {"Diff": job_diff(request, change.before, job)} if dry_run else view
 
     index = state_of(request).index if dry_run else receipt.index
     answer = {

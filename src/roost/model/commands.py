@@ -324,7 +324,6 @@ class ServiceChange(Record, frozen=True):
     kind: Literal["created", "updated", "retried", "unchanged"]
     before: JobVersion | None
     after: Job
-    receipt: Receipt
 
 
 class StackReceipt(Receipt, frozen=True, kw_only=True):

@@ -81,7 +81,7 @@ def test_work_without_a_place_and_all_that_awaits_it_exit_with_2(stack):
     assert [each["Outcome"] for each in (printed, *printed["Services"])] == ["unplaced"] * 3
     assert f'waits until job "{stack.job("db")}" has started' in printed["Services"][1]["Message"]
     assert "waits until job" in stack.roost("stack", "status", stack.name).out
-    assert re.search(rf"{stack.name} +2 +pending +db, web", stack.roost("stack", "list").out)
+    assert re.search(rf"{stack.name} +2 +waiting +db, web", stack.roost("stack", "list").out)
 
 
 def test_a_service_that_left_the_file_is_named_until_it_is_pruned(stack):

@@ -9,6 +9,8 @@ COMMANDS = {
     "config": "Print Compose files as Roost reads them, without a server.",
     "list": "List the stacks.",
     "status": "Show a stack's services, allocations and volumes.",
+    "revisions": "List the revisions that a stack can be rolled back to.",
+    "rollback": "Return all of a stack to an earlier revision, and follow that.",
     "remove": "Remove a stack, and keep its volumes unless told otherwise.",
 }
 

@@ -1,45 +1,55 @@
 """`roost stack deploy`."""
 
+import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
+import msgspec
 
 from roost.cli import flags
-from roost.cli.client import Client
-from roost.cli.command import Command
+from roost.cli.client import Client, NotFound, route, variable_route
+from roost.cli.command import Command, Failure
+from roost.cli.job.source import BadJob, server_warnings
 from roost.cli.lookup import check_one_namespace
-from roost.cli.output import Json, counted, print_json, say, warn
-from roost.cli.rollout.ending import Ending, print_addresses, print_ending, print_verdict
-from roost.cli.rollout.verdict import Outcome, Verdict
-from roost.cli.stack.follow import follow_stack
-from roost.cli.stack.members import StackRecord, save_record, service_of
+from roost.cli.output import Json, warn
+from roost.cli.stack.externals import Externals
+from roost.cli.stack.report import report, report_flags
 from roost.cli.stack.source import project_flags, read_project
-from roost.cli.stack.teardown import remove_jobs, remove_networks
-from roost.cli.stack.verdicts import worst
-from roost.model.hints import suggested
-from roost.model.problem import quoted
+from roost.model.problem import Problem, did_you_mean, quoted
+from roost.model.stack import SERVICE_META
+from roost.model.variable import STACK_RECORDS, job_files_prefix
 
 if TYPE_CHECKING:
-    from roost.cli.stack.apply import Registered
-    from roost.cli.stack.plan import StackPlan
+    from roost.formats.compose import Project
+    from roost.formats.compose.translate import Stack
+
+_KEY_BYTES = 32
 
 
 @click.command("deploy", cls=Command)
 @project_flags
 @click.option(
+    "--service",
+    "services",
+    multiple=True,
+    metavar="NAME",
+    help="Deploy only this service, and leave the others as they are. May be repeated.",
+)
+@click.option(
     "--prune", is_flag=True, help="Remove the services and networks that the files no longer have."
 )
-@flags.detach
-@flags.as_json
+@report_flags
 @flags.namespace
 def command(
     files: tuple[str, ...],
     name: str | None,
     profiles: tuple[str, ...],
     env_files: tuple[str, ...],
+    services: tuple[str, ...],
     prune: bool,
+    dry_run: bool,
     detach: bool,
     as_json: bool,
 ) -> None:
@@ -59,91 +69,90 @@ def command(
     \b
     Examples:
       roost stack deploy
+      roost stack deploy --dry-run --service web
       TAG=1.4 roost stack deploy --name shop --prune compose.yaml production.yaml
     """
-    from roost.cli.stack.apply import prepare, register_all
-    from roost.cli.stack.plan import plan_stack
+    from roost.cli import project_files
+    from roost.formats.compose.translate import Secrets, externals, translate
 
+    if services and prune:
+        raise Failure("--service leaves the other services as they are, so it cannot --prune")
     project = read_project(files, name, profiles, env_files)
     for warning in project.warnings:
         warn(str(warning))
     client = Client()
     check_one_namespace(client, "stack")
-    plan = plan_stack(client, project, prune)
-    for warning in plan.warnings:
+    key = _read_key(client, project.name)
+    contents = {each: Externals(client, each.kind).read(each.name) for each in externals(project)}
+    found = {each: content for each, content in contents.items() if content is not None}
+    binds = project_files.read(client, project, key)
+    stack = translate(project, Secrets(key, found, client.namespace), binds)
+    if services:
+        stack = _only(services, project, stack)
+    if not (dry_run or stack.errors):
+        project_files.upload(client, binds)
+
+    # With errors it has no jobs, and the server is asked only for the other obstacles.
+    request = {"Key": key.hex(), "Prune": prune, "DryRun": dry_run or bool(stack.errors)}
+    try:
+        answer = client.put(route("stack", project.name), request | _parts(project, stack))
+    except Failure as refusal:
+        if type(refusal) is not Failure:
+            raise
+        raise BadJob([*stack.errors, *map(Problem, refusal.message.splitlines())]) from None
+    if stack.errors:
+        raise BadJob(stack.errors)
+
+    for warning in stack.warnings:
         if warning not in project.warnings:
             warn(str(warning))
-
-    record = prepare(client, plan)
-    _see_off(client, plan.leavers, prune, as_json)
-    registered = []
-    for each in register_all(client, plan):
-        registered.append(each)
-        say(f"Service {quoted(each.service)} is {each.change}.", err=as_json)
-
-    receipts = {each.job_id: each.receipt for each in registered}
-    endings = [] if detach else follow_stack(client, receipts, as_json)
-    outcome = worst([each.verdict.outcome for each in endings])
-    if prune and not detach and outcome is Outcome.SUCCEEDED:
-        _prune_networks(client, plan, record)
-    if as_json:
-        leavers = [service_of(job) for job in plan.leavers]
-        print_json(
-            {
-                "Stack": project.name,
-                "Outcome": "registered" if detach else outcome.name.lower(),
-                "Services": _service_views(registered, endings),
-                "Removed": leavers if prune else [],
-                "LeftOver": [] if prune else leavers,
-            }
-        )
-    elif not detach:
-        _print_endings(client, project.name, endings, outcome)
-    raise click.exceptions.Exit(outcome)
+    for each in answer["Services"]:
+        for text in server_warnings(each["Warnings"], stack.warnings):
+            warn(str(project.place_of(("services", each["Name"])).problem(text)))
+    answer["LeftOver"] = [e for e in answer["LeftOver"] if e not in project.model["services"]]
+    report(client, answer, dry_run, detach, as_json)
 
 
-def _see_off(client: Client, leavers: Sequence[Json], prune: bool, as_json: bool) -> None:
-    if prune:
-        remove_jobs(client, [job["ID"] for job in leavers])
-    for name in map(quoted, map(service_of, leavers)):
-        if prune:
-            say(f"Service {name} is removed.", err=as_json)
-        else:
-            warn(f"service {name} is no longer in the files, and is left as it is; see --prune")
+def _read_key(client: Client, stack: str) -> bytes:
+    """The key that versions the stack's configs and secrets; a new one, if it has none."""
+    path = STACK_RECORDS + stack
+    try:
+        return bytes.fromhex(client.get(variable_route(path))["Items"]["key"])
+    except NotFound:
+        return secrets.token_bytes(_KEY_BYTES)
+    except (KeyError, ValueError):
+        raise Failure(f"variable {quoted(path)} does not hold a stack's key; purge it") from None
 
 
-def _prune_networks(client: Client, plan: "StackPlan", record: StackRecord) -> None:
-    if unwanted := record.networks - {each.name for each in plan.stack.networks}:
-        gone = unwanted - remove_networks(client, unwanted, record.jobs)
-        save_record(client, replace(record, networks=record.networks - gone))
+def _only(services: Sequence[str], project: "Project", stack: "Stack") -> "Stack":
+    known = project.model["services"]
+    for name in (each for each in services if each not in known):
+        raise Failure(f"the files have no service {quoted(name)}{did_you_mean(name, known)}")
+    jobs = tuple(job for job in stack.jobs if job.meta[SERVICE_META] in services)
+    groups = [group for job in jobs for group in job.groups]
+    networks = {name for group in groups for name in group.overlays}
+    volumes = {each.source for group in groups for each in group.volumes.values()}
+    prefixes = tuple(job_files_prefix(job.id) for job in jobs)
+    return replace(
+        stack,
+        jobs=jobs,
+        networks=tuple(each for each in stack.networks if each.name in networks),
+        volumes=tuple(each for each in stack.volumes if each.name in volumes),
+        variables=tuple(each for each in stack.variables if each.path.startswith(prefixes)),
+    )
 
 
-def _service_views(registered: Sequence["Registered"], endings: Sequence[Ending]) -> list[Json]:
-    views = {each.job["ID"]: each.as_json() for each in endings}
-    return [
-        {"Name": each.service, "JobID": each.job_id, "Change": each.change}
-        | views.get(each.job_id, {})
-        for each in registered
-    ]
-
-
-def _print_endings(client: Client, stack: str, endings: Sequence[Ending], outcome: Outcome) -> None:
-    troubled = [each for each in endings if each.verdict.outcome is not Outcome.SUCCEEDED]
-    unfinished = [each for each in endings if each.verdict.is_unfinished]
-    for ending in (*troubled, *unfinished):
-        if ending.verdict.blames_dependency:  # Its sentence names the one whose ending says why.
-            print_verdict(ending.verdict)
-        else:
-            print_ending(ending)
-    services = counted(len(endings), "service")
-    if troubled:
-        names = ", ".join(service_of(each.job) for each in troubled)
-        state = f"is not deployed in {len(troubled)} of {services}: {names}"
-    elif unfinished:
-        names = ", ".join(service_of(each.job) for each in unfinished)
-        status = suggested("stack status", client.namespace, stack)
-        state = f"has started its {services}; `{status}` will tell the end of {names}"
-    else:
-        state = f"is deployed, with {services}"
-    print_verdict(Verdict(outcome, f"Stack {quoted(stack)} {state}."))
-    print_addresses(*endings)
+def _parts(project: "Project", stack: "Stack") -> Json:
+    places = {f"services.{e}": project.place_of(("services", e)) for e in project.model["services"]}
+    places |= {f"networks.{each.name}": each.place for each in stack.networks}
+    places |= {f"volumes.{each.name}": each.place for each in stack.volumes}
+    return {
+        "Jobs": msgspec.to_builtins(stack.jobs),
+        "Networks": [
+            {"Name": e.name, "Subnet": e.subnet, "External": e.external, "Internal": e.internal}
+            for e in stack.networks
+        ],
+        "ExternalVolumes": [each.name for each in stack.volumes if each.external],
+        "Files": {each.path: dict(each.items) for each in stack.variables if stack.jobs},
+        "Places": {part: str(e.problem("")).removesuffix(": ") for part, e in places.items()},
+    }

@@ -194,10 +194,10 @@ class Application:
         command = RegisterJob(job, force=retries, found=self._untied_data(job))
         receipt = jobs.register(work, command, checks_ports=False)
         if before is None:
-            return ServiceChange("created", before, job, receipt)
+            return ServiceChange("created", before, job)
         if receipt.job_index == before.create_index:
-            return ServiceChange("unchanged", before, job, receipt)
-        return ServiceChange("retried" if retries else "updated", before, job, receipt)
+            return ServiceChange("unchanged", before, job)
+        return ServiceChange("retried" if retries else "updated", before, job)
 
     def _check_owner(self, existing: JobVersion | None) -> None:
         if existing and (owner := existing.spec.meta.get(STACK_META)) != self._stack.name:
@@ -220,8 +220,9 @@ class Application:
             return False
         awaited = map(self._services.get, awaited_jobs(self._work, version))
         return any(
-            each and each.kind == "unchanged" and each.receipt.job_index > version.create_index
+            each.before.create_index > version.create_index
             for each in awaited
+            if each and each.before and each.kind == "unchanged"
         )
 
     def _untied_data(self, job: Job) -> dict[str, tuple[str, ...]]:
