@@ -2,6 +2,7 @@
 
 from roost.api.views import Json
 from roost.api.views.times import stamps, timestamp
+from roost.core.status import awaited_action
 from roost.model.deployment import Deployment, Rollout
 from roost.model.registration import split_job_key
 from roost.state.tables import Tables
@@ -21,6 +22,7 @@ def deployment_view(state: Tables, deployment: Deployment) -> Json:
         "IsMultiregion": False,
         "Status": deployment.status,
         "StatusDescription": deployment.description,
+        "AwaitedAction": awaited_action(deployment),
         "TaskGroups": {name: _rollout_view(each) for name, each in deployment.groups.items()},
         **stamps(deployment),
     }
