@@ -21,7 +21,9 @@ class Contents(SimpleController):
         work = self.work
         if not work.contents:
             return []
-        drops = any(new is None for _, new in changes[work.versions])
+        drops = any(
+            new is None for _, new in (*changes[work.versions], *changes[work.stack_revisions])
+        )
         return [_ALL] if drops or changes[work.contents] else []
 
     def settle(self, key: str) -> int | None:
@@ -37,6 +39,7 @@ class Contents(SimpleController):
         return min((each.create_ns + GRACE_NS for each in fresh), default=None)
 
     def _used(self) -> Iterator[str]:
-        for job in (version.spec for version in self.work.versions):
+        of_stacks = (job for each in self.work.stack_revisions for job in each.spec.jobs)
+        for job in (*(version.spec for version in self.work.versions), *of_stacks):
             for group in job.groups:
                 yield from (variable_key(job.namespace, each) for each in contents_of(group))

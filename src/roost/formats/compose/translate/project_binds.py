@@ -93,8 +93,11 @@ class ProjectBinds:
 
     def __post_init__(self) -> None:
         mounts = self._mounts = sources(self.project)
+        changed = [name for name, users in mounts.items() if not all(u["read_only"] for u in users)]
         for source, users in mounts.items():  # Each comes after those that it lies in.
-            if not all(each["read_only"] for each in users) and not self._holder(source):
+            overlaps = any(_lies_in(source, each) or _lies_in(each, source) for each in changed)
+            was_data = self.standing(source).written_on and not overlaps  # Before it got `:ro`.
+            if (source in changed or was_data) and not self._holder(source):
                 self.bound[source] = self._writable(source, users)
         written = list(self.bound)
         for source in mounts:
@@ -173,8 +176,6 @@ class ProjectBinds:
         is_settings = path.suffix in _SETTINGS_SUFFIXES or path.name in _SETTINGS_NAMES
         if is_settings and bound.packed and bound.packed.entries[0].size:
             bound.storage = "kept"
-        if standing.written_on:
-            bound.storage = "sticky"
         if not standing.follows:  # A new seed would only restart its users.
             bound.content = bound.content if standing.content is None else standing.content
             bound.complaints = ()
