@@ -81,6 +81,29 @@ services:
     assert [lab.log(a) for a in lab.allocations("s_migrate")] == [["committed"]]
 
 
+def test_the_projects_own_files_travel_with_it_and_its_data_folder_lasts(lab):
+    text = f"""
+services:
+  app:
+    image: IMAGE
+    {QUICK}
+    command: sh -c 'echo start >> /data/starts; sleep 600'
+    volumes: ["./site.conf:/etc/site.conf:ro", "./html:/www", "./data:/data"]
+"""
+    project = lab.project("s")
+    (project / "html/css").mkdir(parents=True)
+    (project / "html/css/main.css").write_text("body\n")
+    (project / "site.conf").write_text("one\n")
+    lab.deploy("s", text)
+    assert lab.inside("s_app", "cat /etc/site.conf /www/css/main.css").split() == ["one", "body"]
+
+    (project / "site.conf").write_text("two\n")
+    lab.deploy("s", text)
+
+    seen = lab.inside("s_app", "cat /etc/site.conf /data/starts").split()
+    assert seen == ["two", "start", "start"]
+
+
 def test_a_name_means_the_stacks_own_service_before_any_on_a_shared_network(lab):
     def stack(name, api_network):
         return f"""

@@ -106,10 +106,6 @@ def test_a_plugins_volume_becomes_a_local_one_with_a_warning(compose):
     assert compose.warning(DATA, rest).startswith("volumes.data.driver: is ignored")
 
 
-def test_a_path_in_the_project_is_said_not_to_travel(compose):
-    assert "not copied to nodes" in compose.warning("volumes: ['./site:/site']")
-
-
 def test_a_mount_of_the_docker_socket_says_what_to_do(compose):
     error = compose.error("volumes: ['/var/run/docker.sock:/var/run/docker.sock:ro']")
     assert error.startswith("services.web.volumes[0]: mounts the Docker socket")

@@ -46,7 +46,7 @@ def translate(
     project: Project, secrets: Secrets | None = None, binds: ProjectBinds | None = None
 ) -> Stack:
     """Equal projects give equal stacks. Without `secrets`, a stack is only good to look at."""
-    binds = binds or (None if secrets else ProjectBinds(project))
+    binds = binds or ProjectBinds(project)
     report = Report(project)
     check_keys(report.root)
     services = report.root["services"]

@@ -34,7 +34,7 @@ class Storage:
     volumes: list[StackVolume] = field(default_factory=list)
 
 
-def storage(service: Part, per_node: set[str], binds: ProjectBinds | None) -> Storage:
+def storage(service: Part, per_node: set[str], binds: ProjectBinds) -> Storage:
     found = Storage()
     for mount in sorted(service["volumes"], key=lambda each: each["target"].text):
         kind = mount["type"].one_of("volume", "bind", "tmpfs")
@@ -58,9 +58,8 @@ def _driver_mount(kind: str, mount: Part) -> dict[str, Any]:
     return {"type": kind, "target": target, "readonly": bool(mount["read_only"])}
 
 
-def _binds(mount: Part, service: Part, binds: ProjectBinds | None) -> Iterable[dict[str, Any]]:
-    path = binds.host_path(mount) if binds else mount["source"].text
-    if binds and path is None:
+def _binds(mount: Part, service: Part, binds: ProjectBinds) -> Iterable[dict[str, Any]]:
+    if (path := binds.host_path(mount)) is None:
         if binds.ties(mount):
             _warn_of_gathering(mount, service)
         return binds.mounts(mount)

@@ -4,6 +4,7 @@ import os
 import resource
 import shutil
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,7 +23,13 @@ from roost.node.drivers.bundle import Container, container_command
 from roost.node.drivers.docker.bind_sources import check_source
 from roost.node.drivers.docker.config import read_config
 from roost.node.drivers.docker.file_system import FileSystem
-from roost.node.drivers.docker.host import allowed_path, check_needs, device_files, grantable
+from roost.node.drivers.docker.host import (
+    allowed_path,
+    check_needs,
+    device_files,
+    grantable,
+    is_absent,
+)
 from roost.node.drivers.docker.layer import fresh_layer, last_run, lasting_layer
 from roost.node.drivers.docker.network_files import network_files
 from roost.node.drivers.docker.project_mounts import ProjectMount
@@ -102,6 +109,7 @@ class ImageRun:
             raise CannotStart("Driver Failure", "The task's image is not on this node")
         settings = read_config(setup.task.config, read_settings)
         check_needs(needs(settings), self.allowances)
+        settings = structs.replace(settings, mounts=tuple(filterfalse(is_absent, settings.mounts)))
         process, network, powers = settings.process, settings.network, settings.powers
         account = image_account(image.root, setup.task.user or image.config.user, process.groups)
         sandbox = None if network.mode in ("host", "none") else setup.sandbox

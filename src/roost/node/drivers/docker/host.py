@@ -8,8 +8,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from roost.model.allowances import Allowances, Need
+from roost.model.allowances import PUBLIC_PATHS, Allowances, Need
 from roost.model.container.capabilities import CAPABILITIES
+from roost.model.container.mounts import Mount
 from roost.model.container.settings import Powers
 from roost.model.problem import quoted
 from roost.node.drivers.bundle import DeviceFile
@@ -36,6 +37,12 @@ def allowed_path(need: Need, allowances: Allowances) -> Path:
         reason = f"{quoted(need.what)} leads to {quoted(real)}, which this node does not allow"
         raise CannotStart("Driver Failure", reason)
     return Path(real)
+
+
+def is_absent(mount: Mount) -> bool:
+    """Some systems have no /etc/timezone, say. The container then keeps its image's."""
+    is_public = mount.kind == "host" and mount.read_only and mount.source in PUBLIC_PATHS
+    return is_public and not Path(mount.source).exists()
 
 
 def device_files(powers: Powers, allowances: Allowances) -> list[DeviceFile]:

@@ -1,0 +1,110 @@
+import io
+import shutil
+from pathlib import Path
+
+import pytest
+from msgspec import msgpack
+
+from roost.formats.compose.packing import pack
+from roost.model.content import Entry, Manifest, read_manifest
+from roost.node.project_data import ProjectData
+
+
+@pytest.fixture
+def data(tmp_path):
+    (tmp_path / "node").mkdir()
+    return ProjectData(tmp_path / "node", "default", "shop/html")
+
+
+@pytest.fixture
+def deploy(tmp_path, data):
+    def follow(files, cut_at=None):
+        shutil.rmtree(top := tmp_path / "project/html", ignore_errors=True)
+        for name, text in files.items():
+            (top / name).parent.mkdir(parents=True, exist_ok=True)
+            (top / name).write_text(text)
+        packed = pack(top.parent, "html", b"")
+        manifest = read_manifest(packed.manifest)
+        content = b"".join(packed.chunks[each] for each in manifest.chunks)
+        data.follow(packed.digest, manifest, io.BytesIO(content[:cut_at]), None)
+
+    return follow
+
+
+def files_in(data):
+    found = (each for each in data.path.rglob("*") if each.is_file())
+    return {str(each.relative_to(data.path)): each.read_text() for each in found}
+
+
+def test_data_follows_each_kind_of_edit(data, deploy):
+    deploy({"a": "1", "b": "1", "c/d": "1", "e": "1"})
+    deploy(edited := {"a": "2", "c": "2", "e/f": "2"})
+    assert (files_in(data), data.is_written()) == (edited, False)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda top: (top / "a").write_text("x"),
+        lambda top: (top / "a").unlink(),
+        lambda top: (top / "new").touch(),
+        lambda top: (top / "new").mkdir(),
+        lambda top: (top / "a").rename(top / "z"),
+    ],
+)
+def test_no_deploy_touches_what_a_container_has_written_to(data, deploy, write):
+    deploy({"a": "1", "b": "1"})
+    write(data.path)
+    before = files_in(data)
+    deploy({"a": "2"})
+    assert (files_in(data), data.is_written()) == (before, True)
+
+
+def test_data_that_was_emptied_is_not_seeded_again(data, deploy):
+    deploy({"a": "1"})
+    (data.path / "a").unlink()
+    deploy({"a": "1"})
+    assert files_in(data) == {}
+
+
+def test_modes_and_mount_points_are_no_writes(data, deploy):
+    deploy({"a": "1"})
+    (data.path / "a").chmod(0o600)
+    data.allow_mount_points([Path("etc/app.conf")])
+    (data.path / "etc").mkdir()
+    (data.path / "etc/app.conf").touch()
+    data.reach("logs/app", None)
+    assert not data.is_written()
+    (data.path / "logs/app/today").touch()
+    assert data.is_written()
+
+
+def test_data_without_its_record_counts_as_written(data, deploy, tmp_path):
+    deploy({"a": "1"})
+    shutil.rmtree(tmp_path / "node/projects/default/seeds")
+    deploy({"a": "2"})
+    assert files_in(data) == {"a": "1"}
+
+
+def test_an_update_that_was_cut_short_is_finished(data, deploy):
+    deploy({"a": "1", "b": "1"})
+    with pytest.raises(OSError, match="cut short"):
+        deploy({"a": "2", "b": "2"}, cut_at=1)
+    deploy({"a": "2", "b": "2"})
+    assert (files_in(data), data.is_written()) == ({"a": "2", "b": "2"}, False)
+
+
+def test_a_link_in_the_data_leads_nothing_out_of_it(data, deploy, tmp_path):
+    deploy({"a": "1"})
+    (outside := tmp_path / "outside").mkdir()
+    (data.path / "link").symlink_to(outside)
+    with pytest.raises(NotADirectoryError):
+        data.reach("link/new", None)
+    assert not any(outside.iterdir())
+
+
+@pytest.mark.parametrize("path", [b"..", b"../x", b"/x", b"link/x", b"link", b"a\0", b""])
+def test_a_manifest_with_an_entry_out_of_place_is_refused(path):
+    entries = (Entry(b"", "folder"), Entry(b"link", "link", detail=b"/"), Entry(path, "file"))
+    with pytest.raises(ValueError, match="out of place"):
+        read_manifest(msgpack.encode(Manifest(b"", entries, ())))
