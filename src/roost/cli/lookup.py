@@ -184,10 +184,5 @@ def complete_namespace(client: Client, typed: str) -> list[str]:
 
 
 @completer
-def complete_variable(client: Client, typed: str) -> list[str]:
-    return [variable["Path"] for variable in client.get(route("vars"), prefix=typed)]
-
-
-@completer
 def complete_pool(client: Client, typed: str) -> list[str]:
     return [pool["Name"] for pool in client.get(route("node", "pools"))]

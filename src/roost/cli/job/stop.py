@@ -40,11 +40,11 @@ def command(job: str, purge: bool, keep_claims: bool, detach: bool, yes: bool) -
     if detach:
         say(f"{name} is {'purged, and is ' if purge else ''}told to stop.")
         return
-    wait_until_ended(client, job_id)
+    _wait_until_ended(client, job_id)
     say(f"{name} is stopped{' and purged' if purge else ''}.", "green")
 
 
-def wait_until_ended(client: Client, job_id: str, is_quiet: bool = False) -> None:
+def _wait_until_ended(client: Client, job_id: str) -> None:
     index = 0
     while True:
         is_first = index == 0
@@ -56,7 +56,7 @@ def wait_until_ended(client: Client, job_id: str, is_quiet: bool = False) -> Non
             return
         if _is_wanted(client, job_id):
             raise Failure(f"job {quoted(job_id)} was started again before its tasks had ended")
-        if is_first and not is_quiet:
+        if is_first:
             say(f"Waiting for {counted(active, 'allocation')} to end.")
 
 
