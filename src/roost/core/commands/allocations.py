@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from roost.core import allocations, evaluations, failures
+from roost.core import allocations, evaluations, failures, images
 from roost.core.commands import volumes
 from roost.core.network import fences
 from roost.core.volumes import note_use
@@ -71,6 +71,7 @@ def report(work: Workspace, command: ReportAllocations) -> Receipt:
         if allocation and allocation.node_id == command.node_id:
             _hear(work, allocation, each)
             note_use(work, work.allocations[each.id])
+            images.note_first_pull(work, work.allocations[each.id])
     for volume in command.volumes:
         volumes.hear(work, command.node_id, volume)
     fences.acknowledge(work, command.node_id, command.applied_index)
