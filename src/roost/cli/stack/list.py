@@ -3,12 +3,11 @@
 import click
 
 from roost.cli import flags
-from roost.cli.client import Client
+from roost.cli.client import Client, route
 from roost.cli.command import Command
 from roost.cli.describe import namespace_column
 from roost.cli.output import Json, print_json, print_table, say
 from roost.cli.stack.follow import read_verdict
-from roost.cli.stack.members import list_stacks
 
 _SETTLED = ("healthy", "running", "complete", "stopped")
 
@@ -26,7 +25,9 @@ def command(as_json: bool) -> None:
       roost stack list
     """
     client = Client()
-    stacks = [_view(client, *key) for key in list_stacks(client)]
+    stacks = [
+        _view(client, each["Namespace"], each["Name"]) for each in client.get(route("stacks"))
+    ]
     if as_json:
         print_json(stacks)
         return

@@ -5,19 +5,13 @@ from collections.abc import Iterator
 import click
 
 from roost.cli import flags
-from roost.cli.client import Client, Forbidden, route
+from roost.cli.client import Client, route
 from roost.cli.command import Command
 from roost.cli.describe import allocation_rows, is_active, runs_per_node, slot_index
 from roost.cli.explanation import print_warnings, reason_lines
-from roost.cli.output import Json, print_heading, print_json, print_table, say, say_wrapped, warn
+from roost.cli.output import Json, print_heading, print_json, print_table, say, say_wrapped
 from roost.cli.stack.follow import read_verdict
-from roost.cli.stack.members import (
-    StackRecord,
-    complete_stack,
-    find_stack,
-    own_volumes,
-    read_record,
-)
+from roost.cli.stack.members import complete_stack, pick_stack, volumes_of
 
 _MODES = {
     "service": "replicated",
@@ -43,16 +37,12 @@ def command(stack: str | None, as_json: bool) -> None:
       roost stack status --json shop | jq .Settled
     """
     client = Client()
-    name, _ = find_stack(client, stack)
-    try:
-        record = read_record(client, name)
-    except Forbidden:
-        warn("its networks and volumes are left out, since the token may not read its record")
-        record = StackRecord(name)
+    found = pick_stack(client, stack)
+    name = found["Name"]
     verdict = read_verdict(client, client.namespace, name)
     services = [_service_view(client, each) for each in verdict["Services"]]
     services.sort(key=lambda each: str(each["Name"]))
-    volumes = own_volumes(client, record)
+    volumes = volumes_of(client, found)
     if as_json:
         print_json(
             {
@@ -61,7 +51,7 @@ def command(stack: str | None, as_json: bool) -> None:
                 "Message": verdict["Message"],
                 "Settled": all(each["Why"]["Settled"] for each in services),
                 "Services": services,
-                "Networks": sorted(record.networks),
+                "Networks": found["Networks"],
                 "Volumes": volumes,
             }
         )
