@@ -5,7 +5,7 @@ import click
 from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Group
-from roost.cli.describe import allocation_rows, awaited_action, deployment_command, deployment_rows
+from roost.cli.describe import allocation_rows, deployment_command, deployment_rows
 from roost.cli.explanation import why_command
 from roost.cli.lookup import complete_deployment, complete_job, find_deployment, find_job, pick
 from roost.cli.output import (
@@ -96,7 +96,7 @@ def status(deployment: str, as_json: bool) -> None:
     if allocations:
         print_heading("Allocations")
         print_table(allocation_rows(allocations))
-    if action := awaited_action(found):
+    if action := found["AwaitedAction"]:
         say()
         say(f"To go on: {deployment_command(action, found)}")
     elif found["Status"] == "running":

@@ -171,19 +171,6 @@ def lacks_a_place(evaluations: Iterable[Json]) -> bool:
     return any(evaluation["Status"] == "blocked" for evaluation in evaluations)
 
 
-def awaited_action(deployment: Json) -> str | None:
-    """The `roost deployment` command without which it goes no further, if there is one."""
-    if deployment.get("Status") == "paused":
-        return "resume"
-    if deployment.get("Status") != "running":
-        return None
-    groups = deployment["TaskGroups"].values()
-    trying = [group for group in groups if group["DesiredCanaries"] and not group["Promoted"]]
-    if all(group["AutoPromote"] for group in trying):
-        return None
-    return "promote" if all(g["HealthyAllocs"] >= g["DesiredCanaries"] for g in trying) else None
-
-
 def deployment_command(action: str, deployment: Json) -> str:
     namespace = deployment.get("Namespace", "default")
     return suggested(f"deployment {action}", namespace, short(deployment["ID"]))

@@ -11,14 +11,13 @@ import textwrap
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from roost.model.problem import Problem
+from roost.model.problem import counted as counted
 from roost.model.record import HOUR, MINUTE, SECOND
-
-if TYPE_CHECKING:
-    from roost.model.problem import Problem
 
 Json = dict[str, Any]
 """An object of the HTTP API."""
@@ -26,6 +25,8 @@ Json = dict[str, Any]
 _COLOURS = {
     **dict.fromkeys(("running", "ready", "healthy", "successful", "success", "complete"), "green"),
     **dict.fromkeys(("pending", "initializing", "paused", "unknown", "disconnected"), "yellow"),
+    **dict.fromkeys(("deploying", "waiting", "held", "degraded"), "yellow"),
+    "rolled": "red",  # A status is known by its first word.
     **dict.fromkeys(("failed", "failure", "lost", "down", "unhealthy", "evicted"), "red"),
 }
 _WIDEST_PROSE = 100
@@ -66,7 +67,7 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
 
 
-def problems_as_json(problems: Iterable["Problem"]) -> list[Json]:
+def problems_as_json(problems: Iterable[Problem]) -> list[Json]:
     return [{"File": each.file, "Line": each.line, "Message": each.message} for each in problems]
 
 
@@ -133,10 +134,6 @@ def _styled(label: str, text: str) -> str:
 
 def short(identifier: str) -> str:
     return identifier[:8]
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def ago(moment_ns: int) -> str:

@@ -8,7 +8,7 @@ import click
 from roost.cli import flags
 from roost.cli.client import Client, NotFound, route
 from roost.cli.command import Command
-from roost.cli.describe import awaited_action, deployment_command
+from roost.cli.describe import deployment_command
 from roost.cli.explanation import print_warnings, reason_lines
 from roost.cli.lookup import complete_job, find_job
 from roost.cli.output import Json, print_json, say, say_wrapped
@@ -69,5 +69,5 @@ def _print_explanation(client: Client, explanation: Json, shown: Container[str] 
         say_wrapped(f"  {line}")
     print_warnings(explanation)
     deployment = client.get(route("job", explanation["JobID"], "deployment")) or {}
-    if action := awaited_action(deployment):
+    if action := deployment.get("AwaitedAction"):
         say(f"  To go on: {deployment_command(action, deployment)}")

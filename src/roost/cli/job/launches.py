@@ -5,9 +5,9 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from roost.cli.client import Client, route
+from roost.cli.command import Outcome
 from roost.cli.output import Json, ago, print_fields, print_heading, print_table, say
 from roost.cli.rollout.follow import follow
-from roost.cli.rollout.verdict import Outcome
 from roost.model.hints import suggested
 from roost.model.problem import quoted
 from roost.model.record import SECOND
