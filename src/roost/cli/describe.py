@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from roost.cli.output import Json, ago, counted, short
+from roost.cli.output import Json, ago, short
 from roost.model.allowances import MISSING_FLAGS
 from roost.model.hints import suggested
-from roost.model.problem import quoted
+from roost.model.problem import counted, quoted
 
 
 def is_active(allocation: Json) -> bool:

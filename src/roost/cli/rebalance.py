@@ -10,8 +10,8 @@ from roost.cli.client import Client, route
 from roost.cli.command import Command, Outcome
 from roost.cli.explanation import why_command
 from roost.cli.lookup import complete_job, confirm, find_job
-from roost.cli.output import Json, counted, print_json, print_table, say, say_wrapped
-from roost.model.problem import quoted
+from roost.cli.output import Json, print_json, print_table, say, say_wrapped
+from roost.model.problem import counted, quoted
 
 _POLL_S = 0.5
 _QUIET_S = 30  # With no move under way for so long, something else holds the others up.

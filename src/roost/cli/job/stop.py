@@ -7,8 +7,8 @@ from roost.cli.client import Client, NotFound, route
 from roost.cli.command import Command, Failure
 from roost.cli.describe import is_active
 from roost.cli.lookup import complete_job, confirm_guess, find_job
-from roost.cli.output import counted, say, warn
-from roost.model.problem import quoted
+from roost.cli.output import say, warn
+from roost.model.problem import counted, quoted
 
 
 @click.command("stop", cls=Command)

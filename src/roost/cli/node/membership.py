@@ -9,9 +9,9 @@ from roost.cli.client import Client, route
 from roost.cli.command import Command, Failure
 from roost.cli.describe import holds_resources
 from roost.cli.lookup import complete_node, confirm, confirm_guess, find_node
-from roost.cli.output import counted, printable, say, short, warn
+from roost.cli.output import printable, say, short, warn
 from roost.host.errors import StartupError
-from roost.model.problem import quoted
+from roost.model.problem import counted, quoted
 
 
 @click.command("eligibility", cls=Command)
