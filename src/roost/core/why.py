@@ -11,6 +11,7 @@ from roost.core import children, dependencies, failures
 from roost.core.network.conflicts import port_conflicts
 from roost.core.place.explain import missing_flags
 from roost.core.place.placer import Placer
+from roost.core.status import rollback_cause
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.duration import format_roughly
@@ -203,9 +204,7 @@ def _last_note(allocation: Allocation) -> str:
 
 def _rollback(work: Workspace, version: JobVersion) -> Iterator[Reason]:
     """What runs well may not be what was last submitted."""
-    failed = (each for each in work.deployments_of_job[version.job] if each.status == "failed")
-    cause = max(failed, key=lambda each: each.create_index, default=None)
-    if version.automatic and cause and not version.spec.stop:
+    if cause := rollback_cause(work, version):
         yield Reason(f"Version {cause.job_version} was rolled back: {cause.description}.")
 
 
