@@ -7,10 +7,10 @@ from roost.cli.client import Client, route
 from roost.cli.command import Command, Failure
 from roost.cli.describe import is_active, task_states
 from roost.cli.lookup import complete_job, confirm_guess, find_job, pick
-from roost.cli.output import Json, counted, printable, say, short
+from roost.cli.output import Json, printable, say, short
 from roost.cli.rollout.watch import readings
 from roost.model.hints import suggested
-from roost.model.problem import quoted
+from roost.model.problem import counted, quoted
 
 
 @click.command("restart", cls=Command)
