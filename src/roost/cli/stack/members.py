@@ -1,7 +1,6 @@
 """Finding a stack and its parts."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from roost.cli.client import Client, NotFound, route
 from roost.cli.command import Failure
@@ -22,7 +21,7 @@ def pick_stack(client: Client, typed: str | None) -> Json:
 
 
 def wait_for_stack(client: Client, name: str, is_so: Callable[[Json], bool]) -> Json | None:
-    """The stack once `is_so` holds of it, after a warning of what it kept. None if it is gone."""
+    """The stack once `is_so` holds of it. None if it is gone."""
 
     def read() -> Json:
         stack: Json = client.get_when(route("stack", name), lambda s: s["Error"] or is_so(s))
@@ -34,9 +33,12 @@ def wait_for_stack(client: Client, name: str, is_so: Callable[[Json], bool]) -> 
         return None
     if stack["Error"]:
         raise Failure(f"the server met a bug in stack {quoted(name)}: {stack['Error']}")
-    for reason in stack["Kept"]:
-        warn(f"{reason}; it is kept")
     return stack
+
+
+def warn_of_kept(stack: Json | None) -> None:
+    for reason in stack["Kept"] if stack else ():
+        warn(f"{reason}; it is kept")
 
 
 def volumes_of(client: Client, stack: Json) -> list[Json]:
@@ -51,30 +53,3 @@ def volumes_of(client: Client, stack: Json) -> list[Json]:
 @completer
 def complete_stack(client: Client, typed: str) -> list[str]:
     return [each["Name"] for each in client.get(route("stacks"))]
-
-
-# What `status` and `list` still call.
-
-
-@dataclass(frozen=True)
-class StackRecord:
-    stack: str
-    networks: tuple[str, ...] = ()
-    volumes: tuple[str, ...] = ()
-
-
-def read_record(client: Client, name: str) -> StackRecord:
-    stack = client.get(route("stack", name))
-    return StackRecord(name, stack["Networks"], stack["Volumes"])
-
-
-def own_volumes(client: Client, record: StackRecord) -> list[Json]:
-    return volumes_of(client, {"Volumes": record.volumes})
-
-
-def find_stack(client: Client, typed: str | None) -> tuple[str, list[Json]]:
-    return pick_stack(client, typed)["Name"], []
-
-
-def list_stacks(client: Client) -> list[tuple[str, str]]:
-    return [(each["Namespace"], each["Name"]) for each in client.get(route("stacks"))]

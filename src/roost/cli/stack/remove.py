@@ -7,7 +7,13 @@ from roost.cli.client import Client, route
 from roost.cli.command import Command
 from roost.cli.lookup import confirm_guess
 from roost.cli.output import counted, say
-from roost.cli.stack.members import complete_stack, pick_stack, volumes_of, wait_for_stack
+from roost.cli.stack.members import (
+    complete_stack,
+    pick_stack,
+    volumes_of,
+    wait_for_stack,
+    warn_of_kept,
+)
 from roost.model.hints import suggested
 from roost.model.problem import quoted
 
@@ -39,6 +45,7 @@ def command(stack: str, volumes: bool, yes: bool) -> None:
     if found["Services"]:
         say(f"Stopping {counted(len(found['Services']), 'service')}.")
     left = wait_for_stack(client, name, lambda now: now["State"] != "removing")
+    warn_of_kept(left)
     say(f"Stack {quoted(name)} is removed.", "green")
     if left and not volumes and (kept := volumes_of(client, left)):
         hint = suggested("stack remove", client.namespace, "--volumes", name)

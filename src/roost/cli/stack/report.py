@@ -14,7 +14,7 @@ from roost.cli.output import Json, counted, print_json, say, warn
 from roost.cli.rollout.ending import Ending, print_addresses, print_ending, print_verdict
 from roost.cli.rollout.verdict import Verdict, worst
 from roost.cli.stack.follow import follow_deploy
-from roost.cli.stack.members import wait_for_stack
+from roost.cli.stack.members import wait_for_stack, warn_of_kept
 from roost.model.hints import suggested
 from roost.model.problem import quoted
 
@@ -49,9 +49,10 @@ def report(client: Client, answer: Json, dry_run: bool, detach: bool, as_json: b
     outcome = worst([each.verdict.outcome for each in endings])
     if answer["PrunedNetworks"] and not detach and outcome is Outcome.SUCCEEDED:
         until_s = time.monotonic() + _NETWORK_PATIENCE_S
-        wait_for_stack(
+        pruned = wait_for_stack(
             client, stack, lambda now: not now["PrunedNetworks"] or time.monotonic() > until_s
         )
+        warn_of_kept(pruned)
     if as_json:
         print_json(_summary(answer, "registered" if detach else outcome.name.lower(), endings))
     elif not detach:
