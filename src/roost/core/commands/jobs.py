@@ -49,6 +49,8 @@ def register(work: Workspace, command: RegisterJob, checks_ports: bool = True) -
         spec = _with_counts(spec, counts_of(current.spec))
     if current is None or current.spec != spec or command.force:
         current = add_version(work, spec, command.source)
+    elif current.automatic and current.stable:  # What a rollback brought back is now asked for.
+        current = work.update(work.versions, current, automatic=False)
     claim_found_data(work, current, command.found)
     return _evaluate(work, current, "job-register")
 
