@@ -6,7 +6,7 @@ from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Command
 from roost.cli.lookup import confirm_guess
-from roost.cli.output import counted, say
+from roost.cli.output import say
 from roost.cli.stack.members import (
     complete_stack,
     pick_stack,
@@ -15,7 +15,7 @@ from roost.cli.stack.members import (
     warn_of_kept,
 )
 from roost.model.hints import suggested
-from roost.model.problem import quoted
+from roost.model.problem import counted, quoted
 
 
 @click.command("remove", cls=Command)

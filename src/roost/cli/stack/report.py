@@ -10,13 +10,13 @@ from roost.cli import flags
 from roost.cli.client import Client
 from roost.cli.command import Outcome
 from roost.cli.job.diff import diff_lines
-from roost.cli.output import Json, counted, print_json, say, warn
+from roost.cli.output import Json, print_json, say, warn
 from roost.cli.rollout.ending import Ending, print_addresses, print_ending, print_verdict
 from roost.cli.rollout.verdict import Verdict, worst
 from roost.cli.stack.follow import follow_deploy
 from roost.cli.stack.members import wait_for_stack, warn_of_kept
 from roost.model.hints import suggested
-from roost.model.problem import quoted
+from roost.model.problem import counted, quoted
 
 _NETWORK_PATIENCE_S = 10
 
