@@ -45,13 +45,18 @@ def _group_diff(
     for task, before, after in _by_name(old.tasks if old else (), new.tasks if new else ()):
         if old is None or new is None:
             effect = "create" if new else "destroy"
-        elif before and after and task_hash(old_job, old, before) == task_hash(new_job, new, after):
+        elif before and after and _process(old_job, old, before) == _process(new_job, new, after):
             effect = "in-place update"
         else:
             effect = "create/destroy update"
         annotations = [f"forces {effect}"] if before != after else None
         tasks.append({"Name": task, **_changes(before, after), "Annotations": annotations})
     return diff | {"Tasks": tasks or None}
+
+
+def _process(job: Job, group: Group, task: Task) -> tuple[str, str]:
+    """What cannot change without a new allocation."""
+    return task_hash(job, group, task), task.image_digest
 
 
 def _by_name(
