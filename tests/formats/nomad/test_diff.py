@@ -70,6 +70,7 @@ def test_a_named_block_is_edited_and_a_nameless_one_is_exchanged():
         (job(), job(TaskGroups=[group(Name="h")]), "forces destroy"),
         (job(), in_task(Env={"A": "1"}), "forces create/destroy update"),
         (job(), in_group(Tasks=[task(Name="a"), task()]), "forces create/destroy update"),
+        (job(), in_task(ImageDigest="sha256:1"), "forces create/destroy update"),
         (job(), in_task(KillSignal="SIGINT"), "forces in-place update"),
         (job(), in_task(LogConfig={"MaxFiles": 2}), "forces in-place update"),
     ],

@@ -3,6 +3,8 @@
 The digest is stored with allocations, so an upgrade must not change it. It leaves out settings at
 their default, which lets a release add one. Anything else that would change the digest of an
 unchanged job needs a new `_VERSION`.
+
+A task's `image_digest` is left out, since it may only record what runs. `core.images` weighs it.
 """
 
 import hashlib
