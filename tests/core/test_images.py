@@ -14,7 +14,10 @@ OLD, NEW = "sha256:" + "a" * 64, "sha256:" + "b" * 64
 
 
 def service(digest="", name="web", image="app:1", config=(), **options):
-    task = {"Config": {"image": image, "network_mode": "host", **dict(config)}, "ImageDigest": digest}
+    task = {
+        "Config": {"image": image, "network_mode": "host", **dict(config)},
+        "ImageDigest": digest,
+    }
     return job(name, driver="docker", task=task, top={"Meta": {STACK_META: "s"}}, **options)
 
 
