@@ -92,6 +92,7 @@ def test_whoever_asks_for_what_a_rollback_brought_back_has_succeeded(world):
     roll_back(world)
     world.settle()
     assert said(world, world.submit(job(Update=REVERTS))) == ("healthy", "succeeded")
+    assert (said(world), world.version().number) == (("healthy", "succeeded"), 2)
 
 
 def test_the_next_release_ends_a_rollback(world):

@@ -205,3 +205,21 @@ def test_rebalancing_shows_its_moves_and_then_makes_them(scene, page, visit):
     assert not scene.running("even", NodeName="sim-0")
     confirm(page, "Make these moves")
     jobs.runs(scene, "even", 2, NodeName="sim-0")
+
+
+def test_a_rolled_back_release_is_not_shown_as_a_success(scene, page, visit):
+    trial = jobs.update(min_healthy_time="10ms", canary=1, auto_revert=True)
+    scene.submit(job("undone", SIMULATED, AT_ONCE))
+    jobs.deployment(scene, "undone", 0)
+    scene.submit(job("undone", SIMULATED, trial, release=2))
+    jobs.canaries(scene, "undone", 1, 1)
+    visit("jobs/undone")
+    press(page, "Fail")
+    confirm(page, "Fail")
+    jobs.deployment(scene, "undone", 2)
+    expect(
+        page.get_by_text("was rolled back from version 1: Failed by an operator")
+    ).to_be_visible()
+    expect(page.get_by_role("main")).not_to_contain_text("success")
+    visit("jobs?q=undone")
+    expect(page.locator("tbody tr")).to_contain_text("rolled back")

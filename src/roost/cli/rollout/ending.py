@@ -42,10 +42,6 @@ class Ending:
     def service(self) -> str:
         return str(self.status["Service"] or self.job_id)
 
-    @property
-    def job(self) -> Json:
-        return {"ID": self.job_id, "Meta": {"roost_service": self.service}}
-
     def as_json(self) -> Json:
         return {
             "JobID": self.job_id,

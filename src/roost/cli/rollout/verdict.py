@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from roost.cli.command import Outcome as Outcome
+from roost.cli.command import Outcome
 from roost.cli.output import Json
 
 _WORST_FIRST = (Outcome.FAILED, Outcome.UNPLACED, Outcome.HELD, Outcome.SUCCEEDED)

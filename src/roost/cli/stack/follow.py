@@ -1,7 +1,6 @@
 """The server's verdict on a stack: as it is now, or followed until each rollout is over."""
 
 import time
-from collections.abc import Mapping
 
 from roost.cli.client import Client, NotFound, route
 from roost.cli.output import Json
@@ -13,25 +12,17 @@ from roost.model.problem import quoted
 _FINISH_S = 30  # How long an unfinished service is waited for, once all else is over.
 
 
-def read_verdict(client: Client, namespace: str, name: str) -> Json:
+def read_verdict(client: Client, stack: Json) -> Json:
+    """`stack` is its entry in the list of stacks."""
+    name = quoted(stack["Name"])
     try:
-        verdict: Json = client.get(route("stack", name, "status"), namespace=namespace)
+        path = route("stack", stack["Name"], "status")
+        verdict: Json = client.get(path, namespace=stack["Namespace"])
     except NotFound:
-        message = f"Stack {quoted(name)} has no services."
-        return {"State": "removed", "Message": message, "Services": []}
+        verdict = {"State": "removed", "Message": f"Stack {name} has no services.", "Services": []}
+    if stack["State"] == "removing":
+        verdict |= {"State": "removing", "Message": f"Stack {name} is being removed."}
     return verdict
-
-
-def follow_stack(client: Client, receipts: Mapping[str, Json], as_json: bool) -> list[Ending]:
-    """`receipts` is by job."""
-    if not receipts:
-        return []
-    deploy = {
-        "Name": client.get(route("job", next(iter(receipts))))["Meta"]["roost_stack"],
-        "Index": max(each["EvalCreateIndex"] for each in receipts.values()),
-        "Services": [{"JobID": each} for each in receipts],
-    }
-    return follow_deploy(client, deploy, as_json)
 
 
 def follow_deploy(client: Client, deploy: Json, as_json: bool) -> list[Ending]:

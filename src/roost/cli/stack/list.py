@@ -25,9 +25,7 @@ def command(as_json: bool) -> None:
       roost stack list
     """
     client = Client()
-    stacks = [
-        _view(client, each["Namespace"], each["Name"]) for each in client.get(route("stacks"))
-    ]
+    stacks = [_view(each, read_verdict(client, each)) for each in client.get(route("stacks"))]
     if as_json:
         print_json(stacks)
         return
@@ -43,12 +41,11 @@ def command(as_json: bool) -> None:
     )
 
 
-def _view(client: Client, namespace: str, name: str) -> Json:
-    verdict = read_verdict(client, namespace, name)
+def _view(stack: Json, verdict: Json) -> Json:
     states = {each["Service"] or each["JobID"]: each["State"] for each in verdict["Services"]}
     return {
-        "Namespace": namespace,
-        "Name": name,
+        "Namespace": stack["Namespace"],
+        "Name": stack["Name"],
         "State": verdict["State"],
         "Status": _status(verdict),
         "Message": verdict["Message"],

@@ -39,7 +39,7 @@ def command(stack: str | None, as_json: bool) -> None:
     client = Client()
     found = pick_stack(client, stack)
     name = found["Name"]
-    verdict = read_verdict(client, client.namespace, name)
+    verdict = read_verdict(client, found)
     services = [_service_view(client, each) for each in verdict["Services"]]
     services.sort(key=lambda each: str(each["Name"]))
     volumes = volumes_of(client, found)
