@@ -8,16 +8,8 @@ import click
 from roost.cli import flags
 from roost.cli.check.verdict import Checked, Verdict
 from roost.cli.command import Command, Failure
-from roost.cli.output import (
-    Json,
-    counted,
-    print_json,
-    printable,
-    problems_as_json,
-    say,
-    say_wrapped,
-)
-from roost.model.problem import Problem
+from roost.cli.output import Json, print_json, printable, problems_as_json, say, say_wrapped
+from roost.model.problem import Problem, counted
 
 _WORDS = {
     Verdict.RUNS: ("runs as it is", "green"),
