@@ -4,6 +4,7 @@ import pytest
 
 from roost.formats.compose.packing import pack
 from tests.api.calls import ask, refusal
+from tests.api.tenants import credential, rule, token
 
 
 @pytest.fixture
@@ -44,3 +45,15 @@ def test_content_outlasts_a_restart_and_is_not_on_disk_in_the_clear(one_node, pa
     journals = list(one_node.server.home.rglob("journal.db*"))
     assert journals
     assert not any(chunk[:40] in each.read_bytes() for each in journals)
+
+
+def test_of_tokens_only_a_submitters_reads_content(one_node, packed):
+    path = f"/v1/content/{packed.digest}"
+    ask(one_node, "PUT", path, body(packed.manifest, *packed.chunks.values()))
+    readers = {
+        token(one_node, rule("default", "submit-job")): 200,
+        token(one_node, rule("default", "read-job", "list-jobs")): 403,
+        token(one_node, rule("other", "submit-job")): 403,
+        credential(one_node, "idle"): 403,
+    }
+    assert {each: each("GET", path).status for each in readers} == readers

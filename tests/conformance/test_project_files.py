@@ -1,10 +1,13 @@
 """What a stack binds from its project's folder reaches nodes that cannot see that folder."""
 
 import os
+from contextlib import closing
 
+from tests.api.tenants import credential
 from tests.conformance import jobs
-from tests.conformance.cluster import holds
-from tests.conformance.container_lab import NEEDS_CONTAINERS
+from tests.conformance.cluster import ROOST, holds
+from tests.conformance.container_lab import NEEDS_CONTAINERS, ContainerLab
+from tests.conformance.releases import LAST_RELEASE, NEEDS_LAST_RELEASE, upgrade
 
 pytestmark = NEEDS_CONTAINERS
 
@@ -58,3 +61,55 @@ def test_a_writable_folder_follows_the_project_until_a_container_writes(containe
         "the replica to wait for its data",
         3,
     )
+
+
+def content_of(lab, job):
+    (task,) = lab.get(f"/v1/job/{job}")["TaskGroups"][0]["Tasks"]
+    return task["Config"]["mount"][0]["project_options"]["content"]
+
+
+def test_a_node_reads_only_the_content_of_what_it_runs(container_lab):
+    lab = container_lab
+    for name in ("a", "b"):
+        (lab.project("s") / name).write_text(name)
+    service = "{image: IMAGE, command: sleep 600, volumes: ['./%s:/x:ro']}"
+    lab.deploy("s", f"services: {{a: {service % 'a'}, b: {service % 'b'}}}")
+    (own,) = lab.running("s_a")
+
+    def status(node_id, job):
+        path = f"/v1/content/{content_of(lab, job)}?allocation={own['ID']}"
+        return nodes[node_id]("GET", path).status
+
+    nodes = {each: credential(lab, each) for each in (own["NodeID"], "another")}
+    assert status(own["NodeID"], "s_a") == 200
+    assert (status(own["NodeID"], "s_b"), status("another", "s_a")) == (403, 403)
+
+
+@NEEDS_LAST_RELEASE
+def test_a_folder_that_a_stack_of_the_last_release_uses_is_adopted_as_it_is(tmp_path):
+    text = """
+services:
+  db:
+    image: IMAGE
+    init: true
+    stop_grace_period: 1s
+    command: sh -c 'echo RELEASE >> /data/starts; sleep 600'
+    volumes: ["./data:/data"]
+"""
+    with closing(ContainerLab(tmp_path, program=LAST_RELEASE)) as lab:
+        lab.node_flags += ["--allow-host-path", str(lab.project("s"))]
+        lab.add_nodes("a", "b")
+        lab.deploy("s", text.replace("RELEASE", "old"))
+        (first,) = lab.running("s_db")
+        lab.program = ROOST
+        upgrade(lab.server)
+        lab.wait_for_leader()
+        for node in lab.nodes.values():
+            upgrade(node)
+        (lab.project("s") / "data").mkdir()
+        (lab.project("s") / "data/starts").write_text("project\n")
+
+        assert "is on a node already" in lab.deploy("s", text.replace("RELEASE", "old"))
+        assert [each["ID"] for each in lab.running("s_db")] == [first["ID"]]
+        lab.deploy("s", text.replace("RELEASE", "new"))
+        assert lab.inside("s_db", "cat /data/starts").split() == ["old", "new"]
