@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from tests.api.calls import document, send
-from tests.api.tenants import Holder, rule, token
+from tests.api.tenants import Holder, paths, rule, token
 from tests.conformance.cluster import Cluster, wait
 
 
@@ -67,6 +67,16 @@ def test_a_reader_is_shown_no_secret_and_a_writer_deletes_no_volume_unless_it_ma
     assert reader("PUT", "/v1/stack/shy", {"Jobs": [], "DryRun": True}).status == 403
     refusal = token(server, rule("default", "submit-job"))("DELETE", "/v1/stack/shy?volumes=true")
     assert (refusal.status, "host-volume-delete" in refusal.text) == (403, True)
+
+
+def test_a_rule_that_denies_a_stacks_key_guards_it_from_every_write(server):
+    for priority in (1, 2):
+        server.put("/v1/stack/held", {"Jobs": [job("held_web", Priority=priority)]})
+    writer = token(server, rule("default", "submit-job", inside=paths("roost/stacks/held", "deny")))
+    assert writer("PUT", "/v1/stack/held", {"Jobs": []}).status == 403
+    assert writer("PUT", "/v1/stack/held/rollback", {}).status == 403
+    assert writer("DELETE", "/v1/stack/held").status == 403
+    assert writer("PUT", "/v1/stack/free", {"Jobs": []}).status == 200
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import asyncio
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from operator import attrgetter
@@ -145,6 +145,7 @@ async def roll_back(request: web.Request) -> web.Response:
     spec = spec_of(state, revision)
     for job in spec.jobs:
         check_job(request, job)
+    _demand_variables(request, (each.path for each in spec.files))
     command = ApplyStack(stack.namespace, stack.name, spec, prune=True, restores=revision.number)
     receipt = await _apply(request, command, body.dry_run)
     return _answer(request, receipt, body.dry_run, {}, Restores=revision.number)
@@ -157,6 +158,7 @@ async def remove(request: web.Request) -> web.Response:
     if with_volumes := flag(request, "volumes"):
         demand(request, namespace(request), "host-volume-delete")
     stack = _stack(request)
+    _demand_variables(request)
     receipt = await execute(request, RemoveStack(stack.namespace, stack.name, with_volumes))
     return reply(request, {"Index": receipt.index}, receipt.index)
 
@@ -209,8 +211,13 @@ def _check_files(request: web.Request, jobs: Sequence[Job], files: Mapping[str, 
     prefixes = tuple(job_files_prefix(job.id) for job in jobs)
     for path in (each for each in files if not each.startswith(prefixes)):
         raise Refused(f"the file {quoted(path)} is not under roost/files/JOB/ for one of Jobs")
+    _demand_variables(request, files)
+
+
+def _demand_variables(request: web.Request, paths: Iterable[str] = ()) -> None:
+    """They come with `submit-job`, unless a rule denies them. The stack's key is always one."""
     scope, space = TokenScope(caller_of(request).grants), namespace(request)
-    for path in (STACK_RECORDS + request.match_info["name"], *files):
+    for path in (STACK_RECORDS + request.match_info["name"], *paths):
         if not scope.allows(space, path, "write"):
             raise scope.refusal(space, path, "write")
 
