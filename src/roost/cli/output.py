@@ -16,7 +16,6 @@ from typing import Any
 import click
 
 from roost.model.problem import Problem
-from roost.model.problem import counted as counted
 from roost.model.record import HOUR, MINUTE, SECOND
 
 Json = dict[str, Any]
