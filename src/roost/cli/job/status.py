@@ -145,9 +145,9 @@ def _print_work(job: Json, status: Json) -> None:
 
 
 def _print_deployment(deployment: Json, verdict: Json) -> None:
-    heading = f"Deployment {short(deployment['ID'])}, of version {deployment['JobVersion']}"
-    if verdict["RolledBackFrom"] is not None and deployment["JobVersion"] == verdict["Version"]:
-        heading += f", which rolls back version {verdict['RolledBackFrom']}"
-    print_heading(heading)
-    print_fields({"Status": f"{deployment['Status']} ({deployment['StatusDescription']})"})
+    print_heading(f"Deployment {short(deployment['ID'])}, of version {deployment['JobVersion']}")
+    status = f"{deployment['Status']} ({deployment['StatusDescription']})"
+    if verdict["RolledBackFrom"] is not None and deployment["Status"] == "successful":
+        status = f"rolled back (it has undone version {verdict['RolledBackFrom']})"
+    print_fields({"Status": status})
     print_table(deployment_rows(deployment))
