@@ -27,7 +27,7 @@ PARAMETERS = (
 )
 EVENT_STREAM = "/v1/event/stream"  # It never ends.
 READS_NO_BODY = re.compile(
-    "/stop|/fail|/force|/payload|/purge|/system/|/snapshot|/node/{id}/(evaluate|revoke)"
+    "/stop|/fail|/force|/payload|/purge|/system/|/snapshot|/content/|/node/{id}/(evaluate|revoke)"
 )
 VALUES = [None, True, -1, 2**64, 1e308, "", "\0", [[]], {"a": {"b": 2**70}}]
 
@@ -48,7 +48,7 @@ def filled(one_node):
     def fill(path):
         row = "default" if "/pool/" in path else ids.get(path.split("/")[2], allocation["ID"])
         row = "another" if path.endswith("/revoke") else row  # The walks need their node.
-        return path.format(job="web", call_id="x", path="v", name="s", id=row)
+        return path.format(job="web", call_id="x", path="v", name="s", digest="d", id=row)
 
     return {path: fill(path) for _, path in ROUTES}
 

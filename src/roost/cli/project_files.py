@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 
 from roost.cli.client import Client, NotFound, route
+from roost.cli.command import Failure
 from roost.cli.output import warn
 from roost.formats.compose import Project
 from roost.formats.compose.packing import Packed, named
@@ -40,7 +41,10 @@ def upload(client: Client, binds: ProjectBinds) -> None:
             missing = client.put(route("contents", "missing"), {"Digests": [*packed.chunks]})
             pieces = [packed.manifest, *(packed.chunks[each] for each in missing["Missing"]), b""]
             body = [part for each in pieces for part in (len(each).to_bytes(LENGTH_BYTES), each)]
-            client.upload(route("content", packed.digest), [each for each in body if each])
+            try:
+                client.upload(route("content", packed.digest), [each for each in body if each])
+            except Failure as error:
+                raise Failure(f"cannot send {named(source)}: {error.message}") from None
 
 
 def _note(client: Client, bound: Bound, standing: Standing) -> str:
