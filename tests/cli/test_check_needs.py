@@ -186,13 +186,11 @@ def test_a_template_whose_source_nothing_supplies_needs_a_change(check):
     assert check("web.nomad", job(task=fetched.replace("/etc", "local")))["Verdict"] == "runs"
 
 
-def test_a_projects_file_must_be_on_the_node(check, terminal):
+def test_a_projects_file_and_the_nodes_time_zone_need_nothing(check, terminal):
     (terminal.home / "init.sql").write_text("select 1;")
-    result = check("compose.yaml", "services: {db: {image: a, volumes: [./init.sql:/init.sql]}}")
-    flag, file = messages(result)
-    assert flag.endswith(f"--allow-host-path {terminal.home}/init.sql")
-    assert "node must have" in file
-    assert result["Differences"] == []
+    binds = "./init.sql:/init.sql, ./data:/data, /etc/localtime:/etc/localtime:ro"
+    result = check("compose.yaml", f"services: {{db: {{image: a, volumes: [{binds}]}}}}")
+    assert (result["Verdict"], messages(result), result["Differences"]) == ("runs", [], [])
 
 
 def test_shared_propagation_is_unsupported_not_invalid(check):
