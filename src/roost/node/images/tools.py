@@ -36,7 +36,7 @@ async def run_tool(
     path = shutil.which(program)
     if path is None:
         raise ImageError(f"this node has no {program} program; install it")
-    process = await asyncio.create_subprocess_exec(
+    start = asyncio.create_subprocess_exec(
         *(*_WITH_USUAL_UMASK, path, *arguments),
         cwd=folder,
         env=child_environment(*PROXIES, *_SETTINGS, *variables),
@@ -46,9 +46,12 @@ async def run_tool(
         pass_fds=descriptors,
         start_new_session=True,
     )
+    starting = asyncio.ensure_future(start)
     try:
+        process = await asyncio.shield(starting)  # One that is cancelled meanwhile must end too.
         output, errors = await process.communicate()
     except BaseException:
+        process = await starting
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         await process.wait()
