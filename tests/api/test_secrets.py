@@ -16,9 +16,9 @@ import pytest
 from roost.model.job import Job
 from roost.model.job.schema import Shape, settings
 from roost.model.job.secrets import MASK, masked, secrets_of
+from tests.api.access.test_needs import GUARDED
 from tests.api.calls import ask, document
 from tests.api.tenants import EVENT_STREAM, rule, token
-from tests.api.test_access import GUARDED
 from tests.conformance.cluster import free_port, wait
 
 READER = """

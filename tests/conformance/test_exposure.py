@@ -4,7 +4,7 @@ import socket
 from contextlib import closing
 from pathlib import Path
 
-from roost.node.overlay import netns
+from roost.node.network import netns
 from tests.conformance.cluster import wait
 from tests.conformance.container_lab import NEEDS_CONTAINERS
 from tests.conformance.everyday import fetch

@@ -36,7 +36,7 @@ def restore(world, journal):
     world.wait("1m")
     world.journal = journal
     world.restart()
-    world.do(commands.TakeOffice("", restored=True))
+    world.do(commands.BeginTerm("", restored=True))
     return hellos
 
 

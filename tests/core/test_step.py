@@ -115,7 +115,7 @@ def test_restoring_one_backup_twice_gives_two_epochs(three):
         three.journal = list(backup)
         three.restart()
         three.wait("1s")
-        three.do(commands.TakeOffice("", restored=True))
+        three.do(commands.BeginTerm("", restored=True))
         epochs.append(three.state.cluster.epoch)
     assert 1 < epochs[0] < epochs[1]
 

@@ -100,7 +100,7 @@ class World:
         self.now_ns = 1000 * HOUR
         self.state = Committed()
         self.journal = []
-        self._founding = founding or commands.TakeOffice("")
+        self._founding = founding or commands.BeginTerm("")
         self._core_options = core_options
         self.restart()
 

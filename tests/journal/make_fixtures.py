@@ -39,7 +39,7 @@ TOKEN, PASSPHRASE, ITEMS = "the fixtures' token", b"the fixtures' passphrase", b
 
 
 def full_world(data_dir):
-    world = World(commands.TakeOffice(digest(TOKEN)))
+    world = World(commands.BeginTerm(digest(TOKEN)))
     world.add_nodes("n1", "n2", bridge=True, overlay=True)
     world.acknowledge()
     create(world)

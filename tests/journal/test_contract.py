@@ -7,7 +7,7 @@ import pytest
 
 from roost.journal.etcd.journal import EtcdJournal
 from roost.journal.sqlite import SqliteJournal
-from roost.model.roll import Member
+from roost.model.server_members import Member
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from roost.model.job import Group, Job, RestartPolicy, Task
 from roost.model.node import Fingerprint
 from roost.model.record import MILLISECOND, SECOND
 from roost.model.resources import Resources
-from roost.node.contact import Contact
-from roost.node.servers import KnownServers
+from roost.node.link.contact import Contact
+from roost.node.link.servers import KnownServers
 
 NODE = Fingerprint(
     id="node-id",

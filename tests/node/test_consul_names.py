@@ -6,7 +6,7 @@ import dns.rcode
 
 from roost.host.lifetime import run_until
 from roost.node.config import NodeConfig
-from roost.node.consul_names import ConsulNames
+from roost.node.network.consul_names import ConsulNames
 from tests.conformance.cluster import free_port, wait
 from tests.conformance.jobs import block, job, stop
 from tests.node.samples import linked

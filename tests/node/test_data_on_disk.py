@@ -8,9 +8,9 @@ import psutil
 from roost.model.allowances import Allowances
 from roost.model.binds import is_shared
 from roost.model.volume import NodeData
-from roost.node.found_data import paths_with_data
-from roost.node.shared_storage import shared_paths
-from roost.node.volumes import VolumeFolders
+from roost.node.volumes.folders import VolumeFolders
+from roost.node.volumes.found_data import paths_with_data
+from roost.node.volumes.shared_storage import shared_paths
 
 
 def test_a_node_recalls_the_servers_records_and_names_its_folders_even_without_them(tmp_path):

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from roost.model.job import EphemeralDisk, Template, Wait
 from roost.model.messages import Heartbeat
-from roost.node import disk_watch
 from roost.node.config import NodeConfig
-from roost.node.folders import AllocationFolders
-from roost.node.image_holds import ImageHolds
-from roost.node.trash import Trash
+from roost.node.images.holds import ImageHolds
+from roost.node.tasks.folders import AllocationFolders
+from roost.node.tasks.trash import Trash
+from roost.node.volumes import disk_watch
 from roost.runner import disk as policy
 from roost.runner.ended import StickyDiskDeleted
 from tests.node.samples import FOREVER, lines, shell_job, until

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from roost.node.config import NodeConfig
-from roost.node.image_holds import ImageHolds
 from roost.node.images import ImageRequest
+from roost.node.images.holds import ImageHolds
 from tests.images import PROGRAMS, busybox_image, save
 
 

@@ -21,8 +21,8 @@ import psutil
 import pytest
 import uvloop
 
-from roost.node.overlay.dns_port import redirect, resolver_port
-from roost.node.resolver_client import Listener, ResolverClient, Service, resolv_conf
+from roost.node.network.dns_port import redirect, resolver_port
+from roost.node.network.resolver_client import Listener, ResolverClient, Service, resolv_conf
 from roost.resolver import wire
 from roost.resolver.namespace import Namespace
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from roost.node.resolver_client import Listener, ResolverError, Service, resolv_conf
+from roost.node.network.resolver_client import Listener, ResolverError, Service, resolv_conf
 from roost.resolver import wire
 from tests.resolver.host import ZONES, addresses, eventually
 

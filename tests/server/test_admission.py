@@ -6,6 +6,7 @@ import pytest
 
 from roost.model.commands import (
     AdmitNode,
+    BeginTerm,
     FoundAuthority,
     Invite,
     PurgeNode,
@@ -14,7 +15,6 @@ from roost.model.commands import (
     RegisterJob,
     RevokeInvitation,
     RevokeNode,
-    TakeOffice,
 )
 from roost.model.messages import (
     PROTOCOL_VERSION,
@@ -37,7 +37,7 @@ class Gate:
     def __init__(self):
         self.state, self.now_ns = Committed(), HOUR
         self.leader = Leader(self.state, Random(0), 16 * SECOND, 0)
-        self.do(TakeOffice(""), Invite("open", "open secret", 2 * HOUR))
+        self.do(BeginTerm(""), Invite("open", "open secret", 2 * HOUR))
 
     def do(self, *commands):
         """The text of the refusals, if any."""

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 from msgspec.structs import replace
 
-from roost.model.commands import PurgeNode, Receipt, RegisterJob, StopJob, TakeOffice, Unavailable
+from roost.model.commands import BeginTerm, PurgeNode, Receipt, RegisterJob, StopJob, Unavailable
 from roost.model.messages import (
     PROTOCOL_VERSION,
     Ack,
@@ -50,7 +50,7 @@ def state():
 @pytest.fixture
 def leader(state):
     leader = Leader(state, Random(0), 16 * SECOND, 0)
-    commit(leader, TakeOffice(""))
+    commit(leader, BeginTerm(""))
     return leader
 
 
@@ -197,7 +197,7 @@ def test_a_node_that_asks_for_everything_between_slices_is_not_told_twice(leader
 
 def test_a_node_without_an_overlay_address_is_told_nothing_of_the_overlay(state):
     leader = Leader(state, Random(0), 16 * SECOND, 0)
-    commit(leader, TakeOffice("", "198.18.0.0/28"))
+    commit(leader, BeginTerm("", "198.18.0.0/28"))
     nodes = [fingerprint(f"n{number}", bridge=True, overlay=True) for number in range(7)]
     *_, last = [dial(leader, Hello(PROTOCOL_VERSION, each)) for each in nodes]
     commit(leader)

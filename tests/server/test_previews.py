@@ -7,7 +7,7 @@ import pytest
 
 from roost.journal.contract import Contents, JournalError
 from roost.journal.history import History
-from roost.model.commands import CollectGarbage, RegisterJob, TakeOffice, Unavailable
+from roost.model.commands import BeginTerm, CollectGarbage, RegisterJob, Unavailable
 from roost.model.record import MINUTE
 from roost.server.loop import Server
 from roost.state.committed import Committed
@@ -33,9 +33,9 @@ class HeldJournal:
 
 @asynccontextmanager
 async def leading(journal):
-    server = Server(History(journal), Committed(), TakeOffice(""), MINUTE)
+    server = Server(History(journal), Committed(), BeginTerm(""), MINUTE)
     async with asyncio.timeout(30), asyncio.TaskGroup() as tasks:
-        founding = tasks.create_task(server.take_office())
+        founding = tasks.create_task(server.begin_term())
         (await journal.writes.get()).set_result(None)
         await founding
         writer = tasks.create_task(server.run())

@@ -6,9 +6,9 @@ from roost.journal.history import History
 from roost.journal.sqlite import SqliteJournal
 from roost.model.commands import (
     AddKey,
+    BeginTerm,
     CollectGarbage,
     FoundAuthority,
-    TakeOffice,
     Unavailable,
 )
 from roost.model.record import MINUTE
@@ -29,7 +29,7 @@ def another_world():
     world = World()
     world.state = Committed()
     world.core = Core(world.state, Random("another"))
-    world.do(TakeOffice(digest("running")))
+    world.do(BeginTerm(digest("running")))
     return world
 
 
@@ -62,7 +62,7 @@ def test_the_running_token_derives_the_key_however_often_the_id_has_changed(tmp_
 
 
 def test_a_snapshot_with_no_authority_leaves_the_running_one_readable(tmp_path):
-    running, plain = World(TakeOffice(digest(TOKEN))), World().state
+    running, plain = World(BeginTerm(digest(TOKEN))), World().state
     keyring = derived_keyring(tmp_path, running.state.cluster, TOKEN)
     key = keyring.new_key()
     running.do(AddKey(key), FoundAuthority("certificate", key.id, b"sealed"))
@@ -75,8 +75,8 @@ def test_commands_that_wait_behind_a_restore_are_refused_and_later_ones_served(t
     async def scenario():
         journal = SqliteJournal(tmp_path / "journal.db")
         history = History(journal)
-        server = Server(history, await history.restore(), TakeOffice(digest("t")), MINUTE)
-        await server.take_office()
+        server = Server(history, await history.restore(), BeginTerm(digest("t")), MINUTE)
+        await server.begin_term()
         keyring = derived_keyring(tmp_path, server.state.cluster, "t")
         restoration, refusals = await Restoration.read(flowing([FULL])), []
 

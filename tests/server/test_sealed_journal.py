@@ -12,7 +12,7 @@ from roost.journal.contract import JournalError
 from roost.journal.etcd.journal import EtcdJournal
 from roost.journal.history import History
 from roost.journal.sqlite import SqliteJournal
-from roost.model.commands import AddKey, RegisterJob, StopJob, TakeOffice
+from roost.model.commands import AddKey, BeginTerm, RegisterJob, StopJob
 from roost.model.record import MINUTE
 from roost.server.auth import digest
 from roost.server.config import ServerConfig
@@ -54,8 +54,8 @@ def jobs_at_start(folder, *commands, **settings):
 async def use_as_the_last_release(journal):
     """It leaves a password in a live row, in freed pages and in the log."""
     history = History(journal)
-    server = Server(history, await history.restore(), TakeOffice(digest(TOKEN)), MINUTE)
-    await server.take_office()
+    server = Server(history, await history.restore(), BeginTerm(digest(TOKEN)), MINUTE)
+    await server.begin_term()
     writer = asyncio.create_task(server.run())
     for _ in range(10):
         await server.execute(RegisterJob(HOLDER))

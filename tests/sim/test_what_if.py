@@ -108,7 +108,7 @@ class Cluster:
             "run": lambda: Question(job=self.sound_job(self.world.random.choice(("web", "log")))),
         }[kind]()
 
-    def carry_out(self, question):
+    def apply(self, question):
         for node_id in question.drain:
             self.send(commands.DrainNode(node_id, USUAL_DRAIN))
         rack = question.lose_where.get("meta.rack")
@@ -133,7 +133,7 @@ def foretold_and_real(seed, kind):
     cluster = Cluster(seed, with_newcomer=kind == "add")
     before, question = cluster.outcome(), cluster.question(kind)
     expected = foretold(before, cluster.ask(question).effects)
-    cluster.carry_out(question)
+    cluster.apply(question)
     return before, expected, cluster.outcome()
 
 
@@ -167,7 +167,7 @@ def test_asking_changes_neither_the_state_nor_any_later_decision(seed):
     assert asked.server.state.snapshot() == asked.server.core.work.snapshot() == before
 
     for cluster in (asked, unasked):
-        cluster.carry_out(cluster.question("drain"))
+        cluster.apply(cluster.question("drain"))
     assert asked.server.state.index > before.last_index
     assert asked.server.state.snapshot() == unasked.server.state.snapshot()
     assert asked.trace.whole() == unasked.trace.whole()

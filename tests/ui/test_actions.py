@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from roost.api.access import need_of
+from roost.api.access.needs import need_of
 from roost.api.app import routes
 from roost.api.ui.session import ACTIONS
 from tests.conformance import jobs

@@ -6,7 +6,12 @@ import re
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-from roost.api import (
+from roost.api import ui
+from roost.api.access.guard import Guard
+from roost.api.cluster_headers import add_signposts
+from roost.api.replies import WATCHED_INDEX
+from roost.api.requests import MAX_BODY_BYTES, Forbidden, check_url, job_of
+from roost.api.routes import (
     acl,
     allocations,
     catalogue,
@@ -34,17 +39,12 @@ from roost.api import (
     snapshots,
     stacks,
     status,
-    ui,
     variables,
     verdicts,
     volumes,
     what_if,
 )
-from roost.api.guard import Guard
-from roost.api.replies import WATCHED_INDEX
-from roost.api.requests import MAX_BODY_BYTES, Forbidden, check_url, job_of
 from roost.api.services import SERVICES, Services, state_of
-from roost.api.signposts import add_signposts
 from roost.api.ui.files import add_files
 from roost.model.commands import Conflict, NotFound, Overloaded, Refused, Unavailable
 from roost.model.problem import InvalidJob, quoted

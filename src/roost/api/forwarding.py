@@ -20,8 +20,8 @@ from roost.host.lifetime import run_until
 from roost.host.trust import trust_for
 from roost.model.commands import Unavailable
 from roost.model.messages import MAX_MESSAGE_BYTES
-from roost.model.roll import Member
-from roost.server.council import Council
+from roost.model.server_members import Member
+from roost.server.election import LeaderElection
 
 Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
 
@@ -43,8 +43,8 @@ class _Undelivered(Exception):
 
 
 class Forwarder:
-    def __init__(self, council: Council, trust: ssl.SSLContext | None = None) -> None:
-        self._council, self._trust = council, trust
+    def __init__(self, election: LeaderElection, trust: ssl.SSLContext | None = None) -> None:
+        self._election, self._trust = election, trust
         self._http = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(connect=_CONNECT_S),
@@ -55,22 +55,22 @@ class Forwarder:
 
     @web.middleware
     async def answer(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        council, now = self._council, asyncio.get_running_loop().time
-        if request.path.startswith(OWN_PATHS) or _bears_stale(request, council):
+        election, now = self._election, asyncio.get_running_loop().time
+        if request.path.startswith(OWN_PATHS) or _bears_stale(request, election):
             return await handler(request)
         give_up_at = now() + LEADER_WAIT_S
-        while not council.leads:
-            if (leader := council.leader) and FORWARDED not in request.headers:
+        while not election.leads:
+            if (leader := election.leader) and FORWARDED not in request.headers:
                 began_at = now()
                 with suppress(_Undelivered):
                     return await self._while_it_leads(leader, request)
                 if now() - began_at > LEADER_WAIT_S:  # A blocking query had been waiting there.
                     give_up_at = now() + LEADER_WAIT_S
             if now() >= give_up_at:
-                raise Unavailable(_lost(leader)) if leader else council.leaderless
+                raise Unavailable(_lost(leader)) if leader else election.leaderless
             with suppress(TimeoutError):
                 async with asyncio.timeout(_RETRY_S):
-                    await council.news()
+                    await election.news()
         return await handler(request)
 
     async def close(self) -> None:
@@ -96,8 +96,8 @@ class Forwarder:
         raise Unavailable(f"{_lost(leader)}, so the request may or may not have taken effect")
 
     async def _deposed(self, leader: Member) -> None:
-        while self._council.leader == leader:
-            await self._council.news()
+        while self._election.leader == leader:
+            await self._election.news()
 
     async def _pipe_request(self, request: web.Request, url: URL) -> web.StreamResponse:
         headers = _passed_on(request.headers, FORWARDED)
@@ -142,9 +142,9 @@ class Forwarder:
         return near
 
 
-def _bears_stale(request: web.Request, council: Council) -> bool:
+def _bears_stale(request: web.Request, election: LeaderElection) -> bool:
     """Nomad's `stale` allows an old answer, which is taken up only when there is no other."""
-    if request.method != "GET" or "stale" not in request.query or council.leader:
+    if request.method != "GET" or "stale" not in request.query or election.leader:
         return False
     return not request.query["stale"] or flag(request, "stale")
 

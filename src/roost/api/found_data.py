@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from roost.api.client.asking import ask_for
+from roost.api.routes.client.asking import ask_for
 from roost.api.services import server_of, state_of
 from roost.model.allowances import Need
 from roost.model.binds import KEPT, tying_binds, written_paths

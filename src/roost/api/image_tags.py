@@ -10,7 +10,7 @@ from functools import partial
 
 from aiohttp import web
 
-from roost.api.client.asking import ask_for
+from roost.api.routes.client.asking import ask_for
 from roost.api.services import state_of
 from roost.core.images import tagged_tasks, with_pins
 from roost.model.commands import Refused

@@ -9,9 +9,9 @@ from urllib.parse import quote, unquote
 import msgspec
 from aiohttp import web
 
-from roost.api.access import admit
+from roost.api.access.jobs import scrubber_of
+from roost.api.access.needs import admit
 from roost.api.filters import compile_filter
-from roost.api.job_access import scrubber_of
 from roost.api.requests import flag, number
 from roost.api.services import server_of
 from roost.api.slicing import ROWS_PER_SLICE, paced

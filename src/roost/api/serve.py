@@ -15,7 +15,7 @@ from aiohttp.typedefs import Middleware
 
 from roost.api.app import build_app
 from roost.api.limits.admission import limit
-from roost.api.limits.door import Door
+from roost.api.limits.listener import Listener
 from roost.api.parser import Parser
 from roost.api.services import Services
 from roost.host.data_folder import locked_data_folder
@@ -24,7 +24,7 @@ from roost.host.lifetime import run_until
 from roost.server.calls import Calls
 from roost.server.collector import collecting_by_the_clock
 from roost.server.config import ServerConfig, TlsConfig
-from roost.server.council import Council
+from roost.server.election import LeaderElection
 from roost.server.startup import Opened, opened_server
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ async def run_server(
         opening = stack.enter_async_context(opened_server(config, address))
         if (opened := await run_until(opening, _stopped(stop))) is None:
             return
-        server, keyring, token, council, writer = opened
+        server, keyring, token, election, writer = opened
         tls = _tls(config, address, opened) if is_secure else None
         if tls:
             await run_until(tls.start(), _stopped(stop), _failed(writer))
@@ -68,9 +68,9 @@ async def run_server(
             return
 
         services = Services(
-            server, keyring, parser, Calls(), authority, config.data_dir, council, tls=tls
+            server, keyring, parser, Calls(), authority, config.data_dir, election, tls=tls
         )
-        app = build_app(services, _forwarding(council, tls, stack) if council else None)
+        app = build_app(services, _forwarding(election, tls, stack) if election else None)
         limit(app)
         runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=_SHUTDOWN_S)
         await runner.setup()
@@ -79,7 +79,7 @@ async def run_server(
         stack.enter_context(server.vitals.probing())
         stack.enter_context(collecting_by_the_clock())
         serving = tls.serving if tls else None
-        stack.push_async_callback(Door(runner, listener, serving).close)
+        stack.push_async_callback(Listener(runner, listener, serving).close)
 
         _log.info("serving on %s", address)
         if tls:
@@ -107,10 +107,10 @@ async def _failed(writer: asyncio.Task[None]) -> None:
     await asyncio.shield(writer)  # It goes on until the server retires.
 
 
-def _forwarding(council: Council, tls: "Tls | None", stack: AsyncExitStack) -> Middleware:
+def _forwarding(election: LeaderElection, tls: "Tls | None", stack: AsyncExitStack) -> Middleware:
     from roost.api.forwarding import Forwarder
 
-    forwarder = Forwarder(council, tls.trusting if tls else None)
+    forwarder = Forwarder(election, tls.trusting if tls else None)
     stack.push_async_callback(forwarder.close)
     return forwarder.answer
 

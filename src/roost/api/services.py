@@ -8,7 +8,7 @@ from aiohttp import web
 from roost.api.parser import Parser
 from roost.model.commands import Command, Receipt
 from roost.server.calls import Calls
-from roost.server.council import Council
+from roost.server.election import LeaderElection
 from roost.server.keyring import Keyring
 from roost.server.loop import Server
 from roost.state.committed import Committed
@@ -24,7 +24,7 @@ class Services(NamedTuple):
     calls: Calls
     authority: str  # The server's own host:port.
     data_dir: Path
-    council: Council | None = None  # If it is one of several.
+    election: LeaderElection | None = None  # If it is one of several.
     tls: "Tls | None" = None
 
 

@@ -9,8 +9,8 @@ from contextlib import suppress
 import msgspec
 from aiohttp import web
 
+from roost.api.routes.variables import seal
 from roost.api.services import SERVICES, execute, state_of
-from roost.api.variables import seal
 from roost.model.commands import AdoptStack, Refused
 from roost.model.stack_records import SealedFile, stack_key
 from roost.model.variable import STACK_RECORDS, Variable

@@ -16,8 +16,8 @@ from roost.cli.command import Failure
 from roost.cli.connection import ERRORS, cause_of, connect, tls_complaint
 from roost.cli.output import printable
 from roost.cli.roster import roster_of
+from roost.model.cluster_headers import CLUSTER_HEADER, SERVERS_HEADER
 from roost.model.problem import quoted
-from roost.model.signposts import CLUSTER_HEADER, SERVERS_HEADER
 from roost.model.text import is_unicode
 
 T = TypeVar("T")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from roost.core import allocations, children, deployments, failures, retention
 from roost.core.agenda import earliest
-from roost.core.carry_out import Executor, Unfilled
+from roost.core.apply_plan import Executor, Unfilled
 from roost.core.evaluations import Account
 from roost.core.place.room import Room
 from roost.core.reconcile.group import GroupReconciler
@@ -72,7 +72,7 @@ def schedule_job(
         yield
         intent = yield from group.reconcile(deployment)
         yield
-        yield from executor.carry_out(intent)
+        yield from executor.apply(intent)
     account.note_changes(executor.changes)
     examined += executor.refusals
     if not executor.finished:

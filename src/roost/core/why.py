@@ -142,8 +142,10 @@ def _troubles_of(work: Workspace, waiter: JobVersion, awaits: Iterable[str]) -> 
     for job_id in (each for each in awaits if each != waiter.spec.id):
         own = work.relevant[job_key(waiter.spec.namespace, job_id)]
         lagging = (a for a in own if a.current and not (a.finished or (a.serves and a.passing)))
-        if ailing := next((each for each in lagging if each.last_words), None):
-            text = f"Job {quoted(job_id)} had trouble on {ailing.node_name}{ailing.last_words}."
+        if ailing := next((each for each in lagging if each.failure_summary), None):
+            text = (
+                f"Job {quoted(job_id)} had trouble on {ailing.node_name}{ailing.failure_summary}."
+            )
             yield Reason(text, about=job_id)
 
 
@@ -172,16 +174,16 @@ def _progress(work: Workspace, allocation: Allocation) -> str:
             name += f" ({holder.id[:8]})"
         return f"Starts on {node} once {name} has ended on {holder.node_name}."
     if allocation.relieves:
-        return f"It runs on until its successor on {node} is healthy{allocation.last_words}."
+        return f"It runs on until its successor on {node} is healthy{allocation.failure_summary}."
     if allocation.status == "pending":
         if note := _last_note(allocation):
             return f"Being prepared on {node} ({note})."
         if any(task.restarts for task in (allocation.tasks or {}).values()):
-            return f"Waiting to restart on {node}{allocation.last_words}."
+            return f"Waiting to restart on {node}{allocation.failure_summary}."
         return f"Placed on {node}, which has yet to start it."
     if allocation.status == "running" and not allocation.serves:
         if allocation.healthy is False:
-            return f"Running on {node}, but unhealthy{allocation.last_words}."
+            return f"Running on {node}, but unhealthy{allocation.failure_summary}."
         return f"Running on {node}, and not yet judged healthy."
     if allocation.status == "running" and allocation.healthy and not allocation.passing:
         return f"Running on {node}, but no longer healthy: a check fails, or a task is down."
@@ -216,7 +218,7 @@ def _crashes(work: Workspace, version: JobVersion, holders: list[Allocation]) ->
         if lately and each.live and each.status == "running":
             count = sum(task.restarts for task in tasks)
             times = "once" if count == 1 else f"{count} times"
-            text = f"It has restarted {times} on {each.node_name}{each.last_words}."
+            text = f"It has restarted {times} on {each.node_name}{each.failure_summary}."
             yield _about(version, each, text)
 
 
@@ -240,7 +242,7 @@ def _absent(work: Workspace, version: JobVersion) -> Iterator[Reason]:
         present = {
             a.node_id for a in work.relevant[version.job] if a.current and a.group == group.name
         }
-        flags = missing_flags(placer.board)
+        flags = missing_flags(placer.candidates)
         for node in work.nodes:
             if node.id in present or placer.admits(node.id):
                 continue

@@ -7,7 +7,7 @@ intact, or it raises; a write that raised may or may not have taken effect.
 from collections.abc import AsyncIterator, Sequence
 from typing import NamedTuple, Protocol
 
-from roost.model.roll import Member, Roll
+from roost.model.server_members import Member, ServerMembers
 
 
 class JournalError(Exception):
@@ -71,7 +71,7 @@ class SharedJournal(Journal, Protocol):
     async def renew(self) -> None:
         """The lease lasts `lease_s` from the call. Raises Deposed if it had run out."""
 
-    def rolls(self) -> AsyncIterator[Roll]:
+    def rolls(self) -> AsyncIterator[ServerMembers]:
         """The roll now, and after each change."""
 
     async def campaign(self) -> bool:

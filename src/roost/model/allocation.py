@@ -176,7 +176,7 @@ class Allocation(Stored, frozen=True, kw_only=True):
         return (self.proven or not self.watch_id) if self.healthy is None else self.healthy
 
     @property
-    def last_words(self) -> str:
+    def failure_summary(self) -> str:
         """The latest sign of trouble, in brackets, to follow a sentence about the allocation."""
         has_failed = any(task.failed for task in (self.tasks or {}).values())
         signs = [

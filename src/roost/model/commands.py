@@ -20,7 +20,7 @@ class Command(Record, frozen=True):
     pass
 
 
-class TakeOffice(Command, frozen=True):
+class BeginTerm(Command, frozen=True):
     """A leader's first command. It founds the cluster, if there is none."""
 
     token_digest: str

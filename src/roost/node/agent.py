@@ -14,29 +14,29 @@ from roost.host.errors import StartupError
 from roost.host.lifetime import run_until
 from roost.model.messages import Assignments, Call
 from roost.model.node import Fingerprint
-from roost.node.answerer import Answerer
-from roost.node.calls import Calls
 from roost.node.config import NodeConfig
-from roost.node.consul_names import ConsulNames
-from roost.node.contact import Contact
-from roost.node.environment import inherited_by_tasks
 from roost.node.facts import Facts
 from roost.node.fingerprint import at_address
-from roost.node.folders import AllocationFolders
-from roost.node.image_holds import ImageHolds
-from roost.node.joining import Joiner
-from roost.node.keeper_client import KeeperError
-from roost.node.launch import Launcher
-from roost.node.link import Link
-from roost.node.membership import read_membership
-from roost.node.meta import Meta
-from roost.node.origin import Origin
-from roost.node.reserve import adjust_reserve
-from roost.node.servers import KnownServers
-from roost.node.store import Store, opened_store
+from roost.node.images.holds import ImageHolds
+from roost.node.link.answerer import Answerer
+from roost.node.link.calls import Calls
+from roost.node.link.connection import Link
+from roost.node.link.contact import Contact
+from roost.node.link.joining import Joiner
+from roost.node.link.membership import read_membership
+from roost.node.link.servers import KnownServers
+from roost.node.network.consul_names import ConsulNames
+from roost.node.store.database import Store, opened_store
+from roost.node.store.meta import Meta
+from roost.node.store.origin import Origin
+from roost.node.store.reserve import adjust_reserve
 from roost.node.supervisor import Supervisor
+from roost.node.tasks.environment import inherited_by_tasks
+from roost.node.tasks.folders import AllocationFolders
+from roost.node.tasks.keeper_client import KeeperError
+from roost.node.tasks.launch import Launcher
 from roost.node.templates import ServerSource
-from roost.node.volumes import VolumeFolders
+from roost.node.volumes.folders import VolumeFolders
 from roost.protocol.node_session import Holdings, NodeSession
 
 log = logging.getLogger(__name__)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from http import HTTPStatus
 
 from roost.model.content import digest_of
-from roost.node.contact import Contact
 from roost.node.drivers.driver import CannotStart
-from roost.node.trouble import Trouble
+from roost.node.link.contact import Contact
+from roost.node.link.trouble import Trouble
 from roost.runner.events import StartRun
 
 _RETRY_S = 2

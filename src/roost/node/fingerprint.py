@@ -18,10 +18,10 @@ from roost.model.node import Fingerprint
 from roost.model.resources import Resources
 from roost.node.config import NodeConfig
 from roost.node.drivers.driver import Offer
-from roost.node.host_networks import host_network_addresses
-from roost.node.overlay.abilities import Abilities
-from roost.node.shared_storage import shared_paths
-from roost.node.volumes import configured_volumes
+from roost.node.network.abilities import Abilities
+from roost.node.network.host_networks import host_network_addresses
+from roost.node.volumes.folders import configured_volumes
+from roost.node.volumes.shared_storage import shared_paths
 from roost.runner.disk import DiskFacts
 
 NOMAD_VERSION = "1.11.3"

@@ -22,7 +22,7 @@ from msgspec.structs import replace
 
 from roost.model.content import Entry, Manifest, digest_of
 from roost.model.record import SECOND, Record
-from roost.node.folders import made_folders, make_folder, one_name, opened_folder
+from roost.node.tasks.folders import made_folders, make_folder, one_name, opened_folder
 
 Owner = tuple[int, int] | None
 

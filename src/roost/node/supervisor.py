@@ -20,24 +20,24 @@ from roost.keeper import wire
 from roost.model.messages import Assignments, CheckResult, Stamp
 from roost.model.node import Fingerprint
 from roost.model.problem import quoted
-from roost.node.disk_watch import DiskWatch
-from roost.node.environment import service_scope
-from roost.node.eraser import Eraser
-from roost.node.errands import Errands
-from roost.node.image_holds import ImageHolds
-from roost.node.interpolation import Scope
-from roost.node.keeper_line import KeeperLine
-from roost.node.keeper_messages import limit_message, signal_message, stop_message
-from roost.node.launch import Launcher
-from roost.node.ledger import Ledger
-from roost.node.overlay.plane import DataPlane
+from roost.node.async_effects import AsyncEffects
+from roost.node.images.holds import ImageHolds
+from roost.node.network.plane import DataPlane
 from roost.node.pacer import Pacer
-from roost.node.preparation import Preparer
-from roost.node.services import with_filled_services
-from roost.node.signals import is_signal
-from roost.node.store import Store
+from roost.node.store.database import Store
+from roost.node.store.ledger import Ledger
+from roost.node.tasks.environment import service_scope
+from roost.node.tasks.eraser import Eraser
+from roost.node.tasks.interpolation import Scope
+from roost.node.tasks.keeper_line import KeeperLine
+from roost.node.tasks.keeper_messages import limit_message, signal_message, stop_message
+from roost.node.tasks.launch import Launcher
+from roost.node.tasks.preparation import Preparer
+from roost.node.tasks.services import with_filled_services
+from roost.node.tasks.signals import is_signal
+from roost.node.tasks.trash import Trash
 from roost.node.templates import ServerSource
-from roost.node.trash import Trash
+from roost.node.volumes.disk_watch import DiskWatch
 from roost.runner.events import (
     CancelFetch,
     ChangeVolume,
@@ -64,7 +64,7 @@ from roost.runner.records import AllocationRecord
 from roost.runner.requests import Refused, restartable_tasks, running_tasks
 
 if TYPE_CHECKING:
-    from roost.node.pulls import Pulls
+    from roost.node.images.fetches import Pulls
 
 log = logging.getLogger(__name__)
 
@@ -101,7 +101,7 @@ class Supervisor:
             data_dir, launcher.folders, self._trash, images, self.runner.allocations, tell
         )
         self._pulls: Pulls | None = None
-        self._errands = Errands(
+        self._async_effects = AsyncEffects(
             self.plane, self._preparer, launcher.folders, data_dir, lambda: self.node, tell
         )
         self._starts: set[asyncio.Task[None]] = set()
@@ -167,7 +167,7 @@ class Supervisor:
         while True:
             self._acted.clear()
             await self._acted.wait()
-            if not self._has_runs and not self._errands.is_wiring:
+            if not self._has_runs and not self._async_effects.is_wiring:
                 break
         self._pacer.close()
         await self.plane.clear()
@@ -176,7 +176,7 @@ class Supervisor:
         """The keeper stays only if it has runs."""
         self._pacer.close()
         self.disk.close()
-        self._errands.cancel()
+        self._async_effects.cancel()
         for start in self._starts:
             start.cancel()
         await self._preparer.close()
@@ -244,7 +244,7 @@ class Supervisor:
             case StartRun():
                 self._begin(effect)
             case Probe() | ChangeVolume() | Wire() | Survey():
-                self._errands.begin(effect)
+                self._async_effects.begin(effect)
 
     def _tell_server(self, actions: Actions) -> None:
         applied = actions.applied or self._applied
@@ -252,7 +252,7 @@ class Supervisor:
         self._report(replace(actions, applied=None if self._ledger.error else applied))
 
     def _pull(self, start: StartRun) -> None:
-        from roost.node.pulls import Pulls
+        from roost.node.images.fetches import Pulls
 
         self._pulls = self._pulls or Pulls(self.images, self._preparer, self._pacer.handle)
         self._pulls.begin(start)

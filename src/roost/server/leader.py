@@ -10,7 +10,7 @@ from random import Random
 from roost.core.slices import Sliced, at_once
 from roost.core.step import WORK_PER_STEP, Core, Step
 from roost.protocol.commit import GroupCommit
-from roost.protocol.silence import Silence
+from roost.protocol.heartbeat_timeouts import HeartbeatTimeouts
 from roost.server.sessions import Sessions
 from roost.state.committed import Committed
 from roost.state.tables import Change
@@ -28,7 +28,7 @@ class Leader:
         self.core = Core(state, random, work_per_step)
         self.commits = GroupCommit()
         awaited = [node.id for node in state.nodes if node.status == "ready"]
-        self.silence = Silence(heartbeat_timeout_ns, awaited, steady_ns)
+        self.silence = HeartbeatTimeouts(heartbeat_timeout_ns, awaited, steady_ns)
         self.sessions = Sessions(state, self.silence, self.commits.submit)
         self._state = state
 

@@ -2,7 +2,7 @@
 
 When a commit fails, nobody knows what the journal holds. The server then resigns, refuses writes,
 reloads, and leads again as soon as a commit succeeds. Reads go on, from what was committed.
-One of several servers leaves all that to `server.council`.
+One of several servers leaves all that to `server.election`.
 """
 
 import asyncio
@@ -20,11 +20,11 @@ from roost.core.workspace import Workspace
 from roost.journal.contract import JournalError
 from roost.journal.history import History
 from roost.model.commands import (
+    BeginTerm,
     Command,
     Receipt,
     RegisterJob,
     Result,
-    TakeOffice,
     Unavailable,
 )
 from roost.model.reasons import Explanation
@@ -62,7 +62,7 @@ class _Restore(NamedTuple):
 
 class Server:
     def __init__(
-        self, history: History, state: Committed, founding: TakeOffice, heartbeat_timeout_ns: int
+        self, history: History, state: Committed, founding: BeginTerm, heartbeat_timeout_ns: int
     ) -> None:
         self.state = state
         self.watches = Watches(state)
@@ -97,7 +97,7 @@ class Server:
         if self._leader:
             self._leader.sessions.name_servers(self._addresses)
 
-    def stir(self) -> None:
+    def wake(self) -> None:
         """Call after giving the leader something to do."""
         self._stirred.set()
 
@@ -105,7 +105,7 @@ class Server:
         """Return once the command is committed; raise if it was refused."""
         answered: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         self.leader.commits.submit(command, answered.set_result)
-        self.stir()
+        self.wake()
         result = await asyncio.shield(answered)
         if isinstance(result, Exception):
             raise result
@@ -117,7 +117,7 @@ class Server:
             raise Unavailable(_RESTORING if self._restore else self._outage)
         restore = _Restore(replacement_of, asyncio.get_running_loop().create_future())
         self._restore = restore
-        self.stir()
+        self.wake()
         result = await asyncio.shield(restore.answer)
         if isinstance(result, Exception):
             raise result
@@ -146,7 +146,7 @@ class Server:
                 raise Unavailable("the server is recovering from a failed commit")
             return await in_slices(question(self.leader.core.work))
 
-    async def take_office(self) -> None:
+    async def begin_term(self) -> None:
         leader = Leader(self.state, Random(), self._heartbeat_timeout_ns, time.monotonic_ns())
         results: list[Result] = []
         leader.commits.submit(self._founding, results.append)
@@ -256,7 +256,7 @@ class Server:
             result = replacement.last_index
             await self.reload()
             _log.warning("the state is now a snapshot's, of cluster %s", self.state.cluster.id)
-            await self.take_office()
+            await self.begin_term()
         except JournalError as error:
             if isinstance(result, Exception):
                 result = Unavailable(f"{_IN_DOUBT}: {error}")
@@ -273,7 +273,7 @@ class Server:
             await asyncio.sleep(leader.silence.tick_ns / SECOND)
             leader.sessions.tick(time.monotonic_ns())
             if leader.commits.waiting:
-                self.stir()
+                self.wake()
 
     async def _save_snapshot(self) -> None:
         scrubs = self._history.needs_scrub
@@ -292,7 +292,7 @@ class Server:
             await asyncio.sleep(_RETRY_S)
             try:
                 await self.reload()
-                await self.take_office()
+                await self.begin_term()
             except JournalError as error:
                 self._outage = str(error)
         _log.info("the journal takes writes again")

@@ -13,12 +13,12 @@ from msgspec.structs import replace
 
 from roost import __version__
 from roost.core import recovery
-from roost.core.commands.cluster import take_office
+from roost.core.commands.cluster import begin_term
 from roost.core.workspace import Workspace
 from roost.journal import snapshot_file
 from roost.journal.snapshot_file import BadSnapshot, Decoder, Manifest, NeedsPassphrase, Reader
 from roost.model.acl.records import Token
-from roost.model.commands import Conflict, Refused, TakeOffice
+from roost.model.commands import BeginTerm, Conflict, Refused
 from roost.server.assignments import data_on
 from roost.server.keyring import Keyring
 from roost.state import codec
@@ -89,7 +89,7 @@ class Restoration:
         )
         for token in filter(None, (*running.tokens_with[old.token_digest], performer)):
             _keep_valid(work, token)
-        take_office(work, TakeOffice(old.token_digest, old.cluster_range, restored=True))
+        begin_term(work, BeginTerm(old.token_digest, old.cluster_range, restored=True))
         if old.id == work.cluster.id:
             _keep_data(work, running)
         amendments = [codec.encode(batch)] if (batch := work.take_batch()) else []

@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from roost.model.messages import Hello
 from roost.model.record import SECOND
-from roost.protocol.silence import Silence
+from roost.protocol.heartbeat_timeouts import HeartbeatTimeouts
 
 SessionT = TypeVar("SessionT")
 
@@ -33,7 +33,7 @@ class Verdict(NamedTuple):
 
 
 class Rivals(Generic[SessionT]):
-    def __init__(self, silence: Silence) -> None:
+    def __init__(self, silence: HeartbeatTimeouts) -> None:
         self._tick_ns, self._heartbeat_ns = silence.tick_ns, silence.heartbeat_interval_ns
         self._of_node: dict[str, dict[str, _Rival[SessionT]]] = {}
 

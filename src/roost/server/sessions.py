@@ -44,7 +44,7 @@ from roost.model.node import Fingerprint
 from roost.model.problem import quoted
 from roost.model.volume import Volume
 from roost.protocol.commit import Reply
-from roost.protocol.silence import Silence
+from roost.protocol.heartbeat_timeouts import HeartbeatTimeouts
 from roost.server.assignments import (
     assignments,
     concerns_node,
@@ -91,7 +91,7 @@ class _News(NamedTuple):
 
 class Sessions:
     def __init__(
-        self, state: Committed, silence: Silence, submit: Callable[[Command, Reply], None]
+        self, state: Committed, silence: HeartbeatTimeouts, submit: Callable[[Command, Reply], None]
     ) -> None:
         self._state = state
         self._silence = silence

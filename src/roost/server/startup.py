@@ -11,14 +11,14 @@ from roost.host.errors import StartupError
 from roost.journal.contract import JournalError, SharedJournal, Unreachable
 from roost.journal.history import History
 from roost.journal.sqlite import SqliteJournal
-from roost.model.commands import Refused, TakeOffice
+from roost.model.commands import BeginTerm, Refused
 from roost.model.network import DEFAULT_CLUSTER_RANGE
 from roost.model.record import SECOND
-from roost.model.roll import Member
-from roost.protocol.silence import TAKEOVER_GRACE_NS
+from roost.model.server_members import Member
+from roost.protocol.heartbeat_timeouts import TAKEOVER_GRACE_NS
 from roost.server import auth
 from roost.server.config import ServerConfig
-from roost.server.council import Council
+from roost.server.election import LeaderElection
 from roost.server.keyring import Keyring
 from roost.server.loop import Server
 from roost.server.root_key import RootKey
@@ -34,7 +34,7 @@ class Opened(NamedTuple):
     server: Server
     keyring: Keyring
     token: str | None  # The administrator's, if it is known.
-    council: Council | None
+    election: LeaderElection | None
     writer: asyncio.Task[None]  # It ends only by a bug.
 
 
@@ -59,7 +59,7 @@ async def _open_alone(config: ServerConfig, address: str, stack: AsyncExitStack)
     state = await history.restore()
     token = auth.administrators_token(config, state)
     server = _server(config, history, state, token)
-    await server.take_office()
+    await server.begin_term()
     keyring = root_key.keyring(state.cluster)
     if fault := keyring.fault(state.cluster):
         _log.error("%s", fault)  # Jobs that read no variable are still worth serving.
@@ -82,14 +82,16 @@ async def _join(config: ServerConfig, address: str, stack: AsyncExitStack) -> Op
     if state.clusters:
         _shared_keyring(root_key, state)  # A server that could not lead must not be elected.
     server = _server(config, history, state, config.token)
-    council = Council(server, journal, Member(address, __version__), config.leader_timeout_s)
-    writer = _start(council.run(), stack)
+    election = LeaderElection(
+        server, journal, Member(address, __version__), config.leader_timeout_s
+    )
+    writer = _start(election.run(), stack)
     while not server.state.clusters:
         await asyncio.wait([writer], timeout=_RETRY_S / 10)
         if writer.done():
             writer.result()
     token = auth.administrators_token(config, server.state)
-    return Opened(server, _shared_keyring(root_key, server.state), token, council, writer)
+    return Opened(server, _shared_keyring(root_key, server.state), token, election, writer)
 
 
 def _shared_journal(config: ServerConfig) -> SharedJournal:
@@ -127,7 +129,7 @@ def _server(config: ServerConfig, history: History, state: Committed, token: str
     wanted = config.cluster_range
     if wanted and state.clusters and wanted != state.cluster.cluster_range:
         raise StartupError(f"the cluster range is {state.cluster.cluster_range}, for good")
-    founding = TakeOffice(auth.digest(token or ""), wanted or DEFAULT_CLUSTER_RANGE)
+    founding = BeginTerm(auth.digest(token or ""), wanted or DEFAULT_CLUSTER_RANGE)
     return Server(history, state, founding, config.heartbeat_timeout_ns)
 
 

@@ -5,9 +5,9 @@ from functools import partial
 
 from roost.model.commands import PurgeNode
 from roost.model.record import HOUR, MINUTE, SECOND
-from roost.sim.councillor import Councillor
 from roost.sim.disk import Disk
 from roost.sim.machine import Machine
+from roost.sim.replicated_server import ReplicatedServer
 from roost.sim.server import CrashPoint, Server
 from roost.sim.world import World
 
@@ -189,10 +189,10 @@ class Faults:
         self._world.troubled.update(each.name for each in self._world.machines)
         return self._world.machines
 
-    def _councillors(self) -> list[Councillor]:
-        return [each for each in self._servers.members if isinstance(each, Councillor)]
+    def _councillors(self) -> list[ReplicatedServer]:
+        return [each for each in self._servers.members if isinstance(each, ReplicatedServer)]
 
-    def _some_councillor(self) -> Councillor:
+    def _some_councillor(self) -> ReplicatedServer:
         """The leader more often."""
         members = self._councillors()
         return self._random.choices(members, [1 + 5 * each.leads for each in members])[0]
@@ -200,7 +200,7 @@ class Faults:
     def _some_server(self) -> Server:
         return self._servers.newest if self._servers.alone else self._some_councillor()
 
-    def _cut_off(self, server: Councillor, *seconds: int) -> None:
+    def _cut_off(self, server: ReplicatedServer, *seconds: int) -> None:
         def mend() -> None:
             server.cut_off -= 1
 

@@ -27,17 +27,17 @@ from roost.model.messages import Assignments, Call, Failure, VolumeOrder, Volume
 from roost.model.node import DriverStatus, Fingerprint
 from roost.model.record import SECOND
 from roost.model.resources import Resources
-from roost.node.calls import Calls
-from roost.node.contact import Contact
-from roost.node.environment import service_scope
 from roost.node.fingerprint import NOMAD_VERSION
-from roost.node.folders import TaskFolders
-from roost.node.interpolation import Scope
-from roost.node.link import Link
-from roost.node.membership import trust_in
+from roost.node.link.calls import Calls
+from roost.node.link.connection import Link
+from roost.node.link.contact import Contact
+from roost.node.link.membership import trust_in
+from roost.node.link.servers import KnownServers
 from roost.node.pacer import Pacer
-from roost.node.servers import KnownServers
-from roost.node.services import with_filled_services
+from roost.node.tasks.environment import service_scope
+from roost.node.tasks.folders import TaskFolders
+from roost.node.tasks.interpolation import Scope
+from roost.node.tasks.services import with_filled_services
 from roost.protocol.node_session import NodeSession
 from roost.runner.events import (
     ChangeVolume,

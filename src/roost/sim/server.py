@@ -10,7 +10,7 @@ from random import Random
 from typing import Literal, NamedTuple, Protocol
 
 from roost.core.step import Core, Step
-from roost.model.commands import Command, Receipt, Refused, Result, TakeOffice
+from roost.model.commands import BeginTerm, Command, Receipt, Refused, Result
 from roost.model.messages import Ack, FromNode, FromServer, Heartbeat, Welcome
 from roost.protocol.commit import GroupCommit, Reply
 from roost.server.leader import Leader
@@ -100,7 +100,7 @@ class Server:
     def start(self) -> None:
         self.process, self.state = Process(self._clock), self.disk.load()
         self._witness.loaded(self.state, self.restoring)
-        self._take_office()
+        self._begin_term()
 
     def crash(self) -> None:
         self.process.alive = self.serving = self._unwritten = False
@@ -122,7 +122,7 @@ class Server:
 
         self._asked.append(command)
         self._commits.submit(command, answer)
-        self.stir()
+        self.wake()
 
     def accept(self, route: Route, to_node: Pipe[FromServer]) -> ServerLink:
         self._links.append(ServerLink(self, route, to_node))
@@ -136,15 +136,15 @@ class Server:
             return
         self._leader.sessions.receive(link.session, message)
         if not isinstance(message, Heartbeat):
-            self.stir()
+            self.wake()
 
     def tick(self) -> None:
         if self.serving and self.process.awake:
             self._leader.sessions.tick(self._clock.now_ns)
             if self._commits.waiting:
-                self.stir()
+                self.wake()
 
-    def stir(self) -> None:
+    def wake(self) -> None:
         if self._commits.phase == "idle" and (due_ns := self._leader.idle_until_ns()) is not None:
             delay_ns = max(due_ns - self.wall.now_ns, 0)
             if not self.core.busy:
@@ -159,7 +159,7 @@ class Server:
     def _commits(self) -> GroupCommit:
         return self._leader.commits
 
-    def _take_office(self) -> None:
+    def _begin_term(self) -> None:
         self._leader = Leader(
             self.state,
             Random(self._random.getrandbits(64)),
@@ -167,11 +167,11 @@ class Server:
             self._clock.now_ns,
             self._scenario.work_per_step,
         )
-        command = TakeOffice("", self._scenario.cluster_range, self.restoring)
-        self._commits.submit(command, self._took_office)
+        command = BeginTerm("", self._scenario.cluster_range, self.restoring)
+        self._commits.submit(command, self._began_term)
         self._prepare()
 
-    def _took_office(self, result: Result) -> None:
+    def _began_term(self, result: Result) -> None:
         self.serving = isinstance(result, Receipt)
 
     def _resign(self, reason: str) -> None:
@@ -189,7 +189,7 @@ class Server:
         if self._commits.phase == "idle" and due_ns is not None and due_ns <= self.wall.now_ns:
             self._prepare()
         else:
-            self.stir()
+            self.wake()
 
     def _prepare(self) -> None:
         writes, asked, self._asked = self.core.work.log, self._asked, []
@@ -218,7 +218,7 @@ class Server:
     def _confirm(self, step: Step) -> None:
         self._leader.confirm(step)
         if self._survives("confirmed"):
-            self.stir()
+            self.wake()
 
     def _survives(self, point: CrashPoint) -> bool:
         if self._doom and self._doom[0] == point:

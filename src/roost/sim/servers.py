@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from random import Random
 
 from roost.model.record import MILLISECOND
-from roost.protocol.tenure import Tenure
+from roost.protocol.leader_lease import LeaderLease
 from roost.sim.clock import Clock, Stopwatch, WallClock
-from roost.sim.councillor import Councillor, CouncilWitness
+from roost.sim.replicated_server import CouncilWitness, ReplicatedServer
 from roost.sim.scenario import LEASE_NS, Scenario
 from roost.sim.server import Server
 from roost.sim.store import SharedStore
 from roost.sim.trace import Trace
 
-_BEAT_NS = Tenure(LEASE_NS, 0).renewal_interval_ns
+_BEAT_NS = LeaderLease(LEASE_NS, 0).renewal_interval_ns
 
 
 class Servers:
@@ -43,13 +43,13 @@ class Servers:
     def jump(self, by_ns: int) -> None:
         self._wall.jump(by_ns)
         for each in self.members:
-            each.process.run(each.stir)
+            each.process.run(each.wake)
 
 
 class _ThreeServers(Servers):
     """While every renewal would succeed, none is made, and the time of leases stands still."""
 
-    members: Sequence[Councillor]
+    members: Sequence[ReplicatedServer]
 
     def __init__(
         self,
@@ -63,7 +63,7 @@ class _ThreeServers(Servers):
         wall, time = WallClock(clock), Stopwatch(clock)
         self._time, self._store = time, SharedStore(time, self._tell_watchers)
         members = [
-            Councillor(name, clock, random, trace, scenario, witness, self._store, time, wall)
+            ReplicatedServer(name, clock, random, trace, scenario, witness, self._store, time, wall)
             for name in ("s0", "s1", "s2")
         ]
         super().__init__(wall, members)

@@ -82,7 +82,7 @@ class Draft(Tables):
         self.free_leases = self.leases.followed_by(FreeLeases(self.leases))
         self.fenced = self.peers.index(lambda each: each.fence_index > 0)
         self.withdrawing = allocations.index(lambda each: each.withdrawn_index > 0)
-        self.bearers = allocations.followed_by(MultiIndex(_names_borne))
+        self.allocations_by_name = allocations.followed_by(MultiIndex(_names_held))
         for name, table in self.by_name.items():
             table.insert(committed.by_name[name].rows)
         self.index = committed.index
@@ -185,7 +185,7 @@ def _used_volumes(allocation: Allocation) -> set[str] | tuple[()]:
     return {lease.volume_id for lease in allocation.volumes}
 
 
-def _names_borne(allocation: Allocation) -> set[str | int] | tuple[()]:
+def _names_held(allocation: Allocation) -> set[str | int] | tuple[()]:
     """The keys of its services and of its ingress ports, while it is relevant."""
     if not (allocation.service_keys or allocation.published):
         return ()

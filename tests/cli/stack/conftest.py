@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from roost.node.overlay import netns
+from roost.node.network import netns
 from tests.cli.stack.stacks import Stack, box
 from tests.images import Registry
 

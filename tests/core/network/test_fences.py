@@ -79,7 +79,7 @@ def test_f4_a_returning_node_is_let_in_only_once_it_has_applied_the_present(full
 def test_f4_a_new_peer_and_every_peer_after_a_restore_begin_fenced(lab):
     lab.add_nodes("n4", overlay=True)
     assert fenced(lab) == ["n4"]
-    lab.do(commands.TakeOffice("", restored=True))
+    lab.do(commands.BeginTerm("", restored=True))
     assert fenced(lab) == ["n1", "n2", "n3", "n4"]
 
 
@@ -118,7 +118,7 @@ def test_moby_33619_both_services_return_in_full_once_the_server_is_heard_again(
 
 
 def test_a_node_that_the_cluster_range_has_no_address_for_gets_no_overlay_work():
-    world = World(founding=commands.TakeOffice("", "198.18.0.0/28"))
+    world = World(founding=commands.BeginTerm("", "198.18.0.0/28"))
     add_hosts(world, *(f"n{number}" for number in range(7)))
     create(world)
     world.submit(tenant(Constraints=on("n6")))

@@ -7,7 +7,7 @@ from functools import wraps
 from roost.journal.etcd import kv
 from roost.journal.etcd.client import Client
 from roost.journal.etcd.journal import EtcdJournal
-from roost.model.roll import Member
+from roost.model.server_members import Member
 
 LARGE = bytes(range(256)) * 4100  # Three chunks.
 

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from roost.journal.contract import Deposed, Trimmed
-from roost.journal.etcd.bell import Bell
-from roost.model.roll import Member, Roll
+from roost.journal.etcd.change_watch import ChangeWatch
+from roost.model.server_members import Member, ServerMembers
 from tests.journal.etcd.kit import LARGE, Store, asynchronous, until
 
 
@@ -24,7 +24,7 @@ async def test_of_many_who_campaign_at_once_one_wins(one_member):
 async def test_a_change_of_the_roll_is_found_between_renewals_though_the_watch_hangs(
     one_member, monkeypatch
 ):
-    monkeypatch.setattr(Bell, "_watch", lambda *_: asyncio.Event().wait())  # It hangs.
+    monkeypatch.setattr(ChangeWatch, "_watch", lambda *_: asyncio.Event().wait())  # It hangs.
     async with Store(one_member.config()) as store:
         journal = await store.leader("a")
         rolls = journal.rolls()
@@ -82,14 +82,14 @@ async def test_the_roll_follows_enrolments_and_elections(one_member):
     a, b = Member("a", "1"), Member("b", "1")
     async with Store(one_member.config()) as store:
         rolls = store.journal().rolls()
-        assert await anext(rolls) == Roll()
+        assert await anext(rolls) == ServerMembers()
         first = await store.leader("a")
         await store.member("b")
-        assert await anext(rolls) == Roll((a, b), a)
+        assert await anext(rolls) == ServerMembers((a, b), a)
         await first.enrol(a, 60)
-        assert await anext(rolls) == Roll((a, b), None)
+        assert await anext(rolls) == ServerMembers((a, b), None)
         await first.leave()
-        assert await anext(rolls) == Roll((b,), None)
+        assert await anext(rolls) == ServerMembers((b,), None)
 
 
 @asynchronous
@@ -123,7 +123,7 @@ async def test_only_a_standby_behind_the_snapshot_must_reload(one_member):
 
 @asynchronous
 async def test_a_change_is_heard_without_polling(one_member, monkeypatch):
-    monkeypatch.setattr("roost.journal.etcd.bell._POLL_S", 3600)
+    monkeypatch.setattr("roost.journal.etcd.change_watch._POLL_S", 3600)
     async with Store(one_member.config()) as store:
         leader, standby = await store.leader(), store.journal()
         for index in range(5):

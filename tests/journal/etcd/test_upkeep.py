@@ -3,7 +3,7 @@ import pytest
 from roost.journal.contract import JournalError
 from roost.journal.etcd import kv
 from roost.journal.etcd.client import Refusal
-from roost.model.roll import Member
+from roost.model.server_members import Member
 from tests.etcd import Etcd
 from tests.journal.etcd.kit import LARGE, Store, asynchronous, until
 

@@ -5,7 +5,7 @@ import sys
 
 from roost.journal.etcd.config import EtcdConfig
 from roost.journal.etcd.journal import EtcdJournal
-from roost.model.roll import Member
+from roost.model.server_members import Member
 
 PREFIX = "/roost"
 _TWO_CHUNKS = b"large" * 120_000

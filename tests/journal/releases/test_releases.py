@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from roost.keeper.records import Records
-from roost.node.store import opened_store
+from roost.node.store.database import opened_store
 from tests.conformance import jobs
 from tests.conformance.container_lab import NEEDS_CONTAINERS
 from tests.conformance.everyday import prints

@@ -13,7 +13,7 @@ import pytest
 
 from roost.model.job import Artifact
 from roost.node.artifacts import ArtifactError, Limits, fetch
-from roost.node.folders import TaskFolders
+from roost.node.tasks.folders import TaskFolders
 
 
 class Handler(http.server.SimpleHTTPRequestHandler):

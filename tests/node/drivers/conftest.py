@@ -10,11 +10,11 @@ import pytest
 from roost.model.messages import Assignment
 from roost.node.config import NodeConfig
 from roost.node.drivers import available_drivers
-from roost.node.folders import AllocationFolders
-from roost.node.image_holds import ImageHolds
-from roost.node.keeper_messages import run_event
-from roost.node.launch import Launcher
-from roost.node.sandbox import Sandbox
+from roost.node.images.holds import ImageHolds
+from roost.node.tasks.folders import AllocationFolders
+from roost.node.tasks.keeper_messages import run_event
+from roost.node.tasks.launch import Launcher
+from roost.node.tasks.sandbox import Sandbox
 from roost.runner.events import RunFailed, StartRun
 from tests.keeper.conftest import running_keeper
 from tests.needs import require_root

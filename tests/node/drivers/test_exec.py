@@ -8,7 +8,7 @@ import pytest
 from roost.model.job import Resources
 from roost.node.drivers.cgroups import Cgroups
 from roost.node.drivers.limits import MAX_PROCESSES
-from roost.node.usage import task_usage
+from roost.node.tasks.usage import task_usage
 from tests.node.samples import shell_job, until
 
 HOG = "head -c 200000000 /dev/zero | tail"  # One endless line, which `tail` keeps.

@@ -3,8 +3,8 @@ import stat
 
 import pytest
 
-from roost.node.executable import make_executable
-from roost.node.folders import TaskFolders
+from roost.node.tasks.executable import make_executable
+from roost.node.tasks.folders import TaskFolders
 
 SCRIPT = "#!/bin/sh\necho ran\n"
 

@@ -8,7 +8,7 @@ import pytest
 
 from roost.keeper import wire
 from roost.model.record import MINUTE, SECOND
-from roost.node.task_exec import CannotEnter, executing, run_in_task
+from roost.node.tasks.task_exec import CannotEnter, executing, run_in_task
 from tests.node.samples import FOREVER, until
 
 each_driver = pytest.mark.parametrize("driver", ["raw_exec", "exec"])

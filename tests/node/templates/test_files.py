@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from roost.node.folders import TaskFolders
+from roost.node.tasks.folders import TaskFolders
 from roost.node.templates import TemplateError
 from roost.node.templates.files import TaskFiles
 

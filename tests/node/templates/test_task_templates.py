@@ -8,7 +8,7 @@ import pytest
 
 from roost.model.job.files import Template, Wait
 from roost.model.record import MILLISECOND, SECOND
-from roost.node.folders import TaskFolders
+from roost.node.tasks.folders import TaskFolders
 from roost.node.templates import ServerSource, TaskTemplates, TemplateError
 from tests.api.calls import document
 from tests.node.samples import NODE, linked, shell_job

@@ -1,5 +1,5 @@
 """Keeps slow and very many clients from harming the cluster.
 
-`door` bounds connections, `admission` bounds the requests in progress, and `turns` shares out the
+`listener` bounds connections, `admission` the requests in progress, and `turns` shares out the
 event loop's time. Nodes' links take no turns, so heartbeats and the lease wait for no client.
 """

@@ -12,7 +12,7 @@ from typing import NamedTuple, cast
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
-from roost.api.access import secret_of
+from roost.api.access.needs import secret_of
 from roost.api.limits.connections import Connection, Connections
 from roost.api.limits.turns import Turns
 from roost.api.requests import MAX_BODY_BYTES
@@ -124,7 +124,7 @@ ADMISSION = web.AppKey("admission", Admission)
 def limit(app: web.Application) -> None:
     """Call before the application runs, and let a `Door` bring its connections."""
     files = resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _SPARE_FILES
-    if app[SERVICES].council:
+    if app[SERVICES].election:
         files //= 2  # What is passed on to the leader takes a second one.
     admission = app[ADMISSION] = Admission(max(min(files, MAX_CONNECTIONS), 2 * _SHARES))
     app.middlewares.insert(0, admission.admit)
@@ -157,5 +157,5 @@ def _busy(excess: str) -> web.Response:
     amount = "much" if excess == "work" else "many"
     text = f"the server has too {amount} {excess} in hand; try again shortly"
     response = web.Response(status=429, text=text, headers={hdrs.RETRY_AFTER: "1"})
-    response.force_close()  # A refusal takes no turn, so the next try must come in by the door.
+    response.force_close()  # A refusal takes no turn, so the next try must pass the listener.
     return response

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from aiohttp import web
 
-from roost.api.access import capability, needs, visible
+from roost.api.access.needs import capability, needs, visible
 from roost.api.replies import reply
 from roost.api.requests import namespace
 from roost.api.services import state_of

@@ -9,7 +9,7 @@ from pathlib import Path
 from aiohttp import hdrs, web
 
 import roost
-from roost.api.access import ANYONE, needs
+from roost.api.access.needs import ANYONE, needs
 
 _FOLDER = Path(roost.__file__).with_name("ui")
 _TYPES = {

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from aiohttp import web
 
-from roost.api.access import cluster, needs, permitted
+from roost.api.access.needs import cluster, needs, permitted
 from roost.api.replies import reply
 from roost.api.services import state_of
 from roost.api.slicing import paced

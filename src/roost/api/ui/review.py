@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from roost.api.access import capability, needs
+from roost.api.access.needs import capability, needs
 from roost.api.replies import reply
 from roost.api.requests import Body, read_body
 from roost.api.services import SERVICES, state_of

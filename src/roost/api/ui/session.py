@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from roost.api.access import ANY_TOKEN, caller_of, needs
+from roost.api.access.needs import ANY_TOKEN, caller_of, needs
 from roost.api.replies import reply, watch
 from roost.api.services import state_of
 from roost.server.watches import Topic

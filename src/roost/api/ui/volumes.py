@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from roost.api.access import capability, needs, visible
+from roost.api.access.needs import capability, needs, visible
 from roost.api.replies import reply
 from roost.api.services import state_of
 from roost.api.slicing import paced

@@ -52,7 +52,9 @@ def _progress(state: Tables, replica: Allocation, move: Move) -> tuple[str, str]
     if successor is None or successor.healthy or successor.serves:
         return "moved", ""
     if successor.healthy is False or not successor.live:
-        cause = f" ({successor.stop_reason})" if successor.stop_reason else successor.last_words
+        cause = (
+            f" ({successor.stop_reason})" if successor.stop_reason else successor.failure_summary
+        )
         return "failed", f"Its successor did not become healthy on {move.node_name}{cause}."
     return "moving", ""
 

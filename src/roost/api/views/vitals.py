@@ -32,12 +32,12 @@ def counters(server: Server, admission: Admission) -> Iterator[Measure]:
 
 
 def gauges(services: Services, admission: Admission) -> Iterator[Measure]:
-    server, council = services.server, services.council
+    server, election = services.server, services.election
     leader = server.leader if server.leads else None
     yield Measure("roost.build_info", 1, {"version": __version__})
-    yield Measure("roost.leader", int(council.leads if council else server.leads))
-    yield Measure("roost.has_leader", int(bool(council.leader) if council else server.leads))
-    yield Measure("roost.servers", len(council.roll.members) if council else 1)
+    yield Measure("roost.leader", int(election.leads if election else server.leads))
+    yield Measure("roost.has_leader", int(bool(election.leader) if election else server.leads))
+    yield Measure("roost.servers", len(election.roll.members) if election else 1)
     yield Measure("roost.term", server.state.cluster.term)
     yield Measure("roost.index", server.state.index)
     yield Measure("roost.links", leader.sessions.link_count if leader else 0)

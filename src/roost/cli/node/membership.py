@@ -113,7 +113,7 @@ def reset(data_dir: Path, yes: bool) -> None:
             "this kills the node's tasks and removes its networking; add --yes to do it",
         )
 
-    from roost.node.overlay.reset import reset_node
+    from roost.node.network.reset import reset_node
 
     try:
         done = reset_node(data_dir.absolute())

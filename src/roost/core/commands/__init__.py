@@ -29,7 +29,7 @@ from roost.model.commands import Command, Receipt
 from roost.model.content import PutContent
 
 _HANDLERS: dict[type[Command], Callable[[Workspace, Any], Receipt]] = {
-    commands.TakeOffice: cluster.take_office,
+    commands.BeginTerm: cluster.begin_term,
     commands.ConfigureScheduler: cluster.configure,
     commands.CollectGarbage: cluster.collect_garbage,
     commands.PutPool: cluster.put_pool,

@@ -8,6 +8,7 @@ from roost.core.network import fences
 from roost.core.workspace import Workspace
 from roost.model.cluster import BUILT_IN_POOLS, Cluster, NamespaceSpec, Pool, PoolSpec
 from roost.model.commands import (
+    BeginTerm,
     CollectGarbage,
     ConfigureScheduler,
     Conflict,
@@ -18,7 +19,6 @@ from roost.model.commands import (
     PutPool,
     Receipt,
     Refused,
-    TakeOffice,
 )
 from roost.model.network import INGRESS, INGRESS_SUBNET
 from roost.model.problem import quoted
@@ -29,7 +29,7 @@ _BUILT_IN = (
 )
 
 
-def take_office(work: Workspace, command: TakeOffice) -> Receipt:
+def begin_term(work: Workspace, command: BeginTerm) -> Receipt:
     if work.clusters:
         cluster = work.cluster
         # From the clock, since the same backup may be restored twice.

@@ -21,10 +21,12 @@ class ServiceAddresses(SimpleController):
     def woken_by(self, changes: Changes) -> Iterable[str]:
         work = self.work
         former = (key for old, _ in changes[work.allocations] if old for key in old.service_keys)
-        return [key for key in former if not work.bearers[key]]
+        return [key for key in former if not work.allocations_by_name[key]]
 
     def settle(self, key: str) -> None:
-        for lease in () if self.work.bearers[key] else list(self.work.leases_of_holder[key]):
+        for lease in (
+            () if self.work.allocations_by_name[key] else list(self.work.leases_of_holder[key])
+        ):
             pools.free(self.work, lease)
 
 
@@ -43,11 +45,11 @@ class IngressPorts(SimpleController):
             for old, _ in changes[work.allocations]
             if old
             for port in old.published
-            if not work.bearers[port.publication_key]
+            if not work.allocations_by_name[port.publication_key]
         ]
 
     def settle(self, key: str) -> None:
         work = self.work
         for each in list(work.publications_of_job[key]):
-            if not work.bearers[each.span.key]:
+            if not work.allocations_by_name[each.span.key]:
                 work.delete(work.publications, each)

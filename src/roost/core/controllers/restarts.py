@@ -189,7 +189,7 @@ def _follow(work: Workspace, restart: Restart, allocation_id: str) -> int | None
     is_late = until_ns is not None and until_ns <= work.now_ns
     if trouble := next(_troubles(work, allocation, progress, is_late), ""):
         reason = f"allocation {_name(allocation)} {trouble}; no more are restarted"
-        end(work, restart, "failed", reason + allocation.last_words)
+        end(work, restart, "failed", reason + allocation.failure_summary)
         progress = replace(progress, stage="failed")
     elif allocation.desired != "run":
         progress = replace(progress, stage="skipped")  # It has a successor, or needs none.

@@ -195,9 +195,13 @@ class Joining:
         if not work.leases_of_holder[key] and pools.free_count(work, SERVICE_POOL):
             pools.take(work, SERVICE_POOL, key)
         for lease in list(work.leases_of_holder[key]):
-            bearers = work.bearers[key]
-            if not any(split_job_key(each.job)[0] == lease.namespace for each in bearers):
-                oldest = min(bearers, key=lambda each: (each.create_index, each.id), default=None)
+            allocations_by_name = work.allocations_by_name[key]
+            if not any(
+                split_job_key(each.job)[0] == lease.namespace for each in allocations_by_name
+            ):
+                oldest = min(
+                    allocations_by_name, key=lambda each: (each.create_index, each.id), default=None
+                )
                 first = split_job_key(oldest.job)[0] if oldest else self._namespace
                 work.update(work.leases, lease, namespace=first)
         return bool(work.leases_of_holder[key])

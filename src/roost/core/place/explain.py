@@ -11,7 +11,7 @@ from itertools import compress
 import numpy as np
 
 from roost.core.network.conflicts import taken_ports
-from roost.core.place.board import Board
+from roost.core.place.candidates import Candidates
 from roost.core.place.constraints import Filter, filters, in_datacenters, in_pool
 from roost.core.place.matrix import CPU, DISK, MEMORY, PORTS, Mask
 from roost.model.allowances import MISSING_FLAGS
@@ -31,14 +31,14 @@ Refusals = dict[str, list[int]]  # The rows of the nodes, for each cause.
 
 
 def explain(
-    board: Board, short: Mask, considered: Mask | None, has_volumes: Mask | None
+    candidates: Candidates, short: Mask, considered: Mask | None, has_volumes: Mask | None
 ) -> Shortfall:
     """`short` has, for each node and dimension, whether too little is free."""
-    matrix, job = board.matrix, board.job
+    matrix, job = candidates.matrix, candidates.job
     full = matrix.short_of_disk()
     pool = in_pool(matrix, job) & (matrix.takes_work | full)
     left = pool & in_datacenters(matrix, job)
-    available = _per_datacenter(board, left)
+    available = _per_datacenter(candidates, left)
     if considered is not None:
         left &= considered
 
@@ -49,19 +49,19 @@ def explain(
             refusals.setdefault(cause, []).extend(rows)
         return bool(rows)
 
-    own = [*filters(matrix, job, board.group)]
+    own = [*filters(matrix, job, candidates.group)]
     rules = [each for each in own if not each.flag]
     rules += _by_missing_flags([each for each in own if each.flag], left)
     if has_volumes is not None:
         rules.append(Filter(NO_VOLUME, has_volumes))
-    rules += [Filter(each.rule, each.terms()[each.codes] == 0) for each in board.distinct]
+    rules += [Filter(each.rule, each.terms()[each.codes] == 0) for each in candidates.distinct]
     filtered: Refusals = {}
     for each in rules:
         refuse(filtered, each.rule, ~each.admits)
     exhausted: Refusals = {}
     refuse(exhausted, FULL_DISK, full)
     lacks = {lack for at, name, lack in _DIMENSIONS if refuse(exhausted, name, short[:, at])}
-    if collisions := _collisions(board, np.flatnonzero(left & short[:, -1]).tolist()):
+    if collisions := _collisions(candidates, np.flatnonzero(left & short[:, -1]).tolist()):
         lacks.add("port")
         exhausted |= collisions
     return Shortfall(
@@ -76,19 +76,19 @@ def explain(
             cause: tuple(sorted(matrix.nodes[row].name for row in rows[:_NODES_NAMED]))
             for cause, rows in (filtered | exhausted).items()
         },
-        needs=board.demand.resources,
+        needs=candidates.demand.resources,
         most_free={
-            name: max(0, int(board.free[exhausted[name], at].max()))
+            name: max(0, int(candidates.free[exhausted[name], at].max()))
             for at, name, _ in _DIMENSIONS
             if name in exhausted
         },
     )
 
 
-def missing_flags(board: Board) -> dict[str, str]:
+def missing_flags(candidates: Candidates) -> dict[str, str]:
     """By id, the nodes that nothing but their flags rules out, each with those that it lacks."""
-    matrix, job = board.matrix, board.job
-    own = [*filters(matrix, job, board.group)]
+    matrix, job = candidates.matrix, candidates.job
+    own = [*filters(matrix, job, candidates.group)]
     left = in_pool(matrix, job) & in_datacenters(matrix, job)
     for each in (each for each in own if not each.flag):
         left &= each.admits
@@ -109,20 +109,20 @@ def _by_missing_flags(rules: list[Filter], nodes: Mask) -> Iterator[Filter]:
         yield Filter(MISSING_FLAGS + " ".join(flags), (lacking != lacks).any(axis=1))
 
 
-def _per_datacenter(board: Board, nodes: Mask) -> dict[str, int]:
-    column = board.matrix.column("${node.datacenter}")
+def _per_datacenter(candidates: Candidates, nodes: Mask) -> dict[str, int]:
+    column = candidates.matrix.column("${node.datacenter}")
     counts = np.bincount(column.codes[nodes], minlength=len(column.values)).tolist()
-    named = {name: 0 for name in board.job.datacenters if "*" not in name}
+    named = {name: 0 for name in candidates.job.datacenters if "*" not in name}
     return named | {name: n for name, n in zip(column.values, counts, strict=True) if name and n}
 
 
-def _collisions(board: Board, rows: list[int]) -> Refusals:
-    holders = sorted(board.port_holders.values(), key=lambda each: each.create_index)
+def _collisions(candidates: Candidates, rows: list[int]) -> Refusals:
+    holders = sorted(candidates.port_holders.values(), key=lambda each: each.create_index)
     holder_on = {each.node_id: each for each in holders}
     collisions: Refusals = defaultdict(list)
     for row in rows:
         # A node without a holder was given the ports a moment ago, for this very group.
-        node, demand = board.matrix.nodes[row], board.demand
+        node, demand = candidates.matrix.nodes[row], candidates.demand
         if served := next(taken_ports(node, demand.mapped_ports), None):
             cause = f"network: a program of the machine listens on port {served.span}"
             collisions[cause].append(row)
@@ -130,7 +130,7 @@ def _collisions(board: Board, rows: list[int]) -> Refusals:
         holder = holder_on.get(node.id)
         port = demand.collision(holder.ports if holder else (), node) or demand.exclusive_ports[0]
         collision = f"network: reserved port collision {port.label}={port.value}"
-        reader = job_key(board.job.namespace, board.job.id)
+        reader = job_key(candidates.job.namespace, candidates.job.id)
         named = f"{collision}, held by {job_name_for(reader, holder.job if holder else reader)}"
         few = named in collisions or len(collisions) < _HOLDERS_NAMED
         collisions[named if few else collision].append(row)

@@ -12,7 +12,7 @@ import numpy as np
 
 from roost.core.network.joining import Joining
 from roost.core.place import score
-from roost.core.place.board import Board
+from roost.core.place.candidates import Candidates
 from roost.core.place.explain import explain
 from roost.core.place.matrix import Counts, Mask, Scores
 from roost.core.place.preemption import Preemptor, may_preempt
@@ -64,8 +64,8 @@ class _Choice(NamedTuple):
 class Placer:
     def __init__(self, work: Workspace, version: JobVersion, group_name: str) -> None:
         self._work = work
-        self.board = board = Board(work, version, group_name)
-        self.group = group = board.group
+        self.candidates = candidates = Candidates(work, version, group_name)
+        self.group = group = candidates.group
         self._volumes = volumes_of(work, version, group)
         joins = group.has_namespace and bool(group.overlays or group.ingress_ports)
         self.joining = Joining(work, version, group) if joins else None
@@ -73,19 +73,19 @@ class Placer:
         # A job has one priority, whichever version is placed, or two could evict each other.
         current = work.current_version(version.job) or version
         if may_preempt(work, version.spec.type, current.spec.priority):
-            self._preemptor = Preemptor(work, current, board.room_of)
+            self._preemptor = Preemptor(work, current, candidates.room_of)
         self._eviction_costs: Scores | None = None
         self._full = False  # No node has room, unless a slot brings its own.
         self._short: dict[int, Mask] = {}  # What nodes lacked even with a slot's own room.
 
     def admits(self, node_id: str) -> bool:
         """Whether the node takes work and the group's rules allow it, whatever its load."""
-        admitted = self.board.candidates[self.board.matrix.row_of[node_id]]
+        admitted = self.candidates.eligible[self.candidates.matrix.row_of[node_id]]
         return bool(admitted) and (self._volumes is None or self._volumes.exist_on(node_id))
 
     def open_nodes(self) -> list[str]:
-        nodes = self.board.matrix.nodes
-        found = [nodes[row].id for row in np.flatnonzero(self.board.candidates).tolist()]
+        nodes = self.candidates.matrix.nodes
+        found = [nodes[row].id for row in np.flatnonzero(self.candidates.eligible).tolist()]
         return [each for each in found if self.admits(each)] if self._volumes else found
 
     def fits(self, ask: Ask) -> bool:
@@ -96,7 +96,7 @@ class Placer:
 
     def merits(self, ask: Ask) -> Scores:
         """Each node's score, or -inf where the allocation does not fit without an eviction."""
-        scores = self.board.scores
+        scores = self.candidates.scores
         if self.joining and not self.joining.is_possible(ask.inherited_from):
             return np.full(len(scores), -np.inf)
         with self._lent(ask):
@@ -121,7 +121,7 @@ class Placer:
             with self._lent(ask) as credits:
                 choice = None if only_explain else self._choose(ask)
                 if choice is None:
-                    self._short |= {row: self.board.lacking(row) > 0 for row in credits}
+                    self._short |= {row: self.candidates.lacking(row) > 0 for row in credits}
         else:
             choice = None if only_explain else self._choose(ask)
         if choice is None:
@@ -132,7 +132,7 @@ class Placer:
     @property
     def gives_only_room(self) -> bool:
         """Whether the group's allocations hold no ports, volumes or addresses."""
-        return not (self.board.demand.ports or self._volumes or self.joining)
+        return not (self.candidates.demand.ports or self._volumes or self.joining)
 
     @property
     def keeps_data(self) -> bool:
@@ -143,26 +143,26 @@ class Placer:
 
         Either all are given the only node that will do, or all are given "".
         """
-        board, nodes = self.board, self.board.matrix.nodes
+        candidates, nodes = self.candidates, self.candidates.matrix.nodes
         row, best = 0, np.inf
         for node_id in node_ids:
-            if node_id or board.censuses:
+            if node_id or candidates.censuses:
                 choice = self._choose(Ask(0, (), node_id))
                 if choice is None or choice.victims:
                     return
                 row, best, _ = choice
             else:
                 # Only the last node's score has changed, so it wins again unless that has fallen.
-                if board.scores.item(row) < best:
-                    row = int(board.scores.argmax())
-                if (best := board.scores.item(row)) == -np.inf:
+                if candidates.scores.item(row) < best:
+                    row = int(candidates.scores.argmax())
+                if (best := candidates.scores.item(row)) == -np.inf:
                     return
-            board.take(row)
+            candidates.take(row)
             yield nodes[row], best
 
     def explain(self, unplaced: Sequence[Ask] = ()) -> Shortfall:
-        board, matrix = self.board, self.board.matrix
-        short = board.free < board.need
+        candidates, matrix = self.candidates, self.candidates.matrix
+        short = candidates.free < candidates.need
         for row, lacking in self._short.items():
             short[row] = lacking
         considered = None
@@ -187,71 +187,71 @@ class Placer:
         if obstacles:
             lacks |= {"address", "port"}
             notes += (each.sentence for each in obstacles)
-        shortfall = explain(board, short, considered, has_volumes)
+        shortfall = explain(candidates, short, considered, has_volumes)
         networks = (each.network for each in obstacles if each.network)
         return shortfall.extended(len(unplaced), lacks, notes, networks)
 
     @contextmanager
     def _lent(self, ask: Ask) -> Iterator[dict[int, Counts]]:
         """Look at the nodes as they will be once the slot's holders have ended."""
-        board = self.board
+        candidates = self.candidates
         credits: dict[int, Counts] = {}
         for each in ask.leaving:
-            row = board.matrix.row_of.get(each.node_id)
+            row = candidates.matrix.row_of.get(each.node_id)
             promised = any(w.node_id == each.node_id for w in self._work.waiting_on[each.id])
             if row is not None and not promised:
-                credits[row] = credits.get(row, 0) + board.room_of(each)
-        replaced = board.rows(each for each in ask.leaving if each.live)
-        board.shift(credits, replaced, 1)
+                credits[row] = credits.get(row, 0) + candidates.room_of(each)
+        replaced = candidates.rows(each for each in ask.leaving if each.live)
+        candidates.shift(credits, replaced, 1)
         if self._eviction_costs is not None:
             self._eviction_costs[list(credits)] = 0
         try:
             yield credits
         finally:
-            board.shift(credits, replaced, -1)
+            candidates.shift(credits, replaced, -1)
 
     def _choose(self, ask: Ask) -> _Choice | None:
-        board = self.board
+        candidates = self.candidates
         if self.joining and not self.joining.is_possible(ask.inherited_from):
             return None
         if ask.node_id:
             return self._choose_given(ask)
         with_volumes = self._volumes.nodes(ask.slot, ask.leaving) if self._volumes else None
-        if not board.matrix.nodes or (with_volumes is not None and not with_volumes.any()):
+        if not candidates.matrix.nodes or (with_volumes is not None and not with_volumes.any()):
             return None
         leanings = self._leanings(ask, with_volumes)
-        scores = board.scores if leanings is None else board.scores + leanings
+        scores = candidates.scores if leanings is None else candidates.scores + leanings
         row = int(scores.argmax())
         if (best := scores.item(row)) > -np.inf:
             return _Choice(row, best)
         if self._preemptor is None or not ask.evicts:
             return None
-        merits = np.where(board.candidates, board.bias, -np.inf)
+        merits = np.where(candidates.eligible, candidates.bias, -np.inf)
         return self._evict_best(self._preemptor, merits if leanings is None else merits + leanings)
 
     def _choose_given(self, ask: Ask) -> _Choice | None:
-        board = self.board
-        row = board.matrix.row_of[ask.node_id]
-        if not board.candidates[row]:
+        candidates = self.candidates
+        row = candidates.matrix.row_of[ask.node_id]
+        if not candidates.eligible[row]:
             return None
-        if board.distinct and not all(rule.admits(row) for rule in board.distinct):
+        if candidates.distinct and not all(rule.admits(row) for rule in candidates.distinct):
             return None
         if self._volumes and not self._volumes.suffice(ask.slot, ask.leaving, ask.node_id):
             return None
-        if (best := board.scores.item(row)) > -np.inf:
+        if (best := candidates.scores.item(row)) > -np.inf:
             return _Choice(row, best)
         if self._preemptor is None or not ask.evicts:
             return None
-        victims = self._preemptor.victims(ask.node_id, board.lacking(row))
+        victims = self._preemptor.victims(ask.node_id, candidates.lacking(row))
         return _Choice(row, 0, victims) if victims else None
 
     def _leanings(self, ask: Ask, with_volumes: Mask | None) -> Scores | None:
         """What is added to each node's score for this one allocation, if anything."""
-        board, matrix = self.board, self.board.matrix
-        if not (board.censuses or ask.avoid or ask.prefer or self._volumes):
+        candidates, matrix = self.candidates, self.candidates.matrix
+        if not (candidates.censuses or ask.avoid or ask.prefer or self._volumes):
             return None
         leanings = np.zeros(len(matrix.nodes))
-        for census in board.censuses:
+        for census in candidates.censuses:
             leanings += census.terms().take(census.codes)
         for node_id, amount in (ask.avoid, -score.OVERRIDING), (ask.prefer, score.OVERRIDING):
             if (row := matrix.row_of.get(node_id)) is not None:
@@ -262,10 +262,10 @@ class Placer:
 
     def _evict_best(self, preemptor: Preemptor, merits: Scores) -> _Choice | None:
         """Costs are remembered between placements, so the best node's is checked before use."""
-        board = self.board
+        candidates = self.candidates
 
         def price(row: int) -> tuple[list[Allocation] | None, float]:
-            victims = preemptor.victims(board.matrix.nodes[row].id, board.lacking(row))
+            victims = preemptor.victims(candidates.matrix.nodes[row].id, candidates.lacking(row))
             return victims, preemptor.cost(victims) if victims else np.inf
 
         if self._eviction_costs is None:
@@ -283,19 +283,19 @@ class Placer:
             self._eviction_costs[row] = cost
 
     def _take(self, ask: Ask, choice: _Choice, credits: dict[int, Counts]) -> Spot:
-        board, work, row = self.board, self._work, choice.row
+        candidates, work, row = self.candidates, self._work, choice.row
         amounts = None
         if credits or choice.victims:
             # It adds only its excess, since their room is free for no other until they have ended.
-            lent = sum(map(board.room_of, choice.victims), credits.get(row, 0))
-            amounts = np.maximum(board.need - lent, 0)
+            lent = sum(map(candidates.room_of, choice.victims), credits.get(row, 0))
+            amounts = np.maximum(candidates.need - lent, 0)
         if ask.inherited_from:
-            board.shift({}, board.rows(each for each in ask.leaving if each.live), 1)
+            candidates.shift({}, candidates.rows(each for each in ask.leaving if each.live), 1)
             self._full = False
         if self._preemptor and choice.victims:
             self._preemptor.evicted()
-        board.take(row, amounts)
-        node, demand = board.matrix.nodes[row], board.demand
+        candidates.take(row, amounts)
+        node, demand = candidates.matrix.nodes[row], candidates.demand
         ports = demand.lease_ports(work, node, work.random) if demand.ports else ()
         volumes = self._volumes.take(ask.slot, ask.leaving, node.id) if self._volumes else ()
         return Spot(node, demand.resources, ports, volumes, choice.victims, choice.score)

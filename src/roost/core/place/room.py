@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roost.core.place.board import Board
+from roost.core.place.candidates import Candidates
 from roost.core.place.matrix import PORTS
 from roost.core.place.preemption import may_preempt
 from roost.core.workspace import Workspace
@@ -19,9 +19,9 @@ class Room(NamedTuple):
     priority: int
 
     @classmethod
-    def of(cls, board: Board, priority: int) -> "Room":
-        size = tuple(board.need[:PORTS].tolist())
-        return cls(size, board.candidates.tobytes(), board.job.type, priority)
+    def of(cls, candidates: Candidates, priority: int) -> "Room":
+        size = tuple(candidates.need[:PORTS].tolist())
+        return cls(size, candidates.eligible.tobytes(), candidates.job.type, priority)
 
     def is_free(self, work: Workspace) -> bool:
         """Whether one of its nodes has that much, or might have after an eviction."""

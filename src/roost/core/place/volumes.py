@@ -16,7 +16,7 @@ from roost.core import binds
 from roost.core.place import score
 from roost.core.place.binds import Binds
 from roost.core.place.matrix import Mask, Scores
-from roost.core.place.siting import siting_leanings
+from roost.core.place.volume_colocation import siting_leanings
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.binds import tying_binds

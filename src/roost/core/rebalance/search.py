@@ -20,9 +20,9 @@ from msgspec.structs import replace
 
 from roost.core import failures
 from roost.core.place import score
-from roost.core.place.census import SpreadRule
 from roost.core.place.matrix import MEMORY, Counts, Mask, Scores
 from roost.core.place.placer import Ask, Placer
+from roost.core.place.spread_counts import SpreadRule
 from roost.core.slices import Sliced
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
@@ -42,14 +42,14 @@ class GroupSearch:
     ) -> None:
         self._work = work
         self._placer = Placer(work, version, name)
-        self._board = board = self._placer.board
-        self.packs, matrix = board.packs, board.matrix
-        self._open = board.candidates & ~matrix.rows_mask(failures.avoided(work, version, name))
-        self._affinity = score.affinity(matrix, board.job, board.group).round(_DIGITS)
-        self._spreads = [each for each in board.censuses if isinstance(each, SpreadRule)]
+        self._candidates = candidates = self._placer.candidates
+        self.packs, matrix = candidates.packs, candidates.matrix
+        self._open = candidates.eligible & ~matrix.rows_mask(failures.avoided(work, version, name))
+        self._affinity = score.affinity(matrix, candidates.job, candidates.group).round(_DIGITS)
+        self._spreads = [each for each in candidates.censuses if isinstance(each, SpreadRule)]
         self._capacity = np.maximum(matrix.capacity[:, : MEMORY + 1], 1)
         self._used = matrix.used[:, : MEMORY + 1].copy(order="F")
-        self._size = board.need[: MEMORY + 1]
+        self._size = candidates.need[: MEMORY + 1]
         self._on_row: defaultdict[int, list[Allocation]] = defaultdict(list)
         self._occupied = np.zeros(len(matrix.nodes), np.bool_)
         for each in replicas:
@@ -73,13 +73,17 @@ class GroupSearch:
 
     def _worst_placed(self, rows: Counts) -> int:
         relief = sum((each.relief()[each.codes[rows]] for each in self._spreads), np.zeros(1))
-        crowding, fullness = self._board.siblings[rows], self._fullness(rows)
+        crowding, fullness = self._candidates.siblings[rows], self._fullness(rows)
         return _best(rows, relief, -self._affinity[rows], crowding, fullness)
 
     def _no_better_off(self, source: int, rows: Counts) -> Counts:
         """Those of the nodes from which nothing can move if nothing can from `source`."""
-        board = self._board
-        traits = (board.siblings, self._affinity, *(each.codes for each in board.censuses))
+        candidates = self._candidates
+        traits = (
+            candidates.siblings,
+            self._affinity,
+            *(each.codes for each in candidates.censuses),
+        )
         alike = np.all([each[rows] == each[source] for each in traits], axis=0)
         if not self.packs:
             for change in (0, -1):
@@ -87,7 +91,7 @@ class GroupSearch:
         return rows[alike]
 
     def _destination(self, source: int, levelling: Levelling) -> int | None:
-        siblings = self._board.siblings
+        siblings = self._candidates.siblings
         liking = self._affinity - self._affinity[source]
         harmless = self._open & (liking >= 0)
         harmless[source] = False
@@ -128,7 +132,7 @@ class GroupSearch:
     def _move(self, source: int, destination: int) -> None:
         work, replica = self._work, self._on_row[source].pop()
         self._occupied[source] = bool(self._on_row[source])
-        node = self._board.matrix.nodes[destination]
+        node = self._candidates.matrix.nodes[destination]
         spot = self._placer.place(Ask.to_move(replica, node.id)._replace(overlaps=False))
         if spot is None:
             raise RuntimeError(f"the placer offered node {node.name}, and then refused it")
@@ -140,7 +144,7 @@ class GroupSearch:
         self._used[destination] += self._size
 
     def _seat(self, replica: Allocation) -> None:
-        row = self._board.matrix.row_of[replica.node_id]
+        row = self._candidates.matrix.row_of[replica.node_id]
         self._on_row[row].append(replica)
         self._occupied[row] = True
 

@@ -13,8 +13,8 @@ from roost.core.deployments import SeatOf, Targets
 from roost.core.disruption import Disruption
 from roost.core.reconcile.intent import Handover, Intent, Want
 from roost.core.reconcile.outdated import same_tasks
-from roost.core.reconcile.relief import Reliefs, is_prepared
 from roost.core.reconcile.reschedule import GiveUp, Retry, next_attempt, remember
+from roost.core.reconcile.staged_replacement import StagedReplacements, is_prepared
 from roost.core.slices import Sliced
 from roost.core.versions import is_part_of
 from roost.core.workspace import Workspace
@@ -43,7 +43,9 @@ class GroupReconciler(ABC):
         self._release = work.versions_of_release(version)
         current = _in_order(current)
         self._current = [each for each in current if not each.relieves]
-        self._reliefs = Reliefs(work, version, group, [each for each in current if each.relieves])
+        self._staged = StagedReplacements(
+            work, version, group, [each for each in current if each.relieves]
+        )
         self._awaited = dependencies.awaited(work, version, group)
         self._may_finish = group.may_finish or version.spec.type in ("batch", "sysbatch")
         self._intent = Intent(group.name)
@@ -68,14 +70,14 @@ class GroupReconciler(ABC):
     def reconcile(self, deployment: Deployment | None) -> Sliced[Intent]:
         self._follow(deployment)
         yield from self._decide()
-        self._intent.stops += self._reliefs.left_over()
-        self._intent.in_place += [a for a in self._reliefs.kept if not self._is_up_to_date(a)]
+        self._intent.stops += self._staged.left_over()
+        self._intent.in_place += [a for a in self._staged.kept if not self._is_up_to_date(a)]
         return self._intent
 
     def has_promoted_canaries(self) -> bool:
         """Whether a promotion has made this reading of the group stale."""
         rows = self._work.allocations
-        read = (*self._current, *self._reliefs.all)
+        read = (*self._current, *self._staged.all)
         return any(each.canary and not rows[each.id].canary for each in read)
 
     def _follow(self, deployment: Deployment | None) -> None:
@@ -148,7 +150,7 @@ class GroupReconciler(ABC):
     def _replacement(self, old: Allocation, canary: bool = False) -> Want:
         node_id = old.node_id if self._version.spec.on_every_node else ""
         want = Want(old.slot, self._version.create_index, "destructive", old, node_id=node_id)
-        return want._replace(canary=canary, relief=self._reliefs.kind_for(old))
+        return want._replace(canary=canary, relief=self._staged.kind_for(old))
 
     def _relieve(self, outdated: list[Allocation], disruption: Disruption) -> list[Allocation]:
         """Go on with those that have a reliever, and return the others.
@@ -156,15 +158,15 @@ class GroupReconciler(ABC):
         Each relief takes up one of max_parallel from the start. Even so a handover asks again,
         since other slots may have failed meanwhile.
         """
-        if not self._reliefs.all:
+        if not self._staged.all:
             return outdated
         others, unfinished = [], []
         for old in outdated:
-            reliever = self._reliefs.of(old)
+            reliever = self._staged.of(old)
             if reliever is None or self._is_called_off(reliever):
                 others.append(old)
                 continue
-            self._reliefs.keep(reliever)
+            self._staged.keep(reliever)
             if self._may_take_over(old, reliever, disruption):
                 self._intent.handovers.append(Handover(old, reliever))
             else:
@@ -226,8 +228,8 @@ class GroupReconciler(ABC):
                 "stopped it there.",
                 [previous],
             )
-        elif (reliever := self._reliefs.of(previous)) and reliever.live and not self._halted:
-            self._reliefs.keep(reliever)
+        elif (reliever := self._staged.of(previous)) and reliever.live and not self._halted:
+            self._staged.keep(reliever)
             self._intent.handovers.append(Handover(previous, reliever))
         elif previous.desired != "run" or self._is_new_to(previous, want):
             self._intent.wants.append(want._replace(kind="migrate") if previous.drained else want)
@@ -301,7 +303,7 @@ class GroupReconciler(ABC):
 
     def _failure_summary(self, failed: Allocation) -> str:
         noun = terms_of(self._version.spec.meta).allocation.capitalize()
-        return f"{noun} {failed.id[:8]} failed on {failed.node_name}{failed.last_words}."
+        return f"{noun} {failed.id[:8]} failed on {failed.node_name}{failed.failure_summary}."
 
 
 def _in_order(current: list[Allocation]) -> list[Allocation]:

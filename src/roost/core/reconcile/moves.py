@@ -18,7 +18,7 @@ from roost.core.rebalance.movable import (
     replica_objection,
 )
 from roost.core.reconcile.intent import Drop, Handover, Intent
-from roost.core.reconcile.relief import Reliefs, is_prepared
+from roost.core.reconcile.staged_replacement import StagedReplacements, is_prepared
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation, Move
 from roost.model.job import Group
@@ -32,9 +32,14 @@ _name = attrgetter("job", "group", "slot")
 
 class Moves:
     def __init__(
-        self, work: Workspace, version: JobVersion, group: Group, intent: Intent, reliefs: Reliefs
+        self,
+        work: Workspace,
+        version: JobVersion,
+        group: Group,
+        intent: Intent,
+        staged: StagedReplacements,
     ) -> None:
-        self._reliefs = reliefs
+        self._staged = staged
         self._work, self._version, self._group, self._intent = work, version, group, intent
         self._limit = group.migrate.max_parallel if group.migrate else 0
 
@@ -78,16 +83,16 @@ class Moves:
         return now
 
     def _go_on(self, replica: Allocation, move: Move) -> None:
-        successor = self._reliefs.of(replica)
+        successor = self._staged.of(replica)
         if successor is None:
             gone = destination_objection(self._work, move.node_id, move.node_name, {})
             reason = gone or f"its successor on {move.node_name} was stopped"
             self._intent.drops.append(Drop(replica, reason))
         elif successor.ended or successor.healthy is False:
             reason = f"its successor did not become healthy on {move.node_name}"
-            self._intent.drops.append(Drop(replica, reason + successor.last_words))
+            self._intent.drops.append(Drop(replica, reason + successor.failure_summary))
         else:
-            self._reliefs.keep(successor)
+            self._staged.keep(successor)
             if is_prepared(successor, may_finish=False):
                 reason = f"a rebalance moved it to {move.node_name}"
                 self._intent.handovers.append(Handover(replica, successor, reason))

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from roost.core.network.in_place import lacks_a_port
-from roost.core.place.census import distinct_rules
 from roost.core.place.constraints import admitted
+from roost.core.place.spread_counts import distinct_rules
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.registration import JobVersion

@@ -170,7 +170,7 @@ class ReplicatedGroup(GroupReconciler):
             return outdated
         index, missing = self._version.create_index, self._rollout.desired_canaries - len(canaries)
         if self._canaries_replace:
-            missing = max(missing - self._reliefs.canaries, 0)
+            missing = max(missing - self._staged.canaries, 0)
             empty = [slot for slot in range(self._group.count) if slot not in slots][:missing]
             neediest = sorted(outdated, key=disruption.costs)[: max(missing - len(empty), 0)]
             chosen, _ = disruption.split(neediest, self._update_limit)
@@ -195,7 +195,7 @@ class ReplicatedGroup(GroupReconciler):
         self._wait_for_turn(later, len(disruption))
 
     def _move(self, moving: list[Allocation], disruption: Disruption) -> None:
-        moves = Moves(self._work, self._version, self._group, self._intent, self._reliefs)
+        moves = Moves(self._work, self._version, self._group, self._intent, self._staged)
         for replica, move in moves.decide(moving, disruption):
             want = self._successor(replica)._replace(kind="rebalance", relief="start-first")
             self._intent.wants.append(want._replace(node_id=move.node_id))

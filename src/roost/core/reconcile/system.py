@@ -57,7 +57,7 @@ class SystemGroup(GroupReconciler):
 
     def _fits(self, node_id: str) -> bool:
         old, leaving = self._on_node.get(node_id), list(self._stopping.get(node_id, ()))
-        if old and old.live and self._reliefs.kind_for(old) != "start-first":
+        if old and old.live and self._staged.kind_for(old) != "start-first":
             leaving.append(old)
         return self._placer(self._version).fits(Ask(0, leaving, node_id))
 
@@ -169,7 +169,7 @@ class SystemGroup(GroupReconciler):
         wanted = 0 if self._held else len(outdated)
         if self._in_trial and self._rollout and not self._awaited:
             on_trial = sum(each.canary and self._is_on_trial(each) for each in targets)
-            wanted = self._rollout.desired_canaries - on_trial - self._reliefs.canaries
+            wanted = self._rollout.desired_canaries - on_trial - self._staged.canaries
         later = []
         for each in self._in_node_order(outdated, disruption):
             if wanted <= 0 or not disruption.allows(each, self._update_limit):

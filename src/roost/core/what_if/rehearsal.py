@@ -11,7 +11,7 @@ from typing import Any
 from roost.core.controllers import restarts
 from roost.core.slices import Sliced
 from roost.core.step import Core
-from roost.core.what_if import obedience
+from roost.core.what_if import simulated_reports
 from roost.model.commands import Command, Refused
 from roost.model.record import HOUR
 from roost.model.registration import Registration
@@ -39,7 +39,7 @@ class Rehearsal:
             self.hold_schedule(registration)
         restarts.forget_all(work)
         self._core.wake_everything()
-        yield from self.play(obedience.reports(work, work.allocations, work.volumes))
+        yield from self.play(simulated_reports.reports(work, work.allocations, work.volumes))
         self.mark()
 
     def hold_schedule(self, registration: Registration) -> None:
@@ -63,7 +63,7 @@ class Rehearsal:
             allocations, volumes = (
                 filter(None, rows.get(name, {}).values()) for name in ("allocations", "volumes")
             )
-            commands = obedience.reports(work, allocations, volumes)
+            commands = simulated_reports.reports(work, allocations, volumes)
             yield
             if not (commands or core.busy):
                 next_ns = core.next_timer_ns

@@ -11,17 +11,17 @@ from msgspec import DecodeError, json
 
 from roost.journal.contract import Deposed
 from roost.journal.etcd import kv
-from roost.journal.etcd.bell import Bell
+from roost.journal.etcd.change_watch import ChangeWatch
 from roost.journal.etcd.client import PATIENCE_S, Client, Message, Refusal
 from roost.journal.etcd.layout import LAYOUT_VERSION, Keys, check_layout, damaged
 from roost.journal.etcd.leases import Leases, lapsed
-from roost.model.roll import Member, Roll
+from roost.model.server_members import Member, ServerMembers
 
 
 class Election:
     def __init__(self, client: Client, keys: Keys) -> None:
         self.office = 0  # None is held.
-        self.bell = Bell(client, keys.roll, kv.end_of(keys.roll))
+        self.bell = ChangeWatch(client, keys.roll, kv.end_of(keys.roll))
         self._client, self._keys = client, keys
         self._leases = Leases(client)
         self._key, self._card = "", b""
@@ -52,7 +52,7 @@ class Election:
             raise lapsed()
         self.bell.note(read.revision)
 
-    async def rolls(self) -> AsyncIterator[Roll]:
+    async def rolls(self) -> AsyncIterator[ServerMembers]:
         everyone = kv.get(self._keys.roll, kv.end_of(self._keys.roll))
         last = None
         while True:
@@ -61,7 +61,7 @@ class Election:
                 last, members = rows, {row.key: self._member(row) for row in rows}
                 leader = members.pop(self._keys.leader, None)
                 # A server that was killed and started again has two leases for a moment.
-                yield Roll(tuple(sorted(set(members.values()))), leader)
+                yield ServerMembers(tuple(sorted(set(members.values()))), leader)
             await self.bell.wait(read.revision)
 
     async def campaign(self) -> bool:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TypeVar
 
 from roost.journal.contract import Contents, JournalError, Trimmed, Unreachable
-from roost.journal.etcd.bell import Bell
+from roost.journal.etcd.change_watch import ChangeWatch
 from roost.journal.etcd.client import Client, Refusal
 from roost.journal.etcd.config import EtcdConfig
 from roost.journal.etcd.election import Election
@@ -14,7 +14,7 @@ from roost.journal.etcd.layout import Keys
 from roost.journal.etcd.reader import Reader, Tip
 from roost.journal.etcd.upkeep import Upkeep
 from roost.journal.etcd.writer import Writer
-from roost.model.roll import Member, Roll
+from roost.model.server_members import Member, ServerMembers
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ class EtcdJournal:
         self._election = Election(client, keys)
         self._upkeep = Upkeep(client, keys, self._election)
         self._writer = Writer(client, keys, self._election, self._upkeep)
-        self._bell = Bell(client, keys.tip)
+        self._changes = ChangeWatch(client, keys.tip)
         self._tip = Tip()
         self._keeper: asyncio.Task[None] | None = None
         self._compacting = asyncio.Lock()
@@ -55,7 +55,7 @@ class EtcdJournal:
             found, revision = await self._read(index, entries)
             if found or not wait:
                 return found
-            await self._bell.wait(revision)
+            await self._changes.wait(revision)
 
     async def append(self, index: int, entry: bytes) -> None:
         self._tip = await self._writer.append(self._election.office, self._tip, index, entry)
@@ -76,19 +76,19 @@ class EtcdJournal:
     async def renew(self) -> None:
         await self._election.renew()
 
-    def rolls(self) -> AsyncIterator[Roll]:
+    def rolls(self) -> AsyncIterator[ServerMembers]:
         return self._election.rolls()
 
     async def campaign(self) -> bool:
         if won := await self._upkeep.with_room(self._election.campaign):
-            self._bell.stop()  # A leader need not hear of its own commits.
+            self._changes.stop()  # A leader need not hear of its own commits.
         return won
 
     async def leave(self) -> None:
         await self._election.leave()
 
     async def close(self) -> None:
-        self._bell.stop()
+        self._changes.stop()
         self._election.bell.stop()
         if self._keeper:
             self._keeper.cancel()

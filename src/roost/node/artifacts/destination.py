@@ -21,7 +21,7 @@ from roost.node.artifacts.tree import (
     shown,
     steps_of,
 )
-from roost.node.folders import TaskFolders, made_folders, make_folder, opened_folder
+from roost.node.tasks.folders import TaskFolders, made_folders, make_folder, opened_folder
 
 Owner = tuple[int, int] | None
 

@@ -17,7 +17,7 @@ from roost.node.artifacts.destination import Destination, Owner, install, parse_
 from roost.node.artifacts.errors import ArtifactError
 from roost.node.artifacts.source import Source, parse_source
 from roost.node.artifacts.tree import Entries, File, Folder, Tree, below
-from roost.node.folders import TaskFolders, remove_tree
+from roost.node.tasks.folders import TaskFolders, remove_tree
 
 _USUAL_LIMITS = Limits()
 _CHECKSUM_FILE_BYTES = 2**20

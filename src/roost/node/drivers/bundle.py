@@ -18,7 +18,7 @@ from roost.node.drivers.limits import cgroup_limits, process_limits
 from roost.node.drivers.mounts import Bind
 from roost.node.drivers.runtime import Runtime
 from roost.node.drivers.seccomp import seccomp_profile
-from roost.node.sandbox import Sandbox
+from roost.node.tasks.sandbox import Sandbox
 
 INERT = ("nosuid", "noexec", "nodev")
 

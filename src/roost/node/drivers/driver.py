@@ -16,8 +16,8 @@ from roost.model.job import Task
 from roost.model.node import DriverStatus
 from roost.model.problem import quoted
 from roost.model.volume import VolumeLease
-from roost.node.folders import TaskFolders
-from roost.node.sandbox import Sandbox
+from roost.node.tasks.folders import TaskFolders
+from roost.node.tasks.sandbox import Sandbox
 from roost.runner.events import StartStage
 
 

@@ -21,9 +21,9 @@ from roost.node.drivers.mounts import (
 )
 from roost.node.drivers.runtime import NoRuntime, Runtime
 from roost.node.drivers.settings import Settings
-from roost.node.executable import make_executable
-from roost.node.folders import TaskFolders
-from roost.node.sandbox import Sandbox
+from roost.node.tasks.executable import make_executable
+from roost.node.tasks.folders import TaskFolders
+from roost.node.tasks.sandbox import Sandbox
 
 _SETTINGS = ("command", "args", "work_dir", "pid_mode", "ipc_mode", "cap_add", "cap_drop")
 _SYSTEM_FOLDERS = ("/bin", "/etc", "/lib", "/lib32", "/lib64", "/sbin", "/usr")

@@ -17,7 +17,7 @@ from roost.model.job import Task, VolumeMount
 from roost.model.problem import quoted
 from roost.model.volume import VolumeLease
 from roost.node.drivers.driver import CannotStart, View
-from roost.node.folders import TaskFolders, make_folder, opened_folder
+from roost.node.tasks.folders import TaskFolders, make_folder, opened_folder
 
 INSIDE = TaskFolders(shared=Path("/alloc"), task=Path("/"))
 _KERNEL_FOLDERS = ("dev", "proc", "sys")

@@ -10,8 +10,8 @@ from roost.model.node import DriverStatus
 from roost.model.problem import quoted
 from roost.node.drivers.driver import Account, CannotStart, Command, Setup, View, find_account
 from roost.node.drivers.settings import Settings
-from roost.node.executable import make_executable
-from roost.node.folders import TaskFolders
+from roost.node.tasks.executable import make_executable
+from roost.node.tasks.folders import TaskFolders
 
 _SETTINGS = ("command", "args", "work_dir", "denied_envvars")
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from roost.formats.templates import TemplateError
 from roost.formats.templates.values import MOST_BYTES
 from roost.model.problem import quoted
-from roost.node.folders import TaskFolders, make_folder, opened_folder
+from roost.node.tasks.folders import TaskFolders, make_folder, opened_folder
 
 _SEEN_AT_THE_ROOT = ("/alloc", "/local", "/secrets", "/tmp")
 

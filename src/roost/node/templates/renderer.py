@@ -14,7 +14,7 @@ from roost.formats.templates import Missing, Program, Query, TemplateError, pars
 from roost.formats.templates.values import from_bytes, to_bytes
 from roost.model.job.files import Template
 from roost.model.problem import quoted
-from roost.node.interpolation import Scope
+from roost.node.tasks.interpolation import Scope
 from roost.node.templates.files import TaskFiles
 from roost.node.templates.source import Answer
 

@@ -10,8 +10,8 @@ from typing import Any
 from urllib.parse import quote
 
 from roost.formats.templates import Query
-from roost.node.contact import BLOCK_S, Contact, Reply
-from roost.node.trouble import Trouble
+from roost.node.link.contact import BLOCK_S, Contact, Reply
+from roost.node.link.trouble import Trouble
 
 
 class ServerAway(Exception):

@@ -20,8 +20,8 @@ from roost.model.job.files import Template, Wait
 from roost.model.node import Fingerprint
 from roost.model.problem import quoted
 from roost.model.record import MINUTE, SECOND
-from roost.node.folders import TaskFolders
-from roost.node.interpolation import Scope
+from roost.node.tasks.folders import TaskFolders
+from roost.node.tasks.interpolation import Scope
 from roost.node.templates.env_file import parse_env_file
 from roost.node.templates.files import DiskFull, TaskFiles
 from roost.node.templates.renderer import Attempt, Renderer, Setting

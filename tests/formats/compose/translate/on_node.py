@@ -4,7 +4,7 @@ from roost.formats.templates import parse, render
 from roost.formats.templates.values import to_bytes
 from roost.model.container.fields import Fields
 from roost.model.container.settings import read_settings
-from roost.node.interpolation import Scope
+from roost.node.tasks.interpolation import Scope
 from roost.node.templates.env_file import parse_env_file
 from tests.node.samples import NODE
 

@@ -2,7 +2,7 @@ from random import Random
 
 import pytest
 
-from roost.api.variables import MAX_VARIABLE_BYTES
+from roost.api.routes.variables import MAX_VARIABLE_BYTES
 from roost.formats.compose.translate import External, Secrets, externals
 from roost.formats.compose.translate.files import MAX_FILE_BYTES
 from roost.model.variable import job_files_prefix

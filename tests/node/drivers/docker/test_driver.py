@@ -11,8 +11,8 @@ import pytest
 from roost.keeper import wire
 from roost.model.job import Resources
 from roost.model.record import SECOND
-from roost.node.task_exec import run_in_task
-from roost.node.usage import task_usage
+from roost.node.tasks.task_exec import run_in_task
+from roost.node.tasks.usage import task_usage
 from tests.images import PROGRAMS
 from tests.node.samples import NODE, alive, until
 

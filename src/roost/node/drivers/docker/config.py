@@ -9,7 +9,7 @@ from roost.model.container.settings import read_pull
 from roost.model.problem import quoted
 from roost.model.record import SECOND
 from roost.node.drivers.driver import CannotStart
-from roost.node.folders import TaskFolders
+from roost.node.tasks.folders import TaskFolders
 
 if TYPE_CHECKING:
     from roost.node.images import ImageRequest

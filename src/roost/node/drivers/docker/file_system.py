@@ -23,7 +23,7 @@ from roost.node.drivers.docker.host import allowed_path
 from roost.node.drivers.docker.image_files import seed
 from roost.node.drivers.driver import CannotStart
 from roost.node.drivers.mounts import Bind
-from roost.node.folders import TaskFolders, made_folders, make_folder, one_name
+from roost.node.tasks.folders import TaskFolders, made_folders, make_folder, one_name
 
 # mount(8) acts on these itself, and a file system would refuse them.
 _MOUNT_FLAGS = ("noexec", "noatime", "nodiratime", "relatime")

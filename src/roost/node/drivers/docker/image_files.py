@@ -8,7 +8,7 @@ import stat
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from roost.node.folders import opened_folder
+from roost.node.tasks.folders import opened_folder
 
 _MOST_LINKS = 40
 _LARGEST_TABLE_BYTES = 16 * 2**20

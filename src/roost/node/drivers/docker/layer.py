@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from roost.keeper import wire
-from roost.node.folders import make_folder, remove_tree
+from roost.node.tasks.folders import make_folder, remove_tree
 
 
 def last_run(private: Path, identity: str, predecessors: Sequence[Path]) -> Path | None:

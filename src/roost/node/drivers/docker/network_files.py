@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from roost.model.container.settings import HOST_GATEWAY, Network
-from roost.node.sandbox import Sandbox
+from roost.node.tasks.sandbox import Sandbox
 
 _LOOPBACK_HOSTS = "127.0.0.1 localhost\n::1 localhost\n"
 

@@ -19,8 +19,8 @@ from roost.model.container.mounts import Mount
 from roost.model.content import Entry, Manifest, digest_of, read_manifest
 from roost.model.problem import quoted
 from roost.node.drivers.driver import CannotStart
-from roost.node.folders import TaskFolders, make_folder, opened_folder, remove_tree
 from roost.node.project_data import Owner, ProjectData, Tree
+from roost.node.tasks.folders import TaskFolders, make_folder, opened_folder, remove_tree
 
 _EMPTY = Manifest(b"", (Entry(b"", "folder", 0o755),), ())
 

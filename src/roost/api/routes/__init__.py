@@ -1,0 +1,1 @@
+"""The HTTP routes, in one file or folder for each resource."""

@@ -1,0 +1,50 @@
+"""Signals and restarts an allocation's tasks where they run."""
+
+from aiohttp import web
+
+from roost.api.access.needs import capability_over, needs
+from roost.api.replies import reply
+from roost.api.requests import Body, read_body, row_of
+from roost.api.routes.client.asking import ask, task_named
+from roost.api.services import state_of
+from roost.model.commands import Refused
+from roost.model.messages import RestartTasks, SignalTasks
+
+routes = web.RouteTableDef()
+
+
+class _Signal(Body):
+    signal: str = ""
+    task: str = ""
+
+
+class _Restart(Body):
+    task_name: str = ""
+    all_tasks: bool = False
+
+
+@routes.put("/v1/client/allocation/{id}/signal")
+@needs(capability_over("allocations", "alloc-lifecycle"))
+async def signal(request: web.Request) -> web.Response:
+    body = await read_body(request, _Signal, optional=True)
+    name = "SIG" + (body.signal or "KILL").upper().removeprefix("SIG")
+    return await _order(request, SignalTasks(request.match_info["id"], body.task, name))
+
+
+@routes.put("/v1/client/allocation/{id}/restart")
+@needs(capability_over("allocations", "alloc-lifecycle"))
+async def restart(request: web.Request) -> web.Response:
+    body = await read_body(request, _Restart, optional=True)
+    if body.task_name and body.all_tasks:
+        raise Refused("give either TaskName or AllTasks, not both")
+    order = RestartTasks(request.match_info["id"], body.task_name, body.all_tasks)
+    return await _order(request, order)
+
+
+async def _order(request: web.Request, order: SignalTasks | RestartTasks) -> web.Response:
+    state = state_of(request)
+    allocation = row_of(request, state.allocations, "allocation")
+    if order.task:
+        task_named(request, allocation, order.task)
+    async with ask(request, allocation.node_id, order):
+        return reply(request, {"Index": state.index}, state.index)

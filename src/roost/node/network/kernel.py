@@ -1,0 +1,235 @@
+"""Makes the kernel match a Wire. Use it from one thread alone.
+
+What must go goes first, and an address is put on an interface last, behind the rules that guard it.
+Deleting a link is slow, so a veth is only taken down, and a network that nothing needs is kept,
+until `tidy`. One network's trouble fails that network's allocations, and nothing else.
+"""
+
+import logging
+from collections.abc import Mapping
+from contextlib import closing
+from copy import copy
+from functools import cached_property
+
+from roost.model.ports import HostPort
+from roost.model.problem import quoted
+from roost.node.network import dns_port, firewall, flows, rules
+from roost.node.network.folders import NamespaceFolders
+from roost.node.network.host_ports import HostPorts
+from roost.node.network.links import Links
+from roost.node.network.names import Names
+from roost.node.network.plan import (
+    Plan,
+    Segment,
+    covers_host,
+    mapped_ports,
+    needed_networks,
+    places,
+    plan_for,
+    possible_segments,
+)
+from roost.node.network.ports import conflicts, port_fronts
+from roost.runner.events import Namespace, Wire, Wired
+
+log = logging.getLogger(__name__)
+
+
+class Kernel:
+    def __init__(self, names: Names, folders: NamespaceFolders) -> None:
+        self._names, self._folders = names, folders
+        self._links: Links | None = None
+        self._table: str | None = None  # As loaded; None where that is not known.
+        self._plan: Plan | None = None  # That of the table.
+        self._host_ports = HostPorts()
+        self._needed_lately: set[str] = set()
+        self._complaints: dict[str, str] = {}
+
+    @property
+    def port_conflicts(self) -> tuple[HostPort, ...]:
+        """May be read from any thread."""
+        plan = self._plan
+        return plan.conflicts if plan else ()
+
+    def follow_host_ports(self) -> None:
+        """Leaves a port to a program that begins to listen, and takes it when that has gone."""
+        try:
+            if self._plan and self._host_ports.kept(self._plan.ports) != self._plan.conflicts:
+                self._load_rules(copy(self._plan), tidy=False)
+        except OSError as error:
+            self._complain("the node's network", cause(error))
+
+    def apply(self, wire: Wire, host: str) -> Wired:
+        return self._apply(wire, host, tidy=False)
+
+    def tidy(self, wire: Wire, host: str) -> None:
+        """Deletes what was not needed since the last call, and mends what others have undone."""
+        if self._links and not self._links.are_all_present():
+            self.close()
+        self._apply(wire, host, tidy=True)
+        self._needed_lately = needed_networks(wire)
+
+    def remove_all(self) -> list[str]:
+        """Says what it removed. Raises OSError."""
+        self.close()
+        names, ids, present = self._names, self._folders.listed(), sorted(self._names.present())
+        # The table goes before the links, since an agent looks for one only where it finds those.
+        chains = firewall.base_chains() if firewall.program("nft") else []
+        closed = firewall.close_forwarding(names, chains)
+        done = [f"Removed its rules from the chain {each}." for each in closed]
+        if any(each["table"] == names.table for each in chains):
+            firewall.load(rules.removal(names))
+            done.append(f"Removed the nftables table {names.table}.")
+        with closing(Links(names)) as links:
+            links.delete_all(but=())
+        for id in ids:
+            self._folders.remove(id)
+        self._table = self._plan = None
+        done += (f"Removed the interface {name}." for name in present)
+        return done + [f"Removed the namespace of the allocation {id[:8]}." for id in ids]
+
+    def close(self) -> None:
+        """Whatever comes next reads the kernel anew."""
+        if self._links:
+            self._links.close()
+        self._links = None
+
+    def _apply(self, wire: Wire, host: str, tidy: bool) -> Wired:
+        try:
+            self._links = links = self._links or Links(self._names)
+            self._remove_namespaces(links, wire)
+        except OSError as error:
+            return self._failed(error, [*(each.id for each in wire.namespaces), *wire.unwanted])
+        try:
+            plan, troubles = self._build_networks(links, wire, host, tidy)
+            self._load_rules(plan, tidy)
+            if tidy:
+                shared = (name for s in plan.segments.values() for name in (s.bridge, s.tunnel))
+                links.delete_all(but={*self._veths(wire), *shared})
+        except OSError as error:
+            return self._failed(error, [each.id for each in wire.namespaces])
+        self._complain("the node's network", "")
+        return self._plug_namespaces(links, wire, plan, troubles)
+
+    def _veths(self, wire: Wire) -> set[str]:
+        veth = self._names.veth
+        return {veth(each.id, at) for each in wire.namespaces for at in range(len(places(each)))}
+
+    def _remove_namespaces(self, links: Links, wire: Wire) -> None:
+        links.cut_off(but=self._veths(wire))
+        for id in set(self._folders.listed()) - {each.id for each in wire.namespaces}:
+            self._folders.remove(id)
+
+    def _build_networks(
+        self, links: Links, wire: Wire, host: str, tidy: bool
+    ) -> tuple[Plan, dict[str, str]]:
+        """Returns what stands, and why each network that is not as it should be is not."""
+        needed = needed_networks(wire)
+        self._needed_lately |= needed
+        segments = {
+            network: each
+            for network, each in possible_segments(wire.overlay, self._names, host).items()
+            if (network in needed and (wire.confirmed or not each.vni))
+            or (links.has(each) and (network in self._needed_lately or not tidy))
+        }
+        plan = plan_for(wire, segments, self._names, host)
+        links.remove_entries(but=set().union(*plan.entries.values()))
+        troubles = {}
+        for network, segment in segments.items():
+            if trouble := self._build(links, plan, network, segment):
+                troubles[network] = trouble
+            self._complain(f"the network {quoted(network)}", trouble)
+        if troubles:
+            # One that has tasks keeps its rules, fences above all.
+            standing = {
+                name: each
+                for name, each in segments.items()
+                if name not in troubles or links.has_tasks(each)
+            }
+            plan = plan_for(wire, standing, self._names, host)
+        return plan, troubles
+
+    def _build(self, links: Links, plan: Plan, network: str, segment: Segment) -> str:
+        if covers_host(segment, plan.host):
+            return f"the subnet {segment.subnet} holds this node's own address, {plan.host}"
+        try:
+            links.build(segment, plan.host)
+            links.add_entries(plan.entries[network])
+        except OSError as error:
+            return cause(error)
+        return ""
+
+    @cached_property
+    def _finds_sockets(self) -> bool:
+        return firewall.knows(rules.LISTENED_TO)
+
+    def _load_rules(self, plan: Plan, tidy: bool) -> None:
+        names, is_first = self._names, not self._table
+        chains = firewall.base_chains() if tidy or (is_first and plan.segments) else None
+        if chains is not None and not any(each["table"] == names.table for each in chains):
+            self._table, self._plan = "", None  # A firewall's reload may flush every table.
+        plan.conflicts = self._host_ports.kept(plan.ports)
+        table = rules.table(plan, names, self._finds_sockets) if plan.segments else ""
+        if table != self._table:
+            firewall.load(table or rules.removal(names))
+            self._table = table
+        flows.forget_stale(self._plan, plan)
+        self._plan = plan
+        if chains is not None:
+            try:
+                (firewall.open_forwarding if table else firewall.close_forwarding)(names, chains)
+                self._complain("a way through the host's firewall", "")
+            except OSError as error:
+                self._complain("a way through the host's firewall", cause(error))
+
+    def _plug_namespaces(
+        self, links: Links, wire: Wire, plan: Plan, troubles: Mapping[str, str]
+    ) -> Wired:
+        faults, withheld, has_failed = {}, [], False
+        for namespace in wire.namespaces:
+            id, path = namespace.id, self._folders.namespace(namespace.id)
+            interfaces, is_mounted = plan.interfaces.get(id, ()), self._folders.is_mounted(id)
+            stands = is_mounted and interfaces and all(map(links.is_plugged, interfaces))
+            if not stands and namespace.attachments and not wire.confirmed:
+                withheld.append(id)
+            elif not interfaces:
+                network = next(each for each, _ in places(namespace) if each not in plan.segments)
+                unknown = f"this node has no address of its own for the network {quoted(network)}"
+                faults[id] = troubles.get(network, unknown)
+            elif not stands and (taken := _taken_port(plan, namespace)):
+                faults[id] = taken
+            else:
+                try:
+                    self._folders.make(id)
+                    if not stands:
+                        dns_port.redirect(path)
+                    links.plug(path, interfaces, anew=not is_mounted)
+                except OSError as error:
+                    faults[id], has_failed = cause(error), True
+        if has_failed:
+            self.close()
+        unsound = (why for network, why in troubles.items() if network in plan.segments)
+        return Wired(faults, tuple(withheld), error=next(unsound, ""))
+
+    def _failed(self, error: OSError, ids: list[str]) -> Wired:
+        self.close()
+        self._complain("the node's network", cause(error))
+        return Wired(dict.fromkeys(ids, cause(error)), error=cause(error))
+
+    def _complain(self, subject: str, complaint: str) -> None:
+        if complaint and complaint != self._complaints.get(subject):
+            log.warning("cannot set up %s: %s", subject, complaint)
+        self._complaints.pop(subject, None)
+        if complaint:
+            self._complaints[subject] = complaint
+
+
+def _taken_port(plan: Plan, namespace: Namespace) -> str:
+    """An allocation does not begin without a port of the node, since another node may have it."""
+    fronts = port_fronts(mapped_ports(plan, namespace)) if plan.conflicts else {}
+    taken = sorted(conflicts(fronts, plan.conflicts))
+    return f"a program of the machine listens on port {taken[0].span}" if taken else ""
+
+
+def cause(error: OSError) -> str:
+    text = error.strerror or str(error)
+    return f"{text}: {error.filename}" if error.filename else text

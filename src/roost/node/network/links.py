@@ -1,0 +1,288 @@
+"""The node's bridges, tunnels and veths, and the routes and neighbours on them.
+
+It reads the kernel once, and from then on changes only what differs. A link is brought up last, so
+one that is down is half made or cut off, and is never believed. Use it from one thread alone.
+"""
+
+import errno
+import socket
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from ipaddress import IPv4Network
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pyroute2 import IPRoute, NetlinkError
+
+from roost.model.network import address_text
+from roost.node.network import netns
+from roost.node.network.names import Names, mac_of
+from roost.node.network.plan import Entry, Interface, Neighbour, Remote, Route, Segment
+from roost.node.network.ports import VXLAN_PORT
+
+_VXLAN_OVERHEAD, _USUAL_MTU = 50, 1500
+_MAIN_TABLE, _LINK_SCOPE, _ON_LINK, _NO_PREFIX_ROUTE, _UP = 254, 253, 4, 0x200, 1
+_PERMANENT, _STATIC = 0x80, 0x42
+_IN_DEVICE, _IN_BRIDGE = 2, 4  # Whose forwarding table an entry is for.
+_ALREADY_GONE = (errno.ENOENT, errno.ESRCH, errno.ENODEV)
+_SETTINGS = Path("/proc/sys/net")
+
+
+class Link(NamedTuple):
+    number: int
+    up: bool
+    mtu: int
+    master: int = 0
+    identity: str = ""  # A bridge's MAC, or the address that a tunnel sends from.
+
+
+class Links:
+    """Its methods raise OSError."""
+
+    def __init__(self, names: Names) -> None:
+        self._names = names
+        self._route = IPRoute(groups=0)
+        self._uplinks: dict[str, tuple[str, int]] = {}
+        self._inner_routes: dict[str, frozenset[str]] = {}  # By veth.
+        with _doing("read the node's links"):
+            found = (each for each in self._route.get_links() if names.owns(each.get("ifname")))
+            self._links = {each.get("ifname"): _link(each) for each in found}
+            self._entries = set(self._read_entries())
+
+    def close(self) -> None:
+        self._route.close()
+
+    def are_all_present(self) -> bool:
+        present = self._names.present()
+        return all(
+            present.get(name) == link.number for name, link in self._links.items() if link.up
+        )
+
+    def has(self, segment: Segment) -> bool:
+        bridge = self._links.get(segment.bridge)
+        return bool(bridge and bridge.up and bridge.identity == mac_of(segment.gateway))
+
+    def has_tasks(self, segment: Segment) -> bool:
+        bridge = self._links.get(segment.bridge)
+        veths = (link for name, link in self._links.items() if name.startswith(self._names.veths))
+        return bridge is not None and any(
+            each.up and each.master == bridge.number for each in veths
+        )
+
+    def is_plugged(self, interface: Interface) -> bool:
+        veth, bridge = self._links.get(interface.veth), self._links.get(interface.segment.bridge)
+        return bool(veth and bridge and veth.up and veth.master == bridge.number)
+
+    def cut_off(self, but: Collection[str]) -> None:
+        """Takes every other veth down, which is far quicker than deleting it."""
+        for name, link in list(self._links.items()):
+            if link.up and name.startswith(self._names.veths) and name not in but:
+                with _doing(f"take {name} down", _ALREADY_GONE):
+                    self._route.link("set", index=link.number, state="down")
+                self._links[name] = link._replace(up=False)
+
+    def delete_all(self, but: Collection[str]) -> None:
+        for name in [each for each in self._links if each not in but]:
+            self._delete(name)
+
+    def build(self, segment: Segment, host: str) -> None:
+        source, mtu = self._uplink(host)
+        if not self.has(segment):
+            self._add_bridge(segment, mtu - _VXLAN_OVERHEAD if segment.vni else mtu)
+        bridge, tunnel = self._links[segment.bridge], self._links.get(segment.tunnel)
+        fits = tunnel and tunnel.up and (tunnel.master, tunnel.identity) == (bridge.number, source)
+        if segment.tunnel and not fits:
+            self._add_tunnel(segment, source)
+
+    def remove_entries(self, but: set[Entry]) -> None:
+        for entry in self._entries - but:
+            with _doing(f"remove an entry of {entry.link}", _ALREADY_GONE):
+                self._change("del", entry)
+            self._entries.remove(entry)
+
+    def add_entries(self, entries: set[Entry]) -> None:
+        for entry in entries - self._entries:
+            is_route = isinstance(entry, Route)
+            with _doing(f"route {entry[1]} to {entry.link}"):
+                # A route that is there already is somebody else's, and must not be replaced.
+                self._change("add" if is_route else "replace", entry)
+            self._entries.add(entry)
+
+    def plug(self, namespace: Path, interfaces: Sequence[Interface], anew: bool) -> None:
+        for position, each in enumerate(interfaces):
+            if anew or not self.is_plugged(each):
+                self._add_veth(namespace, f"eth{position}", each)
+            elif len(interfaces) > 1 and self._inner_routes.get(each.veth) != each.routes:
+                with _doing("change a task's routes"), _route_inside(namespace) as route:
+                    _set_routes(route, socket.if_nametoindex(f"eth{position}"), each)
+            self._inner_routes[each.veth] = each.routes
+
+    def _add_bridge(self, segment: Segment, mtu: int) -> None:
+        name, mac = segment.bridge, mac_of(segment.gateway)
+        index = self._create(name, kind="bridge", address=mac, mtu=mtu)
+        with _doing(f"set up the bridge {name}"):
+            _set("ipv4/ip_forward", 1)
+            _set(f"ipv4/conf/{name}/forwarding", 1)
+            _set(f"ipv4/conf/{name}/route_localnet", 1)
+            with suppress(FileNotFoundError):
+                _set(f"ipv6/conf/{name}/disable_ipv6", 1)
+            address = address_text(segment.gateway)
+            self._route.addr("add", index=index, address=address, prefixlen=32)
+            self._route.link("set", index=index, state="up")
+        self._links[name] = Link(index, True, mtu, identity=mac)
+
+    def _add_tunnel(self, segment: Segment, source: str) -> None:
+        bridge = self._links[segment.bridge]
+        index = self._create(
+            segment.tunnel,
+            kind="vxlan",
+            vxlan_id=segment.vni,
+            vxlan_port=VXLAN_PORT,
+            vxlan_learning=0,
+            mtu=bridge.mtu,
+            master=bridge.number,
+            **({"vxlan_local": source} if source else {}),
+        )
+        with _doing(f"set up the tunnel {segment.tunnel}"):
+            self._open_port(index, segment)
+        self._links[segment.tunnel] = Link(index, True, bridge.mtu, bridge.number, source)
+
+    def _add_veth(self, namespace: Path, inner_name: str, interface: Interface) -> None:
+        segment, mac = interface.segment, mac_of(interface.address)
+        bridge = self._links[segment.bridge]
+        with namespace.open("rb") as file:
+            peer = {"ifname": inner_name, "address": mac, "mtu": bridge.mtu}
+            settings = {"mtu": bridge.mtu, "master": bridge.number}
+            index = self._create(
+                interface.veth, kind="veth", peer=peer | {"net_ns_fd": file.fileno()}, **settings
+            )
+        with _doing(f"set up {inner_name} in the namespace"):
+            with _route_inside(namespace) as route:
+                _set_up_inner(route, socket.if_nametoindex(inner_name), interface)
+            self._route.fdb("replace", ifindex=index, lladdr=mac, flags=_IN_BRIDGE, state=_STATIC)
+            self._open_port(index, segment)
+        self._links[interface.veth] = Link(index, True, bridge.mtu, bridge.number)
+
+    def _open_port(self, index: int, segment: Segment) -> None:
+        # Where `br_netfilter` is on, what is translated is bridged and not routed: hence hairpins.
+        mode = {"isolated": 1} if segment.isolated else {"mode": 1}
+        self._route.brport("set", index=index, learning=0, unicast_flood=0, **mode)
+        self._route.link("set", index=index, state="up")
+
+    def _create(self, name: str, **settings: Any) -> int:
+        if name in self._links:
+            self._delete(name)
+        with _doing(f"make the {settings['kind']} link {name}"):
+            self._route.link("add", ifname=name, **settings)
+            index = socket.if_nametoindex(name)
+        self._links[name] = Link(index, False, settings["mtu"])
+        return index
+
+    def _delete(self, name: str) -> None:
+        with _doing(f"delete {name}", _ALREADY_GONE):
+            self._route.link("del", index=self._links[name].number)
+        del self._links[name]
+        self._inner_routes.pop(name, None)
+        if not name.startswith(self._names.veths):
+            self._entries = {each for each in self._entries if each.link != name}
+
+    def _change(self, verb: str, entry: Entry) -> None:
+        index = self._links[entry.link].number
+        match entry:
+            case Route(_, destination):
+                self._route.route(verb, dst=destination, oif=index, scope=_LINK_SCOPE)
+            case Neighbour(_, address, mac):
+                self._route.neigh(verb, ifindex=index, dst=address, lladdr=mac, state=_PERMANENT)
+            case Remote(_, mac, host):
+                flags = _IN_DEVICE | _IN_BRIDGE
+                self._route.fdb(
+                    verb, ifindex=index, lladdr=mac, dst=host, flags=flags, state=_STATIC
+                )
+
+    def _read_entries(self) -> Iterator[Entry]:
+        names = {link.number: name for name, link in self._links.items()}
+        if not names:
+            return
+        for each in self._route.get_routes(socket.AF_INET, table=_MAIN_TABLE):
+            if name := names.get(each.get("oif")):
+                yield Route(name, _destination(each))
+        for each in self._route.get_neighbours(socket.AF_INET):
+            if (name := names.get(each["ifindex"])) and each["state"] & _PERMANENT:
+                yield Neighbour(name, each.get("dst"), each.get("lladdr"))
+        for each in self._route.fdb("dump"):
+            if (name := names.get(each["ifindex"])) and each.get("dst"):
+                yield Remote(name, each.get("lladdr"), each.get("dst"))
+
+    def _uplink(self, host: str) -> tuple[str, int]:
+        """The node's address if a link has it, and the MTU of that link or the default route's."""
+        if host not in self._uplinks:
+            with _doing("find the node's own link"):
+                held = self._route.get_addr(socket.AF_INET)
+                own = [each["index"] for each in held if each.get("local") == host]
+                default = [
+                    each.get("oif") for each in self._route.get_default_routes(socket.AF_INET)
+                ]
+                links = (self._route.get_links(each)[0] for each in (*own, *default) if each)
+                mtus = [each.get("mtu") for each in links if each.get("ifname") != "lo"]
+            self._uplinks[host] = (host if own else "", mtus[0] if mtus else _USUAL_MTU)
+        return self._uplinks[host]
+
+
+def _link(message: Any) -> Link:
+    is_tunnel = message.get(("linkinfo", "kind")) == "vxlan"
+    identity = message.get(("linkinfo", "data", "vxlan_local") if is_tunnel else "address")
+    up, master = bool(message["flags"] & _UP), message.get("master") or 0
+    return Link(message["index"], up, message.get("mtu"), master, identity or "")
+
+
+def _destination(route: Any) -> str:
+    return f"{route.get('dst') or '0.0.0.0'}/{route['dst_len']}"
+
+
+@contextmanager
+def _route_inside(namespace: Path) -> Iterator[Any]:
+    with netns.inside(namespace), IPRoute(groups=0) as route:
+        yield route
+
+
+def _set_up_inner(route: Any, index: int, interface: Interface) -> None:
+    route.link("set", index=socket.if_nametoindex("lo"), state="up")
+    route.link("set", index=index, state="up")
+    address, length = (
+        address_text(interface.address),
+        IPv4Network(interface.segment.subnet).prefixlen,
+    )
+    route.addr("add", index=index, address=address, prefixlen=length, IFA_FLAGS=_NO_PREFIX_ROUTE)
+    for destination in interface.routes:
+        _add_route(route, index, destination, interface)
+
+
+def _set_routes(route: Any, index: int, interface: Interface) -> None:
+    found = route.get_routes(socket.AF_INET, table=_MAIN_TABLE)
+    present = {_destination(each) for each in found if each.get("oif") == index}
+    for destination in present - interface.routes:
+        route.route("del", dst=destination, oif=index)
+    for destination in interface.routes - present:
+        _add_route(route, index, destination, interface)
+
+
+def _add_route(route: Any, index: int, destination: str, interface: Interface) -> None:
+    gateway = address_text(interface.segment.gateway)
+    route.route("replace", dst=destination, gateway=gateway, oif=index, flags=_ON_LINK)
+
+
+def _set(setting: str, value: int) -> None:
+    path = _SETTINGS / setting
+    if path.read_text().strip() != str(value):
+        path.write_text(str(value))
+
+
+@contextmanager
+def _doing(purpose: str, harmless: Collection[int] = ()) -> Iterator[None]:
+    try:
+        yield
+    except (NetlinkError, OSError) as error:
+        code = error.code if isinstance(error, NetlinkError) else error.errno
+        if code not in harmless:
+            cause = "something else on this machine has that" if code == errno.EEXIST else None
+            raise OSError(code, f"cannot {purpose}: {cause or error.args[-1]}") from None

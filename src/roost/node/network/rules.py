@@ -1,0 +1,194 @@
+"""A plan as the text of one nftables table. It holds addresses, numbers and our own names alone.
+
+Equal plans give equal text, so a table is loaded only when it would differ. Nothing here marks
+packets or connections, since other software on the host may use any mark.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+
+from roost.model.network import INGRESS, address_text
+from roost.model.ports import PortRange
+from roost.node.network.names import Names
+from roost.node.network.plan import BRIDGE_GATEWAY, Plan
+from roost.node.network.ports import VXLAN_PORT, Backend, PortFront
+
+# The machine listens where the packet is going. It needs a module that some kernels lack.
+LISTENED_TO = "socket transparent 0"
+
+_TRANSPORT = "meta l4proto { tcp, udp }"
+_LOOPBACK = "127.0.0.0/8"
+_VNI = "@th,96,24"
+
+
+def removal(names: Names) -> str:
+    """Succeeds whether or not the table is there."""
+    return f"table ip {names.table}\ndelete table ip {names.table}\n"
+
+
+def table(plan: Plan, names: Names, finds_sockets: bool) -> str:
+    """Replaces the table in one transaction."""
+    ours = f'"{names.bridges}*"'
+    balancers: dict[tuple[str, ...], str] = {}  # Ports that have the same rules share a chain.
+    targets = {
+        front: balancers.setdefault(tuple(_balance(front.span, backends)), f"port_{len(balancers)}")
+        for front, backends in plan.ports.items()
+        if backends
+    }
+    chains: dict[str, Iterable[str]] = {
+        **_services(plan),
+        **{name: rules for rules, name in balancers.items()},
+        "ports": _ports(plan, targets),
+        "refuse": ["meta l4proto tcp reject with tcp reset", "reject"],
+        "guard": _hooked("filter", "prerouting", -300, _guard(plan, ours)),
+        "arriving": _hooked("nat", "prerouting", -100, _arriving(plan, finds_sockets)),
+        "from_host": _hooked("nat", "output", -100, ["jump ports"]),
+        "input": _hooked("filter", "input", -10, _input(plan)),
+        "forward": _hooked("filter", "forward", -10, _forward(plan, ours)),
+        "output": _hooked("filter", "output", -10, _output(plan, ours)),
+        "leaving": _hooked("nat", "postrouting", 100, _leaving(plan, ours)),
+    }
+    body = "".join(
+        f"  chain {name} {{\n" + "".join(f"    {rule}\n" for rule in rules) + "  }\n"
+        for name, rules in chains.items()
+    )
+    return f"{removal(names)}table ip {names.table} {{\n{body}}}\n"
+
+
+def _set(elements: Iterable[object]) -> str:
+    return "{ " + ", ".join(map(str, elements)) + " }"
+
+
+def _hooked(kind: str, hook: str, priority: int, rules: Iterable[str]) -> list[str]:
+    return [f"type {kind} hook {hook} priority {priority};", *rules]
+
+
+def _numbers(span: PortRange) -> str:
+    return str(span._replace(protocol=""))
+
+
+def _one_of(addresses: list[str]) -> str:
+    # A counter would start anew with each load, and so favour the first.
+    choices = _set(f"{number} : {each}" for number, each in enumerate(addresses))
+    return f"numgen random mod {len(addresses)} map {choices}"
+
+
+def _services(plan: Plan) -> dict[str, list[str]]:
+    chains = defaultdict(list)
+    for front, replicas in sorted(plan.services.items()):
+        callers = f"ip saddr {_set(front.callers)} " if front.callers else ""
+        chains[f"service_{front.address}"].append(f"{callers}dnat to {_one_of(replicas)}")
+    return chains
+
+
+def _balance(span: PortRange, backends: list[Backend]) -> Iterator[str]:
+    """A rule for each shift. There are several while an update changes the port inside."""
+    left = len(backends)
+    for shift in sorted({each.shift for each in backends}):
+        addresses = [each.address for each in backends if each.shift == shift]
+        share = f" numgen random mod {left} < {len(addresses)}" if len(addresses) < left else ""
+        yield f"{_TRANSPORT}{share} dnat to {_one_of(addresses)}{_shifted(span, shift)}"
+        left -= len(addresses)
+
+
+def _shifted(span: PortRange, shift: int) -> str:
+    if not shift:
+        return ""
+    if span.first == span.last:
+        return f" : {span.first + shift}"
+    return " : th dport map " + _set(f"{each} : {each + shift}" for each in span.numbers)
+
+
+def _by_place(fronts: Iterable[PortFront]) -> Iterator[tuple[str, list[PortFront]]]:
+    """Grouped for one rule each, with the start of that rule."""
+    places = defaultdict(list)
+    for each in fronts:
+        where = f"ip daddr {each.address}" if each.address else "fib daddr type local"
+        places[f"{where} {each.span.protocol} dport"].append(each)
+    return iter(sorted(places.items()))
+
+
+def _matches(fronts: Iterable[PortFront]) -> Iterator[str]:
+    for place, found in _by_place(fronts):
+        yield f"{place} {_set(_numbers(each.span) for each in found)}"
+
+
+def _left_alone(plan: Plan) -> Iterator[str]:
+    kept = (PortFront(each.address, each.span) for each in plan.conflicts)
+    return (f"{match} return" for match in _matches(kept))
+
+
+def _ports(plan: Plan, chains: Mapping[PortFront, str]) -> Iterator[str]:
+    yield from _left_alone(plan)
+    for place, found in _by_place(chains):
+        yield f"{place} vmap " + _set(f"{_numbers(e.span)} : goto {chains[e]}" for e in found)
+
+
+def _internal(plan: Plan) -> list[str]:
+    return sorted(f'"{each.bridge}"' for each in plan.segments.values() if each.internal)
+
+
+def _guard(plan: Plan, ours: str) -> Iterator[str]:
+    # Bridges route loopback addresses, for ports on 127.0.0.1. Tasks must not profit from that.
+    yield f"iifname {ours} ip daddr {_LOOPBACK} drop"
+    yield f"iifname {ours} ip saddr {_LOOPBACK} drop"
+    if plan.vnis:  # Masqueraded, a task's own tunnel packets would pass for its node's.
+        yield f"iifname {ours} udp dport {VXLAN_PORT} {_VNI} {_set(plan.vnis)} drop"
+
+
+def _arriving(plan: Plan, finds_sockets: bool) -> Iterator[str]:
+    services = {f'"{f.bridge}" . {f.address} : goto service_{f.address}' for f in plan.services}
+    if services:
+        yield f"iifname . ip daddr vmap {_set(sorted(services))}"
+    if internal := _internal(plan):
+        yield f"iifname {_set(internal)} return"
+    if finds_sockets:  # So a new listener has its port at once, even while no agent runs.
+        yield f"{LISTENED_TO} return"
+    yield f"ip daddr != {_LOOPBACK} jump ports"
+
+
+def _input(plan: Plan) -> Iterator[str]:
+    if vnis := sorted(each.vni for each in plan.segments.values() if each.tunnel):
+        strangers = f"ip saddr != {_set(plan.peers)} " if plan.peers else ""
+        yield f"udp dport {VXLAN_PORT} {_VNI} {_set(vnis)} {strangers}drop"
+    if internal := _internal(plan):
+        yield f"iifname {_set(internal)} ct direction reply accept"
+        yield f"iifname {_set(internal)} goto refuse"
+
+
+def _forward(plan: Plan, ours: str) -> Iterator[str]:
+    yield f"iifname != {ours} oifname != {ours} accept"
+    for bridge in _internal(plan):  # First, so that it ends what was open before it was internal.
+        yield f"iifname {bridge} oifname != {bridge} ct direction original goto refuse"
+    yield "ct state established,related accept"
+    yield "ct state invalid drop"
+    yield f"ip daddr {plan.service_range} goto refuse"  # It was not translated: none is serving.
+    yield f"oifname {ours} ct status dnat accept"
+    if ingress := plan.segments.get(INGRESS):
+        for match in _matches(plan.published):
+            yield f'iifname "{ingress.bridge}" ip saddr {plan.node_range} {match} accept'
+        yield f'iifname "{ingress.bridge}" drop'
+    bridges = sorted(each.bridge for each in plan.segments.values())
+    yield "iifname . oifname " + _set(f'"{each}" . "{each}"' for each in bridges) + " accept"
+    yield f"oifname {ours} drop"
+    yield f"ip daddr {_set(plan.subnets)} drop"
+
+
+def _output(plan: Plan, ours: str) -> Iterator[str]:
+    yield f"oifname {ours} icmp type redirect drop"  # Tasks are to keep using their gateway.
+    if ingress := plan.segments.get(INGRESS):
+        yield f'oifname "{ingress.bridge}" ct state new ct status ! dnat goto refuse'
+
+
+def _leaving(plan: Plan, ours: str) -> Iterator[str]:
+    if ingress := plan.segments.get(INGRESS):
+        yield f'oifname "{ingress.bridge}" ct status dnat snat to {address_text(ingress.gateway)}'
+    if hosts := sorted({front.address for front in plan.ports if front.address}):
+        # The reply must take the task's default route, whichever networks the caller is on.
+        mapped = f"oifname {ours} ct status dnat ct original ip daddr {_set(hosts)}"
+        yield f"{mapped} ip saddr {_LOOPBACK} snat to {address_text(BRIDGE_GATEWAY)}"
+        yield f"{mapped} ip saddr {_set(plan.subnets)} snat to {address_text(BRIDGE_GATEWAY)}"
+    if plan.hairpins:
+        selves = _set(f"{each} . {each}" for each in sorted(plan.hairpins))
+        yield f"oifname {ours} ip saddr . ip daddr {selves} snat to ct original ip daddr"
+    yield f"iifname {ours} oifname != {ours} masquerade"

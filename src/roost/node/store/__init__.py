@@ -1,0 +1,1 @@
+"""What a node remembers of itself and its work."""

@@ -1,0 +1,1 @@
+"""A node's storage: its volumes, shared paths and free disk."""

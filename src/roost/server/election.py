@@ -1,0 +1,157 @@
+"""One of several servers: it stands by with a warm copy of the state, until it is elected.
+
+A server does everything on one lease. When anything goes wrong it gives that up, and with it the
+office, and starts again on a new one. The event loop itself renews the lease, so a server whose
+loop is stuck loses it.
+"""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+
+from roost.journal.contract import Deposed, JournalError, SharedJournal, Trimmed, Unreachable
+from roost.model.commands import Unavailable
+from roost.model.record import SECOND
+from roost.model.server_members import Member, ServerMembers
+from roost.protocol.leader_lease import LeaderLease
+from roost.server.loop import Server, first_cause
+
+_RETRY_S = 0.25
+_FAREWELL_S = 2
+_ELECTING = "the servers are electing one"
+
+_log = logging.getLogger(__name__)
+
+
+class LeaderElection:
+    def __init__(self, server: Server, journal: SharedJournal, me: Member, lease_s: int) -> None:
+        self.me = me
+        self.roll = ServerMembers()
+        self._server, self._journal, self._lease_s = server, journal, lease_s
+        self._lease: LeaderLease | None = None
+        self._is_warm = False
+        self._trouble = ""
+        self._news = asyncio.Event()
+
+    @property
+    def leads(self) -> bool:
+        """Whether this server's state is surely the newest."""
+        return bool(self._server.leads and self._lease and self._lease.is_sure(_steady_ns()))
+
+    @property
+    def leader(self) -> Member | None:
+        if self.leads:
+            return self.me
+        return None if self.roll.leader == self.me else self.roll.leader
+
+    @property
+    def leaderless(self) -> Unavailable:
+        # Nomad's clients match on the first words.
+        return Unavailable(f"No cluster leader: {self._trouble or _ELECTING}")
+
+    async def news(self) -> None:
+        """Returns when `leader` may have changed."""
+        await self._news.wait()
+
+    async def run(self) -> None:
+        """Runs until it is cancelled, and then hands the office on at once."""
+        try:
+            while True:
+                try:
+                    await self._sit()
+                except* JournalError as failure:
+                    self._stand_down(first_cause(failure))
+                await asyncio.sleep(_RETRY_S)
+        finally:
+            self._server.resign("the server is stopping")
+            with suppress(JournalError, TimeoutError):
+                async with asyncio.timeout(_FAREWELL_S):
+                    await self._journal.leave()
+
+    async def _sit(self) -> None:
+        asked_ns = _steady_ns()
+        await self._journal.enrol(self.me, self._lease_s)
+        tenure = self._lease = LeaderLease(self._lease_s * SECOND, asked_ns)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._keep_lease(tenure))
+            tasks.create_task(self._follow_roll())
+            await self._catch_up(wait=False)  # One that cannot read the journal does not stand.
+            follower = tasks.create_task(self._follow_journal())
+            await self._win_election()
+            follower.cancel()
+            await asyncio.wait([follower])
+            await self._catch_up(wait=False)
+            await self._server.begin_term()
+            _log.info("this server leads, in term %d", self._server.state.cluster.term)
+            self._announce()
+            await self._server.lead()
+
+    def _stand_down(self, trouble: str) -> None:
+        if trouble != self._trouble:
+            _log.error("%s; this server stands by, and tasks run on", trouble)
+        self._server.resign(trouble)
+        self._trouble, self._lease, self.roll = trouble, None, ServerMembers()
+        self._announce()
+
+    async def _keep_lease(self, tenure: LeaderLease) -> None:
+        while True:
+            await asyncio.sleep(tenure.renewal_interval_ns / SECOND)
+            asked_ns = _steady_ns()
+            try:
+                async with asyncio.timeout((tenure.hopeless_ns - asked_ns) / SECOND):
+                    await self._journal.renew()
+            except TimeoutError:
+                raise Unreachable(f"the journal {self._journal.name} renews no lease") from None
+            except Unreachable:
+                if _steady_ns() >= tenure.hopeless_ns:
+                    raise
+            else:
+                tenure.renewed(asked_ns)
+                self._announce()
+
+    async def _follow_roll(self) -> None:
+        async for roll in self._journal.rolls():
+            if self._trouble:
+                _log.info("the journal %s is in use again", self._journal.name)
+            if roll.leader and roll.leader not in (self.me, self.roll.leader):
+                _log.info("the server at %s leads", roll.leader.address)
+            # A vacancy counts only once the roll has caught up with this server's own election.
+            if self._server.leads and roll.leader != self.me and (roll.leader or self.roll.leader):
+                raise Deposed("this server has lost the office")
+            self.roll, self._trouble = roll, ""
+            self._server.name_servers([each.address for each in roll.members])
+            self._announce()
+
+    async def _follow_journal(self) -> None:
+        while True:
+            await self._catch_up(wait=True)
+
+    async def _catch_up(self, wait: bool) -> None:
+        server = self._server
+        try:
+            server.absorb(await self._journal.entries_after(server.state.index, wait))
+        except Trimmed:
+            self._is_warm = False
+            await server.reload()
+        self._is_warm = True
+        self._announce()
+
+    @property
+    def _may_stand(self) -> bool:
+        return self._is_warm and bool(self.roll.members) and not self.roll.leader
+
+    async def _win_election(self) -> None:
+        while not (self._may_stand and await self._journal.campaign()):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_RETRY_S):
+                    await self.news()
+
+    def _announce(self) -> None:
+        self._news.set()
+        self._news = asyncio.Event()
+
+
+def _steady_ns() -> int:
+    """Unlike the monotonic clock, this runs on while the machine sleeps."""
+    return time.clock_gettime_ns(time.CLOCK_BOOTTIME)
