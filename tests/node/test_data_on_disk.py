@@ -42,4 +42,5 @@ def test_only_an_allowed_path_with_something_in_it_holds_data(tmp_path):
     (tmp_path / "srv/link").symlink_to(tmp_path / "private")
     names = ("full", "app.db", "empty", "new-disk", "missing", "link", "../private")
     paths = [f"{tmp_path}/srv/{name}" for name in names]
-    assert paths_with_data(paths, Allowances(host_paths=(f"{tmp_path}/srv",))) == tuple(paths[:2])
+    allowances = Allowances(host_paths=(f"{tmp_path}/srv",))
+    assert paths_with_data(paths, allowances, tmp_path) == tuple(paths[:2])

@@ -9,7 +9,7 @@ from roost.model.node import DriverStatus
 from roost.node import facts as module
 from roost.node.config import NodeConfig
 from roost.node.facts import Facts
-from roost.node.images.holds import ImageHolds
+from roost.node.tasks.image_holds import ImageHolds
 from tests.runner.test_disk import live
 
 

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from roost.model.job import EphemeralDisk, Template, Wait
 from roost.model.messages import Heartbeat
 from roost.node.config import NodeConfig
-from roost.node.images.holds import ImageHolds
 from roost.node.tasks.folders import AllocationFolders
+from roost.node.tasks.image_holds import ImageHolds
 from roost.node.tasks.trash import Trash
 from roost.node.volumes import disk_watch
 from roost.runner import disk as policy

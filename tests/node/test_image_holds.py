@@ -7,7 +7,7 @@ import pytest
 
 from roost.node.config import NodeConfig
 from roost.node.images import ImageRequest
-from roost.node.images.holds import ImageHolds
+from roost.node.tasks.image_holds import ImageHolds
 from tests.images import PROGRAMS, busybox_image, save
 
 

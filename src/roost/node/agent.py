@@ -17,7 +17,6 @@ from roost.model.node import Fingerprint
 from roost.node.config import NodeConfig
 from roost.node.facts import Facts
 from roost.node.fingerprint import at_address
-from roost.node.images.holds import ImageHolds
 from roost.node.link.answerer import Answerer
 from roost.node.link.calls import Calls
 from roost.node.link.connection import Link
@@ -33,6 +32,7 @@ from roost.node.store.reserve import adjust_reserve
 from roost.node.supervisor import Supervisor
 from roost.node.tasks.environment import inherited_by_tasks
 from roost.node.tasks.folders import AllocationFolders
+from roost.node.tasks.image_holds import ImageHolds
 from roost.node.tasks.keeper_client import KeeperError
 from roost.node.tasks.launch import Launcher
 from roost.node.templates import ServerSource

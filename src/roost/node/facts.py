@@ -11,8 +11,8 @@ from roost.model.node import Fingerprint
 from roost.node.config import NodeConfig
 from roost.node.drivers import available_drivers
 from roost.node.fingerprint import at_address, fingerprint, with_abilities, with_disk
-from roost.node.images.holds import ImageHolds
 from roost.node.network.abilities import probe_abilities
+from roost.node.tasks.image_holds import ImageHolds
 from roost.runner.disk import DiskFacts
 from roost.runner.records import AllocationRecord
 

@@ -21,13 +21,13 @@ from roost.model.messages import Assignments, CheckResult, Stamp
 from roost.model.node import Fingerprint
 from roost.model.problem import quoted
 from roost.node.async_effects import AsyncEffects
-from roost.node.images.holds import ImageHolds
 from roost.node.network.plane import DataPlane
 from roost.node.pacer import Pacer
 from roost.node.store.database import Store
 from roost.node.store.ledger import Ledger
 from roost.node.tasks.environment import service_scope
 from roost.node.tasks.eraser import Eraser
+from roost.node.tasks.image_holds import ImageHolds
 from roost.node.tasks.interpolation import Scope
 from roost.node.tasks.keeper_line import KeeperLine
 from roost.node.tasks.keeper_messages import limit_message, signal_message, stop_message
@@ -64,7 +64,7 @@ from roost.runner.records import AllocationRecord
 from roost.runner.requests import Refused, restartable_tasks, running_tasks
 
 if TYPE_CHECKING:
-    from roost.node.images.fetches import Pulls
+    from roost.node.tasks.pulls import Pulls
 
 log = logging.getLogger(__name__)
 
@@ -252,7 +252,7 @@ class Supervisor:
         self._report(replace(actions, applied=None if self._ledger.error else applied))
 
     def _pull(self, start: StartRun) -> None:
-        from roost.node.images.fetches import Pulls
+        from roost.node.tasks.pulls import Pulls
 
         self._pulls = self._pulls or Pulls(self.images, self._preparer, self._pacer.handle)
         self._pulls.begin(start)

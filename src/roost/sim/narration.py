@@ -90,7 +90,7 @@ def _branches(old: Stored | None, new: Stored) -> Iterator[str]:
             f"allocation {new.status}": old.status != new.status,
             "allocation updated in place": old.job_index != new.job_index,
             "canary promoted": old.canary and not new.canary and old.job_index == new.job_index,
-            "move dropped": old.waits_to_move and new.move and new.move.dropped,
+            "move dropped": old.is_leaving and new.move and new.move.dropped,
             "unknown allocation returned": (old.status, new.status) == ("unknown", "running"),
         }
     elif isinstance(new, Allocation):

@@ -20,6 +20,7 @@ from roost.sim.world import World
 
 _ROUNDS_OF_REPAIR = 6
 _CROWDED_SHARE = 0.15
+_CALLED_OFF_SHARE = 0.3
 
 
 class Outcome(NamedTuple):
@@ -113,7 +114,9 @@ def _rebalance(world: World, operators: Operators) -> bool:
 
 def _squall(world: World, operators: Operators, faults: Faults) -> None:
     """A few more blows, while replicas are being moved."""
-    blows = [operators.act] * 4 + [faults.strike] * 2 + [operators.call_off_moves]
+    if world.random.random() < _CALLED_OFF_SHARE:
+        world.clock.after(world.random.randrange(3 * SECOND), operators.call_off_moves)
+    blows = [operators.act] * 4 + [faults.strike] * 2
     for blow in world.random.sample(blows, world.random.randrange(4)):
         world.clock.after(world.random.randrange(8 * SECOND), blow)
     world.run_for(15 * SECOND)

@@ -10,8 +10,8 @@ import pytest
 from roost.model.messages import Assignment
 from roost.node.config import NodeConfig
 from roost.node.drivers import available_drivers
-from roost.node.images.holds import ImageHolds
 from roost.node.tasks.folders import AllocationFolders
+from roost.node.tasks.image_holds import ImageHolds
 from roost.node.tasks.keeper_messages import run_event
 from roost.node.tasks.launch import Launcher
 from roost.node.tasks.sandbox import Sandbox

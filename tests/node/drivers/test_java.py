@@ -11,7 +11,7 @@ from roost.node.drivers import available_drivers
 from roost.node.drivers.java import Java
 from roost.node.drivers.runtime import NoRuntime
 from roost.node.fingerprint import fingerprint
-from roost.node.images.holds import ImageHolds
+from roost.node.tasks.image_holds import ImageHolds
 from roost.runner.events import StartRun
 from tests.needs import require_programs
 from tests.node.samples import NODE, shell_job

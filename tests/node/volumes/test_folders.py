@@ -76,9 +76,9 @@ def test_a_volume_with_a_mount_inside_is_not_deleted(tmp_path):
     for name in ("volumes/v/a b", "outside/kept"):
         (tmp_path / name).mkdir(parents=True)
     code = (
-        "from pathlib import Path; from roost.node import volumes as v; "
+        "from pathlib import Path; from roost.node.volumes import folders as v; "
         "order = v.VolumeOrder('v', 'delete', v.VolumeSpec(name='data')); "
-        "print(v.VolumeFolders(Path.cwd()).carry_out(order).error)"
+        "print(v.VolumeFolders(Path.cwd()).apply(order).error)"
     )
     script = 'mount --bind outside "volumes/v/a b" && exec "$0" -c "$1"'
     argv = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, sys.executable, code]

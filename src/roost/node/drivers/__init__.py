@@ -10,7 +10,7 @@ from roost.node.drivers.exec import SYSTEM_PATH, Exec
 from roost.node.drivers.java import Java
 from roost.node.drivers.raw_exec import RawExec
 from roost.node.drivers.runtime import find_runtime
-from roost.node.images.holds import ImageHolds
+from roost.node.tasks.image_holds import ImageHolds
 
 AnyDriver = Docker | Exec | Java | RawExec
 

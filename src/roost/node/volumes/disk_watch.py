@@ -11,9 +11,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from roost.model.record import SECOND
-from roost.node.images.holds import ImageHolds
 from roost.node.store.reserve import adjust_reserve
 from roost.node.tasks.folders import AllocationFolders
+from roost.node.tasks.image_holds import ImageHolds
 from roost.node.tasks.trash import Trash
 from roost.node.volumes.disk_usage import measure, read_disk
 from roost.runner import disk as policy

@@ -8,6 +8,8 @@ from roost.model.network import INGRESS, SERVICE_POOL, split_cluster_range, usab
 from roost.model.node import Node
 from roost.model.registration import JobVersion, job_key
 from roost.model.resources import Resources
+from roost.model.stack import STACK_META
+from roost.model.stack_records import stack_key
 from roost.state.committed import Committed
 
 Seat = int | str  # A slot, or for a job that runs on every node, a node.
@@ -66,6 +68,9 @@ def may_be_held_up(state: Committed, version: JobVersion) -> bool:
     wanted = (each for group in version.spec.groups for each in group.depends_on)
     others = map(state.current_version, version.jobs_depended_on)
     rolled_back = any(each and each.reverts for each in others)
+    stack = state.stacks.get(stack_key("default", version.spec.meta.get(STACK_META, "")))
+    if stack and stack.pruned_jobs:
+        return True
     return rolled_back or not all(is_surely_met(state, each) for each in wanted)
 
 

@@ -10,8 +10,8 @@ from roost.model.messages import Assignment
 from roost.node.config import NodeConfig
 from roost.node.drivers import available_drivers
 from roost.node.drivers.docker import image_request
-from roost.node.images.holds import ImageHolds
 from roost.node.tasks.folders import AllocationFolders
+from roost.node.tasks.image_holds import ImageHolds
 from roost.node.tasks.launch import Launcher
 from roost.runner.events import StartRun
 from tests.images import PATH, Entry, Registry, busybox_image, folder, program, symlink

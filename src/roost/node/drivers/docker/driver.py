@@ -38,8 +38,8 @@ from roost.node.drivers.driver import Account, CannotStart, Command, Setup, View
 from roost.node.drivers.exec import SYSTEM_PATH
 from roost.node.drivers.mounts import Bind, folder_binds, seen_inside, sightings, volume_binds
 from roost.node.drivers.runtime import NoRuntime, Runtime
-from roost.node.images.holds import ImageHolds
 from roost.node.tasks.folders import TaskFolders, one_name, opened_folder
+from roost.node.tasks.image_holds import ImageHolds
 from roost.runner.events import StartRun
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from roost.model.problem import quoted
 from roost.node.drivers.docker import image_request
 from roost.node.drivers.driver import CannotStart
 from roost.node.images import Image, ImageError, ImageRequest, Progress
-from roost.node.images.holds import ImageHolds
+from roost.node.tasks.image_holds import ImageHolds
 from roost.node.tasks.launch import START_ERRORS, start_failure
 from roost.node.tasks.preparation import Preparer
 from roost.node.tasks.signals import signal_name
