@@ -19,7 +19,7 @@ from roost.sim.trace import Trace, Violation
 from roost.sim.world import World
 
 _ROUNDS_OF_REPAIR = 6
-_CROWDED_SHARE = 0.15
+_CROWDED_SHARE = 0.2
 _CALLED_OFF_SHARE = 0.3
 
 

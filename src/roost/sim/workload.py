@@ -47,6 +47,8 @@ class Workload:
         """Its replicas fit one node together, unless its ports or rules keep them apart."""
         small = {"Count": 5, "Tasks": self._tasks({"CPU": 10, "MemoryMB": 10})}
         group = self._group("a", "service") | small
+        if self._random.random() < 0.7:  # Each of these may keep a rebalance away.
+            group |= {"Volumes": {}, "EphemeralDisk": None, "Disconnect": None, "Networks": []}
         return {"ID": name, "Type": "service", "Priority": self._priority(), "TaskGroups": [group]}
 
     def queued(self, name: str, shape: Document) -> Document:
