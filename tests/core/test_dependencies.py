@@ -197,3 +197,14 @@ def test_a_service_that_may_finish_is_done_and_its_deployment_succeeds(world):
     assert world.deployment().status == "successful"
     world.submit(job(count=2, MayFinish=True, release=2))
     assert world.versions_of() == [1, 1]
+
+
+def test_a_system_jobs_failure_on_a_node_that_is_down_holds_up_no_dependent(world):
+    world.submit(job("db", "system"))
+    world.submit(job(DependsOn=needs()))
+    first, second = world.live("db")
+    world.report("running", first)
+    world.fail(second)
+    assert not world.live()
+    world.silence(second.node_id)
+    assert len(world.live()) == 1

@@ -98,9 +98,16 @@ def _lag(state: Tables, version: JobVersion, group: Group, condition: str) -> st
     there = len({getattr(each, seat) for each in fresh if holds(each)})
     wanted = group.count
     if version.spec.on_every_node and wanted:
-        wanted = max(len({each.node_id for each in own if each.status != "lost"}), 1)
+        wanted = max(len({each.node_id for each in own if not _is_written_off(state, each)}), 1)
     # Once a version has rolled out, the loss of one replica holds nothing else up.
     if there >= (min(wanted, 1) if version.stable and condition != "completed" else wanted):
         return ""
     which = f" in group {quoted(group.name)}" if len(version.spec.groups) > 1 else ""
     return f"{there} of {wanted} so far{which}"
+
+
+def _is_written_off(state: Tables, allocation: Allocation) -> bool:
+    """It was lost, or had failed on a node that is now down, so nothing will come of it."""
+    node = state.nodes.get(allocation.node_id)
+    is_down = node is None or node.status == "down"
+    return allocation.status == "lost" or (is_down and allocation.ended and not allocation.finished)

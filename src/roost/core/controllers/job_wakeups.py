@@ -149,7 +149,8 @@ class Wakeups:
     def _wake_waiters(self) -> None:
         if self._all_system:
             for version in self._draft.system_versions[True]:
-                self._wake(version.job, "node-update")
+                for each in (version, *self._draft.dependents[version.job]):
+                    self._wake(each.job, "node-update")
         draft, blocked = self._draft, self._draft.evaluations_by_status["blocked"]
         if self._all_blocked:
             self.changes_candidates = True
