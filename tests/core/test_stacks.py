@@ -184,3 +184,12 @@ def test_a_stack_is_adopted_as_it_runs_and_can_be_rolled_back_to_that(world):
     roll_back(world)
 
     assert specs(world) == [service("a")]
+
+
+def test_garbage_collection_does_not_change_the_order_of_a_removal(three):
+    apply(three, service("db"), service("migrate", "db", type="batch"), service("web", "migrate"))
+    three.settle()
+    three.report("complete", *three.live("migrate"))
+    three.do(commands.RemoveStack("default", "shop"))
+    three.collect_garbage()
+    assert (three.live("web"), len(three.live("db"))) == ([], 1)
