@@ -115,6 +115,14 @@ def job_of(request: web.Request) -> str:
     return job_key(namespace(request), request.match_info["job"])
 
 
+def name_of(request: web.Request, noun: str, in_body: str, part: str = "id") -> str:
+    """The name in the path or in the body. Where both give one, they must agree."""
+    name = request.match_info.get(part, in_body)
+    if in_body not in ("", name):
+        raise Refused(f"the path names the {noun} {quoted(name)}, the body {quoted(in_body)}")
+    return name
+
+
 def row_of(request: web.Request, table: Table[Row], noun: str) -> Row:
     """The row whose id is in the request's path."""
     row = table.get(request.match_info["id"])

@@ -4,12 +4,11 @@ from aiohttp import web
 
 from roost.api.access.needs import ANY_TOKEN, MANAGEMENT, Need, caller_of, needs
 from roost.api.replies import reply, reply_list, watch
-from roost.api.requests import Body, check_description, check_meta, read_body, row_of
+from roost.api.requests import Body, check_description, check_meta, name_of, read_body, row_of
 from roost.api.services import execute, state_of
 from roost.api.views.cluster import namespace_view
 from roost.model.cluster import NamespaceSpec
 from roost.model.commands import DeleteNamespace, PutNamespace, Refused
-from roost.model.problem import quoted
 from roost.server.watches import Topic
 
 _IN_IT = Need(
@@ -52,9 +51,7 @@ async def read_namespace(request: web.Request) -> web.Response:
 @needs(MANAGEMENT)
 async def apply(request: web.Request) -> web.Response:
     body = await read_body(request, _Namespace)
-    name = request.match_info.get("id", body.name)
-    if body.name not in ("", name):
-        raise Refused(f"the path names the namespace {quoted(name)}, the body {quoted(body.name)}")
+    name = name_of(request, "namespace", body.name)
     _check(body)
     command = PutNamespace((NamespaceSpec(name, body.description, body.meta),))
     return reply(request, None, (await execute(request, command)).index)

@@ -7,7 +7,7 @@ from msgspec import field
 
 from roost.api.access.needs import ANY_TOKEN, MANAGEMENT, caller_of, needs
 from roost.api.replies import reply, reply_list, watch
-from roost.api.requests import Body, Forbidden, check_description, read_body
+from roost.api.requests import Body, Forbidden, check_description, name_of, read_body
 from roost.api.services import SERVICES, execute, state_of
 from roost.api.views.acl import policy_stub, policy_view
 from roost.model.acl.commands import DeletePolicy, PutPolicy
@@ -56,9 +56,8 @@ async def read_policy(request: web.Request) -> web.Response:
 @routes.put("/v1/acl/policy/{name}")
 @needs(MANAGEMENT)
 async def apply(request: web.Request) -> web.Response:
-    body, name = await read_body(request, _Policy), request.match_info["name"]
-    if body.name not in ("", name):
-        raise Refused(f"the path names the policy {quoted(name)}, the body {quoted(body.name)}")
+    body = await read_body(request, _Policy)
+    name = name_of(request, "policy", body.name, "name")
     check_description(body.description)
     workload = _workload(body.job_acl)
     rules = await request.app[SERVICES].parser.parse_policy(body.rules)

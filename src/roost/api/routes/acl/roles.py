@@ -7,13 +7,12 @@ from aiohttp import web
 
 from roost.api.access.needs import ANY_TOKEN, MANAGEMENT, caller_of, needs
 from roost.api.replies import reply, reply_list, watch
-from roost.api.requests import Body, Forbidden, check_description, read_body
+from roost.api.requests import Body, Forbidden, check_description, name_of, read_body
 from roost.api.services import execute, state_of
 from roost.api.views.acl import role_view
 from roost.model.acl.commands import DeleteRole, PutRole
 from roost.model.acl.records import Role, RoleSpec
-from roost.model.commands import NotFound, Refused
-from roost.model.problem import quoted
+from roost.model.commands import NotFound
 from roost.server.watches import Topic
 from roost.state.table import Row, Table
 
@@ -61,9 +60,7 @@ async def read_role(request: web.Request) -> web.Response:
 @needs(MANAGEMENT)
 async def apply(request: web.Request) -> web.Response:
     body = await read_body(request, _Role)
-    given = request.match_info.get("id", body.id)
-    if body.id not in ("", given):
-        raise Refused(f"the path names the role {quoted(given)}, the body {quoted(body.id)}")
+    given = name_of(request, "role", body.id)
     check_description(body.description)
     policies = tuple(dict.fromkeys(link.name for link in body.policies))
     spec = RoleSpec(body.name, policies, body.description)

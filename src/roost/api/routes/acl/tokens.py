@@ -8,7 +8,7 @@ from msgspec import field
 
 from roost.api.access.needs import ANY_TOKEN, MANAGEMENT, caller_of, needs, secret_of
 from roost.api.replies import reply, reply_list, watch
-from roost.api.requests import Body, Forbidden, flag, read_body
+from roost.api.requests import Body, Forbidden, flag, name_of, read_body
 from roost.api.routes.acl.roles import Link, is_import, is_uuid
 from roost.api.services import execute, state_of
 from roost.api.views.acl import ANONYMOUS_TOKEN, token_stub, token_view
@@ -77,10 +77,7 @@ async def read_token(request: web.Request) -> web.Response:
 @needs(MANAGEMENT)
 async def write_token(request: web.Request) -> web.Response:
     body = await read_body(request, _Token)
-    given = request.match_info.get("id", body.accessor_id)
-    if body.accessor_id not in ("", given):
-        other = quoted(body.accessor_id)
-        raise Refused(f"the path names the token {quoted(given)}, the body {other}")
+    given = name_of(request, "token", body.accessor_id)
     spec = _spec(state_of(request), body)
     expires_ns, lifetime_ns = _expiry(body)
     if body.secret_id and is_import(request, state_of(request).tokens, given):
