@@ -12,8 +12,7 @@ from roost.model.cycles import cycles
 from roost.model.job import Dependency, Group
 from roost.model.problem import quoted
 from roost.model.registration import JobVersion, job_key
-from roost.model.stack import STACK_META
-from roost.model.stack_records import stack_key
+from roost.model.stack_records import stack_key_of
 from roost.state.draft import Draft
 from roost.state.tables import Tables
 
@@ -27,9 +26,7 @@ _CONDITIONS: dict[str, tuple[str, Callable[[Allocation], bool]]] = {
 def awaited(draft: Draft, version: JobVersion, group: Group) -> str:
     """A sentence for each dependency that is not met. Empty if all are."""
     unmet = [text for each in group.depends_on for text in _unmet(draft, version, group, each)]
-    stack = draft.stacks.get(
-        stack_key(version.spec.namespace, version.spec.meta.get(STACK_META, ""))
-    )
+    stack = draft.stacks.get(stack_key_of(version.spec))
     if stack and stack.pruned_jobs:  # A renamed service must not run beside its old self.
         unmet.append("It waits until the services that were removed from its stack have stopped.")
     return " ".join(unmet)

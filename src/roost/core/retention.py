@@ -15,8 +15,7 @@ from roost.model.acl.records import Token
 from roost.model.node import Node
 from roost.model.record import HOUR, MINUTE
 from roost.model.registration import Registration
-from roost.model.stack import STACK_META
-from roost.model.stack_records import stack_key
+from roost.model.stack_records import stack_key_of
 from roost.state.draft import Draft
 from roost.state.table import Row, Table
 
@@ -101,7 +100,7 @@ def forget_job(draft: Draft, registration: Registration) -> None:
 
 def _is_over(draft: Draft, registration: Registration) -> bool:
     spec = draft.versions[registration.job_index].spec
-    stack = draft.stacks.get(stack_key(spec.namespace, spec.meta.get(STACK_META, "")))
+    stack = draft.stacks.get(stack_key_of(spec))
     if stack and (stack.state == "removing" or stack.pruned_jobs):
         return False  # Its dependencies order the teardown, which then purges it.
     done = spec.type in ("batch", "sysbatch") and not is_depended_on(draft, registration.job)

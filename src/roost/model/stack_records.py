@@ -5,11 +5,16 @@ from typing import Literal
 
 from roost.model.job import Job
 from roost.model.record import Record, Stored
-from roost.model.stack import SERVICE_META
+from roost.model.stack import SERVICE_META, STACK_META
 
 
 def stack_key(namespace: str, name: str) -> str:
     return f"{namespace}/{name}"
+
+
+def stack_key_of(job: Job) -> str:
+    """The key of the job's stack. For a job outside any stack, it is one that no stack has."""
+    return stack_key(job.namespace, job.meta.get(STACK_META, ""))
 
 
 class NetworkSpec(Record, frozen=True):
