@@ -62,7 +62,7 @@ def is_no_fault(answer):
 
 
 def test_the_manual_lists_exactly_the_routes():
-    manual = (Path(__file__).parents[2] / "docs/api.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/api.md").read_text()
     assert sorted(re.findall(r"`(GET|PUT|DELETE) (/[^`]+)`", manual)) == sorted(ROUTES)
 
 

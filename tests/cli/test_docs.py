@@ -1,4 +1,4 @@
-"""docs/cli.md has every command, flag, variable and exit status, and none that does not exist."""
+"""docs/reference/cli.md has every command, flag, variable and exit status, and none that does not exist."""
 
 import re
 
@@ -9,7 +9,7 @@ from roost.cli.command import Outcome
 from roost.cli.main import roost
 from tests.cli.terminal import REPOSITORY
 
-PAGE = (REPOSITORY / "docs" / "cli.md").read_text()
+PAGE = (REPOSITORY / "docs" / "reference" / "cli.md").read_text()
 SECTIONS = dict(re.findall(r"^#+ (.*)\n((?:(?!#+ ).*\n)*)", PAGE, re.MULTILINE))
 
 

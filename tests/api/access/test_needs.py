@@ -69,7 +69,7 @@ def test_only_these_routes_look_at_no_token():
 
 
 def test_the_manual_gives_each_routes_need():
-    manual = (Path(__file__).parents[3] / "docs/api.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/reference/api.md").read_text()
     documented = {}
     for row in re.findall(r"^\| `(?:GET|PUT|DELETE) .*", manual, re.M):
         _, named, needs, *_ = row.split("|")
