@@ -1,4 +1,4 @@
-"""The table of `nomad` commands in docs/moving-from-nomad.md is true."""
+"""The table of `nomad` commands in docs/reference/nomad.md is true."""
 
 import re
 import subprocess
@@ -11,7 +11,7 @@ from tests.conformance.cluster import NOMAD
 from tests.conformance.everyday import HTTP_PORT, service, start
 from tests.conformance.jobs import block, deployment, job, runs, update
 
-PAGE = (Path(__file__).parents[2] / "docs" / "moving-from-nomad.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs" / "reference" / "nomad.md").read_text()
 ROWS = re.findall(r"^\| (`.*`) \| (yes|partly|no|local) \| (?:`(\w+) (\S+)` )?\|", PAGE, re.M)
 SUPPORT = {name: row[1] for row in ROWS for name in re.findall("`(.*?)`", row[0])}
 

@@ -5,7 +5,7 @@ from roost.formats.hcl.functions import SPECIAL_FORMS, all_functions
 from roost.formats.nomad import review_job
 from tests.formats.jobfile.reading import job_with, read
 
-PAGE = (Path(__file__).parents[3] / "docs" / "job-files.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs/reference/job-file.md").read_text()
 
 
 def test_the_page_lists_every_function_and_no_other():
@@ -21,7 +21,7 @@ def test_the_pages_examples_work():
 
 
 def test_the_example_of_dependencies_reads():
-    page = (Path(__file__).parents[3] / "docs" / "updates.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/reference/updates.md").read_text()
     (example,) = re.findall(r"```hcl\n(.*?)```", page, re.DOTALL)
     (group,) = read(f'job "shop" {{\n{example}}}').document["TaskGroups"]
     assert group["DependsOn"] == [

@@ -10,7 +10,7 @@ from roost.model.container.fields import Fields
 from roost.model.container.settings import read_settings
 from tests.formats.nomad.documents import in_task
 
-MANUAL = Path(__file__).parents[3] / "docs/containers.md"
+MANUAL = Path(__file__).parents[3] / "docs/reference/containers.md"
 
 
 def review(driver="docker", **config):

@@ -11,7 +11,7 @@ from roost.model.job.schema import settings
 from roost.model.record import SECOND
 from tests.formats.nomad.documents import in_group, in_task, job, task
 
-MANUAL = Path(__file__).parents[3] / "docs" / "job-settings.md"
+MANUAL = Path(__file__).parents[3] / "docs/reference/job-settings.md"
 CSI = {"AccessMode": "single-node-writer", "AttachmentMode": "file-system"}
 
 

@@ -77,7 +77,7 @@ def test_no_arguments_make_a_function_fail_without_a_template_error():
 
 
 def test_the_manual_lists_every_function():
-    manual = (Path(__file__).parents[3] / "docs/templates.md").read_text("utf-8")
+    manual = (Path(__file__).parents[3] / "docs/reference/templates.md").read_text("utf-8")
     plain, _, sprig = manual.partition("### Sprig")
     listed = {*re.findall(r"`(\w+)", plain), *(f"sprig_{n}" for n in re.findall(r"`(\w+)", sprig))}
     assert FUNCTIONS.keys() - listed == set()

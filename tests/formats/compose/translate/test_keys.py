@@ -6,7 +6,7 @@ from roost.formats.compose import Project
 from roost.formats.compose.translate import translate
 from roost.formats.compose.translate.keys import KEYS
 
-PAGE = Path(__file__).parents[4] / "docs" / "compose.md"
+PAGE = Path(__file__).parents[4] / "docs/reference/compose.md"
 OPENINGS = {"honoured": "Yes", "limited": "In part", "ignored": "Ignored", "refused": "Error"}
 
 
