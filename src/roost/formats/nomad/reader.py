@@ -44,14 +44,11 @@ def _keys(block: type[Block]) -> dict[str, Setting | None]:
     return keys | {key.lower(): setting for key, setting in keys.items()}
 
 
-def _is_plainly_right(setting: Setting, value: Any) -> bool:
-    """Most values need neither a copy nor a complaint, and this halves the time to read a job."""
-    kind = type(value)
-    if kind is not setting.item or setting.shape is not _ONE:
-        return False
-    return bool(
-        value.isascii() if kind is str else kind is bool or (kind is int and value in _INT64)
-    )
+@functools.cache
+def _scalar_types(block: type[Block]) -> dict[str, type]:
+    """By exact key, for the settings that hold one text, number or boolean."""
+    single = (each for each in settings(block) if each.shape is _ONE)
+    return {each.json: each.item for each in single if each.item in (str, int, bool)}
 
 
 class Reader:
@@ -68,15 +65,18 @@ class Reader:
         self._fill(self.job, Job, document, ())
 
     def _fill(self, out: Json, block: type[Block], raw: Json, path: DocumentPath) -> Json:
-        keys = _keys(block)
+        keys, scalar_types = _keys(block), _scalar_types(block)
         for key, value in raw.items():
             if value is None:
                 continue
-            setting = keys.get(key) or keys.get(str(key).lower())
-            if setting is None:
+            # Most values need neither a copy nor an error, and this halves the time to read a job.
+            kind = type(value)
+            if scalar_types.get(key) is kind and (
+                value.isascii() if kind is str else value in _INT64
+            ):
+                out[key] = value
+            elif (setting := keys.get(key) or keys.get(str(key).lower())) is None:
                 self._unknown(block, str(key), value, path)
-            elif _is_plainly_right(setting, value):
-                out[setting.json] = value
             elif (read := self._setting(setting, value, (*path, setting.json))) is not None:
                 out[setting.json] = read
         return out

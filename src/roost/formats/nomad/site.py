@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from roost.formats.nomad.findings import Findings
 from roost.model.duration import format_duration
@@ -20,8 +20,8 @@ def _by_field(block: type[Block]) -> dict[str, Setting]:
 
 
 @functools.cache
-def _nested(block: type[Block]) -> tuple[Setting, ...]:
-    return tuple(setting for setting in settings(block) if setting.block)
+def _nested(block: type[Block]) -> tuple[str, ...]:
+    return tuple(setting.field for setting in settings(block) if setting.block)
 
 
 class Site:
@@ -38,13 +38,14 @@ class Site:
         self.job, self.group, self.task = job, _NO_GROUP, _NO_TASK
         self.findings = findings
 
-    def walk(self) -> Iterator["Site"]:
+    def walk(self) -> list["Site"]:
         """This site and all within it."""
-        yield self
-        for setting in _nested(type(self.block)):
-            if getattr(self.block, setting.field):
-                for site in self.within(setting.field):
-                    yield from site.walk()
+        found, block = [self], self.block
+        for field in _nested(type(block)):
+            if getattr(block, field):
+                for site in self.within(field):
+                    found += site.walk()
+        return found
 
     def within(self, field: str) -> list["Site"]:
         """The sites of the blocks that one setting holds."""

@@ -8,6 +8,7 @@ A task's `image_digest` is left out, since it may only record what runs. `core.i
 """
 
 import hashlib
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -61,11 +62,8 @@ def _digest(value: object) -> str:
 
 def _essence(block: Block) -> dict[str, Any]:
     """The settings that count and are not at their default."""
-    counted = _REPLACING.get(type(block))
     essence = {}
-    for setting in settings(type(block)):
-        if counted is not None and setting.field not in counted:
-            continue
+    for setting in _counted(type(block)):
         value = getattr(block, setting.field)
         if value == setting.default:
             continue
@@ -74,6 +72,12 @@ def _essence(block: Block) -> dict[str, Any]:
         elif nested := _nested_essences(setting, value):
             essence[setting.json] = nested
     return essence
+
+
+@cache
+def _counted(block: type[Block]) -> tuple[Setting, ...]:
+    named = _REPLACING.get(block)
+    return tuple(each for each in settings(block) if named is None or each.field in named)
 
 
 def _nested_essences(setting: Setting, value: Any) -> list[Any]:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
+from msgspec import json
 from msgspec.structs import replace
 
 from roost.model.job.block import Block
@@ -44,6 +45,11 @@ def secrets_of(job: Job) -> list[str]:
     found: list[str] = []
     _mapped(job, lambda value: found.append(str(value)))
     return found
+
+
+def is_masked(job: Job) -> bool:
+    """Whether a secret has the mask for its value. Searching the JSON first is much quicker."""
+    return MASK.encode() in json.encode(job) and any(MASK in each for each in secrets_of(job))
 
 
 def _mapped(block: BlockT, hide: Callable[[object], object]) -> BlockT:

@@ -55,7 +55,7 @@ _CHECKS: dict[type[job.Block], Callable[[Any, Site], None]] = {
 def validate(root: Site) -> list[Site]:
     """Report what is wrong with the job, and return the sites of all its blocks."""
     _check_counts(root)
-    sites = list(root.walk())
+    sites = root.walk()
     _limit(root, "regular expressions", len(placement.patterns(sites)), limits.MAX_PATTERNS)
     code = sum(files.code_length(s.block) for s in sites if isinstance(s.block, job.Template))
     _limit(root, "characters in its templates' actions", code, limits.MAX_TEMPLATE_CODE)
