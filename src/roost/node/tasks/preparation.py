@@ -13,7 +13,7 @@ from pathlib import Path
 
 from roost.model.binds import project_mounts
 from roost.model.node import Fingerprint
-from roost.node.artifacts import ArtifactError, fetch
+from roost.node.artifacts import ArtifactError
 from roost.node.contents import download
 from roost.node.drivers.docker.project_mounts import ProjectMount
 from roost.node.tasks.environment import task_environment
@@ -128,6 +128,8 @@ class Preparer:
         if task.artifacts:
             self._note(start, "Downloading Artifacts", "Downloading the task's artifacts")
         for artifact in task.artifacts:
+            from roost.node.artifacts.fetching import fetch  # Most nodes never load its unpackers.
+
             await fetch(artifact, site.folders, site.owner, self._scope(site).fill_known)
         note = partial(self._note, start, "Downloading Files")
         for mount in project_mounts(task):
