@@ -6,11 +6,10 @@ of stacks is asked, since only the API can decrypt it.
 
 from contextlib import suppress
 
-import msgspec
 from aiohttp import web
 
-from roost.api.routes.variables import seal
-from roost.api.services import SERVICES, execute, state_of
+from roost.api.routes.variables import items_of, seal
+from roost.api.services import execute, state_of
 from roost.model.commands import AdoptStack, Refused
 from roost.model.stack_records import SealedFile, stack_key
 from roost.model.variable import STACK_RECORDS, Variable
@@ -39,8 +38,7 @@ async def adopt_stacks(request: web.Request) -> None:
 
 
 async def _adoption(request: web.Request, name: str, variable: Variable) -> AdoptStack:
-    plain = request.app[SERVICES].keyring.unseal(state_of(request).cluster, variable)
-    items = msgspec.json.decode(plain, type=dict[str, str])
+    items = items_of(request, variable)
     networks, volumes, jobs = (tuple(items[e].split()) for e in ("networks", "volumes", "jobs"))
     key = await sealed_key(request, variable.namespace, name, items["key"])
     return AdoptStack(variable.namespace, name, networks, volumes, jobs, key, variable.modify_index)

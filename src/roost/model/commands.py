@@ -116,12 +116,14 @@ class PutVariable(Command, frozen=True):
     key_id: str
     sealed: bytes
     check_index: int | None = None  # 0 if it must not exist.
+    also_delete: tuple[str, ...] = ()  # The paths of the old content's further parts.
 
 
 class DeleteVariable(Command, frozen=True):
     namespace: str
     path: str
     check_index: int | None = None
+    also_delete: tuple[str, ...] = ()
 
 
 class AddKey(Command, frozen=True):

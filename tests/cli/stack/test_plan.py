@@ -1,5 +1,6 @@
 """What a deploy checks, registers and clears away. No node is needed for that."""
 
+import base64
 import json
 import re
 
@@ -7,7 +8,7 @@ import pytest
 
 from roost.cli.client import Client
 from roost.cli.cluster import Cluster as Target
-from roost.cli.stack.externals import Externals
+from roost.cli.externals import read_external
 from roost.core.retention import VERSIONS_PER_JOB
 from tests.cli.stack.stacks import Stack, awaiting, service
 from tests.conformance.cluster import Cluster, wait
@@ -150,12 +151,48 @@ def test_an_external_is_made_replaced_and_removed_whole(stack, kind):
     (roost.home / "big").write_bytes(content)
     roost(kind, "create", "site.pem", "big")
     client = Client(Target(stack.cluster.address, stack.cluster.token), namespace="default")
-    assert Externals(client, kind).read("site.pem") == content
+    assert read_external(client, kind, "site.pem") == content
     assert "add --replace" in roost(kind, "create", "site.pem", "-", exits=1).err
     roost(kind, "create", "--replace", "site.pem", "-", stdin="small")
-    assert Externals(client, kind).read("site.pem") == b"small"
+    assert read_external(client, kind, "site.pem") == b"small"
     assert [each["Name"] for each in roost.json(kind, "list")] == ["site.pem"]
     assert "name is up to 64" in roost(kind, "create", "a/b", "-", exits=1).err
     assert 'did you mean "site.pem"' in roost(kind, "remove", "site.pen", exits=1).err
     roost(kind, "remove", "site.pem")
     assert stack.cluster.get(f"/v1/vars?prefix=roost/{kind}s/") == []
+
+
+def test_the_largest_secret_is_one_write(stack):
+    roost, content = stack.roost, bytes(range(250)) * 4000
+    (roost.home / "largest").write_bytes(content)
+    roost("secret", "create", "largest", "largest")
+    stored = stack.cluster.get("/v1/vars?prefix=roost/secrets/largest")
+    assert [each["Path"] for each in stored] == ["roost/secrets/largest"]
+    (roost.home / "largest").write_bytes(content + b"!")
+    refused = roost("secret", "create", "--replace", "largest", "largest", exits=1)
+    assert "1,000,001, over the limit" in refused.err
+    client = Client(Target(stack.cluster.address, stack.cluster.token), namespace="default")
+    assert read_external(client, "secret", "largest") == content
+    roost("secret", "remove", "largest")
+
+
+@pytest.mark.parametrize("ending", ["create --replace old -", "remove old"])
+def test_a_secret_that_was_stored_in_pieces_reads_whole_and_leaves_none_behind(stack, ending):
+    def put(path, data, **more):
+        items = {"data": base64.b64encode(data).decode(), **more}
+        stack.cluster.put(f"/v1/var/roost/secrets/{path}", {"Items": items})
+
+    put("old/1", b"two")
+    put("old/unrelated", b"kept")
+    for _ in range(2):  # Parts that the new content names are not deleted.
+        put("old", b"one ", rest="roost/secrets/old/1")
+    client = Client(Target(stack.cluster.address, stack.cluster.token), namespace="default")
+    assert read_external(client, "secret", "old") == b"one two"
+    stack.roost("secret", "create", "old", "-", stdin="refused", exits=1)
+    assert read_external(client, "secret", "old") == b"one two"
+
+    stack.roost("secret", *ending.split(), stdin="new")
+    left = stack.cluster.get("/v1/vars?prefix=roost/secrets/old/")
+    assert [each["Path"] for each in left] == ["roost/secrets/old/unrelated"]
+    assert read_external(client, "secret", "old") == (b"new" if "create" in ending else None)
+    client.delete("/v1/var/roost/secrets/old/unrelated")

@@ -1,5 +1,6 @@
 """Variables."""
 
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -14,10 +15,17 @@ from roost.api.views import Json
 from roost.api.views.times import stamps
 from roost.model.commands import AddKey, Conflict, DeleteVariable, NotFound, PutVariable, Refused
 from roost.model.limits import over_limit
-from roost.model.variable import Variable, variable_key
+from roost.model.variable import (
+    MAX_EXTERNAL_BYTES,
+    Variable,
+    further_parts,
+    is_external,
+    variable_key,
+)
 from roost.server.watches import Topic
 
 MAX_VARIABLE_BYTES = 64 * 2**10
+_MAX_EXTERNAL_VARIABLE_BYTES = MAX_EXTERNAL_BYTES * 3 // 2  # Room for it as base64.
 
 _PATH = "/v1/var/{path:.+}"
 _NO_LOCKS = "locks on variables are not supported; use check-and-set, with cas"
@@ -70,7 +78,8 @@ async def write_variable(request: web.Request) -> web.Response:
     if body.lock:
         raise Refused(_NO_LOCKS)
     key_id, sealed = await seal(request, space, path, body.items)
-    command = PutVariable(space, path, key_id, sealed, number(request, "cas"))
+    unused = _unused_parts(request, space, path, body.items)
+    command = PutVariable(space, path, key_id, sealed, number(request, "cas"), unused)
     try:
         receipt = await execute(request, command)
     except Conflict:
@@ -87,8 +96,11 @@ async def delete_variable(request: web.Request) -> web.Response:
     _refuse_locks(request)
     space = checked_namespace(request, caller_of(request), "destroy")
     path = request.match_info["path"]
+    unused = _unused_parts(request, space, path, {})
     try:
-        receipt = await execute(request, DeleteVariable(space, path, number(request, "cas")))
+        receipt = await execute(
+            request, DeleteVariable(space, path, number(request, "cas"), unused)
+        )
     except Conflict:
         return _conflict(request, space, path)
     return web.Response(status=204, headers={"X-Nomad-Index": str(receipt.index)})
@@ -106,13 +118,31 @@ async def seal(
     if not items:
         raise Refused("a variable needs at least one entry in Items")
     size = sum(len(name.encode()) + len(value.encode()) for name, value in items.items())
-    if size > MAX_VARIABLE_BYTES:
-        raise Refused(over_limit("the size of Items", size, MAX_VARIABLE_BYTES))
+    limit = _MAX_EXTERNAL_VARIABLE_BYTES if is_external(path) else MAX_VARIABLE_BYTES
+    if size > limit:
+        raise Refused(over_limit("the size of Items", size, limit))
     keyring = request.app[SERVICES].keyring
     if not state_of(request).cluster.keyring:
         await execute(request, AddKey(keyring.new_key()))
     key = state_of(request).cluster.keyring[-1]
     return key.id, keyring.seal(key, space, path, msgspec.json.encode(items))
+
+
+def items_of(request: web.Request, variable: Variable) -> dict[str, str]:
+    plain = request.app[SERVICES].keyring.unseal(state_of(request).cluster, variable)
+    return msgspec.json.decode(plain, type=dict[str, str])
+
+
+def _unused_parts(
+    request: web.Request, space: str, path: str, items: dict[str, str]
+) -> tuple[str, ...]:
+    """Those of an external that `items` replace. They go in the same write."""
+    parts: set[str] = set()
+    if is_external(path) and (old := state_of(request).variables.get(variable_key(space, path))):
+        with suppress(Refused):  # A variable that cannot be decrypted may still be replaced.
+            parts = {*further_parts(path, items_of(request, old))} - {*further_parts(path, items)}
+    scope = scope_of(request, caller_of(request))
+    return tuple(each for each in sorted(parts) if scope.allows(space, each, "destroy"))
 
 
 def _conflict(request: web.Request, space: str, path: str) -> web.Response:

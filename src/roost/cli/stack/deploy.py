@@ -11,10 +11,10 @@ import msgspec
 from roost.cli import flags
 from roost.cli.client import Client, NotFound, route, variable_route
 from roost.cli.command import Command, Failure
+from roost.cli.externals import read_external
 from roost.cli.job.source import BadJob, server_warnings
 from roost.cli.lookup import check_one_namespace
 from roost.cli.output import Json, warn
-from roost.cli.stack.externals import Externals
 from roost.cli.stack.report import report, report_flags
 from roost.cli.stack.source import project_flags, read_project
 from roost.model.problem import Problem, did_you_mean, quoted
@@ -83,7 +83,7 @@ def command(
     client = Client()
     check_one_namespace(client, "stack")
     key = _read_key(client, project.name)
-    contents = {each: Externals(client, each.kind).read(each.name) for each in externals(project)}
+    contents = {each: read_external(client, each.kind, each.name) for each in externals(project)}
     found = {each: content for each, content in contents.items() if content is not None}
     binds = project_files.read(client, project, key)
     stack = translate(project, Secrets(key, found, client.namespace), binds)

@@ -31,12 +31,14 @@ def put(work: Workspace, command: PutVariable) -> Receipt:
             **work.birth(),
         )
         work.put(work.variables, new)
+    _delete_parts(work, command)
     return Receipt(work.index)
 
 
 def delete(work: Workspace, command: DeleteVariable) -> Receipt:
     if old := _checked(work, command):
         work.delete(work.variables, old)
+    _delete_parts(work, command)
     return Receipt(work.index)
 
 
@@ -51,3 +53,9 @@ def _checked(work: Workspace, command: PutVariable | DeleteVariable) -> Variable
     if command.check_index not in (None, index):
         raise Conflict(f"the variable's index is {index}, not {command.check_index}")
     return old
+
+
+def _delete_parts(work: Workspace, command: PutVariable | DeleteVariable) -> None:
+    for path in command.also_delete:
+        if part := work.variables.get(variable_key(command.namespace, path)):
+            work.delete(work.variables, part)
