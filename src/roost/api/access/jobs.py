@@ -13,7 +13,7 @@ from roost.api.views.audience import Audience
 from roost.model.acl.grants import Grants
 from roost.model.commands import Refused
 from roost.model.job import Job, VolumeRequest
-from roost.model.job.secrets import MASK, secrets_of
+from roost.model.job.secrets import MASK, is_masked
 from roost.model.problem import quoted
 from roost.state.tables import Tables
 
@@ -29,7 +29,7 @@ def check_job(request: web.Request, job: Job, *any_of: str) -> None:
 
 
 def check_unmasked(job: Job) -> None:
-    if any(MASK in each for each in secrets_of(job)):
+    if is_masked(job):
         raise Refused(
             f"the job has {quoted(MASK)} in place of a value, so it was read with a token that may "
             "not submit it; read it again with one that may, or run it from its file"
