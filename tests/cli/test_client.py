@@ -7,7 +7,7 @@ import pytest
 
 from roost.cli.client import Client, Unreachable
 from roost.cli.cluster import Cluster
-from roost.cli.roster import roster_of
+from roost.cli.known_servers import known_servers
 from tests.conformance.cluster import free_port
 
 
@@ -96,7 +96,7 @@ def new_command(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
 
     def client(*addresses):
-        roster_of.cache_clear()
+        known_servers.cache_clear()
         return Client(Cluster(",".join(addresses), "token"))
 
     return client

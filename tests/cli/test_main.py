@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from roost import __version__
-from roost.cli.job import history
+from roost.cli.job.status import history
 from tests.cli.terminal import EXAMPLES
 from tests.conformance.cluster import ROOST
 
@@ -77,7 +77,7 @@ def test_flags_may_have_one_dash_as_in_nomad(terminal, flag):
 
 
 def test_the_opposite_of_a_flag_may_have_one_dash_too():
-    with history.command.make_context("history", ["-diff", "-no-diff", "web"]) as context:
+    with history.make_context("history", ["-diff", "-no-diff", "web"]) as context:
         assert context.params["diff"] is False
 
 

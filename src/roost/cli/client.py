@@ -14,8 +14,8 @@ from urllib.parse import quote, urlencode, urlsplit
 from roost.cli.cluster import Cluster, chosen_namespace, find_cluster
 from roost.cli.command import Failure
 from roost.cli.connection import ERRORS, cause_of, connect, tls_complaint
+from roost.cli.known_servers import known_servers
 from roost.cli.output import printable
-from roost.cli.roster import roster_of
 from roost.model.cluster_headers import CLUSTER_HEADER, SERVERS_HEADER
 from roost.model.problem import quoted
 from roost.model.text import is_unicode
@@ -91,7 +91,7 @@ class Client:
     ) -> None:
         self.namespace = namespace or chosen_namespace()
         self._cluster = cluster or find_cluster()
-        self._roster = roster_of(self._cluster.address)
+        self._servers = known_servers(self._cluster.address)
         self._timeout_s = timeout_s
 
     def get(self, path: str, /, **query: object) -> Any:
@@ -143,11 +143,11 @@ class Client:
 
     def _anywhere(self, request: _Request, attempt: Callable[[str], T]) -> T:
         failures: list[Failure] = []
-        for address in self._roster.addresses:
+        for address in self._servers.addresses:
             try:
                 return attempt(address)
             except (Unreachable, _Untrusted) as failure:
-                self._roster.doubt(address)
+                self._servers.try_last(address)
                 if request.method != "GET" and not isinstance(failure, _Undelivered | _Untrusted):
                     raise
                 failures.append(failure)
@@ -165,7 +165,7 @@ class Client:
         headers = {"X-Nomad-Token": self._cluster.token, "Content-Type": "application/json"}
         with (
             contextlib.closing(self._connect(address)) as connection,
-            self._roster.watching(address, connection.sock),
+            self._servers.watching(address, connection.sock),
         ):
             try:
                 connection.sock.settimeout(None if request.is_endless else self._timeout_s)
@@ -176,7 +176,7 @@ class Client:
                 if answer.status not in (HTTPStatus.OK, HTTPStatus.NO_CONTENT):
                     raise self._refusal(address, answer)
                 if cluster_id := answer.getheader(CLUSTER_HEADER):
-                    self._roster.learn(cluster_id, answer.getheader(SERVERS_HEADER, ""))
+                    self._servers.learn(cluster_id, answer.getheader(SERVERS_HEADER, ""))
                 yield answer
             except (OSError, http.client.HTTPException) as error:
                 lost = f"lost the server at {address} ({cause_of(error)})"
@@ -185,7 +185,7 @@ class Client:
 
     def _connect(self, address: str) -> http.client.HTTPConnection:
         try:
-            self._roster.vet(address, self._timeout_s)
+            self._servers.check(address, self._timeout_s)
             return connect(address, min(self._timeout_s, _CONNECT_TIMEOUT_S))
         except ERRORS as error:
             if complaint := tls_complaint(address, error):

@@ -19,7 +19,7 @@ from roost.cli.output import (
     say,
     short,
 )
-from roost.cli.rollout.follow import follow
+from roost.cli.rollout import follow
 from roost.model.problem import quoted
 
 

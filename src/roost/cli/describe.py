@@ -1,11 +1,18 @@
 """The API's objects, in the words that several commands use."""
 
+import time
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from typing import TYPE_CHECKING
 
 from roost.cli.output import Json, ago, short
 from roost.model.allowances import MISSING_FLAGS
 from roost.model.hints import suggested
 from roost.model.problem import counted, quoted
+from roost.model.record import SECOND
+
+if TYPE_CHECKING:
+    from roost.model.job import Job
 
 
 def is_active(allocation: Json) -> bool:
@@ -188,3 +195,26 @@ def deployment_rows(deployment: Json) -> list[dict[str, object]]:
         }
         for name, state in deployment["TaskGroups"].items()
     ]
+
+
+def progress_text(status: Json, group: Json) -> str:
+    awaits = f", waiting for {', '.join(status['Awaits'])}" if status["Awaits"] else ""
+    return f"{group['Text']}{awaits}"
+
+
+def launch_sentence(job: "Job") -> str:
+    """When a job that runs nothing itself will launch another."""
+    from roost.model.cron import next_launch_ns, time_zone
+
+    if job.stop:
+        return "It launches nothing while it is stopped."
+    if job.awaits_dispatch:
+        command = suggested("job dispatch", job.namespace, job.id)
+        return f"It runs when dispatched, with `{command}`."
+    if job.schedule is None:
+        return "It launches nothing, since its periodic block is not enabled."
+    due_ns = next_launch_ns(job.schedule, time.time_ns())
+    if due_ns is None:
+        return "Its schedule has no time that is still to come."
+    due = datetime.fromtimestamp(due_ns // SECOND, time_zone(job.schedule.time_zone))
+    return f"Its next run is at {due:%Y-%m-%d %H:%M:%S %Z}."

@@ -186,3 +186,27 @@ def complete_namespace(client: Client, typed: str) -> list[str]:
 @completer
 def complete_pool(client: Client, typed: str) -> list[str]:
     return [pool["Name"] for pool in client.get(route("node", "pools"))]
+
+
+def pick_stack(client: Client, typed: str | None) -> Json:
+    """Its entry in the list of stacks."""
+    check_one_namespace(client, "stack")
+    stacks = {each["Name"]: each for each in client.get(route("stacks"))}
+    if not stacks:
+        raise Failure("there are no stacks; deploy one with `roost stack deploy FILE`")
+    stack: Json = stacks[pick("stack", typed, stacks)]
+    return stack
+
+
+def volumes_of(client: Client, stack: Json) -> list[Json]:
+    """One that is a slot's own has the slot's number after the name that the stack knows."""
+    if not stack["Volumes"]:
+        return []
+    return [
+        each for each in list_volumes(client) if each["Name"].partition("[")[0] in stack["Volumes"]
+    ]
+
+
+@completer
+def complete_stack(client: Client, typed: str) -> list[str]:
+    return [each["Name"] for each in client.get(route("stacks"))]

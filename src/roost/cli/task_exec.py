@@ -19,8 +19,8 @@ import aiohttp
 from roost.cli.cluster import find_cluster, is_loopback, tls_server_name
 from roost.cli.command import Failure
 from roost.cli.connection import trust
+from roost.cli.known_servers import known_servers
 from roost.cli.output import printable
-from roost.cli.roster import roster_of
 
 _CHUNK_BYTES = 2**15
 _HANDSHAKE_S = 30
@@ -63,7 +63,7 @@ def run_remotely(path: str, query: Mapping[str, str], terminal: bool, stdin: boo
 
 async def _connect(path: str, query: Mapping[str, str], terminal: bool, stdin: bool) -> int:
     cluster = find_cluster()
-    address = roster_of(cluster.address).addresses[0]  # Which has just found the allocation.
+    address = known_servers(cluster.address).addresses[0]  # Which has just found the allocation.
     uses_tls = address.startswith("https:")
     async with (
         aiohttp.ClientSession(

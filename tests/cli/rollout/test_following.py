@@ -1,8 +1,7 @@
 """The command line shows the server's verdict, and knows when to stop asking for it."""
 
 from roost.cli.command import Outcome
-from roost.cli.rollout.verdict import worst
-from roost.cli.rollout.watch import Follower
+from roost.cli.rollout import Follower, worst
 from tests.conformance.jobs import canaries, deployment, job, update
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from roost.cli import flags
-from roost.cli.check.verdict import Checked, Verdict
+from roost.cli.check.checking import Checked, Verdict, check_paths
 from roost.cli.command import Command, Failure
 from roost.cli.output import Json, print_json, printable, problems_as_json, say, say_wrapped
 from roost.model.problem import Problem, counted
@@ -39,8 +39,6 @@ def command(paths: tuple[Path, ...], as_json: bool) -> None:
     Example:
       roost check jobs/ compose.yaml
     """
-    from roost.cli.check.checking import check_paths
-
     results = check_paths(paths)
     if not results:
         raise Failure(printable(f"no job file or Compose file is in {', '.join(map(str, paths))}"))

@@ -1,14 +1,15 @@
-"""Reads and reviews files as `job run` and `stack deploy` do, short of asking a server."""
+"""Finds job files and Compose files, and reviews them as a deploy does, with no server."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from enum import StrEnum
 from pathlib import Path
+from typing import Literal, NamedTuple, NoReturn
 
-from roost.cli.check.finding import candidates
 from roost.cli.check.needs import job_needs, job_obstacles, stack_needs, stack_obstacles
-from roost.cli.check.verdict import Checked
 from roost.cli.command import Failure
 from roost.cli.job.source import read_file
 from roost.formats.compose import InvalidProject, Project, load
@@ -20,6 +21,47 @@ from roost.formats.nomad import decode_job, review_job
 from roost.model.job import Job
 from roost.model.left_behind import left_behind
 from roost.model.problem import InvalidJob, Problem
+from roost.model.text import decode
+
+Kind = Literal["job", "stack"]
+_JOB_ENDINGS = (".nomad", ".nomad.hcl", ".nomad.json")
+_YAML_ENDINGS = (".yaml", ".yml")
+_COMPOSE_NAME = re.compile(r"(docker-)?(compose|stack)[.-]")
+_JOB_BLOCK = re.compile(r'^[ \t]*job[ \t]+["\w]', re.MULTILINE)
+# Other tools' files have `services` too, but mostly as a list.
+_SERVICES_MAP = re.compile(r"^services:(?:\s|#.*)*+[^-\[]", re.MULTILINE)
+_SERVICE_KEY = re.compile(r"\b(image|build|extends|deploy)\s*:")
+_SNIFFED_BYTES = 2**20
+
+
+class Verdict(StrEnum):
+    RUNS = "runs"
+    DIFFERS = "differs"
+    NEEDS_SETUP = "needs-setup"
+    NEEDS_CHANGE = "needs-change"
+
+
+@dataclass(frozen=True)
+class Checked:
+    kind: Kind
+    files: tuple[Path, ...]
+    """More than one for a Compose file with its override."""
+    changes: tuple[Problem, ...] = ()
+    needs: tuple[Problem, ...] = ()
+    """What a new cluster of nodes with no flags lacks."""
+    differences: tuple[Problem, ...] = ()
+    notes: tuple[Problem, ...] = ()
+    """What is the same in Compose and may yet surprise, such as a variable that is not set."""
+    parts: tuple[Path, ...] = ()
+    """The files that it includes or extends."""
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.changes:
+            return Verdict.NEEDS_CHANGE
+        if self.needs:
+            return Verdict.NEEDS_SETUP
+        return Verdict.DIFFERS if self.differences else Verdict.RUNS
 
 
 def check_paths(paths: Sequence[Path]) -> list[Checked]:
@@ -27,7 +69,7 @@ def check_paths(paths: Sequence[Path]) -> list[Checked]:
     found = {
         tuple(file.resolve() for file in each.files): each
         for path in paths
-        for each in candidates(path)
+        for each in _candidates(path)
     }
     results = [_job(*files) if kind == "job" else _stack(files) for kind, files in found.values()]
     parts = {part.resolve() for each in results for part in each.parts}
@@ -120,3 +162,50 @@ def _translated(files: tuple[Path, ...]) -> Checked:
         notes=project.warnings,
         parts=parts,
     )
+
+
+class _Candidate(NamedTuple):
+    kind: Kind
+    files: tuple[Path, ...]
+
+
+def _candidates(path: Path) -> Iterator[_Candidate]:
+    """A file that is named is always one. Hidden things and links to folders are passed over."""
+    if not path.is_dir():
+        is_stack = path.name.lower().endswith(_YAML_ENDINGS) or _has_services(path)
+        yield _Candidate("stack" if is_stack else "job", (path,))
+        return
+    for parent, folders, names in os.walk(path, onerror=_fail):
+        folders[:] = sorted(f for f in folders if not f.startswith(".") and f != "node_modules")
+        if main := default_files(Path(parent)):
+            yield _Candidate("stack", tuple(main))
+        for file in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
+            if file not in main and file.is_file() and (kind := _kind(file)):
+                yield _Candidate(kind, (file,))
+
+
+def _fail(error: OSError) -> NoReturn:
+    raise error
+
+
+def _kind(file: Path) -> Kind | None:
+    name = file.name.lower()
+    if name.endswith(_JOB_ENDINGS) or (name.endswith(".hcl") and _JOB_BLOCK.search(_start(file))):
+        return "job"
+    if name.endswith(_YAML_ENDINGS) and (_COMPOSE_NAME.match(name) or _has_services(file)):
+        return "stack"
+    return None
+
+
+def _has_services(file: Path) -> bool:
+    """A job may hold such a file in a template."""
+    start = _start(file)
+    is_like_compose = _SERVICES_MAP.search(start) and _SERVICE_KEY.search(start)
+    return bool(is_like_compose) and not _JOB_BLOCK.search(start)
+
+
+def _start(file: Path) -> str:
+    if not file.is_file():
+        return ""  # A pipe can be read only once.
+    with file.open("rb") as stream:
+        return decode(stream.read(_SNIFFED_BYTES), "ignore")  # It may be cut within a character.

@@ -20,9 +20,22 @@ COMMANDS = {
     "stop": "Stop a job's tasks.",
     "start": "Start a stopped job again.",
 }
+_MODULES = {
+    "plan": "run",
+    "validate": "run",
+    "inspect": "status",
+    "history": "status",
+    "dispatch": "launches",
+    "periodic": "launches",
+    "scale": "change",
+    "revert": "change",
+    "eval": "change",
+    "stop": "change",
+    "start": "change",
+}
 
 
-@click.group("job", cls=Group, package=__name__, summaries=COMMANDS)
+@click.group("job", cls=Group, package=__name__, summaries=COMMANDS, modules=_MODULES)
 def command() -> None:
     """Run, plan, inspect, scale, revert and stop jobs.
 

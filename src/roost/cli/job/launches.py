@@ -1,76 +1,100 @@
-"""Periodic and parameterized jobs: when they launch, what they have launched, and how that goes."""
+"""`roost job dispatch` and `periodic`: launching a run of a job that runs nothing itself."""
 
-import time
-from datetime import datetime
-from typing import TYPE_CHECKING
+import base64
 
+import click
+
+from roost.cli import flags
 from roost.cli.client import Client, route
-from roost.cli.command import Outcome
-from roost.cli.output import Json, ago, print_fields, print_heading, print_table, say
-from roost.cli.rollout.follow import follow
-from roost.model.hints import suggested
+from roost.cli.command import Command, Group, Outcome
+from roost.cli.job.source import FILE, read_file
+from roost.cli.lookup import complete_job, find_job
+from roost.cli.output import Json, say
+from roost.cli.rollout import follow
 from roost.model.problem import quoted
-from roost.model.record import SECOND
-
-if TYPE_CHECKING:
-    from roost.model.job import Job
 
 
-def launch_sentence(job: "Job") -> str:
-    """When a job that runs nothing itself will launch another."""
-    from roost.model.cron import next_launch_ns, time_zone
+@click.command("dispatch", cls=Command)
+@click.argument("job", shell_complete=complete_job)
+@click.argument("file", type=FILE, required=False)
+@click.option(
+    "--meta",
+    type=flags.name_and_value,
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="A value that the job's parameterized block asks for. May be repeated.",
+)
+@click.option(
+    "--idempotency-token",
+    default="",
+    metavar="TEXT",
+    help="Launch nothing new if a job was already dispatched with this text.",
+)
+@flags.detach
+@flags.as_json
+@flags.namespace
+def dispatch(
+    job: str,
+    file: str | None,
+    meta: tuple[tuple[str, str], ...],
+    idempotency_token: str,
+    detach: bool,
+    as_json: bool,
+) -> None:
+    """Launch the parameterized JOB, and follow it as `job run` does.
 
-    if job.stop:
-        return "It launches nothing while it is stopped."
-    if job.awaits_dispatch:
-        command = suggested("job dispatch", job.namespace, job.id)
-        return f"It runs when dispatched, with `{command}`."
-    if job.schedule is None:
-        return "It launches nothing, since its periodic block is not enabled."
-    due_ns = next_launch_ns(job.schedule, time.time_ns())
-    if due_ns is None:
-        return "Its schedule has no time that is still to come."
-    due = datetime.fromtimestamp(due_ns // SECOND, time_zone(job.schedule.time_zone))
-    return f"Its next run is at {due:%Y-%m-%d %H:%M:%S %Z}."
+    FILE ("-" for standard input) is its payload.
 
-
-def print_launches(parent: Json, children: list[Json]) -> None:
-    from roost.formats.nomad import decode_job
-
-    job = decode_job(parent)
-    print_heading("Launches")
-    if job.periodic:
-        crons = "; ".join(job.periodic.crons or [job.periodic.cron])
-        print_fields({"Schedule": f"{crons} ({job.periodic.time_zone or 'UTC'})"})
-    if job.parameterized and job.awaits_dispatch:
-        print_fields(
-            {
-                "Payload": job.parameterized.payload,
-                "Required meta": ", ".join(job.parameterized.meta_required),
-                "Optional meta": ", ".join(job.parameterized.meta_optional),
-            }
-        )
-    say(launch_sentence(job))
-    if children:
-        say()
-    print_table(
-        [
-            {"Name": child["ID"], "Status": _ending(child), "Launched": ago(child["SubmitTime"])}
-            for child in sorted(children, key=lambda child: -child["CreateIndex"])
-        ]
+    \b
+    Example:
+      roost job dispatch --meta to=ops@example.com mail message.txt
+    """
+    payload = b"" if file is None else read_file(file)
+    client = Client()
+    job_id = find_job(client, job)
+    request = {"JobID": job_id, "Meta": dict(meta), "Payload": base64.b64encode(payload).decode()}
+    receipt = client.put(
+        route("job", job_id, "dispatch"), request, idempotency_token=idempotency_token
+    )
+    child = receipt["DispatchedJobID"]
+    raise click.exceptions.Exit(
+        _follow_launch(client, child, receipt, detach=detach, as_json=as_json)
     )
 
 
-def _ending(child: Json) -> str:
-    """The API calls every job that has ended "dead", however that went."""
-    if child["Stop"] or child["Status"] != "dead":
-        return "stopped" if child["Stop"] else str(child["Status"])
-    groups = child["JobSummary"]["Summary"].values()
-    counts = {kind: sum(each[kind] for each in groups) for kind in ("Failed", "Lost", "Complete")}
-    return ", ".join(f"{kind.lower()} ({n})" for kind, n in counts.items() if n) or "dead"
+@click.group("periodic", cls=Group)
+def periodic() -> None:
+    """Launch a periodic job ahead of its time.
+
+    \b
+    Examples:
+      roost job periodic force backup
+    """
 
 
-def follow_launch(
+@periodic.command("force", short_help="Launch a run now.")
+@click.argument("job", shell_complete=complete_job)
+@flags.detach
+@flags.as_json
+@flags.namespace
+def force(job: str, detach: bool, as_json: bool) -> None:
+    """Launch a run of the periodic JOB now, and follow it as `job run` does.
+
+    It ignores prohibit_overlap, and does not move the next scheduled run.
+
+    \b
+    Example:
+      roost job periodic force backup
+    """
+    client = Client()
+    receipt = client.put(route("job", find_job(client, job), "periodic", "force"), {})
+    child = client.get(route("evaluation", receipt["EvalID"]))["JobID"]
+    raise click.exceptions.Exit(
+        _follow_launch(client, child, receipt, detach=detach, as_json=as_json)
+    )
+
+
+def _follow_launch(
     client: Client, job_id: str, receipt: Json, *, detach: bool, as_json: bool
 ) -> Outcome:
     child = client.get(route("job", job_id))

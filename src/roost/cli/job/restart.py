@@ -8,7 +8,7 @@ from roost.cli.command import Command, Failure
 from roost.cli.describe import is_active, task_states
 from roost.cli.lookup import complete_job, confirm_guess, find_job, pick
 from roost.cli.output import Json, printable, say, short
-from roost.cli.rollout.watch import readings
+from roost.cli.rollout import readings
 from roost.model.hints import suggested
 from roost.model.problem import counted, quoted
 

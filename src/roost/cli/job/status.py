@@ -1,13 +1,19 @@
-"""`roost job status`."""
+"""`roost job status`, `inspect` and `history`, which change nothing."""
 
 import click
 
 from roost.cli import flags
-from roost.cli.client import Client, route
-from roost.cli.command import Command
-from roost.cli.describe import allocation_rows, deployment_rows, namespace_column, runs_per_node
+from roost.cli.client import Client, NotFound, route
+from roost.cli.command import Command, Failure
+from roost.cli.describe import (
+    allocation_rows,
+    deployment_rows,
+    launch_sentence,
+    namespace_column,
+    runs_per_node,
+)
+from roost.cli.diff import diff_lines
 from roost.cli.explanation import print_warnings, reason_lines
-from roost.cli.job.launches import print_launches
 from roost.cli.lookup import complete_job, find_job
 from roost.cli.output import (
     Json,
@@ -17,10 +23,12 @@ from roost.cli.output import (
     print_heading,
     print_json,
     print_table,
+    print_text,
     say,
     say_wrapped,
     short,
 )
+from roost.model.problem import quoted
 
 _COUNTS = ("Queued", "Starting", "Running", "Complete", "Failed", "Lost", "Unknown")
 
@@ -29,7 +37,7 @@ _COUNTS = ("Queued", "Starting", "Running", "Complete", "Failed", "Lost", "Unkno
 @click.argument("job", required=False, shell_complete=complete_job)
 @flags.as_json
 @flags.namespace
-def command(job: str | None, as_json: bool) -> None:
+def status(job: str | None, as_json: bool) -> None:
     """List the jobs, or show JOB with its groups, what waits, its deployment and allocations.
 
     \b
@@ -116,7 +124,7 @@ def _print_job(status: Json) -> None:
         }
     )
     if "Children" in status:
-        print_launches(job, status["Children"])
+        _print_launches(job, status["Children"])
     else:
         _print_work(job, status)
 
@@ -151,3 +159,111 @@ def _print_deployment(deployment: Json, verdict: Json) -> None:
         status = f"rolled back (it has undone version {verdict['RolledBackFrom']})"
     print_fields({"Status": status})
     print_table(deployment_rows(deployment))
+
+
+def _print_launches(parent: Json, children: list[Json]) -> None:
+    from roost.formats.nomad import decode_job
+
+    job = decode_job(parent)
+    print_heading("Launches")
+    if job.periodic:
+        crons = "; ".join(job.periodic.crons or [job.periodic.cron])
+        print_fields({"Schedule": f"{crons} ({job.periodic.time_zone or 'UTC'})"})
+    if job.parameterized and job.awaits_dispatch:
+        print_fields(
+            {
+                "Payload": job.parameterized.payload,
+                "Required meta": ", ".join(job.parameterized.meta_required),
+                "Optional meta": ", ".join(job.parameterized.meta_optional),
+            }
+        )
+    say(launch_sentence(job))
+    if children:
+        say()
+    print_table(
+        [
+            {"Name": child["ID"], "Status": _ending(child), "Launched": ago(child["SubmitTime"])}
+            for child in sorted(children, key=lambda child: -child["CreateIndex"])
+        ]
+    )
+
+
+def _ending(child: Json) -> str:
+    """The API calls every job that has ended "dead", however that went."""
+    if child["Stop"] or child["Status"] != "dead":
+        return "stopped" if child["Stop"] else str(child["Status"])
+    groups = child["JobSummary"]["Summary"].values()
+    counts = {kind: sum(each[kind] for each in groups) for kind in ("Failed", "Lost", "Complete")}
+    return ", ".join(f"{kind.lower()} ({n})" for kind, n in counts.items() if n) or "dead"
+
+
+@click.command("inspect", cls=Command)
+@click.argument("job", shell_complete=complete_job)
+@click.option(
+    "--version", type=flags.whole_number, metavar="N", help="This version. Default: the current."
+)
+@click.option("--hcl", is_flag=True, help="Print the file that was submitted.")
+@flags.namespace
+def inspect(job: str, version: int | None, hcl: bool) -> None:
+    """Print JOB in the API's JSON, with its defaults. `job run` takes that as it is.
+
+    \b
+    Examples:
+      roost job inspect web
+      roost job inspect --hcl --version 3 web > web.nomad.hcl
+    """
+    client = Client()
+    job_id = find_job(client, job)
+    versions = client.get(route("job", job_id, "versions"))["Versions"]
+    found = next((each for each in versions if version in (None, each["Version"])), None)
+    if found is None:
+        kept = ", ".join(str(each["Version"]) for each in reversed(versions))
+        raise Failure(f"job {quoted(job_id)} has no version {version}; its versions are {kept}")
+    if not hcl:
+        print_json({"Job": found})
+        return
+    try:
+        submission = client.get(route("job", job_id, "submission"), version=found["Version"])
+    except NotFound:
+        raise Failure(f"no file is kept for version {found['Version']} of the job") from None
+    print_text(submission["Source"])
+
+
+@click.command("history", cls=Command)
+@click.argument("job", shell_complete=complete_job)
+@click.option("--diff/--no-diff", default=True, help="Whether to show what each version changed.")
+@flags.as_json
+@flags.namespace
+def history(job: str, diff: bool, as_json: bool) -> None:
+    """List the versions of JOB that are kept, newest first, and what each one changed.
+
+    A version is stable once it has deployed. `auto_revert` goes back to the newest stable one.
+
+    \b
+    Examples:
+      roost job history web
+      roost job history --no-diff web
+    """
+    client = Client()
+    path = route("job", find_job(client, job), "versions")
+    history = client.get(path, diffs="true" if diff else "false")
+    (print_json if as_json else _print_history)(history)
+
+
+def _print_history(history: Json) -> None:
+    versions = history["Versions"]
+    print_table(
+        [
+            {
+                "Version": each["Version"],
+                "Stable": "yes" if each["Stable"] else "no",
+                "Stopped": "yes" if each["Stop"] else "no",
+                "Submitted": f"{clock_time(each['SubmitTime'])} ({ago(each['SubmitTime'])})",
+            }
+            for each in versions
+        ]
+    )
+    for newer, older, diff in zip(versions, versions[1:], history["Diffs"] or (), strict=False):
+        print_heading(f"From version {older['Version']} to {newer['Version']}")
+        for line in diff_lines(diff):
+            say(line.text, line.colour)

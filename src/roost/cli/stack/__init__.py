@@ -13,9 +13,17 @@ COMMANDS = {
     "rollback": "Return all of a stack to an earlier revision, and follow that.",
     "remove": "Remove a stack, and keep its volumes unless told otherwise.",
 }
+_MODULES = {
+    "deploy": "change",
+    "rollback": "change",
+    "remove": "change",
+    "config": "project",
+    "list": "status",
+    "revisions": "status",
+}
 
 
-@click.group("stack", cls=Group, package=__name__, summaries=COMMANDS)
+@click.group("stack", cls=Group, package=__name__, summaries=COMMANDS, modules=_MODULES)
 def command() -> None:
     """Deploy, inspect and remove stacks, which Compose files describe.
 

@@ -1,17 +1,32 @@
-"""`roost stack status`."""
+"""`roost stack status`, `list` and `revisions`, which change nothing."""
 
 from collections.abc import Iterator
 
 import click
 
 from roost.cli import flags
-from roost.cli.client import Client, route
+from roost.cli.client import Client, NotFound, route
 from roost.cli.command import Command
-from roost.cli.describe import allocation_rows, is_active, runs_per_node, slot_index
+from roost.cli.describe import (
+    allocation_rows,
+    is_active,
+    namespace_column,
+    runs_per_node,
+    slot_index,
+)
 from roost.cli.explanation import print_warnings, reason_lines
-from roost.cli.output import Json, print_heading, print_json, print_table, say, say_wrapped
-from roost.cli.stack.follow import read_verdict
-from roost.cli.stack.members import complete_stack, pick_stack, volumes_of
+from roost.cli.lookup import complete_stack, pick_stack, volumes_of
+from roost.cli.output import (
+    Json,
+    ago,
+    print_heading,
+    print_json,
+    print_list,
+    print_table,
+    say,
+    say_wrapped,
+)
+from roost.model.problem import quoted
 
 _MODES = {
     "service": "replicated",
@@ -20,13 +35,14 @@ _MODES = {
     "sysbatch": "global-job",
 }
 _PORT_PLACES = {"ingress": "", "default": "host:", "loopback": "127.0.0.1:"}
+_SETTLED = ("healthy", "running", "complete", "stopped")
 
 
 @click.command("status", cls=Command)
 @click.argument("stack", required=False, shell_complete=complete_stack)
 @flags.as_json
 @flags.namespace
-def command(stack: str | None, as_json: bool) -> None:
+def status(stack: str | None, as_json: bool) -> None:
     """Show the services of STACK, why any of them waits, and its containers and volumes.
 
     STACK may be left out if there is only one.
@@ -39,7 +55,7 @@ def command(stack: str | None, as_json: bool) -> None:
     client = Client()
     found = pick_stack(client, stack)
     name = found["Name"]
-    verdict = read_verdict(client, found)
+    verdict = _read_verdict(client, found)
     services = [_service_view(client, each) for each in verdict["Services"]]
     services.sort(key=lambda each: str(each["Name"]))
     volumes = volumes_of(client, found)
@@ -133,3 +149,97 @@ def _ports(client: Client, group: Json, allocations: list[Json]) -> Iterator[str
 def _span(first: int, port: Json) -> str:
     count = port.get("Count") or 1
     return f"{first}-{first + count - 1}" if count > 1 else str(first)
+
+
+def _read_verdict(client: Client, stack: Json) -> Json:
+    """`stack` is its entry in the list of stacks."""
+    name = quoted(stack["Name"])
+    try:
+        path = route("stack", stack["Name"], "status")
+        verdict: Json = client.get(path, namespace=stack["Namespace"])
+    except NotFound:
+        verdict = {"State": "removed", "Message": f"Stack {name} has no services.", "Services": []}
+    if stack["State"] == "removing":
+        verdict |= {"State": "removing", "Message": f"Stack {name} is being removed."}
+    return verdict
+
+
+@click.command("list", cls=Command)
+@flags.as_json
+@flags.namespace
+def list_stacks(as_json: bool) -> None:
+    """List the stacks, each with the services that are not as they should be.
+
+    One that was removed is listed for as long as it leaves a volume or a network.
+
+    \b
+    Example:
+      roost stack list
+    """
+    client = Client()
+    stacks = [_summary(each, _read_verdict(client, each)) for each in client.get(route("stacks"))]
+    if as_json:
+        print_json(stacks)
+        return
+    if not stacks:
+        say("There are no stacks. Deploy one with `roost stack deploy FILE`.")
+    print_table(
+        [
+            namespace_column(client.namespace, each)
+            | {"Name": each["Name"], "Services": len(each["Services"]), "State": each["State"]}
+            | {"Unsettled": ", ".join(each["Unsettled"])}
+            for each in stacks
+        ]
+    )
+
+
+def _summary(stack: Json, verdict: Json) -> Json:
+    states = {each["Service"] or each["JobID"]: each["State"] for each in verdict["Services"]}
+    return {
+        "Namespace": stack["Namespace"],
+        "Name": stack["Name"],
+        "State": verdict["State"],
+        "Status": _status(verdict),
+        "Message": verdict["Message"],
+        "Services": sorted(states),
+        "Unsettled": sorted(name for name, state in states.items() if state not in _SETTLED),
+    }
+
+
+def _status(verdict: Json) -> str:
+    """The state in fewer words, for scripts."""
+    if any(each["Outcome"] == "failed" for each in verdict["Services"]):
+        return "failed"
+    if verdict["State"] in ("complete", "stopped", "removed"):
+        return str(verdict["State"])
+    return "running" if verdict["State"] in _SETTLED else "pending"
+
+
+@click.command("revisions", cls=Command)
+@click.argument("stack", required=False, shell_complete=complete_stack)
+@flags.as_json
+@flags.namespace
+def list_revisions(stack: str | None, as_json: bool) -> None:
+    """List the last revisions of STACK, newest first. A deploy that changes something makes one.
+
+    STACK may be left out if there is only one.
+
+    \b
+    Example:
+      roost stack revisions shop
+    """
+    client = Client()
+    revisions = client.get(route("stack", pick_stack(client, stack)["Name"]))["Revisions"]
+    print_list(
+        revisions, as_json, _revision_row, "The stack has no revisions, since it was removed."
+    )
+
+
+def _revision_row(revision: Json) -> dict[str, object]:
+    return {
+        "Revision": revision["Revision"],
+        "Deployed": ago(revision["CreateTime"]),
+        "Services": len(revision["Services"]),
+        "Changed": ", ".join(revision["Changed"]),
+        "Rollback to": revision["Restores"] or "",
+    }

@@ -27,18 +27,18 @@ _PROBE_S = 4.0
 _WATCH_INTERVAL_S = 2.0
 
 
-class Roster:
+class KnownServers:
     def __init__(self, given: str) -> None:
         self._given = given.split(",")
         self._file = state_folder() / "servers" / quote(given, safe="")
-        self._cluster_id, self._learned = self._recall()
+        self._cluster_id, self._learned = self._load()
         self.addresses = list(dict.fromkeys(self._given + self._learned))
         """The likeliest first."""
 
-    def doubt(self, address: str) -> None:
+    def try_last(self, address: str) -> None:
         self.addresses = sorted(self.addresses, key=lambda each: each == address)
 
-    def vet(self, address: str, timeout_s: float) -> None:
+    def check(self, address: str, timeout_s: float) -> None:
         """Raises one of ERRORS, if there is a choice and this is a bad one."""
         if len(self.addresses) > 1:
             cluster_id = _probe(address, min(timeout_s, _PROBE_S))
@@ -89,7 +89,7 @@ class Roster:
             finally:
                 draft.unlink(missing_ok=True)
 
-    def _recall(self) -> tuple[str, list[str]]:
+    def _load(self) -> tuple[str, list[str]]:
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
             with self._file.open() as file:
                 status, kept = os.fstat(file.fileno()), json.load(file)
@@ -107,7 +107,7 @@ class Roster:
         return usable
 
 
-roster_of = functools.cache(Roster)
+known_servers = functools.cache(KnownServers)
 """Shared by a command's clients, so that a dead server is waited for once."""
 
 

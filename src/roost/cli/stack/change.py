@@ -1,4 +1,4 @@
-"""`roost stack deploy`."""
+"""`roost stack deploy`, `rollback` and `remove`. Each is one command to the server."""
 
 import secrets
 from collections.abc import Sequence
@@ -13,11 +13,18 @@ from roost.cli.client import Client, NotFound, route, variable_route
 from roost.cli.command import Command, Failure
 from roost.cli.externals import read_external
 from roost.cli.job.source import BadJob, server_warnings
-from roost.cli.lookup import check_one_namespace
-from roost.cli.output import Json, warn
-from roost.cli.stack.report import report, report_flags
-from roost.cli.stack.source import project_flags, read_project
-from roost.model.problem import Problem, did_you_mean, quoted
+from roost.cli.lookup import (
+    check_one_namespace,
+    complete_stack,
+    confirm_guess,
+    pick_stack,
+    volumes_of,
+)
+from roost.cli.output import Json, say, warn
+from roost.cli.stack.project import project_flags, read_project
+from roost.cli.stack.report import report, report_flags, wait_for_stack, warn_of_kept
+from roost.model.hints import suggested
+from roost.model.problem import Problem, counted, did_you_mean, quoted
 from roost.model.stack import SERVICE_META
 from roost.model.variable import STACK_RECORDS, job_files_prefix
 
@@ -42,7 +49,7 @@ _KEY_BYTES = 32
 )
 @report_flags
 @flags.namespace
-def command(
+def deploy(
     files: tuple[str, ...],
     name: str | None,
     profiles: tuple[str, ...],
@@ -156,3 +163,72 @@ def _parts(project: "Project", stack: "Stack") -> Json:
         "Files": {each.path: dict(each.items) for each in stack.variables if stack.jobs},
         "Places": {part: str(e.problem("")).removesuffix(": ") for part, e in places.items()},
     }
+
+
+@click.command("rollback", cls=Command)
+@click.argument("stack", shell_complete=complete_stack)
+@click.option(
+    "--to",
+    "revision",
+    type=click.IntRange(min=1),
+    metavar="REVISION",
+    help="The revision to return to. Default: the one before the latest.",
+)
+@report_flags
+@flags.yes
+@flags.namespace
+def rollback(
+    stack: str, revision: int | None, dry_run: bool, detach: bool, as_json: bool, yes: bool
+) -> None:
+    """Return every service of STACK to an earlier revision, with its images, configs and secrets.
+
+    Services and networks that came since are removed. Volumes stay as they are now. The exit status
+    is that of `roost stack deploy`.
+
+    \b
+    Examples:
+      roost stack rollback shop
+      roost stack rollback --dry-run --to 3 shop
+    """
+    client = Client()
+    name = pick_stack(client, stack)["Name"]
+    if not (yes or dry_run):
+        confirm_guess(stack, "roll back", name)
+    answer = client.put(route("stack", name, "rollback"), {"Revision": revision, "DryRun": dry_run})
+    verb = "would return" if dry_run else "returns"
+    say(f"Stack {quoted(name)} {verb} to revision {answer['Restores']}.", err=as_json)
+    report(client, answer, dry_run, detach, as_json)
+
+
+@click.command("remove", cls=Command)
+@click.argument("stack", shell_complete=complete_stack)
+@click.option(
+    "--volumes", is_flag=True, help="Also delete the volumes that it made, with their data."
+)
+@flags.yes
+@flags.namespace
+def remove(stack: str, volumes: bool, yes: bool) -> None:
+    """Stop the services of STACK, wait until they have ended, and remove them and its networks.
+
+    Its volumes are kept, and the next deploy finds its data in them. What is external stays.
+    Ctrl-C ends the waiting, and the server finishes the removal.
+
+    \b
+    Examples:
+      roost stack remove shop
+      roost stack remove --volumes shop
+    """
+    client = Client()
+    found = pick_stack(client, stack)
+    name = found["Name"]
+    if not yes:
+        confirm_guess(stack, "remove", name)
+    client.delete(route("stack", name), volumes=str(volumes).lower())
+    if found["Services"]:
+        say(f"Stopping {counted(len(found['Services']), 'service')}.")
+    left = wait_for_stack(client, name, lambda now: now["State"] != "removing")
+    warn_of_kept(left)
+    say(f"Stack {quoted(name)} is removed.", "green")
+    if left and not volumes and (kept := volumes_of(client, left)):
+        hint = suggested("stack remove", client.namespace, "--volumes", name)
+        say(f"It leaves {counted(len(kept), 'volume')}, which `{hint}` deletes.")

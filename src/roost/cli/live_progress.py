@@ -13,9 +13,8 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from roost.cli.describe import event_text, health, task_events
+from roost.cli.describe import event_text, health, progress_text, task_events
 from roost.cli.output import Json, printable, short, status_colour
-from roost.cli.rollout.lines import counts
 
 _MOST_ALLOCATIONS = 10
 
@@ -43,7 +42,7 @@ def _bars(jobs: Sequence[Json]) -> Table:
     for status in jobs:
         for group in status["Groups"]:
             bar = ProgressBar(group["Wanted"], group["Done"], width=24, complete_style="cyan")
-            table.add_row(_cell(group["Name"], "bold"), bar, _cell(counts(status, group)))
+            table.add_row(_cell(group["Name"], "bold"), bar, _cell(progress_text(status, group)))
     return table
 
 
