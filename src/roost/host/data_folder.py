@@ -31,7 +31,7 @@ def locked_data_folder(path: Path) -> Iterator[None]:
 
 
 def write_secret(path: Path, text: str) -> None:
-    """For its owner's eyes only, and whole or not at all. Raises OSError."""
+    """For its owner's eyes only, whole or not at all, and synced. Raises OSError."""
     unfinished = path.with_name(f"{path.name}.new")
     unfinished.unlink(missing_ok=True)
     unfinished.touch(mode=0o600)
@@ -39,6 +39,11 @@ def write_secret(path: Path, text: str) -> None:
         print(text, file=file, flush=True)
         os.fsync(file.fileno())
     unfinished.replace(path)
+    folder = os.open(path.parent, os.O_DIRECTORY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
 
 
 def unusable_folder(path: Path, error: OSError) -> StartupError:

@@ -1,11 +1,11 @@
 """What a node keeps of its joining: its own credential, and the authority that it pinned."""
 
-import os
 import ssl
 from pathlib import Path
 
 import msgspec
 
+from roost.host.data_folder import write_secret
 from roost.host.errors import StartupError
 
 FILE = "credential.json"
@@ -39,18 +39,7 @@ def read_membership(data_dir: Path) -> Membership:
 
 def write_membership(data_dir: Path, membership: Membership) -> None:
     """Synced, since no server can tell a credential twice. Raises OSError."""
-    draft = data_dir / f"{FILE}.new"
-    draft.unlink(missing_ok=True)
-    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        file.write(msgspec.json.encode(membership))
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(data_dir / FILE)
-    folder = os.open(data_dir, os.O_DIRECTORY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    write_secret(data_dir / FILE, msgspec.json.encode(membership).decode())
 
 
 def trust_in(ca_file: Path | None, authority: str = "") -> ssl.SSLContext | None:
