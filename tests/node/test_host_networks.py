@@ -1,7 +1,7 @@
 import pytest
 
 from roost.host.errors import StartupError
-from roost.node.network.host_networks import host_network_addresses
+from roost.node.fingerprint import host_network_addresses
 
 
 @pytest.mark.parametrize("place", ["lo", "127.0.0.0/8", "127.0.0.1", "127.0.0.9/24"])

@@ -24,7 +24,7 @@ import uvloop
 from roost.node.network.dns_port import redirect, resolver_port
 from roost.node.network.resolver_client import Listener, ResolverClient, Service, resolv_conf
 from roost.resolver import wire
-from roost.resolver.namespace import Namespace
+from roost.resolver.endpoint import Namespace
 
 NEW_MOUNTS, NEW_NETWORK = 0x20000, 0x40000000
 MANY = [f"10.3.0.{i}" for i in range(1, 201)]

@@ -16,6 +16,7 @@ import errno
 import json
 import os
 import signal
+import socket
 from contextlib import nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
@@ -25,12 +26,14 @@ from roost.keeper import namespaces
 from roost.keeper.cgroups import Cgroup, making_cgroup
 from roost.keeper.mounts import mount_in
 from roost.keeper.processes import read_process
-from roost.keeper.terminal import Console
 from roost.keeper.wire import Mount, Start
 
 _ID = "task"  # Each container has a state folder of its own.
 _FOREVER_S = str(2**31 - 1)
 _SILENT = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)]
+
+
+_HANDOVER_S = 10
 
 
 class Container:
@@ -113,3 +116,25 @@ def _spawn_init(sleep: str, env: dict[str, str]) -> int:
         pid = os.posix_spawn(sleep, ["sleep", _FOREVER_S], env, file_actions=_SILENT)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     return pid
+
+
+class Console:
+    """The socket on which the runtime hands over its end of the terminal."""
+
+    def __init__(self, address: Path) -> None:
+        self.address = str(address)
+        self._listener = socket.socket(socket.AF_UNIX)
+        self._listener.bind(self.address)
+        self._listener.listen()
+        self._listener.settimeout(_HANDOVER_S)
+
+    def spawn_relay(self, cat: str, env: dict[str, str]) -> int:
+        """It exits by itself once the container's processes are gone, and all is copied."""
+        with self._listener, self._listener.accept()[0] as connection:
+            terminal = socket.recv_fds(connection, 4096, 1)[1][0]
+        os.set_inheritable(terminal, False)
+        streams = [
+            (os.POSIX_SPAWN_DUP2, terminal, 0),
+            (os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0),  # A terminal ends with an error.
+        ]
+        return os.posix_spawn(cat, ["cat"], env, file_actions=streams)

@@ -17,8 +17,7 @@ from roost.model.node import Fingerprint
 from roost.node.config import NodeConfig
 from roost.node.facts import Facts
 from roost.node.fingerprint import at_address
-from roost.node.link.answerer import Answerer
-from roost.node.link.calls import Calls
+from roost.node.link.calls import Answerer, Calls
 from roost.node.link.connection import Link
 from roost.node.link.contact import Contact
 from roost.node.link.joining import Joiner

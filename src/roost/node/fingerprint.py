@@ -4,9 +4,11 @@ import ipaddress
 import os
 import platform
 import signal
+import socket
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
+from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 
 import psutil
@@ -15,11 +17,11 @@ from msgspec.structs import replace
 import roost
 from roost.host.errors import StartupError
 from roost.model.node import Fingerprint
+from roost.model.problem import quoted
 from roost.model.resources import Resources
 from roost.node.config import NodeConfig
 from roost.node.drivers.driver import Offer
 from roost.node.network.abilities import Abilities
-from roost.node.network.host_networks import host_network_addresses
 from roost.node.volumes.folders import configured_volumes
 from roost.node.volumes.shared_storage import shared_paths
 from roost.runner.disk import DiskFacts
@@ -126,3 +128,30 @@ def _distribution() -> dict[str, str]:
     except OSError:
         return {}
     return {"os.name": release["ID"], "os.version": release.get("VERSION_ID", "")}
+
+
+def host_network_addresses(places: Mapping[str, str]) -> dict[str, str]:
+    """Each place is a subnet, an address or an interface's name. Raises StartupError."""
+    held = {
+        interface: [each.address for each in addresses if each.family == socket.AF_INET]
+        for interface, addresses in psutil.net_if_addrs().items()
+    }
+    return {name: _address(name, place, held) for name, place in places.items()}
+
+
+def _address(name: str, place: str, held: Mapping[str, list[str]]) -> str:
+    try:
+        subnet = IPv4Network(place, strict=False)
+    except ValueError:
+        found = held.get(place, [])
+        lack = (
+            f"the interface {place} has no IPv4 address"
+            if place in held
+            else f"{quoted(place)} is neither an IPv4 subnet nor an interface of this machine"
+        )
+    else:
+        found = [each for own in held.values() for each in own if IPv4Address(each) in subnet]
+        lack = f"this machine has no address in {subnet}"
+    if not found:
+        raise StartupError(f"--host-network {name}: {lack}")
+    return found[0]

@@ -1,4 +1,4 @@
-"""What to answer for a name under `consul`. No socket is touched here.
+"""What to answer for a name under `consul`. The catalogue is as the agent last wrote it down.
 
     [TAG.]NAME.service[.DC].consul    the healthy instances: A, AAAA and SRV
     _NAME._TAG[.service][.DC].consul  the same; the tag `tcp` stands for any
@@ -7,10 +7,13 @@
 No answer may be cached, so an instance that fails is out of use at once.
 """
 
+import asyncio
 import ipaddress
 import random
 import re
 from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 import dns.flags
 import dns.message
@@ -21,8 +24,11 @@ import dns.rdataclass
 import dns.rdatatype
 import dns.rrset
 
-from roost.resolver import answers
+from roost.resolver import answers, wire
 from roost.resolver.wire import Instance, Instances
+
+_LOOKS, _LOOK_INTERVAL_S = 20, 0.1
+
 
 DOMAIN = dns.name.from_text("consul")
 
@@ -36,6 +42,38 @@ _ADDRESS = re.compile(rf"(?P<hex>[0-9a-f]{{8}}|[0-9a-f]{{32}})\.addr{_DATACENTER
 _BRANCH = re.compile(rf"(?:service|addr){_DATACENTER}|")
 _HOST_NAME = re.compile(r"(?=.{,250}$)(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?", re.ASCII)
 _KINDS = {4: dns.rdatatype.A, 6: dns.rdatatype.AAAA}
+
+
+class CatalogueFile:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._version: tuple[int, int] | None = None
+        self._known = wire.Catalogue({}, None)
+
+    def current(self) -> wire.Catalogue:
+        try:
+            status = self._path.stat()
+        except OSError:
+            return wire.Catalogue({}, None)
+        if (version := (status.st_ino, status.st_mtime_ns)) != self._version:
+            self._version, self._known = version, wire.read_catalogue(self._path)
+        return self._known
+
+
+class View(NamedTuple):
+    """What one allocation may see of it."""
+
+    file: CatalogueFile
+    allocation: str
+
+    async def instances(self) -> wire.Instances | None:
+        """Waits a moment for them, since a new task may be quicker than the agent."""
+        for _ in range(_LOOKS):
+            askers, services = self.file.current()
+            if services is not None and self.allocation in askers:
+                return services.get(askers[self.allocation], {})
+            await asyncio.sleep(_LOOK_INTERVAL_S)
+        return None
 
 
 def answer(query: dns.message.Message, services: Instances | None, *, tcp: bool) -> bytes:

@@ -5,6 +5,8 @@ it gets a share of the process's time, and so many connections and forwarded que
 """
 
 import asyncio
+import ctypes
+import os
 import socket
 import time
 from collections.abc import Callable, Coroutine
@@ -15,8 +17,11 @@ import dns.message
 import dns.rcode
 
 from roost.resolver import answers, consul, stream, upstream, wire
-from roost.resolver.catalogue import View
-from roost.resolver.namespace import Namespace
+from roost.resolver.consul import View
+
+_CLONE_NEWNET = 0x40000000
+_libc = ctypes.CDLL(None, use_errno=True)
+
 
 MAX_CONNECTIONS = 32
 MAX_FORWARDS = 128
@@ -28,6 +33,38 @@ _IP_FREEBIND = 15
 
 T = TypeVar("T")
 _Tasks = set[asyncio.Task[None]]
+
+
+class Namespace:
+    def __init__(self, path: str) -> None:
+        self._fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+
+    def is_at(self, path: str) -> bool:
+        try:
+            return os.path.samestat(os.fstat(self._fd), os.stat(path))  # noqa: PTH116
+        except OSError:
+            return False
+
+    def socket(self, family: int, kind: int) -> socket.socket:
+        """A socket stays in the namespace that it was made in, and keeps that alive."""
+        home = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
+        try:
+            _enter(self._fd)
+            try:
+                return socket.socket(family, kind)
+            finally:
+                _enter(home)
+        finally:
+            os.close(home)
+
+    def close(self) -> None:
+        os.close(self._fd)
+
+
+def _enter(fd: int) -> None:
+    if _libc.setns(fd, _CLONE_NEWNET):
+        code = ctypes.get_errno()
+        raise OSError(code, f"cannot enter the network namespace: {os.strerror(code)}")
 
 
 class Endpoint:

@@ -14,7 +14,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from roost.resolver import wire
-from roost.resolver.catalogue import CatalogueFile, View
+from roost.resolver.consul import CatalogueFile, View
 from roost.resolver.endpoint import Endpoint
 
 _FOLDER_CHECK_S = 1

@@ -12,7 +12,9 @@ import zipfile
 import pytest
 
 from roost.model.job import Artifact
-from roost.node.artifacts import ArtifactError, Limits, fetch
+from roost.node.artifacts import ArtifactError
+from roost.node.artifacts.budget import Limits
+from roost.node.artifacts.fetching import fetch
 from roost.node.tasks.folders import TaskFolders
 
 

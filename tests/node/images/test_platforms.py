@@ -1,7 +1,7 @@
 import pytest
 
 from roost.node.images import ImageError
-from roost.node.images.platforms import acceptable_platforms, choose_platform, platform_of
+from roost.node.images.manifests import acceptable_platforms, choose_platform, platform_of
 
 
 def choice(machine, asked, offered):

@@ -20,9 +20,9 @@ from roost.model.overlay import (
     ServiceEntry,
 )
 from roost.node.network import netns
-from roost.node.network.folders import NamespaceFolders
 from roost.node.network.kernel import Kernel
 from roost.node.network.names import Names
+from roost.node.network.netns import NamespaceFolders
 from roost.runner.events import Namespace, Wire, Wired
 
 TCP, UDP = socket.SOCK_STREAM, socket.SOCK_DGRAM

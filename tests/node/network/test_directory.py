@@ -8,8 +8,7 @@ from roost.model import commands
 from roost.model.cluster import NamespaceSpec
 from roost.model.network import address_text
 from roost.model.stack import STACK_META
-from roost.node.network.directory import Directory
-from roost.node.network.zones import ZoneBuilder
+from roost.node.network.directory import Directory, ZoneBuilder
 from roost.resolver import answers
 from roost.server.overlay import whole_overlay
 from tests.core.network.lab import add_hosts

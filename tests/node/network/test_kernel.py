@@ -6,9 +6,9 @@ import pytest
 
 from roost.node.network import netns
 from roost.node.network.abilities import Abilities, probe_abilities
-from roost.node.network.folders import NamespaceFolders
 from roost.node.network.kernel import Kernel
 from roost.node.network.names import Names
+from roost.node.network.netns import NamespaceFolders
 from roost.runner.events import Namespace, Wire, Wired
 from tests.node.network.hosts import WORLD, Place, number, who
 

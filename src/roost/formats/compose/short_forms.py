@@ -2,7 +2,6 @@
 
 import re
 
-from roost.formats.compose import words
 from roost.formats.compose.shapes import (
     Context,
     Kept,
@@ -26,11 +25,23 @@ _PULL_POLICY = re.compile(r"always|never|build|missing|refresh|daily|weekly|ever
 _REMOTE = re.compile(r"[a-z][a-z0-9+.-]*://|git@|github\.com/|service:")
 
 
+_PIECE = re.compile(
+    r"""(?P<gap>[ \t\r\n]+)
+      | '(?P<single>[^']*)'
+      | "(?P<double>(?:[^"\\]|\\.)*+)"
+      | (?P<operator>(?<![^ \t\r\n])[0-9]+>|[;&|<>])
+      | (?P<bare>`[^`]*`|\$\([^()]*\)|\\.|[^'"\\])""",
+    re.VERBOSE | re.DOTALL,
+)
+_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
+_ESCAPES = {"n": "\n", "t": "\t"}
+
+
 def _command(node: Node, context: Context) -> Node:
     if isinstance(node.value, list):
         node = texts(node, context)
     elif node.value is not None:
-        found, rest = words.split(text(node, context).value)
+        found, rest = split_command(text(node, context).value)
         context.report.spend(node.place, len(found))
         if rest:
             complaint = f"no shell reads it, so {quoted(rest)} is ignored; use sh -c '…'"
@@ -145,3 +156,29 @@ def all_or(requests: Shape) -> Shape:
         return requests(node.holding([{"count": -1}]) if node.value == "all" else node, context)
 
     return read
+
+
+def split_command(line: str) -> tuple[list[str], str]:
+    """The words as Compose splits them, and the rest of the line. Raises ValueError.
+
+    Quotes and backslashes work much as in a shell, but none runs: the words end at the first `&&`,
+    `;`, `|` or redirection.
+    """
+    words: list[list[str]] = [[]]
+    position = 0
+    while position < len(line):
+        piece = _PIECE.match(line, position)
+        if piece is None:
+            is_quote = line[position] != "\\"
+            raise ValueError(f"a {line[position]} is never closed" if is_quote else "ends with \\")
+        if piece["operator"]:
+            break
+        if piece["gap"]:
+            words.append([])
+        elif piece["single"] is not None:
+            words[-1].append(piece["single"])
+        else:
+            text = piece["bare"] or piece["double"]
+            words[-1].append(_ESCAPE.sub(lambda each: _ESCAPES.get(each[1], each[1]), text))
+        position = piece.end()
+    return ["".join(word) for word in words if word], line[position:]

@@ -1,4 +1,4 @@
-"""Types, and the conversions that HCL makes unasked.
+"""Types, their constraints such as `list(string)`, and the conversions that HCL makes unasked.
 
 Numbers and bools become strings; strings that spell one become numbers or bools. Collections
 convert item by item. `null` belongs to every type, so `convert` and `unify` let it through, while
@@ -11,12 +11,32 @@ from itertools import islice
 
 import msgspec
 
-from roost.formats.hcl.errors import HclError
+from roost.formats.hcl.errors import AlreadyReported, HclError
+from roost.formats.hcl.limits import Budget
 from roost.formats.hcl.numbers import Number, format_number, parse_number
+from roost.formats.hcl.syntax import (
+    Call,
+    Constant,
+    Expression,
+    ObjectOf,
+    Reference,
+    TupleOf,
+    Unreadable,
+)
 from roost.formats.hcl.values import Map, Seq, SeqKind, Value, describe, make_set
 from roost.model.problem import quoted
 
 _INTEGERS = range(-(2**63), 2**63)
+
+
+_KEYWORDS = ("string", "number", "bool", "any")
+_EXAMPLES = {
+    "list": "list(string)",
+    "set": "set(string)",
+    "map": "map(string)",
+    "tuple": "tuple([string, number])",
+    "object": "object({ name = string })",
+}
 
 
 class Type(msgspec.Struct, frozen=True):
@@ -189,3 +209,45 @@ def _unify_maps(maps: Sequence[Map]) -> Sequence[Value]:
         return [Map(zip(keys, row, strict=True)) for row in rows]
     items = iter(unify([item for each in maps for item in each.items.values()]))
     return [Map(((key, next(items)) for key in each.items), "map") for each in maps]
+
+
+def read_type(expression: Expression, budget: Budget) -> Type:
+    budget.spend(3)
+    match expression:
+        case Reference(name=name, keys=()) if name in _KEYWORDS:
+            return Type(name)
+        case Call(name="list" | "set" | "map" as kind, arguments=(element,)):
+            return Type(kind, (read_type(element, budget),))
+        case Call(name="tuple", arguments=(TupleOf(items=items),)):
+            return Type("tuple", tuple(read_type(item, budget) for item in items))
+        case Call(name="object", arguments=(ObjectOf() as attributes,)):
+            return _object_type(attributes, budget)
+        case Unreadable():
+            raise AlreadyReported
+        case Reference(name=name) | Call(name=name) if name in _EXAMPLES:
+            raise HclError(f"a {name} type is written like {_EXAMPLES[name]}", expression.at)
+        case Reference(name=name) | Call(name=name) if name != "optional":
+            choices = (*_KEYWORDS, *_EXAMPLES)
+            raise HclError(f"no type {quoted(name)}", expression.at, name=name, choices=choices)
+    raise HclError("expected a type without quotes, such as string or list(number)", expression.at)
+
+
+def _object_type(expression: ObjectOf, budget: Budget) -> Type:
+    attributes: dict[str, Type] = {}
+    optional = set()
+    for key, item in expression.items:
+        if not (isinstance(key, Constant) and isinstance(key.value, str)):
+            raise HclError("expected the name of an attribute", key.at)
+        if isinstance(item, Call) and item.name == "optional":
+            if len(item.arguments) != 1:
+                raise HclError("optional() takes a type, and no default", item.at)
+            optional.add(key.value)
+            item = item.arguments[0]
+        attributes[key.value] = read_type(item, budget)
+    return Type("object", attributes=attributes, optional=frozenset(optional))
+
+
+def conversion_cost(to: Type) -> int:
+    """How many elements one element can become, since absent optional attributes are added."""
+    parts = (*to.elements, *to.attributes.values())
+    return max(map(conversion_cost, parts), default=1) + len(to.optional)

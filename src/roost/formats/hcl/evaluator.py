@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from roost.formats.hcl import numbers, syntax
-from roost.formats.hcl.constraints import conversion_cost, read_type
 from roost.formats.hcl.conversion import (
     as_bool,
     as_number,
@@ -19,7 +18,9 @@ from roost.formats.hcl.conversion import (
     as_seq,
     as_string,
     as_whole_number,
+    conversion_cost,
     convert,
+    read_type,
     unify,
 )
 from roost.formats.hcl.errors import AlreadyReported, HclError, LimitExceeded

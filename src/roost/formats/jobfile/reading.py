@@ -15,11 +15,10 @@ from roost.formats.hcl.source import Source
 from roost.formats.hcl.syntax import Block
 from roost.formats.jobfile import json_text
 from roost.formats.jobfile.decoder import Decoder
-from roost.formats.jobfile.local_values import evaluate_locals
 from roost.formats.jobfile.placed import Placed, nearest, plain
 from roost.formats.jobfile.report import Report, in_order
 from roost.formats.jobfile.shapes import misplaced
-from roost.formats.jobfile.variables import Variables
+from roost.formats.jobfile.variables import Variables, evaluate_locals
 from roost.model.limits import MAX_PROBLEMS
 from roost.model.problem import DocumentPath, InvalidJob, Problem, quoted
 

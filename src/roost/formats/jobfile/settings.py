@@ -1,5 +1,10 @@
-"""Turns an attribute's value into the JSON that its setting takes."""
+"""The JSON that a setting takes: from an attribute's value, or when a file leaves it out.
 
+The latter is what `nomad job run -output` prints. Most such settings are null there, and absent
+here, as are empty strings. Real defaults are applied later, by `roost.formats.nomad`.
+"""
+
+import functools
 from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
@@ -7,9 +12,41 @@ from typing import Any
 from roost.formats.hcl.conversion import as_bool, as_integer, as_map, as_seq, as_string, as_strings
 from roost.formats.hcl.errors import HclError
 from roost.formats.hcl.values import Map, Seq, Value
+from roost.model import job
 from roost.model.duration import parse_duration
-from roost.model.job.schema import Setting, Shape
+from roost.model.job.schema import Setting, Shape, settings
 from roost.model.problem import quoted
+from roost.model.record import SECOND
+
+# Blocks whose numbers and bools are 0 and false when left out, but for the fields named.
+_ZERO_EXCEPT: dict[type[job.Block], tuple[str, ...]] = {
+    **dict.fromkeys((
+        job.BindAddress, job.Check, job.Connect, job.CsiPlugin, job.ExposePath, job.GatewayTls,
+        job.Identity, job.IngressListener, job.Lifecycle, job.Service, job.SidecarProxy,
+        job.SidecarService, job.SpreadTarget, job.TransparentProxy, job.Upstream,
+        job.VolumeRequest, job.Weights,
+    ), ()),
+    job.CheckRestart: ("grace_ns",),
+    job.GatewayProxy: ("connect_timeout_ns",),
+    job.Port: ("count",),
+    job.Task: ("kill_timeout_ns",),
+}  # fmt: skip
+
+_OTHERS: dict[type[job.Block], dict[str, Any]] = {
+    job.Affinity: {"Operand": "="},
+    job.Artifact: {"Chown": False},
+    job.ChangeScript: {"Timeout": 5 * SECOND, "FailOnError": False},
+    job.Constraint: {"Operand": "="},
+    job.Job: {"Dispatched": False},
+    job.Scaling: {"Type": "horizontal", "CreateIndex": 0, "ModifyIndex": 0},
+    job.Template: {
+        "ChangeMode": "restart",
+        "Perms": "0644",
+        "Splay": 5 * SECOND,
+        "ErrMissingKey": False,
+    },
+    job.Vault: {"Env": True, "DisableFile": False, "ChangeMode": "restart"},
+}
 
 
 def free_form(value: Value) -> Any:
@@ -55,3 +92,16 @@ def _duration(value: Value) -> int:
         return parse_duration(as_string(value))
     except ValueError as error:
         raise HclError(str(error)) from None
+
+
+@functools.cache
+def when_unset(block: type[job.Block]) -> dict[str, Any]:
+    if block not in _ZERO_EXCEPT:
+        return _OTHERS.get(block, {})
+    return {
+        setting.json: setting.item()
+        for setting in settings(block)
+        if setting.shape is Shape.ONE
+        and setting.item in (int, bool)
+        and setting.field not in _ZERO_EXCEPT[block]
+    }

@@ -1,4 +1,4 @@
-"""A job file's variables, and where their values come from.
+"""A job file's variables and locals, and where their values come from.
 
 From weakest to strongest: the default, the environment, variable files in their order, `--var`.
 Every value must fit the variable's type, even one that is overridden. Without a `type`, the
@@ -6,13 +6,25 @@ default's type is the variable's. Naming an undeclared variable is an error, exc
 environment, which other jobs share.
 """
 
-from collections.abc import Callable, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import partial
+from graphlib import CycleError, TopologicalSorter
 
 import msgspec
 
-from roost.formats.hcl.constraints import conversion_cost, read_type
-from roost.formats.hcl.conversion import ANY, Type, as_bool, as_map, as_string, convert, type_of
+from roost.formats.hcl.conversion import (
+    ANY,
+    Type,
+    as_bool,
+    as_map,
+    as_string,
+    conversion_cost,
+    convert,
+    read_type,
+    type_of,
+)
 from roost.formats.hcl.errors import HclError
 from roost.formats.hcl.evaluator import Evaluator, Namespace
 from roost.formats.hcl.functions.encoding import from_json, unicode_text
@@ -24,10 +36,14 @@ from roost.formats.hcl.values import Value, size
 from roost.formats.jobfile import json_text
 from roost.formats.jobfile.report import Report
 from roost.formats.jobfile.shapes import attributes_of, check_labels, fixed_body
+from roost.model.cycles import cycles
 from roost.model.problem import quoted
 
 _ENVIRONMENT_PREFIXES = ("NOMAD_VAR_", "ROOST_VAR_")
 _LONGEST_MESSAGE = 1000
+
+
+_LONGEST_CYCLE_SHOWN = 12
 
 
 class _Variable(msgspec.Struct):
@@ -163,3 +179,60 @@ class Variables:
 
 def _one_line(message: str) -> str:
     return "".join(filter(str.isprintable, " ".join(message[:_LONGEST_MESSAGE].split())))
+
+
+def evaluate_locals(
+    blocks: Iterable[Block], variables: Namespace, evaluator: Evaluator, report: Report
+) -> Namespace:
+    declared = _declarations(blocks, report)
+    uses = {name: _uses(attribute, declared) for name, attribute in declared.items()}
+    namespace = Namespace("local", declared.keys())
+    scope = {"var": variables, "local": namespace}
+    for name in _in_order(uses, declared):
+        with report.catching(declared[name].at):
+            namespace.values[name] = evaluator.evaluate(declared[name].value, scope)
+        del uses[name]
+        if name not in namespace.values:
+            namespace.failed.add(name)
+    # Each that is left uses another of them. Following just one names no local in two errors.
+    for cycle in cycles(uses, lambda name: [next(used for used in uses[name] if used in uses)]):
+        shown = [f"local.{name}" for name in (*cycle, cycle[0])[:_LONGEST_CYCLE_SHOWN]]
+        message = f"locals depend on each other in a cycle: {' -> '.join(shown)}"
+        report.error(HclError(message, declared[cycle[0]].at))
+    namespace.failed.update(uses)
+    return namespace
+
+
+def _declarations(blocks: Iterable[Block], report: Report) -> dict[str, Attribute]:
+    declared: dict[str, Attribute] = {}
+    for block in blocks:
+        for attribute in attributes_of(block, report):
+            if earlier := declared.get(attribute.name):
+                message = f"the local {quoted(earlier.name)} is set again below, so this is ignored"
+                report.warn(message, earlier.at)
+            declared[attribute.name] = attribute
+    return declared
+
+
+def _uses(attribute: Attribute, declared: Mapping[str, Attribute]) -> list[str]:
+    keys = (each.keys[0] for each in attribute.references if each.name == "local" and each.keys)
+    return list(dict.fromkeys(key for key in keys if isinstance(key, str) and key in declared))
+
+
+def _in_order(uses: Mapping[str, list[str]], declared: Mapping[str, Attribute]) -> list[str]:
+    """Leaves out the locals that wait on a cycle."""
+    sorter = TopologicalSorter[str](dict.fromkeys(uses, ()))  # Ties go by the order in the file.
+    for name, used in uses.items():
+        sorter.add(name, *used)
+    with suppress(CycleError):  # It still gives those that no cycle holds up.
+        sorter.prepare()
+    ready: deque[str] = deque()
+    order: list[str] = []
+    while sorter.is_active():
+        for name in sorter.get_ready():
+            # What `local[key]` uses is not known beforehand, so it goes as late as it can.
+            unknown = any(r.name == "local" and not r.keys for r in declared[name].references)
+            (ready.append if unknown else ready.appendleft)(name)
+        order.append(ready.popleft())
+        sorter.done(order[-1])
+    return order

@@ -1,16 +1,83 @@
 """From a policy's text to its rules. A word that is not understood is an error, never skipped."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
 
 from roost.formats.hcl.errors import HclError, LimitExceeded
 from roost.formats.hcl.source import Source, Undecodable, decode
-from roost.formats.policy import vocabulary
 from roost.formats.policy.entries import Entry, read_entries
-from roost.formats.policy.vocabulary import AREAS, IDLE_BLOCKS, Kind
-from roost.model.acl.rules import NamespaceRule, Rule, Rules
+from roost.model.acl.rules import DENY, NamespaceRule, Rule, Rules
 from roost.model.limits import over_limit
 from roost.model.problem import Problem, did_you_mean, quoted
+
+Words = tuple[str, ...]
+
+
+class Kind(NamedTuple):
+    shorthands: Mapping[str, Words]  # What `policy` may be, and stands for.
+    capabilities: Words = ()
+    idle: Words = ()  # Nomad's other capabilities, for features that Roost does not have.
+    implied: Mapping[str, Words] = {}
+
+
+_DENY = {DENY: (DENY,)}
+_LEVELS = {"read": ("read",), "write": ("read", "write"), **_DENY}
+_READ = ("list-jobs", "parse-job", "read-job", "read-job-scaling", "host-volume-read")
+_WRITE = (
+    *_READ,
+    *("submit-job", "dispatch-job", "scale-job", "read-logs", "read-fs"),
+    *("alloc-exec", "alloc-lifecycle", "host-volume-create"),
+)
+_CREATE_VOLUMES = ("host-volume-create", "host-volume-read")
+
+NAMESPACE = Kind(
+    shorthands={
+        "read": _READ,
+        "write": _WRITE,
+        "scale": ("read-job", "read-job-scaling", "scale-job"),
+        **_DENY,
+    },
+    capabilities=(
+        *_WRITE,
+        *("alloc-node-exec", "host-volume-register", "host-volume-write", "host-volume-delete"),
+        *("register-job", "plan-job", "revert-job", "deregister-job", "purge-job", "evaluate-job"),
+        *("stable-job", "force-periodic-job", "delete-service-registration"),
+        *("fail-deployment", "pause-deployment", "promote-deployment"),
+        *("set-alloc-health-deployment", DENY),
+    ),
+    idle=(
+        *("csi-list-volume", "csi-read-volume", "csi-write-volume", "csi-mount-volume"),
+        *("csi-register-plugin", "list-scaling-policies", "read-scaling-policy"),
+        *("submit-recommendation", "sentinel-override", "tag-job-version", "pause-allocation"),
+        *("unblock-deployment", "cancel-deployment", "gc-allocation"),
+    ),
+    implied={
+        "host-volume-create": _CREATE_VOLUMES,
+        "host-volume-register": _CREATE_VOLUMES,
+        "host-volume-write": (*_CREATE_VOLUMES, "host-volume-register", "host-volume-delete"),
+    },
+)
+PATH = Kind({}, ("list", "read", "write", "destroy", DENY), implied={"read": ("list",)})
+NODE_POOL = Kind(
+    shorthands=_LEVELS | {"write": ("read", "write", "delete")},
+    capabilities=("read", "write", "delete", DENY),
+)
+HOST_VOLUME = Kind(
+    shorthands={"read": ("mount-readonly",), "write": ("mount-readwrite",), **_DENY},
+    capabilities=("mount-readonly", "mount-readwrite", DENY),
+)
+AREAS = {
+    "node": Kind(_LEVELS),
+    "agent": Kind(_LEVELS),
+    "operator": Kind(
+        shorthands=_LEVELS,
+        capabilities=(DENY,),
+        idle=("snapshot-save", "license-read", "keyring-read", "keyring-rotate", "keyring-delete"),
+    ),
+}
+IDLE_BLOCKS = ("quota", "plugin", "sentinel")
+
 
 MAX_POLICY_BYTES = 64 * 2**10
 
@@ -48,8 +115,8 @@ class _Reader:
             for entry in _named(policy, key):
                 self._warn(entry, f"the {key} block")
         namespaces = [self._namespace(each) for each in _labelled(policy, "namespace")]
-        pools = self._rules(policy, "node_pool", vocabulary.NODE_POOL)
-        volumes = self._rules(policy, "host_volume", vocabulary.HOST_VOLUME)
+        pools = self._rules(policy, "node_pool", NODE_POOL)
+        volumes = self._rules(policy, "host_volume", HOST_VOLUME)
         areas = [
             self._rule(block, kind, f"the {area} block")
             for area, kind in AREAS.items()
@@ -59,11 +126,11 @@ class _Reader:
         return Rules(tuple(namespaces), pools, volumes, tuple(areas), warnings)
 
     def _namespace(self, block: Entry) -> NamespaceRule:
-        rule = self._rule(block, vocabulary.NAMESPACE, "a namespace block", "variables")
+        rule = self._rule(block, NAMESPACE, "a namespace block", "variables")
         paths: tuple[Rule, ...] = ()
         for variables in _named(block, "variables"):
             _check_keys(variables, ("path",), "a variables block")
-            if not (found := self._rules(variables, "path", vocabulary.PATH)):
+            if not (found := self._rules(variables, "path", PATH)):
                 raise HclError("a variables block needs a path block", variables.at)
             paths += found
             for each in (rule.pattern for rule in found if "." in rule.pattern):

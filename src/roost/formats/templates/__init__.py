@@ -3,8 +3,7 @@
 Nothing here reads the world: a rendering gets all that it knows from its `Surroundings`.
 """
 
-from roost.formats.templates.context import Missing, Query, Surroundings
-from roost.formats.templates.errors import TemplateError
+from roost.formats.templates.context import Missing, Query, Surroundings, TemplateError
 from roost.formats.templates.evaluator import render
 from roost.formats.templates.functions import why_not
 from roost.formats.templates.parser import parse

@@ -11,8 +11,7 @@ from functools import lru_cache
 from types import CodeType
 from typing import Any, get_origin
 
-from roost.formats.templates.context import Context
-from roost.formats.templates.errors import TemplateError
+from roost.formats.templates.context import Context, TemplateError
 from roost.formats.templates.values import ITEM_BYTES, kind_of, weigh, wrapped
 
 Functions = dict[str, Callable[..., Any]]

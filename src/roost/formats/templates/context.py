@@ -1,11 +1,20 @@
-"""What one rendering can reach: its surroundings, and a budget of work."""
+"""What one rendering can reach: its surroundings and a budget of work; and how it can fail."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
-from roost.formats.templates.errors import TemplateError
-
 _MOST_STEPS = 1_000_000
+
+
+class TemplateError(Exception):
+    """A mistake in a template or its data. `line` is 0 until the place is known."""
+
+    def __init__(self, message: str, line: int = 0) -> None:
+        super().__init__(message)
+        self.message, self.line = message, line
+
+    def __str__(self) -> str:
+        return f"line {self.line}: {self.message}" if self.line else self.message
 
 
 @dataclass(frozen=True, order=True)

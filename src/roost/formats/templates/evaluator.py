@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from roost.formats.templates.calls import call
-from roost.formats.templates.context import Context, Surroundings
-from roost.formats.templates.errors import TemplateError
+from roost.formats.templates.context import Context, Surroundings, TemplateError
 from roost.formats.templates.functions import FUNCTIONS, why_not
 from roost.formats.templates.printing import show
 from roost.formats.templates.syntax import (

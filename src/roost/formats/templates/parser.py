@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-from roost.formats.templates.errors import TemplateError
-from roost.formats.templates.literals import read_character, read_number, read_string
-from roost.formats.templates.scanner import Scanner, Token
+from roost.formats.templates.context import TemplateError
+from roost.formats.templates.scanner import Scanner, Token, read_character, read_number, read_string
 from roost.formats.templates.syntax import (
     Body,
     Branch,

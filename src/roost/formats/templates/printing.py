@@ -5,7 +5,7 @@ import re
 from decimal import Decimal
 from typing import Any
 
-from roost.formats.templates.literals import spell_string
+from roost.formats.templates.scanner import spell_string
 from roost.formats.templates.values import Struct, kind_of, require_room, to_bytes
 
 _VERB = re.compile(

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from roost.formats.templates.errors import TemplateError
+from roost.formats.templates.context import TemplateError
 
 MOST_BYTES = 8 * 2**20  # Of one value, and of a template's output.
 ITEM_BYTES = 16  # What an item of a list or map counts for, besides its text.

@@ -2,20 +2,10 @@
 
 from roost.model.job.block import Block
 from roost.model.job.connect import (
+    BindAddress,
     Connect,
     Expose,
     ExposePath,
-    SidecarProxy,
-    SidecarService,
-    SidecarTask,
-    TransparentProxy,
-    Upstream,
-    UpstreamGateway,
-)
-from roost.model.job.credentials import Consul, Identity, Secret, Vault
-from roost.model.job.files import Artifact, ChangeScript, DispatchPayload, Template, Wait
-from roost.model.job.gateway import (
-    BindAddress,
     Gateway,
     GatewayProxy,
     GatewayTls,
@@ -26,8 +16,16 @@ from roost.model.job.gateway import (
     LinkedService,
     MeshGateway,
     Sds,
+    SidecarProxy,
+    SidecarService,
+    SidecarTask,
     TerminatingGateway,
+    TransparentProxy,
+    Upstream,
+    UpstreamGateway,
 )
+from roost.model.job.credentials import Consul, Identity, Secret, Vault
+from roost.model.job.files import Artifact, ChangeScript, DispatchPayload, Template, Wait
 from roost.model.job.group import Group
 from roost.model.job.job import (
     Job,
@@ -40,7 +38,16 @@ from roost.model.job.job import (
     Ui,
 )
 from roost.model.job.network import Cni, Dns, Network, Port
-from roost.model.job.placement import Affinity, Constraint, Spread, SpreadTarget
+from roost.model.job.placement import (
+    Affinity,
+    Constraint,
+    Device,
+    Logs,
+    Numa,
+    Resources,
+    Spread,
+    SpreadTarget,
+)
 from roost.model.job.policies import (
     Dependency,
     Disconnect,
@@ -51,7 +58,6 @@ from roost.model.job.policies import (
     UpdateStrategy,
 )
 from roost.model.job.replacement import replacement_hash
-from roost.model.job.resources import Device, Logs, Numa, Resources
 from roost.model.job.service import Check, CheckRestart, Service, Weights
 from roost.model.job.storage import (
     CsiPlugin,

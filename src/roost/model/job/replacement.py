@@ -18,8 +18,8 @@ from roost.model.job.credentials import Consul
 from roost.model.job.group import Group
 from roost.model.job.job import Job
 from roost.model.job.network import Port
+from roost.model.job.placement import Logs, Resources
 from roost.model.job.policies import RestartPolicy
-from roost.model.job.resources import Logs, Resources
 from roost.model.job.schema import Setting, Shape, settings
 from roost.model.job.service import Service
 from roost.model.job.task import Task

@@ -14,9 +14,8 @@ from roost.model.job.block import (
 )
 from roost.model.job.credentials import Consul, Identity, Secret, Vault
 from roost.model.job.files import Artifact, DispatchPayload, Template
-from roost.model.job.placement import Affinities, Constraints
+from roost.model.job.placement import Affinities, Constraints, Logs, Resources
 from roost.model.job.policies import RestartPolicy, Scaling
-from roost.model.job.resources import Logs, Resources
 from roost.model.job.service import Services
 from roost.model.job.storage import CsiPlugin, VolumeMount
 from roost.model.record import SECOND

@@ -4,8 +4,13 @@ An artifact is first gathered in a private folder beside the task's, where it is
 unpacked. Only one that is whole and harmless is then moved to its destination.
 """
 
-from roost.node.artifacts.budget import Limits
-from roost.node.artifacts.errors import ArtifactError
-from roost.node.artifacts.fetching import fetch
 
-__all__ = ["ArtifactError", "Limits", "fetch"]
+class ArtifactError(Exception):
+    """Its text holds no password, header, key or query."""
+
+    def __init__(self, reason: str, *, transient: bool = False) -> None:
+        super().__init__(reason)
+        self.transient = transient  # Such as a server that is down, unlike one without the file.
+
+    def of(self, subject: str) -> "ArtifactError":
+        return ArtifactError(f"{subject}: {self}", transient=self.transient)

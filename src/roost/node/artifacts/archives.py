@@ -14,8 +14,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any, cast
 
+from roost.node.artifacts import ArtifactError
 from roost.node.artifacts.budget import CHUNK_BYTES, Budget
-from roost.node.artifacts.errors import ArtifactError
 from roost.node.artifacts.tree import MAX_PATH_LENGTH, Entries, File, Folder, Link, Tree, steps_of
 
 _Opener = Callable[[Path, str], Any]

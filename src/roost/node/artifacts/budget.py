@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from roost.model.record import SECOND
-from roost.node.artifacts.errors import ArtifactError
+from roost.node.artifacts import ArtifactError
 
 T = TypeVar("T")
 

@@ -9,8 +9,8 @@ import posixpath
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from roost.node.artifacts import ArtifactError
 from roost.node.artifacts.budget import Budget
-from roost.node.artifacts.errors import ArtifactError
 from roost.node.artifacts.tree import (
     MAX_PATH_LENGTH,
     Entries,

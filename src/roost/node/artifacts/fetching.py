@@ -9,13 +9,17 @@ from pathlib import Path
 
 from roost.model.job import Artifact
 from roost.model.record import SECOND
-from roost.node.artifacts import git, web
+from roost.node.artifacts import ArtifactError, git, web
 from roost.node.artifacts.archives import archive_format, unpack
 from roost.node.artifacts.budget import Budget, Limits
-from roost.node.artifacts.checksum import Checksum, listed_checksum, parse_checksum
 from roost.node.artifacts.destination import Destination, Owner, install, parse_destination
-from roost.node.artifacts.errors import ArtifactError
-from roost.node.artifacts.source import Source, parse_source
+from roost.node.artifacts.source import (
+    Checksum,
+    Source,
+    listed_checksum,
+    parse_checksum,
+    parse_source,
+)
 from roost.node.artifacts.tree import Entries, File, Folder, Tree, below
 from roost.node.tasks.folders import TaskFolders, remove_tree
 

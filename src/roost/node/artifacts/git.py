@@ -18,8 +18,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from roost.host.child_environment import PROXIES, child_environment
+from roost.node.artifacts import ArtifactError
 from roost.node.artifacts.budget import Budget
-from roost.node.artifacts.errors import ArtifactError
 from roost.node.artifacts.source import Source
 from roost.node.artifacts.tree import Entries, File, Folder, Link, Tree
 

@@ -8,8 +8,8 @@ import fnmatch
 from dataclasses import dataclass
 from pathlib import Path
 
+from roost.node.artifacts import ArtifactError
 from roost.node.artifacts.budget import Budget
-from roost.node.artifacts.errors import ArtifactError
 
 Steps = tuple[str, ...]
 

@@ -15,8 +15,8 @@ import aiohttp
 from yarl import URL
 
 from roost.host.trust import machine_trust
+from roost.node.artifacts import ArtifactError
 from roost.node.artifacts.budget import CHUNK_BYTES, Budget
-from roost.node.artifacts.errors import ArtifactError
 from roost.node.artifacts.source import Source
 
 _MAX_REDIRECTS = 10

@@ -1,8 +1,7 @@
 """The node's store of container images. skopeo fetches them, and umoci unpacks them."""
 
-from roost.node.images.errors import ImageError
 from roost.node.images.image import Healthcheck, Image, ImageConfig
-from roost.node.images.request import ImageRequest, Login, OnProgress, Progress
+from roost.node.images.request import ImageError, ImageRequest, Login, OnProgress, Progress
 from roost.node.images.store import ImageStore
 
 __all__ = [

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from roost.node.images.errors import ImageError
+from roost.node.images.request import ImageError
 
 
 class Healthcheck(msgspec.Struct, frozen=True, rename="pascal"):

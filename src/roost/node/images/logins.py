@@ -8,9 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from roost.node.images.errors import ImageError
 from roost.node.images.names import DOCKER_HUB, Name, canonical_registry
-from roost.node.images.request import Login
+from roost.node.images.request import ImageError, Login
 from roost.node.images.tools import ToolFailed, file_in_memory, run_tool
 
 _HUB_IN_HELPERS = "https://index.docker.io/v1/"

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from roost.node.images.errors import ImageError
+from roost.node.images.request import ImageError
 
 DOCKER_HUB = "docker.io"
 DIGEST = "sha256:[0-9a-f]{64}"

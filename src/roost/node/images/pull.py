@@ -10,13 +10,17 @@ from typing import TypeVar
 
 import msgspec
 
-from roost.node.images.errors import ImageError, LoginRefused
 from roost.node.images.image import read_config
 from roost.node.images.logins import find_login
-from roost.node.images.manifests import Manifest, hex_of, read_configuration
+from roost.node.images.manifests import (
+    Manifest,
+    Platform,
+    choose_platform,
+    hex_of,
+    read_configuration,
+)
 from roost.node.images.names import Name, is_insecure
-from roost.node.images.platforms import Platform, choose_platform
-from roost.node.images.request import ImageRequest, OnProgress, Progress
+from roost.node.images.request import ImageError, ImageRequest, LoginRefused, OnProgress, Progress
 from roost.node.images.shelf import Description, Pointer, Shelf, remove
 from roost.node.images.sources import Archive, Found, Registry
 from roost.node.images.tools import ToolFailed, run_tool

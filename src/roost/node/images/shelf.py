@@ -25,8 +25,7 @@ import msgspec
 
 from roost.host.errors import StartupError
 from roost.node.images.image import Image, read_config
-from roost.node.images.manifests import hex_of
-from roost.node.images.platforms import Platform
+from roost.node.images.manifests import Platform, hex_of
 
 FORMAT = 1
 

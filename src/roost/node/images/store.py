@@ -19,13 +19,12 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from roost.host.data_folder import unusable_folder
-from roost.node.images.errors import DiskFull, ImageError
 from roost.node.images.image import Image
 from roost.node.images.logins import usual_auth_files
+from roost.node.images.manifests import Platform, acceptable_platforms
 from roost.node.images.names import Name, parse_name
-from roost.node.images.platforms import Platform, acceptable_platforms
 from roost.node.images.pull import Pull, Surroundings, ask_registry
-from roost.node.images.request import ImageRequest, Login, OnProgress
+from roost.node.images.request import DiskFull, ImageError, ImageRequest, Login, OnProgress
 from roost.node.images.shelf import Pointer, Shelf, remove, sync
 from roost.node.images.sources import Registry
 

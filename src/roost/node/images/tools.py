@@ -12,7 +12,7 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
 from roost.host.child_environment import PROXIES, child_environment
-from roost.node.images.errors import DiskFull, ImageError
+from roost.node.images.request import DiskFull, ImageError
 
 # What a layer leaves unsaid, such as a parent folder's mode, must not follow the agent's umask.
 _WITH_USUAL_UMASK = ("/bin/sh", "-c", 'umask 022 && exec "$@"', "sh")

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import msgspec
 
-from roost.node.images.errors import DiskFull, ImageError
 from roost.node.images.manifests import digest_of, hex_of
+from roost.node.images.request import DiskFull, ImageError
 from roost.node.images.sources import GZIP, ZSTD, run_skopeo
 from roost.node.images.tools import ToolFailed, run_tool
 

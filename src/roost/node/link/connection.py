@@ -16,7 +16,7 @@ from roost.model.node import Fingerprint
 from roost.node.link.contact import Contact, Socket
 from roost.node.link.conversation import Conversation, LinkOwner
 from roost.node.link.joining import Joiner
-from roost.node.link.race import NoAnswer
+from roost.node.link.servers import NoAnswer
 from roost.node.link.trouble import Cloned, Misconfigured, Trouble, TurnedAway
 from roost.node.store.origin import Origin
 from roost.protocol.node_session import NodeSession

@@ -22,8 +22,7 @@ from roost.host.errors import StartupError
 from roost.host.trust import trust_for
 from roost.model.messages import LINK_PATH
 from roost.node.link.membership import Membership, trust_in
-from roost.node.link.race import first_to_answer
-from roost.node.link.servers import KnownServers
+from roost.node.link.servers import KnownServers, first_to_answer
 from roost.node.link.trouble import Misconfigured, Trouble, TurnedAway, unreachable
 
 log = logging.getLogger(__name__)

@@ -23,8 +23,7 @@ from roost.model.problem import quoted
 from roost.node.config import NodeConfig
 from roost.node.link.contact import HANDSHAKE_S, Contact
 from roost.node.link.membership import Membership, trust_in, write_membership
-from roost.node.link.race import NoAnswer, first_to_answer
-from roost.node.link.servers import with_tls
+from roost.node.link.servers import NoAnswer, first_to_answer, with_tls
 from roost.node.link.trouble import Misconfigured, Trouble, unreachable
 
 log = logging.getLogger(__name__)

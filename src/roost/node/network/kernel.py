@@ -14,10 +14,10 @@ from functools import cached_property
 from roost.model.ports import HostPort
 from roost.model.problem import quoted
 from roost.node.network import dns_port, firewall, flows, rules
-from roost.node.network.folders import NamespaceFolders
 from roost.node.network.host_ports import HostPorts
 from roost.node.network.links import Links
 from roost.node.network.names import Names
+from roost.node.network.netns import NamespaceFolders
 from roost.node.network.plan import (
     Plan,
     Segment,

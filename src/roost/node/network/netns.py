@@ -5,10 +5,14 @@ A namespace belongs to a thread, not to the process. So never await while inside
 
 import ctypes
 import os
+import shutil
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+
+from roost.node.network import netns
 
 _CLONE_NEWNET, _MS_BIND, _MNT_DETACH = 0x40000000, 0x1000, 2
 _OWN = "/proc/thread-self/ns/net"
@@ -67,3 +71,33 @@ def _check(result: int, purpose: str) -> None:
     if result:
         code = ctypes.get_errno()
         raise OSError(code, f"cannot {purpose}: {os.strerror(code)}")
+
+
+@dataclass(frozen=True)
+class NamespaceFolders:
+    data_dir: Path
+
+    def of(self, allocation_id: str) -> Path:
+        return self._root / allocation_id
+
+    def namespace(self, allocation_id: str) -> Path:
+        return self.of(allocation_id) / "netns"
+
+    def listed(self) -> list[str]:
+        return sorted(each.name for each in self._root.iterdir()) if self._root.is_dir() else []
+
+    def is_mounted(self, allocation_id: str) -> bool:
+        return netns.exists(self.namespace(allocation_id))
+
+    def make(self, allocation_id: str) -> None:
+        if not self.is_mounted(allocation_id):
+            self.of(allocation_id).mkdir(parents=True, exist_ok=True)
+            netns.make(self.namespace(allocation_id))
+
+    def remove(self, allocation_id: str) -> None:
+        netns.release(self.namespace(allocation_id))
+        shutil.rmtree(self.of(allocation_id))
+
+    @property
+    def _root(self) -> Path:
+        return self.data_dir / "network"

@@ -19,9 +19,9 @@ from roost.model.network import DEFAULT_CLUSTER_RANGE, INGRESS, address_text
 from roost.model.overlay import Overlay
 from roost.model.ports import HostPort
 from roost.node.network import dns_port, sockets
-from roost.node.network.directory import Directory
-from roost.node.network.folders import NamespaceFolders
+from roost.node.network.directory import Directory, ZoneBuilder
 from roost.node.network.names import Names
+from roost.node.network.netns import NamespaceFolders
 from roost.node.network.plan import members_in_reach, needed_networks
 from roost.node.network.resolver_client import (
     Listener,
@@ -30,7 +30,6 @@ from roost.node.network.resolver_client import (
     Zones,
     resolv_conf,
 )
-from roost.node.network.zones import ZoneBuilder
 from roost.node.tasks.interpolation import Scope
 from roost.node.tasks.sandbox import Sandbox
 from roost.runner.events import StartRun, Survey, Surveyed, Wire, Wired

@@ -9,9 +9,9 @@ from roost.host.child_environment import python_environment
 from roost.host.data_folder import locked_data_folder
 from roost.host.errors import StartupError
 from roost.keeper import wire
-from roost.node.network.folders import NamespaceFolders
 from roost.node.network.kernel import Kernel, cause
 from roost.node.network.names import Names
+from roost.node.network.netns import NamespaceFolders
 from roost.node.network.resolver_client import ResolverClient, ResolverError
 from roost.node.store.database import opened_store
 from roost.node.tasks.keeper_client import KeeperClient, KeeperError

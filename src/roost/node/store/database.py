@@ -21,9 +21,8 @@ from roost.host.errors import StartupError
 from roost.model.messages import Stamp
 from roost.model.overlay import Overlay
 from roost.node.link import membership
-from roost.node.store.identity import FILE as IDENTITY_FILE
-from roost.node.store.identity import Identity, read_identity, write_identity
-from roost.node.store.record_copies import RecordCopies
+from roost.node.store.record_copies import FILE as IDENTITY_FILE
+from roost.node.store.record_copies import Identity, RecordCopies, read_identity, write_identity
 from roost.runner.records import AllocationRecord
 
 log = logging.getLogger(__name__)

@@ -1,7 +1,8 @@
-"""A second copy of each allocation's record, from which a lost store is rebuilt.
+"""Files beside the store, from which a lost one is rebuilt: who the node is, and its allocations.
 
-A copy is one file, replaced whole. It is written only when a task moves to another phase or the
-like, so it may lack events and verdicts of health, which the keeper and the checks tell again.
+No server would repeat a node's identity. An allocation's copy is one file, replaced whole. It is
+written only when a task moves to another phase or the like, so it may lack events and verdicts of
+health, which the keeper and the checks tell again.
 """
 
 from collections.abc import Iterable
@@ -10,10 +11,34 @@ from pathlib import Path
 
 import msgspec
 
+from roost.host.data_folder import write_secret
 from roost.node.tasks.folders import make_folder, one_name
 from roost.runner.records import AllocationRecord
 
+FILE = "identity.json"
+
+
 _DRAFT = ".draft"
+
+
+class Identity(msgspec.Struct, frozen=True):
+    id: str
+    cluster_id: str = ""
+    meta: dict[str, str | None] = {}  # What operators set while it ran.
+
+
+def read_identity(data_dir: Path) -> Identity | None:
+    """None if the file is missing or damaged. Raises OSError."""
+    try:
+        identity = msgspec.json.decode((data_dir / FILE).read_bytes(), type=Identity)
+    except (FileNotFoundError, UnicodeError, msgspec.DecodeError):
+        return None
+    return identity if identity.id else None
+
+
+def write_identity(data_dir: Path, identity: Identity) -> None:
+    """It is synced. Raises OSError."""
+    write_secret(data_dir / FILE, msgspec.json.encode(identity).decode())
 
 
 class RecordCopies:

@@ -25,8 +25,7 @@ from roost.node.tasks.interpolation import Scope
 from roost.node.templates.env_file import parse_env_file
 from roost.node.templates.files import DiskFull, TaskFiles
 from roost.node.templates.renderer import Attempt, Renderer, Setting
-from roost.node.templates.source import ServerSource
-from roost.node.templates.watches import Watches
+from roost.node.templates.source import ServerSource, Watches
 
 _DEFAULT_WAIT = Wait(min_ns=5 * SECOND, max_ns=4 * MINUTE)
 _FILE_POLL_NS = _DISK_RETRY_NS = 2 * SECOND

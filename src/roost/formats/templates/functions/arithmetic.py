@@ -11,8 +11,8 @@ from functools import reduce
 from typing import Any
 
 from roost.formats.templates.calls import Functions
-from roost.formats.templates.errors import TemplateError
-from roost.formats.templates.literals import read_number
+from roost.formats.templates.context import TemplateError
+from roost.formats.templates.scanner import read_number
 from roost.formats.templates.values import ITEM_BYTES, kind_of, require_room, wrapped
 
 _BOOLEANS = {

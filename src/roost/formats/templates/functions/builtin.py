@@ -4,7 +4,7 @@ from typing import Any
 from urllib.parse import quote_plus
 
 from roost.formats.templates.calls import Functions
-from roost.formats.templates.errors import TemplateError
+from roost.formats.templates.context import TemplateError
 from roost.formats.templates.printing import show, sprint, sprintf
 from roost.formats.templates.values import from_bytes, kind_of, lookup, to_bytes
 

@@ -3,8 +3,7 @@
 from typing import Any, NoReturn
 
 from roost.formats.templates.calls import Functions
-from roost.formats.templates.context import Context
-from roost.formats.templates.errors import TemplateError
+from roost.formats.templates.context import Context, TemplateError
 from roost.formats.templates.functions.builtin import slice_of
 from roost.formats.templates.printing import show
 from roost.formats.templates.values import Struct, kind_of, require_room

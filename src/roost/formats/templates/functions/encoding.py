@@ -13,8 +13,7 @@ from collections.abc import Callable
 from typing import Any
 
 from roost.formats.templates.calls import Functions
-from roost.formats.templates.context import Context
-from roost.formats.templates.errors import TemplateError
+from roost.formats.templates.context import Context, TemplateError
 from roost.formats.templates.values import Struct, from_bytes, to_bytes, weigh
 
 _FOR_HTML = str.maketrans({each: f"\\u{ord(each):04x}" for each in "<>&\u2028\u2029"})

@@ -7,8 +7,7 @@ from typing import Any
 
 from roost.formats.regexps import compile_regexp
 from roost.formats.templates.calls import Functions
-from roost.formats.templates.context import Context
-from roost.formats.templates.errors import TemplateError
+from roost.formats.templates.context import Context, TemplateError
 from roost.formats.templates.values import from_bytes, require_room, to_bytes
 
 _GROUP = re.compile(rb"\$(?:\$|(\w+)|\{(\w+)\})")

@@ -8,8 +8,7 @@ import re
 from typing import Any
 
 from roost.formats.templates.calls import Functions
-from roost.formats.templates.context import Context, Query
-from roost.formats.templates.errors import TemplateError
+from roost.formats.templates.context import Context, Query, TemplateError
 from roost.formats.templates.values import Struct, TextMap, to_bytes
 from roost.model.problem import quoted
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from roost.formats.templates.calls import Functions
-from roost.formats.templates.literals import spell_string
 from roost.formats.templates.printing import show
+from roost.formats.templates.scanner import spell_string
 from roost.formats.templates.values import TextMap, require_room
 
 # consul-template keeps "it's" as one word, and Sprig does not.

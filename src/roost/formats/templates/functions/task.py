@@ -1,8 +1,7 @@
 """What a task has at hand: its environment, its node's properties and its files."""
 
 from roost.formats.templates.calls import Functions
-from roost.formats.templates.context import Context
-from roost.formats.templates.errors import TemplateError
+from roost.formats.templates.context import Context, TemplateError
 from roost.model.problem import quoted
 
 

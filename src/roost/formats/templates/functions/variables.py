@@ -8,8 +8,7 @@ import re
 from typing import Any
 
 from roost.formats.templates.calls import Functions
-from roost.formats.templates.context import Context, Missing, Query
-from roost.formats.templates.errors import TemplateError
+from roost.formats.templates.context import Context, Missing, Query, TemplateError
 from roost.formats.templates.functions.dates import time_value
 from roost.formats.templates.values import Item, Items, Struct, TextMap
 from roost.model.problem import quoted
