@@ -48,6 +48,8 @@ class KnownServers:
         """Returns whether `learned` changed. A node that was given TLS never does without."""
         named = filter(None, map(_origin, addresses))
         safe = list(filter(_uses_tls, named) if all(map(_uses_tls, self._given)) else named)
+        for each in safe:  # The cluster vouches for it: a refusal was from before a restore, say.
+            self._rests_until_s.pop(each, None)
         before, self.learned = self.learned, list(dict.fromkeys(safe + self.learned))[:MAX_LEARNED]
         known = self._given + self.learned
         self._order = [each for each in dict.fromkeys(self._order + known) if each in known]
