@@ -5,7 +5,6 @@ import os
 import time
 import uuid
 from collections.abc import Iterator
-from operator import itemgetter
 from pathlib import Path
 
 import click
@@ -15,12 +14,12 @@ from roost.cli.client import Client, route
 from roost.cli.command import Failure, Group
 from roost.cli.job.source import STDIN, read_file
 from roost.cli.lookup import (
+    NAMESPACES,
+    NamedKind,
     by_id_or_name,
     complete_job,
-    complete_namespace,
     completer,
     confirm_guess,
-    pick,
 )
 from roost.cli.output import (
     Json,
@@ -40,25 +39,14 @@ from roost.cli.output import (
 from roost.model.acl.records import BOOTSTRAP_FILE
 from roost.model.problem import quoted
 
-
-@completer
-def _complete_policy(client: Client, typed: str) -> list[str]:
-    return _names(client, "policies")
-
-
-@completer
-def _complete_role(client: Client, typed: str) -> list[str]:
-    return _names(client, "roles")
+_POLICIES = NamedKind("policy", "acl", "policies")
+_ROLES = NamedKind("role", "acl", "roles")
 
 
 @completer
 def _complete_token(client: Client, typed: str) -> list[str]:
     tokens = client.get(route("acl", "tokens"))
     return [each["Name"] or short(each["AccessorID"]) for each in tokens]
-
-
-def _names(client: Client, kind: str) -> list[str]:
-    return [each["Name"] for each in client.get(route("acl", kind))]
 
 
 @click.group("acl", cls=Group)
@@ -83,14 +71,14 @@ def policy() -> None:
 
 
 @policy.command("apply", short_help="Create or replace a policy.")
-@click.argument("name", shell_complete=_complete_policy)
+@click.argument("name", shell_complete=_POLICIES.complete)
 @click.argument("file", type=click.Path(allow_dash=True))
 @click.option("--description", default="", help="What the policy is for.")
 @click.option(
     "--namespace",
     "space",
     metavar="NAME",
-    shell_complete=complete_namespace,
+    shell_complete=NAMESPACES.complete,
     help="Attach it to the tasks of this namespace, whose templates may then read what it allows.",
 )
 @click.option("--job", metavar="ID", shell_complete=complete_job, help="Only to this job's.")
@@ -137,7 +125,7 @@ def list_policies(as_json: bool) -> None:
 
 
 @policy.command("info", short_help="Show a policy and its rules.")
-@click.argument("policy", shell_complete=_complete_policy)
+@click.argument("policy", shell_complete=_POLICIES.complete)
 @flags.as_json
 def show_policy(policy: str, as_json: bool) -> None:
     """Show POLICY and its rules.
@@ -147,7 +135,7 @@ def show_policy(policy: str, as_json: bool) -> None:
       roost acl policy info deploy
     """
     client = Client()
-    found = client.get(route("acl", "policy", _find_policy(client, policy)))
+    found = client.get(route("acl", "policy", _POLICIES.find(client, policy)))
     if as_json:
         print_json(found)
         return
@@ -171,25 +159,16 @@ def own_policies(as_json: bool) -> None:
 
 
 @policy.command("delete", short_help="Delete a policy.")
-@click.argument("policy", shell_complete=_complete_policy)
+@click.argument("policy", shell_complete=_POLICIES.complete)
 @flags.yes
-def delete_policy(policy: str, yes: bool) -> None:
+def delete_policy(policy: str) -> None:
     """Delete POLICY. Its tokens, roles and jobs lose at once what it allowed, and what it denied.
 
     \b
     Example:
       roost acl policy delete deploy
     """
-    client = Client()
-    name = _find_policy(client, policy)
-    if not yes:
-        confirm_guess(policy, "delete", name)
-    client.delete(route("acl", "policy", name))
-    say(f"Policy {quoted(name)} is deleted.")
-
-
-def _find_policy(client: Client, typed: str) -> str:
-    return pick("policy", typed, _names(client, "policies"))
+    _POLICIES.delete(policy, "acl", "policy")
 
 
 def _policy_row(policy: Json) -> dict[str, object]:
@@ -225,7 +204,7 @@ _token_flags = flags.together(
         "policies",
         metavar="NAME",
         multiple=True,
-        shell_complete=_complete_policy,
+        shell_complete=_POLICIES.complete,
         help="A policy of the token. May be repeated.",
     ),
     click.option(
@@ -233,7 +212,7 @@ _token_flags = flags.together(
         "roles",
         metavar="NAME",
         multiple=True,
-        shell_complete=_complete_role,
+        shell_complete=_ROLES.complete,
         help="A role of the token. May be repeated.",
     ),
 )
@@ -324,7 +303,6 @@ def update_token(
     kind: str | None,
     policies: tuple[str, ...],
     roles: tuple[str, ...],
-    yes: bool,
     as_json: bool,
 ) -> None:
     """Change TOKEN. Any --policy or --role replaces all of its policies and roles.
@@ -335,8 +313,7 @@ def update_token(
     """
     client = Client()
     body = _find_token(client, token)
-    if not yes:
-        confirm_guess(token, "change", body["Name"] or short(body["ID"]), body["ID"])
+    confirm_guess(token, "change", body["Name"] or short(body["ID"]), body["ID"])
     body |= {"Name": body["Name"] if name is None else name, "Type": kind or body["Type"]}
     if policies or roles or kind == "management":
         body |= {"Policies": policies, "Roles": [{"Name": role} for role in roles]}
@@ -347,7 +324,7 @@ def update_token(
 @token.command("delete", short_help="Delete a token.")
 @click.argument("token", shell_complete=_complete_token)
 @flags.yes
-def delete_token(token: str, yes: bool) -> None:
+def delete_token(token: str) -> None:
     """Delete TOKEN, which also ends the requests that it has open.
 
     \b
@@ -357,20 +334,19 @@ def delete_token(token: str, yes: bool) -> None:
     client = Client()
     found = _find_token(client, token)
     name = found["Name"] or short(found["ID"])
-    if not yes:
-        confirm_guess(token, "delete", name, found["ID"])
+    confirm_guess(token, "delete", name, found["ID"])
     client.delete(route("acl", "token", found["ID"]))
     say(f"Token {quoted(name)} is deleted.")
 
 
 def _find_token(client: Client, typed: str) -> Json:
     tokens = [each | {"ID": each["AccessorID"]} for each in client.get(route("acl", "tokens"))]
-    return by_id_or_name("token", typed, tokens, itemgetter("Name"))
+    return by_id_or_name("token", typed, tokens)
 
 
 def _warn_of_missing(client: Client, names: tuple[str, ...]) -> None:
-    known = {each["Name"] for each in client.get(route("acl", "policies"))} if names else set()
-    for missing in sorted(set(names) - known):
+    known = _POLICIES.names(client) if names else []
+    for missing in sorted(set(names) - set(known)):
         warn(f"there is no policy {quoted(missing)} yet, so it allows nothing")
 
 
@@ -417,14 +393,14 @@ def role() -> None:
 
 
 @role.command("apply", short_help="Create or change a role.")
-@click.argument("name", shell_complete=_complete_role)
+@click.argument("name", shell_complete=_ROLES.complete)
 @click.option(
     "--policy",
     "policies",
     metavar="NAME",
     multiple=True,
     required=True,
-    shell_complete=_complete_policy,
+    shell_complete=_POLICIES.complete,
     help="A policy of the role. May be repeated.",
 )
 @click.option("--description", default="", help="What the role is for.")
@@ -469,9 +445,9 @@ def _role_row(role: Json) -> dict[str, object]:
 
 
 @role.command("delete", short_help="Delete a role.")
-@click.argument("role", shell_complete=_complete_role)
+@click.argument("role", shell_complete=_ROLES.complete)
 @flags.yes
-def delete_role(role: str, yes: bool) -> None:
+def delete_role(role: str) -> None:
     """Delete ROLE. Its tokens lose its policies at once.
 
     \b
@@ -479,15 +455,10 @@ def delete_role(role: str, yes: bool) -> None:
       roost acl role delete developer
     """
     client = Client()
-    found = _find_role(client, role)
-    if not yes:
-        confirm_guess(role, "delete", found["Name"], found["ID"])
+    found = by_id_or_name("role", role, client.get(route("acl", "roles")))
+    confirm_guess(role, "delete", found["Name"], found["ID"])
     client.delete(route("acl", "role", found["ID"]))
     say(f"Role {quoted(found['Name'])} is deleted.")
-
-
-def _find_role(client: Client, typed: str) -> Json:
-    return by_id_or_name("role", typed, client.get(route("acl", "roles")), itemgetter("Name"))
 
 
 @acl.command("bootstrap", short_help="Get a management token, even after all are lost.")

@@ -22,15 +22,16 @@ from roost.cli.explanation import why_command
 from roost.cli.lookup import complete_allocation, complete_job, find_allocation, find_job, pick
 from roost.cli.output import (
     Json,
-    ago,
     clock_time,
     moment,
     print_fields,
     print_heading,
     print_json,
+    print_section,
     print_table,
     say,
     short,
+    time_and_age,
     warn,
 )
 from roost.cli.task_logs import TaskLog, as_they_come, whole_lines
@@ -125,32 +126,28 @@ def _print_allocation(allocation: Json) -> None:
             "Evicted": ", ".join(map(short, allocation.get("PreemptedAllocations") or ())),
             "Replaces": short(allocation.get("PreviousAllocation") or ""),
             "Replaced by": short(allocation.get("NextAllocation") or ""),
-            "Created": f"{clock_time(allocation['CreateTime'])} ({ago(allocation['CreateTime'])})",
+            "Created": time_and_age(allocation["CreateTime"]),
         }
     )
     _print_addresses(allocation)
-    if allocation["Checks"]:
-        print_heading("Checks")
-        columns = ("Service", "Check", "Status", "Output")
-        checks = (
-            each | {"Service": each["Service"] or f"(task {each['Task']})"}
-            for each in allocation["Checks"]
-        )
-        print_table([{name: check[name] for name in columns} for check in checks])
+    print_section("Checks", list(map(_check_row, allocation["Checks"])))
     resources = (allocation.get("AllocatedResources") or {}).get("Tasks") or {}
     for name, state in task_states(allocation).items():
         _print_task(name, state, resources.get(name))
 
 
+def _check_row(check: Json) -> Json:
+    row = {name: check[name] for name in ("Service", "Check", "Status", "Output")}
+    return row | {"Service": check["Service"] or f"(task {check['Task']})"}
+
+
 def _print_addresses(allocation: Json) -> None:
-    if attachments := (allocation.get("NetworkStatus") or {}).get("Attachments"):
-        print_heading("Networks")
-        print_table([each | {"Services": ", ".join(each["Services"])} for each in attachments])
-    if addresses := port_addresses(allocation):
-        for label in ingress_labels(allocation):
-            addresses[label] += " (and on every other node)"
-        print_heading("Ports")
-        print_fields(addresses)
+    attachments = (allocation.get("NetworkStatus") or {}).get("Attachments") or ()
+    print_section("Networks", [a | {"Services": ", ".join(a["Services"])} for a in attachments])
+    addresses = port_addresses(allocation)
+    for label in ingress_labels(allocation):
+        addresses[label] += " (and on every other node)"
+    print_section("Ports", addresses)
 
 
 def _doubt(allocation: Json) -> str:
@@ -421,8 +418,7 @@ def stop(allocation: str, no_shutdown_delay: bool, detach: bool) -> None:
     if old["DesiredStatus"] != "run":
         say(f"{name} was told to stop before, since {old['DesiredDescription']}.")
         return
-    skip = "true" if no_shutdown_delay else "false"
-    receipt = client.put(f"{path}/stop", {}, no_shutdown_delay=skip)
+    receipt = client.put(f"{path}/stop", {}, no_shutdown_delay=no_shutdown_delay)
     say(f"{name} is told to stop.")
     if not detach:
         client.get_when(route("evaluation", receipt["EvalID"]), lambda e: e["Status"] != "pending")

@@ -12,10 +12,9 @@ from roost.cli.output import (
     Json,
     ago,
     print_fields,
-    print_heading,
     print_json,
     print_list,
-    print_table,
+    print_section,
     say,
     short,
 )
@@ -91,11 +90,8 @@ def status(deployment: str, as_json: bool) -> None:
             "Started": ago(found["CreateTime"]),
         }
     )
-    print_heading("Groups")
-    print_table(deployment_rows(found))
-    if allocations:
-        print_heading("Allocations")
-        print_table(allocation_rows(allocations))
+    print_section("Groups", deployment_rows(found))
+    print_section("Allocations", allocation_rows(allocations))
     if action := found["AwaitedAction"]:
         say()
         say(f"To go on: {deployment_command(action, found)}")
@@ -109,9 +105,7 @@ def status(deployment: str, as_json: bool) -> None:
 @click.option(
     "--group", "groups", multiple=True, metavar="GROUP", help="Only this group. May be repeated."
 )
-@flags.detach
-@flags.as_json
-@flags.namespace
+@flags.following
 def promote(deployment: str, groups: tuple[str, ...], detach: bool, as_json: bool) -> None:
     """Accept the healthy canaries of DEPLOYMENT, and follow the rest as `job run` does.
 
@@ -148,9 +142,7 @@ def pause(deployment: str) -> None:
 
 @deployment.command("resume", short_help="Let a paused deployment go on.")
 @click.argument("deployment", shell_complete=complete_deployment)
-@flags.detach
-@flags.as_json
-@flags.namespace
+@flags.following
 def resume(deployment: str, detach: bool, as_json: bool) -> None:
     """Let a paused DEPLOYMENT go on, and follow it as `job run` does.
 

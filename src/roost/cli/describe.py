@@ -218,3 +218,15 @@ def launch_sentence(job: "Job") -> str:
         return "Its schedule has no time that is still to come."
     due = datetime.fromtimestamp(due_ns // SECOND, time_zone(job.schedule.time_zone))
     return f"Its next run is at {due:%Y-%m-%d %H:%M:%S %Z}."
+
+
+def namespace_prefix(entry: Json) -> str:
+    return "" if entry["Namespace"] == "default" else f"{entry['Namespace']}/"
+
+
+def group_name(entry: Json) -> str:
+    return f"{namespace_prefix(entry)}{entry['JobID']}.{entry['Group']}"
+
+
+def replica_name(entry: Json) -> str:
+    return f"{group_name(entry)}[{entry['Slot']}]"

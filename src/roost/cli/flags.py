@@ -84,5 +84,12 @@ detach = click.option(
     "--detach", is_flag=True, help="Return as soon as the server has accepted the change."
 )
 yes = click.option(
-    "--yes", "-y", is_flag=True, help="Do not ask when given only the start of a name."
+    "--yes",
+    "-y",
+    is_flag=True,
+    expose_value=False,  # `confirm_guess` finds it in the context.
+    callback=lambda context, _, given: context.meta.update(yes=given),
+    help="Do not ask when given only the start of a name.",
 )
+following = together(detach, as_json, namespace)
+"""For a command that follows a rollout. It gives the arguments `detach` and `as_json`."""

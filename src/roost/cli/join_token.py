@@ -5,7 +5,7 @@ import click
 from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Group
-from roost.cli.lookup import complete_node, complete_pool, find_node, pick
+from roost.cli.lookup import POOLS, by_id, complete_node, find_node
 from roost.cli.output import Json, clock_time, moment, print_json, print_list, say, short
 
 _ID_LENGTH = 36
@@ -43,7 +43,7 @@ def join_token() -> None:
 @click.option(
     "--node-pool",
     default="",
-    shell_complete=complete_pool,
+    shell_complete=POOLS.complete,
     help="The pool of the nodes that join with it. Default: default, or a known node's own.",
 )
 @flags.as_json
@@ -113,6 +113,6 @@ def revoke(token_id: str) -> None:
       roost join-token revoke 5b0e71c2
     """
     client = Client()
-    found = pick("join token", token_id, [each["ID"] for each in client.get(route("join-tokens"))])
+    found = by_id("join token", token_id, client.get(route("join-tokens")))["ID"]
     client.delete(route("join-token", found))
     say(f"Join token {short(found)} is revoked.")

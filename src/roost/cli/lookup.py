@@ -12,7 +12,7 @@ import click
 
 from roost.cli.client import Client, Forbidden, route
 from roost.cli.command import Failure
-from roost.cli.output import Json, printable, short
+from roost.cli.output import Json, printable, say, short
 from roost.model.problem import did_you_mean, quoted
 
 _MOST_LISTED = 10
@@ -38,7 +38,7 @@ def find_allocation(client: Client, typed: str) -> str:
 
 
 def find_node(client: Client, typed: str) -> Json:
-    return by_id_or_name("node", typed, client.get(route("nodes")), itemgetter("Name"))
+    return by_id_or_name("node", typed, client.get(route("nodes")))
 
 
 def node_names(client: Client) -> dict[str, str]:
@@ -61,10 +61,6 @@ def list_volumes(client: Client, node: str | None = None) -> list[Json]:
     return sorted(volumes, key=itemgetter("Name", "NodeName"))
 
 
-def find_pool(client: Client, typed: str) -> str:
-    return pick("node pool", typed, [pool["Name"] for pool in client.get(route("node", "pools"))])
-
-
 def find_deployment(client: Client, typed: str) -> Json:
     """A job's name stands for its latest deployment. A whole name outranks the start of an id."""
     jobs = [job["ID"] for job in client.get(route("jobs"))]
@@ -82,7 +78,8 @@ def find_deployment(client: Client, typed: str) -> Json:
 
 def confirm_guess(typed: str, verb: str, name: str, identifier: str = "") -> None:
     """Ask before harm is done to something that was named by less than its name or short id."""
-    if typed == name or (identifier and typed.startswith(short(identifier))):
+    is_whole = typed == name or (identifier and typed.startswith(short(identifier)))
+    if is_whole or click.get_current_context().meta["yes"]:
         return
     whole = name if name.startswith(typed) else f"{short(identifier)} ({name})"
     confirm(
@@ -111,7 +108,14 @@ def pick(noun: str, typed: str | None, names: Collection[str]) -> str:
     return _only(noun, typed, found, "" if found else did_you_mean(typed, names))
 
 
-def by_id_or_name(noun: str, typed: str, rows: list[Json], label: Callable[[Json], str]) -> Json:
+def by_id(noun: str, typed: str, rows: list[Json]) -> Json:
+    found = {row["ID"]: row for row in rows}
+    return found[pick(noun, typed, found)]
+
+
+def by_id_or_name(
+    noun: str, typed: str, rows: list[Json], label: Callable[[Json], str] = itemgetter("Name")
+) -> Json:
     exact = [row for row in rows if typed in (row["ID"], row["Name"])]
     fitting = exact or [r for r in rows if r["ID"].startswith(typed) or r["Name"].startswith(typed)]
     found = {row["ID"]: f"{short(row['ID'])} ({label(row)})" for row in fitting}
@@ -178,16 +182,6 @@ def complete_deployment(client: Client, typed: str) -> list[str]:
     return jobs + [short(each["ID"]) for each in deployments if typed]
 
 
-@completer
-def complete_namespace(client: Client, typed: str) -> list[str]:
-    return [namespace["Name"] for namespace in client.get(route("namespaces"))]
-
-
-@completer
-def complete_pool(client: Client, typed: str) -> list[str]:
-    return [pool["Name"] for pool in client.get(route("node", "pools"))]
-
-
 def pick_stack(client: Client, typed: str | None) -> Json:
     """Its entry in the list of stacks."""
     check_one_namespace(client, "stack")
@@ -207,6 +201,28 @@ def volumes_of(client: Client, stack: Json) -> list[Json]:
     ]
 
 
-@completer
-def complete_stack(client: Client, typed: str) -> list[str]:
-    return [each["Name"] for each in client.get(route("stacks"))]
+class NamedKind:
+    """Things that have a name and no id, and that the API lists at one path."""
+
+    def __init__(self, noun: str, *path: str) -> None:
+        self._noun, self._path = noun, route(*path)
+        self.complete = completer(lambda client, _: self.names(client))
+
+    def names(self, client: Client) -> list[str]:
+        return [each["Name"] for each in client.get(self._path)]
+
+    def find(self, client: Client, typed: str) -> str:
+        return pick(self._noun, typed, self.names(client))
+
+    def delete(self, typed: str, *path: str, verb: str = "delete") -> None:
+        """The whole of a `delete` command. `path` is what comes before the name in its route."""
+        client = Client()
+        name = self.find(client, typed)
+        confirm_guess(typed, verb, name)
+        client.delete(route(*path, name))
+        say(f"{self._noun.capitalize()} {quoted(name)} is {verb}d.")
+
+
+NAMESPACES = NamedKind("namespace", "namespaces")
+POOLS = NamedKind("node pool", "node", "pools")
+STACKS = NamedKind("stack", "stacks")

@@ -5,7 +5,7 @@ import click
 from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Group
-from roost.cli.lookup import complete_namespace, confirm_guess, pick
+from roost.cli.lookup import NAMESPACES
 from roost.cli.output import Json, print_list, say
 from roost.model.problem import quoted
 
@@ -40,7 +40,7 @@ def _row(namespace: Json) -> Json:
 
 
 @namespace.command("apply", short_help="Create or change a namespace.")
-@click.argument("name", shell_complete=complete_namespace)
+@click.argument("name", shell_complete=NAMESPACES.complete)
 @click.option("--description", default="", help="What the namespace is for.")
 @flags.notes
 def apply(name: str, description: str, meta: tuple[tuple[str, str], ...]) -> None:
@@ -55,18 +55,13 @@ def apply(name: str, description: str, meta: tuple[tuple[str, str], ...]) -> Non
 
 
 @namespace.command("delete", short_help="Delete a namespace that is not in use.")
-@click.argument("namespace", shell_complete=complete_namespace)
+@click.argument("namespace", shell_complete=NAMESPACES.complete)
 @flags.yes
-def delete(namespace: str, yes: bool) -> None:
+def delete(namespace: str) -> None:
     """Delete NAMESPACE. One that is in use is refused, naming what is in it.
 
     \b
     Example:
       roost namespace delete staging
     """
-    client = Client()
-    name = pick("namespace", namespace, [each["Name"] for each in client.get(route("namespaces"))])
-    if not yes:
-        confirm_guess(namespace, "delete", name)
-    client.delete(route("namespace", name))
-    say(f"Namespace {quoted(name)} is deleted.")
+    NAMESPACES.delete(namespace, "namespace")

@@ -6,28 +6,23 @@ from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Failure, Group
 from roost.cli.describe import allocation_status
-from roost.cli.lookup import check_one_namespace, completer, confirm_guess, pick
+from roost.cli.lookup import NamedKind, check_one_namespace
 from roost.cli.output import (
     Json,
     clock_time,
     moment,
     print_fields,
-    print_heading,
     print_json,
     print_list,
-    print_table,
+    print_section,
     say,
     short,
 )
 from roost.model.ports import PortRange
 from roost.model.problem import quoted
 
+_NETWORKS = NamedKind("network", "networks")
 _SHARE_HELP = "Let this namespace's jobs join it too, or with `*` any namespace's. May be repeated."
-
-
-@completer
-def _complete_network(client: Client, typed: str) -> list[str]:
-    return [network["Name"] for network in client.get(route("networks"))]
 
 
 @click.group("network", cls=Group)
@@ -92,7 +87,7 @@ def list_networks(as_json: bool) -> None:
 
 
 @network.command("inspect", short_help="Show a network's services, and who holds each address.")
-@click.argument("network", shell_complete=_complete_network)
+@click.argument("network", shell_complete=_NETWORKS.complete)
 @flags.as_json
 def inspect(network: str, as_json: bool) -> None:
     """Show NETWORK with its services, and each address that is not free with its holder.
@@ -106,19 +101,14 @@ def inspect(network: str, as_json: bool) -> None:
       roost network inspect ingress
     """
     client = Client()
-    found = client.get(route("network", _find_network(client, network)))
+    found = client.get(route("network", _NETWORKS.find(client, network)))
     if as_json:
         print_json(found)
         return
     print_fields(_fields(found) | {"Size": found["Size"]})
-    for title, rows in (
-        ("Services", list(map(_service_row, found["Services"]))),
-        ("Published ports", list(map(_port_row, found["Ports"]))),
-        ("Addresses", list(map(_lease_row, found["Leases"]))),
-    ):
-        if rows:
-            print_heading(title)
-            print_table(rows)
+    print_section("Services", list(map(_service_row, found["Services"])))
+    print_section("Published ports", list(map(_port_row, found["Ports"])))
+    print_section("Addresses", list(map(_lease_row, found["Leases"])))
 
 
 def _service_row(service: Json) -> Json:
@@ -151,7 +141,7 @@ def _lease_row(lease: Json) -> Json:
 
 
 @network.command("update", short_help="Share a network with other namespaces, or make it internal.")
-@click.argument("network", shell_complete=_complete_network)
+@click.argument("network", shell_complete=_NETWORKS.complete)
 @click.option("--share", metavar="NAMESPACE", multiple=True, help=_SHARE_HELP)
 @click.option("--unshare", metavar="NAMESPACE", multiple=True, help="Undo a --share.")
 @click.option(
@@ -192,21 +182,16 @@ def update(
 
 
 @network.command("remove", short_help="Remove a network that is not in use.")
-@click.argument("network", shell_complete=_complete_network)
+@click.argument("network", shell_complete=_NETWORKS.complete)
 @flags.yes
-def remove(network: str, yes: bool) -> None:
+def remove(network: str) -> None:
     """Remove NETWORK. That is refused while any of its addresses is held or quarantined.
 
     \b
     Example:
       roost network remove app
     """
-    client = Client()
-    name = _find_network(client, network)
-    if not yes:
-        confirm_guess(network, "remove", name)
-    client.delete(route("network", name))
-    say(f"Network {quoted(name)} is removed.")
+    _NETWORKS.delete(network, "network", verb="remove")
 
 
 def _fields(network: Json) -> Json:
@@ -220,7 +205,3 @@ def _fields(network: Json) -> Json:
         "Shared with": ", ".join(network["SharedWith"]),
         "Internal": "yes" if network["Internal"] else "no",
     }
-
-
-def _find_network(client: Client, typed: str) -> str:
-    return pick("network", typed, [each["Name"] for each in client.get(route("networks"))])

@@ -122,6 +122,18 @@ def print_list(
         say(empty)
 
 
+def print_section(
+    title: str, content: Sequence[Mapping[str, object]] | Mapping[str, object]
+) -> None:
+    """A table or some fields under a heading, or nothing if there are none."""
+    if content:
+        print_heading(title)
+        if isinstance(content, Mapping):
+            print_fields(content)
+        else:
+            print_table(content)
+
+
 def status_colour(status: str) -> str | None:
     return _COLOURS.get(status.partition(" ")[0])
 
@@ -151,3 +163,7 @@ def moment(timestamp: str) -> int:
 
 def clock_time(moment_ns: int) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(moment_ns // SECOND))
+
+
+def time_and_age(moment_ns: int) -> str:
+    return f"{clock_time(moment_ns)} ({ago(moment_ns)})"

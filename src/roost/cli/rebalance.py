@@ -8,6 +8,7 @@ import click
 from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Command, Outcome
+from roost.cli.describe import group_name, replica_name
 from roost.cli.explanation import why_command
 from roost.cli.lookup import complete_job, confirm, find_job
 from roost.cli.output import Json, print_json, print_table, say, say_wrapped
@@ -76,25 +77,17 @@ def command(
 
 
 def _print_plan(plan: Json) -> None:
-    print_table([{"Replica": _replica(m), "From": m["From"], "To": m["To"]} for m in plan["Moves"]])
+    moves = plan["Moves"]
+    print_table([{"Replica": replica_name(m), "From": m["From"], "To": m["To"]} for m in moves])
     for each in plan["Dropped"]:
         say_wrapped(f"{_trip(each)}: {each['Text']}")
     for each in plan["LeftAlone"]:
-        say_wrapped(f"{_group(each)}: {each['Text']}")
+        say_wrapped(f"{group_name(each)}: {each['Text']}")
     say(plan["Headline"])
 
 
-def _group(row: Json) -> str:
-    space = "" if row["Namespace"] == "default" else f"{row['Namespace']}/"
-    return f"{space}{row['JobID']}.{row['Group']}"
-
-
-def _replica(move: Json) -> str:
-    return f"{_group(move)}[{move['Slot']}]"
-
-
 def _trip(move: Json) -> str:
-    return f"{_replica(move)} from {move['From']} to {move['To']}"
+    return f"{replica_name(move)} from {move['From']} to {move['To']}"
 
 
 class _Follower:

@@ -13,15 +13,7 @@ from roost.cli import flags
 from roost.cli.client import Client, Conflict, route
 from roost.cli.command import Failure, Group
 from roost.cli.lookup import confirm
-from roost.cli.output import (
-    clock_time,
-    print_fields,
-    print_heading,
-    print_json,
-    print_table,
-    printable,
-    say,
-)
+from roost.cli.output import clock_time, print_fields, print_json, print_section, printable, say
 from roost.journal import snapshot_file
 from roost.journal.snapshot_file import BadSnapshot, Decoder, Manifest, NeedsPassphrase, Reader
 
@@ -211,5 +203,6 @@ def inspect(file: Path, passphrase_file: Path | None, as_json: bool) -> None:
         return
     encrypted = "yes" if reader.is_encrypted else "no"
     print_fields(facts | {"Taken": clock_time(manifest.taken_ns), "Encrypted": encrypted})
-    print_heading("Records")
-    print_table([{"Kind": name, "Count": count} for name, count in sorted(manifest.rows.items())])
+    print_section(
+        "Records", [{"Kind": name, "Count": count} for name, count in sorted(manifest.rows.items())]
+    )

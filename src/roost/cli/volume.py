@@ -9,14 +9,14 @@ from roost.cli.client import Client, route
 from roost.cli.command import Failure, Group
 from roost.cli.describe import allocation_rows
 from roost.cli.lookup import (
+    POOLS,
+    by_id,
     by_id_or_name,
     complete_job,
     complete_node,
-    complete_pool,
     completer,
     confirm_guess,
     find_node,
-    find_pool,
     list_volumes,
     node_names,
     pick,
@@ -24,9 +24,9 @@ from roost.cli.lookup import (
 from roost.cli.output import (
     Json,
     print_fields,
-    print_heading,
     print_json,
-    print_table,
+    print_list,
+    print_section,
     say,
     short,
     warn,
@@ -49,7 +49,7 @@ def _complete_volume(client: Client, typed: str) -> list[str]:
 
 @completer
 def _complete_claim(client: Client, typed: str) -> list[str]:
-    return [short(claim["ID"]) for claim in client.get(route("volumes", "claims")) or ()]
+    return [short(claim["ID"]) for claim in _claims(client)]
 
 
 @click.group("volume", cls=Group)
@@ -75,7 +75,7 @@ def volume() -> None:
     help="Where to make it. Default: the node with the fewest volumes that has none of this name.",
 )
 @click.option(
-    "--node-pool", metavar="POOL", shell_complete=complete_pool, help="Choose a node of this pool."
+    "--node-pool", metavar="POOL", shell_complete=POOLS.complete, help="Choose a node of this pool."
 )
 @click.option(
     "--access-mode",
@@ -116,7 +116,7 @@ def create(
         "Namespace": client.namespace,
         "PluginID": "mkdir",
         "NodeID": "" if node is None else find_node(client, node)["ID"],
-        "NodePool": "" if node_pool is None else find_pool(client, node_pool),
+        "NodePool": "" if node_pool is None else POOLS.find(client, node_pool),
         "RequestedCapabilities": [
             {"AccessMode": mode, "AttachmentMode": "file-system"}
             for mode in access_modes or _ACCESS_MODES
@@ -167,26 +167,21 @@ def list_host_volumes(node: str | None, as_json: bool) -> None:
     """
     client = Client()
     volumes = list_volumes(client, node)
-    if as_json:
-        print_json(volumes)
-        return
-    if not volumes:
-        say("There are no volumes. Make one with `roost volume create NAME`.")
     claimants = defaultdict(list)
-    for claim in client.get(route("volumes", "claims")) or ():
+    for claim in _claims(client):
         claimants[claim["VolumeID"]].append(_claimant(claim))
-    print_table(
-        [
-            {
-                "ID": short(volume["ID"]),
-                "Name": volume["Name"],
-                "Node": volume["NodeName"],
-                "State": volume["State"],
-                "Claimed by": ", ".join(sorted(claimants[volume["ID"]])),
-            }
-            for volume in volumes
-        ]
-    )
+
+    def row(volume: Json) -> Json:
+        return {
+            "ID": short(volume["ID"]),
+            "Name": volume["Name"],
+            "Node": volume["NodeName"],
+            "State": volume["State"],
+            "Claimed by": ", ".join(sorted(claimants[volume["ID"]])),
+        }
+
+    empty = "There are no volumes. Make one with `roost volume create NAME`."
+    print_list(volumes, as_json, row, empty)
 
 
 @volume.command("status", short_help="Show a volume with its claims and users.")
@@ -205,8 +200,7 @@ def status(volume: str, node: str | None, as_json: bool) -> None:
     client = Client()
     listed = _find_volume(client, volume, node)
     found = client.get(route("volume", "host", listed["ID"]))
-    all_claims = client.get(route("volumes", "claims")) or ()
-    claims = [claim for claim in all_claims if claim["VolumeID"] == found["ID"]]
+    claims = [claim for claim in _claims(client) if claim["VolumeID"] == found["ID"]]
     if as_json:
         print_json({"Volume": found, "Claims": claims})
         return
@@ -222,12 +216,10 @@ def status(volume: str, node: str | None, as_json: bool) -> None:
             "Access": ", ".join(modes),
         }
     )
-    if claims:
-        print_heading("Claims")
-        print_table([{"ID": short(each["ID"]), "Replica": _claimant(each)} for each in claims])
-    if found["Allocations"]:
-        print_heading("Allocations")
-        print_table(allocation_rows(found["Allocations"]))
+    print_section(
+        "Claims", [{"ID": short(each["ID"]), "Replica": _claimant(each)} for each in claims]
+    )
+    print_section("Allocations", allocation_rows(found["Allocations"]))
 
 
 @volume.command("delete", short_help="Delete a volume and its files.")
@@ -236,7 +228,7 @@ def status(volume: str, node: str | None, as_json: bool) -> None:
 @click.option("--force", is_flag=True, help="Delete the claims on it too.")
 @flags.yes
 @flags.namespace
-def delete(volume: str, node: str | None, force: bool, yes: bool) -> None:
+def delete(volume: str, node: str | None, force: bool) -> None:
     """Delete VOLUME (a name or an id). If Roost made its folder, the files in it go too.
 
     A volume that is in use is refused, and so is one that a replica claims, without --force.
@@ -247,9 +239,8 @@ def delete(volume: str, node: str | None, force: bool, yes: bool) -> None:
     """
     client = Client()
     found = _find_volume(client, volume, node)
-    if not yes:
-        confirm_guess(volume, "delete", found["Name"], found["ID"])
-    client.delete(route("volume", "host", found["ID"]), force="true" if force else "false")
+    confirm_guess(volume, "delete", found["Name"], found["ID"])
+    client.delete(route("volume", "host", found["ID"]), force=force)
     say(f"Volume {quoted(found['Name'])} on node {quoted(found['NodeName'])} is being deleted.")
 
 
@@ -280,35 +271,29 @@ def list_claims(job: str | None, as_json: bool) -> None:
       roost volume claim list --job db
     """
     client = Client()
-    claims = sorted(client.get(route("volumes", "claims")) or (), key=_claimant)
+    claims = sorted(_claims(client), key=_claimant)
     if job is not None:  # Claims outlive a job that was only collected.
         jobs = {each["ID"] for each in client.get(route("jobs"))} | {c["JobID"] for c in claims}
         job_id = pick("job", job, sorted(jobs))
         claims = [claim for claim in claims if claim["JobID"] == job_id]
-    if as_json:
-        print_json(claims)
-        return
-    if not claims:
-        say("There are no claims.")
     nodes = node_names(client)
-    print_table(
-        [
-            {
-                "ID": short(claim["ID"]),
-                "Replica": _claimant(claim),
-                "Volume": f"{claim['VolumeName']} ({short(claim['VolumeID']) or 'bind'})",
-                "Node": nodes.get(claim["NodeID"], short(claim["NodeID"])),
-            }
-            for claim in claims
-        ]
-    )
+
+    def row(claim: Json) -> Json:
+        return {
+            "ID": short(claim["ID"]),
+            "Replica": _claimant(claim),
+            "Volume": f"{claim['VolumeName']} ({short(claim['VolumeID']) or 'bind'})",
+            "Node": nodes.get(claim["NodeID"], short(claim["NodeID"])),
+        }
+
+    print_list(claims, as_json, row, "There are no claims.")
 
 
 @claim.command("delete", short_help="Free a replica to take another volume.")
 @click.argument("claim", shell_complete=_complete_claim)
 @flags.yes
 @flags.namespace
-def delete_claim(claim: str, yes: bool) -> None:
+def delete_claim(claim: str) -> None:
     """Delete CLAIM, so that its replica may next take another volume or node, without its data.
 
     No file is touched, and a running allocation keeps the volume that it has.
@@ -318,9 +303,8 @@ def delete_claim(claim: str, yes: bool) -> None:
       roost volume claim delete 5f2c81d0
     """
     client = Client()
-    found = _find_claim(client, claim)
-    if not yes:
-        confirm_guess(claim, "delete", short(found["ID"]), found["ID"])
+    found = by_id("claim", claim, _claims(client))
+    confirm_guess(claim, "delete", short(found["ID"]), found["ID"])
     client.delete(route("volumes", "claim", found["ID"]))
     kind = "volume" if found["VolumeID"] else "path"
     say(f"{_claimant(found)} is no longer bound to {kind} {quoted(found['VolumeName'])}.")
@@ -351,30 +335,24 @@ def list_disks(as_json: bool) -> None:
     """
     client = Client()
     disks = sorted(client.get(route("volumes", "disks")) or (), key=_claimant)
-    if as_json:
-        print_json(disks)
-        return
-    if not disks:
-        say("There are no sticky disks.")
     nodes = node_names(client)
-    print_table(
-        [
-            {
-                "ID": short(disk["ID"]),
-                "Replica": _claimant(disk),
-                "Node": nodes.get(disk["NodeID"], short(disk["NodeID"])),
-                "State": "in use" if disk["InUse"] else "kept",
-            }
-            for disk in disks
-        ]
-    )
+
+    def row(disk: Json) -> Json:
+        return {
+            "ID": short(disk["ID"]),
+            "Replica": _claimant(disk),
+            "Node": nodes.get(disk["NodeID"], short(disk["NodeID"])),
+            "State": "in use" if disk["InUse"] else "kept",
+        }
+
+    print_list(disks, as_json, row, "There are no sticky disks.")
 
 
 @disk.command("delete", short_help="Delete a sticky disk that nothing uses.")
 @click.argument("disk")
 @flags.yes
 @flags.namespace
-def delete_disk(disk: str, yes: bool) -> None:
+def delete_disk(disk: str) -> None:
     """Delete the sticky disk DISK (an id), with its files. One that is in use is refused.
 
     \b
@@ -382,10 +360,8 @@ def delete_disk(disk: str, yes: bool) -> None:
       roost volume disk delete 5f2c81d0
     """
     client = Client()
-    disks = {each["ID"]: each for each in client.get(route("volumes", "disks")) or ()}
-    found = disks[pick("sticky disk", disk, disks)]
-    if not yes:
-        confirm_guess(disk, "delete", short(found["ID"]), found["ID"])
+    found = by_id("sticky disk", disk, client.get(route("volumes", "disks")) or [])
+    confirm_guess(disk, "delete", short(found["ID"]), found["ID"])
     client.delete(route("volumes", "disk", found["ID"]))
     say(f"Sticky disk {short(found['ID'])} of {_claimant(found)} is being deleted.")
 
@@ -395,9 +371,8 @@ def _find_volume(client: Client, typed: str, node: str | None) -> Json:
     return by_id_or_name("volume", typed, volumes, "{0[Name]} on {0[NodeName]}".format)
 
 
-def _find_claim(client: Client, typed: str) -> Json:
-    claims: dict[str, Json] = {c["ID"]: c for c in client.get(route("volumes", "claims")) or ()}
-    return claims[pick("claim", typed, claims)]
+def _claims(client: Client) -> list[Json]:
+    return client.get(route("volumes", "claims")) or []
 
 
 def _claimant(claim: Json) -> str:

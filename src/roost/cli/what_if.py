@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from operator import itemgetter
 from typing import NoReturn
 
 import click
@@ -10,10 +9,11 @@ import click
 from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Command, Outcome
+from roost.cli.describe import namespace_prefix, replica_name
 from roost.cli.explanation import reason_lines
 from roost.cli.job.source import FILE, read_job, variable_flags
 from roost.cli.lookup import by_id_or_name, complete_node
-from roost.cli.output import Json, print_heading, print_json, print_table, say, say_wrapped
+from roost.cli.output import Json, print_heading, print_json, print_section, say, say_wrapped
 
 _PATIENCE_S = 660  # Longer than the server's own limit, whose refusal says more.
 _MOST_LISTED = 20
@@ -97,7 +97,7 @@ def command(
     nodes = Client().get(route("nodes")) if drain or lose or like else []
 
     def id_of(typed: str) -> str:
-        return str(by_id_or_name("node", typed, nodes, itemgetter("Name"))["ID"])
+        return str(by_id_or_name("node", typed, nodes)["ID"])
 
     question: Json = {
         "Drain": [id_of(each) for each in drain],
@@ -148,10 +148,8 @@ def _print_answer(answer: Json, limit: int | None) -> None:
             for line in (line for entry in entries[:limit] for line in entry):
                 say_wrapped(f"  {line}")
             _print_rest(len(entries), limit)
-    if changes:
-        print_heading("Replicas")
-        print_table(changes[:limit])
-        _print_rest(len(changes), limit)
+    print_section("Replicas", changes[:limit])
+    _print_rest(len(changes), limit)
     print_heading("Assuming")
     for sentence in answer["Assumptions"]:
         say_wrapped(f"  {sentence}")
@@ -162,17 +160,12 @@ def _print_rest(total: int, limit: int | None) -> None:
         say(f"... and {total - limit:,} more, which `roost what-if --all` lists.")
 
 
-def _in_namespace(entry: Json) -> str:
-    return "" if entry["Namespace"] == "default" else f"{entry['Namespace']}/"
-
-
 def _change(entry: Json, verb: str) -> Json:
-    name = f"{_in_namespace(entry)}{entry['JobID']}.{entry['Group']}[{entry['Slot']}]"
-    return {"Replica": name, "Would": verb, "From": entry["From"], "To": entry["To"]}
+    return {"Replica": replica_name(entry), "Would": verb, "From": entry["From"], "To": entry["To"]}
 
 
 def _wait_lines(wait: Json) -> Iterator[str]:
-    yield _in_namespace(wait) + wait["Headline"]
+    yield namespace_prefix(wait) + wait["Headline"]
     yield from (f"  {line}" for line in reason_lines(wait))
 
 

@@ -18,9 +18,7 @@ from roost.model.problem import counted, quoted
 @click.argument("job", shell_complete=complete_job)
 @click.argument("group", nargs=-1, metavar="[GROUP]")
 @click.argument("count", type=flags.whole_number)
-@flags.detach
-@flags.as_json
-@flags.namespace
+@flags.following
 def scale(job: str, group: tuple[str, ...], count: int, detach: bool, as_json: bool) -> None:
     """Set how many allocations a group of JOB has, and follow the change as `job run` does.
 
@@ -50,9 +48,7 @@ def scale(job: str, group: tuple[str, ...], count: int, detach: bool, as_json: b
 @click.command("revert", cls=Command)
 @click.argument("job", shell_complete=complete_job)
 @click.argument("version", type=flags.whole_number, required=False)
-@flags.detach
-@flags.as_json
-@flags.namespace
+@flags.following
 def revert(job: str, version: int | None, detach: bool, as_json: bool) -> None:
     """Submit VERSION of JOB again as a new version, and follow it as `job run` does.
 
@@ -84,9 +80,7 @@ def revert(job: str, version: int | None, detach: bool, as_json: bool) -> None:
     is_flag=True,
     help="Replace failed allocations now, even if they wait for a delay or have no attempt left.",
 )
-@flags.detach
-@flags.as_json
-@flags.namespace
+@flags.following
 def evaluate(job: str, force_reschedule: bool, detach: bool, as_json: bool) -> None:
     """Have the scheduler look at JOB again, and follow it as `job run` does.
 
@@ -114,7 +108,7 @@ def evaluate(job: str, force_reschedule: bool, detach: bool, as_json: bool) -> N
 @flags.detach
 @flags.yes
 @flags.namespace
-def stop(job: str, purge: bool, keep_claims: bool, detach: bool, yes: bool) -> None:
+def stop(job: str, purge: bool, keep_claims: bool, detach: bool) -> None:
     """Stop JOB, and wait until its tasks have ended.
 
     A stopped job stays in `job status`, with its allocations and their logs, until it is purged.
@@ -126,13 +120,11 @@ def stop(job: str, purge: bool, keep_claims: bool, detach: bool, yes: bool) -> N
     """
     if keep_claims and not purge:
         raise click.UsageError("--keep-claims goes with --purge; a stopped job keeps its claims")
-    purging = {"purge": "true", "keep_claims": "true" if keep_claims else "false"} if purge else {}
     client = Client()
     job_id = find_job(client, job)
-    if not yes:
-        confirm_guess(job, "stop", job_id)
+    confirm_guess(job, "stop", job_id)
     name = f"Job {quoted(job_id)}"
-    client.delete(route("job", job_id), **purging)
+    client.delete(route("job", job_id), purge=purge, keep_claims=keep_claims)
     if detach:
         say(f"{name} is {'purged, and is ' if purge else ''}told to stop.")
         return
@@ -165,9 +157,7 @@ def _is_wanted(client: Client, job_id: str) -> bool:
 
 @click.command("start", cls=Command)
 @click.argument("job", shell_complete=complete_job)
-@flags.detach
-@flags.as_json
-@flags.namespace
+@flags.following
 def start(job: str, detach: bool, as_json: bool) -> None:
     """Start the stopped JOB as it last was, and follow it as `job run` does.
 

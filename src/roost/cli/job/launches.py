@@ -30,9 +30,7 @@ from roost.model.problem import quoted
     metavar="TEXT",
     help="Launch nothing new if a job was already dispatched with this text.",
 )
-@flags.detach
-@flags.as_json
-@flags.namespace
+@flags.following
 def dispatch(
     job: str,
     file: str | None,
@@ -74,9 +72,7 @@ def periodic() -> None:
 
 @periodic.command("force", short_help="Launch a run now.")
 @click.argument("job", shell_complete=complete_job)
-@flags.detach
-@flags.as_json
-@flags.namespace
+@flags.following
 def force(job: str, detach: bool, as_json: bool) -> None:
     """Launch a run of the periodic JOB now, and follow it as `job run` does.
 

@@ -6,6 +6,7 @@ from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Command, Failure
 from roost.cli.describe import is_active, task_states
+from roost.cli.explanation import why_command
 from roost.cli.lookup import complete_job, confirm_guess, find_job, pick
 from roost.cli.output import Json, printable, say, short
 from roost.cli.rollout import readings
@@ -44,7 +45,6 @@ def command(
     batch_wait_ns: int | None,
     cancel: bool,
     detach: bool,
-    yes: bool,
 ) -> None:
     """Restart the tasks of JOB where they are, a batch of allocations at a time.
 
@@ -65,8 +65,7 @@ def command(
         say(f"The restart of job {quoted(job_id)} is cancelled. No further batch begins.")
         return
     group, task = _whole_names(client, job_id, group, task)
-    if not yes:
-        confirm_guess(job, "restart", job_id)
+    confirm_guess(job, "restart", job_id)
     body = {"Group": group, "Task": task, "BatchSize": batch_size, "BatchWait": batch_wait_ns}
     restart_id = client.put(route("job", job_id, "restart"), body)["RestartID"]
     if detach:
@@ -129,6 +128,6 @@ def _watch(client: Client, job_id: str, restart_id: str) -> int:
 
 
 def _say_it_goes_on(client: Client, job_id: str) -> None:
-    why = suggested("why", client.namespace, job_id)
+    why = why_command(job_id, client.namespace)
     cancel = suggested("job restart --cancel", client.namespace, job_id)
     say(f"The server is restarting the job. `{why}` says how far it is; `{cancel}` ends it.")

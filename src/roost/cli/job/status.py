@@ -18,15 +18,17 @@ from roost.cli.lookup import complete_job, find_job
 from roost.cli.output import (
     Json,
     ago,
-    clock_time,
     print_fields,
     print_heading,
     print_json,
+    print_list,
+    print_section,
     print_table,
     print_text,
     say,
     say_wrapped,
     short,
+    time_and_age,
 )
 from roost.model.problem import quoted
 
@@ -48,11 +50,7 @@ def status(job: str | None, as_json: bool) -> None:
     """
     client = Client()
     if job is None:
-        jobs = client.get(route("jobs"))
-        if as_json:
-            print_json(jobs)
-        else:
-            _print_jobs(jobs, client.namespace)
+        _list_jobs(client, as_json)
         return
     job_id = find_job(client, job)
     parts = ("Summary", "Deployment", "Allocations", "Evaluations", "Why", "Status")
@@ -64,24 +62,20 @@ def status(job: str | None, as_json: bool) -> None:
     (print_json if as_json else _print_job)(status)
 
 
-def _print_jobs(jobs: list[Json], namespace: str) -> None:
-    if not jobs:
-        say("There are no jobs. Start one with `roost job run FILE`.")
-    print_table(
-        [
-            namespace_column(namespace, job)
-            | {
-                "Name": job["ID"],
-                "Type": _type(job),
-                "Status": _status(job),
-                "Running": _total(job, "Running"),
-                "Queued": _total(job, "Queued"),
-                "Submitted": ago(job["SubmitTime"]),
-            }
-            for job in jobs
-        ]
-    )
-    if any(_total(job, "Queued") for job in jobs):
+def _list_jobs(client: Client, as_json: bool) -> None:
+    def row(job: Json) -> Json:
+        return namespace_column(client.namespace, job) | {
+            "Name": job["ID"],
+            "Type": _type(job),
+            "Status": _status(job),
+            "Running": _total(job, "Running"),
+            "Queued": _total(job, "Queued"),
+            "Submitted": ago(job["SubmitTime"]),
+        }
+
+    jobs = client.get(route("jobs"))
+    print_list(jobs, as_json, row, "There are no jobs. Start one with `roost job run FILE`.")
+    if not as_json and any(_total(job, "Queued") for job in jobs):
         say()
         say("`roost why` says what the queued work waits for.")
 
@@ -120,7 +114,7 @@ def _print_job(status: Json) -> None:
             "Version": job["Version"],
             "Priority": job["Priority"],
             "Datacenters": ", ".join(job["Datacenters"]),
-            "Submitted": f"{clock_time(job['SubmitTime'])} ({ago(job['SubmitTime'])})",
+            "Submitted": time_and_age(job["SubmitTime"]),
         }
     )
     if "Children" in status:
@@ -147,9 +141,7 @@ def _print_work(job: Json, status: Json) -> None:
             say_wrapped(line)
     if status["Deployment"]:
         _print_deployment(status["Deployment"], status["Status"])
-    if status["Allocations"]:
-        print_heading("Allocations")
-        print_table(allocation_rows(status["Allocations"]))
+    print_section("Allocations", allocation_rows(status["Allocations"]))
 
 
 def _print_deployment(deployment: Json, verdict: Json) -> None:
@@ -190,8 +182,8 @@ def _print_launches(parent: Json, children: list[Json]) -> None:
 
 def _ending(child: Json) -> str:
     """The API calls every job that has ended "dead", however that went."""
-    if child["Stop"] or child["Status"] != "dead":
-        return "stopped" if child["Stop"] else str(child["Status"])
+    if _status(child) != "dead":
+        return _status(child)
     groups = child["JobSummary"]["Summary"].values()
     counts = {kind: sum(each[kind] for each in groups) for kind in ("Failed", "Lost", "Complete")}
     return ", ".join(f"{kind.lower()} ({n})" for kind, n in counts.items() if n) or "dead"
@@ -246,7 +238,7 @@ def history(job: str, diff: bool, as_json: bool) -> None:
     """
     client = Client()
     path = route("job", find_job(client, job), "versions")
-    history = client.get(path, diffs="true" if diff else "false")
+    history = client.get(path, diffs=diff)
     (print_json if as_json else _print_history)(history)
 
 
@@ -258,7 +250,7 @@ def _print_history(history: Json) -> None:
                 "Version": each["Version"],
                 "Stable": "yes" if each["Stable"] else "no",
                 "Stopped": "yes" if each["Stop"] else "no",
-                "Submitted": f"{clock_time(each['SubmitTime'])} ({ago(each['SubmitTime'])})",
+                "Submitted": time_and_age(each["SubmitTime"]),
             }
             for each in versions
         ]

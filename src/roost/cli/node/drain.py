@@ -46,7 +46,6 @@ def command(
     keep_ineligible: bool,
     dry_run: bool,
     detach: bool,
-    yes: bool,
 ) -> None:
     """Move the work of NODE elsewhere, and follow that until the node is empty.
 
@@ -83,8 +82,7 @@ def command(
     spec = {"Deadline": deadline_ns, "IgnoreSystemJobs": ignore_system}
     if dry_run:
         ask({"Drain": [found["ID"]], "DrainSpec": spec})
-    if not yes:
-        confirm_guess(node, "drain", found["Name"], found["ID"])
+    confirm_guess(node, "drain", found["Name"], found["ID"])
     before = client.get(route("node", found["ID"], "allocations")) or ()
     client.put(path, {"DrainSpec": spec})
     say(f"{name} is draining. `roost why` says what any work waits for.")

@@ -38,7 +38,7 @@ def eligibility(node: str, enable: bool, disable: bool) -> None:
 @click.command("revoke", cls=Command)
 @click.argument("node", shell_complete=complete_node)
 @flags.yes
-def revoke(node: str, yes: bool) -> None:
+def revoke(node: str) -> None:
     """End NODE's link to the servers at once, and keep it out.
 
     Its tasks run on. Like any node that falls silent, it is soon down, and its work is placed
@@ -50,8 +50,7 @@ def revoke(node: str, yes: bool) -> None:
     """
     client = Client()
     found = find_node(client, node)
-    if not yes:
-        confirm_guess(node, "revoke", found["Name"], found["ID"])
+    confirm_guess(node, "revoke", found["Name"], found["ID"])
     answer = client.put(route("node", found["ID"], "revoke"), {})
     say(f"Node {quoted(found['Name'])} is revoked.")
     if token_id := short(answer["JoinTokenID"]):
@@ -67,7 +66,7 @@ def revoke(node: str, yes: bool) -> None:
 @click.argument("node", shell_complete=complete_node)
 @click.option("--force", is_flag=True, help="Purge it even though it is ready.")
 @flags.yes
-def purge(node: str, force: bool, yes: bool) -> None:
+def purge(node: str, force: bool) -> None:
     """Forget NODE. Its allocations count as lost, and are replaced.
 
     Its credential is revoked. A node that uses a management token joins again, if it still runs.
@@ -81,8 +80,7 @@ def purge(node: str, force: bool, yes: bool) -> None:
     name = quoted(found["Name"])
     if found["Status"] == "ready" and not force:
         raise Failure(f"node {name} is ready; drain it and stop its agent first, or add --force")
-    if not yes:
-        confirm_guess(node, "purge", found["Name"], found["ID"])
+    confirm_guess(node, "purge", found["Name"], found["ID"])
     lost = sum(map(holds_resources, client.get(route("node", found["ID"], "allocations")) or ()))
     client.put(route("node", found["ID"], "purge"), {})
     say(f"Node {name} is purged.")

@@ -7,7 +7,7 @@ import click
 from roost.cli import flags
 from roost.cli.client import Client, route
 from roost.cli.command import Group
-from roost.cli.lookup import complete_node, complete_pool, confirm_guess, find_node, find_pool
+from roost.cli.lookup import POOLS, complete_node, confirm_guess, find_node
 from roost.cli.output import print_json, print_table, say
 from roost.model.problem import quoted
 
@@ -54,7 +54,7 @@ def list_pools(as_json: bool) -> None:
 
 
 @pool.command("apply", short_help="Create or change a pool.")
-@click.argument("name", shell_complete=complete_pool)
+@click.argument("name", shell_complete=POOLS.complete)
 @click.option("--description", default="", help="What the pool is for.")
 @flags.notes
 @click.option(
@@ -83,9 +83,9 @@ def apply(
 
 @pool.command("move", short_help="Move a node to a pool.")
 @click.argument("node", shell_complete=complete_node)
-@click.argument("pool", shell_complete=complete_pool)
+@click.argument("pool", shell_complete=POOLS.complete)
 @flags.yes
-def move(node: str, pool: str, yes: bool) -> None:
+def move(node: str, pool: str) -> None:
     """Move NODE to POOL, whatever its --node-pool says. Drain it of its old pool's work first.
 
     \b
@@ -94,8 +94,7 @@ def move(node: str, pool: str, yes: bool) -> None:
     """
     client = Client()
     found = find_node(client, node)
-    if not yes:
-        confirm_guess(node, "move", found["Name"], found["ID"])
+    confirm_guess(node, "move", found["Name"], found["ID"])
     client.put(route("node", found["ID"], "pool"), {"NodePool": pool})
     say(f"Node {quoted(found['Name'])} is in the node pool {quoted(pool)}.")
     if found["SchedulingEligibility"] != "eligible":
@@ -103,18 +102,13 @@ def move(node: str, pool: str, yes: bool) -> None:
 
 
 @pool.command("delete", short_help="Delete a pool that is not in use.")
-@click.argument("pool", shell_complete=complete_pool)
+@click.argument("pool", shell_complete=POOLS.complete)
 @flags.yes
-def delete(pool: str, yes: bool) -> None:
+def delete(pool: str) -> None:
     """Delete POOL, which must have no node, and no job that is not stopped.
 
     \b
     Example:
       roost node pool delete gpu
     """
-    client = Client()
-    name = find_pool(client, pool)
-    if not yes:
-        confirm_guess(pool, "delete", name)
-    client.delete(route("node", "pool", name))
-    say(f"Node pool {quoted(name)} is deleted.")
+    POOLS.delete(pool, "node", "pool")

@@ -14,6 +14,7 @@ from roost.cli.output import (
     print_fields,
     print_heading,
     print_json,
+    print_section,
     print_table,
     say,
     short,
@@ -96,34 +97,23 @@ def _print_node(node: Json, allocations: list[Json], verbose: bool) -> None:
     }
     more = {"Admission": node["Admission"], "Drain": _drain(node)}
     print_fields({"ID": node["ID"], **_basics(node), **addresses, **more})
-    if lacks := _lacks(node):
-        print_heading("Not available")
-        print_fields(lacks)
+    print_section("Not available", _lacks(node))
     print_heading("Resources")
     _print_resources(node["NodeResources"], list(filter(holds_resources, allocations)))
     for title in ("Meta", "Attributes") if verbose else ("Meta",):
-        if node.get(title):
-            print_heading(title)
-            print_fields(dict(sorted(node[title].items())))
-    if networks := node["Networking"]["HostNetworks"]:
-        print_heading("Host networks")
-        print_fields(dict(sorted(networks.items())))
-    if volumes := node.get("HostVolumes"):
-        print_heading("Host volumes")
-        print_fields(
-            {
-                name: volume["Path"] + (" (read-only)" if volume["ReadOnly"] else "")
-                for name, volume in sorted(volumes.items())
-            }
-        )
-    if events := node.get("Events"):
-        print_heading("Events")
-        print_table(
-            [{"Time": clock_time(moment(e["Timestamp"])), "Event": e["Message"]} for e in events]
-        )
-    if allocations:
-        print_heading("Allocations")
-        print_table(allocation_rows(allocations))
+        print_section(title, dict(sorted((node.get(title) or {}).items())))
+    print_section("Host networks", dict(sorted((node["Networking"]["HostNetworks"] or {}).items())))
+    volumes = {
+        name: volume["Path"] + (" (read-only)" if volume["ReadOnly"] else "")
+        for name, volume in sorted((node.get("HostVolumes") or {}).items())
+    }
+    print_section("Host volumes", volumes)
+    events = [
+        {"Time": clock_time(moment(each["Timestamp"])), "Event": each["Message"]}
+        for each in node.get("Events") or ()
+    ]
+    print_section("Events", events)
+    print_section("Allocations", allocation_rows(allocations))
 
 
 def _drain(node: Json) -> str:

@@ -13,13 +13,7 @@ from roost.cli.client import Client, NotFound, route, variable_route
 from roost.cli.command import Command, Failure
 from roost.cli.externals import read_external
 from roost.cli.job.source import BadJob, server_warnings
-from roost.cli.lookup import (
-    check_one_namespace,
-    complete_stack,
-    confirm_guess,
-    pick_stack,
-    volumes_of,
-)
+from roost.cli.lookup import STACKS, check_one_namespace, confirm_guess, pick_stack, volumes_of
 from roost.cli.output import Json, say, warn
 from roost.cli.stack.project import project_flags, read_project
 from roost.cli.stack.report import report, report_flags, wait_for_stack, warn_of_kept
@@ -166,7 +160,7 @@ def _parts(project: "Project", stack: "Stack") -> Json:
 
 
 @click.command("rollback", cls=Command)
-@click.argument("stack", shell_complete=complete_stack)
+@click.argument("stack", shell_complete=STACKS.complete)
 @click.option(
     "--to",
     "revision",
@@ -177,9 +171,7 @@ def _parts(project: "Project", stack: "Stack") -> Json:
 @report_flags
 @flags.yes
 @flags.namespace
-def rollback(
-    stack: str, revision: int | None, dry_run: bool, detach: bool, as_json: bool, yes: bool
-) -> None:
+def rollback(stack: str, revision: int | None, dry_run: bool, detach: bool, as_json: bool) -> None:
     """Return every service of STACK to an earlier revision, with its images, configs and secrets.
 
     Services and networks that came since are removed. Volumes stay as they are now. The exit status
@@ -192,7 +184,7 @@ def rollback(
     """
     client = Client()
     name = pick_stack(client, stack)["Name"]
-    if not (yes or dry_run):
+    if not dry_run:
         confirm_guess(stack, "roll back", name)
     answer = client.put(route("stack", name, "rollback"), {"Revision": revision, "DryRun": dry_run})
     verb = "would return" if dry_run else "returns"
@@ -201,13 +193,13 @@ def rollback(
 
 
 @click.command("remove", cls=Command)
-@click.argument("stack", shell_complete=complete_stack)
+@click.argument("stack", shell_complete=STACKS.complete)
 @click.option(
     "--volumes", is_flag=True, help="Also delete the volumes that it made, with their data."
 )
 @flags.yes
 @flags.namespace
-def remove(stack: str, volumes: bool, yes: bool) -> None:
+def remove(stack: str, volumes: bool) -> None:
     """Stop the services of STACK, wait until they have ended, and remove them and its networks.
 
     Its volumes are kept, and the next deploy finds its data in them. What is external stays.
@@ -221,9 +213,8 @@ def remove(stack: str, volumes: bool, yes: bool) -> None:
     client = Client()
     found = pick_stack(client, stack)
     name = found["Name"]
-    if not yes:
-        confirm_guess(stack, "remove", name)
-    client.delete(route("stack", name), volumes=str(volumes).lower())
+    confirm_guess(stack, "remove", name)
+    client.delete(route("stack", name), volumes=volumes)
     if found["Services"]:
         say(f"Stopping {counted(len(found['Services']), 'service')}.")
     left = wait_for_stack(client, name, lambda now: now["State"] != "removing")

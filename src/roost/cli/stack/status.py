@@ -15,13 +15,14 @@ from roost.cli.describe import (
     slot_index,
 )
 from roost.cli.explanation import print_warnings, reason_lines
-from roost.cli.lookup import complete_stack, pick_stack, volumes_of
+from roost.cli.lookup import STACKS, pick_stack, volumes_of
 from roost.cli.output import (
     Json,
     ago,
     print_heading,
     print_json,
     print_list,
+    print_section,
     print_table,
     say,
     say_wrapped,
@@ -39,7 +40,7 @@ _SETTLED = ("healthy", "running", "complete", "stopped")
 
 
 @click.command("status", cls=Command)
-@click.argument("stack", required=False, shell_complete=complete_stack)
+@click.argument("stack", required=False, shell_complete=STACKS.complete)
 @flags.as_json
 @flags.namespace
 def status(stack: str | None, as_json: bool) -> None:
@@ -82,14 +83,10 @@ def status(stack: str | None, as_json: bool) -> None:
         print_heading(explanation["Headline"])
         for line in reason_lines(explanation, {each["JobID"] for each in services}):
             say_wrapped(f"  {line}")
-    if allocations := [allocation for each in services for allocation in each["Allocations"]]:
-        print_heading("Containers")
-        print_table(sorted(allocation_rows(allocations), key=lambda row: str(row["Name"])))
-    if volumes:
-        print_heading("Volumes")
-        print_table(
-            [{"Name": v["Name"], "Node": v["NodeName"], "State": v["State"]} for v in volumes]
-        )
+    rows = allocation_rows(allocation for each in services for allocation in each["Allocations"])
+    print_section("Containers", sorted(rows, key=lambda row: str(row["Name"])))
+    rows = [{"Name": v["Name"], "Node": v["NodeName"], "State": v["State"]} for v in volumes]
+    print_section("Volumes", rows)
 
 
 def _service_view(client: Client, status: Json) -> Json:
@@ -178,19 +175,14 @@ def list_stacks(as_json: bool) -> None:
     """
     client = Client()
     stacks = [_summary(each, _read_verdict(client, each)) for each in client.get(route("stacks"))]
-    if as_json:
-        print_json(stacks)
-        return
-    if not stacks:
-        say("There are no stacks. Deploy one with `roost stack deploy FILE`.")
-    print_table(
-        [
-            namespace_column(client.namespace, each)
-            | {"Name": each["Name"], "Services": len(each["Services"]), "State": each["State"]}
-            | {"Unsettled": ", ".join(each["Unsettled"])}
-            for each in stacks
-        ]
-    )
+
+    def row(stack: Json) -> Json:
+        shown = {"Name": stack["Name"], "Services": len(stack["Services"]), "State": stack["State"]}
+        shown["Unsettled"] = ", ".join(stack["Unsettled"])
+        return namespace_column(client.namespace, stack) | shown
+
+    empty = "There are no stacks. Deploy one with `roost stack deploy FILE`."
+    print_list(stacks, as_json, row, empty)
 
 
 def _summary(stack: Json, verdict: Json) -> Json:
@@ -216,7 +208,7 @@ def _status(verdict: Json) -> str:
 
 
 @click.command("revisions", cls=Command)
-@click.argument("stack", required=False, shell_complete=complete_stack)
+@click.argument("stack", required=False, shell_complete=STACKS.complete)
 @flags.as_json
 @flags.namespace
 def list_revisions(stack: str | None, as_json: bool) -> None:
