@@ -14,7 +14,7 @@ def test_a_rolling_update_takes_no_more_than_max_parallel_out_of_service(three):
     three.submit(release(2, count=5, MaxParallel=2))
     seen = []
     while True:
-        seen.append(sum(not each.healthy for each in three.live()))
+        seen.append(sum(not each.health.verdict for each in three.live()))
         if not three.obey():
             break
     assert max(seen) == 2

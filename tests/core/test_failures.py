@@ -88,7 +88,7 @@ def test_t3_restarts_in_place_and_failed_allocations_add_up(three):
     three.crash(first, times=4)
     three.fail(second)
     three.scale(9)
-    assert "n1" not in [each.node_id for each in three.live() if each.status == "pending"]
+    assert "n1" not in [each.node_id for each in three.live() if each.observed.status == "pending"]
 
 
 def test_t4_four_failures_change_nothing(three):

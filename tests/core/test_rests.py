@@ -69,7 +69,7 @@ def test_a_large_job_is_updated_to_the_end(world):
             "complete", *(a for a in world.state.allocations if a.desired == "stop" and not a.ended)
         )
         world.wait("1s")
-        make_healthy(world, [each for each in world.live() if not each.healthy])
+        make_healthy(world, [each for each in world.live() if not each.health.verdict])
         world.wait("1s")
     assert (world.deployment().status, healthy(world)) == ("successful", LARGE)
     world.check_nothing_was_missed()

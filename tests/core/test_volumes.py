@@ -282,7 +282,10 @@ def test_a_node_that_cannot_make_it_fails_the_allocation_and_another_is_tried(th
 
     answer(three, volume, "failed", "cannot create it: No space left on device")
 
-    assert (three.fresh(first).status, three.fresh(first).healthy) == ("failed", False)
+    assert (three.fresh(first).observed.status, three.fresh(first).health.verdict) == (
+        "failed",
+        False,
+    )
     assert 'The volume "data[0]" failed: cannot create it: No space' in three.why()
     three.wait("5s")
     settle(three)

@@ -97,7 +97,7 @@ def test_w6_a_successor_that_never_started_ends_at_once(world):
     world.submit(job(release=2, Update=NO_DEPLOYMENT))
     (second,) = world.live()
     world.submit(job(release=3, Update=NO_DEPLOYMENT))
-    assert world.fresh(second).status == "complete"
+    assert world.fresh(second).observed.status == "complete"
     assert [each.after for each in world.live()] == [(first.id,)]
 
 
@@ -122,7 +122,7 @@ def test_a_lost_nodes_allocations_are_replaced_at_once_and_no_others(three):
     victim, survivor = three.deploy(job(count=2, Constraints=ONE_PER_NODE))
     three.silence(victim.node_id)
     new, kept = three.live()
-    assert (three.fresh(victim).status, kept) == ("lost", survivor)
+    assert (three.fresh(victim).observed.status, kept) == ("lost", survivor)
     assert (new.previous_id, new.after, new.node_id) == (victim.id, (), "n3")
 
 
@@ -133,7 +133,7 @@ def test_a_lost_allocation_stays_lost_when_its_node_returns(world):
     assert world.shortfall().summary == "none is ready in its datacenters and pool"
     world.revive("n1")
     world.report("running", old)
-    assert world.fresh(old).status == "lost"
+    assert world.fresh(old).observed.status == "lost"
     assert [each.previous_id for each in world.live()] == [old.id]
 
 

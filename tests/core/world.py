@@ -220,7 +220,11 @@ class World:
     def report_of(self, allocation, status, healthy=None, tasks=None, ready=True):
         allocation = self.fresh(allocation)
         watch_id = allocation.watch_id
-        tasks = tasks or allocation.tasks or {"main": TaskState("running", started_ns=self.now_ns)}
+        tasks = (
+            tasks
+            or allocation.observed.tasks
+            or {"main": TaskState("running", started_ns=self.now_ns)}
+        )
         health = None if healthy is None else Health(watch_id, healthy, self.now_ns)
         report = AllocationReport(
             id=allocation.id,
@@ -246,7 +250,7 @@ class World:
 
     def crash(self, allocation, times=1, status="running"):
         """Its task exits with an error, and restarts in place unless `status` says otherwise."""
-        before = (self.fresh(allocation).tasks or {}).get("main", TaskState())
+        before = (self.fresh(allocation).observed.tasks or {}).get("main", TaskState())
         task = TaskState(
             failures=before.failures + times,
             restarts=before.restarts + times,
@@ -270,13 +274,13 @@ class World:
             if each.ended or self.state.nodes[each.node_id].status != "ready":
                 continue
             if each.after:
-                if each.fetches_first and not each.has_images:
+                if each.fetches_first and not each.observed.has_images:
                     reports.append(self.report_of(each, "pending", tasks={"main": TaskState()}))
                 continue
-            unjudged = healthy is not None and each.watch_id and each.healthy is None
+            unjudged = healthy is not None and each.watch_id and each.health.verdict is None
             if each.desired != "run":
                 reports.append(self.report_of(each, "complete"))
-            elif each.status != "running" or unjudged:
+            elif each.observed.status != "running" or unjudged:
                 reports.append(self.report_of(each, "running", healthy))
         self.do(*reports)
         return bool(reports)

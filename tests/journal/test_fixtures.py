@@ -5,7 +5,6 @@ import shutil
 from contextlib import AsyncExitStack
 from random import Random
 
-import msgspec
 import pytest
 from msgspec import msgpack
 
@@ -16,7 +15,7 @@ from roost.journal.sqlite import SqliteJournal
 from roost.state.committed import Committed
 from tests.journal.make_fixtures import FOLDER, ITEMS, LATER_TABLES, PASSPHRASE, TOKEN, write_files
 from tests.server.keys import derived_keyring
-from tests.state.test_codec import holds
+from tests.state.test_codec import as_stored, holds
 
 ADD_IT = "in make_fixtures.py, give a new table a row, and list it in LATER_TABLES"
 
@@ -57,8 +56,9 @@ def test_the_snapshot_opens_with_every_field_of_every_table(files, name):
     for frame in read([(folder / name).read_bytes()], Reader(PASSPHRASE)):
         if part := decoder.decode(frame):
             state.apply(part)
-            for table, stored in msgpack.decode(frame)["put"].items():
-                rows = list(part.rows[table].values())
-                assert holds(msgspec.to_builtins(rows, builtin_types=[bytes]), stored), table
+            envelope = msgpack.decode(frame)
+            for table, stored in envelope["put"].items():
+                rows = as_stored(table, part.rows[table].values(), envelope["format"])
+                assert holds(rows, stored), table
     assert empty_tables(state) == lacking, ADD_IT
     assert decoder.finish().keys.keys() == {key.id for key in state.cluster.keyring}

@@ -64,7 +64,7 @@ def test_a_wrong_passphrase_is_told_from_damage():
         (REAL[:-1], "does not hold the records"),
         ([*REAL, REAL[-1]], "does not hold the records"),
         (REAL[1:], "manifest cannot be read"),
-        ([REAL[0], msgpack.encode({"format": 2})], "records of format 2"),
+        ([REAL[0], msgpack.encode({"format": 3})], "records of format 3"),
     ],
 )
 def test_whole_frames_must_add_up_to_a_state(frames, complaint):

@@ -147,7 +147,7 @@ def test_a_new_link_replaces_the_old_whose_reports_no_longer_count(leader, state
     assert node.link.closed
     assert leader.sessions.link_to("n1") is again.link
     assert (again.link.sent[1].since, len(again.link.sent[1].changed)) == (None, 1)
-    assert [each.status for each in state.allocations] == ["pending"]
+    assert [each.observed.status for each in state.allocations] == ["pending"]
 
 
 def test_silence_and_not_a_lost_link_marks_a_node_down(leader, state, node):

@@ -92,7 +92,7 @@ BUGS = {
         "invariant 3",
     ),
     "an old allocation stops before the new image is there": Bug(
-        "return reliever.has_images",
+        "return replacement.observed.has_images",
         "return True",
         "order",
         ("images",),

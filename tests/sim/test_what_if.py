@@ -89,7 +89,7 @@ class Cluster:
     def outcome(self):
         state, now_ns = self.server.state, self.server.wall.now_ns
         work = Workspace(state, Random(0))
-        present = (a for a in state.allocations if a.live and a.status != "unknown")
+        present = (a for a in state.allocations if a.live and a.observed.status != "unknown")
         jobs = [each.job for each in state.jobs]
         return Outcome(
             Counter((each.job, each.group, each.slot, each.node_name) for each in present),

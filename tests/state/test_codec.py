@@ -4,6 +4,9 @@ import msgspec
 import pytest
 from msgspec import msgpack
 
+from roost.model.allocation import Observed
+from roost.model.health import Health
+from roost.model.task_state import TaskState
 from roost.state import codec
 from roost.state.committed import Committed
 from roost.state.tables import Batch
@@ -22,6 +25,17 @@ def holds(loaded, stored):
     return loaded == stored
 
 
+def as_stored(table, rows, stored_format):
+    """Loaded rows, under the names that their values were stored by."""
+    plain = msgspec.to_builtins(list(rows), builtin_types=[bytes])
+    if table == "allocations" and stored_format == 1:
+        for each, row in zip(plain, rows, strict=True):
+            each |= each.pop("observed", {})
+            each |= {"healthy": row.health.verdict, "judged_ns": row.health.judged_ns}
+            each |= {"proven": row.health.has_served, "relieves": row.staged_for}
+    return plain
+
+
 def test_every_table_of_format_1_still_loads_whole():
     state = Committed()
     state.apply(codec.decode(FORMAT_1, state))
@@ -29,16 +43,37 @@ def test_every_table_of_format_1_still_loads_whole():
     assert len(stored) == 7
     for name, rows in stored.items():
         assert rows
-        assert holds(msgspec.to_builtins(list(state.by_name[name])), rows), name
+        assert holds(as_stored(name, state.by_name[name], 1), rows), name
 
 
 def test_what_format_1_leaves_out_keeps_its_meaning():
     state = Committed()
     state.apply(codec.decode(FORMAT_1, state))
-    waiting = next(each for each in state.allocations if each.status == "pending")
+    waiting = next(each for each in state.allocations if each.observed.status == "pending")
     assert (waiting.desired, waiting.current, waiting.canary) == ("run", True, False)
     assert state.nodes["n1"].takes_work
     assert (state.cluster.epoch, state.cluster.term) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("stored", "health"),
+    [
+        ({}, Health()),
+        ({"proven": True}, Health("rechecking")),
+        ({"healthy": True, "judged_ns": 5}, Health("healthy", 5)),
+        ({"healthy": True, "judged_ns": 5, "proven": True}, Health("healthy", 5)),
+        ({"healthy": False, "judged_ns": 5}, Health("unhealthy", 5)),
+        ({"healthy": False, "judged_ns": 5, "proven": True}, Health("regressed", 5)),
+    ],
+)
+def test_a_flat_allocation_of_format_1_is_split_with_every_value(stored, health):
+    seen = Observed("lost", {"t": TaskState("dead")}, (), True, True, True, True, 3, 2, True)
+    row = msgspec.to_builtins(allocation("a")) | msgspec.to_builtins(seen) | stored
+    row.pop("observed")
+    put = {"allocations": [row | {"relieves": "b"}]}
+    entry = msgpack.encode({"format": 1, "index": 1, "put": put, "deleted": {}})
+    loaded = codec.decode(entry, Committed()).rows["allocations"]["a"]
+    assert loaded == allocation("a", observed=seen, health=health, staged_for="b")
 
 
 def test_writes_and_deletions_survive_a_round_trip():
@@ -49,7 +84,7 @@ def test_writes_and_deletions_survive_a_round_trip():
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
-        ({"format": 2, "put": "anything"}, "format 2, and this release reads up to 1"),
+        ({"format": 3, "put": "anything"}, "format 3, and this release reads up to 2"),
         ({"put": {"gadgets": []}}, '"gadgets", that a newer release wrote'),
         ({"put": {"nodes": [{"id": 5}]}}, "cannot be read"),
     ],

@@ -1,5 +1,6 @@
 import pytest
 
+from roost.model.allocation import Observed
 from roost.model.resources import PortLease
 from roost.state.committed import Committed
 from roost.state.draft import Draft
@@ -23,7 +24,7 @@ def draft(committed):
 
 def test_a_write_is_unseen_until_its_batch_is_applied(committed, draft):
     draft.begin()
-    draft.update(draft.allocations, A, status="running")
+    draft.update(draft.allocations, A, observed=Observed("running"))
     batch = draft.take_batch()
     assert committed.allocations["a"] == A
     committed.apply(batch)
@@ -36,7 +37,7 @@ def test_rolling_back_restores_rows_indexes_and_the_index(draft):
     draft.put(draft.allocations, allocation("kept", node_id="n2"))
     before, savepoint = draft.snapshot(), draft.begin()
     draft.put(draft.allocations, allocation("b"))
-    draft.update(draft.allocations, A, status="failed")
+    draft.update(draft.allocations, A, observed=Observed("failed"))
     assert not draft.holders_of_port[80]
     draft.delete(draft.allocations, A)
     draft.roll_back(savepoint)
@@ -47,19 +48,19 @@ def test_rolling_back_restores_rows_indexes_and_the_index(draft):
 
 def test_a_unit_that_changes_nothing_costs_no_index_and_no_commit(draft):
     savepoint = draft.begin()
-    draft.update(draft.allocations, A, status=A.status)
+    draft.update(draft.allocations, A, observed=A.observed)
     assert draft.end(savepoint) == []
     assert (draft.index, draft.take_batch()) == (1, None)
 
 
 def test_an_update_through_a_stale_row_keeps_what_was_written_since(draft):
-    draft.update(draft.allocations, A, status="running")
-    assert draft.update(draft.allocations, A, desired="stop").status == "running"
+    draft.update(draft.allocations, A, observed=Observed("running"))
+    assert draft.update(draft.allocations, A, desired="stop").observed.status == "running"
 
 
 def test_a_batch_holds_only_the_last_value_of_a_row(draft):
     draft.begin()
-    draft.update(draft.allocations, A, status="running")
+    draft.update(draft.allocations, A, observed=Observed("running"))
     draft.delete(draft.allocations, A)
     assert draft.take_batch() == Batch(2, {"allocations": {"a": None}})
     assert draft.take_batch() is None

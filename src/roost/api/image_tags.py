@@ -93,7 +93,9 @@ async def resolve_images(
 def _nodes_to_ask(state: Committed, jobs: Sequence[Job]) -> list[Node]:
     """Of the jobs' pool. Those that have pulled for them come first, since they have a login."""
     keys = (job_key(job.namespace, job.id) for job in jobs)
-    proven = {a.node_id for key in keys for a in state.allocations_of_job[key] if a.has_images}
+    proven = {
+        a.node_id for key in keys for a in state.allocations_of_job[key] if a.observed.has_images
+    }
 
     def can_tell(node: Node) -> bool:
         facts, driver = node.fingerprint, node.fingerprint.drivers.get("docker")

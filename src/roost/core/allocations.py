@@ -39,11 +39,16 @@ def amend_move(draft: Draft, allocation: Allocation, **fields: Any) -> None:
         draft.update(draft.allocations, allocation, move=replace(move, **fields))
 
 
+def observe(draft: Draft, allocation: Allocation, **fields: Any) -> Allocation:
+    observed = replace(draft.allocations[allocation.id].observed, **fields)
+    return draft.update(draft.allocations, allocation, observed=observed)
+
+
 def end(draft: Draft, allocation: Allocation, status: str, **fields: Any) -> Allocation:
     """Its tasks are known not to run, so all that it held is free."""
     if allocation.attachments:
         leases.release(draft, allocation)
-    return _mark_ended(draft, allocation, status, gone=status == "lost", **fields)
+    return _mark_ended(draft, allocation, status, status == "lost", **fields)
 
 
 def lose(draft: Draft, allocation: Allocation, reason: str) -> Allocation:
@@ -53,13 +58,22 @@ def lose(draft: Draft, allocation: Allocation, reason: str) -> Allocation:
         return stopped
     _disinherit(draft, stopped)
     leases.quarantine(draft, stopped)
-    return _mark_ended(draft, stopped, "lost")
+    return _mark_ended(draft, stopped, "lost", gone=False)
 
 
-def _mark_ended(draft: Draft, allocation: Allocation, status: str, **fields: Any) -> Allocation:
-    fields |= {"ended_ns": allocation.ended_ns or draft.now_ns, "after": (), "ready": False}
-    fields["services"] = ()
-    return draft.update(draft.allocations, allocation, status=status, withdrawn_index=0, **fields)
+def _mark_ended(
+    draft: Draft, allocation: Allocation, status: str, gone: bool, **fields: Any
+) -> Allocation:
+    last = fields.get("observed") or draft.allocations[allocation.id].observed
+    fields["observed"] = replace(
+        last,
+        status=status,
+        gone=gone,
+        ended_ns=last.ended_ns or draft.now_ns,
+        ready=False,
+        services=(),
+    )
+    return draft.update(draft.allocations, allocation, after=(), withdrawn_index=0, **fields)
 
 
 def _disinherit(draft: Draft, holder: Allocation) -> None:
@@ -88,7 +102,7 @@ def holds_up(draft: Draft, holder: Allocation | None, node_id: str) -> bool:
     """Whether a successor on that node must still wait for `holder` to end."""
     if holder is None or holder.ended:
         return False
-    out_of_reach = holder.status == "unknown" and holder.node_id != node_id
+    out_of_reach = holder.observed.status == "unknown" and holder.node_id != node_id
     return not (out_of_reach and gets_stand_in(draft.group_of(holder)))
 
 
@@ -132,11 +146,15 @@ def _on_silent_node(draft: Draft, allocation: Allocation) -> int | None:
     allocation = draft.allocations[allocation.id]
     if allocation.ended:  # It was the heir of one that came before it.
         return None
-    since_ns = allocation.unknown_since_ns if allocation.status == "unknown" else draft.now_ns
+    since_ns = (
+        allocation.observed.unknown_since_ns
+        if allocation.observed.status == "unknown"
+        else draft.now_ns
+    )
     lost_ns = lost_at_ns(draft.group_of(allocation), since_ns)
     if allocation.after or (lost_ns is not None and lost_ns <= draft.now_ns):
         lose(draft, allocation, "its node fell silent")
         return None
     _disinherit(draft, allocation)
-    draft.update(draft.allocations, allocation, status="unknown", unknown_since_ns=since_ns)
+    observe(draft, allocation, status="unknown", unknown_since_ns=since_ns)
     return lost_ns

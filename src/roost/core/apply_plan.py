@@ -27,6 +27,7 @@ from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment
 from roost.model.evaluation import GroupChanges
+from roost.model.health import RECHECKING, UNJUDGED
 from roost.model.job import Group
 from roost.model.network import Attachment, service_key
 from roost.model.reasons import Reason
@@ -119,10 +120,10 @@ class Executor:
             if self._spend():
                 allocations.stop(work, allocation, "its node is draining", drained=True)
                 yield
-        for old, reliever, reason in intent.handovers:
+        for old, replacement, reason in intent.handovers:
             if self._spend():
-                allocations.stop(work, old, reason, current=False, next_id=reliever.id)
-                work.update(work.allocations, reliever, relieves="")
+                allocations.stop(work, old, reason, current=False, next_id=replacement.id)
+                work.update(work.allocations, replacement, staged_for="")
                 yield
         for allocation in intent.in_place:
             if self._spend():
@@ -167,7 +168,7 @@ class Executor:
         deployment_id = self._deployment_id(version.create_index, allocation.group)
         if deployment_id or allocation.deployment_id:
             fields |= {"deployment_id": deployment_id, "canary": False, "migrant": False}
-            fields |= {"healthy": None, "judged_ns": 0, "proven": allocation.serves}
+            fields["health"] = RECHECKING if allocation.serves else UNJUDGED
         if allocation.attachments or allocation.ports:
             networking = updated_networking(self._work, version, allocation)
             fields |= _on_overlay(networking.attachments)
@@ -291,20 +292,20 @@ class Executor:
     ) -> dict[str, Any]:
         """Hand the slot over, and return what the successor inherits."""
         self._stirred = True
-        was_ready = previous.was_ready or previous.succeeds_ready
-        leaves = want.failed_reliever if want.relief or want.kind == "stand-in" else previous
+        was_ready = previous.observed.was_ready or previous.succeeds_ready
+        leaves = want.failed_attempt if want.staging or want.kind == "stand-in" else previous
         if leaves:
             allocations.stop(self._work, leaves, want.reason, current=False, next_id=new_id)
         if rebalanced := want.kind == "rebalance":
             allocations.amend_move(self._work, previous, begun=True)
         previous = self._work.allocations[previous.id]
-        unproven = previous.migrant and not previous.healthy
+        unproven = previous.migrant and not previous.health.verdict
         moved = previous.drained or previous.desired == "evict" or unproven
         # One that never started has no files, and passes on what it was to inherit.
         passed_on = () if previous.has_started else previous.inherits[1 - _INHERITED_DISKS :]
         return {
             "previous_id": previous.id,
-            "relieves": previous.id if want.relief else "",
+            "staged_for": previous.id if want.staging else "",
             "succeeds_ready": was_ready,
             "reschedules": want.reschedules,
             "migrant": (moved or rebalanced) and group.migrate is not None,
@@ -341,7 +342,7 @@ def _ask(
         return Ask(want.slot, stopping, want.node_id, prefer=home)
     if want.kind == "rebalance":
         return Ask.to_move(previous, want.node_id)
-    if want.relief == "start-first":
+    if want.staging == "start-first":
         # It needs room of its own. Beside the old one, it leaves the group spread as it was.
         beside = "" if previous.node_id == want.avoid else previous.node_id
         return Ask(want.slot, stopping, want.node_id, want.avoid, beside)

@@ -51,7 +51,7 @@ def note_report(draft: Draft, allocation: Allocation) -> None:
 
 def _leaves_slot_empty(draft: Draft, allocation: Allocation) -> bool:
     """By its node's word. One that is lost may have started unseen."""
-    if not (allocation.tasks and allocation.status in ("failed", "complete")):
+    if not (allocation.observed.tasks and allocation.observed.status in ("failed", "complete")):
         return False
     holders = draft.holders_in_group[allocation.job, allocation.group]
     return not (allocation.next_id or any(each.slot == allocation.slot for each in holders))

@@ -17,8 +17,8 @@ from roost.state.draft import Draft
 from roost.state.tables import Tables
 
 _CONDITIONS: dict[str, tuple[str, Callable[[Allocation], bool]]] = {
-    "started": ("has started", lambda a: a.finished or (a.live and a.status == "running")),
-    "healthy": ("is healthy", lambda a: a.serves and a.passing),
+    "started": ("has started", lambda a: a.finished or (a.live and a.observed.status == "running")),
+    "healthy": ("is healthy", lambda a: a.serves and a.observed.passing),
     "completed": ("has completed", lambda a: a.finished),
 }
 
@@ -107,4 +107,6 @@ def _is_written_off(state: Tables, allocation: Allocation) -> bool:
     """It was lost, or had failed on a node that is now down, so nothing will come of it."""
     node = state.nodes.get(allocation.node_id)
     is_down = node is None or node.status == "down"
-    return allocation.status == "lost" or (is_down and allocation.ended and not allocation.finished)
+    return allocation.observed.status == "lost" or (
+        is_down and allocation.ended and not allocation.finished
+    )

@@ -194,10 +194,14 @@ def _inherited(work: Workspace, deployment: Deployment, name: str) -> list[Alloc
 def _recount(work: Workspace, deployment: Deployment, name: str, targets: Targets) -> Rollout:
     old = deployment.groups[name]
     own, inherited = work.deployed_by[deployment.id, name], _inherited(work, deployment, name)
-    seated = [each for each in (*own, *inherited) if not each.relieves]
-    sound = [a for a in seated if a.healthy and a.desired == "run" and a.status in _IN_SIGHT]
+    seated = [each for each in (*own, *inherited) if not each.staged_for]
+    sound = [
+        a
+        for a in seated
+        if a.health.verdict and a.desired == "run" and a.observed.status in _IN_SIGHT
+    ]
     sound += [each for each in inherited if each.serves and not each.watch_id]
-    unhealthy = [each for each in inherited if each.healthy is False]
+    unhealthy = [each for each in inherited if each.health.verdict is False]
     unhealthy = [each for each in unhealthy if is_part_of(work, each, deployment)]
     if targets.may_finish:
         sound += [each for each in seated if each.finished and each.current]
@@ -211,7 +215,9 @@ def _recount(work: Workspace, deployment: Deployment, name: str, targets: Target
         stuck=targets.stuck,
         healthy=len(healthy),
         healthy_canaries=sum(1 for each in healthy.values() if each.canary),
-        unhealthy=max(old.unhealthy, len(unhealthy) + sum(each.healthy is False for each in own)),
+        unhealthy=max(
+            old.unhealthy, len(unhealthy) + sum(each.health.verdict is False for each in own)
+        ),
         canary_ids=tuple(sorted(canaries)) if old.unpromoted else old.canary_ids,
     )
     awaits_operator = deployment.status == "paused" or (new.unpromoted and canaries_ready(new))

@@ -44,9 +44,9 @@ def predate_job(state: Tables, allocation: Allocation) -> bool:
 
 
 def note_report(draft: Draft, allocation: Allocation) -> None:
-    if not (allocation.tasks and _is_recorded(draft, allocation)):
+    if not (allocation.observed.tasks and _is_recorded(draft, allocation)):
         return
-    starts = [each.started_ns for each in allocation.tasks.values()]
+    starts = [each.started_ns for each in allocation.observed.tasks.values()]
     record(draft, allocation, max(starts))
     ended = [each for each in _beside(draft, allocation) if not _is_in_use(draft, each)]
     if all(starts):
@@ -73,7 +73,9 @@ def follow_node(draft: Draft, node_id: str, found: Iterable[StickyDisk]) -> None
             job = job_key(each.namespace, each.job_id)
             _put(draft, id, job, each.group, each.slot, node_id, each.started_ns)
             continue
-        is_unheard = not allocation.ended or (allocation.status == "lost" and not allocation.gone)
+        is_unheard = not allocation.ended or (
+            allocation.observed.status == "lost" and not allocation.observed.gone
+        )
         if is_unheard and allocation.node_id == node_id and _is_recorded(draft, allocation):
             record(draft, allocation, each.started_ns)
 

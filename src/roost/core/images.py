@@ -79,7 +79,9 @@ def _settle(draft: Draft, job: str, spec: Job, known: dict[str, str]) -> Job:
 def note_first_pull(draft: Draft, allocation: Allocation) -> None:
     """Call after a report."""
     pulled = {
-        name: t.image_digest for name, t in (allocation.tasks or {}).items() if t.image_digest
+        name: t.image_digest
+        for name, t in (allocation.observed.tasks or {}).items()
+        if t.image_digest
     }
     if not pulled or allocation.desired != "run":
         return
@@ -96,7 +98,11 @@ def _pins(group: Group) -> dict[str, str]:
 def _digests_in_use(draft: Draft, version: JobVersion, group: str, task: str) -> set[str]:
     own = (each for each in draft.relevant[version.job] if each.live and each.group == group)
     alike = (a for a in own if draft.versions[a.job_index].hashes[group] == version.hashes[group])
-    return {a.tasks[task].image_digest for a in alike if a.tasks and task in a.tasks} - {""}
+    return {
+        a.observed.tasks[task].image_digest
+        for a in alike
+        if a.observed.tasks and task in a.observed.tasks
+    } - {""}
 
 
 def _record(draft: Draft, version: JobVersion, group: str, task: str, digest: str) -> None:

@@ -80,26 +80,32 @@ class Progress:
     @cached_property
     def statuses(self) -> Counter[str]:
         """Of the newest allocations."""
-        return Counter([each.status for each in self.newest])
+        return Counter([each.observed.status for each in self.newest])
 
     @cached_property
     def groups(self) -> list[GroupProgress]:
         statuses, up = defaultdict[str, list[str]](list), defaultdict[str, list[Allocation]](list)
         for each in self.newest:
-            statuses[each.group].append(each.status)
+            statuses[each.group].append(each.observed.status)
         for each in self.allocations:
-            if each.status == "running" and each.desired == "run":
+            if each.observed.status == "running" and each.desired == "run":
                 up[each.group].append(each)
         return [self._group(each, statuses[each.name], up[each.name]) for each in self.spec.groups]
 
     def _group(self, group: Group, statuses: list[str], up: list[Allocation]) -> GroupProgress:
         name, deployment = group.name, self.deployment
         new = [each for each in up if each.job_index in self.same_release]
-        more = len(up) - len(new), len(new), len([a for a in up if a.healthy and not a.passing])
+        more = (
+            len(up) - len(new),
+            len(new),
+            len([a for a in up if a.health.verdict and not a.observed.passing]),
+        )
         if deployment and deployment.status != "successful" and name in deployment.groups:
             rollout = deployment.groups[name]
             # A deployment that is over no longer counts.
-            healthy = rollout.healthy if deployment.active else sum(bool(a.healthy) for a in new)
+            healthy = (
+                rollout.healthy if deployment.active else sum(bool(a.health.verdict) for a in new)
+            )
             return GroupProgress(name, rollout.desired_total, healthy, "healthy", len(new), *more)
         wanted = len(statuses) if self.spec.on_every_node else group.count
         running = statuses.count("running")
@@ -129,9 +135,12 @@ class Progress:
     @property
     def is_ailing(self) -> bool:
         return any(
-            each.status in ("failed", "lost", "unknown")
-            or each.healthy is False
-            or (each.status == "pending" and any(t.restarts for t in (each.tasks or {}).values()))
+            each.observed.status in ("failed", "lost", "unknown")
+            or each.health.verdict is False
+            or (
+                each.observed.status == "pending"
+                and any(t.restarts for t in (each.observed.tasks or {}).values())
+            )
             for each in self.newest
         )
 
@@ -140,11 +149,15 @@ class Progress:
         """Whether some allocation is on its way to another state, and may make room or news."""
         return any(
             self.is_batch
-            or each.status == "pending"
+            or each.observed.status == "pending"
             or each.desired != "run"
-            or (self.is_deploying and each.healthy is None and each.job_index in self.same_release)
+            or (
+                self.is_deploying
+                and each.health.verdict is None
+                and each.job_index in self.same_release
+            )
             for each in self.allocations
-            if each.status in ACTIVE
+            if each.observed.status in ACTIVE
         )
 
     @property

@@ -130,7 +130,7 @@ def _record_existing_data(work: Workspace) -> None:
     """An older release kept no record of binds and disks, so its allocations must tell."""
     slots: defaultdict[tuple[str, str, int | str], list[Allocation]] = defaultdict(list)
     for each in sorted(work.allocations, key=attrgetter("current", "create_index", "id")):
-        if not each.relieves and not each.canary:
+        if not each.staged_for and not each.canary:
             per_node = work.versions[each.job_index].spec.on_every_node
             slots[each.job, each.group, each.node_id if per_node else each.slot].append(each)
     for history in slots.values():
@@ -138,5 +138,7 @@ def _record_existing_data(work: Workspace) -> None:
         for each in history[last:]:
             if each.has_started or not each.ended:
                 binds.claim(work, each, unused=not each.has_started)
-            if each.tasks and work.group_of(each).ephemeral_disk.is_kept:
-                disks.record(work, each, max(task.started_ns for task in each.tasks.values()))
+            if each.observed.tasks and work.group_of(each).ephemeral_disk.is_kept:
+                disks.record(
+                    work, each, max(task.started_ns for task in each.observed.tasks.values())
+                )

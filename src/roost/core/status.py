@@ -175,7 +175,7 @@ def _by_allocations(progress: Progress, is_dead: bool) -> Verdict | None:
         return Verdict("degraded", "succeeded", f"{sentence} A check or task fails in {unhealthy}.")
     if progress.is_batch and is_dead:
         # Its allocations were lost, or they are no longer kept and the job remembers the end.
-        if any(each.status == "lost" for each in progress.allocations):
+        if any(each.observed.status == "lost" for each in progress.allocations):
             return Verdict("failed", "failed", f"{name} ended with {noun}s lost with their node.")
         return Verdict("complete", "succeeded", f"{name} has nothing left to run.")
     return None
@@ -304,6 +304,6 @@ def _keeps_crashing(progress: Progress, since_ns: int) -> bool:
     return not progress.is_deploying and any(
         sum(e.type == "Restarting" and e.at_ns >= since_ns for e in task.events) >= MOST_RESTARTS
         for each in progress.newest
-        if each.status in ACTIVE
-        for task in (each.tasks or {}).values()
+        if each.observed.status in ACTIVE
+        for task in (each.observed.tasks or {}).values()
     )

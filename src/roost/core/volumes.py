@@ -5,8 +5,6 @@ that it pins nothing to a node where nothing could start. Someone may have put f
 so its node has the last word: it removes only an empty folder, and until then the claims hold.
 """
 
-from typing import Any
-
 from msgspec.structs import replace
 
 from roost.core import allocations, binds, disks, failures
@@ -33,11 +31,11 @@ def note_failed(draft: Draft, volume: Volume, error: str) -> None:
     event = TaskEvent("Setup Failure", draft.now_ns, message, fails_task=True)
     state = TaskState("dead", failed=True, failures=1, finished_ns=draft.now_ns, events=(event,))
     for user in [each for each in draft.users_of_volume[volume.id] if each.live]:
-        news: dict[str, Any] = {"tasks": {task.name: state for task in draft.group_of(user).tasks}}
-        if user.watch_id:
-            news |= {"healthy": False, "judged_ns": draft.now_ns}
-        failures.note(draft, user, count_failures(news["tasks"]))
-        allocations.end(draft, user, "failed", **news)
+        tasks = {task.name: state for task in draft.group_of(user).tasks}
+        health = user.health.judged(False, draft.now_ns) if user.watch_id else user.health
+        failures.note(draft, user, count_failures(tasks))
+        observed = replace(user.observed, tasks=tasks)
+        allocations.end(draft, user, "failed", observed=observed, health=health)
 
 
 def note_use(draft: Draft, allocation: Allocation) -> None:

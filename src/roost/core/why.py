@@ -66,9 +66,9 @@ def _about(version: JobVersion, allocation: Allocation, text: str) -> Reason:
 def _headline(work: Workspace, version: JobVersion) -> str:
     spec = version.spec
     current = [each for each in work.relevant[version.job] if each.current]
-    up = [each for each in current if each.live and each.status == "running"]
+    up = [each for each in current if each.live and each.observed.status == "running"]
     running = len(up) if spec.on_every_node else len({(each.group, each.slot) for each in up})
-    done = sum(each.status == "complete" and each.desired == "run" for each in current)
+    done = sum(each.observed.status == "complete" and each.desired == "run" for each in current)
     if spec.stop:
         return f"{spec.id} is stopped."
     if spec.is_parent:
@@ -141,7 +141,9 @@ def _troubles_of(work: Workspace, waiter: JobVersion, awaits: Iterable[str]) -> 
     """Kept apart, so that whoever shows several jobs can tell each cause once."""
     for job_id in (each for each in awaits if each != waiter.spec.id):
         own = work.relevant[job_key(waiter.spec.namespace, job_id)]
-        lagging = (a for a in own if a.current and not (a.finished or (a.serves and a.passing)))
+        lagging = (
+            a for a in own if a.current and not (a.finished or (a.serves and a.observed.passing))
+        )
         if ailing := next((each for each in lagging if each.failure_summary), None):
             text = (
                 f"Job {quoted(job_id)} had trouble on {ailing.node_name}{ailing.failure_summary}."
@@ -163,7 +165,7 @@ def _progress(work: Workspace, allocation: Allocation) -> str:
         unmade = (work.volumes[each.volume_id] for each in allocation.volumes if not each.path)
         return f"Waiting for {node} to make the volume {quoted(next(unmade).spec.name)}."
     if allocation.fetches_first:
-        if allocation.has_images:
+        if allocation.observed.has_images:
             return f"Its successor has its images on {node}."
         note = f" ({note})" if (note := _last_note(allocation)) else ""
         return f"It runs on while {node} fetches its successor's images{note}."
@@ -173,22 +175,26 @@ def _progress(work: Workspace, allocation: Allocation) -> str:
         if split_job_key(holder.job)[0] == split_job_key(allocation.job)[0]:
             name += f" ({holder.id[:8]})"
         return f"Starts on {node} once {name} has ended on {holder.node_name}."
-    if allocation.relieves:
+    if allocation.staged_for:
         return f"It runs on until its successor on {node} is healthy{allocation.failure_summary}."
-    if allocation.status == "pending":
+    if allocation.observed.status == "pending":
         if note := _last_note(allocation):
             return f"Being prepared on {node} ({note})."
-        if any(task.restarts for task in (allocation.tasks or {}).values()):
+        if any(task.restarts for task in (allocation.observed.tasks or {}).values()):
             return f"Waiting to restart on {node}{allocation.failure_summary}."
         return f"Placed on {node}, which has yet to start it."
-    if allocation.status == "running" and not allocation.serves:
-        if allocation.healthy is False:
+    if allocation.observed.status == "running" and not allocation.serves:
+        if allocation.health.verdict is False:
             return f"Running on {node}, but unhealthy{allocation.failure_summary}."
         return f"Running on {node}, and not yet judged healthy."
-    if allocation.status == "running" and allocation.healthy and not allocation.passing:
+    if (
+        allocation.observed.status == "running"
+        and allocation.health.verdict
+        and not allocation.observed.passing
+    ):
         return f"Running on {node}, but no longer healthy: a check fails, or a task is down."
     balanced = allocation.service_keys or allocation.published
-    if balanced and allocation.status == "running" and not allocation.ready:
+    if balanced and allocation.observed.status == "running" and not allocation.observed.ready:
         until = "until it listens and its checks pass"
         if any(each.aliases for each in allocation.attachments):
             return f"Running on {node}; {until}, its aliases prefer any replica that is ready."
@@ -198,7 +204,7 @@ def _progress(work: Workspace, allocation: Allocation) -> str:
 
 def _last_note(allocation: Allocation) -> str:
     """What a task that has yet to start is busy with, such as a template that lacks its data."""
-    for name, task in (allocation.tasks or {}).items():
+    for name, task in (allocation.observed.tasks or {}).items():
         if task.events and task.events[-1].type in ("Template", "Downloading Artifacts", "Driver"):
             return f'task "{name}": {task.events[-1].message}'
     return ""
@@ -213,9 +219,9 @@ def _rollback(work: Workspace, version: JobVersion) -> Iterator[Reason]:
 def _crashes(work: Workspace, version: JobVersion, holders: list[Allocation]) -> Iterator[Reason]:
     """A task that keeps crashing is running whenever one looks."""
     for each in holders:
-        tasks = (each.tasks or {}).values()
+        tasks = (each.observed.tasks or {}).values()
         lately = any(t.failures and t.last_restart_ns > work.now_ns - _LATELY_NS for t in tasks)
-        if lately and each.live and each.status == "running":
+        if lately and each.live and each.observed.status == "running":
             count = sum(task.restarts for task in tasks)
             times = "once" if count == 1 else f"{count} times"
             text = f"It has restarted {times} on {each.node_name}{each.failure_summary}."

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from roost.model.catalogue import ServiceInstance
+from roost.model.health import UNJUDGED, Health
 from roost.model.network import Attachment
 from roost.model.record import Record, Stored
 from roost.model.resources import PortLease, Resources
@@ -48,7 +49,27 @@ class Move(Record, frozen=True):
         return earlier and not self.dropped
 
 
+class Observed(Record, frozen=True):
+    """How an allocation stands on its node: by that node's reports, or by its silence."""
+
+    status: AllocationStatus = "pending"
+    tasks: dict[str, TaskState] | None = None
+    services: tuple[ServiceInstance, ...] = ()
+    has_images: bool = False
+    passing: bool = False  # Its tasks run and its checks pass.
+    ready: bool = False  # For connections.
+    was_ready: bool = False  # At any time.
+    ended_ns: int = 0  # By the server's clock.
+    unknown_since_ns: int = 0
+    gone: bool = False  # It is lost, and its node has since said that its tasks have ended.
+
+
+UNOBSERVED = Observed()
+
+
 class Allocation(Stored, frozen=True, kw_only=True):
+    """What the server has decided. A report changes `observed`, and a verdict `health`."""
+
     id: str
     job: str
     job_index: int
@@ -74,7 +95,7 @@ class Allocation(Stored, frozen=True, kw_only=True):
     withdrawn_index: int = 0
     withdrawn_ns: int = 0
     withdrawal: int = 0  # Its node's name for the latest one that a restart asked for.
-    relieves: str = ""  # That one keeps the slot, and runs on, until this one can take over.
+    staged_for: str = ""  # That one keeps the slot, and runs on, until this one can take over.
     deployment_id: str = ""
     canary: bool = False
     drained: bool = False  # It was stopped to empty its node.
@@ -87,22 +108,10 @@ class Allocation(Stored, frozen=True, kw_only=True):
     evicted: tuple[str, ...] = ()
     inherits: tuple[str, ...] = ()  # It takes the sticky disk of the first of these that has one.
 
-    # What the node has seen.
-    status: AllocationStatus = "pending"
-    tasks: dict[str, TaskState] | None = None
-    ended_ns: int = 0  # By the server's clock.
-    unknown_since_ns: int = 0
-    gone: bool = False  # It is lost, and its node has since said that its tasks have ended.
-    services: tuple[ServiceInstance, ...] = ()
-    has_images: bool = False
-    passing: bool = False  # Its tasks run and its checks pass, by its node's last word.
-    ready: bool = False  # For connections.
-    was_ready: bool = False  # At any time.
-    healthy: bool | None = None
-    judged_ns: int = 0
-    proven: bool = False  # It served before an in-place update had it judged again.
+    observed: Observed = UNOBSERVED
+    health: Health = UNJUDGED
 
-    # The slot's memory. An allocation stays `current`, ended or not, until it has a successor or
+    # The slot's history. An allocation stays `current`, ended or not, until it has a successor or
     # its slot is gone. Only current ones bear on a decision, and only others are ever collected.
     current: bool = True
     previous_id: str = ""
@@ -113,16 +122,16 @@ class Allocation(Stored, frozen=True, kw_only=True):
     @property
     def ended(self) -> bool:
         """Until then it holds its resources and ports, even if it was told to stop."""
-        return self.status in ENDED
+        return self.observed.status in ENDED
 
     @property
     def live(self) -> bool:
-        return self.desired == "run" and self.status not in ENDED
+        return self.desired == "run" and self.observed.status not in ENDED
 
     @property
     def finished(self) -> bool:
         """Its tasks ended well, and of their own accord."""
-        return self.desired == "run" and self.status == "complete"
+        return self.desired == "run" and self.observed.status == "complete"
 
     @property
     def waits_to_move(self) -> bool:
@@ -135,22 +144,26 @@ class Allocation(Stored, frozen=True, kw_only=True):
 
     @property
     def fetches_first(self) -> bool:
-        """It only gets its images ready while the one that it relieves runs on."""
-        return self.relieves in self.after
+        """It only gets its images ready while the one that it replaces runs on."""
+        return self.staged_for in self.after
 
     @property
     def takes_connections(self) -> bool:
-        return self.ready and self.desired == "run" and self.status == "running"
+        return self.observed.ready and self.desired == "run" and self.observed.status == "running"
 
     @property
     def is_up(self) -> bool:
         """Its tasks run and its checks pass; on an overlay network, it is sent connections too."""
-        return self.in_catalogue and self.passing and (self.ready or not self.attachments)
+        return (
+            self.in_catalogue
+            and self.observed.passing
+            and (self.observed.ready or not self.attachments)
+        )
 
     @property
     def in_catalogue(self) -> bool:
         """Its services leave at once when it is told to stop, or its node falls silent."""
-        return self.desired == "run" and self.status in ("pending", "running")
+        return self.desired == "run" and self.observed.status in ("pending", "running")
 
     @property
     def awaits_volumes(self) -> bool:
@@ -159,7 +172,7 @@ class Allocation(Stored, frozen=True, kw_only=True):
 
     @property
     def has_started(self) -> bool:
-        return any(task.started_ns for task in (self.tasks or {}).values())
+        return any(task.started_ns for task in (self.observed.tasks or {}).values())
 
     @property
     def watch_id(self) -> str:
@@ -169,19 +182,20 @@ class Allocation(Stored, frozen=True, kw_only=True):
     @property
     def serves(self) -> bool:
         """Whether its slot is in service."""
-        if self.desired != "run" or self.status != "running":
+        if self.desired != "run" or self.observed.status != "running":
             return False
         if self.restart and self.restart.active:
             return False
-        return (self.proven or not self.watch_id) if self.healthy is None else self.healthy
+        state = self.health.state
+        return not self.watch_id if state == "unjudged" else state in ("rechecking", "healthy")
 
     @property
     def failure_summary(self) -> str:
         """The latest sign of trouble, in brackets, to follow a sentence about the allocation."""
-        has_failed = any(task.failed for task in (self.tasks or {}).values())
+        has_failed = any(task.failed for task in (self.observed.tasks or {}).values())
         signs = [
             (event.at_ns, f' (task "{name}": {event.message})')
-            for name, task in (self.tasks or {}).items()
+            for name, task in (self.observed.tasks or {}).items()
             for event in task.events
             # That it is unhealthy because a task has failed says less than that task's failure.
             if event.type in _TROUBLE

@@ -126,7 +126,7 @@ def _assignment(state: Tables, allocation: Allocation) -> Assignment:
 
 
 def _order(allocation: Allocation) -> Literal["wait", "run", "stop", "lost", "ended"]:
-    if allocation.status == "lost":
+    if allocation.observed.status == "lost":
         return "lost"
     if allocation.ended:
         return "ended"

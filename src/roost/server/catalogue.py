@@ -31,14 +31,14 @@ class Entry(NamedTuple):
 def entries_of(allocation: Allocation | None) -> list[Entry]:
     if allocation is None or not allocation.in_catalogue:
         return []
-    return [Entry(allocation, each) for each in allocation.services]
+    return [Entry(allocation, each) for each in allocation.observed.services]
 
 
 def changed_entries(
     old: Allocation | None, new: Allocation | None
 ) -> tuple[list[Entry], list[Entry]]:
     """Those that are new or different after a change to an allocation, and those that are gone."""
-    if not ((old and old.services) or (new and new.services)):
+    if not ((old and old.observed.services) or (new and new.observed.services)):
         return [], []
     before = {(each.service.name, each.id): each for each in entries_of(old)}
     changed = []

@@ -126,7 +126,7 @@ def _member(allocation: Allocation) -> Member | None:
         serving=allocation.takes_connections,
         standby=(
             allocation.desired == "run"
-            and allocation.status == "running"
+            and allocation.observed.status == "running"
             and any(each.aliases for each in allocation.attachments)
         ),
     )

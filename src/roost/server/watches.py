@@ -73,7 +73,8 @@ class Watches:
         services = {
             (entry.namespace, entry.service.name)
             for table, _, old, new in changes
-            if table is state.allocations and ((new and new.services) or (old and old.services))
+            if table is state.allocations
+            and ((new and new.observed.services) or (old and old.observed.services))
             for entries in changed_entries(old, new)
             for entry in entries
         }

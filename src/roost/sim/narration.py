@@ -61,12 +61,12 @@ def _birth(new: Allocation) -> Iterator[str]:
 def _changes(old: Allocation, new: Allocation) -> Iterator[str]:
     if old.desired != new.desired:
         yield f"must {new.desired} since {new.stop_reason}"
-    if old.status != new.status:
-        yield f"is {new.status}"
-    if old.healthy != new.healthy and new.healthy is not None:
-        yield "is healthy" if new.healthy else "is unhealthy"
-    if old.ready != new.ready and not new.ended:
-        yield "is ready" if new.ready else "is not ready"
+    if old.observed.status != new.observed.status:
+        yield f"is {new.observed.status}"
+    if old.health.verdict != new.health.verdict and new.health.verdict is not None:
+        yield "is healthy" if new.health.verdict else "is unhealthy"
+    if old.observed.ready != new.observed.ready and not new.ended:
+        yield "is ready" if new.observed.ready else "is not ready"
     if old.withdrawn_index and not new.withdrawn_index:
         yield "is withdrawn"
     if old.job_index != new.job_index:
@@ -87,11 +87,12 @@ def _branches(old: Stored | None, new: Stored) -> Iterator[str]:
         reached = {f"deployment {new.status}": True, "deployment reverted": reverted}
     elif isinstance(new, Allocation) and isinstance(old, Allocation):
         reached = {
-            f"allocation {new.status}": old.status != new.status,
+            f"allocation {new.observed.status}": old.observed.status != new.observed.status,
             "allocation updated in place": old.job_index != new.job_index,
             "canary promoted": old.canary and not new.canary and old.job_index == new.job_index,
             "move dropped": old.is_leaving and new.move and new.move.dropped,
-            "unknown allocation returned": (old.status, new.status) == ("unknown", "running"),
+            "unknown allocation returned": (old.observed.status, new.observed.status)
+            == ("unknown", "running"),
         }
     elif isinstance(new, Allocation):
         reached = {"room reserved from a holder": new.after, "preemptor placed": new.evicted}

@@ -1,7 +1,7 @@
 """The stored form of a batch: MessagePack, with named fields, under a format version.
 
 A release reads every earlier format. A change that old rows cannot be read under (a renamed field,
-a changed default) takes a new FORMAT_VERSION and a migration of the rows in `decode`.
+a changed default) takes a new FORMAT_VERSION and a step in `migrations.py`.
 """
 
 from collections.abc import Iterator
@@ -12,10 +12,11 @@ import msgspec
 from msgspec import Raw, msgpack
 
 from roost.model.record import Stored
+from roost.state.migrations import migrated
 from roost.state.table import Key
 from roost.state.tables import Batch, Tables
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # The encoder holds the interpreter's lock, so a snapshot is encoded a few milliseconds at a time.
 SNAPSHOT_PART_ROWS = 2000
 _LARGE_ROWS_PER_PART = {"contents": 8}
@@ -89,7 +90,8 @@ def decode(data: bytes, tables: Tables) -> Batch:
             table = tables.by_name.get(name)
             if table is None:
                 raise Unreadable(f'has records of a kind, "{name}", that a newer release wrote')
-            put = msgpack.decode(raw, type=_list_of(table.row_type))
+            current = migrated(name, raw, envelope.format)
+            put = msgpack.decode(current, type=_list_of(table.row_type))
             rows[name] = {table.key_of(row): row for row in put}
             rows[name].update(dict.fromkeys(envelope.deleted.get(name, ())))
     except _DECODE_ERRORS as error:

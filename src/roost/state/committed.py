@@ -15,7 +15,9 @@ class Committed(Tables):
         self.allocations_of_job = self.allocations.index(attrgetter("job"))
         self.allocations_on_node = self.allocations.index(attrgetter("node_id"))
         self.attached = self.allocations.index(lambda each: bool(each.attachments))
-        self.providers = self.allocations.index(lambda a: bool(a.services) and a.in_catalogue)
+        self.providers = self.allocations.index(
+            lambda a: bool(a.observed.services) and a.in_catalogue
+        )
         self.providers_of = self.allocations.followed_by(MultiIndex(service_names))
         self.grants = CompiledGrants(self.policies, self.roles)
         self.policies_attached_in = self.policies.index(
@@ -24,12 +26,12 @@ class Committed(Tables):
         self.credential_with = self.credentials.index(attrgetter("digest"))
         self.invitations_with = self.invitations.index(attrgetter("digest"))
         self.status_counts = self.allocations.followed_by(
-            Tally(attrgetter("job", "group", "status"))
+            Tally(attrgetter("job", "group", "observed.status"))
         )
 
 
 def service_names(allocation: Allocation) -> set[tuple[str, str]] | tuple[()]:
     """The namespace and name of each service that it has in the catalogue."""
-    if not (allocation.services and allocation.in_catalogue):
+    if not (allocation.observed.services and allocation.in_catalogue):
         return ()
-    return {(split_job_key(allocation.job)[0], each.name) for each in allocation.services}
+    return {(split_job_key(allocation.job)[0], each.name) for each in allocation.observed.services}

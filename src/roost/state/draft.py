@@ -43,11 +43,15 @@ class Draft(Tables):
 
         allocations = self.allocations
         # By job: all but those that are `relevant`.
-        self.past = allocations.index(lambda a: not a.current and a.status in ENDED and a.job)
-        self.holders_in_group = allocations.index(
-            lambda a: a.status not in ENDED and (a.job, a.group)
+        self.past = allocations.index(
+            lambda a: not a.current and a.observed.status in ENDED and a.job
         )
-        self.holders_on_node = allocations.index(lambda a: a.status not in ENDED and a.node_id)
+        self.holders_in_group = allocations.index(
+            lambda a: a.observed.status not in ENDED and (a.job, a.group)
+        )
+        self.holders_on_node = allocations.index(
+            lambda a: a.observed.status not in ENDED and a.node_id
+        )
         self.holders_of_port = allocations.followed_by(MultiIndex(_held_ports))
         self.waiting_on = allocations.followed_by(MultiIndex(attrgetter("after")))
         self.deployed_by = allocations.index(
@@ -174,13 +178,13 @@ def _lacks(evaluation: Evaluation) -> set[Lack] | tuple[()]:
 
 
 def _held_ports(allocation: Allocation) -> set[int] | tuple[()]:
-    if not allocation.ports or allocation.status in ENDED:
+    if not allocation.ports or allocation.observed.status in ENDED:
         return ()
     return {number for port in allocation.ports for number in port.span.numbers}
 
 
 def _used_volumes(allocation: Allocation) -> set[str] | tuple[()]:
-    if not allocation.volumes or allocation.status in ENDED:
+    if not allocation.volumes or allocation.observed.status in ENDED:
         return ()
     return {lease.volume_id for lease in allocation.volumes}
 
@@ -189,6 +193,6 @@ def _names_held(allocation: Allocation) -> set[str | int] | tuple[()]:
     """The keys of its services and of its ingress ports, while it is relevant."""
     if not (allocation.service_keys or allocation.published):
         return ()
-    if allocation.status in ENDED and not allocation.current:
+    if allocation.observed.status in ENDED and not allocation.current:
         return ()
     return {*allocation.service_keys, *(port.publication_key for port in allocation.published)}

@@ -76,7 +76,7 @@ class Tables:
         self.children = self.jobs.index(attrgetter("parent"))
         # By job: the allocations that bear on a decision.
         self.relevant = self.allocations.index(
-            lambda a: (a.current or a.status not in ENDED) and a.job
+            lambda a: (a.current or a.observed.status not in ENDED) and a.job
         )
         self.versions_of_job = self.versions.index(_by_job)
         self.deployments_of_job = self.deployments.index(_by_job)

@@ -100,7 +100,7 @@ def test_an_heir_does_not_start_on_an_address_whose_holder_is_lost(world):
     world.submit(tenant(count=2, release=2))
     heirs = world.live()
     world.silence("n1")
-    assert [world.fresh(each).status for each in heirs] == ["complete"] * 2
+    assert [world.fresh(each).observed.status for each in heirs] == ["complete"] * 2
     assert (world.live(), len(leases(world, state="quarantined"))) == ([], 2)
 
 

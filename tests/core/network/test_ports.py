@@ -113,7 +113,7 @@ def test_one_that_cannot_begin_for_a_machines_port_moves_or_waits_without_failin
     (first,) = world.live("git")
     listens(world, "n1", HostPort(22, "tcp"))
     world.settle()
-    assert (world.live("git"), world.fresh(first).status) == ([], "complete")
+    assert (world.live("git"), world.fresh(first).observed.status) == ([], "complete")
     assert "Node n1: a program of the machine listens on port 22/tcp" in world.why("git")
     listens(world, "n1")
     assert world.nodes_of("git") == ["n1"]

@@ -137,4 +137,4 @@ def test_an_old_version_evicts_at_its_jobs_present_priority(one):
     one.do(commands.FailDeployment(one.deployment().id))
     one.deploy(job("rival", memory=900))
     assert (evicted(one), one.live(), len(one.live("rival"))) == (["web"], [], 1)
-    assert one.fresh(old).status == "complete"
+    assert one.fresh(old).observed.status == "complete"

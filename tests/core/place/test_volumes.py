@@ -139,7 +139,7 @@ def test_v2_checks_and_plans_claim_nothing(three, data):
 def test_v2_a_disconnected_slot_gets_no_stand_in(three, data):
     three.deploy(database(Disconnect=disconnect(Replace=True)))
     three.silence("n1")
-    assert [each.status for each in three.allocations()] == ["unknown"]
+    assert [each.observed.status for each in three.allocations()] == ["unknown"]
 
 
 @pytest.mark.parametrize("collected", [False, True])

@@ -8,7 +8,7 @@ from tests.core.world import NO_RESCHEDULE, disconnect, ids, job, ns, retry, sta
 
 
 def statuses(world):
-    return [each.status for each in world.allocations()]
+    return [each.observed.status for each in world.allocations()]
 
 
 def fall_silent(world, rescheduling=None, **policy):
@@ -126,7 +126,7 @@ def test_nomad_16515_without_rescheduling_a_partitioned_allocation_resumes(three
     three.wait("23h")
     assert statuses(three) == ["unknown"]
     come_back(three)
-    assert [(a.id, a.status, a.volumes) for a in three.allocations()] == [
+    assert [(a.id, a.observed.status, a.volumes) for a in three.allocations()] == [
         (original.id, "running", original.volumes)
     ]
 

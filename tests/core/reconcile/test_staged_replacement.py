@@ -12,8 +12,8 @@ def image(release=1, **more):
     return job(driver="docker", release=release, **more)
 
 
-def relievers(world):
-    return [each for each in world.live() if each.relieves]
+def replacements(world):
+    return [each for each in world.live() if each.staged_for]
 
 
 def warnings(spec):
@@ -35,7 +35,7 @@ def node(world):
 def test_the_old_allocation_runs_until_its_successor_has_its_images(world):
     (old,) = world.deploy(image(memory=900))
     world.submit(image(2, memory=900))
-    (new,) = relievers(world)
+    (new,) = replacements(world)
     assert world.fresh(old).desired == "run"
     assert "It runs on while n1 fetches its successor's images" in world.why()
     world.fetch(new)
@@ -47,17 +47,17 @@ def test_the_old_allocation_runs_until_its_successor_has_its_images(world):
 def test_an_image_that_cannot_be_fetched_takes_nothing_down_and_is_tried_again(world):
     old = world.deploy(image(count=3))
     world.submit(image(2, count=3))
-    fail_to_fetch(world, *relievers(world))
+    fail_to_fetch(world, *replacements(world))
     assert ids(world.live()) == ids(old)
     assert "The registry has no such image" in world.why()
     assert world.explain().headline == "web, version 1: 3 of 3 running (3 on an older version)."
     world.wait("31s")
-    assert len(relievers(world)) == 1
+    assert len(replacements(world)) == 1
     world.settle()
     assert world.versions_of() == [1, 1, 1]
 
 
-def test_at_the_deadline_a_reliever_is_called_off_and_a_revert_restarts_nothing(world):
+def test_at_the_deadline_a_replacement_is_called_off_and_a_revert_restarts_nothing(world):
     update = {"AutoRevert": True, "ProgressDeadline": ns("10m")}
     old = world.deploy(image(count=2, Update=update))
     world.submit(image(2, count=2, Update=update))
@@ -67,31 +67,31 @@ def test_at_the_deadline_a_reliever_is_called_off_and_a_revert_restarts_nothing(
     assert [each.status for each in world.deployments()] == ["successful", "failed", "successful"]
 
 
-def test_a_newer_version_calls_the_reliever_off(world):
+def test_a_newer_version_calls_the_replacement_off(world):
     (old,) = world.deploy(image())
     world.submit(image(2))
-    (second,) = relievers(world)
+    (second,) = replacements(world)
     world.submit(image(3))
-    (third,) = relievers(world)
+    (third,) = replacements(world)
     assert world.fresh(second).ended
     assert ids(world.live()) == {old.id, third.id}
 
 
-def test_the_reliever_takes_over_at_once_if_the_old_one_fails(world):
+def test_the_replacement_takes_over_at_once_if_the_old_one_fails(world):
     (old,) = world.deploy(image())
     world.submit(image(2))
-    (new,) = relievers(world)
+    (new,) = replacements(world)
     world.fail(old)
-    assert [(each.id, each.after, each.relieves) for each in world.live()] == [(new.id, (), "")]
+    assert [(each.id, each.after, each.staged_for) for each in world.live()] == [(new.id, (), "")]
 
 
 def test_a_handover_waits_while_other_slots_are_out(world):
     old = world.deploy(image(count=2))
     world.submit(image(2, count=2))
-    (new,) = relievers(world)
-    world.fail(next(each for each in old if each.id != new.relieves))
+    (new,) = replacements(world)
+    world.fail(next(each for each in old if each.id != new.staged_for))
     world.fetch(new)
-    assert world.state.allocations[new.relieves].desired == "run"
+    assert world.state.allocations[new.staged_for].desired == "run"
     world.wait("1m")
     world.settle()
     assert world.versions_of() == [1, 1]
@@ -179,7 +179,7 @@ def test_a_revert_is_paced_by_the_rollback_block(world):
     assert world.versions_of() == [2, 2, 2, 2]
 
 
-def test_a_new_leader_finishes_a_relief(world):
+def test_a_new_leader_finishes_a_staged_replacement(world):
     world.deploy(image(count=2))
     world.submit(image(2, count=2))
     world.restart()

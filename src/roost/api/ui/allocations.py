@@ -67,16 +67,16 @@ async def list_replicas(request: web.Request) -> web.Response:
 
 
 def allocation_state(allocation: Allocation) -> str:
-    if allocation.status in ("failed", "lost", "unknown"):
-        return allocation.status
+    if allocation.observed.status in ("failed", "lost", "unknown"):
+        return allocation.observed.status
     if allocation.desired != "run":
         return "stopped" if allocation.ended else "stopping"
-    if allocation.status == "complete":
+    if allocation.observed.status == "complete":
         return "complete"
-    if allocation.healthy is False:
+    if allocation.health.verdict is False:
         return "unhealthy"
-    if allocation.status == "pending":
-        has_restarted = any(task.restarts for task in (allocation.tasks or {}).values())
+    if allocation.observed.status == "pending":
+        has_restarted = any(task.restarts for task in (allocation.observed.tasks or {}).values())
         return "restarting" if has_restarted else "starting"
     return "running" if allocation.serves else "starting"
 

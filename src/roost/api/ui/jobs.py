@@ -72,7 +72,7 @@ def _row(progress: Progress, word: State) -> Json:
     version, spec = progress.version, progress.spec
     current = [each for each in progress.allocations if each.current]
     wanted = len(current) if spec.on_every_node else sum(group.count for group in spec.groups)
-    up = (each for each in current if each.status == "running" or each.finished)
+    up = (each for each in current if each.observed.status == "running" or each.finished)
     seat = attrgetter("group", "node_id" if spec.on_every_node else "slot")
     return {
         "ID": spec.id,
@@ -84,7 +84,7 @@ def _row(progress: Progress, word: State) -> Json:
         "SubmitTime": version.create_ns,
         "State": word,
         "Troubled": word in TROUBLES,
-        "Running": sum(each.status == "running" for each in current),
+        "Running": sum(each.observed.status == "running" for each in current),
         "Filled": len(set(map(seat, up))),  # A canary may share its slot.
         "Wanted": 0 if spec.stop or spec.is_parent else wanted,
     }

@@ -50,7 +50,7 @@ class AllocationViews:
 
     def stub(self, allocation: Allocation, resources: bool = False, tasks: bool = True) -> Json:
         version = self._version(allocation)
-        states = (allocation.tasks or {}) if tasks else {}
+        states = (allocation.observed.tasks or {}) if tasks else {}
         view = {
             "ID": allocation.id,
             "Name": f"{version.spec.id}.{allocation.group}[{allocation.slot}]",
@@ -67,12 +67,12 @@ class AllocationViews:
             "DesiredStatus": allocation.desired,
             "DesiredDescription": allocation.stop_reason,
             "DesiredTransition": {"Migrate": True} if allocation.drained else {},
-            "ClientStatus": allocation.status,
+            "ClientStatus": allocation.observed.status,
             "ClientDescription": _description(allocation),
             "Ready": allocation.is_up,
             "TaskStates": {name: task_state_view(each) for name, each in states.items()} or None,
             "DeploymentStatus": _deployment_status(allocation),
-            "Passing": allocation.passing,
+            "Passing": allocation.observed.passing,
             "RescheduleTracker": _reschedules(allocation),
             "PreemptedAllocations": allocation.evicted or None,
             "PreemptedByAllocation": allocation.evicted_by,
@@ -124,7 +124,7 @@ class AllocationViews:
         return node.fingerprint.address if node else ""
 
     def _followup(self, allocation: Allocation) -> str:
-        if allocation.status != "failed" or not allocation.current:
+        if allocation.observed.status != "failed" or not allocation.current:
             return ""
         waiting = self._state.open_evaluations[allocation.job]
         return next((each.id for each in waiting if each.wait_until_ns), "")
@@ -187,7 +187,7 @@ def check_view(allocation: Allocation, result: CheckResult) -> Json:
 def _description(allocation: Allocation) -> str:
     if allocation.after:
         return f"Waiting for {', '.join(each[:8] for each in allocation.after)} to end"
-    return _DESCRIPTIONS[allocation.status]
+    return _DESCRIPTIONS[allocation.observed.status]
 
 
 def _metrics(allocation: Allocation) -> Json:
@@ -198,12 +198,12 @@ def _metrics(allocation: Allocation) -> Json:
 
 
 def _deployment_status(allocation: Allocation) -> Json | None:
-    if allocation.healthy is None and not allocation.canary:
+    if allocation.health.verdict is None and not allocation.canary:
         return None
     return {
-        "Healthy": allocation.healthy,
+        "Healthy": allocation.health.verdict,
         "Canary": allocation.canary,
-        "Timestamp": timestamp(allocation.judged_ns),
+        "Timestamp": timestamp(allocation.health.judged_ns),
         "ModifyIndex": allocation.modify_index,
     }
 

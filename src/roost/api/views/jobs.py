@@ -103,9 +103,9 @@ def scale_view(state: Committed, registration: Registration) -> Json:
         groups[group.name] = {
             "Desired": group.count,
             "Placed": len(own),
-            "Running": sum(each.status == "running" for each in own),
-            "Healthy": sum(each.healthy is True for each in own),
-            "Unhealthy": sum(each.healthy is False for each in own),
+            "Running": sum(each.observed.status == "running" for each in own),
+            "Healthy": sum(each.health.verdict is True for each in own),
+            "Unhealthy": sum(each.health.verdict is False for each in own),
             "Events": events or None,
         }
     return {

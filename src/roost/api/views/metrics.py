@@ -74,5 +74,5 @@ def _of_nodes(state: Committed) -> Iterator[Measure]:
             yield Measure(f"nomad.client.unallocated.{name}", left, labels)
         yield Measure("roost.node.short_of_disk", int(bool(own.disk_pressure)), labels)
         for status in ("pending", "running"):
-            count = sum(each.status == status for each in holders)
+            count = sum(each.observed.status == status for each in holders)
             yield Measure(f"nomad.client.allocations.{status}", count, labels)

@@ -91,7 +91,7 @@ def _lease_view(lease: Lease, holder: Allocation) -> Json:
         "TaskGroup": holder.group,
         "Slot": holder.slot,
         "DesiredStatus": holder.desired,
-        "ClientStatus": holder.status,
+        "ClientStatus": holder.observed.status,
         "NodeID": holder.node_id,
         "NodeName": holder.node_name,
     }

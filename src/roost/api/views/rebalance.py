@@ -49,9 +49,9 @@ def _progress(state: Tables, replica: Allocation, move: Move) -> tuple[str, str]
     if replica.live:
         return "moving", ""
     successor = state.allocations.get(replica.next_id)
-    if successor is None or successor.healthy or successor.serves:
+    if successor is None or successor.health.verdict or successor.serves:
         return "moved", ""
-    if successor.healthy is False or not successor.live:
+    if successor.health.verdict is False or not successor.live:
         cause = (
             f" ({successor.stop_reason})" if successor.stop_reason else successor.failure_summary
         )

@@ -74,12 +74,12 @@ def _notable(progress: Progress) -> list[Allocation]:
 
 
 def _urgency(allocation: Allocation) -> int:
-    if allocation.status == "failed" or allocation.healthy is False:
+    if allocation.observed.status == "failed" or allocation.health.verdict is False:
         return 0
-    if allocation.status == "running" and allocation.healthy:
+    if allocation.observed.status == "running" and allocation.health.verdict:
         return 4
-    if allocation.status == "complete":
+    if allocation.observed.status == "complete":
         return 5
-    if count_failures(allocation.tasks):
+    if count_failures(allocation.observed.tasks):
         return 1
-    return 3 if allocation.status == "running" else 2
+    return 3 if allocation.observed.status == "running" else 2

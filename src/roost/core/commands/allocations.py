@@ -32,7 +32,9 @@ def stop(work: Workspace, command: StopAllocation) -> Receipt:
         raise NotFound(f"allocation {quoted(command.id)} not found")
     skip = command.skip_shutdown_delay
     allocations.stop(work, allocation, "an operator stopped it", skip_shutdown_delay=skip)
-    if allocation.status == "unknown":  # The operator vouches for what the node cannot say.
+    if (
+        allocation.observed.status == "unknown"
+    ):  # The operator vouches for what the node cannot say.
         allocations.lose(work, allocation, "an operator stopped it")
     version = work.current_version(allocation.job) or work.versions[allocation.job_index]
     return Receipt(work.index, evaluations.request(work, version, "alloc-stop").id)
@@ -79,12 +81,12 @@ def report(work: Workspace, command: ReportAllocations) -> Receipt:
 
 
 def _hear(work: Workspace, allocation: Allocation, report: AllocationReport) -> None:
-    new_failures = count_failures(report.tasks) - count_failures(allocation.tasks)
+    new_failures = count_failures(report.tasks) - count_failures(allocation.observed.tasks)
     if new_failures < 0 and report.status not in ENDED:
         return  # It is older than one that was heard already.
     if allocation.ended:  # An end is final, but a lost one's tasks may yet tell how they fared.
-        if allocation.status == "lost":
-            work.update(work.allocations, allocation, tasks=report.tasks)
+        if allocation.observed.status == "lost":
+            allocations.observe(work, allocation, tasks=report.tasks)
             if report.status in ENDED:
                 allocations.end(work, allocation, "lost")
         return
@@ -100,21 +102,29 @@ def _hear(work: Workspace, allocation: Allocation, report: AllocationReport) -> 
         return
     if report.withdrawal not in (0, allocation.withdrawal):
         news |= {"withdrawal": report.withdrawal} | allocations.withdrawal(work, allocation)
-    work.update(work.allocations, allocation, status=report.status, ready=report.ready, **news)
+    work.update(work.allocations, allocation, **news)
 
 
 def _news(allocation: Allocation, report: AllocationReport, now_ns: int) -> dict[str, Any]:
-    news: dict[str, Any] = {"tasks": report.tasks, "services": report.services}
-    news |= {"has_images": report.has_images, "passing": report.passing}
     listened = report.ready and not report.presumed_ready
-    if listened and (allocation.service_keys or allocation.published):
-        news["was_ready"] = True
+    is_balanced = bool(allocation.service_keys or allocation.published)
+    observed = replace(
+        allocation.observed,
+        status=report.status,
+        tasks=report.tasks,
+        services=report.services,
+        has_images=report.has_images,
+        passing=report.passing,
+        ready=report.ready,
+        was_ready=allocation.observed.was_ready or (listened and is_balanced),
+    )
+    news: dict[str, Any] = {"observed": observed}
     restart = allocation.restart
     if restart and restart.stage == "stopping" and report.restarted == restart.restart_id:
         news["restart"] = replace(restart, stage="starting", since_ns=now_ns)
-    if allocation.watch_id and allocation.healthy is None:
+    if allocation.watch_id and allocation.health.verdict is None:
         if report.health and report.health.watch_id == allocation.watch_id:
-            news |= {"healthy": report.health.healthy, "judged_ns": now_ns}
+            news["health"] = allocation.health.judged(report.health.healthy, now_ns)
         elif report.status == "failed":
-            news |= {"healthy": False, "judged_ns": now_ns}
+            news["health"] = allocation.health.judged(False, now_ns)
     return news

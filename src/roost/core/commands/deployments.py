@@ -28,7 +28,8 @@ def promote(work: Workspace, command: PromoteDeployment) -> Receipt:
         wanted = deployment.groups[name].desired_canaries
         own = work.deployed_by[deployment.id, name]
         healthy = sum(
-            a.canary and a.live and a.healthy is True and a.status != "unknown" for a in own
+            a.canary and a.live and a.health.verdict is True and a.observed.status != "unknown"
+            for a in own
         )
         if healthy < wanted:
             raise Refused(f"group {quoted(name)} has {healthy} of {wanted} healthy canaries")
@@ -61,7 +62,8 @@ def judge(work: Workspace, command: JudgeAllocations) -> Receipt:
         allocation = work.allocations.get(allocation_id)
         if allocation is None or not is_part_of(work, allocation, deployment):
             raise NotFound(f"allocation {quoted(allocation_id)} not found in the deployment")
-        work.update(work.allocations, allocation, healthy=healthy, judged_ns=work.now_ns)
+        health = allocation.health.judged(healthy, work.now_ns)
+        work.update(work.allocations, allocation, health=health)
     if command.unhealthy:
         deployment = deployments.fail(work, deployment, "Failed due to unhealthy allocations")
     return _evaluate(work, deployment)

@@ -105,9 +105,14 @@ class Wakeups:
             self._wake(new.job, "deployment-watcher")
         elif new.withdrawn_index > old.withdrawn_index:
             self._wake(new.job, "alloc-stop")
-        elif {old.status, new.status} & {"unknown", "lost"} or old.attachments != new.attachments:
+        elif {old.observed.status, new.observed.status} & {
+            "unknown",
+            "lost",
+        } or old.attachments != new.attachments:
             self._wake(new.job, "node-update")
-        elif old.status == "running" != new.status and not self._draft.is_current(new):
+        elif old.observed.status == "running" != new.observed.status and not self._draft.is_current(
+            new
+        ):
             self._wake(new.job, "deployment-watcher")  # Its successor need no longer start first.
         elif (old.after, old.current) == (new.after, new.current):
             return
@@ -165,5 +170,7 @@ class Wakeups:
 
 def _progress(allocation: Allocation) -> tuple[bool | None, ...]:
     """What lets an update take its next step."""
-    preparation = (allocation.has_images, allocation.ready) if allocation.relieves else ()
-    return (allocation.healthy, allocation.serves, *preparation)
+    preparation = (
+        (allocation.observed.has_images, allocation.observed.ready) if allocation.staged_for else ()
+    )
+    return (allocation.health.verdict, allocation.serves, *preparation)

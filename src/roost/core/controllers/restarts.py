@@ -75,7 +75,7 @@ def due(work: Workspace, restart: Restart) -> list[Allocation]:
         and not (each.restart and each.restart.restart_id == restart.id)
         and any(
             task.state == "running" and spec.task in ("", name)
-            for name, task in (each.tasks or {}).items()
+            for name, task in (each.observed.tasks or {}).items()
         )
     ]
 
@@ -144,7 +144,7 @@ def _disruption(work: Workspace, restart: Restart, group: str) -> Disruption:
             return False
         if job.on_every_node and not ((node := work.nodes.get(each.node_id)) and node.takes_work):
             return False
-        return not (is_mended and each.healthy is False)
+        return not (is_mended and each.health.verdict is False)
 
     seat_of = attrgetter("node_id" if job.on_every_node else "slot")
     return Disruption(filter(counts, work.relevant[restart.job]), seat_of)
@@ -226,8 +226,8 @@ def _stage_ends_ns(
 def _troubles(
     work: Workspace, allocation: Allocation, progress: RestartProgress, is_late: bool
 ) -> Iterator[str]:
-    if allocation.status in ("failed", "lost"):
-        yield f"is {allocation.status}"
+    if allocation.observed.status in ("failed", "lost"):
+        yield f"is {allocation.observed.status}"
     if not allocation.live:
         return
     if obstacle := _obstacle(work, allocation):
@@ -241,7 +241,7 @@ def _troubles(
 
 
 def _task_restarts(allocation: Allocation) -> int:
-    return sum(each.restarts for each in (allocation.tasks or {}).values())
+    return sum(each.restarts for each in (allocation.observed.tasks or {}).values())
 
 
 def _name(allocation: Allocation) -> str:

@@ -121,7 +121,9 @@ class Stacks(SimpleController):
 
     def _runs(self, job: str) -> bool:
         """What is on a silent node is not waited for."""
-        return any(each.status in ("pending", "running") for each in self.work.relevant[job])
+        return any(
+            each.observed.status in ("pending", "running") for each in self.work.relevant[job]
+        )
 
     def _stop(self, job: str, purge: bool = False, keep_claims: bool = False) -> None:
         savepoint = self.work.begin()  # A new version needs an index of its own.
@@ -134,7 +136,9 @@ class Stacks(SimpleController):
 
         work, keys = self.work, (job_key(stack.namespace, each) for each in stack.job_ids)
         ended = (a for job in keys for a in (*work.relevant[job], *work.past[job]) if a.ended)
-        times = (each.ended_ns + RELEASE_PATIENCE_NS for each in filter(holds_an_address, ended))
+        times = (
+            each.observed.ended_ns + RELEASE_PATIENCE_NS for each in filter(holds_an_address, ended)
+        )
         return max(times, default=0)
 
     def _delete_unused_files(self, stack: Stack) -> None:

@@ -84,7 +84,7 @@ class Joining:
         """A successor reserves its predecessor's, or a full network could never be updated."""
         for each in leaving:
             holder = self._work.allocations[each.id]
-            in_reach = holder.status in ("pending", "running") and not holder.after
+            in_reach = holder.observed.status in ("pending", "running") and not holder.after
             if in_reach and not leases.heirs(self._work, holder):
                 for attachment in holder.attachments:
                     if attachment.network == network:

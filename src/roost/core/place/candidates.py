@@ -11,7 +11,7 @@ from roost.core.place import score
 from roost.core.place.constraints import admitted
 from roost.core.place.demand import Demand
 from roost.core.place.matrix import CPU, MEMORY, PORTS, Counts, Scores
-from roost.core.place.spread_counts import Census, distinct_rules, spread_rules
+from roost.core.place.spread_counts import CountedRule, distinct_rules, spread_rules
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.registration import JobVersion
@@ -65,11 +65,11 @@ class Candidates:
         rows = self.rows([each for each in own if each.desired == "run"])
         self.siblings = self._per_node(rows)
         self.distinct = list(distinct_rules(matrix, job, group))
-        self.censuses: list[Census] = [*self.distinct]
-        self.censuses += spread_rules(matrix, job, group, self.eligible)
-        for census in self.censuses:
+        self.counted_rules: list[CountedRule] = [*self.distinct]
+        self.counted_rules += spread_rules(matrix, job, group, self.eligible)
+        for rule in self.counted_rules:
             live = (each for each in work.relevant[version.job] if each.live)
-            census.add_all(self.rows(live) if census.whole_job else rows)
+            rule.add_all(self.rows(live) if rule.whole_job else rows)
         self.scores = self._score_all()
         # The same memory again, for single numbers, which NumPy is slow at.
         self._free_of = [column.data for column in self.free.T]
@@ -107,8 +107,8 @@ class Candidates:
 
     def _count(self, row: int, change: int) -> None:
         self._siblings_of[row] += change
-        for census in self.censuses:
-            census.add(row, change)
+        for rule in self.counted_rules:
+            rule.add(row, change)
         self._rescore(row)
 
     def _per_node(self, rows: list[int]) -> Counts:

@@ -146,7 +146,7 @@ class Placer:
         candidates, nodes = self.candidates, self.candidates.matrix.nodes
         row, best = 0, np.inf
         for node_id in node_ids:
-            if node_id or candidates.censuses:
+            if node_id or candidates.counted_rules:
                 choice = self._choose(Ask(0, (), node_id))
                 if choice is None or choice.victims:
                     return
@@ -248,11 +248,11 @@ class Placer:
     def _leanings(self, ask: Ask, with_volumes: Mask | None) -> Scores | None:
         """What is added to each node's score for this one allocation, if anything."""
         candidates, matrix = self.candidates, self.candidates.matrix
-        if not (candidates.censuses or ask.avoid or ask.prefer or self._volumes):
+        if not (candidates.counted_rules or ask.avoid or ask.prefer or self._volumes):
             return None
         leanings = np.zeros(len(matrix.nodes))
-        for census in candidates.censuses:
-            leanings += census.terms().take(census.codes)
+        for rule in candidates.counted_rules:
+            leanings += rule.terms().take(rule.codes)
         for node_id, amount in (ask.avoid, -score.OVERRIDING), (ask.prefer, score.OVERRIDING):
             if (row := matrix.row_of.get(node_id)) is not None:
                 leanings[row] += amount

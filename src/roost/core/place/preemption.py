@@ -68,7 +68,7 @@ class Preemptor:
             each
             for each in work.holders_on_node[node_id]
             if self._priority(each) <= self._highest
-            and each.status != "unknown"
+            and each.observed.status != "unknown"
             and each.job not in self._needed
             # Room that is passing from one allocation to another cannot be given a second time.
             and not each.after

@@ -16,7 +16,7 @@ _NODE_ID = "${node.unique.id}"
 _OFF_THE_MAP = 1e9  # The strain of an allocation on a node that lacks a spread's attribute.
 
 
-class Census(ABC):
+class CountedRule(ABC):
     def __init__(self, column: Column, whole_job: bool = False) -> None:
         self.whole_job = whole_job  # Whether the job's other groups count too.
         self.codes = column.codes
@@ -32,7 +32,7 @@ class Census(ABC):
     def terms(self) -> Scores: ...
 
 
-class Distinct(Census):
+class Distinct(CountedRule):
     def __init__(self, matrix: NodeMatrix, constraint: Constraint, whole_job: bool) -> None:
         if constraint.operator == "distinct_hosts":
             attribute, self.limit, self.rule = _NODE_ID, 1, "distinct_hosts"
@@ -51,23 +51,23 @@ class Distinct(Census):
         return terms
 
 
-class SpreadRule(Census):
+class SpreadRule(CountedRule):
     @abstractmethod
     def _strain(self, counts: Counts) -> Scores:
         """For each value, how far so many allocations are from what the rule asks."""
 
-    def relief(self) -> Scores:
+    def leaving_gain(self) -> Scores:
         """For each value, how much nearer the rule is to being met with one allocation fewer."""
-        relief = self._strain(self.counts) - self._strain(self.counts - 1)
-        relief[0] = _OFF_THE_MAP
-        return relief
+        leaving_gain = self._strain(self.counts) - self._strain(self.counts - 1)
+        leaving_gain[0] = _OFF_THE_MAP
+        return leaving_gain
 
     def gains(self, row: int) -> Scores:
         """For each node, how much nearer it is if an allocation moves there from that row."""
         burden = self._strain(self.counts + 1) - self._strain(self.counts)
         burden[0] = _OFF_THE_MAP
         code = self.codes[row]
-        gains: Scores = self.relief()[code] - burden
+        gains: Scores = self.leaving_gain()[code] - burden
         gains[code] = 0
         return gains.take(self.codes)
 
@@ -126,7 +126,9 @@ def distinct_rules(matrix: NodeMatrix, job: Job, group: Group) -> Iterator[Disti
                 yield Distinct(matrix, each, whole_job)
 
 
-def spread_rules(matrix: NodeMatrix, job: Job, group: Group, candidates: Mask) -> Iterator[Census]:
+def spread_rules(
+    matrix: NodeMatrix, job: Job, group: Group, candidates: Mask
+) -> Iterator[CountedRule]:
     spreads = (*job.spreads, *group.spreads)
     total = sum(each.weight for each in spreads) or 1
     for each in spreads:

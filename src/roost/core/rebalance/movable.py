@@ -44,7 +44,7 @@ def replica_objection(draft: Draft, version: JobVersion, replica: Allocation) ->
         return "its node was removed"
     if node.drain:
         return "its node is draining"
-    if node.status != "ready" or replica.status == "unknown":
+    if node.status != "ready" or replica.observed.status == "unknown":
         return "its node has been silent"
     return ""
 

@@ -46,7 +46,7 @@ class GroupSearch:
         self.packs, matrix = candidates.packs, candidates.matrix
         self._open = candidates.eligible & ~matrix.rows_mask(failures.avoided(work, version, name))
         self._affinity = score.affinity(matrix, candidates.job, candidates.group).round(_DIGITS)
-        self._spreads = [each for each in candidates.censuses if isinstance(each, SpreadRule)]
+        self._spreads = [each for each in candidates.counted_rules if isinstance(each, SpreadRule)]
         self._capacity = np.maximum(matrix.capacity[:, : MEMORY + 1], 1)
         self._used = matrix.used[:, : MEMORY + 1].copy(order="F")
         self._size = candidates.need[: MEMORY + 1]
@@ -72,9 +72,11 @@ class GroupSearch:
         return moves
 
     def _worst_placed(self, rows: Counts) -> int:
-        relief = sum((each.relief()[each.codes[rows]] for each in self._spreads), np.zeros(1))
+        leaving_gain = sum(
+            (each.leaving_gain()[each.codes[rows]] for each in self._spreads), np.zeros(1)
+        )
         crowding, fullness = self._candidates.siblings[rows], self._fullness(rows)
-        return _best(rows, relief, -self._affinity[rows], crowding, fullness)
+        return _best(rows, leaving_gain, -self._affinity[rows], crowding, fullness)
 
     def _no_better_off(self, source: int, rows: Counts) -> Counts:
         """Those of the nodes from which nothing can move if nothing can from `source`."""
@@ -82,7 +84,7 @@ class GroupSearch:
         traits = (
             candidates.siblings,
             self._affinity,
-            *(each.codes for each in candidates.censuses),
+            *(each.codes for each in candidates.counted_rules),
         )
         alike = np.all([each[rows] == each[source] for each in traits], axis=0)
         if not self.packs:

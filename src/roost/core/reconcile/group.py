@@ -42,9 +42,9 @@ class GroupReconciler(ABC):
         self._update = version.update_of(group)
         self._release = work.versions_of_release(version)
         current = _in_order(current)
-        self._current = [each for each in current if not each.relieves]
+        self._current = [each for each in current if not each.staged_for]
         self._staged = StagedReplacements(
-            work, version, group, [each for each in current if each.relieves]
+            work, version, group, [each for each in current if each.staged_for]
         )
         self._awaited = dependencies.awaited(work, version, group)
         self._may_finish = group.may_finish or version.spec.type in ("batch", "sysbatch")
@@ -150,51 +150,53 @@ class GroupReconciler(ABC):
     def _replacement(self, old: Allocation, canary: bool = False) -> Want:
         node_id = old.node_id if self._version.spec.on_every_node else ""
         want = Want(old.slot, self._version.create_index, "destructive", old, node_id=node_id)
-        return want._replace(canary=canary, relief=self._staged.kind_for(old))
+        return want._replace(canary=canary, staging=self._staged.kind_for(old))
 
-    def _relieve(self, outdated: list[Allocation], disruption: Disruption) -> list[Allocation]:
-        """Go on with those that have a reliever, and return the others.
+    def _advance_staged(
+        self, outdated: list[Allocation], disruption: Disruption
+    ) -> list[Allocation]:
+        """Go on with those that have a replacement, and return the others.
 
-        Each relief takes up one of max_parallel from the start. Even so a handover asks again,
+        Each one takes up one of max_parallel from the start. Even so a handover asks again,
         since other slots may have failed meanwhile.
         """
         if not self._staged.all:
             return outdated
         others, unfinished = [], []
         for old in outdated:
-            reliever = self._staged.of(old)
-            if reliever is None or self._is_called_off(reliever):
+            replacement = self._staged.of(old)
+            if replacement is None or self._is_called_off(replacement):
                 others.append(old)
                 continue
-            self._staged.keep(reliever)
-            if self._may_take_over(old, reliever, disruption):
-                self._intent.handovers.append(Handover(old, reliever))
+            self._staged.keep(replacement)
+            if self._may_take_over(old, replacement, disruption):
+                self._intent.handovers.append(Handover(old, replacement))
             else:
-                unfinished.append((old, reliever))
-        for old, reliever in unfinished:
+                unfinished.append((old, replacement))
+        for old, replacement in unfinished:
             disruption.add(old)
-            if is_prepared(reliever, self._may_finish):
+            if is_prepared(replacement, self._may_finish):
                 self._wait_for_turn([old], len(disruption) - 1)
-            elif reliever.ended:
-                self._relieve_again(old, reliever)
+            elif replacement.ended:
+                self._stage_again(old, replacement)
         return others
 
-    def _is_called_off(self, reliever: Allocation) -> bool:
+    def _is_called_off(self, replacement: Allocation) -> bool:
         """A stack's container may be slow at its first start, and only a rollback ends that."""
-        is_spared = self._version.spec.in_stack and reliever.has_started
-        return reliever.live and self._status == "failed" and not is_spared
+        is_spared = self._version.spec.in_stack and replacement.has_started
+        return replacement.live and self._status == "failed" and not is_spared
 
-    def _may_take_over(self, old: Allocation, reliever: Allocation, out: Disruption) -> bool:
-        if self._halted or not is_prepared(reliever, self._may_finish):
+    def _may_take_over(self, old: Allocation, replacement: Allocation, out: Disruption) -> bool:
+        if self._halted or not is_prepared(replacement, self._may_finish):
             return False
-        return not reliever.fetches_first or bool(out.split([old], self._update_limit)[0])
+        return not replacement.fetches_first or bool(out.split([old], self._update_limit)[0])
 
-    def _relieve_again(self, old: Allocation, failed: Allocation) -> None:
+    def _stage_again(self, old: Allocation, failed: Allocation) -> None:
         if self._halted:
             self._wait(f"{self._failure_summary(failed)} The old version runs on.", [old])
             return
         want = self._replacement(old, failed.canary)
-        self._reschedule(failed, want._replace(avoid=failed.node_id, failed_reliever=failed))
+        self._reschedule(failed, want._replace(avoid=failed.node_id, failed_attempt=failed))
 
     def _successor(self, previous: Allocation) -> Want:
         work, version = self._work, self._version
@@ -202,7 +204,9 @@ class GroupReconciler(ABC):
             version = work.versions[previous.job_index]
         unchanged = same_tasks(work, previous, version)
         # Tasks that only ever exited cleanly say nothing against their node.
-        crashed = previous.status == "failed" and count_failures(previous.tasks) > 0
+        crashed = (
+            previous.observed.status == "failed" and count_failures(previous.observed.tasks) > 0
+        )
         return Want(
             previous.slot,
             version.create_index,
@@ -228,9 +232,9 @@ class GroupReconciler(ABC):
                 "stopped it there.",
                 [previous],
             )
-        elif (reliever := self._staged.of(previous)) and reliever.live and not self._halted:
-            self._staged.keep(reliever)
-            self._intent.handovers.append(Handover(previous, reliever))
+        elif (replacement := self._staged.of(previous)) and replacement.live and not self._halted:
+            self._staged.keep(replacement)
+            self._intent.handovers.append(Handover(previous, replacement))
         elif previous.desired != "run" or self._is_new_to(previous, want):
             self._intent.wants.append(want._replace(kind="migrate") if previous.drained else want)
         elif previous.finished and self._may_finish:
@@ -252,7 +256,7 @@ class GroupReconciler(ABC):
             return True
         if allocation.job_index not in self._release or allocation.canary:
             return False
-        return allocation.healthy is not False or self._is_in_deployment(allocation)
+        return allocation.health.verdict is not False or self._is_in_deployment(allocation)
 
     def _is_in_deployment(self, allocation: Allocation) -> bool:
         deployment = self._deployment
@@ -260,12 +264,14 @@ class GroupReconciler(ABC):
 
     def _surely_stopped_ns(self, previous: Allocation) -> int:
         """A node that is cut off stops some tasks by itself, and their successors await that."""
-        if previous.status != "lost":
+        if previous.observed.status != "lost":
             return 0
         group = self._work.group_of(previous)
-        if previous.gone or not (group.disconnect and group.disconnect.stop_on_client_after_ns):
+        if previous.observed.gone or not (
+            group.disconnect and group.disconnect.stop_on_client_after_ns
+        ):
             return 0
-        silent_since_ns = previous.unknown_since_ns or previous.ended_ns
+        silent_since_ns = previous.observed.unknown_since_ns or previous.observed.ended_ns
         slowest_ns = max(task.kill_timeout_ns for task in group.tasks)
         return silent_since_ns + group.disconnect.stop_on_client_after_ns + slowest_ns
 
@@ -278,7 +284,7 @@ class GroupReconciler(ABC):
         verdict: Retry | GiveUp
         if failed.forced:
             verdict = Retry(now_ns, 0)
-        elif ours and self._status == "failed" and not (failed.healthy or failed.proven):
+        elif ours and self._status == "failed" and not failed.health.has_served:
             verdict = GiveUp("it never became healthy, and its deployment has failed")
         else:
             verdict = next_attempt(policy, failed)

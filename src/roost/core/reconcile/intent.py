@@ -8,7 +8,7 @@ from roost.model.allocation import Allocation, Reschedule
 from roost.model.evaluation import GroupChanges
 from roost.model.reasons import Reason
 
-Relief = Literal["", "fetch-first", "start-first"]
+Staging = Literal["", "fetch-first", "start-first"]
 
 UPDATED = "a new version took its place"
 
@@ -28,15 +28,15 @@ class Drop(NamedTuple):
 
 
 class Handover(NamedTuple):
-    """Stop an allocation, and give its slot to the one that has been made ready to relieve it."""
+    """Stop an allocation, and give its slot to the one that has been made ready to replace it."""
 
     old: Allocation
-    reliever: Allocation
+    replacement: Allocation
     reason: str = UPDATED
 
 
 class Want(NamedTuple):
-    """A new allocation. If it finds a node, `previous` stops, unless stood in for or relieved."""
+    """A new allocation. If it finds a node, `previous` stops, unless it stands in or is staged."""
 
     slot: int
     job_index: int
@@ -51,8 +51,8 @@ class Want(NamedTuple):
     node_id: str = ""  # The only node that will do.
     hopeless: bool = False  # It is known not to fit, and is here to be explained.
     # `previous` runs on until this one has its images, or until it is healthy.
-    relief: Relief = ""
-    failed_reliever: Allocation | None = None  # The one that this is another attempt at.
+    staging: Staging = ""
+    failed_attempt: Allocation | None = None  # The one that this is another attempt at.
 
 
 @dataclass

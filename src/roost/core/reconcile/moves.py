@@ -88,7 +88,7 @@ class Moves:
             gone = destination_objection(self._work, move.node_id, move.node_name, {})
             reason = gone or f"its successor on {move.node_name} was stopped"
             self._intent.drops.append(Drop(replica, reason))
-        elif successor.ended or successor.healthy is False:
+        elif successor.ended or successor.health.verdict is False:
             reason = f"its successor did not become healthy on {move.node_name}"
             self._intent.drops.append(Drop(replica, reason + successor.failure_summary))
         else:

@@ -2,7 +2,7 @@
 
 A slot is empty, or its allocation is live (up to date, older, outdated, or on a draining node),
 unknown, vacated (stopped, evicted or lost), failed, or complete. Two allocations share a slot only
-as a canary or a reliever beside the old one, or as a stand-in beside one that is unknown.
+as a canary or a replacement beside the old one, or as a stand-in beside one that is unknown.
 """
 
 from collections.abc import Hashable
@@ -67,7 +67,7 @@ class ReplicatedGroup(GroupReconciler):
         for allocation in chain(slots.values(), canaries.values()):
             if not allocation.live:
                 self._succeed(allocation)
-            elif allocation.status == "unknown":
+            elif allocation.observed.status == "unknown":
                 self._stand_in(allocation)
             elif nodes[allocation.node_id].drain:
                 draining.append(allocation)
@@ -85,7 +85,7 @@ class ReplicatedGroup(GroupReconciler):
             disruption = self._disruption(slots.values())
             yield
             self._drain(draining, disruption)
-            outdated = self._relieve(outdated, disruption)
+            outdated = self._advance_staged(outdated, disruption)
             outdated = self._add_canaries(outdated, slots, canaries, disruption)
             self._replace(outdated, disruption)
             if moving:
@@ -109,7 +109,7 @@ class ReplicatedGroup(GroupReconciler):
         return slots, canaries
 
     def _contest(self, *rivals: Allocation) -> Allocation:
-        present = [each for each in rivals if each.status != "unknown" or not each.live]
+        present = [each for each in rivals if each.observed.status != "unknown" or not each.live]
         if len(present) < 2:  # One that is unknown gets its say when its node returns.
             self._intent.untouched += 1
             return present[0] if present else rivals[-1]
@@ -119,7 +119,7 @@ class ReplicatedGroup(GroupReconciler):
 
     def _stand_in(self, unknown: Allocation) -> None:
         group, node = self._work.group_of(unknown), self._work.nodes[unknown.node_id]
-        lost_ns = lost_at_ns(group, unknown.unknown_since_ns)
+        lost_ns = lost_at_ns(group, unknown.observed.unknown_since_ns)
         if node.status == "ready":
             self._wait(f"Node {node.name} is back, and has yet to report.", [unknown])
         elif gets_stand_in(group):
@@ -197,7 +197,7 @@ class ReplicatedGroup(GroupReconciler):
     def _move(self, moving: list[Allocation], disruption: Disruption) -> None:
         moves = Moves(self._work, self._version, self._group, self._intent, self._staged)
         for replica, move in moves.decide(moving, disruption):
-            want = self._successor(replica)._replace(kind="rebalance", relief="start-first")
+            want = self._successor(replica)._replace(kind="rebalance", staging="start-first")
             self._intent.wants.append(want._replace(node_id=move.node_id))
             self._intent.untouched -= 1
 

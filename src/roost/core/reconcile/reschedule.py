@@ -23,13 +23,13 @@ def next_attempt(policy: ReschedulePolicy | None, failed: Allocation) -> Retry |
     if policy is None or not (policy.unlimited or policy.attempts):
         return GiveUp("its reschedule policy allows no attempts")
     if not policy.unlimited:
-        since_ns = failed.ended_ns - policy.interval_ns
+        since_ns = failed.observed.ended_ns - policy.interval_ns
         used = sum(each.at_ns > since_ns for each in failed.reschedules)
         if used >= policy.attempts:
             interval = format_duration(policy.interval_ns)
             return GiveUp(f"it has used all its reschedule attempts ({used} in {interval})")
     delay_ns = _delay_ns(policy, failed)
-    return Retry(failed.ended_ns + delay_ns, delay_ns)
+    return Retry(failed.observed.ended_ns + delay_ns, delay_ns)
 
 
 def remember(
@@ -45,7 +45,7 @@ def _delay_ns(policy: ReschedulePolicy, failed: Allocation) -> int:
     if not history or policy.delay_function == "constant":
         return policy.delay_ns
     last = history[-1]
-    if 0 < policy.max_delay_ns < failed.ended_ns - last.at_ns:
+    if 0 < policy.max_delay_ns < failed.observed.ended_ns - last.at_ns:
         return policy.delay_ns  # It ran for longer than the longest delay: start afresh.
     if policy.delay_function == "exponential":
         delay_ns = 2 * last.delay_ns

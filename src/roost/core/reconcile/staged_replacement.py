@@ -1,13 +1,13 @@
-"""Successors that are made ready while the allocation that they are to relieve still runs.
+"""Successors that are made ready while the allocation that they are to replace still runs.
 
-A *reliever* has its node, ports and addresses, but not yet the slot. To fetch first, it waits on
-the old one's room, as any successor does, and its node pulls its images. To start first, it runs
-in room of its own until it is healthy. If it fails, the old one has never noticed.
+A *staged replacement* has its node, ports and addresses, but not yet the slot. To fetch first, it
+waits on the old one's room, as any successor does, and its node pulls its images. To start first,
+it runs in room of its own until it is healthy. If it fails, the old one has never noticed.
 """
 
 from collections.abc import Iterable, Iterator
 
-from roost.core.reconcile.intent import Relief, Stop
+from roost.core.reconcile.intent import Staging, Stop
 from roost.model.allocation import Allocation
 from roost.model.job import Group
 from roost.model.registration import JobVersion
@@ -15,19 +15,19 @@ from roost.state.tables import Tables
 
 
 class StagedReplacements:
-    """One group's relievers. Any that a pass does not keep is called off."""
+    """One group's replacements. Any that a pass does not keep is called off."""
 
     def __init__(
-        self, state: Tables, version: JobVersion, group: Group, relievers: list[Allocation]
+        self, state: Tables, version: JobVersion, group: Group, replacements: list[Allocation]
     ) -> None:
-        self.all = relievers
+        self.all = replacements
         self._version, self._group = version, group
-        self._usable = {a.relieves: a for a in relievers if _is_usable(state, version, a)}
+        self._usable = {a.staged_for: a for a in replacements if _is_usable(state, version, a)}
         self._kept: dict[str, Allocation] = {}
 
-    def kind_for(self, old: Allocation) -> Relief:
+    def kind_for(self, old: Allocation) -> Staging:
         version, group = self._version, self._group
-        if old.status != "running":
+        if old.observed.status != "running":
             return ""  # There is no service to keep up.
         update = version.update_of(group)
         overlaps = update and update.order == "start-first"
@@ -38,8 +38,8 @@ class StagedReplacements:
     def of(self, old: Allocation) -> Allocation | None:
         return self._usable.get(old.id)
 
-    def keep(self, reliever: Allocation) -> None:
-        self._kept[reliever.id] = reliever
+    def keep(self, replacement: Allocation) -> None:
+        self._kept[replacement.id] = replacement
 
     @property
     def canaries(self) -> int:
@@ -57,21 +57,21 @@ class StagedReplacements:
                 yield Stop(each, f"the {change} that it was placed for was called off")
 
 
-def is_prepared(reliever: Allocation, may_finish: bool) -> bool:
+def is_prepared(replacement: Allocation, may_finish: bool) -> bool:
     """Whether the old one can go."""
-    if reliever.fetches_first:
-        return reliever.has_images and not reliever.awaits_volumes
-    connectable = reliever.ready or not reliever.succeeds_ready
-    return (reliever.serves and connectable) or (may_finish and reliever.finished)
+    if replacement.fetches_first:
+        return replacement.observed.has_images and not replacement.awaits_volumes
+    connectable = replacement.observed.ready or not replacement.succeeds_ready
+    return (replacement.serves and connectable) or (may_finish and replacement.finished)
 
 
-def _is_usable(state: Tables, version: JobVersion, reliever: Allocation) -> bool:
+def _is_usable(state: Tables, version: JobVersion, replacement: Allocation) -> bool:
     """One that has failed is, as the memory of the attempts so far."""
-    own = state.versions[reliever.job_index]
+    own = state.versions[replacement.job_index]
     # A scale, or a retry of the same job, must not cut a slow start short.
-    goes_on = own.release == version.release or (reliever.live and own.spec == version.spec)
-    if not (own is version or (goes_on and not reliever.canary)) or reliever.desired != "run":
+    goes_on = own.release == version.release or (replacement.live and own.spec == version.spec)
+    if not (own is version or (goes_on and not replacement.canary)) or replacement.desired != "run":
         return False
-    if reliever.ended:
+    if replacement.ended:
         return True
-    return reliever.status != "unknown" and not state.nodes[reliever.node_id].drain
+    return replacement.observed.status != "unknown" and not state.nodes[replacement.node_id].drain

@@ -6,7 +6,7 @@ from roost.model.job import Group
 
 def standing(allocation: Allocation, group: Group, batch: bool) -> tuple[float, ...]:
     """The highest wins. An older version never beats a newer one that lives."""
-    if batch and allocation.status == "complete" and allocation.desired == "run":
+    if batch and allocation.observed.status == "complete" and allocation.desired == "run":
         life = 2  # The work is done.
     else:
         life = 1 if allocation.live else 0
@@ -23,7 +23,11 @@ def _merit(allocation: Allocation, group: Group) -> float:
         case "keep_replacement":
             return allocation.create_index
         case "longest_running":
-            starts = [task.started_ns for task in (allocation.tasks or {}).values()]
-            return -max(starts, default=0) if allocation.status == "running" else -float("inf")
+            starts = [task.started_ns for task in (allocation.observed.tasks or {}).values()]
+            return (
+                -max(starts, default=0)
+                if allocation.observed.status == "running"
+                else -float("inf")
+            )
         case _:
-            return allocation.score if allocation.status == "running" else -float("inf")
+            return allocation.score if allocation.observed.status == "running" else -float("inf")

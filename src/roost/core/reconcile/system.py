@@ -31,7 +31,7 @@ _RETRY_POLICY = ReschedulePolicy()
 class SystemGroup(GroupReconciler):
     @cached_property
     def _on_node(self) -> dict[str, Allocation]:
-        return {each.node_id: each for each in self._current if each.status != "lost"}
+        return {each.node_id: each for each in self._current if each.observed.status != "lost"}
 
     @cached_property
     def _placers(self) -> dict[int, Placer]:
@@ -105,7 +105,7 @@ class SystemGroup(GroupReconciler):
         for allocation in self._current:
             if reason := self._reason_to_stop(allocation):
                 self._intent.stops.append(Stop(allocation, reason))
-            elif allocation.node_id not in self._open or allocation.status == "unknown":
+            elif allocation.node_id not in self._open or allocation.observed.status == "unknown":
                 self._leave(allocation)
             elif not allocation.live:
                 self._succeed(allocation)
@@ -130,7 +130,7 @@ class SystemGroup(GroupReconciler):
 
     def _reason_to_stop(self, allocation: Allocation) -> str:
         node = self._work.nodes.get(allocation.node_id)
-        if node is None or allocation.status == "lost":
+        if node is None or allocation.observed.status == "lost":
             return "its node is gone"
         if node.status != "ready" and allocation.ended and allocation.desired != "run":
             return "its node is gone"
@@ -149,12 +149,12 @@ class SystemGroup(GroupReconciler):
 
     def _leave(self, allocation: Allocation) -> None:
         node = self._work.nodes[allocation.node_id]
-        if allocation.status == "unknown":
+        if allocation.observed.status == "unknown":
             self._wait(f"Node {node.name} has not reported since it fell silent.", [allocation])
         elif node.takes_work:
             text = "The new version excludes this node, which is left alone until that succeeds."
             self._wait(text, [allocation])
-        elif allocation.job_index not in self._release or allocation.status == "failed":
+        elif allocation.job_index not in self._release or allocation.observed.status == "failed":
             self._wait(f"Node {node.name} takes no work now; it catches up later.", [allocation])
         else:
             self._intent.untouched += 1
@@ -165,7 +165,7 @@ class SystemGroup(GroupReconciler):
     def _replace(self, outdated: list[Allocation]) -> None:
         targets = [each for each in self._on_node.values() if each.node_id in self._open]
         disruption = self._disruption(targets, "node_id")
-        outdated = self._relieve(outdated, disruption)
+        outdated = self._advance_staged(outdated, disruption)
         wanted = 0 if self._held else len(outdated)
         if self._in_trial and self._rollout and not self._awaited:
             on_trial = sum(each.canary and self._is_on_trial(each) for each in targets)

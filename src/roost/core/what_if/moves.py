@@ -18,7 +18,7 @@ class NetMove(NamedTuple):
 
 
 def is_present(allocation: Allocation) -> bool:
-    return allocation.live and allocation.status != "unknown"
+    return allocation.live and allocation.observed.status != "unknown"
 
 
 def net_moves(

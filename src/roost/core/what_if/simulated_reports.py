@@ -37,17 +37,17 @@ def reports(
 def _allocation_report(draft: Draft, allocation: Allocation) -> AllocationReport | None:
     if allocation.ended or allocation.withdrawn_index:
         return None
-    tasks = allocation.tasks or {}
+    tasks = allocation.observed.tasks or {}
     if allocation.desired != "run":
         return AllocationReport(id=allocation.id, status="complete", tasks=tasks, obeyed=True)
     if allocation.after or allocation.awaits_volumes:
-        if allocation.fetches_first and not allocation.has_images:
+        if allocation.fetches_first and not allocation.observed.has_images:
             return AllocationReport(
                 id=allocation.id, status="pending", tasks=tasks, has_images=True
             )
         return None
-    is_judged = allocation.healthy is None and draft.health_policy_of(allocation) is not None
-    if allocation.status == "running" and not is_judged:
+    is_judged = allocation.health.verdict is None and draft.health_policy_of(allocation) is not None
+    if allocation.observed.status == "running" and not is_judged:
         return None
     started = {
         task.name: replace(

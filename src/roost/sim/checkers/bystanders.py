@@ -38,7 +38,7 @@ class Bystanders(Checker):
         policy = self.state.group_of(new).disconnect
         if policy and policy.stop_on_client_after_ns:
             self._stop_alone.add(new.id)
-        is_gone = old and not old.ended and new.status in ("lost", "unknown")
+        is_gone = old and not old.ended and new.observed.status in ("lost", "unknown")
         if is_gone and new.id not in self._stop_alone:
             self._vanished.append(new)
 
@@ -50,7 +50,9 @@ class Bystanders(Checker):
         vanished, self._vanished = self._vanished, []
         for new in vanished:
             if self._is_sound(new.node_id):
-                text = f"{named(new)} is {new.status}, though nothing is wrong with its node"
+                text = (
+                    f"{named(new)} is {new.observed.status}, though nothing is wrong with its node"
+                )
                 raise Violation(_RULE, text, new.job)
 
     def started(self, keeper: Keeper, run: Run) -> None:

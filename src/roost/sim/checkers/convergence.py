@@ -60,9 +60,10 @@ def _check_machine(state: Committed, machine: Machine) -> None:
     for each in facts.holders(state, node.id):
         if each.fetches_first and facts.may_be_held_up(state, state.versions[each.job_index]):
             continue  # Its dependency has lapsed since it was placed, so the old one runs on.
-        if (each.desired, each.status) != ("run", "running") or each.id not in running:
+        if (each.desired, each.observed.status) != ("run", "running") or each.id not in running:
             truth = "runs" if each.id in running else "does not run"
-            text = f"{named(each)} is to {each.desired}, is said to be {each.status}, and {truth}"
+            said = each.observed.status
+            text = f"{named(each)} is to {each.desired}, is said to be {said}, and {truth}"
             raise Violation(_RULE, text, each.job)
         running.remove(each.id)
     if running:
@@ -90,7 +91,7 @@ def _check_kernel(state: Committed, kernel: Kernel) -> None:
 def _undone(state: Committed, version: JobVersion, group: Group) -> Iterator[str]:
     job, current = version.spec, facts.current(state, version.job, group.name)
     live = [each for each in current if each.live]
-    done = [a for a in current if a.status == "complete" and job.type.endswith("batch")]
+    done = [a for a in current if a.observed.status == "complete" and job.type.endswith("batch")]
     taken = {facts.seat_of(job, each) for each in (*live, *done)}
     roomy = [node.id for node in state.nodes if facts.surely_fits(state, node, version, group)]
     if job.on_every_node:

@@ -17,7 +17,7 @@ _RULE = "invariant 4"
 
 class Disruption(Checker):
     def allocation(self, old: Allocation | None, new: Allocation) -> None:
-        if old is None and new.relieves:
+        if old is None and new.staged_for:
             self._check_overlap(new)
         if old and new.restart and new.restart.active and _in_service(old):
             self._check_restart(old, self.state.restarts[new.restart.restart_id], new.modify_index)
@@ -67,7 +67,7 @@ class Disruption(Checker):
     def _check_overlap(self, successor: Allocation) -> None:
         """A slot counts against the limit from when a successor is placed beside its replica."""
         state = self.state
-        old, version = state.allocations[successor.relieves], state.versions[successor.job_index]
+        old, version = state.allocations[successor.staged_for], state.versions[successor.job_index]
         group, own = version.group(old.group), state.allocations_of_job[old.job]
         if not _in_service(old) or any(each.next_id == successor.id for each in own):
             return  # Its slot counts already: it is out, or this is a second attempt.
@@ -76,7 +76,7 @@ class Disruption(Checker):
             cause, limit = "a rebalance", self._rebalance_limit(group, old)
         else:
             cause, limit = "an update", self._update_limit(version, group, old)
-        others = (a for a in own if a.group == old.group and a.relieves and a.current and a.live)
+        others = (a for a in own if a.group == old.group and a.staged_for and a.current and a.live)
         taken = self._out_without(version, group, old, successor.create_index)
         taken |= {facts.seat_of(version.spec, each) for each in others}
         self.evidence.trace.mark(f"{cause} placed a successor beside its replica")
@@ -131,9 +131,12 @@ def _migrate_limit(group: Group) -> int | None:
 
 
 def _in_service(allocation: Allocation) -> bool:
-    if (allocation.desired, allocation.status) != ("run", "running") or allocation.healthy is False:
+    if (allocation.desired, allocation.observed.status) != (
+        "run",
+        "running",
+    ) or allocation.health.verdict is False:
         return False
     if allocation.restart and allocation.restart.active:
         return False
     on_trial = allocation.deployment_id or allocation.migrant
-    return bool(allocation.healthy or allocation.proven or not on_trial)
+    return allocation.health.has_served or not on_trial

@@ -20,9 +20,9 @@ def seat_of(job: Job, allocation: Allocation) -> Seat:
 
 
 def current(state: Committed, job: str, group: str) -> list[Allocation]:
-    """Those that speak for a slot, which a reliever does not yet."""
+    """Those that speak for a slot, which a replacement does not yet."""
     own = (each for each in state.allocations_of_job[job] if each.group == group)
-    return [each for each in own if each.current and not each.relieves]
+    return [each for each in own if each.current and not each.staged_for]
 
 
 def holders(state: Committed, node_id: str) -> list[Allocation]:
@@ -78,8 +78,8 @@ def _has_reached(allocation: Allocation, condition: str) -> bool:
     if allocation.desired != "run":
         return False
     if condition == "healthy":
-        return allocation.serves and allocation.passing
-    return allocation.status in (
+        return allocation.serves and allocation.observed.passing
+    return allocation.observed.status in (
         ("running", "complete") if condition == "started" else ("complete",)
     )
 

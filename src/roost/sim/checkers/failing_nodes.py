@@ -101,7 +101,7 @@ class FailingNodes(Checker):
 
 
 def _failures(allocation: Allocation) -> int:
-    return sum(task.failures for task in (allocation.tasks or {}).values())
+    return sum(task.failures for task in (allocation.observed.tasks or {}).values())
 
 
 def _recent(times_ns: tuple[int, ...], now_ns: int) -> list[int]:

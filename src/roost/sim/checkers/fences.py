@@ -101,7 +101,10 @@ class Fences(Checker):
     def _overdue(self, lease: Lease, commit: Commit) -> str:
         """What should have moved a quarantine on, if anything."""
         state = self.state
-        if state.allocations[lease.holder].ended_ns + _QUARANTINE_NS <= commit.core.work.now_ns:
+        if (
+            state.allocations[lease.holder].observed.ended_ns + _QUARANTINE_NS
+            <= commit.core.work.now_ns
+        ):
             return "a day has passed"
         down = {node.id for node in state.nodes if node.status == "down"}
         if fence_index := state.peers[lease.node_id].fence_index:

@@ -46,7 +46,7 @@ class Holders(Checker):
             return
         if old.ended and not new.ended:
             raise Violation(_RULE, f"{named(new)} had ended, and holds its room again", new.job)
-        if new.status == "lost" and not old.ended:
+        if new.observed.status == "lost" and not old.ended:
             self._check_loss(old, new)
         elif new.ended and not old.ended and self._really_runs(new):
             raise Violation(_RULE, f"the room of {named(new)} was freed while it runs", new.job)
@@ -72,7 +72,7 @@ class Holders(Checker):
         for job in self._jobs:
             seated: dict[tuple[str, facts.Seat, bool], Allocation] = {}
             for each in self.state.allocations_of_job[job]:
-                if each.live and each.status != "unknown" and not each.relieves:
+                if each.live and each.observed.status != "unknown" and not each.staged_for:
                     seat = facts.seat_of(self.state.versions[each.job_index].spec, each)
                     rival = seated.setdefault((each.group, seat, each.canary), each)
                     if rival is not each:
@@ -94,7 +94,7 @@ class Holders(Checker):
 
     def _check_loss(self, old: Allocation, new: Allocation) -> None:
         node = self.state.nodes.get(new.node_id)
-        if node is None or old.status == "unknown":
+        if node is None or old.observed.status == "unknown":
             return
         if node.status == "ready" and self._really_runs(new):
             raise Violation(_RULE, f"{named(new)} runs on a ready node, yet is lost", new.job)

@@ -30,7 +30,7 @@ class Inheritance(Checker):
         if previous := self._handed_over.pop(new.id, None):
             self._check_attempts(previous, new)
             self._check_canary(previous, new)
-        elif not new.relieves:
+        elif not new.staged_for:
             self._check_newcomer(new)
 
     def committed(self, commit: Commit) -> None:
@@ -59,7 +59,7 @@ class Inheritance(Checker):
         if not facts.same_tasks(self.state, previous, self.state.versions[new.job_index]):
             return
         before, after = previous.reschedules, new.reschedules
-        failed = previous.status == "failed" and previous.desired == "run"
+        failed = previous.observed.status == "failed" and previous.desired == "run"
         if after and after[-1].allocation_id == previous.id:
             self.evidence.trace.mark("allocation rescheduled")
             kept = after[:-1] == before or (len(after) > 1 and after[:-1] == before[1:])
@@ -87,7 +87,7 @@ class Inheritance(Checker):
             group = self.state.group_of(each)
             sticky = any(request.is_sticky for request in group.volumes.values())
             refused = group.disconnect and group.disconnect.replace is False
-            if each.status != "unknown" or not new.previous_id:
+            if each.observed.status != "unknown" or not new.previous_id:
                 raise Violation(
                     _RULE, f"{named(new)} takes nothing over from {each.id[:4]}", new.job
                 )

@@ -65,9 +65,15 @@ class Leases(Checker):
         if holder is None or all((a.network, a.address) != place for a in holder.attachments):
             text = f"{address_text(lease.address)} is kept for {lease.holder[:4]}, which lacks it"
             raise Violation(_RULE, text)
-        due = "held" if not holder.ended else "quarantined" if holder.status == "lost" else "free"
+        due = (
+            "held"
+            if not holder.ended
+            else "quarantined"
+            if holder.observed.status == "lost"
+            else "free"
+        )
         if lease.state != due:
-            text = f"{named(holder)} is {holder.status}, and its address is {lease.state}"
+            text = f"{named(holder)} is {holder.observed.status}, and its address is {lease.state}"
             raise Violation(_RULE, text, holder.job)
 
     def _complaints(self, allocation: Allocation, services: set[str]) -> Iterator[str]:

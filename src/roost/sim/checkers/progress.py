@@ -49,7 +49,7 @@ class Progress(Checker):
         if version.spec.on_every_node or is_held or group.depends_on:
             return
         current = facts.current(state, version.job, group.name)
-        taken = {a.slot for a in current if a.desired == "run" or a.status != "complete"}
+        taken = {a.slot for a in current if a.desired == "run" or a.observed.status != "complete"}
         empty = [slot for slot in range(group.count) if slot not in taken]
         if empty and any(facts.surely_fits(state, node, version, group) for node in state.nodes):
             yield from empty

@@ -53,5 +53,6 @@ class Stacks(Checker):
 
     def _runs(self, version: JobVersion) -> bool:
         return any(
-            each.status in ("pending", "running") for each in self.state.relevant[version.job]
+            each.observed.status in ("pending", "running")
+            for each in self.state.relevant[version.job]
         )

@@ -12,7 +12,7 @@ class Succession(Checker):
     def allocation(self, old: Allocation | None, new: Allocation) -> None:
         if old is None:
             self._check_dependencies(new)
-        elif old.live and old.status == "running" and not new.live and new.next_id:
+        elif old.live and old.observed.status == "running" and not new.live and new.next_id:
             self._check_handover(old, new)
 
     def _check_dependencies(self, new: Allocation) -> None:
@@ -33,7 +33,7 @@ class Succession(Checker):
         state = self.state
         version = state.current_version(old.job)
         group = version.spec.group(old.group) if version else None
-        if version is None or group is None or stopped.drained or old.relieves:
+        if version is None or group is None or stopped.drained or old.staged_for:
             return
         successor, update = state.allocations.get(stopped.next_id), version.update_of(group)
         overlaps = not group.why_no_overlap(version.spec.on_every_node)
@@ -44,6 +44,6 @@ class Succession(Checker):
                 raise Violation(_RULE, f"{named(old)} stops before its successor serves", old.job)
         elif group.runs_images:
             self.evidence.trace.mark("successor fetched first")
-            if not (successor and successor.has_images):
+            if not (successor and successor.observed.has_images):
                 text = f"{named(old)} stops before its successor has its images"
                 raise Violation(_RULE, text, old.job)

@@ -54,7 +54,7 @@ class Totals(Checker):
     def _on_able_nodes(self, version: JobVersion, group: Group) -> list[Allocation]:
         able = {node.id for node in self._able(version, group)}
         current = facts.current(self.state, version.job, group.name)
-        return [each for each in current if each.node_id in able and each.status != "lost"]
+        return [each for each in current if each.node_id in able and each.observed.status != "lost"]
 
     def _outdated(self, version: JobVersion, group: Group) -> list[Allocation]:
         live = (each for each in self._on_able_nodes(version, group) if each.live)
@@ -113,7 +113,9 @@ class Totals(Checker):
         present = self._on_able_nodes(version, group)
         canaries = sum(each.canary and each.job_index == version.create_index for each in present)
         own = self.state.allocations_of_job[version.job]
-        canaries += sum(a.canary for a in own if a.relieves and a.current and a.group == group.name)
+        canaries += sum(
+            a.canary for a in own if a.staged_for and a.current and a.group == group.name
+        )
         if canaries >= rollout.desired_canaries or not all(each.serves for each in present):
             return
         if facts.may_be_held_up(self.state, version):
@@ -129,7 +131,9 @@ class Totals(Checker):
         if job.on_every_node:
             wanted = {each.node_id for each in self._on_able_nodes(version, group)}
         for each in facts.current(self.state, version.job, group.name):
-            is_sound = each.healthy or (each.serves and each.job_index != version.create_index)
+            is_sound = each.health.verdict or (
+                each.serves and each.job_index != version.create_index
+            )
             if each.live and is_sound and self.state.is_current(each):
                 wanted.discard(facts.seat_of(job, each))
         if wanted:

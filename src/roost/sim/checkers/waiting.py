@@ -109,7 +109,7 @@ class Waiting(Checker):
         taken = {
             facts.seat_of(job, each)
             for each in facts.current(state, version.job, group.name)
-            if each.desired == "run" and each.status in fine
+            if each.desired == "run" and each.observed.status in fine
         }
         if not job.on_every_node:
             yield from (slot for slot in range(group.count) if slot not in taken)
