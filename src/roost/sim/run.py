@@ -147,7 +147,9 @@ def _wishes(world: World) -> list[tuple[str, commands.Command]]:
             wishes.append((each.job, commands.PauseDeployment(each.id, False)))
         elif each.active:
             wishes.append((each.job, commands.PromoteDeployment(each.id)))
-    failed = {each.job for each in state.allocations if each.current and each.status == "failed"}
+    failed = {
+        each.job for each in state.allocations if each.current and each.observed.status == "failed"
+    }
     wishes += [(job, commands.EvaluateJob(job, force_reschedule=True)) for job in sorted(failed)]
     return wishes
 
