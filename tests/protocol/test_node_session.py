@@ -11,7 +11,7 @@ from roost.model.messages import (
 )
 from roost.model.record import SECOND
 from roost.protocol.heartbeat_timeouts import TAKEOVER_GRACE_NS, HeartbeatTimeouts
-from roost.protocol.node_session import MAX_REPORT_ALLOCATIONS, NodeSession, Verdict, vigil
+from roost.protocol.node_session import MAX_REPORT_ALLOCATIONS, NodeSession, Verdict, ping_policy
 from tests.node.samples import NODE
 
 
@@ -115,5 +115,5 @@ def test_the_newest_applied_overlay_is_said_once():
 @pytest.mark.parametrize("timeout_s", [0.1, 1, 4, 20, 3600])
 def test_a_frozen_leader_is_left_in_half_the_time_that_the_next_allows(timeout_s):
     heartbeat_s = HeartbeatTimeouts(int(timeout_s * SECOND), (), 0).heartbeat_interval_ns / SECOND
-    watch = vigil(heartbeat_s, has_others=True)
+    watch = ping_policy(heartbeat_s, has_others=True)
     assert watch.ping_interval_s < watch.patience_s < (timeout_s + TAKEOVER_GRACE_NS / SECOND) / 2

@@ -42,11 +42,11 @@ class Parser:
     async def warm_up(self) -> None:
         """Start the worker ahead of the first file, which would wait a fifth of a second."""
         with suppress(OSError):  # That file's sender will hear of it.
-            await self._hire()
-            self._dismiss_when_idle()
+            await self._start_worker()
+            self._stop_when_idle()
 
     async def close(self) -> None:
-        if worker := self._dismiss():
+        if worker := self._stop_worker():
             await worker.wait()
 
     async def _read(self, kind: str, *arguments: object) -> Any:
@@ -76,13 +76,13 @@ class Parser:
             pass
         finally:
             if not answer.endswith(b"\n"):  # It is dead, or owes an answer that nobody wants.
-                self._dismiss()
+                self._stop_worker()
         if self._worker is None:
             raise Refused(f"reading the {kind} is over the limit on memory")
-        self._dismiss_when_idle()
+        self._stop_when_idle()
         return answer
 
-    async def _hire(self) -> Process:
+    async def _start_worker(self) -> Process:
         if self._worker is None or self._worker.returncode is not None:
             self._worker = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", "roost.api.parse_worker"),
@@ -95,7 +95,7 @@ class Parser:
         return self._worker
 
     async def _exchange(self, question: bytes) -> bytes:
-        worker = await self._hire()
+        worker = await self._start_worker()
         stdin, stdout = worker.stdin, worker.stdout
         if stdin is None or stdout is None:
             raise RuntimeError("the worker was started without pipes")
@@ -103,10 +103,10 @@ class Parser:
         await stdin.drain()
         return await stdout.readline()
 
-    def _dismiss_when_idle(self) -> None:
-        self._idle = asyncio.get_running_loop().call_later(_IDLE_S, self._dismiss)
+    def _stop_when_idle(self) -> None:
+        self._idle = asyncio.get_running_loop().call_later(_IDLE_S, self._stop_worker)
 
-    def _dismiss(self) -> Process | None:
+    def _stop_worker(self) -> Process | None:
         worker, self._worker = self._worker, None
         if worker:
             with suppress(ProcessLookupError):

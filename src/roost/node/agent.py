@@ -17,8 +17,8 @@ from roost.model.node import Fingerprint
 from roost.node.config import NodeConfig
 from roost.node.facts import Facts
 from roost.node.fingerprint import at_address
-from roost.node.link.calls import Answerer, Calls
-from roost.node.link.connection import Link
+from roost.node.link.calls import CallHandler, Calls
+from roost.node.link.connection import ServerConnection
 from roost.node.link.contact import Contact
 from roost.node.link.joining import Joiner
 from roost.node.link.membership import read_membership
@@ -79,7 +79,7 @@ class Agent:
         joiner = Joiner(config.join, config, store.node_id, kept, contact) if config.join else None
         self._volumes = VolumeFolders(data_dir)
         session = NodeSession(store.stamp, holdings=self._holdings)
-        self._link = Link(contact, session, self, joiner, Origin(data_dir))
+        self._link = ServerConnection(contact, session, self, joiner, Origin(data_dir))
         inherited = inherited_by_tasks(config, os.environ)
         launcher = Launcher(self._facts.drivers, folders, inherited)
         source = ServerSource(contact)
@@ -87,7 +87,9 @@ class Agent:
             store, launcher, images, data_dir, node, self._link.report, source
         )
         self._refreshed()
-        self._answerer = Answerer(self._supervisor, folders, meta, data_dir, node.capacity.cpu_mhz)
+        self._call_handler = CallHandler(
+            self._supervisor, folders, meta, data_dir, node.capacity.cpu_mhz
+        )
         self._told: Fingerprint | None = None
         self._calls = Calls(contact)
         self._names = ConsulNames(config, contact, self._supervisor.runner.allocations)
@@ -170,4 +172,4 @@ class Agent:
         self._supervisor.heard(asked_ns)
 
     def called(self, call: Call) -> None:
-        self._calls.serve(call.id, partial(self._answerer.serve, call.question))
+        self._calls.serve(call.id, partial(self._call_handler.serve, call.question))

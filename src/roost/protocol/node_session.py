@@ -47,19 +47,19 @@ class Verdict(Record, frozen=True):
     complaint: str = ""  # For the operator, where the server is not to be believed.
 
 
-class Vigil(Record, frozen=True):
+class PingPolicy(Record, frozen=True):
     ping_interval_s: float
     patience_s: float  # After this much silence, the server is taken for frozen.
 
 
-def vigil(heartbeat_s: float, has_others: bool) -> Vigil:
+def ping_policy(heartbeat_s: float, has_others: bool) -> PingPolicy:
     """How closely a node watches its server.
 
     A new leader waits four heartbeats and ten seconds for it, so with other servers to go to it
     leaves within half of that. With none, leaving gains little, and burdens a server that is slow.
     """
     beats, wait_s = (2, 4) if has_others else (4, 10)
-    return Vigil(beats * heartbeat_s, beats * heartbeat_s + wait_s)
+    return PingPolicy(beats * heartbeat_s, beats * heartbeat_s + wait_s)
 
 
 class _Outbox(Generic[R]):
@@ -203,3 +203,6 @@ class NodeSession:
 def _follows(message: Assignments, last: Stamp) -> bool:
     stamp = message.stamp
     return (stamp.epoch, stamp.term, message.since) == (last.epoch, last.term, last.index)
+
+
+vigil = ping_policy  # Former name, until its users have moved.

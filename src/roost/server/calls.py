@@ -9,29 +9,29 @@ from weakref import WeakValueDictionary
 
 from roost.model.commands import Unavailable
 from roost.model.messages import Answer, Call, Input, Question
-from roost.server.sessions import Link
+from roost.server.sessions import NodeConnection
 
 DIAL_BACK_TIMEOUT_S = 10
 
 
-class Line(NamedTuple):
+class CallStream(NamedTuple):
     answers: AsyncIterator[Answer]
     send: Callable[[Input], Awaitable[None]]
 
 
-class _PickedUp(NamedTuple):
-    line: Line
-    hung_up: asyncio.Event
+class _Connected(NamedTuple):
+    stream: CallStream
+    finished: asyncio.Event
 
 
-class _Ringing(NamedTuple):
+class _Pending(NamedTuple):
     node_id: str
-    picked_up: asyncio.Future[_PickedUp]
+    connected: asyncio.Future[_Connected]
 
 
 class Calls:
     def __init__(self) -> None:
-        self._ringing: dict[str, _Ringing] = {}
+        self._pending: dict[str, _Pending] = {}
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def turn(self, node_id: str) -> asyncio.Lock:
@@ -39,27 +39,32 @@ class Calls:
         return self._turns.setdefault(node_id, asyncio.Lock())
 
     @asynccontextmanager
-    async def ask(self, node_id: str, link: Link, question: Question) -> AsyncIterator[Line]:
+    async def ask(
+        self, node_id: str, link: NodeConnection, question: Question
+    ) -> AsyncIterator[CallStream]:
         call_id = str(uuid.uuid4())
-        picked_up: asyncio.Future[_PickedUp] = asyncio.get_running_loop().create_future()
-        self._ringing[call_id] = _Ringing(node_id, picked_up)
+        connected: asyncio.Future[_Connected] = asyncio.get_running_loop().create_future()
+        self._pending[call_id] = _Pending(node_id, connected)
         try:
             link.send(Call(call_id, question))
-            await asyncio.wait([picked_up], timeout=DIAL_BACK_TIMEOUT_S)
-            if not picked_up.done():
+            await asyncio.wait([connected], timeout=DIAL_BACK_TIMEOUT_S)
+            if not connected.done():
                 raise Unavailable(f"the node did not answer within {DIAL_BACK_TIMEOUT_S} s")
-            yield picked_up.result().line
+            yield connected.result().stream
         finally:
-            self._ringing.pop(call_id, None)
-            if picked_up.done():
-                picked_up.result().hung_up.set()
+            self._pending.pop(call_id, None)
+            if connected.done():
+                connected.result().finished.set()
 
     def is_for(self, call_id: str, node_id: str) -> bool:
-        return call_id in self._ringing and self._ringing[call_id].node_id == node_id
+        return call_id in self._pending and self._pending[call_id].node_id == node_id
 
-    async def answer(self, call_id: str, line: Line) -> None:
+    async def answer(self, call_id: str, stream: CallStream) -> None:
         """Hand a node's socket to whoever asked, and return when they are done with it."""
-        if ringing := self._ringing.pop(call_id, None):
-            hung_up = asyncio.Event()
-            ringing.picked_up.set_result(_PickedUp(line, hung_up))
-            await hung_up.wait()
+        if pending := self._pending.pop(call_id, None):
+            finished = asyncio.Event()
+            pending.connected.set_result(_Connected(stream, finished))
+            await finished.wait()
+
+
+Line = CallStream  # Former name, until its users have moved.

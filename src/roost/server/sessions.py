@@ -1,4 +1,4 @@
-"""The server's side of its links to nodes. It does no I/O: a `Link` carries what it sends.
+"""The server's side of its links to nodes. It does no I/O: a connection carries what it sends.
 
 A session opens with Hello and is welcomed once the node's registration is committed. Whatever goes
 wrong, the remedy is to close the link: the node dials again, is sent everything afresh, and
@@ -62,7 +62,7 @@ MAX_CAPACITY = 2**48  # In MHz or MB. Placement does its sums in 64 bits.
 _log = logging.getLogger(__name__)
 
 
-class Link(Protocol):
+class NodeConnection(Protocol):
     def send(self, message: FromServer) -> None: ...
 
     def close(self) -> None:
@@ -71,7 +71,7 @@ class Link(Protocol):
 
 @dataclass(eq=False)
 class Session:
-    link: Link
+    link: NodeConnection
     credential: NodeCredential | None = None  # None if it was opened with a management token.
     node_id: str = ""
     agent_id: str = ""
@@ -113,7 +113,7 @@ class Sessions:
     def link_count(self) -> int:
         return len(self._by_node)
 
-    def link_to(self, node_id: str) -> Link | None:
+    def link_to(self, node_id: str) -> NodeConnection | None:
         session = self._by_node.get(node_id)
         return session.link if session and session.sent_index is not None else None
 
@@ -383,3 +383,6 @@ def _is_ipv4(text: str) -> bool:
     except ValueError:
         return False
     return True
+
+
+Link = NodeConnection  # Former name, until its users have moved.

@@ -61,8 +61,8 @@ class Tls:
     def __init__(
         self, config: ServerConfig, address: str, server: Server, keyring: Keyring
     ) -> None:
-        self.serving = Switch(ssl.PROTOCOL_TLS_SERVER)
-        self.trusting = Switch(ssl.PROTOCOL_TLS_CLIENT)  # For dialling the other servers.
+        self.serving = SwitchingContext(ssl.PROTOCOL_TLS_SERVER)
+        self.trusting = SwitchingContext(ssl.PROTOCOL_TLS_CLIENT)  # For dialling the other servers.
         self.authority_pem = b""
         self.authority_file = config.data_dir / AUTHORITY_FILE
         self._config, self._server, self._keyring = config, server, keyring
@@ -230,7 +230,7 @@ def _blaming(what: object) -> Iterator[None]:
         raise _Unusable(f"cannot use {what} for TLS: {cause}") from None
 
 
-class Switch(ssl.SSLContext):
+class SwitchingContext(ssl.SSLContext):
     """Hands each new connection to `current`, since a context cannot unlearn a certificate."""
 
     current: ssl.SSLContext

@@ -21,7 +21,7 @@ from roost.model.messages import (
     FromNode,
     FromServer,
 )
-from roost.server.calls import Line
+from roost.server.calls import CallStream
 from roost.server.sessions import Session
 
 T = TypeVar("T")
@@ -44,7 +44,7 @@ async def link(request: web.Request) -> web.WebSocketResponse:
     node_id = caller_of(request).node_id
     credential = server.state.credentials[node_id] if node_id else None
     socket = await _accept(request)
-    session = Session(_SocketLink(request, socket), credential)
+    session = Session(_SocketConnection(request, socket), credential)
     try:
         async for message in _messages(socket, _FROM_NODE):
             sessions.receive(session, message)
@@ -61,10 +61,10 @@ async def call(request: web.Request) -> web.WebSocketResponse:
     if (node_id := caller_of(request).node_id) and not calls.is_for(call_id, node_id):
         raise Forbidden("Permission denied: no such call waits for this node")
     socket = await _accept(request)
-    line = Line(
+    stream = CallStream(
         _messages(socket, _ANSWER), lambda given: socket.send_bytes(msgspec.msgpack.encode(given))
     )
-    await calls.answer(call_id, line)
+    await calls.answer(call_id, stream)
     if request.transport:  # A node that takes no more input would never take the goodbye.
         asyncio.get_running_loop().call_later(_CLOSE_TIMEOUT_S, request.transport.abort)
     await socket.close()
@@ -93,7 +93,7 @@ async def _messages(
         yield message
 
 
-class _SocketLink:
+class _SocketConnection:
     """Sends without waiting, so that a slow node holds up no commit."""
 
     def __init__(self, request: web.Request, socket: web.WebSocketResponse) -> None:

@@ -98,7 +98,7 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     job.Periodic: _honoured("cron crons spec_type time_zone prohibit_overlap enabled"),
     job.Parameterized: _honoured("payload meta_required meta_optional"),
     job.Ui: _honoured("description links"),
-    job.Link: _honoured("label url"),
+    job.UiLink: _honoured("label url"),
     job.Group: {
         **_honoured("name count tasks constraints affinities spreads meta networks"),
         **_honoured("ephemeral_disk restart reschedule update scaling shutdown_delay_ns"),

@@ -29,13 +29,13 @@ from roost.model.job.files import Artifact, ChangeScript, DispatchPayload, Templ
 from roost.model.job.group import Group
 from roost.model.job.job import (
     Job,
-    Link,
     Multiregion,
     MultiregionStrategy,
     Parameterized,
     Periodic,
     Region,
     Ui,
+    UiLink,
 )
 from roost.model.job.network import Cni, Dns, Network, Port
 from roost.model.job.placement import (
@@ -101,7 +101,6 @@ __all__ = [
     "IngressService",
     "Job",
     "Lifecycle",
-    "Link",
     "LinkedService",
     "Logs",
     "MeshGateway",
@@ -134,6 +133,7 @@ __all__ = [
     "TerminatingGateway",
     "TransparentProxy",
     "Ui",
+    "UiLink",
     "UpdateStrategy",
     "Upstream",
     "UpstreamGateway",

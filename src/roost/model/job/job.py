@@ -55,14 +55,14 @@ class Multiregion(Block, frozen=True, kw_only=True):
     regions: Annotated[tuple[Region, ...], Hcl("region")] = ()
 
 
-class Link(Block, frozen=True, kw_only=True):
+class UiLink(Block, frozen=True, kw_only=True):
     label: str = ""
     url: str = ""
 
 
 class Ui(Block, frozen=True, kw_only=True):
     description: str = ""
-    links: Annotated[tuple[Link, ...], Hcl("link")] = ()
+    links: Annotated[tuple[UiLink, ...], Hcl("link")] = ()
 
 
 class Job(Block, frozen=True, kw_only=True):

@@ -16,7 +16,15 @@ from typing import IO, Any, cast
 
 from roost.node.artifacts import ArtifactError
 from roost.node.artifacts.budget import CHUNK_BYTES, Budget
-from roost.node.artifacts.tree import MAX_PATH_LENGTH, Entries, File, Folder, Link, Tree, steps_of
+from roost.node.artifacts.tree import (
+    MAX_PATH_LENGTH,
+    Entries,
+    File,
+    Folder,
+    Symlink,
+    Tree,
+    steps_of,
+)
 
 _Opener = Callable[[Path, str], Any]
 
@@ -59,9 +67,9 @@ def unpack(archive: Path, format: str, file_name: str, budget: Budget) -> Entrie
     try:
         with (_TARS | _COMPRESSIONS).get(format, open)(archive, "rb") as stream:
             if format in _TARS:
-                unpacker.read_tar(_Rationed(stream, budget))
+                unpacker.read_tar(_LimitedReader(stream, budget))
             elif format == "zip":
-                unpacker.read_zip(_Rationed(stream, budget))
+                unpacker.read_zip(_LimitedReader(stream, budget))
             else:
                 unpacker.add_file(file_name.removesuffix(f".{format}"), stream, 0o644)
     except (*_DAMAGE, OSError) as error:
@@ -71,7 +79,7 @@ def unpack(archive: Path, format: str, file_name: str, budget: Budget) -> Entrie
     return unpacker.tree.entries
 
 
-class _Rationed:
+class _LimitedReader:
     """The libraries read an archive's headers into memory, however large those claim to be."""
 
     def __init__(self, stream: IO[bytes], budget: Budget) -> None:
@@ -102,7 +110,7 @@ class _Unpacker:
                 self._budget.spend_unpacked(len(chunk))
                 file.write(chunk)
 
-    def read_tar(self, stream: _Rationed) -> None:
+    def read_tar(self, stream: _LimitedReader) -> None:
         with tarfile.open(fileobj=cast(IO[bytes], stream), mode="r:") as archive:
             for member in archive:
                 for_headers = stream.left_bytes + _INDEX_BYTES_PER_ENTRY
@@ -112,7 +120,7 @@ class _Unpacker:
         while stream.read(CHUNK_BYTES):  # A compressed stream is only verified at its end.
             pass
 
-    def read_zip(self, stream: _Rationed) -> None:
+    def read_zip(self, stream: _LimitedReader) -> None:
         with zipfile.ZipFile(cast(IO[bytes], stream)) as archive:
             for member in archive.infolist():
                 stream.left_bytes = _INDEX_BYTES + member.compress_size
@@ -122,7 +130,7 @@ class _Unpacker:
         if member.isdir():
             self.tree.add(member.name, Folder(member.mode))
         elif member.issym():
-            self.tree.add(member.name, Link(member.linkname))
+            self.tree.add(member.name, Symlink(member.linkname))
         elif member.islnk():
             self._add_hard_link(member.name, member.linkname)
         elif member.isreg():
@@ -148,7 +156,7 @@ class _Unpacker:
             return
         with archive.open(member) as stream:
             if stat.S_ISLNK(mode):
-                self.tree.add(name, Link(os.fsdecode(stream.read(MAX_PATH_LENGTH + 1))))
+                self.tree.add(name, Symlink(os.fsdecode(stream.read(MAX_PATH_LENGTH + 1))))
             elif stat.S_IFMT(mode) in (0, stat.S_IFREG):
                 self.add_file(name, stream, stat.S_IMODE(mode) or 0o644)
             else:

@@ -16,8 +16,8 @@ from roost.node.artifacts.tree import (
     Entries,
     File,
     Folder,
-    Link,
     Steps,
+    Symlink,
     shown,
     steps_of,
 )
@@ -52,7 +52,7 @@ def install(
 ) -> None:
     placed = {destination.steps + steps: entry for steps, entry in entries.items()}
     for steps, entry in placed.items():
-        if isinstance(entry, Link):
+        if isinstance(entry, Symlink):
             _check_link(steps, entry.target)
     for steps, entry in (placed or {destination.steps: Folder()}).items():
         budget.check_wanted()
@@ -79,7 +79,7 @@ def _check_link(steps: Steps, target: str) -> None:
         raise ArtifactError(f"the link {shown(steps)} to {target!r} may leave the task's folder")
 
 
-def _staged(entry: File | Link, owner: Owner, staging: Path) -> Path:
+def _staged(entry: File | Symlink, owner: Owner, staging: Path) -> Path:
     if isinstance(entry, File):
         path = entry.content
         path.chmod(entry.mode & 0o777)

@@ -21,7 +21,7 @@ from roost.host.child_environment import PROXIES, child_environment
 from roost.node.artifacts import ArtifactError
 from roost.node.artifacts.budget import Budget
 from roost.node.artifacts.source import Source
-from roost.node.artifacts.tree import Entries, File, Folder, Link, Tree
+from roost.node.artifacts.tree import Entries, File, Folder, Symlink, Tree
 
 # Git exits alike for every failure. These are its words for those that waiting does not mend.
 _REFUSAL = re.compile(
@@ -96,7 +96,7 @@ class _Git:
         for path, status in self._walk():
             name = str(path.relative_to(self.clone))
             if stat.S_ISLNK(status.st_mode):
-                tree.add(name, Link(str(path.readlink())))
+                tree.add(name, Symlink(str(path.readlink())))
             elif stat.S_ISDIR(status.st_mode):
                 tree.add(name, Folder())
             else:

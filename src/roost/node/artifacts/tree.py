@@ -29,11 +29,11 @@ class Folder:
 
 
 @dataclass(frozen=True)
-class Link:
+class Symlink:
     target: str
 
 
-Entry = File | Folder | Link
+Entry = File | Folder | Symlink
 Entries = dict[Steps, Entry]
 """A folder comes before what is in it."""
 

@@ -1,4 +1,4 @@
-"""One attempt to bring an image onto the shelf, on behalf of all who wait for it."""
+"""One attempt to bring an image into the store, on behalf of all who wait for it."""
 
 import asyncio
 import hashlib
@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import msgspec
 
+from roost.node.images.folder import Description, Pointer, StoreFolder, remove
 from roost.node.images.image import read_config
 from roost.node.images.logins import find_login
 from roost.node.images.manifests import (
@@ -21,7 +22,6 @@ from roost.node.images.manifests import (
 )
 from roost.node.images.names import Name, is_insecure
 from roost.node.images.request import ImageError, ImageRequest, LoginRefused, OnProgress, Progress
-from roost.node.images.shelf import Description, Pointer, Shelf, remove
 from roost.node.images.sources import Archive, Found, Registry
 from roost.node.images.tools import ToolFailed, run_tool
 from roost.node.images.unpack import unpack
@@ -31,8 +31,8 @@ _T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
-class Surroundings:
-    shelf: Shelf
+class PullContext:
+    folder: StoreFolder
     insecure_registries: Sequence[str]
     auth_files: Sequence[Path]
     turns: MutableMapping[str, asyncio.Lock]
@@ -41,10 +41,10 @@ class Surroundings:
 
 class Pull:
     def __init__(
-        self, request: ImageRequest, name: Name, platforms: Sequence[Platform], node: Surroundings
+        self, request: ImageRequest, name: Name, platforms: Sequence[Platform], node: PullContext
     ) -> None:
         self._request, self._name, self._platforms, self._node = request, name, platforms, node
-        self._shelf = node.shelf
+        self._folder = node.folder
         self._listeners: list[OnProgress] = []
         self._progress: Progress | None = None
         self.needs: set[str] = set()
@@ -65,13 +65,13 @@ class Pull:
             self._listeners.remove(listener)
 
     async def run(self) -> Pointer:
-        work = self._shelf.new_work()
+        work = self._folder.new_work()
         try:
             source, found = await self._find(work)
             image_id = found.manifest.config.digest
             self.needs = {found.manifest_digest, *found.manifest.blobs}
             async with self._node.turns.setdefault(image_id, asyncio.Lock()):
-                if description := self._shelf.describe(image_id):
+                if description := self._folder.describe(image_id):
                     self._check_platform(description.platform)
                 else:
                     await self._copy(source, found)
@@ -123,7 +123,7 @@ class Pull:
             raise
         (staged / "image.json").write_bytes(msgspec.json.encode(description))
         await run_tool("sync", "-f", ".", folder=staged)
-        self._shelf.add(manifest.config.digest, staged)
+        self._folder.add(manifest.config.digest, staged)
 
     def _check_platform(self, platform: Platform) -> None:
         """Builders often leave out the variant or get it wrong, so only an index's counts."""
@@ -151,12 +151,12 @@ async def ask_registry(
     request: ImageRequest,
     name: Name,
     work: Path,
-    node: Surroundings,
+    node: PullContext,
     ask: Callable[[Registry], Awaitable[_T]],
 ) -> tuple[Registry, _T]:
     """With the job's login, or else the node's. Returns the registry as it admitted the node."""
     insecure = is_insecure(name.registry, node.insecure_registries)
-    registry = Registry(name, work, node.shelf.blobs, insecure, request.login, "the job's")
+    registry = Registry(name, work, node.folder.blobs, insecure, request.login, "the job's")
     if request.login is None:
         try:
             login = await find_login(name, node.auth_files)

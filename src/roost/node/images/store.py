@@ -19,13 +19,13 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from roost.host.data_folder import unusable_folder
+from roost.node.images.folder import Pointer, StoreFolder, remove, sync
 from roost.node.images.image import Image
 from roost.node.images.logins import usual_auth_files
 from roost.node.images.manifests import Platform, acceptable_platforms
 from roost.node.images.names import Name, parse_name
-from roost.node.images.pull import Pull, Surroundings, ask_registry
+from roost.node.images.pull import Pull, PullContext, ask_registry
 from roost.node.images.request import DiskFull, ImageError, ImageRequest, Login, OnProgress
-from roost.node.images.shelf import Pointer, Shelf, remove, sync
 from roost.node.images.sources import Registry
 
 _PATIENCE_S = 15
@@ -34,7 +34,7 @@ _LONGEST_MESSAGE = 600
 
 
 @dataclass
-class _Flight:
+class _SharedPull:
     pull: Pull
     task: asyncio.Task[Pointer]
     waiters: int = 0
@@ -51,14 +51,14 @@ class ImageStore:
     ) -> None:
         """Without `auth_files`, Docker's and Podman's usual ones are searched."""
         try:
-            self._shelf = Shelf(folder)
+            self._folder = StoreFolder(folder)
         except OSError as error:
             raise unusable_folder(folder, error) from None
         files = usual_auth_files() if auth_files is None else auth_files
         insecure = tuple(insecure_registries)
-        self._surroundings = Surroundings(self._shelf, insecure, files, WeakValueDictionary())
+        self._pull_context = PullContext(self._folder, insecure, files, WeakValueDictionary())
         self._keep_unused_s = keep_unused_s
-        self._flights: dict[ImageRequest, _Flight] = {}
+        self._pulls: dict[ImageRequest, _SharedPull] = {}
 
     async def fetch(
         self, request: ImageRequest, progress: OnProgress | None = None, *, owner: str | None = None
@@ -70,22 +70,22 @@ class ImageStore:
     async def resolve(self, text: str) -> str:
         """The digest that the registry has under a name now. Raises `ImageError`."""
         with _explained():
-            name, work = parse_name(text), self._shelf.new_work()
+            name, work = parse_name(text), self._folder.new_work()
             try:
-                asked = (ImageRequest(text), name, work, self._surroundings)
+                asked = (ImageRequest(text), name, work, self._pull_context)
                 return (await ask_registry(*asked, Registry.resolve))[1]
             finally:
                 await asyncio.to_thread(remove, work)
 
     def held(self, owner: str) -> Image | None:
-        pointer = self._shelf.holders.get(owner)
-        return self._shelf.image(pointer) if pointer else None
+        pointer = self._folder.holders.get(owner)
+        return self._folder.image(pointer) if pointer else None
 
     def owners(self) -> list[str]:
-        return sorted(self._shelf.holders)
+        return sorted(self._folder.holders)
 
     def release(self, owner: str) -> None:
-        self._shelf.release(owner)
+        self._folder.release(owner)
 
     async def collect(self, at_once: bool = False) -> list[str]:
         """Removes what has been unused for long enough, and returns the ids of those images."""
@@ -95,8 +95,8 @@ class ImageStore:
 
     def close(self) -> None:
         """Ends every pull."""
-        for flight in self._flights.values():
-            flight.task.cancel()
+        for shared in self._pulls.values():
+            shared.task.cancel()
 
     async def _fetch(
         self, request: ImageRequest, progress: OnProgress | None, owner: str | None
@@ -108,24 +108,24 @@ class ImageStore:
         def cached() -> Pointer | None:
             if request.archive:
                 return None
-            return self._shelf.named(key) or self._shelf.named(_key(name, platforms, None))
+            return self._folder.named(key) or self._folder.named(_key(name, platforms, None))
 
         def fallback() -> Pointer | None:
             """A pin is a job's word for what a tag means, so it counts only in an outage."""
             if request.archive or request.digest:
                 return cached()
-            return cached() or self._shelf.named(last_pin)
+            return cached() or self._folder.named(last_pin)
 
         if not request.force_pull and name.tag != "latest" and (pointer := cached()):
             return self._hand_over(pointer, owner)
         try:
-            async with self._joined(request, name, platforms, progress) as flight:
-                pointer = await _outcome(flight, request.timeout_s, is_cached=bool(fallback()))
+            async with self._joined(request, name, platforms, progress) as shared:
+                pointer = await _outcome(shared, request.timeout_s, is_cached=bool(fallback()))
                 if not request.archive:  # Or one job could decide what a name means to others.
                     for each in (name, name.at(pointer.digest)):
-                        self._shelf.name(_key(each, platforms, request.login), pointer)
+                        self._folder.name(_key(each, platforms, request.login), pointer)
                 if request.digest:
-                    self._shelf.name(last_pin, pointer)
+                    self._folder.name(last_pin, pointer)
                 return self._hand_over(pointer, owner)
         except ImageError as error:
             if not (error.transient and (pointer := fallback())):
@@ -134,12 +134,12 @@ class ImageStore:
             return self._hand_over(msgspec.structs.replace(pointer, note=_one_line(note)), owner)
 
     def _hand_over(self, pointer: Pointer, owner: str | None) -> Image:
-        image = self._shelf.image(pointer)
+        image = self._folder.image(pointer)
         if image is None:
             raise ImageError("it was removed from this node's disk", transient=True)
-        self._shelf.touch(pointer.id)
+        self._folder.touch(pointer.id)
         if owner is not None:
-            record = self._shelf.hold(owner, pointer)
+            record = self._folder.hold(owner, pointer)
             # Not awaited, so that no start waits for the disk.
             asyncio.get_running_loop().run_in_executor(None, sync, record, record.parent)
         return image
@@ -151,23 +151,23 @@ class ImageStore:
         name: Name,
         platforms: Sequence[Platform],
         progress: OnProgress | None,
-    ) -> AsyncIterator[_Flight]:
+    ) -> AsyncIterator[_SharedPull]:
         """The pull that serves this request. Its image is not collected inside the block."""
         key = replace(request, name=str(name), force_pull=False, timeout_s=0)
-        if key not in self._flights:
-            pull = Pull(request, name, platforms, self._surroundings)
-            self._flights[key] = _Flight(pull, asyncio.create_task(self._run(pull)))
-        flight = self._flights[key]
-        flight.waiters += 1
+        if key not in self._pulls:
+            pull = Pull(request, name, platforms, self._pull_context)
+            self._pulls[key] = _SharedPull(pull, asyncio.create_task(self._run(pull)))
+        shared = self._pulls[key]
+        shared.waiters += 1
         try:
-            with flight.pull.telling(progress):
-                yield flight
+            with shared.pull.telling(progress):
+                yield shared
         finally:
-            flight.waiters -= 1
-            if not flight.waiters:
-                del self._flights[key]
-                if flight.task.cancel():
-                    await asyncio.wait([flight.task])
+            shared.waiters -= 1
+            if not shared.waiters:
+                del self._pulls[key]
+                if shared.task.cancel():
+                    await asyncio.wait([shared.task])
 
     async def _run(self, pull: Pull) -> Pointer:
         """On a full disk it gives up every unused image, and tries once more."""
@@ -183,9 +183,9 @@ class ImageStore:
             raise
 
     async def _collect(self, before: float) -> list[str]:
-        needed = {digest for flight in self._flights.values() for digest in flight.pull.needs}
-        discarded = self._shelf.discard_unused(before, needed)
-        await asyncio.to_thread(self._shelf.empty_trash)
+        needed = {digest for shared in self._pulls.values() for digest in shared.pull.needs}
+        discarded = self._folder.discard_unused(before, needed)
+        await asyncio.to_thread(self._folder.empty_trash)
         return discarded
 
 
@@ -206,17 +206,17 @@ async def _attempt(pull: Pull) -> Pointer:
         raise _disk_failure(error) from None
 
 
-async def _outcome(flight: _Flight, timeout_s: float, *, is_cached: bool) -> Pointer:
+async def _outcome(shared: _SharedPull, timeout_s: float, *, is_cached: bool) -> Pointer:
     patience_s = min(_PATIENCE_S, timeout_s) if is_cached else timeout_s
-    await asyncio.wait([flight.task], timeout=patience_s)
-    if not flight.task.done() and not flight.pull.needs:
+    await asyncio.wait([shared.task], timeout=patience_s)
+    if not shared.task.done() and not shared.pull.needs:
         raise ImageError(f"the pull timed out: no answer came in {patience_s:g} s", transient=True)
-    await asyncio.wait([flight.task], timeout=timeout_s - patience_s)
-    if not flight.task.done():
+    await asyncio.wait([shared.task], timeout=timeout_s - patience_s)
+    if not shared.task.done():
         raise ImageError(f"the pull timed out after {timeout_s:g} s", transient=True)
-    if flight.task.cancelled():
+    if shared.task.cancelled():
         raise ImageError("the node's agent is stopping", transient=True)
-    return flight.task.result()
+    return shared.task.result()
 
 
 def _key(name: Name, platforms: Sequence[Platform], login: Login | None) -> str:

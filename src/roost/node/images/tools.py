@@ -64,7 +64,7 @@ async def run_tool(
     said = (errors.strip() or output or b"").decode(errors="replace").strip()
     if re.search("no space left on device|disk quota exceeded", said, re.IGNORECASE):
         raise DiskFull
-    raise ToolFailed(_complaint(said) or f"{program} exited with {status}")
+    raise ToolFailed(_error_text(said) or f"{program} exited with {status}")
 
 
 @contextmanager
@@ -76,7 +76,7 @@ def file_in_memory(content: bytes) -> Iterator[int]:
         yield file.fileno()
 
 
-def _complaint(said: str) -> str:
+def _error_text(said: str) -> str:
     if fatal := re.search(r'level=fatal msg=(".*")', said):
         with suppress(ValueError, SyntaxError):
             return str(ast.literal_eval(fatal[1]))  # Go quotes text as Python does.

@@ -35,7 +35,7 @@ from roost.model.messages import (
 )
 from roost.model.problem import quoted
 from roost.node.link.contact import Contact, Socket
-from roost.node.link.trouble import Trouble
+from roost.node.link.errors import LinkError
 from roost.node.store.meta import Meta
 from roost.node.supervisor import Supervisor
 from roost.node.tasks import usage
@@ -73,8 +73,8 @@ class Calls:
     async def _serve(self, call_id: str, talk: Callable[[Socket], Awaitable[None]]) -> None:
         try:
             socket = await self._contact.dial(messages.CALL_PATH.format(call_id=call_id))
-        except Trouble as trouble:
-            log.warning("cannot answer a question of the server's: %s", trouble)
+        except LinkError as error:
+            log.warning("cannot answer a question of the server's: %s", error)
             return
         async with socket:
             with suppress(ConnectionError, aiohttp.ClientError):
@@ -92,7 +92,7 @@ async def _send_all(socket: Socket, answers: AsyncIterator[Answer]) -> None:
 
 
 @dataclass(frozen=True)
-class Answerer:
+class CallHandler:
     supervisor: Supervisor
     folders: AllocationFolders
     meta: Meta

@@ -1,6 +1,6 @@
 """A node's WebSocket to one of its servers, kept up for as long as the node lives.
 
-Losing the server stops nothing. Each new kind of trouble is logged once, and the node dials again:
+Losing the server stops nothing. Each new kind of error is logged once, and the node dials again:
 quickly at first, since a server restarts in well under a second.
 """
 
@@ -14,10 +14,10 @@ from roost.host.errors import StartupError
 from roost.host.lifetime import run_until
 from roost.model.node import Fingerprint
 from roost.node.link.contact import Contact, Socket
-from roost.node.link.conversation import Conversation, LinkOwner
+from roost.node.link.conversation import ConnectionOwner, Conversation
+from roost.node.link.errors import Cloned, LinkError, Misconfigured, Rejected
 from roost.node.link.joining import Joiner
 from roost.node.link.servers import NoAnswer
-from roost.node.link.trouble import Cloned, Misconfigured, Trouble, TurnedAway
 from roost.node.store.origin import Origin
 from roost.protocol.node_session import NodeSession
 from roost.runner.node import Actions
@@ -27,12 +27,12 @@ log = logging.getLogger(__name__)
 _FIRST_RETRY_S, _SLOWEST_RETRY_S = 0.05, 2.0
 
 
-class Link:
+class ServerConnection:
     def __init__(
         self,
         contact: Contact,
         session: NodeSession,
-        owner: LinkOwner,
+        owner: ConnectionOwner,
         joiner: Joiner | None = None,
         origin: Origin | None = None,
     ) -> None:
@@ -94,14 +94,14 @@ class Link:
         return True
 
     def _found_none(self, failure: NoAnswer) -> None:
-        troubles = list(failure.troubles.values())
-        misfits = [each for each in troubles if isinstance(each, Misconfigured)]
+        errors = list(failure.errors.values())
+        misfits = [each for each in errors if isinstance(each, Misconfigured)]
         if misfits and self._joiner and not self._must_join:
             self._must_join = True  # The credential has failed, and the token may replace it.
-        elif misfits == troubles and not self._has_joined:
+        elif misfits == errors and not self._has_joined:
             raise StartupError(str(misfits[0]))
-        for each in troubles:
-            self._contact.complain(str(each))
+        for each in errors:
+            self._contact.warn_once(str(each))
 
     async def _converse(self, server: str, socket: Socket) -> None:
         contact = self._contact
@@ -119,10 +119,13 @@ class Link:
                     self._must_join = not contact.has_credential
                     self._owner.welcomed()
                     await self._conversation.carry_on()
-        except Trouble as trouble:
+        except LinkError as error:
             # An agent that was this node first is no copy, and waits for the other to go.
-            if isinstance(trouble, Cloned) and self._origin and not self._was_welcome:
-                raise self._origin.mark_as_clone(str(trouble)) from None
-            contact.blame(server, trouble)
-            if isinstance(trouble, TurnedAway) and len(contact.servers) == 1:
+            if isinstance(error, Cloned) and self._origin and not self._was_welcome:
+                raise self._origin.mark_as_clone(str(error)) from None
+            contact.note_failure(server, error)
+            if isinstance(error, Rejected) and len(contact.servers) == 1:
                 self._retry_s = _SLOWEST_RETRY_S
+
+
+Link = ServerConnection  # Former name, until its users have moved.

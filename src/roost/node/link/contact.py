@@ -21,9 +21,9 @@ from yarl import URL
 from roost.host.errors import StartupError
 from roost.host.trust import trust_for
 from roost.model.messages import LINK_PATH
+from roost.node.link.errors import LinkError, Misconfigured, Rejected, unreachable
 from roost.node.link.membership import Membership, trust_in
 from roost.node.link.servers import KnownServers, first_to_answer
-from roost.node.link.trouble import Misconfigured, Trouble, TurnedAway, unreachable
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ class Contact:
         self._handshakes = asyncio.Semaphore(_MAX_HANDSHAKES)
         self._linked = asyncio.Event()
         self._reads: set[asyncio.Timeout] = set()
-        self._complaints: set[str] = set()
+        self._warnings: set[str] = set()
 
     @property
     def has_token(self) -> bool:
@@ -87,14 +87,14 @@ class Contact:
             return await first_to_answer(servers, self._open_link, Socket.close, HANDSHAKE_S)
 
     async def dial(self, path: str) -> Socket:
-        """Raises Trouble."""
+        """Raises LinkError."""
         async with self._handshakes:
             return await self._open(self.servers.first, path, autoping=True)
 
     async def read(
         self, path: str, query: Mapping[str, str], headers: Mapping[str, str] | None = None
     ) -> Reply:
-        """`path` is already quoted. Raises Trouble, at the latest when the link is lost."""
+        """`path` is already quoted. Raises LinkError, at the latest when the link is lost."""
         try:
             async with asyncio.timeout(_LINK_WAIT_S):
                 while not self._linked.is_set():
@@ -111,8 +111,8 @@ class Contact:
     @contextmanager
     def linked_to(self, server: str) -> Iterator[None]:
         """For as long as `server` has welcomed the node."""
-        if self._complaints:
-            self._complaints.clear()
+        if self._warnings:
+            self._warnings.clear()
             log.info("the server at %s is answering", server)
         self.servers.prefer(server)
         self._linked.set()
@@ -128,17 +128,17 @@ class Contact:
         if self.servers.learn(addresses):
             self._remember(self.servers.learned)
 
-    def blame(self, server: str, trouble: Trouble) -> None:
-        if isinstance(trouble, TurnedAway):
-            self.servers.shun(server, time.monotonic())
+    def note_failure(self, server: str, error: LinkError) -> None:
+        if isinstance(error, Rejected):
+            self.servers.back_off(server, time.monotonic())
         else:
-            self.servers.doubt(server)
-        self.complain(str(trouble))
+            self.servers.try_last(server)
+        self.warn_once(str(error))
 
-    def complain(self, complaint: str) -> None:
-        if complaint not in self._complaints:
-            self._complaints.add(complaint)
-            log.warning("%s (tasks run on, and the node keeps trying)", complaint)
+    def warn_once(self, warning: str) -> None:
+        if warning not in self._warnings:
+            self._warnings.add(warning)
+            log.warning("%s (tasks run on, and the node keeps trying)", warning)
 
     async def aclose(self) -> None:
         await self._http.close()
@@ -155,8 +155,8 @@ class Contact:
     async def _open_link(self, server: str) -> Socket:
         try:
             return await self._open(server, LINK_PATH, autoping=False)
-        except TurnedAway:
-            self.servers.shun(server, time.monotonic())  # Even if another then answers.
+        except Rejected:
+            self.servers.back_off(server, time.monotonic())  # Even if another then answers.
             raise
 
     async def _open(self, server: str, path: str, autoping: bool) -> Socket:
@@ -181,7 +181,7 @@ class Contact:
                 connection.setsockopt(*option)
         return opened
 
-    def _refusal(self, server: str, status: int) -> Trouble:
+    def _refusal(self, server: str, status: int) -> LinkError:
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             return Misconfigured(f"the server at {server} {self._what_was_refused()}")
         if status == HTTPStatus.BAD_REQUEST and server.startswith("http:"):
@@ -190,8 +190,8 @@ class Contact:
                 "token with --join, or an address with https:// and --ca-file"
             )
         if status == HTTPStatus.SERVICE_UNAVAILABLE:
-            return Trouble(f"the server at {server} cannot serve at the moment")
-        return Trouble(f"{server} answered HTTP {status}, and not as a Roost server does")
+            return LinkError(f"the server at {server} cannot serve at the moment")
+        return LinkError(f"{server} answered HTTP {status}, and not as a Roost server does")
 
     def _what_was_refused(self) -> str:
         if self.has_credential:

@@ -21,8 +21,8 @@ from roost.model.messages import Assignments, Call, Welcome
 from roost.model.node import Fingerprint
 from roost.model.record import SECOND
 from roost.node.link.contact import HANDSHAKE_S, Contact, Socket
-from roost.node.link.trouble import Cloned, Trouble, TurnedAway
-from roost.protocol.node_session import NodeSession, Vigil, vigil
+from roost.node.link.errors import Cloned, LinkError, Rejected
+from roost.protocol.node_session import NodeSession, PingPolicy, ping_policy
 
 _FASTEST_PING_S = 0.05
 _GREETING_PING_S = 1
@@ -34,7 +34,7 @@ _DECODER: msgspec.msgpack.Decoder[messages.FromServer] = msgspec.msgpack.Decoder
 )
 
 
-class LinkOwner(Protocol):
+class ConnectionOwner(Protocol):
     def fingerprint(self, local_address: str) -> Fingerprint: ...
 
     def welcomed(self) -> None: ...
@@ -50,7 +50,12 @@ class LinkOwner(Protocol):
 
 class Conversation:
     def __init__(
-        self, server: str, socket: Socket, contact: Contact, session: NodeSession, owner: LinkOwner
+        self,
+        server: str,
+        socket: Socket,
+        contact: Contact,
+        session: NodeSession,
+        owner: ConnectionOwner,
     ) -> None:
         self._server, self._socket, self._contact = server, socket, contact
         self._session, self._owner = session, owner
@@ -63,7 +68,7 @@ class Conversation:
         self._has_news.set()
 
     async def greet(self, agent_id: str, moved: bool) -> Welcome:
-        """Raises Trouble."""
+        """Raises LinkError."""
         answer = None
         with suppress(OSError, aiohttp.ClientError):
             if local := self._socket.get_extra_info("sockname"):
@@ -71,19 +76,19 @@ class Conversation:
                 await self._send(replace(hello, agent_id=agent_id, moved=moved))
                 answer = await self._first_answer()
         if not isinstance(answer, Welcome):
-            raise Trouble(f"the server at {self._server} did not welcome this node")
+            raise LinkError(f"the server at {self._server} did not welcome this node")
         if objection := self._session.objection(answer):
-            raise TurnedAway(f"leaving the server at {self._server}: {objection}")
+            raise Rejected(f"leaving the server at {self._server}: {objection}")
         self._heartbeat_s = answer.heartbeat_interval_ns / SECOND
         return answer
 
     async def carry_on(self) -> None:
-        """Returns when the link closes. Raises Trouble."""
+        """Returns when the link closes. Raises LinkError."""
         await run_until(self._listen(), self._speak())
 
     @property
-    def _vigil(self) -> Vigil:
-        return vigil(self._heartbeat_s, has_others=len(self._contact.servers) > 1)
+    def _ping_policy(self) -> PingPolicy:
+        return ping_policy(self._heartbeat_s, has_others=len(self._contact.servers) > 1)
 
     async def _first_answer(self) -> messages.FromServer | None:
         """A server that is busy with many Hellos still answers pings, unlike a frozen one."""
@@ -110,20 +115,22 @@ class Conversation:
         try:
             frame = await self._next_frame()
         except TimeoutError:
-            raise Trouble(f"{server} has stopped answering") from None
+            raise LinkError(f"{server} has stopped answering") from None
         if frame.type is not aiohttp.WSMsgType.BINARY:
             return None
         try:
             message = _DECODER.decode(frame.data)
         except msgspec.DecodeError as error:
-            raise TurnedAway(f"{server} sent what this node cannot read: {error}") from None
+            raise Rejected(f"{server} sent what this node cannot read: {error}") from None
         if isinstance(message, messages.Refusal):
-            kind = Cloned if message.is_clone else TurnedAway
+            kind = Cloned if message.is_clone else Rejected
             raise kind(f"{server} refused this node: {message.reason}")
         return message
 
     async def _next_frame(self) -> aiohttp.WSMessage:
-        while (frame := await self._socket.receive(self._vigil.patience_s)).type in _CONTROL_FRAMES:
+        while (
+            frame := await self._socket.receive(self._ping_policy.patience_s)
+        ).type in _CONTROL_FRAMES:
             if frame.type is aiohttp.WSMsgType.PING:
                 with suppress(OSError, aiohttp.ClientError):
                     await self._socket.pong(frame.data)
@@ -141,14 +148,14 @@ class Conversation:
                         self._ping_soon()
                 elif verdict.complaint:
                     ignoring = f"ignoring the server at {self._server}"
-                    self._contact.complain(f"{ignoring}: {verdict.complaint}")
+                    self._contact.warn_once(f"{ignoring}: {verdict.complaint}")
                 else:
                     self.wake()
             case messages.Ack():
                 self._session.acknowledge(message.sequence)
             case messages.Servers():
                 self._contact.learn(message.addresses)
-                self._ping_soon()  # The next one may be later than the new vigil allows.
+                self._ping_soon()  # The next one may be later than the new policy allows.
             case Call():
                 self._owner.called(message)
 
@@ -182,5 +189,5 @@ class Conversation:
 
     def _ping_interval_s(self) -> float:
         if (wanted_ns := self._owner.ping_interval_ns()) is None:
-            return self._vigil.ping_interval_s
+            return self._ping_policy.ping_interval_s
         return min(self._heartbeat_s, max(wanted_ns / SECOND, _FASTEST_PING_S))

@@ -22,9 +22,9 @@ from roost.model.join_token import AUTHORITY_PATH, JOIN_PATH, JoinToken, pin_of
 from roost.model.problem import quoted
 from roost.node.config import NodeConfig
 from roost.node.link.contact import HANDSHAKE_S, Contact
+from roost.node.link.errors import LinkError, Misconfigured, unreachable
 from roost.node.link.membership import Membership, trust_in, write_membership
 from roost.node.link.servers import NoAnswer, first_to_answer, with_tls
-from roost.node.link.trouble import Misconfigured, Trouble, unreachable
 
 log = logging.getLogger(__name__)
 
@@ -60,8 +60,8 @@ class Joiner:
             if self._kept.credential and authority not in ("", self._kept.authority):
                 self._keep(replace(self._kept, authority=authority))  # That may be all it lacked.
             self._keep(Membership(await self._apply(server, authority), authority))
-        except Trouble as trouble:
-            raise NoAnswer({server: trouble}) from None
+        except LinkError as error:
+            raise NoAnswer({server: error}) from None
         log.info("this node has a credential of its own, and needs the join token no more")
 
     async def _identify(self, server: str, cluster_id: str) -> str:
@@ -72,7 +72,7 @@ class Joiner:
         if answer.status == HTTPStatus.BAD_REQUEST:
             raise Misconfigured(f"the join token is for a cluster without TLS, unlike {server}")
         if answer.cluster_id is None:
-            raise Trouble(f"{server} answered HTTP {answer.status}, and named no cluster")
+            raise LinkError(f"{server} answered HTTP {answer.status}, and named no cluster")
         if cluster_id not in ("", answer.cluster_id):
             raise Misconfigured(
                 f"not joining {server}: it serves the cluster {answer.cluster_id}, but this node "
@@ -83,7 +83,7 @@ class Joiner:
     async def _pinned_authority(self, server: str) -> str:
         answer = await _ask("GET", server, AUTHORITY_PATH, trust=False)
         if answer.status != HTTPStatus.OK:
-            raise Trouble(f"{server} answered HTTP {answer.status} when asked for its authority")
+            raise LinkError(f"{server} answered HTTP {answer.status} when asked for its authority")
         if pin_of(answer.body) != self._token.pin:
             raise Misconfigured(
                 f"the authority of {server} is not the one that the join token pins, so the token "
@@ -101,7 +101,7 @@ class Joiner:
             try:
                 return msgspec.json.decode(answer.body, type=_Admitted).credential
             except msgspec.DecodeError:
-                raise Trouble(f"{server} answered, but not as a Roost server does") from None
+                raise LinkError(f"{server} answered, but not as a Roost server does") from None
         text = answer.body.decode(errors="replace").strip().removeprefix("Permission denied: ")
         refusal = f"the server at {server} did not admit this node: "
         refusal += text if text.isprintable() else quoted(text)
@@ -109,14 +109,14 @@ class Joiner:
             raise Misconfigured(f"{refusal}; `roost join-token create` makes a new one")
         if answer.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.CONFLICT):
             raise Misconfigured(refusal)
-        raise Trouble(refusal)
+        raise LinkError(refusal)
 
     def _keep(self, membership: Membership) -> None:
         try:
             write_membership(self._config.data_dir, membership)
         except OSError as error:
             folder = self._config.data_dir
-            raise Trouble(f"cannot keep a credential in {folder}: {error.strerror}") from None
+            raise LinkError(f"cannot keep a credential in {folder}: {error.strerror}") from None
         self._kept = membership
         self._contact.adopt(membership, self._config.ca_file)
 

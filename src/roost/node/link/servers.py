@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 from yarl import URL
 
 from roost.host.errors import StartupError
-from roost.node.link.trouble import Trouble, TurnedAway
+from roost.node.link.errors import LinkError, Rejected
 
 MAX_LEARNED = 9
 REST_S = 30
@@ -69,13 +69,15 @@ class KnownServers:
         self._rests_until_s.pop(server, None)
         self._order.sort(key=lambda each: each != server)
 
-    def doubt(self, server: str) -> None:
+    def try_last(self, server: str) -> None:
         self._order.sort(key=lambda each: each == server)
 
-    def shun(self, server: str, now_s: float) -> None:
+    def back_off(self, server: str, now_s: float) -> None:
         """For one that turned the node away. Not for ever, since an address can change hands."""
-        self.doubt(server)
+        self.try_last(server)
         self._rests_until_s[server] = now_s + REST_S
+
+    shun, doubt = back_off, try_last  # Former names, until their users have moved.
 
 
 def with_tls(server: str) -> str:
@@ -101,8 +103,8 @@ def _uses_tls(server: str) -> bool:
 
 
 class NoAnswer(Exception):
-    def __init__(self, troubles: dict[str, Trouble]) -> None:
-        self.troubles = troubles
+    def __init__(self, errors: dict[str, LinkError]) -> None:
+        self.errors = errors
 
 
 async def first_to_answer(
@@ -111,15 +113,15 @@ async def first_to_answer(
     discard: Callable[[T], Awaitable[object]],
     patience_s: float,
 ) -> tuple[str, T]:
-    """`attempt` raises Trouble, and must do no harm if made twice. Raises NoAnswer."""
+    """`attempt` raises LinkError, and must do no harm if made twice. Raises NoAnswer."""
     now = asyncio.get_running_loop().time
     give_up_at = now() + patience_s
-    idle, troubles = deque(servers), dict[str, Trouble]()
+    idle, errors = deque(servers), dict[str, LinkError]()
     running: dict[asyncio.Task[T], str] = {}
     is_due = True
     try:
         while now() < give_up_at:
-            if idle and (is_due or idle[0] not in troubles):
+            if idle and (is_due or idle[0] not in errors):
                 server = idle.popleft()
                 running[asyncio.create_task(attempt(server))] = server
             if not running:
@@ -132,12 +134,12 @@ async def first_to_answer(
                 server = running.pop(task)
                 try:
                     return server, task.result()
-                except Trouble as trouble:
-                    troubles[server] = trouble
-                    if not isinstance(trouble, TurnedAway):
+                except LinkError as error:
+                    errors[server] = error
+                    if not isinstance(error, Rejected):
                         idle.append(server)
-        silent = {each: Trouble(f"the server at {each} does not answer") for each in servers}
-        raise NoAnswer(silent | troubles)
+        silent = {each: LinkError(f"the server at {each} does not answer") for each in servers}
+        raise NoAnswer(silent | errors)
     finally:
         for task in running:
             task.cancel()

@@ -1,41 +1,5 @@
-"""Why a node has no server, as a sentence for its operator."""
+"""Former name, until its users have moved."""
 
-import os
+from roost.node.link.errors import LinkError
 
-import aiohttp
-
-
-class Trouble(Exception):
-    """Trying again, or another server, may help."""
-
-
-class TurnedAway(Trouble):
-    """The server answers, but it and this node do not belong together."""
-
-
-class Cloned(TurnedAway):
-    """Another agent is this node, and is alive."""
-
-
-class Misconfigured(TurnedAway):
-    """The node's token or its trust does not fit the server."""
-
-
-def unreachable(server: str, error: Exception) -> Trouble:
-    if isinstance(error, aiohttp.ClientConnectorCertificateError):
-        reason = getattr(error.certificate_error, "verify_message", error.certificate_error)
-        return Misconfigured(
-            f"this node does not trust the certificate of {server} ({reason}); if that is its "
-            "cluster, give it a join token with --join, or the authority with --ca-file"
-        )
-    return Trouble(f"cannot reach the server at {server}: {_cause(error)}")
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, aiohttp.ClientSSLError):
-        return f"TLS failed ({getattr(error.os_error, 'reason', error)}); does it serve plain HTTP?"
-    if isinstance(error, aiohttp.ServerDisconnectedError):
-        return "it hung up"
-    if isinstance(error, OSError) and error.errno:
-        return os.strerror(error.errno) if error.errno > 0 else str(error.strerror)
-    return str(error) or "it does not answer"
+Trouble = LinkError

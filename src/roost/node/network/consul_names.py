@@ -19,7 +19,7 @@ from roost.host.errors import StartupError
 from roost.host.lifetime import run_until
 from roost.node.config import NodeConfig
 from roost.node.link.contact import BLOCK_S, Contact
-from roost.node.link.trouble import Trouble
+from roost.node.link.errors import LinkError
 from roost.node.network.resolver_client import Listener, ResolverClient, ResolverError
 from roost.resolver import wire
 from roost.runner.records import AllocationRecord
@@ -60,7 +60,7 @@ class ConsulNames:
         self._written = wire.read_catalogue(self._path)
         self._services = self._written.services
         self._woken = asyncio.Event()
-        self._complaint = ""
+        self._warning = ""
 
     def wake(self) -> None:
         self._woken.set()
@@ -123,15 +123,15 @@ class ConsulNames:
                 await asyncio.to_thread(wire.write_catalogue, self._path, catalogue)
                 self._written = catalogue
             except OSError as error:
-                self._complain(f"cannot write {self._path}: {error.strerror}")
+                self._warn_once(f"cannot write {self._path}: {error.strerror}")
 
     async def _watch(self) -> None:
         index = "0"
         while True:
             try:
                 index = await self._refresh(index)
-            except (Trouble, msgspec.DecodeError):
-                self._complain("cannot read the service catalogue from the server")
+            except (LinkError, msgspec.DecodeError):
+                self._warn_once("cannot read the service catalogue from the server")
                 index = "0"
                 await asyncio.sleep(_RETRY_S)
 
@@ -141,7 +141,7 @@ class ConsulNames:
         started = time.monotonic()
         if index != known_index:
             self._services = {each.namespace: await self._read(each) for each in listings}
-            self._complaint = ""
+            self._warning = ""
             self.wake()
         # The larger the catalogue, or the busier the server, the less often it is read.
         await asyncio.sleep(max(_LEAST_REST_S, _REST_FACTOR * (time.monotonic() - started)))
@@ -158,13 +158,13 @@ class ConsulNames:
     async def _get(self, path: str, query: dict[str, str], shape: type[T]) -> tuple[T, str]:
         reply = await self._contact.read(path, query)
         if reply.status != HTTPStatus.OK or reply.news_index is None:
-            raise Trouble(f"the server answered HTTP {reply.status}")
+            raise LinkError(f"the server answered HTTP {reply.status}")
         return msgspec.json.decode(reply.body, type=shape), reply.news_index
 
-    def _complain(self, complaint: str) -> None:
-        if complaint != self._complaint:
-            self._complaint = complaint
-            log.warning("%s (names under consul keep their last answers)", complaint)
+    def _warn_once(self, warning: str) -> None:
+        if warning != self._warning:
+            self._warning = warning
+            log.warning("%s (names under consul keep their last answers)", warning)
 
 
 def _instance(entry: _Entry) -> wire.Instance:

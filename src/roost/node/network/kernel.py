@@ -2,7 +2,7 @@
 
 What must go goes first, and an address is put on an interface last, behind the rules that guard it.
 Deleting a link is slow, so a veth is only taken down, and a network that nothing needs is kept,
-until `tidy`. One network's trouble fails that network's allocations, and nothing else.
+until `tidy`. One network's failure fails that network's allocations, and nothing else.
 """
 
 import logging
@@ -42,7 +42,7 @@ class Kernel:
         self._plan: Plan | None = None  # That of the table.
         self._host_ports = HostPorts()
         self._needed_lately: set[str] = set()
-        self._complaints: dict[str, str] = {}
+        self._warnings: dict[str, str] = {}
 
     @property
     def port_conflicts(self) -> tuple[HostPort, ...]:
@@ -56,7 +56,7 @@ class Kernel:
             if self._plan and self._host_ports.kept(self._plan.ports) != self._plan.conflicts:
                 self._load_rules(copy(self._plan), tidy=False)
         except OSError as error:
-            self._complain("the node's network", cause(error))
+            self._warn_once("the node's network", cause(error))
 
     def apply(self, wire: Wire, host: str) -> Wired:
         return self._apply(wire, host, tidy=False)
@@ -100,15 +100,15 @@ class Kernel:
         except OSError as error:
             return self._failed(error, [*(each.id for each in wire.namespaces), *wire.unwanted])
         try:
-            plan, troubles = self._build_networks(links, wire, host, tidy)
+            plan, failures = self._build_networks(links, wire, host, tidy)
             self._load_rules(plan, tidy)
             if tidy:
                 shared = (name for s in plan.segments.values() for name in (s.bridge, s.tunnel))
                 links.delete_all(but={*self._veths(wire), *shared})
         except OSError as error:
             return self._failed(error, [each.id for each in wire.namespaces])
-        self._complain("the node's network", "")
-        return self._plug_namespaces(links, wire, plan, troubles)
+        self._warn_once("the node's network", "")
+        return self._plug_namespaces(links, wire, plan, failures)
 
     def _veths(self, wire: Wire) -> set[str]:
         veth = self._names.veth
@@ -133,20 +133,20 @@ class Kernel:
         }
         plan = plan_for(wire, segments, self._names, host)
         links.remove_entries(but=set().union(*plan.entries.values()))
-        troubles = {}
+        failures = {}
         for network, segment in segments.items():
-            if trouble := self._build(links, plan, network, segment):
-                troubles[network] = trouble
-            self._complain(f"the network {quoted(network)}", trouble)
-        if troubles:
+            if failure := self._build(links, plan, network, segment):
+                failures[network] = failure
+            self._warn_once(f"the network {quoted(network)}", failure)
+        if failures:
             # One that has tasks keeps its rules, fences above all.
             standing = {
                 name: each
                 for name, each in segments.items()
-                if name not in troubles or links.has_tasks(each)
+                if name not in failures or links.has_tasks(each)
             }
             plan = plan_for(wire, standing, self._names, host)
-        return plan, troubles
+        return plan, failures
 
     def _build(self, links: Links, plan: Plan, network: str, segment: Segment) -> str:
         if covers_host(segment, plan.host):
@@ -177,12 +177,12 @@ class Kernel:
         if chains is not None:
             try:
                 (firewall.open_forwarding if table else firewall.close_forwarding)(names, chains)
-                self._complain("a way through the host's firewall", "")
+                self._warn_once("a way through the host's firewall", "")
             except OSError as error:
-                self._complain("a way through the host's firewall", cause(error))
+                self._warn_once("a way through the host's firewall", cause(error))
 
     def _plug_namespaces(
-        self, links: Links, wire: Wire, plan: Plan, troubles: Mapping[str, str]
+        self, links: Links, wire: Wire, plan: Plan, failures: Mapping[str, str]
     ) -> Wired:
         faults, withheld, has_failed = {}, [], False
         for namespace in wire.namespaces:
@@ -194,7 +194,7 @@ class Kernel:
             elif not interfaces:
                 network = next(each for each, _ in places(namespace) if each not in plan.segments)
                 unknown = f"this node has no address of its own for the network {quoted(network)}"
-                faults[id] = troubles.get(network, unknown)
+                faults[id] = failures.get(network, unknown)
             elif not stands and (taken := _taken_port(plan, namespace)):
                 faults[id] = taken
             else:
@@ -207,20 +207,20 @@ class Kernel:
                     faults[id], has_failed = cause(error), True
         if has_failed:
             self.close()
-        unsound = (why for network, why in troubles.items() if network in plan.segments)
+        unsound = (why for network, why in failures.items() if network in plan.segments)
         return Wired(faults, tuple(withheld), error=next(unsound, ""))
 
     def _failed(self, error: OSError, ids: list[str]) -> Wired:
         self.close()
-        self._complain("the node's network", cause(error))
+        self._warn_once("the node's network", cause(error))
         return Wired(dict.fromkeys(ids, cause(error)), error=cause(error))
 
-    def _complain(self, subject: str, complaint: str) -> None:
-        if complaint and complaint != self._complaints.get(subject):
-            log.warning("cannot set up %s: %s", subject, complaint)
-        self._complaints.pop(subject, None)
-        if complaint:
-            self._complaints[subject] = complaint
+    def _warn_once(self, subject: str, warning: str) -> None:
+        if warning and warning != self._warnings.get(subject):
+            log.warning("cannot set up %s: %s", subject, warning)
+        self._warnings.pop(subject, None)
+        if warning:
+            self._warnings[subject] = warning
 
 
 def _taken_port(plan: Plan, namespace: Namespace) -> str:

@@ -28,7 +28,7 @@ _ALREADY_GONE = (errno.ENOENT, errno.ESRCH, errno.ENODEV)
 _SETTINGS = Path("/proc/sys/net")
 
 
-class Link(NamedTuple):
+class LinkState(NamedTuple):
     number: int
     up: bool
     mtu: int
@@ -129,7 +129,7 @@ class Links:
             address = address_text(segment.gateway)
             self._route.addr("add", index=index, address=address, prefixlen=32)
             self._route.link("set", index=index, state="up")
-        self._links[name] = Link(index, True, mtu, identity=mac)
+        self._links[name] = LinkState(index, True, mtu, identity=mac)
 
     def _add_tunnel(self, segment: Segment, source: str) -> None:
         bridge = self._links[segment.bridge]
@@ -145,7 +145,7 @@ class Links:
         )
         with _doing(f"set up the tunnel {segment.tunnel}"):
             self._open_port(index, segment)
-        self._links[segment.tunnel] = Link(index, True, bridge.mtu, bridge.number, source)
+        self._links[segment.tunnel] = LinkState(index, True, bridge.mtu, bridge.number, source)
 
     def _add_veth(self, namespace: Path, inner_name: str, interface: Interface) -> None:
         segment, mac = interface.segment, mac_of(interface.address)
@@ -161,7 +161,7 @@ class Links:
                 _set_up_inner(route, socket.if_nametoindex(inner_name), interface)
             self._route.fdb("replace", ifindex=index, lladdr=mac, flags=_IN_BRIDGE, state=_STATIC)
             self._open_port(index, segment)
-        self._links[interface.veth] = Link(index, True, bridge.mtu, bridge.number)
+        self._links[interface.veth] = LinkState(index, True, bridge.mtu, bridge.number)
 
     def _open_port(self, index: int, segment: Segment) -> None:
         # Where `br_netfilter` is on, what is translated is bridged and not routed: hence hairpins.
@@ -175,7 +175,7 @@ class Links:
         with _doing(f"make the {settings['kind']} link {name}"):
             self._route.link("add", ifname=name, **settings)
             index = socket.if_nametoindex(name)
-        self._links[name] = Link(index, False, settings["mtu"])
+        self._links[name] = LinkState(index, False, settings["mtu"])
         return index
 
     def _delete(self, name: str) -> None:
@@ -228,11 +228,11 @@ class Links:
         return self._uplinks[host]
 
 
-def _link(message: Any) -> Link:
+def _link(message: Any) -> LinkState:
     is_tunnel = message.get(("linkinfo", "kind")) == "vxlan"
     identity = message.get(("linkinfo", "data", "vxlan_local") if is_tunnel else "address")
     up, master = bool(message["flags"] & _UP), message.get("master") or 0
-    return Link(message["index"], up, message.get("mtu"), master, identity or "")
+    return LinkState(message["index"], up, message.get("mtu"), master, identity or "")
 
 
 def _destination(route: Any) -> str:

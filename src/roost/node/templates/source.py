@@ -17,7 +17,7 @@ from urllib.parse import quote
 
 from roost.formats.templates import Query
 from roost.node.link.contact import BLOCK_S, Contact, Reply
-from roost.node.link.trouble import Trouble
+from roost.node.link.errors import LinkError
 
 _FIRST_RETRY_S, _SLOWEST_RETRY_S = 0.1, 3.0
 _PAUSE_S = 0.05  # Between answers, so that a busy catalogue is read in batches.
@@ -53,7 +53,7 @@ class ServerSource:
         headers = {"X-Roost-Allocation": allocation_id, "X-Roost-Task": quote(task, safe="")}
         try:
             return _answer(await self.contact.read(path, parameters, headers))
-        except (Trouble, ValueError):
+        except (LinkError, ValueError):
             raise ServerAway("it cannot be reached") from None
 
 

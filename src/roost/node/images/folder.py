@@ -49,7 +49,7 @@ class _Holder(msgspec.Struct, frozen=True):
     image: Pointer
 
 
-class Shelf:
+class StoreFolder:
     def __init__(self, folder: Path) -> None:
         self.folder = folder = folder.absolute()
         self.blobs = folder / "blobs" / "sha256"
