@@ -3,6 +3,8 @@
 import shlex
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from roost.model.record import Record
 
 RAW_EXEC_FLAG = "--enable-raw-exec"
@@ -12,6 +14,9 @@ PUBLIC_PATHS = ("/etc/localtime", "/etc/timezone", "/usr/share/zoneinfo", "/etc/
 """Any container may read these."""
 PROJECT_FILES = "driver.docker.project_files"
 """The attribute of a node whose release can mount a project's files."""
+
+AdoptedPaths = dict[str, Literal["ro", "rw"]]
+"""The node's paths that one stack had under the last release, and keeps without a flag."""
 
 
 class Need(NamedTuple):
@@ -46,6 +51,18 @@ class Allowances(Record, frozen=True, kw_only=True):
     devices: tuple[str, ...] = ()
     host_paths: tuple[str, ...] = ()
     read_only_host_paths: tuple[str, ...] = ()
+    adopted: dict[str, AdoptedPaths] = {}  # By stack's key. Only `for_stack` puts them to use.
+
+    def for_stack(self, stack: str) -> "Allowances":
+        if not (paths := self.adopted.get(stack)):
+            return self
+        writable = (path for path, mode in paths.items() if mode == "rw")
+        return replace(
+            self,
+            host_paths=(*self.host_paths, *writable),
+            read_only_host_paths=(*self.read_only_host_paths, *paths),
+            adopted={stack: paths},
+        )
 
     def meet(self, need: Need) -> bool:
         if self.privileged:

@@ -30,6 +30,8 @@ class TaskState(Record, frozen=True):
     last_restart_ns: int = 0
     events: tuple[TaskEvent, ...] = ()  # The newest MAX_TASK_EVENTS, oldest first.
     image_digest: str = ""  # Of the manifest or index, once the image is on the node.
+    # The sources of its project's data that no container had written to when its last run ended.
+    unwritten: tuple[str, ...] = ()
 
 
 def count_failures(tasks: Mapping[str, TaskState] | None) -> int:
