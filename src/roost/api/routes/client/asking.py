@@ -13,8 +13,8 @@ from roost.model.job import Task
 from roost.model.messages import Failure, Question
 from roost.model.node import Node
 from roost.model.problem import did_you_mean, quoted
-from roost.server.calls import Line
-from roost.server.sessions import Link
+from roost.server.calls import CallStream
+from roost.server.sessions import NodeConnection
 
 T = TypeVar("T")
 
@@ -22,7 +22,7 @@ HUNG_UP = "the node hung up before it answered"
 
 
 @asynccontextmanager
-async def ask(request: web.Request, node_id: str, question: Question) -> AsyncIterator[Line]:
+async def ask(request: web.Request, node_id: str, question: Question) -> AsyncIterator[CallStream]:
     async with request.app[SERVICES].calls.ask(
         node_id, link_to(request, node_id), question
     ) as line:
@@ -41,7 +41,7 @@ async def ask_for(request: web.Request, node_id: str, question: Question, kind: 
     return answer
 
 
-def link_to(request: web.Request, node_id: str) -> Link:
+def link_to(request: web.Request, node_id: str) -> NodeConnection:
     link = server_of(request).leader.sessions.link_to(node_id)
     if link is None:
         node = state_of(request).nodes.get(node_id)

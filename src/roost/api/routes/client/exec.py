@@ -23,7 +23,7 @@ from roost.model.messages import Answer, Execute, Exited, Input, Output
 from roost.model.problem import did_you_mean, quoted
 from roost.model.registration import split_job_key
 from roost.server.auth import Caller
-from roost.server.calls import Line
+from roost.server.calls import CallStream
 
 _MAX_FRAME_BYTES = 2**20
 _CLOSE_TIMEOUT_S = 60  # A slow reader has this long for the output that is already on its way.
@@ -128,7 +128,7 @@ async def _run(
     return socket
 
 
-async def _pass_input(socket: web.WebSocketResponse, line: Line) -> str:
+async def _pass_input(socket: web.WebSocketResponse, line: CallStream) -> str:
     """Returns what went wrong, if anything did."""
     async for message in socket:
         if message.type not in (WSMsgType.TEXT, WSMsgType.BINARY):
