@@ -1,4 +1,4 @@
-"""Print the tables of docs/performance.md, and draw its chart, from the JSON of `make bench`.
+"""Print the tables of docs/development/performance.md, and draw its chart, from the JSON of `make bench`.
 
 .venv/bin/python -m bench.chart FILE... [--svg FILE]
 """

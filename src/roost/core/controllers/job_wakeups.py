@@ -16,9 +16,8 @@ from roost.model.shortfall import Lack
 
 class Wakeups:
     def __init__(self, draft: Workspace, changes: Changes) -> None:
-        self.jobs: dict[
-            str, Trigger
-        ] = {}  # The first cause stands, so the most telling come first.
+        # The first cause stands, so the most telling come first.
+        self.jobs: dict[str, Trigger] = {}
         self.waiters: list[str] = []  # Blocked jobs, for which some of what they lack was released.
         self.changes_candidates = False  # Other nodes may suit a job now.
         self._draft = draft
@@ -92,6 +91,7 @@ class Wakeups:
             self._wake(job, "alloc-failure")
 
     def _allocation(self, old: Allocation, new: Allocation) -> None:
+        before, status = old.observed.status, new.observed.status
         if new.move and new.move != old.move:
             self._wake(new.job, "alloc-stop")
         if new.move and (new.move != old.move or new.ended != old.ended):
@@ -105,14 +105,9 @@ class Wakeups:
             self._wake(new.job, "deployment-watcher")
         elif new.withdrawn_index > old.withdrawn_index:
             self._wake(new.job, "alloc-stop")
-        elif {old.observed.status, new.observed.status} & {
-            "unknown",
-            "lost",
-        } or old.attachments != new.attachments:
+        elif {before, status} & {"unknown", "lost"} or old.attachments != new.attachments:
             self._wake(new.job, "node-update")
-        elif old.observed.status == "running" != new.observed.status and not self._draft.is_current(
-            new
-        ):
+        elif before == "running" != status and not self._draft.is_current(new):
             self._wake(new.job, "deployment-watcher")  # Its successor need no longer start first.
         elif (old.after, old.current) == (new.after, new.current):
             return
@@ -170,7 +165,6 @@ class Wakeups:
 
 def _progress(allocation: Allocation) -> tuple[bool | None, ...]:
     """What lets an update take its next step."""
-    preparation = (
-        (allocation.observed.has_images, allocation.observed.ready) if allocation.staged_for else ()
-    )
+    observed = allocation.observed
+    preparation = (observed.has_images, observed.ready) if allocation.staged_for else ()
     return (allocation.health.verdict, allocation.serves, *preparation)
