@@ -7,6 +7,7 @@ from roost.journal.contract import Deposed
 from roost.model.server_members import Member, ServerMembers
 from roost.server.election import LeaderElection
 from roost.server.loop import first_cause
+from roost.server.runtime import Runtime
 
 ME, OTHER = Member("http://me", "1"), Member("http://other", "1")
 
@@ -53,6 +54,7 @@ def test_a_standby_that_wakes_to_a_lapsed_lease_and_an_empty_roll_enrols_again(r
 
     server = SimpleNamespace(
         leads=False,
+        runtime=Runtime(),
         state=SimpleNamespace(index=0),
         absorb=ignore,
         resign=ignore,

@@ -206,8 +206,8 @@ BUGS = {
         ("servers",),
     ),
     "a server leads without catching up": Bug(
-        "self._catch_up(self._lead)",
-        "self._lead()",
+        "await self._catch_up(wait=False)\n            await self._server.begin_term()",
+        "await self._server.begin_term()",
         "invariant 7",
         ("servers",),
     ),

@@ -7,7 +7,6 @@ loop is stuck loses it.
 
 import asyncio
 import logging
-import time
 from contextlib import suppress
 
 from roost.journal.contract import Deposed, JournalError, SharedJournal, Trimmed, Unreachable
@@ -29,6 +28,7 @@ class LeaderElection:
         self.me = me
         self.roll = ServerMembers()
         self._server, self._journal, self._lease_s = server, journal, lease_s
+        self._uptime_ns = server.runtime.uptime_ns
         self._lease: LeaderLease | None = None
         self._is_warm = False
         self._trouble = ""
@@ -37,7 +37,7 @@ class LeaderElection:
     @property
     def leads(self) -> bool:
         """Whether this server's state is surely the newest."""
-        return bool(self._server.leads and self._lease and self._lease.is_sure(_steady_ns()))
+        return bool(self._server.leads and self._lease and self._lease.is_sure(self._uptime_ns()))
 
     @property
     def leader(self) -> Member | None:
@@ -70,7 +70,7 @@ class LeaderElection:
                     await self._journal.leave()
 
     async def _sit(self) -> None:
-        asked_ns = _steady_ns()
+        asked_ns = self._uptime_ns()
         await self._journal.enrol(self.me, self._lease_s)
         tenure = self._lease = LeaderLease(self._lease_s * SECOND, asked_ns)
         async with asyncio.TaskGroup() as tasks:
@@ -97,14 +97,14 @@ class LeaderElection:
     async def _keep_lease(self, tenure: LeaderLease) -> None:
         while True:
             await asyncio.sleep(tenure.renewal_interval_ns / SECOND)
-            asked_ns = _steady_ns()
+            asked_ns = self._uptime_ns()
             try:
                 async with asyncio.timeout((tenure.hopeless_ns - asked_ns) / SECOND):
                     await self._journal.renew()
             except TimeoutError:
                 raise Unreachable(f"the journal {self._journal.name} renews no lease") from None
             except Unreachable:
-                if _steady_ns() >= tenure.hopeless_ns:
+                if self._uptime_ns() >= tenure.hopeless_ns:
                     raise
             else:
                 tenure.renewed(asked_ns)
@@ -144,14 +144,9 @@ class LeaderElection:
     async def _win_election(self) -> None:
         while not (self._may_stand and await self._journal.campaign()):
             with suppress(TimeoutError):
-                async with asyncio.timeout(_RETRY_S):
+                async with asyncio.timeout(_RETRY_S if self._may_stand else None):
                     await self.news()
 
     def _announce(self) -> None:
         self._news.set()
         self._news = asyncio.Event()
-
-
-def _steady_ns() -> int:
-    """Unlike the monotonic clock, this runs on while the machine sleeps."""
-    return time.clock_gettime_ns(time.CLOCK_BOOTTIME)

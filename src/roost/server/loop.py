@@ -7,10 +7,8 @@ One of several servers leaves all that to `server.election`.
 
 import asyncio
 import logging
-import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from random import Random
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from roost.core.preview import Plan, explain_job, plan_job
@@ -29,10 +27,9 @@ from roost.model.commands import (
 )
 from roost.model.reasons import Explanation
 from roost.model.record import SECOND
-from roost.protocol.commit import GroupCommit
 from roost.server.feed import Feed
 from roost.server.leader import Leader
-from roost.server.pacing import give_way, in_slices
+from roost.server.runtime import Runtime
 from roost.server.vitals import Vitals
 from roost.server.watches import Watches
 from roost.server.what_if import Questions
@@ -45,7 +42,7 @@ if TYPE_CHECKING:
 
 _RETRY_S = 1
 _LAST_COMMIT_S = 10
-_SWEEP_INTERVAL_S = 10
+_SWEEP_INTERVAL_NS = 10 * SECOND
 _MOST_GATHERINGS = 4
 _RESTORING = "the cluster is being restored from a snapshot, and this was not done; try again"
 _IN_DOUBT = "the restore was interrupted, and took effect either whole or not at all"
@@ -62,9 +59,15 @@ class _Restore(NamedTuple):
 
 class Server:
     def __init__(
-        self, history: History, state: Committed, founding: BeginTerm, heartbeat_timeout_ns: int
+        self,
+        history: History,
+        state: Committed,
+        founding: BeginTerm,
+        heartbeat_timeout_ns: int,
+        runtime: Runtime | None = None,
     ) -> None:
         self.state = state
+        self.runtime = runtime or Runtime()
         self.watches = Watches(state)
         self.feed = Feed(state)
         self.vitals = Vitals()
@@ -74,7 +77,7 @@ class Server:
         self._leader: Leader | None = None
         self._outage = "the server is starting"
         self._addresses: tuple[str, ...] = ()
-        self._next_sweep_s = 0.0
+        self._next_sweep_ns = 0
         self._restore: _Restore | None = None  # One that waits for the step to end.
         self._questions = Questions()
         self._stirred = asyncio.Event()
@@ -124,10 +127,10 @@ class Server:
         return result
 
     async def plan(self, command: RegisterJob) -> Plan:
-        return await self.ask(lambda work: plan_job(work, command, time.time_ns()))
+        return await self.ask(lambda work: plan_job(work, command, self.runtime.wall_ns()))
 
     async def explain(self, job: str) -> Explanation:
-        return await self.ask(lambda work: explain_job(work, job, time.time_ns()))
+        return await self.ask(lambda work: explain_job(work, job, self.runtime.wall_ns()))
 
     async def what_if(self, question: Question) -> "Answer":
         return await self._questions.answer(self.state, question)
@@ -144,10 +147,10 @@ class Server:
         async with self._previewing, self._turn:
             if self.leader.commits.phase != "idle":  # The draft is ahead of the journal.
                 raise Unavailable("the server is recovering from a failed commit")
-            return await in_slices(question(self.leader.core.work))
+            return await self.runtime.in_slices(question(self.leader.core.work))
 
     async def begin_term(self) -> None:
-        leader = Leader(self.state, Random(), self._heartbeat_timeout_ns, time.monotonic_ns())
+        leader = self.runtime.new_leader(self.state, self._heartbeat_timeout_ns)
         results: list[Result] = []
         leader.commits.submit(self._founding, results.append)
         await self._step(leader)
@@ -207,30 +210,41 @@ class Server:
         snapshot = tasks.create_task(self._save_snapshot()) if self._history.needs_scrub else None
         while not self._restore:
             await self._until_there_is_work(leader)
-            await _gather_commands(leader.commits)
+            await self._gather_commands(leader)
             async with self._turn:
                 await self._step(leader)
             if self._history.wants_snapshot and (snapshot is None or snapshot.done()):
                 snapshot = tasks.create_task(self._save_snapshot())
 
     async def _until_there_is_work(self, leader: Leader) -> None:
-        while (until_ns := leader.idle_until_ns()) is None or until_ns > time.time_ns():
+        runtime = self.runtime
+        while (until_ns := leader.idle_until_ns()) is None or until_ns > runtime.wall_ns():
             # Waking for the sweep also notices a jump of the wall clock, which timers follow.
-            wait_s = self._next_sweep_s - time.monotonic()
-            if wait_s <= 0 or self._restore:
+            wait_ns = self._next_sweep_ns - runtime.steady_ns()
+            if wait_ns <= 0 or self._restore:
                 return
             if until_ns:
-                wait_s = min(wait_s, (until_ns - time.time_ns()) / SECOND)
+                wait_ns = min(wait_ns, until_ns - runtime.wall_ns())
             self._stirred.clear()
             with suppress(TimeoutError):
-                async with asyncio.timeout(wait_s):
+                async with asyncio.timeout(wait_ns / SECOND):
                     await self._stirred.wait()
 
+    async def _gather_commands(self, leader: Leader) -> None:
+        """Those that are arriving share the step: with eight clients, a third fewer commits."""
+        for _ in range(_MOST_GATHERINGS):
+            waiting = leader.commits.waiting
+            await self.runtime.give_way()  # So readers and heartbeats get a turn between steps.
+            if leader.commits.waiting == waiting:
+                return
+
     async def _step(self, leader: Leader) -> None:
-        if sweep := time.monotonic() >= self._next_sweep_s:
-            self._next_sweep_s = time.monotonic() + _SWEEP_INTERVAL_S
+        if sweep := (steady_ns := self.runtime.steady_ns()) >= self._next_sweep_ns:
+            self._next_sweep_ns = steady_ns + _SWEEP_INTERVAL_NS
         with self.vitals.step.timing():
-            step = await in_slices(leader.sliced_prepare(time.time_ns(), sweep))
+            step = await self.runtime.in_slices(
+                leader.sliced_prepare(self.runtime.wall_ns(), sweep)
+            )
         for key, error in step.faults:
             _log.error("a controller failed on %r", key, exc_info=error)
         if step.batch:
@@ -238,7 +252,7 @@ class Server:
                 await self._history.commit(step.batch)
         changes = leader.adopt(step)
         self._publish(changes)
-        await in_slices(leader.announce(changes))
+        await self.runtime.in_slices(leader.announce(changes))
 
     async def _carry_out_restore(self) -> None:
         restore, self._restore = self._restore, None
@@ -271,7 +285,7 @@ class Server:
     async def _keep_time(self, leader: Leader) -> None:
         while True:
             await asyncio.sleep(leader.silence.tick_ns / SECOND)
-            leader.sessions.tick(time.monotonic_ns())
+            leader.sessions.tick(self.runtime.steady_ns())
             if leader.commits.waiting:
                 self.wake()
 
@@ -296,15 +310,6 @@ class Server:
             except JournalError as error:
                 self._outage = str(error)
         _log.info("the journal takes writes again")
-
-
-async def _gather_commands(commits: GroupCommit) -> None:
-    """Those that are arriving share the step: with eight clients, a third fewer commits."""
-    for _ in range(_MOST_GATHERINGS):
-        waiting = commits.waiting
-        await give_way()  # So readers and heartbeats also get a turn between any two steps.
-        if commits.waiting == waiting:
-            return
 
 
 def first_cause(error: BaseException) -> str:

@@ -7,8 +7,8 @@ from roost.model.commands import PurgeNode
 from roost.model.record import HOUR, MINUTE, SECOND
 from roost.sim.disk import Disk
 from roost.sim.machine import Machine
-from roost.sim.replicated_server import ReplicatedServer
 from roost.sim.server import CrashPoint, Server
+from roost.sim.servers import ReplicatedServer
 from roost.sim.world import World
 
 _CRASH_POINTS: tuple[CrashPoint, ...] = ("prepared", "written", "confirmed")
@@ -52,18 +52,18 @@ class Faults:
             self._lasts(f"{server.name} is paused", process.resume, 3, 25)
 
     def cut_off_server(self) -> None:
-        self._cut_off(self._some_councillor(), 2, 4, 10, 40)
+        self._cut_off(self._some_replicated(), 2, 4, 10, 40)
 
     def lose_store(self) -> None:
         seconds = self._random.choice((2, 5, 45))
-        for each in self._councillors():
+        for each in self._replicated():
             self._cut_off(each, seconds)
 
     def lose_answer(self) -> None:
-        self._some_councillor().mishap = "lost answer"
+        self._some_replicated().connection.mishap = "lost answer"
 
     def delay_commit(self) -> None:
-        self._some_councillor().mishap = "late"
+        self._some_replicated().connection.mishap = "late"
 
     def restore(self) -> None:
         """From the first snapshot, or one of this moment: at once, or when it has grown old."""
@@ -189,22 +189,22 @@ class Faults:
         self._world.troubled.update(each.name for each in self._world.machines)
         return self._world.machines
 
-    def _councillors(self) -> list[ReplicatedServer]:
+    def _replicated(self) -> list[ReplicatedServer]:
         return [each for each in self._servers.members if isinstance(each, ReplicatedServer)]
 
-    def _some_councillor(self) -> ReplicatedServer:
+    def _some_replicated(self) -> ReplicatedServer:
         """The leader more often."""
-        members = self._councillors()
+        members = self._replicated()
         return self._random.choices(members, [1 + 5 * each.leads for each in members])[0]
 
     def _some_server(self) -> Server:
-        return self._servers.newest if self._servers.alone else self._some_councillor()
+        return self._servers.newest if self._servers.alone else self._some_replicated()
 
     def _cut_off(self, server: ReplicatedServer, *seconds: int) -> None:
         def mend() -> None:
-            server.cut_off -= 1
+            server.connection.cuts -= 1
 
-        server.cut_off += 1
+        server.connection.cuts += 1
         self._lasts(f"{server.name} is cut off from the store", mend, *seconds)
 
     def _skip(self, silent: Machine, by_ns: int) -> None:

@@ -10,6 +10,7 @@ from roost.model.messages import (
     Assignments,
     FromServer,
     Heartbeat,
+    Refusal,
     Stamp,
     Welcome,
 )
@@ -139,7 +140,7 @@ class Agent:
             self._dial()
         elif self.in_touch:
             self._unanswered_ns = 0
-            self._link.server.receive(self._link, Heartbeat())
+            self._link.receive(Heartbeat())
             if self._wants_ping:
                 self._ping()
         elif self._unanswered_ns >= (_PATIENCE_NS if servers.alone else _PATIENCE_AMONG_SERVERS_NS):
@@ -168,7 +169,7 @@ class Agent:
                 self._judge(message)
             case Ack():
                 self._session.acknowledge(message.sequence)
-            case _:
+            case Refusal() | None:
                 self.hang_up()
         self._speak()
 

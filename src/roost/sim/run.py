@@ -1,8 +1,10 @@
 """One seed's run: a storm of faults and operations, then healing, a rebalance, and removal."""
 
+import logging
 import traceback
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
@@ -35,7 +37,8 @@ def run_seed(seed: int, whole_trace: bool = False) -> Outcome:
     trace = Trace(clock)
     violation, job, details = "", "", list[str]()
     try:
-        _play(World(scenario, random, clock, trace))
+        with _running(World(scenario, random, clock, trace)) as world:
+            _play(world)
     except Violation as error:
         violation, job, details = str(error), error.job, _origin(error.__cause__)
     except Exception as error:  # The code under test may raise anything.
@@ -50,11 +53,22 @@ def _origin(error: BaseException | None) -> list[str]:
     return "".join(traceback.format_exception(error, limit=-4)).splitlines() if error else []
 
 
+@contextmanager
+def _running(world: World) -> Iterator[World]:
+    logging.disable(logging.ERROR)  # The servers would tell of every fault.
+    try:
+        for server in world.servers.members:
+            server.start()
+        yield world
+    finally:
+        for server in world.servers.members:
+            server.close()
+        logging.disable(logging.NOTSET)
+
+
 def _play(world: World) -> None:
     servers = world.servers
     operators, faults = Operators(servers, world.random, world.trace, world.scenario), Faults(world)
-    for server in servers.members:
-        server.start()
     world.run_for(5 * SECOND)
     operators.send(commands.ConfigureScheduler(world.scenario.settings), "set up the scheduler")
     _storm(world, operators, faults)

@@ -9,6 +9,7 @@ from random import Random
 from typing import NamedTuple
 
 from roost.core.step import WORK_PER_STEP
+from roost.journal.history import SMALLEST_LOG_BYTES
 from roost.model.allowances import Allowances
 from roost.model.cluster import SchedulerSettings
 from roost.model.network import DEFAULT_CLUSTER_RANGE
@@ -17,7 +18,7 @@ from roost.model.record import MILLISECOND, SECOND
 from roost.model.resources import Resources
 
 HEARTBEAT_TIMEOUT_NS = 16 * SECOND
-LEASE_NS = 3 * SECOND
+LEASE_S = 3
 RACKS = ("r0", "r1", "r2")
 VOLUME_NAMES = ("data", "logs")
 BIND_PATHS = ("/srv/a", "/srv/b")
@@ -67,6 +68,7 @@ class Scenario(NamedTuple):
     storm_ns: int  # How long faults and operators are at work.
     beat_ns: int  # The server steps at most once in this time, so that commands share commits.
     work_per_step: int
+    smallest_log_bytes: int  # A leader takes no snapshot before its log is this long.
 
     def describe(self) -> list[str]:
         preempting = ", ".join(self.settings.preempting)
@@ -100,6 +102,7 @@ def _with_three_servers(scenario: Scenario, random: Random) -> Scenario:
         features=(*scenario.features, "servers"),
         faults=own * 2 + others if random.random() < 0.6 else own,
         fault_count=scenario.fault_count + 2,
+        smallest_log_bytes=0,
     )
 
 
@@ -127,6 +130,7 @@ def _with_one_server(random: Random) -> Scenario:
         storm_ns=random.choice((30, 60, 100)) * SECOND,
         beat_ns=random.choice((300, 1000, 2000, 2000)) * MILLISECOND,
         work_per_step=random.choice((1, 2, 12)) if random.random() < 0.12 else WORK_PER_STEP,
+        smallest_log_bytes=random.choice((0, 30_000, SMALLEST_LOG_BYTES)),
     )
 
 

@@ -1,4 +1,4 @@
-"""The real leader, driven as the server's loop drives it, on a simulated disk.
+"""A machine that runs the real `server.loop`, and shows each of its commits to the checkers.
 
 A commit is three events: it is prepared, written, and confirmed. The server can be made to die
 after any of them, and messages and commands arrive in between.
@@ -7,22 +7,30 @@ after any of them, and messages and commands arrive in between.
 from collections.abc import Callable
 from functools import partial
 from random import Random
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, TypeVar
 
+from roost.core.slices import Sliced, at_once
 from roost.core.step import Core, Step
+from roost.journal.contract import Journal
+from roost.journal.history import History
 from roost.model.commands import BeginTerm, Command, Receipt, Refused, Result
-from roost.model.messages import Ack, FromNode, FromServer, Heartbeat, Welcome
-from roost.protocol.commit import GroupCommit, Reply
+from roost.model.messages import Ack, FromNode, FromServer, Welcome
+from roost.protocol.commit import Reply
+from roost.server import loop
 from roost.server.leader import Leader
+from roost.server.runtime import Runtime
 from roost.server.sessions import Session
-from roost.sim.clock import Clock, Process, WallClock
+from roost.sim.clock import Clock, Process, Stopwatch, WallClock
 from roost.sim.disk import Disk
+from roost.sim.event_loop import EventLoop
+from roost.sim.journal import LocalJournal
 from roost.sim.network import Pipe, Route
 from roost.sim.scenario import HEARTBEAT_TIMEOUT_NS, Scenario
 from roost.sim.trace import Trace, Violation
 from roost.state.committed import Committed
 from roost.state.tables import Change
 
+T = TypeVar("T")
 CrashPoint = Literal["prepared", "written", "confirmed"]
 
 
@@ -40,19 +48,90 @@ class Witness(Protocol):
 
     def written(self, commit: Commit) -> None: ...
 
+    def elected(self, election: int) -> None: ...
+
+    def landed(self, name: str, election: int) -> None: ...
+
+    def acknowledged(self, name: str, state: Committed) -> None: ...
+
+    def followed(self, name: str, state: Committed) -> None: ...
+
+
+class Surroundings(NamedTuple):
+    """What all the servers of a run share."""
+
+    scenario: Scenario
+    clock: Clock
+    wall: WallClock
+    time: Stopwatch  # Their steady clocks follow it.
+    random: Random
+    trace: Trace
+    witness: Witness
+
+
+class _WatchedLeader(Leader):
+    def __init__(self, server: "Server", state: Committed, heartbeat_timeout_ns: int) -> None:
+        random, work = Random(server.random.getrandbits(64)), server.scenario.work_per_step
+        super().__init__(state, random, heartbeat_timeout_ns, server.steady_ns(), work)
+        self.asked: list[Command] = []
+        self.commit = Commit([], [], self.core, server.disk)  # The latest.
+        self.is_written = True
+        self._server = server
+
+    def insist_on_durability(self, what: str) -> None:
+        if not self.is_written:
+            raise Violation("invariant 7", f"{what} left the server before its commit was written")
+
+    def sliced_prepare(self, now_ns: int, sweep: bool) -> Sliced[Step]:
+        only_sweeps = (due_ns := self.idle_until_ns()) is None or due_ns > now_ns
+        self.commit = Commit(self.asked, self.core.work.log, self.core, self._server.disk)
+        self.asked, self.is_written = [], False
+        step = yield from super().sliced_prepare(now_ns, sweep)
+        for job, error in step.faults:
+            raise Violation("core fault", f"{job}: {error!r}", job) from error
+        for result in step.results:
+            if not isinstance(result, Receipt | Refused):
+                raise Violation("core fault", f"a command raised {result!r}") from result
+        if not step.batch:
+            self.is_written = True
+            if self._server.is_rightful and not only_sweeps:
+                self._server.witness.written(self.commit)
+        return step
+
+    def announce(self, changes: list[Change]) -> Sliced[None]:
+        yield from super().announce(changes)
+        if changes:
+            self._server.confirmed()
+        self._server.set_alarm()
+
+    def resign(self, reason: str) -> None:
+        self.is_written = True  # What leaves from now on is a refusal.
+        if self._server.process.alive:
+            self._server.trace.note(f"{self._server.name} stands down: {reason}")
+        super().resign(reason)
+
 
 class ServerLink:
-    """The server's end of a link to a node."""
+    """The server's end of a link to a node. It belongs to one term."""
 
-    def __init__(self, server: "Server", route: Route, to_node: Pipe[FromServer]) -> None:
-        self.session = Session(self)
-        self.to_node = to_node
-        self.to_server: Pipe[FromNode] = Pipe(route, server.process, partial(server.receive, self))
-        self.server = server
+    def __init__(
+        self, server: "Server", leader: _WatchedLeader, route: Route, to_node: Pipe[FromServer]
+    ) -> None:
+        self.server, self.to_node = server, to_node
+        self.to_server: Pipe[FromNode] = Pipe(route, server.process, self.receive)
+        self._leader, self._session = leader, Session(self)
+
+    def receive(self, message: FromNode | None) -> None:
+        if message is None:
+            self._leader.sessions.end(self._session)
+        else:
+            self._leader.sessions.receive(self._session, message)
+        if self._leader.commits.waiting:
+            self.server.wake()
 
     def send(self, message: FromServer) -> None:
         if isinstance(message, Ack | Welcome):
-            self.server.insist_on_durability(type(message).__name__)
+            self._leader.insist_on_durability(type(message).__name__)
         self.to_node.send(message)
 
     def close(self) -> None:
@@ -63,50 +142,72 @@ class ServerLink:
         self.to_server.sever()
 
 
-class Server:
-    def __init__(
-        self,
-        clock: Clock,
-        random: Random,
-        trace: Trace,
-        scenario: Scenario,
-        witness: Witness,
-        wall: WallClock,
-    ) -> None:
-        self.name, self.wall = "the server", wall
-        self.disk = Disk()
-        self.state = Committed()
-        self.process = Process(clock)
+class Server(Runtime):
+    """One that is alone, with a journal on its own disk."""
+
+    def __init__(self, around: Surroundings, name: str = "the server", pace: float = 1) -> None:
+        self.name, self.disk = name, Disk()
+        self.scenario, self._clock, self.wall, self._time = around[:4]
+        self.random, self.trace, self.witness = around[4:]
+        self.process = Process(self._clock)
         self.process.alive = False
-        self.serving = False
         self.restoring = False  # The disk holds an older backup, and no leader has said so yet.
-        self._clock, self._random, self._trace = clock, random, trace
-        self._scenario, self._witness = scenario, witness
-        self._leader: Leader
+        self.loop: EventLoop
+        self._real: loop.Server
+        self._leader: _WatchedLeader
+        self._pace = pace
+        self._loops: list[EventLoop] = []  # One for each life.
         self._links: list[ServerLink] = []
-        self._asked: list[Command] = []
         self._doom: tuple[CrashPoint, Callable[[], None]] | None = None
-        self._unwritten = False
+        self._alarm_clock = Process(self._clock)
+
+    @property
+    def state(self) -> Committed:
+        return self._real.state
 
     @property
     def core(self) -> Core:
         return self._leader.core
 
     @property
+    def serving(self) -> bool:
+        """Whether it has begun a term, and has not stood down."""
+        return self.process.alive and self._real.leads
+
+    @property
     def leads(self) -> bool:
         """Whether it takes requests and links."""
         return self.serving
 
+    @property
+    def is_rightful(self) -> bool:
+        """Whether a write of its own would be let in."""
+        return self.process.alive
+
+    @property
+    def is_calm(self) -> bool:
+        """Whether its timers have nothing to find out, as long as every node is in touch."""
+        return self.serving
+
     def start(self) -> None:
-        self.process, self.state = Process(self._clock), self.disk.load()
-        self._witness.loaded(self.state, self.restoring)
-        self._begin_term()
+        self.process = Process(self._clock)
+        self.loop = EventLoop(self.process, self._time, self._pace)  # type: ignore[abstract]
+        self._loops.append(self.loop)
+        history = History(self._open_journal(), smallest_log_bytes=self.scenario.smallest_log_bytes)
+        founding = BeginTerm("", self.scenario.cluster_range, self.restoring)
+        self._real = loop.Server(history, Committed(), founding, HEARTBEAT_TIMEOUT_NS, self)
+        self._launch()
 
     def crash(self) -> None:
-        self.process.alive = self.serving = self._unwritten = False
+        self.process.alive = False
         for link in self._links:
             link.sever()
-        self._links, self._asked, self._doom = [], [], None
+        self._links, self._doom = [], None
+
+    def close(self) -> None:
+        self.crash()
+        for each in self._loops:
+            each.close()
 
     def doom(self, point: CrashPoint, die: Callable[[], None]) -> None:
         """Call `die` when the next commit has come this far."""
@@ -116,113 +217,92 @@ class Server:
         self._doom = None
 
     def execute(self, command: Command, reply: Reply) -> None:
-        def answer(result: Result) -> None:
-            self.insist_on_durability(f"the answer to {type(command).__name__}")
-            reply(result)
+        leader, process = self._leader, self.process
 
-        self._asked.append(command)
-        self._commits.submit(command, answer)
+        def answer(result: Result) -> None:
+            if process.alive:
+                leader.insist_on_durability(f"the answer to {type(command).__name__}")
+                reply(result)
+
+        leader.asked.append(command)
+        leader.commits.submit(command, answer)
         self.wake()
 
     def accept(self, route: Route, to_node: Pipe[FromServer]) -> ServerLink:
-        self._links.append(ServerLink(self, route, to_node))
+        self._links.append(ServerLink(self, self._leader, route, to_node))
         return self._links[-1]
 
-    def receive(self, link: ServerLink, message: FromNode | None) -> None:
-        if link not in self._links:  # It belonged to an earlier term.
-            return
-        if message is None:
-            self._leader.sessions.end(link.session)
-            return
-        self._leader.sessions.receive(link.session, message)
-        if not isinstance(message, Heartbeat):
-            self.wake()
-
-    def tick(self) -> None:
-        if self.serving and self.process.awake:
-            self._leader.sessions.tick(self._clock.now_ns)
-            if self._commits.waiting:
-                self.wake()
-
     def wake(self) -> None:
-        if self._commits.phase == "idle" and (due_ns := self._leader.idle_until_ns()) is not None:
-            delay_ns = max(due_ns - self.wall.now_ns, 0)
-            if not self.core.busy:
-                delay_ns += -(self._clock.now_ns + delay_ns) % self._scenario.beat_ns
-            self.process.alarm(delay_ns, self._wake)
+        self._real.wake()
 
-    def insist_on_durability(self, what: str) -> None:
-        if self._unwritten:
-            raise Violation("invariant 7", f"{what} left the server before its commit was written")
+    def clocks_changed(self) -> None:
+        """The stopwatch has started or stopped, or the date has jumped."""
+        self.loop.set_alarm()
+        self._ring()
 
-    @property
-    def _commits(self) -> GroupCommit:
-        return self._leader.commits
+    def set_alarm(self) -> None:
+        """While the stopwatch stands still, the loop's own timer would not ring for the core."""
+        due_ns = self.core.next_timer_ns if self.serving and not self._time.running else None
+        if due_ns and due_ns > self.wall.now_ns:
+            self._alarm_clock.alarm(due_ns - self.wall.now_ns, self._ring)
 
-    def _begin_term(self) -> None:
-        self._leader = Leader(
-            self.state,
-            Random(self._random.getrandbits(64)),
-            HEARTBEAT_TIMEOUT_NS,
-            self._clock.now_ns,
-            self._scenario.work_per_step,
-        )
-        command = BeginTerm("", self._scenario.cluster_range, self.restoring)
-        self._commits.submit(command, self._began_term)
-        self._prepare()
+    def writing(self) -> Callable[[], None]:
+        leader = self._leader
+        self._reach("prepared")
+        return partial(self._written, leader, leader.commit)
 
-    def _began_term(self, result: Result) -> None:
-        self.serving = isinstance(result, Receipt)
+    def confirmed(self) -> None:
+        self._reach("confirmed")
 
-    def _resign(self, reason: str) -> None:
-        self.serving = self._unwritten = False
-        self._leader.resign(reason)
-        for link in self._links:
-            link.close()  # Also those that have not said Hello.
-        self._links, self._asked = [], []
+    # As a Runtime.
 
-    def _after(self, delay_ns: int, action: Callable[[], None]) -> None:
-        self.process.after(delay_ns, action)
+    def wall_ns(self) -> int:
+        return self.wall.now_ns
 
-    def _wake(self) -> None:
-        due_ns = self._leader.idle_until_ns()
-        if self._commits.phase == "idle" and due_ns is not None and due_ns <= self.wall.now_ns:
-            self._prepare()
-        else:
-            self.wake()
+    def steady_ns(self) -> int:
+        return self.loop.now_ns
 
-    def _prepare(self) -> None:
-        writes, asked, self._asked = self.core.work.log, self._asked, []
-        self._unwritten = True
-        step = self._leader.prepare(self.wall.now_ns)
-        for job, error in step.faults:
-            raise Violation("core fault", f"{job}: {error!r}", job) from error
-        for result in step.results:
-            if not isinstance(result, Receipt | Refused):
-                raise Violation("core fault", f"a command raised {result!r}") from result
-        commit = Commit(asked, writes, self.core, self.disk)
-        if self._survives("prepared"):
-            self._after(self._scenario.beat_ns // 8, partial(self._write, step, commit))
+    def uptime_ns(self) -> int:
+        return self.loop.now_ns
 
-    def _write(self, step: Step, commit: Commit) -> None:
-        if step.batch:
-            self.disk.append(step.batch)
-        self._witness.written(commit)
-        self._written(step)
+    def new_leader(self, state: Committed, heartbeat_timeout_ns: int) -> Leader:
+        if self.is_rightful:
+            self.witness.loaded(state, self.restoring)
+        self._leader = _WatchedLeader(self, state, heartbeat_timeout_ns)
+        return self._leader
 
-    def _written(self, step: Step) -> None:
-        self._unwritten = self.restoring = False
-        if self._survives("written"):
-            self._after(self._scenario.beat_ns // 8, partial(self._confirm, step))
+    async def in_slices(self, work: Sliced[T]) -> T:
+        return at_once(work)
 
-    def _confirm(self, step: Step) -> None:
-        self._leader.confirm(step)
-        if self._survives("confirmed"):
-            self.wake()
+    async def give_way(self) -> None:
+        """Until the next beat, so that commands share commits. A busy core goes straight on."""
+        delay_ns = 0 if self.core.busy else -self._clock.now_ns % self.scenario.beat_ns
+        if delay_ns or not self.process.alive:
+            self.loop.finish_after(delay_ns, beat := self.loop.create_future(), None)
+            await beat
 
-    def _survives(self, point: CrashPoint) -> bool:
+    def _open_journal(self) -> Journal:
+        return LocalJournal(self, self.scenario.beat_ns // 8)
+
+    def _launch(self) -> None:
+        async def run(server: loop.Server) -> None:
+            await server.reload()
+            await server.begin_term()
+            await server.run()
+
+        self.loop.start(run(self._real))
+
+    def _ring(self) -> None:
+        self.wake()
+        self.set_alarm()
+
+    def _written(self, leader: _WatchedLeader, commit: Commit) -> None:
+        self.witness.written(commit)
+        leader.is_written, self.restoring = True, False
+        self._reach("written")
+
+    def _reach(self, point: CrashPoint) -> None:
         if self._doom and self._doom[0] == point:
-            self._trace.mark(f"server crashed with a commit {point}")
-            self._trace.note(f"a commit is {point}, and then:")
+            self.trace.mark(f"server crashed with a commit {point}")
+            self.trace.note(f"a commit is {point}, and then:")
             self._doom[1]()
-        return self.process.alive

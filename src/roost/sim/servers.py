@@ -1,27 +1,99 @@
 """A cluster's servers, as nodes and operators find them: one, or three on a shared store."""
 
-from collections.abc import Sequence
-from random import Random
+from collections.abc import Callable
 
-from roost.model.record import MILLISECOND
-from roost.protocol.leader_lease import LeaderLease
-from roost.sim.clock import Clock, Stopwatch, WallClock
-from roost.sim.replicated_server import CouncilWitness, ReplicatedServer
-from roost.sim.scenario import LEASE_NS, Scenario
-from roost.sim.server import Server
+from roost.journal.contract import Journal
+from roost.model.server_members import Member
+from roost.server.election import LeaderElection
+from roost.sim.journal import Connection, StoreJournal
+from roost.sim.scenario import LEASE_S
+from roost.sim.server import Server, Surroundings
 from roost.sim.store import SharedStore
-from roost.sim.trace import Trace
 
-_BEAT_NS = LeaderLease(LEASE_NS, 0).renewal_interval_ns
+_PACES = (0.905, 0.905, 1, 1.1)  # The lease allows for a clock that is up to a tenth slow.
+
+
+class ReplicatedServer(Server):
+    """One of several. It runs the real `server.election`."""
+
+    def __init__(self, around: Surroundings, name: str, store: SharedStore) -> None:
+        super().__init__(around, name, around.random.choice(_PACES))
+        self.connection, self.disk = Connection(), store.disk
+        self._store = store
+        self._journal: StoreJournal
+        self._election: LeaderElection
+
+    @property
+    def leads(self) -> bool:
+        return self.process.alive and self._election.leads
+
+    @property
+    def is_rightful(self) -> bool:
+        return self.process.alive and self._journal.election == self._store.election
+
+    @property
+    def is_calm(self) -> bool:
+        store, journal = self._store, self._journal
+        return (
+            self.process.awake
+            and not self.connection.cuts
+            and journal.has_fresh_lease
+            and self._election.roll == store.members
+            and self._real.leads == (journal.lease == store.leaders_lease)
+        )
+
+    def reprieve(self) -> None:
+        super().reprieve()
+        self.connection.mishap = None
+
+    def elected(self, election: int) -> None:
+        self.trace.note(f"{self.name} is elected")
+        self.witness.elected(election)
+
+    def reading(self) -> None:
+        self.witness.followed(self.name, self.state)
+
+    def writing(self) -> Callable[[], None]:
+        election, written = self._journal.election, super().writing()
+
+        def landed() -> None:
+            self.witness.landed(self.name, election)
+            written()
+
+        return landed
+
+    def confirmed(self) -> None:
+        self.witness.acknowledged(self.name, self.state)
+        super().confirmed()
+
+    def _open_journal(self) -> Journal:
+        self._journal = StoreJournal(
+            self,
+            self.scenario.beat_ns // 8,
+            self._store,
+            self.connection,
+            self._clock,
+            self._time,
+            self.random,
+            self.trace,
+        )
+        return self._journal
+
+    def _launch(self) -> None:
+        self._election = LeaderElection(self._real, self._journal, Member(self.name, ""), LEASE_S)
+        self.loop.start(self._election.run())
 
 
 class Servers:
-    def __init__(self, wall: WallClock, members: Sequence[Server]) -> None:
-        self._wall, self.members = wall, members
-
-    @property
-    def alone(self) -> bool:
-        return len(self.members) == 1
+    def __init__(self, around: Surroundings) -> None:
+        self.alone = "servers" not in around.scenario.features
+        self.members: list[Server]
+        if self.alone:
+            self.members = [Server(around)]
+        else:
+            store = SharedStore(around.clock, around.time)
+            self.members = [ReplicatedServer(around, name, store) for name in ("s0", "s1", "s2")]
+        self._wall = around.wall
 
     @property
     def leader(self) -> Server | None:
@@ -35,72 +107,12 @@ class Servers:
     @property
     def calm(self) -> bool:
         """Whether nothing can change hands."""
-        return True
+        return all(each.is_calm for each in self.members) and self.leader is not None
 
-    def keep_time(self) -> None:
-        """Call before each event."""
+    def clocks_changed(self) -> None:
+        for each in self.members:
+            each.clocks_changed()
 
     def jump(self, by_ns: int) -> None:
         self._wall.jump(by_ns)
-        for each in self.members:
-            each.process.run(each.wake)
-
-
-class _ThreeServers(Servers):
-    """While every renewal would succeed, none is made, and the time of leases stands still."""
-
-    members: Sequence[ReplicatedServer]
-
-    def __init__(
-        self,
-        clock: Clock,
-        random: Random,
-        trace: Trace,
-        scenario: Scenario,
-        witness: CouncilWitness,
-    ) -> None:
-        self._clock, self._random = clock, random
-        wall, time = WallClock(clock), Stopwatch(clock)
-        self._time, self._store = time, SharedStore(time, self._tell_watchers)
-        members = [
-            ReplicatedServer(name, clock, random, trace, scenario, witness, self._store, time, wall)
-            for name in ("s0", "s1", "s2")
-        ]
-        super().__init__(wall, members)
-
-    @property
-    def calm(self) -> bool:
-        return not self._time.running
-
-    def keep_time(self) -> None:
-        if self.calm and not self._all_at_ease():
-            self._time.start()
-            self._clock.after(0, self._beat)
-
-    def _all_at_ease(self) -> bool:
-        return self.leader is not None and all(each.at_ease for each in self.members)
-
-    def _beat(self) -> None:
-        self._store.expire()
-        if self._all_at_ease():
-            self._time.stop()
-            self._tell_watchers()
-            return
-        for each in self.members:
-            each.beat()
-        self._clock.after(_BEAT_NS, self._beat)
-
-    def _tell_watchers(self) -> None:
-        """Now and then a watch lags, so that a standby is elected before it has heard all."""
-        for each in self.members:
-            longest_ns = (1500 if self._random.random() < 0.3 else 50) * MILLISECOND
-            self._clock.after(self._random.randrange(longest_ns), each.watch)
-
-
-def servers_of(
-    clock: Clock, random: Random, trace: Trace, scenario: Scenario, witness: CouncilWitness
-) -> Servers:
-    if "servers" in scenario.features:
-        return _ThreeServers(clock, random, trace, scenario, witness)
-    wall = WallClock(clock)
-    return Servers(wall, [Server(clock, random, trace, scenario, witness, wall)])
+        self.clocks_changed()

@@ -1,83 +1,91 @@
-"""The store that several servers share, with the promises of `journal.contract.SharedJournal`.
+"""The store that several servers share, as etcd is: leases, one leader, and a fenced log.
 
 A lease has a number, and so has each election. A write names the election that its server won.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import count
 
 from roost.journal.contract import Deposed, Trimmed
-from roost.sim.clock import Stopwatch
+from roost.model.server_members import Member, ServerMembers
+from roost.sim.clock import Clock, Process, Stopwatch
 from roost.sim.disk import Disk
-from roost.sim.scenario import LEASE_NS
-from roost.state.committed import Committed
-from roost.state.tables import Batch
 
 
 class SharedStore:
-    def __init__(self, time: Stopwatch, changed: Callable[[], None]) -> None:
+    def __init__(self, clock: Clock, time: Stopwatch) -> None:
         self.disk = Disk()
-        self.election = 0  # The one that stands, or 0 while the office is vacant.
-        self.holder = 0  # The lease that the office lasts for.
-        self._time, self._changed = time, changed
+        self.election = 0  # The one that stands, or 0 while nobody leads.
+        self.leaders_lease = 0
+        self.members = ServerMembers()
+        self.watchers: list[Callable[[], None]] = []  # Each is called after every change.
+        self._process, self._time = Process(clock), time
+        self._holders: dict[int, Member] = {}  # By lease.
         self._ends_ns: dict[int, int] = {}
         self._numbers = count(1)
 
-    @property
-    def leases(self) -> set[int]:
-        return set(self._ends_ns)
-
     def expire(self) -> None:
-        for lease, end_ns in list(self._ends_ns.items()):
-            if end_ns <= self._time.now_ns:
-                self._revoke(lease)
+        """Call before each request."""
+        now_ns = self._time.now_ns
+        for lease in [each for each, end_ns in self._ends_ns.items() if end_ns <= now_ns]:
+            self.revoke(lease)
+        if self._ends_ns and self._time.running:
+            self._process.alarm(min(self._ends_ns.values()) - now_ns, self.expire)
 
-    def enrol(self, earlier: int) -> int:
-        self._revoke(earlier)
+    def join(self, member: Member, lease_ns: int, earlier: int) -> int:
+        self.revoke(earlier)
         lease = next(self._numbers)
-        self._ends_ns[lease] = self._time.now_ns + LEASE_NS
+        self._holders[lease], self._ends_ns[lease] = member, self._time.now_ns + lease_ns
+        self._members_changed()
         return lease
 
-    def renew(self, lease: int) -> None:
+    def renew(self, lease: int, lease_ns: int) -> None:
         self._insist_on(lease)
-        self._ends_ns[lease] = self._time.now_ns + LEASE_NS
+        self._ends_ns[lease] = self._time.now_ns + lease_ns
+
+    def revoke(self, lease: int) -> None:
+        if self._holders.pop(lease, None):
+            del self._ends_ns[lease]
+            if lease == self.leaders_lease:
+                self.election = self.leaders_lease = 0
+            self._members_changed()
 
     def campaign(self, lease: int) -> int:
         """The election that was won, or 0."""
         self._insist_on(lease)
         if self.election:
             return 0
-        self.election, self.holder = next(self._numbers), lease
-        self._changed()
+        self.election, self.leaders_lease = next(self._numbers), lease
+        self._members_changed()
         return self.election
 
-    def news_after(self, index: int) -> list[bytes] | Trimmed:
+    def entries_after(self, index: int) -> list[bytes]:
         if index < self.disk.snapshot_index:
-            return Trimmed("the log was trimmed")
+            raise Trimmed("the log was trimmed")
         return self.disk.entries_after(index)
 
-    def load(self) -> Committed:
-        return self.disk.load()
-
-    def append(self, election: int, batch: Batch) -> None:
+    def append(self, election: int, index: int, entry: bytes) -> None:
         self._fence(election)
-        self.disk.append(batch)
+        self.disk.append(index, entry)
         self._changed()
 
-    def compact(self, election: int, snapshot: Disk) -> None:
+    def compact(self, election: int, index: int, snapshot: Sequence[bytes]) -> None:
         self._fence(election)
-        self.disk.compact(snapshot)
+        self.disk.compact(index, snapshot)
 
     def _fence(self, election: int) -> None:
         if election != self.election:
-            raise Deposed("this server does not hold the office")
+            raise Deposed("this server no longer leads")
 
     def _insist_on(self, lease: int) -> None:
         if lease not in self._ends_ns:
             raise Deposed("its lease has run out")
 
-    def _revoke(self, lease: int) -> None:
-        self._ends_ns.pop(lease, None)
-        if self.election and lease == self.holder:
-            self.election = self.holder = 0
-            self._changed()
+    def _members_changed(self) -> None:
+        members = tuple(sorted(set(self._holders.values())))
+        self.members = ServerMembers(members, self._holders.get(self.leaders_lease))
+        self._changed()
+
+    def _changed(self) -> None:
+        for watcher in self.watchers:
+            watcher()

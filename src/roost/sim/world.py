@@ -1,7 +1,7 @@
 """One simulated cluster: its servers, its machines, the checkers, and the time that they share.
 
-Heartbeats matter only while some node is out of touch. So they, and the clocks that count silence,
-run only then, and a calm hour costs nothing.
+Heartbeats and leases matter only while a node is out of touch or a server is in trouble. So the
+servers' steady clocks, and with them their timers, run only then, and a calm hour costs nothing.
 """
 
 from functools import partial
@@ -10,12 +10,13 @@ from random import Random
 from roost.model.record import HOUR, MINUTE, SECOND
 from roost.sim.checkers.checker import Evidence
 from roost.sim.checkers.panel import Panel
-from roost.sim.clock import Clock
+from roost.sim.clock import Clock, Stopwatch, WallClock
 from roost.sim.keeper import Keeper
 from roost.sim.kernel import Kernel
 from roost.sim.machine import Machine
 from roost.sim.scenario import Scenario
-from roost.sim.servers import servers_of
+from roost.sim.server import Surroundings
+from roost.sim.servers import Servers
 from roost.sim.trace import Trace, Violation
 
 _PULSE_NS = 2 * SECOND
@@ -31,7 +32,9 @@ class World:
         self.troubled: set[str] = set()
         evidence = Evidence(trace, Random(random.getrandbits(64)), keepers, kernels, self.troubled)
         panel = Panel(evidence, "overlay" in scenario.features)
-        self.servers = servers_of(clock, random, trace, scenario, panel)
+        self._time = Stopwatch(clock)
+        around = Surroundings(scenario, clock, WallClock(clock), self._time, random, trace, panel)
+        self.servers = Servers(around)
         evidence.servers.extend(self.servers.members)
         self.machines = [Machine(n, clock, random, trace, self.servers) for n in scenario.nodes]
         for machine in self.machines:
@@ -39,7 +42,6 @@ class World:
             machine.kernel.on_change, machine.on_signal = panel.rewired, panel.signalled
             machine.keeper.on_start = panel.started
             machine.keeper.storage.on_loss = partial(panel.data_deleted, machine.keeper)
-        self._pulsing = False
         self._events = 0
 
     def run_for(self, duration_ns: int) -> None:
@@ -54,9 +56,9 @@ class World:
             pass
 
     def _run_next(self, latest_ns: int) -> bool:
-        self.servers.keep_time()
-        if not self._pulsing and not self._all_in_touch():
-            self._pulsing = True
+        if not self._time.running and not self._all_in_touch():
+            self._time.start()
+            self.servers.clocks_changed()
             self.clock.after(_PULSE_NS // 4, self._pulse)
         if (next_ns := self.clock.next_ns) is None or next_ns > latest_ns:
             return False
@@ -72,8 +74,8 @@ class World:
     def _pulse(self) -> None:
         for machine in self.machines:
             machine.tick(_PULSE_NS)
-        for server in self.servers.members:
-            server.tick()
-        self._pulsing = not self._all_in_touch()
-        if self._pulsing:
+        if self._all_in_touch():
+            self._time.stop()
+            self.servers.clocks_changed()
+        else:
             self.clock.after(_PULSE_NS, self._pulse)
