@@ -146,11 +146,8 @@ def _on_silent_node(draft: Draft, allocation: Allocation) -> int | None:
     allocation = draft.allocations[allocation.id]
     if allocation.ended:  # It was the heir of one that came before it.
         return None
-    since_ns = (
-        allocation.observed.unknown_since_ns
-        if allocation.observed.status == "unknown"
-        else draft.now_ns
-    )
+    observed = allocation.observed
+    since_ns = observed.unknown_since_ns if observed.status == "unknown" else draft.now_ns
     lost_ns = lost_at_ns(draft.group_of(allocation), since_ns)
     if allocation.after or (lost_ns is not None and lost_ns <= draft.now_ns):
         lose(draft, allocation, "its node fell silent")

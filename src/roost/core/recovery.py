@@ -138,7 +138,5 @@ def _record_existing_data(work: Workspace) -> None:
         for each in history[last:]:
             if each.has_started or not each.ended:
                 binds.claim(work, each, unused=not each.has_started)
-            if each.observed.tasks and work.group_of(each).ephemeral_disk.is_kept:
-                disks.record(
-                    work, each, max(task.started_ns for task in each.observed.tasks.values())
-                )
+            if (tasks := each.observed.tasks) and work.group_of(each).ephemeral_disk.is_kept:
+                disks.record(work, each, max(task.started_ns for task in tasks.values()))

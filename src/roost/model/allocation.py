@@ -154,11 +154,8 @@ class Allocation(Stored, frozen=True, kw_only=True):
     @property
     def is_up(self) -> bool:
         """Its tasks run and its checks pass; on an overlay network, it is sent connections too."""
-        return (
-            self.in_catalogue
-            and self.observed.passing
-            and (self.observed.ready or not self.attachments)
-        )
+        observed = self.observed
+        return self.in_catalogue and observed.passing and (observed.ready or not self.attachments)
 
     @property
     def in_catalogue(self) -> bool:

@@ -32,9 +32,8 @@ def stop(work: Workspace, command: StopAllocation) -> Receipt:
         raise NotFound(f"allocation {quoted(command.id)} not found")
     skip = command.skip_shutdown_delay
     allocations.stop(work, allocation, "an operator stopped it", skip_shutdown_delay=skip)
-    if (
-        allocation.observed.status == "unknown"
-    ):  # The operator vouches for what the node cannot say.
+    # The operator vouches for what the node cannot say.
+    if allocation.observed.status == "unknown":
         allocations.lose(work, allocation, "an operator stopped it")
     version = work.current_version(allocation.job) or work.versions[allocation.job_index]
     return Receipt(work.index, evaluations.request(work, version, "alloc-stop").id)

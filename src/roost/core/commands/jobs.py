@@ -110,10 +110,8 @@ def scale(work: Workspace, command: ScaleJob) -> Receipt:
 def evaluate(work: Workspace, command: EvaluateJob) -> Receipt:
     version = current_version(work, command.job)
     if command.force_reschedule:
-        for failed in [
-            each for each in work.relevant[command.job] if each.observed.status == "failed"
-        ]:
-            work.update(work.allocations, failed, forced=True)
+        for each in [a for a in work.relevant[command.job] if a.observed.status == "failed"]:
+            work.update(work.allocations, each, forced=True)
     return _evaluate(work, version, "job-register")
 
 

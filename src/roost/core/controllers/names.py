@@ -24,10 +24,9 @@ class ServiceAddresses(SimpleController):
         return [key for key in former if not work.allocations_by_name[key]]
 
     def settle(self, key: str) -> None:
-        for lease in (
-            () if self.work.allocations_by_name[key] else list(self.work.leases_of_holder[key])
-        ):
-            pools.free(self.work, lease)
+        if not self.work.allocations_by_name[key]:
+            for lease in list(self.work.leases_of_holder[key]):
+                pools.free(self.work, lease)
 
 
 class IngressPorts(SimpleController):

@@ -204,9 +204,8 @@ class GroupReconciler(ABC):
             version = work.versions[previous.job_index]
         unchanged = same_tasks(work, previous, version)
         # Tasks that only ever exited cleanly say nothing against their node.
-        crashed = (
-            previous.observed.status == "failed" and count_failures(previous.observed.tasks) > 0
-        )
+        observed = previous.observed
+        crashed = observed.status == "failed" and count_failures(observed.tasks) > 0
         return Want(
             previous.slot,
             version.create_index,
@@ -264,14 +263,13 @@ class GroupReconciler(ABC):
 
     def _surely_stopped_ns(self, previous: Allocation) -> int:
         """A node that is cut off stops some tasks by itself, and their successors await that."""
-        if previous.observed.status != "lost":
+        observed = previous.observed
+        if observed.status != "lost" or observed.gone:
             return 0
         group = self._work.group_of(previous)
-        if previous.observed.gone or not (
-            group.disconnect and group.disconnect.stop_on_client_after_ns
-        ):
+        if not (group.disconnect and group.disconnect.stop_on_client_after_ns):
             return 0
-        silent_since_ns = previous.observed.unknown_since_ns or previous.observed.ended_ns
+        silent_since_ns = observed.unknown_since_ns or observed.ended_ns
         slowest_ns = max(task.kill_timeout_ns for task in group.tasks)
         return silent_since_ns + group.disconnect.stop_on_client_after_ns + slowest_ns
 

@@ -6,7 +6,7 @@ from roost.model.job import Group
 
 def standing(allocation: Allocation, group: Group, batch: bool) -> tuple[float, ...]:
     """The highest wins. An older version never beats a newer one that lives."""
-    if batch and allocation.observed.status == "complete" and allocation.desired == "run":
+    if batch and allocation.finished:
         life = 2  # The work is done.
     else:
         life = 1 if allocation.live else 0
@@ -17,17 +17,12 @@ def standing(allocation: Allocation, group: Group, batch: bool) -> tuple[float, 
 
 
 def _merit(allocation: Allocation, group: Group) -> float:
-    match group.disconnect.reconcile if group.disconnect else "best_score":
-        case "keep_original":
-            return 0
-        case "keep_replacement":
-            return allocation.create_index
-        case "longest_running":
-            starts = [task.started_ns for task in (allocation.observed.tasks or {}).values()]
-            return (
-                -max(starts, default=0)
-                if allocation.observed.status == "running"
-                else -float("inf")
-            )
-        case _:
-            return allocation.score if allocation.observed.status == "running" else -float("inf")
+    rule = group.disconnect.reconcile if group.disconnect else "best_score"
+    if rule == "keep_original":
+        return 0
+    if rule == "keep_replacement":
+        return allocation.create_index
+    if allocation.observed.status != "running":
+        return -float("inf")
+    starts = [task.started_ns for task in (allocation.observed.tasks or {}).values()]
+    return -max(starts, default=0) if rule == "longest_running" else allocation.score
