@@ -104,8 +104,7 @@ def _job(registration: Registration, versions: Mapping[Key, JobVersion]) -> JobE
     asked: defaultdict[str, set[str]] = defaultdict(set)
     for group in spec.groups:
         for network in group.overlays:
-            given = (*group.service_names, *group.aliases_on(network))
-            asked[network].update(each.lower() for each in given if "${" not in each)
+            asked[network].update(each for each in group.names_on(network) if "${" not in each)
     names = {network: tuple(sorted(each)) for network, each in asked.items() if each}
     return JobEntry(registration.job, spec.meta.get(STACK_META, ""), names) if names else None
 

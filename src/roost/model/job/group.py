@@ -116,10 +116,18 @@ class Group(Block, frozen=True, kw_only=True):
         return next((each[port.label] for each in maps if port.label in each), port.to)
 
     @property
+    def all_services(self) -> tuple[Service, ...]:
+        """Its own and its tasks'. Each is in the catalogue, and is a name on its overlays."""
+        return (*self.services, *(each for task in self.tasks for each in task.services))
+
+    @property
     def service_names(self) -> list[str]:
         """In lower case, since DNS knows no other."""
-        services = (*self.services, *(each for task in self.tasks for each in task.services))
-        return sorted({each.name.lower() for each in services})
+        return sorted({each.name.lower() for each in self.all_services})
+
+    def names_on(self, overlay: str) -> set[str]:
+        """Those of its services, and its aliases there, with any references unfilled."""
+        return {*self.service_names, *(each.lower() for each in self.aliases_on(overlay))}
 
     def aliases_on(self, overlay: str) -> list[str]:
         blocks = (each for each in self.networks if each.mode == f"overlay/{overlay}")
