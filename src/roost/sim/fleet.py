@@ -29,11 +29,11 @@ from roost.model.record import SECOND
 from roost.model.resources import Resources
 from roost.node.fingerprint import NOMAD_VERSION
 from roost.node.link.calls import Calls
-from roost.node.link.connection import Link
+from roost.node.link.connection import ServerConnection
 from roost.node.link.contact import Contact
 from roost.node.link.membership import trust_in
 from roost.node.link.servers import KnownServers
-from roost.node.pacer import Pacer
+from roost.node.runner_loop import RunnerLoop
 from roost.node.tasks.environment import service_scope
 from roost.node.tasks.folders import TaskFolders
 from roost.node.tasks.interpolation import Scope
@@ -140,15 +140,15 @@ class SimulatedNode:
         inbox: Inbox,
         joined: Callable[[int], None],
     ) -> None:
-        self.link = Link(contact, NodeSession(passive=config.passive), self)
+        self.link = ServerConnection(contact, NodeSession(passive=config.passive), self)
         self._config, self._number, self._joined = config, number, joined
         self._calls, self._inbox = Calls(contact), inbox
         random = Random(number)
         self._runner = NodeRunner((), time.time_ns(), random)
         self._images = Images(random, _LONGEST_PULL_NS)
-        self._pacer = Pacer(self._runner, self._act)
+        self._runner_loop = RunnerLoop(self._runner, self._act)
         if not config.passive:
-            self._pacer.handle(RunsListed(()))
+            self._runner_loop.handle(RunsListed(()))
 
     def fingerprint(self, local_address: str) -> Fingerprint:
         config, name = self._config, f"sim-{self._number}"
@@ -181,14 +181,14 @@ class SimulatedNode:
         self._joined(self._number)
 
     def assigned(self, message: Assignments) -> None:
-        self._inbox.put(self._pacer.handle, message)
+        self._inbox.put(self._runner_loop.handle, message)
 
     def ping_interval_ns(self) -> int | None:
         return self._runner.ping_interval_ns
 
     def heard(self, asked_ns: int) -> None:
         if self._runner.ping_interval_ns is not None:
-            self._pacer.handle(ServerHeard(asked_ns))
+            self._runner_loop.handle(ServerHeard(asked_ns))
 
     def called(self, call: Call) -> None:
         self._calls.answer(call.id, _no_answer())
@@ -200,21 +200,21 @@ class SimulatedNode:
                 delay_s = self._images.delay_ns(effect.start) / SECOND
                 asyncio.get_running_loop().call_later(delay_s, self._pulled, effect.start)
             if isinstance(effect, PrepareRun):
-                self._pacer.handle(RunPrepared(effect.start.run))
+                self._runner_loop.handle(RunPrepared(effect.start.run))
             if isinstance(effect, StartRun):
-                self._pacer.handle(RunStarted(effect.run, now_ns))
+                self._runner_loop.handle(RunStarted(effect.run, now_ns))
             if isinstance(effect, StopRun) or (isinstance(effect, StartRun) and _is_brief(effect)):
-                self._pacer.handle(RunEnded(effect.run, now_ns, now_ns, exit_code=0))
+                self._runner_loop.handle(RunEnded(effect.run, now_ns, now_ns, exit_code=0))
             if isinstance(effect, Probe):
-                self._pacer.handle(Probed(effect.assignment.id, effect.number, "passing"))
+                self._runner_loop.handle(Probed(effect.assignment.id, effect.number, "passing"))
             if isinstance(effect, ChangeVolume):
-                self._pacer.handle(_pretended(effect.order))
+                self._runner_loop.handle(_pretended(effect.order))
             if isinstance(effect, Wire):
-                self._pacer.handle(Wired())
+                self._runner_loop.handle(Wired())
         self.link.report(with_filled_services(actions, self._runner.allocations, self._scope))
 
     def _pulled(self, start: StartRun) -> None:
-        self._pacer.handle(self._images.finish_pull(start))
+        self._runner_loop.handle(self._images.finish_pull(start))
 
     def _scope(self, allocation: AllocationRecord, task: str) -> Scope:
         return service_scope(allocation, task, self.fingerprint(""), _pretended_folders)

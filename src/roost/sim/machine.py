@@ -17,7 +17,7 @@ from roost.model.messages import (
 from roost.model.node import Fingerprint
 from roost.model.overlay import Overlay
 from roost.model.record import MILLISECOND, SECOND
-from roost.protocol.node_session import Holdings, NodeSession, vigil
+from roost.protocol.node_session import Holdings, NodeSession, ping_policy
 from roost.runner.allocation import allocation_of
 from roost.runner.events import (
     CancelFetch,
@@ -50,7 +50,9 @@ from roost.sim.trace import Trace, Violation
 
 # With a link that carries nothing.
 _PATIENCE_NS = 30 * SECOND
-_PATIENCE_AMONG_SERVERS_NS = vigil(HEARTBEAT_TIMEOUT_NS / 4 / SECOND, True).patience_s * SECOND
+_PATIENCE_AMONG_SERVERS_NS = (
+    ping_policy(HEARTBEAT_TIMEOUT_NS / 4 / SECOND, True).patience_s * SECOND
+)
 
 
 @dataclass
