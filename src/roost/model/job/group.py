@@ -24,7 +24,7 @@ from roost.model.job.policies import (
     Scaling,
     UpdateStrategy,
 )
-from roost.model.job.service import Services
+from roost.model.job.service import Service, Services
 from roost.model.job.storage import EphemeralDisk, VolumeRequest
 from roost.model.job.task import Task
 from roost.model.problem import quoted
