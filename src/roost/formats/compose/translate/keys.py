@@ -1,4 +1,4 @@
-"""Every key of a Compose file, and what Roost makes of it. docs/compose.md has the same table.
+"""Every key of a Compose file, and what Roost makes of it, as docs/reference/compose.md lists.
 
 A key that is ignored gets a warning, and one without which the service would run wrongly gets an
 error; neither if its value is empty or false. A row covers all within its keys, unless another

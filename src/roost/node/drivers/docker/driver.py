@@ -19,6 +19,7 @@ from roost.model.job import Task
 from roost.model.job.replacement import task_hash
 from roost.model.node import DriverStatus, Fingerprint
 from roost.model.problem import quoted
+from roost.model.stack_records import stack_key_of
 from roost.node.drivers.bundle import Container, container_command
 from roost.node.drivers.docker.bind_sources import check_source
 from roost.node.drivers.docker.config import read_config
@@ -82,7 +83,8 @@ class Docker:
             reason = f"The driver {start.task.driver} is {self.status().description}"
             raise CannotStart("Driver Failure", reason)
         image = self._images.held(start.assignment.id, start.task.name)
-        return ImageRun(start, node, image, self._runtime, self._data_dir, self._allowances)
+        allowances = self._allowances.for_stack(stack_key_of(start.job))
+        return ImageRun(start, node, image, self._runtime, self._data_dir, allowances)
 
 
 @dataclass(frozen=True)

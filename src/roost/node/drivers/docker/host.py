@@ -32,7 +32,12 @@ def allowed_path(need: Need, allowances: Allowances) -> Path:
     if need.is_public:  # Wherever the system's own links lead.
         return Path(real)
     fields = ("devices", "host_paths", "read_only_host_paths")
-    resolved = {name: tuple(map(os.path.realpath, getattr(allowances, name))) for name in fields}
+    # The operator's own paths may be links. A container may have put one at an adopted path.
+    adopted = {path for paths in allowances.adopted.values() for path in paths}
+    resolved = {
+        name: tuple(p if p in adopted else os.path.realpath(p) for p in getattr(allowances, name))
+        for name in fields
+    }
     if not replace(allowances, **resolved).meet(need._replace(what=real)):
         reason = f"{quoted(need.what)} leads to {quoted(real)}, which this node does not allow"
         raise CannotStart("Driver Failure", reason)
