@@ -7,7 +7,7 @@ from http import HTTPStatus
 from roost.model.content import digest_of
 from roost.node.drivers.driver import CannotStart
 from roost.node.link.contact import Contact
-from roost.node.link.trouble import Trouble
+from roost.node.link.errors import LinkError
 from roost.runner.events import StartRun
 
 _RETRY_S = 2
@@ -22,7 +22,7 @@ async def download(
     while True:
         try:
             reply = await contact.read(f"/v1/content/{digest}", query)
-        except Trouble:
+        except LinkError:
             cause = "the server cannot be reached"
         else:
             if reply.status == HTTPStatus.OK and digest_of(reply.body) == digest:

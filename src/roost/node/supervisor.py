@@ -22,7 +22,7 @@ from roost.model.node import Fingerprint
 from roost.model.problem import quoted
 from roost.node.async_effects import AsyncEffects
 from roost.node.network.plane import DataPlane
-from roost.node.pacer import Pacer
+from roost.node.runner_loop import RunnerLoop
 from roost.node.store.database import Store
 from roost.node.store.ledger import Ledger
 from roost.node.tasks.environment import service_scope
@@ -87,8 +87,8 @@ class Supervisor:
         self.plane = DataPlane(node.id, data_dir)
         self._applied: Stamp | None = None  # Not yet reported.
         self._report = report
-        self._pacer = Pacer(self.runner, self._act)
-        tell = self._pacer.handle
+        self._runner_loop = RunnerLoop(self.runner, self._act)
+        tell = self._runner_loop.handle
         self._preparer = Preparer(launcher, source, data_dir, lambda: self.node, tell)
         self._keeper = KeeperLine(data_dir / "keeper", python_environment(), tell, self._connected)
         self._ledger = Ledger(
@@ -130,10 +130,10 @@ class Supervisor:
 
     def assign(self, message: Assignments) -> None:
         self._ledger.stamp = message.stamp
-        self._pacer.handle(message)
+        self._runner_loop.handle(message)
 
     def heard(self, asked_ns: int) -> None:
-        self._pacer.handle(ServerHeard(asked_ns))
+        self._runner_loop.handle(ServerHeard(asked_ns))
 
     def running(self, allocation_id: str, task: str) -> str:
         """The name of the task's run. Raises Refused."""
@@ -143,7 +143,9 @@ class Supervisor:
     def restart(self, allocation_id: str, task: str | None, all_tasks: bool) -> None:
         """Restarts the task, or else those that run, or all. Raises Refused."""
         tasks = restartable_tasks(self._allocation(allocation_id), task, all_tasks)
-        self._pacer.handle(RestartAsked(allocation_id, tasks, "An operator asked for a restart"))
+        self._runner_loop.handle(
+            RestartAsked(allocation_id, tasks, "An operator asked for a restart")
+        )
 
     def signal(self, allocation_id: str, task: str | None, signal: str) -> None:
         """Signals the task, or else those that run. Raises Refused."""
@@ -151,7 +153,9 @@ class Supervisor:
         if not is_signal(name):
             raise Refused(f"the node has no signal {quoted(signal)}; give a name such as SIGHUP")
         tasks = running_tasks(self._allocation(allocation_id), task)
-        self._pacer.handle(SignalAsked(allocation_id, tasks, name, f"An operator sent {name}"))
+        self._runner_loop.handle(
+            SignalAsked(allocation_id, tasks, name, f"An operator sent {name}")
+        )
 
     def check_results(self, allocation: AllocationRecord) -> list[CheckResult]:
         results = []
@@ -163,18 +167,18 @@ class Supervisor:
 
     async def suspend(self) -> None:
         """Returns when every task has ended, and the node's network is gone as in a reboot."""
-        self._pacer.handle(Suspend())
+        self._runner_loop.handle(Suspend())
         while True:
             self._acted.clear()
             await self._acted.wait()
             if not self._has_runs and not self._async_effects.is_wiring:
                 break
-        self._pacer.close()
+        self._runner_loop.close()
         await self.plane.clear()
 
     async def close(self) -> None:
         """The keeper stays only if it has runs."""
-        self._pacer.close()
+        self._runner_loop.close()
         self.disk.close()
         self._async_effects.cancel()
         for start in self._starts:
@@ -226,7 +230,7 @@ class Supervisor:
     def _carry_out(self, effect: Effect) -> None:
         match effect:
             case PrepareRun(start) | (StartRun() as start) if self._has_lost_image(start):
-                self._pacer.handle(RunLacksImage(start.run))
+                self._runner_loop.handle(RunLacksImage(start.run))
             case PrepareRun():
                 self._preparer.begin(effect)
             case ReleaseRun():
@@ -254,7 +258,7 @@ class Supervisor:
     def _pull(self, start: StartRun) -> None:
         from roost.node.tasks.pulls import Pulls
 
-        self._pulls = self._pulls or Pulls(self.images, self._preparer, self._pacer.handle)
+        self._pulls = self._pulls or Pulls(self.images, self._preparer, self._runner_loop.handle)
         self._pulls.begin(start)
 
     def _has_lost_image(self, start: StartRun) -> bool:
@@ -269,7 +273,7 @@ class Supervisor:
     def _begin(self, start: StartRun) -> None:
         if self._ledger.error:
             reason = f"The node cannot store its state: {self._ledger.error}"
-            self._pacer.handle(RunFailed(start.run, "Setup Failure", reason, transient=True))
+            self._runner_loop.handle(RunFailed(start.run, "Setup Failure", reason, transient=True))
         else:
             work = asyncio.create_task(self._start(start))
             self._starts.add(work)
@@ -284,7 +288,7 @@ class Supervisor:
             log.exception("cannot prepare the task %r of %s", start.task.name, start.assignment.id)
             prepared = RunFailed(start.run, "Setup Failure", f"Cannot prepare the task: {error}")
         if isinstance(prepared, RunFailed):
-            self._pacer.handle(prepared)
+            self._runner_loop.handle(prepared)
         else:
             self._keeper.send(prepared)
 
