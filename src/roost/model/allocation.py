@@ -149,7 +149,8 @@ class Allocation(Stored, frozen=True, kw_only=True):
 
     @property
     def takes_connections(self) -> bool:
-        return self.observed.ready and self.desired == "run" and self.observed.status == "running"
+        """On an overlay network. So whatever takes it out of the catalogue ends these too."""
+        return self.observed.ready and self.observed.status == "running" and self.in_catalogue
 
     @property
     def is_up(self) -> bool:
@@ -161,6 +162,10 @@ class Allocation(Stored, frozen=True, kw_only=True):
     def in_catalogue(self) -> bool:
         """Its services leave at once when it is told to stop, or its node falls silent."""
         return self.desired == "run" and self.observed.status in ("pending", "running")
+
+    @property
+    def listed_services(self) -> tuple[ServiceInstance, ...]:
+        return self.observed.services if self.observed.services and self.in_catalogue else ()
 
     @property
     def awaits_volumes(self) -> bool:
