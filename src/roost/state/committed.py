@@ -15,9 +15,7 @@ class Committed(Tables):
         self.allocations_of_job = self.allocations.index(attrgetter("job"))
         self.allocations_on_node = self.allocations.index(attrgetter("node_id"))
         self.attached = self.allocations.index(lambda each: bool(each.attachments))
-        self.providers = self.allocations.index(
-            lambda a: bool(a.observed.services) and a.in_catalogue
-        )
+        self.providers = self.allocations.index(lambda each: bool(each.listed_services))
         self.providers_of = self.allocations.followed_by(MultiIndex(service_names))
         self.grants = CompiledGrants(self.policies, self.roles)
         self.policies_attached_in = self.policies.index(
@@ -32,6 +30,6 @@ class Committed(Tables):
 
 def service_names(allocation: Allocation) -> set[tuple[str, str]] | tuple[()]:
     """The namespace and name of each service that it has in the catalogue."""
-    if not (allocation.observed.services and allocation.in_catalogue):
+    if not (listed := allocation.listed_services):
         return ()
-    return {(split_job_key(allocation.job)[0], each.name) for each in allocation.observed.services}
+    return {(split_job_key(allocation.job)[0], each.name) for each in listed}

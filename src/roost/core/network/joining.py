@@ -97,9 +97,9 @@ class Joining:
             if not network.admits(self._namespace):
                 yield Obstacle(f"The {not_shared(network.name, self._namespace)}.")
         keys = {  # An alias with a reference counts as new.
-            service_key(network, name.lower())
+            service_key(network, name)
             for network in group.overlays
-            for name in (*group.service_names, *group.aliases_on(network))
+            for name in group.names_on(network)
         }
         if sum(not work.leases_of_holder[key] for key in keys) > pools.free_count(
             work, SERVICE_POOL
