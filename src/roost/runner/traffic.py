@@ -115,7 +115,7 @@ def unchecked_ports(allocation: AllocationRecord) -> tuple[int, ...]:
 
     # The ports of a range are opened when they are needed, as for a call's media.
     offered, checked = {inside(each) for each in assignment.published if each.count == 1}, {0}
-    for service in (*group.services, *(each for task in group.tasks for each in task.services)):
+    for service in group.all_services:
         offered.add(number(service.port))
         if any(check.type in ("http", "tcp") for check in service.checks):
             checked.add(number(service.port))
