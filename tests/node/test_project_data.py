@@ -7,7 +7,7 @@ from msgspec import msgpack
 
 from roost.formats.compose.packing import pack
 from roost.model.content import Entry, Manifest, read_manifest
-from roost.node.project_data import ProjectData
+from roost.node.project_data import ProjectData, unwritten
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def data(tmp_path):
 
 @pytest.fixture
 def deploy(tmp_path, data):
-    def follow(files, cut_at=None):
+    def follow(files, cut_at=None, data=data):
         shutil.rmtree(top := tmp_path / "project/html", ignore_errors=True)
         for name, text in files.items():
             (top / name).parent.mkdir(parents=True, exist_ok=True)
@@ -60,6 +60,14 @@ def test_no_deploy_touches_what_a_container_has_written_to(data, deploy, write):
     assert (files_in(data), data.is_written()) == (before, True)
 
 
+def test_only_data_that_is_known_to_be_unwritten_is_said_to_be(data, deploy, tmp_path):
+    deploy({"a": "1"})
+    asked = tmp_path / "node", "default", ["shop/html", "shop/.."]
+    assert unwritten(*asked) == ("shop/html",)
+    (data.path / "a").write_text("2")
+    assert unwritten(*asked) == ()
+
+
 def test_data_that_was_emptied_is_not_seeded_again(data, deploy):
     deploy({"a": "1"})
     (data.path / "a").unlink()
@@ -70,10 +78,10 @@ def test_data_that_was_emptied_is_not_seeded_again(data, deploy):
 def test_modes_and_mount_points_are_no_writes(data, deploy):
     deploy({"a": "1"})
     (data.path / "a").chmod(0o600)
-    data.allow_mount_points([Path("etc/app.conf")])
+    data.lend("", [Path("etc/app.conf")], None)
     (data.path / "etc").mkdir()
     (data.path / "etc/app.conf").touch()
-    data.reach("logs/app", None)
+    data.lend("logs/app", [], None)
     assert not data.is_written()
     (data.path / "logs/app/today").touch()
     assert data.is_written()
@@ -84,6 +92,22 @@ def test_data_without_its_record_counts_as_written(data, deploy, tmp_path):
     shutil.rmtree(tmp_path / "node/projects/default/seeds")
     deploy({"a": "2"})
     assert files_in(data) == {"a": "1"}
+
+
+def test_a_bind_narrowed_to_an_unwritten_part_follows_the_project(data, deploy, tmp_path):
+    deploy({"src/a": "1", "logs/today": "1"})
+    (data.path / "logs/today").write_text("written")
+    assert data.is_written()
+    for part in ("src", "logs"):
+        deploy({"a": "2"}, data=ProjectData(tmp_path / "node", "default", f"shop/html/{part}"))
+    assert files_in(data) == {"src/a": "2", "logs/today": "written"}
+
+
+def test_a_bind_widened_around_data_is_seeded_and_keeps_that_data(data, deploy, tmp_path):
+    deploy({"a": "1"}, data=ProjectData(tmp_path / "node", "default", "shop/html/uploads"))
+    (data.path / "uploads/a").write_text("written")
+    deploy({"index": "1", "uploads/a": "1"})
+    assert (files_in(data), data.is_written()) == ({"index": "1", "uploads/a": "written"}, True)
 
 
 def test_an_update_that_was_cut_short_is_finished(data, deploy):
@@ -99,7 +123,7 @@ def test_a_link_in_the_data_leads_nothing_out_of_it(data, deploy, tmp_path):
     (outside := tmp_path / "outside").mkdir()
     (data.path / "link").symlink_to(outside)
     with pytest.raises(NotADirectoryError):
-        data.reach("link/new", None)
+        data.lend("link/new", [], None)
     assert not any(outside.iterdir())
 
 

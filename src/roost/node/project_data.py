@@ -45,15 +45,29 @@ class _Seed(Record, frozen=True):
     is_whole: bool = True  # If not, an update was cut short, and `seen` has the old and the new.
     mount_points: frozenset[bytes] = frozenset()
     is_written: bool = False
+    is_bare: bool = False  # It was made to hold other bound paths, and no container has had it.
+
+    def part(self, inner: bytes) -> "_Seed":
+        """What it says of a path inside it."""
+
+        def within(path: bytes) -> bool:
+            return (path + b"/").startswith(inner + b"/")
+
+        cut = len(inner) + 1
+        return _Seed(
+            seen=frozenset(e._replace(path=e.path[cut:]) for e in self.seen if within(e.path)),
+            is_whole=self.is_whole,
+            mount_points=frozenset(each[cut:] for each in self.mount_points if within(each)),
+        )
 
 
 class ProjectData:
     """One bound path. `source` is the stack's name, and then the path in its project."""
 
     def __init__(self, data_dir: Path, namespace: str, source: str) -> None:
-        self._data_dir, self._home = data_dir, data_dir / "projects" / one_name(namespace)
+        self._source, self._home = source, data_dir / "projects" / one_name(namespace)
         *self._above, self._name = map(one_name, source.split("/"))
-        self._record = self._home / "seeds" / digest_of(source.encode())
+        self._holders = ["/".join(self._above[:n]) for n in range(len(self._above), 0, -1)]
         self.path = self._home / "files" / source
 
     def is_written(self) -> bool:
@@ -61,8 +75,8 @@ class ProjectData:
             if not os.path.lexists(self.path):
                 return False
             seed = self._seed()
-            if not seed.is_written and self._differs(seed):
-                self._save(seed := _Seed(is_written=True))
+            if not (seed.is_written or seed.is_bare) and self._differs(seed):
+                self._save(seed := replace(seed, is_written=True))
             return seed.is_written
 
     def lacks(self, content: str) -> bool:
@@ -88,18 +102,19 @@ class ProjectData:
             tree.lay_out(manifest, data, owner, stamp_ns)
             self._save(_Seed(content, new, mount_points=old.mount_points))
 
-    def allow_mount_points(self, paths: Iterable[Path]) -> None:
-        """The runtime makes these, empty, for what is mounted further down. That is no write."""
-        made = {bytes(each) for path in paths for each in (path, *path.parents[:-1])}
-        with _CHANGING:
-            if not made <= (seed := self._seed()).mount_points:
-                self._save(replace(seed, mount_points=seed.mount_points | made))
+    def lend(self, subpath: str, mount_points: Iterable[Path], owner: Owner) -> Path:
+        """What to mount: a new folder, if nothing is there. The keeper refuses a link on the way.
 
-    def reach(self, subpath: str, owner: Owner) -> Path:
-        """Makes a folder there if nothing is. The keeper refuses a link on the way."""
-        if subpath and not os.path.lexists(self.path / subpath):
-            self.allow_mount_points([Path(subpath)])
-            names = (*self._above, self._name, *subpath.split("/"))
+        The runtime makes `mount_points` in it, empty, for other mounts. That is no write.
+        """
+        paths = [Path(subpath), *(subpath / each for each in mount_points)]
+        made = {bytes(each) for path in paths for each in (path, *path.parents) if each.parts}
+        with _CHANGING:
+            seed = self._seed()
+            if seed.is_bare or not made <= seed.mount_points:
+                self._save(replace(seed, mount_points=seed.mount_points | made, is_bare=False))
+        if not os.path.lexists(self.path / subpath):
+            names = Path(self._source, subpath).parts
             with made_folders(self._home / "files", names, owner):
                 pass
         return self.path / subpath
@@ -121,23 +136,42 @@ class ProjectData:
     def _parent(self) -> Iterator[int]:
         for folder in (self._home.parent, self._home, self._home / "seeds", self._home / "files"):
             make_folder(folder, 0o700)
+        for holder in self._holders:
+            if not os.path.lexists(self._home / "files" / holder):
+                self._save(_Seed(is_bare=True), holder)
         with made_folders(self._home / "files", self._above, None) as parent:
             yield parent
 
     def _seed(self) -> _Seed:
-        """Without a record, whatever is there counts as written."""
-        try:
-            return msgpack.decode(self._record.read_bytes(), type=_Seed)
-        except (FileNotFoundError, DecodeError):
-            return _Seed()
+        """Its own, or else of the nearest that it lies in. What none lists counts as written."""
+        for source in (self._source, *self._holders):
+            with suppress(FileNotFoundError, DecodeError):
+                seed = msgpack.decode(self._record(source).read_bytes(), type=_Seed)
+                inner = self._source[len(source) + 1 :]
+                return seed.part(os.fsencode(inner)) if inner else seed
+        return _Seed()
 
-    def _save(self, seed: _Seed) -> None:
-        draft = self._record.with_suffix(".new")
+    def _record(self, source: str) -> Path:
+        return self._home / "seeds" / digest_of(source.encode())
+
+    def _save(self, seed: _Seed, source: str = "") -> None:
+        record = self._record(source or self._source)
+        draft = record.with_suffix(".new")
         with draft.open("wb") as file:
             file.write(msgpack.encode(seed))
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(self._record)
+        draft.replace(record)
+
+
+def unwritten(data_dir: Path, namespace: str, sources: Iterable[str]) -> tuple[str, ...]:
+    """Data that cannot be looked at counts as written."""
+    found = set()
+    for source in sources:
+        with suppress(OSError, ValueError):
+            if not ProjectData(data_dir, namespace, source).is_written():
+                found.add(source)
+    return tuple(sorted(found))
 
 
 class Tree(NamedTuple):

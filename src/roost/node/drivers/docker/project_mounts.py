@@ -61,9 +61,8 @@ class ProjectMount:
         if not mount.is_kept:
             return path
         below = (Path(each) for each in targets if each.startswith(f"{mount.target}/"))
-        points = (Path(mount.subpath, each.relative_to(mount.target)) for each in below)
-        self._data.allow_mount_points(points)
-        return self._data.reach(mount.subpath, owner)
+        points = (each.relative_to(mount.target) for each in below)
+        return self._data.lend(mount.subpath, points, owner)
 
     def _lay_out(self, path: Path, owner: Owner) -> None:
         manifest = read_manifest(self._manifest.read_bytes())
