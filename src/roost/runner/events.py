@@ -32,6 +32,7 @@ class RunEnded(Record, frozen=True):
     earlier_boot: bool = False
     expired: bool = False  # The keeper stopped it at its deadline, or for that never started it.
     out_of_memory: bool = False  # It failed after the kernel killed a process at its memory limit.
+    unwritten: tuple[str, ...] = ()  # As in TaskState. The agent looks, after the keeper's word.
 
 
 class RunFetched(Record, frozen=True):

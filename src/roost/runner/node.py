@@ -136,6 +136,10 @@ class NodeRunner:
     def check_results(self, allocation_id: str) -> list[CheckResult]:
         return self._checks[allocation_id].results()
 
+    def owner(self, run: str) -> AllocationRecord | None:
+        record = self._allocations.get(allocation.allocation_of(run))
+        return record if record and any(t.run == run for t in record.tasks.values()) else None
+
     def handle(self, event: Event | StickyDiskDeleted, now_ns: int) -> None:
         """Assignments must have been accepted by the node's session."""
         match event:
@@ -340,12 +344,8 @@ class NodeRunner:
                     AllocationReport(id=assignment.id, status="complete", tasks={}, obeyed=True)
                 )
 
-    def _owner(self, run: str) -> AllocationRecord | None:
-        record = self._allocations.get(allocation.allocation_of(run))
-        return record if record and any(t.run == run for t in record.tasks.values()) else None
-
     def _run_changed(self, event: RunEvent | Progress, now_ns: int) -> None:
-        if owner := self._owner(event.run):
+        if owner := self.owner(event.run):
             self._put(allocation.run_changed(owner, event.run, event, now_ns, self._random))
         elif isinstance(event, RunStarted):
             self._strays.add(event.run)

@@ -63,6 +63,7 @@ def start(task: TaskRecord, spec: Task, run: str, now_ns: int) -> TaskRecord:
     downloads = spec.artifacts or spec.dispatch_payload or project_mounts(spec)
     has_files = spec.templates or (downloads and not task.fetched)
     phase: Phase = "prepared" if task.lacks_image(spec) else "starting"
+    task = replace(task, state=replace(task.state, unwritten=()))
     return replace(task, phase="preparing" if has_files else phase, run=run, due_ns=0)
 
 
@@ -100,6 +101,7 @@ def ended(task: TaskRecord, end: RunEnded, context: Context) -> TaskRecord:
     if end.expired and not end.started_ns:
         return _killed(task, context.now_ns)
     task = started(task, end.started_ns)
+    task = replace(task, state=replace(task.state, unwritten=end.unwritten))
     clean = end.exit_code == 0 and not task.ailing
     done = context.finishes and clean and not (task.suspended or task.renewing)
     if end.earlier_boot and not done:
