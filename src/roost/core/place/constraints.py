@@ -15,6 +15,7 @@ from roost.model.allowances import RAW_EXEC_FLAG, Need, host_network_flag
 from roost.model.container.needs import needs_of_task
 from roost.model.job import Affinity, Constraint, Group, Job
 from roost.model.network import DEFAULT_HOST_NETWORK
+from roost.model.stack_records import stack_key_of
 
 DISTINCT_OPERATORS = ("distinct_hosts", "distinct_property")
 
@@ -74,7 +75,8 @@ def filters(matrix: NodeMatrix, job: Job, group: Group) -> Iterator[Filter]:
         flag = RAW_EXEC_FLAG if driver == "raw_exec" else ""
         yield Filter(f"missing driver {driver}", offered, flag)
     for asked in dict.fromkeys((t.driver, need) for t in group.tasks for need in needs_of_task(t)):
-        allowed = matrix.mask(("allows", *asked), partial(_allowing, matrix, *asked))
+        stack = stack_key_of(job) if asked[1].kind == "host-path" else ""
+        allowed = matrix.mask(("allows", stack, *asked), partial(_allowing, matrix, stack, *asked))
         yield Filter(f"missing {asked[1].flag}", allowed, asked[1].flag)
     if group.has_namespace:
         ability = "overlay" if group.overlays or group.ingress_ports else "bridge"
@@ -100,9 +102,10 @@ def _offering(matrix: NodeMatrix, driver: str) -> Mask:
     return np.array([bool(s and s.detected and s.healthy) for s in statuses], np.bool_)
 
 
-def _allowing(matrix: NodeMatrix, driver: str, need: Need) -> Mask:
+def _allowing(matrix: NodeMatrix, stack: str, driver: str, need: Need) -> Mask:
     statuses = (node.drivers.get(driver) for node in matrix.nodes)
-    return np.array([bool(s and s.allowances.meet(need)) for s in statuses], np.bool_)
+    verdicts = [bool(s and s.allowances.for_stack(stack).meet(need)) for s in statuses]
+    return np.array(verdicts, np.bool_)
 
 
 def _host_network_filters(matrix: NodeMatrix, group: Group) -> Iterator[Filter]:
