@@ -8,11 +8,10 @@ from aiohttp.typedefs import Handler, Middleware
 
 from roost.api import ui
 from roost.api.access.guard import Guard
-from roost.api.cluster_headers import add_signposts
+from roost.api.access.needs import ANYONE, need_of
 from roost.api.replies import WATCHED_INDEX
 from roost.api.requests import MAX_BODY_BYTES, Forbidden, check_url, job_of
 from roost.api.routes import (
-    acl,
     allocations,
     catalogue,
     client,
@@ -21,7 +20,6 @@ from roost.api.routes import (
     evaluations,
     events,
     job_files,
-    job_launches,
     job_reads,
     job_writes,
     joining,
@@ -29,9 +27,9 @@ from roost.api.routes import (
     metrics,
     namespaces,
     networks,
-    node_writes,
     nodes,
     operator,
+    policies,
     pools,
     rebalance,
     restarts,
@@ -39,13 +37,15 @@ from roost.api.routes import (
     snapshots,
     stacks,
     status,
+    tokens,
     variables,
     verdicts,
     volumes,
     what_if,
 )
-from roost.api.services import SERVICES, Services, state_of
+from roost.api.services import SERVICES, Services, server_of, state_of
 from roost.api.ui.files import add_files
+from roost.model.cluster_headers import CLUSTER_HEADER, SERVERS_HEADER
 from roost.model.commands import Conflict, NotFound, Overloaded, Refused, Unavailable
 from roost.model.problem import InvalidJob, quoted
 from roost.server.auth import Unidentified
@@ -53,7 +53,6 @@ from roost.server.auth import Unidentified
 _RESOURCES = (
     job_files,
     job_writes,
-    job_launches,
     restarts,
     job_reads,
     verdicts,
@@ -61,7 +60,6 @@ _RESOURCES = (
     evaluations,
     deployments,
     nodes,
-    node_writes,
     what_if,
     joining,
     pools,
@@ -73,7 +71,8 @@ _RESOURCES = (
     volumes,
     networks,
     stacks,
-    acl,
+    policies,
+    tokens,
     operator,
     snapshots,
     events,
@@ -100,12 +99,12 @@ _log = logging.getLogger(__name__)
 
 def build_app(services: Services, forward: Middleware | None = None) -> web.Application:
     guard = Guard()
-    middlewares = [_explain, check_url, *([forward] if forward else ()), guard.let_in]
+    middlewares = [_explain, check_url, *([forward] if forward else ()), guard.check]
     middlewares += [_check_region, _check_job_path]
     app = web.Application(middlewares=middlewares, client_max_size=MAX_BODY_BYTES)
     app[SERVICES] = services
-    app.cleanup_ctx.append(guard.on_duty)
-    app.on_response_prepare.append(add_signposts)
+    app.cleanup_ctx.append(guard.running)
+    app.on_response_prepare.append(_add_cluster_headers)
     for route in routes():
         # Nomad takes POST wherever it takes PUT.
         for method in ("PUT", "POST") if route.method == "PUT" else (route.method,):
@@ -167,3 +166,12 @@ def _error(status: int, text: str) -> web.Response:
     return web.Response(
         status=status, body=body, content_type="text/plain", charset="utf-8", headers=headers
     )
+
+
+async def _add_cluster_headers(request: web.Request, response: web.StreamResponse) -> None:
+    """Each answer names its cluster, and one that a token has earned names the servers too."""
+    for cluster in server_of(request).state.clusters:
+        response.headers[CLUSTER_HEADER] = cluster.id
+    election = request.app[SERVICES].election
+    if election and response.status == 200 and need_of(request.match_info.handler) is not ANYONE:
+        response.headers[SERVERS_HEADER] = ",".join(each.address for each in election.roll.members)

@@ -56,7 +56,7 @@ class Forwarder:
     @web.middleware
     async def answer(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         election, now = self._election, asyncio.get_running_loop().time
-        if request.path.startswith(OWN_PATHS) or _bears_stale(request, election):
+        if request.path.startswith(OWN_PATHS) or _allows_stale(request, election):
             return await handler(request)
         give_up_at = now() + LEADER_WAIT_S
         while not election.leads:
@@ -77,12 +77,12 @@ class Forwarder:
         await self._http.close()
 
     async def _while_it_leads(self, leader: Member, request: web.Request) -> web.StreamResponse:
-        """A leader that is frozen closes no connection, so its loss of office must."""
+        """A leader that is frozen closes no connection, so its loss of leadership must."""
         url = URL(leader.address + request.rel_url.raw_path_qs, encoded=True)
         is_socket = request.headers.get(hdrs.UPGRADE, "").lower() == "websocket"
         pipe = self._pipe_socket if is_socket else self._pipe_request
         try:
-            if response := await run_until(pipe(request, url), self._deposed(leader)):
+            if response := await run_until(pipe(request, url), self._loses_leadership(leader)):
                 return response
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
             raise _Undelivered from None
@@ -95,7 +95,7 @@ class Forwarder:
             raise _Undelivered
         raise Unavailable(f"{_lost(leader)}, so the request may or may not have taken effect")
 
-    async def _deposed(self, leader: Member) -> None:
+    async def _loses_leadership(self, leader: Member) -> None:
         while self._election.leader == leader:
             await self._election.news()
 
@@ -142,7 +142,7 @@ class Forwarder:
         return near
 
 
-def _bears_stale(request: web.Request, election: LeaderElection) -> bool:
+def _allows_stale(request: web.Request, election: LeaderElection) -> bool:
     """Nomad's `stale` allows an old answer, which is taken up only when there is no other."""
     if request.method != "GET" or "stale" not in request.query or election.leader:
         return False

@@ -13,10 +13,10 @@ from roost.api.access.jobs import scrubber_of
 from roost.api.access.needs import admit
 from roost.api.filters import compile_filter
 from roost.api.requests import flag, number
-from roost.api.services import server_of
+from roost.api.services import execute, server_of
 from roost.api.slicing import ROWS_PER_SLICE, paced
 from roost.api.views import Json
-from roost.model.commands import Receipt, Refused
+from roost.model.commands import Command, Receipt, Refused
 from roost.model.duration import parse_duration
 from roost.model.record import MINUTE, SECOND
 from roost.server.watches import Topic
@@ -62,6 +62,17 @@ def acknowledge(request: web.Request, receipt: Receipt, **more: object) -> web.R
         **more,
     }
     return reply(request, body, receipt.index)
+
+
+async def reply_empty(request: web.Request, command: Command) -> web.Response:
+    """Executes a command whose answer, as in Nomad, has its index in the headers only."""
+    return reply(request, None, (await execute(request, command)).index)
+
+
+async def reply_index(request: web.Request, command: Command, **more: object) -> web.Response:
+    """Executes a command whose answer is its index."""
+    index = (await execute(request, command)).index
+    return reply(request, {**more, "Index": index}, index)
 
 
 async def reply_list(

@@ -129,3 +129,8 @@ def row_of(request: web.Request, table: Table[Row], noun: str) -> Row:
     if row is None:
         raise NotFound(f"{noun} {quoted(request.match_info['id'])} not found")
     return row
+
+
+def no_such_job(request: web.Request) -> NotFound:
+    """Nomad's clients look for its first three words."""
+    return NotFound(f"job not found: {quoted(request.match_info['job'])}")

@@ -57,13 +57,13 @@ def create(ttl_ns: int, description: str, node: str | None, node_pool: str, as_j
       roost join-token create --node worker-3
     """
     client = Client()
-    wish = {
+    request = {
         "TTL": ttl_ns,
         "Description": description,
         "NodeID": _node_id(client, node),
         "NodePool": node_pool,
     }
-    made = client.put(route("join-token"), wish)
+    made = client.put(route("join-token"), request)
     if as_json:
         print_json(made)
         return

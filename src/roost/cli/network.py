@@ -43,11 +43,11 @@ def network() -> None:
 @click.argument("name")
 @click.option("--subnet", metavar="CIDR", help="From a /16 to a /30. Default: a free /22.")
 @click.option("--internal", is_flag=True, help="Let nothing outside it be reached through it.")
-@click.option("--share", "guests", metavar="NAMESPACE", multiple=True, help=_SHARE_HELP)
+@click.option("--share", "shared_with", metavar="NAMESPACE", multiple=True, help=_SHARE_HELP)
 @flags.as_json
 @flags.namespace
 def create(
-    name: str, subnet: str | None, internal: bool, guests: tuple[str, ...], as_json: bool
+    name: str, subnet: str | None, internal: bool, shared_with: tuple[str, ...], as_json: bool
 ) -> None:
     """Make the overlay network NAME. Work that waits for it starts at once.
 
@@ -64,7 +64,7 @@ def create(
         raise click.UsageError(f"the {'subnet' if name else 'name'} is empty")
     client = Client()
     check_one_namespace(client, "network")
-    wanted = {"Subnet": subnet, "Internal": internal or None, "SharedWith": guests or None}
+    wanted = {"Subnet": subnet, "Internal": internal or None, "SharedWith": shared_with or None}
     network = client.put(route("network", name), wanted)
     if as_json:
         print_json(network)
@@ -170,10 +170,10 @@ def update(
         raise click.UsageError("give --share, --unshare, --internal or --no-internal")
     client = Client()
     found = client.get(route("network", network))
-    guests = {*found["SharedWith"], *share}
-    if strangers := sorted(set(unshare) - guests):
-        raise Failure(f"network {quoted(network)} has no --share {strangers[0]} to undo")
-    wanted = {"Internal": internal, "SharedWith": sorted(guests - set(unshare))}
+    shared_with = {*found["SharedWith"], *share}
+    if unknown := sorted(set(unshare) - shared_with):
+        raise Failure(f"network {quoted(network)} has no --share {unknown[0]} to undo")
+    wanted = {"Internal": internal, "SharedWith": sorted(shared_with - set(unshare))}
     changed = client.put(route("network", network), wanted, namespace=found["Namespace"])
     if as_json:
         print_json(changed)

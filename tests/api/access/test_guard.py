@@ -174,7 +174,10 @@ def test_a_blocking_query_ends_when_its_token_is_deleted(one_node, bank):
 
 def test_streams_are_cut_when_their_policy_narrows(one_node, bank):
     holder = token(one_node, rule("bank", "read-job", "read-logs"))
-    logs = f"/v1/client/fs/logs/{bank.ids['allocation']}?task=main&type=stdout&follow=true"
+    logs = f"/v1/client/fs/logs/{bank.ids['allocation']}?task=main&type=stdout"
+    # A test that took the node's credential has ended its link.
+    wait(lambda: holder("GET", logs).status == 200, "the node's link")
+    logs += "&follow=true"
     streams = [holder.begin(path).getresponse() for path in (logs, f"/v1/event/stream{bank.there}")]
     assert [each.status for each in streams] == [200, 200]
 

@@ -19,7 +19,7 @@ from roost.server.watches import Topic, Watches
 
 _RIGHTS = tuple(map(Topic, ("tokens", "policies", "roles", "credentials")))
 _IDLE_S = 3600
-_REST_S = 0.25  # So that a burst of new tokens costs few rounds.
+_REST_S = 0.25  # So that a burst of new tokens costs few checks.
 
 
 class Guard:
@@ -27,7 +27,7 @@ class Guard:
         self._open: dict[asyncio.Timeout, web.Request] = {}
 
     @web.middleware
-    async def let_in(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def check(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         if need_of(request.match_info.handler) is ANYONE:
             return await handler(request)
         token = admit(request).token
@@ -35,14 +35,14 @@ class Guard:
             return await handler(request)
         left_s = token.expires_ns / SECOND - time.time() if token and token.expires_ns else None
         try:
-            async with asyncio.timeout(left_s) as leave:
-                self._open[leave] = request
+            async with asyncio.timeout(left_s) as deadline:
+                self._open[deadline] = request
                 try:
                     return await handler(request)
                 finally:
-                    del self._open[leave]
+                    del self._open[deadline]
         except TimeoutError:
-            if not leave.expired():
+            if not deadline.expired():
                 raise
             _cut_if_begun(request)
             admit(request)  # For the reason.
@@ -51,21 +51,21 @@ class Guard:
             _cut_if_begun(request)
             raise
 
-    async def on_duty(self, app: web.Application) -> AsyncIterator[None]:
-        rounds = asyncio.create_task(self._make_rounds(app[SERVICES].server.watches))
+    async def running(self, app: web.Application) -> AsyncIterator[None]:
+        rechecking = asyncio.create_task(self._recheck_on_changes(app[SERVICES].server.watches))
         yield
-        rounds.cancel()
-        await asyncio.wait([rounds])
+        rechecking.cancel()
+        await asyncio.wait([rechecking])
 
-    async def _make_rounds(self, watches: Watches) -> None:
+    async def _recheck_on_changes(self, watches: Watches) -> None:
         while True:
             seen = watches.index_of(_RIGHTS)
-            for leave, request in self._open.items():
+            for deadline, request in self._open.items():
                 try:
                     admit(request)
                 except Exception:  # The request asks again, and reports whatever it is.
-                    if not leave.expired():
-                        leave.reschedule(0)
+                    if not deadline.expired():
+                        deadline.reschedule(0)
             await asyncio.sleep(_REST_S)
             await watches.wait(_RIGHTS, seen, _IDLE_S)
 

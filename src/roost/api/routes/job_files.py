@@ -7,12 +7,12 @@ from aiohttp import web
 from roost.api.access.jobs import check_job, check_unmasked
 from roost.api.access.needs import capability, capability_somewhere, demand, needs
 from roost.api.replies import reply
-from roost.api.requests import Body, read_body
+from roost.api.requests import Body, name_of, read_body
 from roost.api.services import SERVICES, state_of
 from roost.formats.nomad import Review, review_job
 from roost.model.commands import Refused
 from roost.model.job import Job
-from roost.model.problem import InvalidJob, quoted
+from roost.model.problem import InvalidJob
 
 routes = web.RouteTableDef()
 
@@ -58,8 +58,7 @@ def accept_job(request: web.Request, body: WithJob, *any_of: str) -> tuple[Job, 
     review = review_submitted(request, body)
     if review.job is None:
         raise InvalidJob(review.errors)
-    if (named := request.match_info.get("job", review.job.id)) != review.job.id:
-        raise Refused(f"the path names the job {quoted(named)}, the body {quoted(review.job.id)}")
+    name_of(request, "job", review.job.id, "job")
     check_job(request, review.job, *any_of)
     check_unmasked(review.job)
     return review.job, [str(each) for each in review.warnings]

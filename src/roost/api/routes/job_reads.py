@@ -10,7 +10,7 @@ from aiohttp import web
 from roost.api.access.jobs import audience_of
 from roost.api.access.needs import capability, lacking, needs, permitted, visible
 from roost.api.replies import reply, reply_list, watch
-from roost.api.requests import JOB_PATH, flag, job_of, number
+from roost.api.requests import JOB_PATH, flag, job_of, no_such_job, number
 from roost.api.routes.allocations import reply_allocations
 from roost.api.services import server_of, state_of
 from roost.api.views import jobs as views
@@ -19,9 +19,8 @@ from roost.api.views.evaluations import evaluation_view
 from roost.api.views.times import newest_first
 from roost.formats.nomad import diff_jobs
 from roost.model.commands import NotFound, Refused
-from roost.model.problem import quoted
 from roost.model.record import Stored
-from roost.model.registration import JobVersion, Registration, split_job_key
+from roost.model.registration import JobVersion, Registration
 from roost.server.watches import Topic
 
 StoredT = TypeVar("StoredT", bound=Stored)
@@ -170,8 +169,7 @@ def _topics(request: web.Request, *tables: str) -> list[Topic]:
 def _registration(request: web.Request) -> Registration:
     registration = state_of(request).jobs.get(job_of(request))
     if registration is None:
-        # Nomad's clients look for the first three words.
-        raise NotFound(f"job not found: {quoted(split_job_key(job_of(request))[1])}")
+        raise no_such_job(request)
     return registration
 
 

@@ -1,16 +1,17 @@
-"""Registering, planning, scaling, reverting and stopping jobs."""
+"""Registering, planning, scaling, reverting, launching and stopping jobs."""
 
 import time
 from typing import Annotated, Any
 
 import msgspec
 from aiohttp import web
+from msgspec import field
 
 from roost.api.access.jobs import audience_of, check_job
 from roost.api.access.needs import capability, capability_somewhere, demand, needs, permitted
 from roost.api.found_data import find_data
 from roost.api.replies import acknowledge, reply
-from roost.api.requests import JOB_PATH, Body, flag, job_of, namespace, read_body
+from roost.api.requests import JOB_PATH, Body, flag, job_of, namespace, read_body, read_bytes
 from roost.api.routes.job_files import WithJob, accept_job
 from roost.api.services import execute, server_of, state_of
 from roost.api.views.allocations import STRANGER, AllocationViews
@@ -19,7 +20,9 @@ from roost.api.views.times import timestamp
 from roost.core.children import next_run_ns
 from roost.formats.nomad import diff_jobs
 from roost.model.commands import (
+    DispatchJob,
     EvaluateJob,
+    ForcePeriodic,
     MarkStable,
     Refused,
     RegisterJob,
@@ -30,14 +33,15 @@ from roost.model.commands import (
 from roost.model.job import Job
 from roost.model.job.secrets import masked
 from roost.model.left_behind import left_behind
-from roost.model.registration import JobVersion, Source
+from roost.model.limits import over_limit
+from roost.model.registration import JobVersion, Source, split_job_key
 
 MAX_SOURCE_BYTES = 2**20
 MAX_SCALING_NOTE_BYTES = 16 * 2**10
+_Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+MAX_TOKEN_LENGTH = 1024
 
 routes = web.RouteTableDef()
-
-_Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 
 
 class _Submission(Body):
@@ -83,6 +87,15 @@ class _Revert(Body):
 class _Stability(Body):
     job_version: _Int64 = 0
     stable: bool = False
+
+
+class _Dispatch(Body):
+    payload: bytes = b""
+    meta: dict[str, str] = {}
+    id_prefix_template: str = ""
+    priority: int = 0
+    idempotency_token: str = ""
+    python_nomads_token: str = field(default="", name="idempotency_token")
 
 
 @routes.put("/v1/jobs")
@@ -221,3 +234,35 @@ def _check_note(body: _Scale) -> None:
         raise Refused("Meta holds a number or a nesting that is over the limit") from None
     if len(stored) > MAX_SCALING_NOTE_BYTES or brackets > 200:
         raise Refused("Message and Meta are over the limit of 16 KiB or of 200 lists and maps")
+
+
+@routes.put(JOB_PATH + "/periodic/force")
+@needs(capability("force-periodic-job", "dispatch-job", "submit-job"))
+async def force(request: web.Request) -> web.Response:
+    return acknowledge(request, await execute(request, ForcePeriodic(job_of(request))))
+
+
+@routes.put(JOB_PATH + "/dispatch")
+@needs(capability("dispatch-job"))
+async def dispatch(request: web.Request) -> web.Response:
+    return await _dispatch(request, await read_body(request, _Dispatch, optional=True))
+
+
+@routes.put(JOB_PATH + "/dispatch/payload")
+@needs(capability("dispatch-job"))
+async def dispatch_payload(request: web.Request) -> web.Response:
+    """The body is the payload itself, as a webhook sends it."""
+    return await _dispatch(request, _Dispatch(payload=await read_bytes(request)))
+
+
+async def _dispatch(request: web.Request, body: _Dispatch) -> web.Response:
+    in_body = body.idempotency_token or body.python_nomads_token
+    token = request.query.get("idempotency_token") or in_body
+    if len(token) > MAX_TOKEN_LENGTH:
+        raise Refused(over_limit("the idempotency token's length", len(token), MAX_TOKEN_LENGTH))
+    command = DispatchJob(
+        job_of(request), body.payload, body.meta, token, body.id_prefix_template, body.priority
+    )
+    receipt = await execute(request, command)
+    child = split_job_key(receipt.job)[1]
+    return acknowledge(request, receipt, DispatchedJobID=child, JobCreateIndex=receipt.job_index)

@@ -8,7 +8,7 @@ from aiohttp import web
 from msgspec import field
 
 from roost.api.access.needs import ANYONE, MANAGEMENT, cluster, needs
-from roost.api.replies import reply, reply_list, watch
+from roost.api.replies import reply, reply_empty, reply_index, reply_list, watch
 from roost.api.requests import Body, Forbidden, check_description, read_body
 from roost.api.services import SERVICES, execute, state_of
 from roost.api.views import Json
@@ -39,19 +39,19 @@ _SECRET_BYTES = 16
 routes = web.RouteTableDef()
 
 
-class _Wish(Body):
+class _NewJoinToken(Body):
     ttl: int = field(default=DEFAULT_TTL_NS, name="TTL")
     description: str = ""
     node_id: str = ""
     node_pool: str = ""
 
 
-class _Applicant(Body):
+class _Join(Body):
     node_id: str = ""
     node_pool: str = "default"  # Its --node-pool.
 
 
-class _Destination(Body):
+class _Move(Body):
     node_pool: str
 
 
@@ -68,14 +68,14 @@ async def read_authority(request: web.Request) -> web.Response:
 @needs(ANYONE)
 async def join(request: web.Request) -> web.Response:
     invitation_id = _invitation_of(request)
-    applicant = await read_body(request, _Applicant)
-    node_id, state = applicant.node_id, state_of(request)
+    body = await read_body(request, _Join)
+    node_id, state = body.node_id, state_of(request)
     if not (0 < len(node_id) <= MAX_NODE_ID_LENGTH and node_id.isprintable()):
         raise Refused(f"NodeID must be 1 to {MAX_NODE_ID_LENGTH} printable characters")
     granted = pool_on_joining(state, node_id, state.invitations.get(invitation_id))
-    if applicant.node_pool not in ("default", granted):  # Or it would take another pool's work.
+    if body.node_pool not in ("default", granted):  # Or it would take another pool's work.
         raise Refused(
-            f"it asks for the node pool {quoted(applicant.node_pool)}, and its join token is for "
+            f"it asks for the node pool {quoted(body.node_pool)}, and its join token is for "
             f"{quoted(granted)}; `roost join-token create --node-pool` makes one for another"
         )
     credential = f"roost-node-{secrets.token_hex(_SECRET_BYTES)}"
@@ -86,20 +86,20 @@ async def join(request: web.Request) -> web.Response:
 @routes.put("/v1/join-token")
 @needs(MANAGEMENT)
 async def create_join_token(request: web.Request) -> web.Response:
-    wish = await read_body(request, _Wish, optional=True)
-    check_description(wish.description)
-    if not 0 < wish.ttl <= LONGEST_TTL_NS:
+    body = await read_body(request, _NewJoinToken, optional=True)
+    check_description(body.description)
+    if not 0 < body.ttl <= LONGEST_TTL_NS:
         raise Refused("TTL must be over zero and at most ten years")
     tls = request.app[SERVICES].tls
     token = JoinToken(pin_of(tls.authority_pem) if tls else "", secrets.token_hex(_SECRET_BYTES))
-    expires_ns = time.time_ns() + wish.ttl
+    expires_ns = time.time_ns() + body.ttl
     command = Invite(
         str(uuid.uuid4()),
         digest(token.secret),
         expires_ns,
-        wish.description,
-        wish.node_id,
-        wish.node_pool,
+        body.description,
+        body.node_id,
+        body.node_pool,
     )
     receipt = await execute(request, command)
     return reply(request, _view(command) | {"Token": str(token)}, receipt.index)
@@ -116,8 +116,7 @@ async def list_join_tokens(request: web.Request) -> web.StreamResponse:
 @routes.delete("/v1/join-token/{id}")
 @needs(MANAGEMENT)
 async def revoke_join_token(request: web.Request) -> web.Response:
-    receipt = await execute(request, RevokeInvitation(request.match_info["id"]))
-    return reply(request, None, receipt.index)
+    return await reply_empty(request, RevokeInvitation(request.match_info["id"]))
 
 
 @routes.put("/v1/node/{id}/revoke")
@@ -135,9 +134,8 @@ async def revoke_node(request: web.Request) -> web.Response:
 @routes.put("/v1/node/{id}/pool")
 @needs(MANAGEMENT)
 async def move_node(request: web.Request) -> web.Response:
-    pool = (await read_body(request, _Destination)).node_pool
-    receipt = await execute(request, MoveNode(request.match_info["id"], pool))
-    return reply(request, {"Index": receipt.index}, receipt.index)
+    pool = (await read_body(request, _Move)).node_pool
+    return await reply_index(request, MoveNode(request.match_info["id"], pool))
 
 
 def _invitation_of(request: web.Request) -> str:

@@ -3,9 +3,9 @@
 from aiohttp import web
 
 from roost.api.access.needs import ANY_TOKEN, MANAGEMENT, Need, caller_of, needs
-from roost.api.replies import reply, reply_list, watch
+from roost.api.replies import reply, reply_empty, reply_list, watch
 from roost.api.requests import Body, check_description, check_meta, name_of, read_body, row_of
-from roost.api.services import execute, state_of
+from roost.api.services import state_of
 from roost.api.views.cluster import namespace_view
 from roost.model.cluster import NamespaceSpec
 from roost.model.commands import DeleteNamespace, PutNamespace, Refused
@@ -54,14 +54,13 @@ async def apply(request: web.Request) -> web.Response:
     name = name_of(request, "namespace", body.name)
     _check(body)
     command = PutNamespace((NamespaceSpec(name, body.description, body.meta),))
-    return reply(request, None, (await execute(request, command)).index)
+    return await reply_empty(request, command)
 
 
 @routes.delete("/v1/namespace/{id}")
 @needs(MANAGEMENT)
 async def delete(request: web.Request) -> web.Response:
-    receipt = await execute(request, DeleteNamespace(request.match_info["id"]))
-    return reply(request, None, receipt.index)
+    return await reply_empty(request, DeleteNamespace(request.match_info["id"]))
 
 
 def _check(body: _Namespace) -> None:

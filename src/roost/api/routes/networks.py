@@ -14,7 +14,7 @@ from roost.api.access.needs import (
     needs,
     permitted,
 )
-from roost.api.replies import reply, reply_list, watch
+from roost.api.replies import reply, reply_index, reply_list, watch
 from roost.api.requests import Body, namespace, read_body, row_of
 from roost.api.services import execute, state_of
 from roost.api.views.networks import network_stub, network_view
@@ -75,8 +75,7 @@ async def create(request: web.Request) -> web.Response:
 async def delete(request: web.Request) -> web.Response:
     network = row_of(request, state_of(request).networks, "network")
     _demand_write(request, network.namespace)
-    receipt = await execute(request, DeleteNetwork(network.name, network.namespace))
-    return reply(request, {"Index": receipt.index}, receipt.index)
+    return await reply_index(request, DeleteNetwork(network.name, network.namespace))
 
 
 def _may_see(request: web.Request, network: OverlayNetwork) -> bool:

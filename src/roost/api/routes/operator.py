@@ -4,7 +4,7 @@ from aiohttp import web
 from msgspec import field
 
 from roost.api.access.needs import MANAGEMENT, cluster, needs
-from roost.api.replies import reply, watch
+from roost.api.replies import reply, reply_empty, watch
 from roost.api.requests import Body, number, read_body
 from roost.api.services import execute, state_of
 from roost.api.views.cluster import PREEMPTION_KEYS, scheduler_view
@@ -50,7 +50,7 @@ async def write_settings(request: web.Request) -> web.Response:
 @routes.put("/v1/system/gc")
 @needs(MANAGEMENT)
 async def collect_garbage(request: web.Request) -> web.Response:
-    return reply(request, None, (await execute(request, CollectGarbage())).index)
+    return await reply_empty(request, CollectGarbage())
 
 
 @routes.put("/v1/system/reconcile/summaries")

@@ -7,15 +7,15 @@ from aiohttp import web
 from msgspec import field
 
 from roost.api.access.needs import ANY_TOKEN, Need, both, caller_of, cluster, lacking, needs
-from roost.api.replies import reply, reply_list, watch
-from roost.api.requests import Body, check_description, check_meta, read_body, row_of
+from roost.api.replies import reply, reply_empty, reply_list, watch
+from roost.api.requests import Body, check_description, check_meta, name_of, read_body, row_of
 from roost.api.routes.job_reads import IN_SUMMARY, reply_jobs
 from roost.api.routes.nodes import reply_nodes
 from roost.api.routes.operator import algorithm_of
 from roost.api.services import execute, state_of
 from roost.api.views.cluster import pool_view
 from roost.model.cluster import PoolSpec
-from roost.model.commands import DeletePool, PutPool, Refused
+from roost.model.commands import DeletePool, PutPool
 from roost.model.problem import quoted
 from roost.model.record import HOUR
 from roost.server.auth import Caller
@@ -93,22 +93,20 @@ async def list_jobs(request: web.Request) -> web.StreamResponse:
 @needs(_on_pool("write"))
 async def apply(request: web.Request) -> web.Response:
     body = await read_body(request, _Pool)
-    if (named := request.match_info.get("id", body.name)) != body.name:
-        raise Refused(f"the path names the pool {quoted(named)}, the body {quoted(body.name)}")
-    if not caller_of(request).grants.node_pool(body.name, "write"):
+    name = name_of(request, "pool", body.name)
+    if not caller_of(request).grants.node_pool(name, "write"):
         raise lacking("node_pool:write")
-    receipt = await execute(request, PutPool(_spec(body)))
+    receipt = await execute(request, PutPool(_spec(name, body)))
     warnings = list(_warnings(body))
     for warning in warnings:  # Nomad's command line does not show them.
-        _log.warning("node pool %s: %s", quoted(body.name), warning)
+        _log.warning("node pool %s: %s", quoted(name), warning)
     return reply(request, {"Warnings": warnings} if warnings else None, receipt.index)
 
 
 @routes.delete("/v1/node/pool/{id}")
 @needs(_on_pool("delete"))
 async def delete(request: web.Request) -> web.Response:
-    receipt = await execute(request, DeletePool(request.match_info["id"]))
-    return reply(request, None, receipt.index)
+    return await reply_empty(request, DeletePool(request.match_info["id"]))
 
 
 def _warnings(body: _Pool) -> Iterator[str]:
@@ -118,8 +116,8 @@ def _warnings(body: _Pool) -> Iterator[str]:
         yield "MemoryOversubscriptionEnabled has no effect: memory_max is always honoured"
 
 
-def _spec(body: _Pool) -> PoolSpec:
+def _spec(name: str, body: _Pool) -> PoolSpec:
     check_meta(body.meta)
     check_description(body.description)
     algorithm = algorithm_of(body.scheduler_configuration.scheduler_algorithm)
-    return PoolSpec(body.name, body.description, body.meta, algorithm)
+    return PoolSpec(name, body.description, body.meta, algorithm)

@@ -8,9 +8,9 @@ from operator import attrgetter
 from aiohttp import web
 
 from roost.api.access.needs import capability, needs
-from roost.api.replies import reply, reply_list, watch
+from roost.api.replies import reply_index, reply_list, watch
 from roost.api.requests import JOB_PATH, Body, job_of, read_body
-from roost.api.services import execute, state_of
+from roost.api.services import state_of
 from roost.api.views import Json
 from roost.api.views.times import stamps
 from roost.model.allocation import Allocation
@@ -44,16 +44,14 @@ async def begin(request: web.Request) -> web.Response:
         raise Refused("BatchWait must be from 0 to a year, in nanoseconds")
     spec = RestartSpec(body.group, body.task, body.batch_size, body.batch_wait)
     command = RestartJob(job_of(request), str(uuid.uuid4()), spec)
-    index = (await execute(request, command)).index
-    return reply(request, {"RestartID": command.id, "Index": index}, index)
+    return await reply_index(request, command, RestartID=command.id)
 
 
 @routes.put(JOB_PATH + "/restart/cancel")
 @needs(capability("alloc-lifecycle"))
 async def cancel(request: web.Request) -> web.Response:
     await read_body(request, Body, optional=True)
-    index = (await execute(request, CancelRestarts(job_of(request)))).index
-    return reply(request, {"Index": index}, index)
+    return await reply_index(request, CancelRestarts(job_of(request)))
 
 
 @routes.get(JOB_PATH + "/restarts")

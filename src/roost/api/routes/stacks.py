@@ -18,7 +18,7 @@ from roost.api.access.needs import caller_of, capability, demand, needs, visible
 from roost.api.access.variables import TokenScope
 from roost.api.found_data import find_data
 from roost.api.image_tags import resolve_images
-from roost.api.replies import reply, reply_list, watch
+from roost.api.replies import reply, reply_index, reply_list, watch
 from roost.api.requests import Body, Forbidden, flag, namespace, read_body
 from roost.api.routes.job_files import WithJob, accept_job
 from roost.api.routes.job_writes import job_diff
@@ -159,8 +159,7 @@ async def remove(request: web.Request) -> web.Response:
         demand(request, namespace(request), "host-volume-delete")
     stack = _stack(request)
     _demand_variables(request)
-    receipt = await execute(request, RemoveStack(stack.namespace, stack.name, with_volumes))
-    return reply(request, {"Index": receipt.index}, receipt.index)
+    return await reply_index(request, RemoveStack(stack.namespace, stack.name, with_volumes))
 
 
 def _stack(request: web.Request) -> Stack:

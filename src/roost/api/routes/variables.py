@@ -18,6 +18,7 @@ from roost.model.limits import over_limit
 from roost.model.variable import (
     MAX_EXTERNAL_BYTES,
     Variable,
+    WrappedKey,
     further_parts,
     is_external,
     variable_key,
@@ -121,11 +122,15 @@ async def seal(
     limit = _MAX_EXTERNAL_VARIABLE_BYTES if is_external(path) else MAX_VARIABLE_BYTES
     if size > limit:
         raise Refused(over_limit("the size of Items", size, limit))
-    keyring = request.app[SERVICES].keyring
-    if not state_of(request).cluster.keyring:
-        await execute(request, AddKey(keyring.new_key()))
-    key = state_of(request).cluster.keyring[-1]
+    key, keyring = await sealing_key(request), request.app[SERVICES].keyring
     return key.id, keyring.seal(key, space, path, msgspec.json.encode(items))
+
+
+async def sealing_key(request: web.Request) -> WrappedKey:
+    """The cluster's newest. Its first is made when it is first needed."""
+    if not state_of(request).cluster.keyring:
+        await execute(request, AddKey(request.app[SERVICES].keyring.new_key()))
+    return state_of(request).cluster.keyring[-1]
 
 
 def items_of(request: web.Request, variable: Variable) -> dict[str, str]:

@@ -6,7 +6,7 @@ from aiohttp import web
 
 from roost.api.access.needs import capability, needs
 from roost.api.replies import reply, watch
-from roost.api.requests import JOB_PATH, flag, job_of, namespace, number
+from roost.api.requests import JOB_PATH, flag, job_of, namespace, no_such_job, number
 from roost.api.services import state_of
 from roost.api.views.status import job_status_view, stack_status_view
 from roost.core.status import job_status, stack_statuses
@@ -28,7 +28,7 @@ async def read_job_status(request: web.Request) -> web.Response:
     state = state_of(request)
     # A purged job's evaluations are kept a while, so that whoever follows it is told its end.
     if not (state.jobs.get(job) or (since and state.evaluations_of_job[job])):
-        raise NotFound(f"job not found: {quoted(request.match_info['job'])}")
+        raise no_such_job(request)
     status = job_status(state, job, since, flag(request, "past_failure"))
     return reply(request, job_status_view(state, status), index)
 

@@ -1,8 +1,11 @@
 """Host volumes, the claims that bind slots to them, and sticky disks."""
 
+import re
 from functools import partial
+from typing import Any
 
 from aiohttp import web
+from msgspec.structs import replace
 
 from roost.api.access.needs import (
     capability,
@@ -13,21 +16,49 @@ from roost.api.access.needs import (
     permitted,
     visible,
 )
-from roost.api.replies import reply, reply_list, watch
-from roost.api.requests import flag, namespace, read_body, row_of
-from roost.api.routes.volume_specs import WithVolume, to_create, to_register, warnings_for
+from roost.api.replies import reply, reply_empty, reply_index, reply_list, watch
+from roost.api.requests import Body, flag, namespace, read_body, row_of
 from roost.api.services import execute, server_of, state_of
 from roost.api.views.allocations import AllocationViews
-from roost.api.views.volumes import claim_view, disk_view, is_dynamic, volume_view
+from roost.api.views.volumes import PLUGIN, claim_view, disk_view, is_dynamic, volume_view
+from roost.formats.nomad import decode_constraints
+from roost.formats.nomad.validate.group import HOST_ACCESS_MODES
 from roost.model.commands import DeleteClaim, DeleteDisk, DeleteVolume, NotFound, PutVolume, Refused
-from roost.model.problem import quoted
+from roost.model.problem import did_you_mean, quoted
 from roost.model.registration import split_job_key
-from roost.model.volume import Volume
+from roost.model.volume import Volume, VolumeSpec
 from roost.server.watches import Topic
 
 _CREATE_WAIT_S = 10
+MAX_PATH_BYTES = 4095
+_LARGEST_ID = 2**32 - 2
 
 routes = web.RouteTableDef()
+
+
+class _Capability(Body):
+    access_mode: str | None = None
+    attachment_mode: str | None = None
+
+
+class _AskedVolume(Body):
+    id: str | None = None
+    name: str | None = None
+    namespace: str | None = None
+    plugin_id: str | None = None
+    node_id: str | None = None
+    node_pool: str | None = None
+    constraints: list[dict[str, Any]] | None = None
+    requested_capabilities: list[_Capability] | None = None
+    parameters: dict[str, str] | None = None
+    host_path: str | None = None
+    requested_capacity_min_bytes: int | None = None
+    requested_capacity_max_bytes: int | None = None
+    capacity_bytes: int | None = None
+
+
+class _WithVolume(Body):
+    volume: _AskedVolume
 
 
 @routes.get("/v1/volumes")
@@ -66,22 +97,23 @@ async def read_volume(request: web.Request) -> web.Response:
 @routes.put("/v1/volume/host/create")
 @needs(capability_somewhere("host-volume-create"))
 async def create(request: web.Request) -> web.Response:
-    body = await read_body(request, WithVolume)
-    return await _put(request, to_create(body.volume, namespace(request)), body)
+    body = await read_body(request, _WithVolume)
+    return await _put(request, _to_create(body.volume, namespace(request)), body)
 
 
 @routes.put("/v1/volume/host/register")
 @needs(capability_somewhere("host-volume-register"))
 async def register(request: web.Request) -> web.Response:
-    body = await read_body(request, WithVolume)
-    return await _put(request, to_register(body.volume, namespace(request)), body)
+    body = await read_body(request, _WithVolume)
+    return await _put(request, _to_register(body.volume, namespace(request)), body)
 
 
 @routes.delete("/v1/volume/host/{id}")
 @needs(capability_over("volumes", "host-volume-delete"))
 async def delete(request: web.Request) -> web.Response:
-    receipt = await execute(request, DeleteVolume(request.match_info["id"], flag(request, "force")))
-    return reply(request, {"Index": receipt.index}, receipt.index)
+    return await reply_index(
+        request, DeleteVolume(request.match_info["id"], flag(request, "force"))
+    )
 
 
 @routes.get("/v1/volumes/claims")
@@ -104,8 +136,7 @@ async def list_claims(request: web.Request) -> web.StreamResponse:
 @routes.delete("/v1/volumes/claim/{id}")
 @needs(capability_over("claims", "host-volume-delete"))
 async def delete_claim(request: web.Request) -> web.Response:
-    receipt = await execute(request, DeleteClaim(request.match_info["id"]))
-    return reply(request, None, receipt.index)
+    return await reply_empty(request, DeleteClaim(request.match_info["id"]))
 
 
 @routes.get("/v1/volumes/disks")
@@ -120,8 +151,7 @@ async def list_disks(request: web.Request) -> web.StreamResponse:
 @routes.delete("/v1/volumes/disk/{id}")
 @needs(capability_over("disks", "host-volume-delete"))
 async def delete_disk(request: web.Request) -> web.Response:
-    receipt = await execute(request, DeleteDisk(request.match_info["id"]))
-    return reply(request, None, receipt.index)
+    return await reply_empty(request, DeleteDisk(request.match_info["id"]))
 
 
 def _is_wanted(request: web.Request, volume: Volume) -> bool:
@@ -138,7 +168,7 @@ def _volume(request: web.Request) -> Volume:
     return volume
 
 
-async def _put(request: web.Request, command: PutVolume, body: WithVolume) -> web.Response:
+async def _put(request: web.Request, command: PutVolume, body: _WithVolume) -> web.Response:
     demand(request, command.spec.namespace)
     receipt = await execute(request, command)
     volume = await _outcome(request, receipt.volume_id)
@@ -147,7 +177,7 @@ async def _put(request: web.Request, command: PutVolume, body: WithVolume) -> we
         raise Refused(f"volume {volume.id} failed on its node: {volume.error}; {advice}")
     answer = {
         "Volume": volume_view(state_of(request), volume),
-        "Warnings": "\n".join(warnings_for(body.volume)),
+        "Warnings": "\n".join(_warnings_for(body.volume)),
         "Index": receipt.index,
     }
     return reply(request, answer, receipt.index)
@@ -165,3 +195,75 @@ async def _outcome(request: web.Request, volume_id: str) -> Volume:
     if volume is None:
         raise NotFound("the volume was deleted meanwhile")
     return volume
+
+
+def _to_create(asked: _AskedVolume, namespace: str) -> PutVolume:
+    if asked.plugin_id not in (None, "", PLUGIN):
+        raise Refused(f'plugin_id is {quoted(asked.plugin_id or "")}; the only plug-in is "mkdir"')
+    if asked.host_path and not asked.id:
+        raise Refused("host_path is for registering a folder that exists, not for creating one")
+    command = _command(asked, namespace)
+    return replace(command, spec=_with_parameters(command.spec, asked.parameters or {}))
+
+
+def _to_register(asked: _AskedVolume, namespace: str) -> PutVolume:
+    path = asked.host_path or ""
+    if not asked.node_id:
+        raise Refused("node_id is missing: it names the node that has the folder")
+    if not path.startswith("/") or "\0" in path or len(path.encode()) > MAX_PATH_BYTES:
+        raise Refused(f"host_path is {quoted(path)}; it must be an absolute path")
+    if asked.parameters:
+        raise Refused("parameters are for creating a volume; a registered folder is left as it is")
+    return _command(asked, namespace)
+
+
+def _warnings_for(asked: _AskedVolume) -> list[str]:
+    capacities = {
+        "capacity_min": asked.requested_capacity_min_bytes,
+        "capacity_max": asked.requested_capacity_max_bytes,
+        "capacity": asked.capacity_bytes,
+    }
+    consequence = "a volume is a folder, and can fill its node's disk"
+    return [f"{name} is not enforced: {consequence}" for name, size in capacities.items() if size]
+
+
+def _command(asked: _AskedVolume, namespace: str) -> PutVolume:
+    modes = map(_access_mode, asked.requested_capabilities or [_Capability()])
+    return PutVolume(
+        spec=VolumeSpec(
+            name=asked.name or "",
+            namespace=asked.namespace or namespace,
+            access_modes=tuple(dict.fromkeys(modes)),
+        ),
+        id=asked.id or "",
+        node_id=asked.node_id or "",
+        node_pool=asked.node_pool or "",
+        constraints=decode_constraints(asked.constraints or []),
+        path=asked.host_path or "",
+    )
+
+
+def _access_mode(capability: _Capability) -> str:
+    attachment = capability.attachment_mode or "file-system"
+    if attachment != "file-system":
+        raise Refused(f'attachment_mode is {quoted(attachment)}; a folder is a "file-system"')
+    mode = capability.access_mode or "single-node-writer"
+    if mode not in HOST_ACCESS_MODES:
+        raise Refused(f"access_mode is {quoted(mode)}; it must be {', '.join(HOST_ACCESS_MODES)}")
+    return mode
+
+
+def _with_parameters(spec: VolumeSpec, parameters: dict[str, str]) -> VolumeSpec:
+    for name, text in parameters.items():
+        if name == "mode":
+            if not re.fullmatch("0?[0-7]{1,4}", text):
+                raise Refused(f'the parameter mode is {quoted(text)}; it must be octal, as "0750"')
+            spec = replace(spec, mode=int(text, 8))
+        elif name in ("uid", "gid"):
+            if not re.fullmatch("[0-9]{1,10}", text) or int(text) > _LARGEST_ID:
+                raise Refused(f"the parameter {name} is {quoted(text)}; it must be a numeric id")
+            spec = replace(spec, **{name: int(text)})
+        else:
+            hint = did_you_mean(name, ("mode", "uid", "gid"))
+            raise Refused(f"{PLUGIN} takes mode, uid and gid, not {quoted(name)}{hint}")
+    return spec

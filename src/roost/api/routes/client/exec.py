@@ -13,7 +13,7 @@ from aiohttp import WSCloseCode, WSMsgType, web
 from roost.api.access.jobs import audience_of
 from roost.api.access.needs import Need, capability, capability_over, demand, needs
 from roost.api.replies import reply
-from roost.api.requests import JOB_PATH, flag, job_of, row_of
+from roost.api.requests import JOB_PATH, flag, job_of, no_such_job, row_of
 from roost.api.routes.client.asking import ask, task_named
 from roost.api.services import state_of
 from roost.host.lifetime import run_until
@@ -95,7 +95,7 @@ async def list_actions(request: web.Request) -> web.Response:
     state = state_of(request)
     version = state.current_version(job_of(request))
     if version is None:
-        raise NotFound(f"job not found: {quoted(request.match_info['job'])}")
+        raise no_such_job(request)
     actions = [
         {
             "Name": action.name,

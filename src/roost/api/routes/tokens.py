@@ -1,28 +1,37 @@
 """Tokens. A secret is in the answer that makes it, and after that only its bearer knows it."""
 
+import asyncio
+import hmac
+import logging
+import time
 import uuid
 from datetime import datetime
+from pathlib import Path
 
 from aiohttp import web
 from msgspec import field
 
-from roost.api.access.needs import ANY_TOKEN, MANAGEMENT, caller_of, needs, secret_of
-from roost.api.replies import reply, reply_list, watch
+from roost.api.access.needs import ANY_TOKEN, ANYONE, MANAGEMENT, caller_of, needs, secret_of
+from roost.api.replies import reply, reply_empty, reply_list, watch
 from roost.api.requests import Body, Forbidden, flag, name_of, read_body
-from roost.api.routes.acl.roles import Link, is_import, is_uuid
-from roost.api.services import execute, state_of
+from roost.api.routes.policies import Reference, is_import, is_uuid
+from roost.api.services import SERVICES, execute, state_of
 from roost.api.views.acl import ANONYMOUS_TOKEN, token_stub, token_view
 from roost.model.acl.commands import CreateToken, DeleteToken, UpdateToken
-from roost.model.acl.records import Token, TokenSpec
+from roost.model.acl.records import BOOTSTRAP_FILE, Token, TokenSpec
 from roost.model.commands import NotFound, Refused
 from roost.model.duration import parse_duration
 from roost.model.problem import did_you_mean, quoted
 from roost.model.record import MILLISECOND, SECOND
-from roost.server.auth import digest
+from roost.server.auth import digest, management_token
 from roost.server.watches import Topic
 from roost.state.tables import Tables
 
 _LONGEST_NAME = 256
+_BOOTSTRAP_SPEC = TokenSpec("Bootstrap Token", management=True, is_global=True)
+_ALREADY_DONE = "ACL bootstrap already done"  # Scripts for Nomad match on these very words.
+_MOST_BYTES = 4096  # Of a bootstrap's body, and of its file.
+_log = logging.getLogger(__name__)
 
 routes = web.RouteTableDef()
 
@@ -33,10 +42,14 @@ class _Token(Body):
     name: str = ""
     type: str = ""
     policies: list[str] = []
-    roles: list[Link] = []
+    roles: list[Reference] = []
     is_global: bool = field(default=False, name="Global")
     expiration_time: datetime | None = None
     lifetime: str | int = field(default=0, name="ExpirationTTL")
+
+
+class _Bootstrap(Body):
+    bootstrap_secret: str = ""
 
 
 @routes.get("/v1/acl/tokens")
@@ -85,7 +98,7 @@ async def write_token(request: web.Request) -> web.Response:
             raise Refused("an imported token's SecretID must be a UUID")
         # An export has both, and the time is what is left of the lifetime.
         lifetime_ns = 0 if expires_ns else lifetime_ns
-        return await issue(request, spec, body.secret_id, expires_ns, lifetime_ns, given)
+        return await _issue(request, spec, body.secret_id, expires_ns, lifetime_ns, given)
     if given:
         _check_unchanged(_stored(request, given), body)
         index = (await execute(request, UpdateToken(given, spec))).index
@@ -94,17 +107,16 @@ async def write_token(request: web.Request) -> web.Response:
         raise Refused("a new token's SecretID is made by the server")
     if expires_ns and lifetime_ns:
         raise Refused("give ExpirationTTL or ExpirationTime, not both")
-    return await issue(request, spec, str(uuid.uuid4()), expires_ns, lifetime_ns)
+    return await _issue(request, spec, str(uuid.uuid4()), expires_ns, lifetime_ns)
 
 
 @routes.delete("/v1/acl/token/{id}")
 @needs(MANAGEMENT)
 async def delete(request: web.Request) -> web.Response:
-    receipt = await execute(request, DeleteToken(request.match_info["id"]))
-    return reply(request, None, receipt.index)
+    return await reply_empty(request, DeleteToken(request.match_info["id"]))
 
 
-async def issue(
+async def _issue(
     request: web.Request,
     spec: TokenSpec,
     secret: str,
@@ -133,11 +145,11 @@ def _spec(state: Tables, body: _Token) -> TokenSpec:
     if len(body.name) > _LONGEST_NAME:
         raise Refused(f"Name is over the limit of {_LONGEST_NAME} characters")
     ids = {role.spec.name: role.id for role in state.roles}
-    roles = {link.id or ids.get(link.name, ""): link for link in body.roles}
-    for role_id, link in roles.items():
+    roles = {named.id or ids.get(named.name, ""): named for named in body.roles}
+    for role_id, named in roles.items():
         if not state.roles.get(role_id):
-            hint = did_you_mean(link.name, ids)
-            raise Refused(f"there is no role {quoted(link.id or link.name)}{hint}")
+            hint = did_you_mean(named.name, ids)
+            raise Refused(f"there is no role {quoted(named.id or named.name)}{hint}")
     policies = tuple(dict.fromkeys(body.policies))
     return TokenSpec(body.name, body.type == "management", policies, tuple(roles), body.is_global)
 
@@ -165,3 +177,54 @@ def _check_unchanged(token: Token, body: _Token) -> None:
         raise Refused("a token's expiry cannot be changed; create another token")
     if body.secret_id and digest(body.secret_id) != token.digest:
         raise Refused("a token's secret cannot be changed; create another token")
+
+
+@routes.put("/v1/acl/bootstrap")
+@needs(ANYONE)
+async def bootstrap(request: web.Request) -> web.Response:
+    """Being the first to ask, which is enough for Nomad, never is.
+
+    The caller shows a management token, or a secret that is also in the leader's data folder.
+    """
+    if request.body_exists and not 0 < (request.content_length or 0) <= _MOST_BYTES:
+        raise Refused(f"the request's body needs a Content-Length of at most {_MOST_BYTES:,}")
+    secret = (await read_body(request, _Bootstrap, optional=True)).bootstrap_secret.strip()
+    file = request.app[SERVICES].data_dir / BOOTSTRAP_FILE
+    is_in_file = bool(secret) and await asyncio.to_thread(_holds, file, secret)
+    state, now_ns = state_of(request), time.time_ns()
+    if token := management_token(state, secret, now_ns):
+        return reply(request, token_view(state, token, secret), state.index)
+    if not (is_in_file or management_token(state, secret_of(request), now_ns)):
+        raise Refused(
+            f"{_ALREADY_DONE}: a cluster has a management token from its first start. Give that, "
+            "or, if all are lost, run `roost acl bootstrap --data-dir DIR` on the leading server"
+        )
+    if secret and not is_uuid(secret):
+        raise Refused("a bootstrap secret must be a UUID")
+    if is_in_file:
+        await asyncio.to_thread(_use_up, file)
+        _log.warning("a management token is being made from %s", file)
+    elif any(each.spec == _BOOTSTRAP_SPEC for each in state.tokens):
+        raise Refused(
+            f"{_ALREADY_DONE}; `roost acl token create --type management` makes more tokens"
+        )
+    return await _issue(request, _BOOTSTRAP_SPEC, secret or str(uuid.uuid4()))
+
+
+def _holds(path: Path, secret: str) -> bool:
+    try:
+        with path.open(errors="surrogateescape") as file:
+            return hmac.compare_digest(digest(file.read(_MOST_BYTES).strip()), digest(secret))
+    except FileNotFoundError:
+        return False
+    except OSError as error:
+        _log.warning("cannot read %s: %s", path, error.strerror)
+        return False
+
+
+def _use_up(path: Path) -> None:
+    """Or else it could bring its token back after that was deleted."""
+    try:
+        path.unlink()
+    except OSError as error:
+        raise Refused(f"the server cannot remove {path}: {error.strerror}") from None

@@ -1,4 +1,6 @@
-"""Signals and restarts an allocation's tasks where they run."""
+"""Tasks where they run: checks' results, resource use, signals and restarts."""
+
+import time
 
 from aiohttp import web
 
@@ -7,8 +9,17 @@ from roost.api.replies import reply
 from roost.api.requests import Body, read_body, row_of
 from roost.api.routes.client.asking import ask, task_named
 from roost.api.services import state_of
+from roost.api.views.allocations import check_view
+from roost.api.views.usage import allocation_usage_view
 from roost.model.commands import Refused
-from roost.model.messages import RestartTasks, SignalTasks
+from roost.model.messages import (
+    CheckResult,
+    ReadChecks,
+    ReadTaskUsage,
+    RestartTasks,
+    SignalTasks,
+    TaskUsage,
+)
 
 routes = web.RouteTableDef()
 
@@ -21,6 +32,27 @@ class _Signal(Body):
 class _Restart(Body):
     task_name: str = ""
     all_tasks: bool = False
+
+
+@routes.get("/v1/client/allocation/{id}/stats")
+@needs(capability_over("allocations", "read-job"))
+async def read_allocation_usage(request: web.Request) -> web.Response:
+    state = state_of(request)
+    allocation = row_of(request, state.allocations, "allocation")
+    async with ask(request, allocation.node_id, ReadTaskUsage(allocation.id)) as line:
+        tasks = [each async for each in line.answers if isinstance(each, TaskUsage)]
+    return reply(request, allocation_usage_view(tasks, time.time_ns()), state.index)
+
+
+@routes.get("/v1/allocation/{id}/checks")
+@routes.get("/v1/client/allocation/{id}/checks")
+@needs(capability_over("allocations", "read-job"))
+async def read_checks(request: web.Request) -> web.Response:
+    state = state_of(request)
+    allocation = row_of(request, state.allocations, "allocation")
+    async with ask(request, allocation.node_id, ReadChecks(allocation.id)) as line:
+        results = [each async for each in line.answers if isinstance(each, CheckResult)]
+    return reply(request, {each.id: check_view(allocation, each) for each in results}, state.index)
 
 
 @routes.put("/v1/client/allocation/{id}/signal")

@@ -1,6 +1,7 @@
-"""A node's meta. The node keeps it, and the server's copy is the one that places work."""
+"""A node's resource use and meta. The node keeps its meta, and the server's copy places work."""
 
 import re
+import time
 
 from aiohttp import web
 from msgspec.structs import replace
@@ -10,8 +11,9 @@ from roost.api.replies import reply
 from roost.api.requests import Body, read_body
 from roost.api.routes.client.asking import ask_for, link_to, node_named
 from roost.api.services import SERVICES, execute, state_of
+from roost.api.views.usage import host_usage_view
 from roost.model.commands import Refused, RegisterNode
-from roost.model.messages import ApplyMeta, NodeMeta
+from roost.model.messages import ApplyMeta, HostUsage, NodeMeta, ReadHostUsage
 from roost.model.problem import quoted
 
 _NAME = re.compile(r"[\w-]+(\.[\w-]+)*")
@@ -73,3 +75,12 @@ def _node_id(request: web.Request, in_body: str = "") -> str:
 def _reply(request: web.Request, meta: NodeMeta) -> web.Response:
     body = {"Meta": meta.effective, "Static": meta.static, "Dynamic": meta.dynamic}
     return reply(request, body, state_of(request).index)
+
+
+@routes.get("/v1/client/stats")
+@needs(cluster("node", "read"))
+async def read_host_usage(request: web.Request) -> web.Response:
+    node = node_named(request, request.query.get("node_id", ""))
+    usage = await ask_for(request, node.id, ReadHostUsage(), HostUsage)
+    view = host_usage_view(usage, node.fingerprint, time.time_ns())
+    return reply(request, view, state_of(request).index)
