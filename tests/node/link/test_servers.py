@@ -7,7 +7,7 @@ def test_the_last_to_welcome_goes_first_and_the_last_to_fail_goes_last():
     servers = KnownServers(f"a:4646, {B}/", [C, A])
     assert servers.to_try(0) == [A, B, C]
     servers.prefer(C)
-    servers.doubt(A)
+    servers.try_last(A)
     assert servers.to_try(0) == [C, B, A]
 
 
@@ -22,9 +22,9 @@ def test_a_server_that_is_no_longer_named_is_kept_until_newer_ones_crowd_it_out(
 
 def test_one_that_turned_the_node_away_rests_unless_it_is_the_given_one_and_all_do():
     servers = KnownServers(A, [B])
-    servers.shun(A, 0)
+    servers.back_off(A, 0)
     assert servers.to_try(1) == [B]
-    servers.shun(B, 0)
+    servers.back_off(B, 0)
     assert servers.to_try(1) == [A]
     assert servers.to_try(REST_S) == [A, B]
 
