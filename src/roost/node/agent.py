@@ -1,6 +1,7 @@
 """A node's agent: it joins the link to the supervisor, and answers the server's calls."""
 
 import asyncio
+import dataclasses
 import logging
 import os
 from collections.abc import Callable
@@ -35,6 +36,7 @@ from roost.node.tasks.image_holds import ImageHolds
 from roost.node.tasks.keeper_client import KeeperError
 from roost.node.tasks.launch import Launcher
 from roost.node.templates import ServerSource
+from roost.node.volumes.adopted_paths import adopted_paths
 from roost.node.volumes.folders import VolumeFolders
 from roost.protocol.node_session import Holdings, NodeSession
 
@@ -68,6 +70,8 @@ class Agent:
             folders = AllocationFolders(data_dir)
         except OSError as error:
             raise unusable_folder(data_dir, error) from None
+        allowances = replace(config.allowances, adopted=adopted_paths(data_dir, store.allocations))
+        config = dataclasses.replace(config, allowances=allowances)
         images = ImageHolds(config)
         self._facts = Facts(config, store.node_id, images)
         meta = Meta(config.meta, store)

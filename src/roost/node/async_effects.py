@@ -4,9 +4,13 @@ import asyncio
 import logging
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from roost.model.node import Fingerprint
 from roost.node.network.plane import DataPlane
+from roost.node.project_data import unwritten
 from roost.node.tasks.environment import service_scope
 from roost.node.tasks.folders import AllocationFolders
 from roost.node.tasks.interpolation import Scope
@@ -14,11 +18,30 @@ from roost.node.tasks.preparation import Preparer
 from roost.node.tasks.probes import try_check, try_script
 from roost.node.volumes.folders import VolumeFolders
 from roost.runner.container_check import CONTAINER
-from roost.runner.events import Answer, ChangeVolume, Probe, Probed, StartRun, Survey, Wire, Wired
+from roost.runner.events import (
+    ChangeVolume,
+    Event,
+    Probe,
+    Probed,
+    RunEnded,
+    StartRun,
+    Survey,
+    Wire,
+    Wired,
+)
 
 log = logging.getLogger(__name__)
 
-AsyncEffect = Probe | ChangeVolume | Wire | Survey
+
+class CheckWrites(NamedTuple):
+    """Answered by that end, with those of the project's data that are still unwritten."""
+
+    end: RunEnded
+    namespace: str
+    sources: tuple[str, ...]
+
+
+AsyncEffect = Probe | ChangeVolume | Wire | Survey | CheckWrites
 
 
 class AsyncEffects:
@@ -29,7 +52,7 @@ class AsyncEffects:
         folders: AllocationFolders,
         data_dir: Path,
         node: Callable[[], Fingerprint],
-        tell: Callable[[Answer], None],
+        tell: Callable[[Event], None],
     ) -> None:
         self.is_wiring = False
         self._plane, self._preparer, self._folders = plane, preparer, folders
@@ -57,6 +80,9 @@ class AsyncEffects:
                 self._tell(await self._wire(effect))
             case Survey():
                 self._tell(await self._plane.survey(effect))
+            case CheckWrites(end, namespace, sources):
+                found = await asyncio.to_thread(unwritten, self._data_dir, namespace, sources)
+                self._tell(replace(end, unwritten=found))
 
     async def _wire(self, wanted: Wire) -> Wired:
         try:
