@@ -223,3 +223,18 @@ def test_a_rolled_back_release_is_not_shown_as_a_success(scene, page, visit):
     expect(page.get_by_role("main")).not_to_contain_text("success")
     visit("jobs?q=undone")
     expect(page.locator("tbody tr")).to_contain_text("rolled back")
+
+
+def test_a_rolling_restart_is_shown_and_cancelled(scene, page, visit):
+    scene.submit(job("cache", SIMULATED, AT_ONCE, count=3))
+    jobs.deployment(scene, "cache", 0)
+    visit("jobs/cache")
+    card = page.get_by_role("region", name="Rolling restart")
+    expect(page.get_by_label(": running, version 0")).to_have_count(3)
+    expect(card).to_have_count(0)
+    scene.put("/v1/job/cache/restart", {"BatchWait": 3600 * 10**9})
+    expect(card).to_contain_text("0 allocations restarted, 3 to go")
+    expect(card.get_by_role("link", name="cache.g[")).to_have_count(1)
+    press(card, "Cancel")
+    expect(card).to_contain_text("2 left alone")
+    assert scene.get("/v1/job/cache/restarts")[0]["Status"] == "cancelled"

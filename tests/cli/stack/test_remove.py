@@ -1,7 +1,7 @@
 import pytest
 
 from tests.cli.stack.stacks import SERVE, service
-from tests.conformance.cluster import free_port
+from tests.conformance.cluster import free_port, wait
 from tests.images import PROGRAMS
 
 pytestmark = pytest.mark.needs_root(*PROGRAMS, "nft", "runc crun")
@@ -59,3 +59,31 @@ def test_a_volume_that_came_before_the_stack_or_has_become_external_is_never_del
     stack.deploy("--detach")
     stack.roost("stack", "remove", "--volumes", stack.name)
     assert stack.volumes() == {older, freed}
+
+
+def test_why_says_what_a_removal_waits_for(stack):
+    script = "trap '' TERM; sleep 600"
+    web = service(script=script, depends_on=["db"], stop_grace_period="5m")
+    stack.write({"db": service(), "web": web})
+    stack.deploy()
+    (stopping,) = stack.running("web")
+    stack.cluster.delete(f"/v1/stack/{stack.name}")
+
+    reasons = [
+        f'Service "web" is stopping, with 1 container left on node "{stopping["NodeName"]}". '
+        "Each is killed at the end of its stop_grace_period.",
+        'Service "db" is stopped only after what depends on it has ended: "web".',
+    ]
+    told = "\n  ".join([f'Stack "{stack.name}" is being removed.', *reasons]) + "\n"
+    assert stack.roost("why", stack.name).out == told
+    assert stack.roost("why", stack.job("db")).out.endswith(told)
+    assert stack.roost("why").out.endswith(told)
+    explanation = stack.roost.json("why", stack.name)
+    assert ([each["Text"] for each in explanation["Reasons"]], explanation["Settled"]) == (
+        reasons,
+        False,
+    )
+
+    stack.cluster.put(f"/v1/client/allocation/{stopping['ID']}/signal", {"Signal": "KILL"})
+    wait(lambda: stack.name not in str(stack.cluster.get("/v1/stacks")), "the removal")
+    assert "is being removed" not in stack.roost("why").out

@@ -1,10 +1,14 @@
-"""Deployments."""
+"""Deployments and rolling restarts."""
+
+from operator import attrgetter
 
 from roost.api.views import Json
 from roost.api.views.times import stamps, timestamp
 from roost.core.status import awaited_action
 from roost.model.deployment import Deployment, Rollout
-from roost.model.registration import split_job_key
+from roost.model.registration import slot_name, split_job_key
+from roost.model.restart import Restart
+from roost.state.committed import Committed
 from roost.state.tables import Tables
 
 
@@ -42,3 +46,32 @@ def _rollout_view(rollout: Rollout) -> Json:
         "ProgressDeadline": rollout.progress_deadline_ns,
         "RequireProgressBy": timestamp(rollout.progress_by_ns),
     }
+
+
+def restart_stub(state: Tables, restart: Restart) -> Json:
+    namespace, job_id = split_job_key(restart.job)
+    spec = restart.spec
+    return {
+        "ID": restart.id,
+        "Namespace": namespace,
+        "JobID": job_id,
+        "Group": spec.group,
+        "Task": spec.task,
+        "BatchSize": spec.batch_size,
+        "BatchWait": spec.batch_wait_ns,
+        "Status": restart.status,
+        "StatusDescription": state.error_of("restarts", restart.id) or restart.reason,
+        "Restarted": restart.restarted,
+        "Remaining": restart.remaining,
+        **stamps(restart),
+    }
+
+
+def restart_view(state: Committed, restart: Restart) -> Json:
+    allocations = state.allocations_of_job[restart.job]
+    reached = [
+        {"ID": a.id, "Name": slot_name(a.job, a.group, a.slot), "Stage": a.restart.stage}
+        for a in sorted(allocations, key=attrgetter("group", "slot", "node_name"))
+        if a.restart and a.restart.restart_id == restart.id
+    ]
+    return restart_stub(state, restart) | {"Allocations": reached}

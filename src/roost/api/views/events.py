@@ -12,7 +12,7 @@ from roost.api.views.allocations import AllocationViews
 from roost.api.views.audience import Audience
 from roost.api.views.catalogue import entry_view
 from roost.api.views.cluster import pool_view
-from roost.api.views.deployments import deployment_view
+from roost.api.views.deployments import deployment_view, restart_stub
 from roost.api.views.evaluations import evaluation_view
 from roost.api.views.jobs import registered_job_view
 from roost.api.views.nodes import node_view
@@ -23,12 +23,23 @@ from roost.model.deployment import Deployment
 from roost.model.evaluation import Evaluation
 from roost.model.node import Node
 from roost.model.registration import Registration, split_job_key
+from roost.model.restart import Restart
 from roost.model.stack_records import Stack
 from roost.server.catalogue import changed_entries
 from roost.server.feed import Commit
 from roost.state.committed import Committed
 
-TOPICS = ("Job", "Allocation", "Deployment", "Evaluation", "Node", "NodePool", "Service", "Stack")
+TOPICS = (
+    "Job",
+    "Allocation",
+    "Deployment",
+    "Evaluation",
+    "Node",
+    "NodePool",
+    "Service",
+    "Stack",
+    "Restart",
+)
 
 
 class Event(NamedTuple):
@@ -72,6 +83,7 @@ class CommitEvents:
             "nodes": self._of_node,
             "pools": self._of_pool,
             "stacks": self._of_stack,
+            "restarts": self._of_restart,
         }
         for table, _, old, new in self._commit.changes:
             yield from kinds[table.name](old, new)
@@ -162,6 +174,17 @@ class CommitEvents:
         index = new.modify_index if new else self._commit.last_index
         subject = partial(stack_stub, self._state, row)
         yield Event(index, "Stack", kind, row.name, subject, row.namespace, deleted=new is None)
+
+    def _of_restart(self, old: Restart | None, new: Restart | None) -> Iterator[Event]:
+        if new is None:
+            return
+        if new.status != (old.status if old else "running"):
+            kind = "RestartEnded"
+        else:
+            kind = "RestartUpdated" if old else "RestartStarted"
+        namespace, job_id = split_job_key(new.job)
+        subject = partial(restart_stub, self._state, new)
+        yield Event(new.modify_index, "Restart", kind, new.id, subject, namespace, (job_id,))
 
 
 def _promoted(deployment: Deployment) -> int:

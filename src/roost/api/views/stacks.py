@@ -2,6 +2,7 @@
 
 from roost.api.views import Json
 from roost.api.views.times import stamps
+from roost.core.stacks.removal import explain_removal
 from roost.model.stack_records import Stack, StackRevision, service_name
 from roost.state.tables import Tables
 
@@ -27,7 +28,8 @@ def stack_stub(state: Tables, stack: Stack) -> Json:
 def stack_view(state: Tables, stack: Stack) -> Json:
     history = state.stack_history(stack.key)
     revisions = list(map(_revision_view, history, [*history[1:], None]))
-    return stack_stub(state, stack) | {"Revisions": revisions}
+    waits = list(explain_removal(state, stack))
+    return stack_stub(state, stack) | {"Revisions": revisions, "WaitsFor": waits}
 
 
 def _revision_view(revision: StackRevision, previous: StackRevision | None) -> Json:

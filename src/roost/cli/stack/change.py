@@ -11,6 +11,7 @@ import msgspec
 from roost.cli import flags
 from roost.cli.client import Client, NotFound, route, variable_route
 from roost.cli.command import Command, Failure
+from roost.cli.explanation import why_command
 from roost.cli.externals import read_external
 from roost.cli.job.source import BadJob, server_warnings
 from roost.cli.lookup import STACKS, check_one_namespace, confirm_guess, pick_stack, volumes_of
@@ -216,7 +217,8 @@ def remove(stack: str, volumes: bool) -> None:
     confirm_guess(stack, "remove", name)
     client.delete(route("stack", name), volumes=volumes)
     if found["Services"]:
-        say(f"Stopping {counted(len(found['Services']), 'service')}.")
+        why = why_command(name, client.namespace)
+        say(f"Stopping {counted(len(found['Services']), 'service')}. `{why}` says what is left.")
     left = wait_for_stack(client, name, lambda now: now["State"] != "removing")
     warn_of_kept(left)
     say(f"Stack {quoted(name)} is removed.", "green")

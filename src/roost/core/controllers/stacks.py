@@ -1,7 +1,6 @@
 """Carries out a stack's removal or prune, and deletes the files that its jobs no longer read.
 
-Jobs stop before those that they depend on, so that a service can reach its database while it shuts
-down. Their claims stay, so that each replica of a later deploy finds its data.
+The jobs' claims stay, so that each replica of a later deploy finds its data.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,17 +9,14 @@ from roost.core import evaluations
 from roost.core.commands import jobs, networks, variables, volumes
 from roost.core.controllers.base import Changes, SimpleController
 from roost.core.stacks.apply import noting_refusal, volumes_by_source
-from roost.core.stacks.revisions import dependencies_of, files_of, networks_of, reads
+from roost.core.stacks.removal import RELEASE_PATIENCE_NS, free_to_stop, unended
+from roost.core.stacks.revisions import files_of, networks_of, reads
 from roost.model.allocation import Allocation
 from roost.model.commands import DeleteNetwork, DeleteVariable, DeleteVolume, StopJob
-from roost.model.record import SECOND
 from roost.model.registration import JobVersion, job_key
 from roost.model.stack import STACK_META
 from roost.model.stack_records import Stack, stack_key
 from roost.model.variable import STACK_RECORDS
-
-# An address is free only once every node has let go of it, a moment after its task ends.
-RELEASE_PATIENCE_NS = 10 * SECOND
 
 
 class Stacks(SimpleController):
@@ -112,18 +108,11 @@ class Stacks(SimpleController):
 
     def _stop_in_order(self, versions: Sequence[JobVersion]) -> bool:
         """Stop those that no other still needs. Returns whether all have ended."""
-        left = [each for each in versions if not each.spec.stop or self._runs(each.job)]
-        needed = {job_id for each in left for job_id in dependencies_of(each.spec)}
-        for version in [each for each in left if each.spec.id not in needed] or left:
+        left = unended(self.work, versions)
+        for version in free_to_stop(left):
             if not version.spec.stop:
                 self._stop(version.job)
         return not left
-
-    def _runs(self, job: str) -> bool:
-        """What is on a silent node is not waited for."""
-        return any(
-            each.observed.status in ("pending", "running") for each in self.work.relevant[job]
-        )
 
     def _stop(self, job: str, purge: bool = False, keep_claims: bool = False) -> None:
         savepoint = self.work.begin()  # A new version needs an index of its own.

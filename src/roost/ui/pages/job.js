@@ -5,7 +5,7 @@ import { Confirmed } from "../parts/actions.js";
 import { Badge, Card, Empty, JobLink, Loaded, Page, Table, When } from "../parts/basics.js";
 import { Diff } from "../parts/diff.js";
 import { AllocationList, JobList } from "../parts/listing.js";
-import { Rollout } from "../parts/rollout.js";
+import { Restart, Rollout } from "../parts/rollout.js";
 import { Reasons, reasonsOf, useWhy } from "../parts/why.js";
 import { to } from "../routing.js";
 
@@ -184,6 +184,7 @@ function Details({ job }) {
             `
           : html`
               <${Rollout} job=${job} />
+              <${Restart} job=${job} />
               <${Card} title="Allocations">
                 <${AllocationList}
                   within=${{ namespace: Namespace, job: ID }}

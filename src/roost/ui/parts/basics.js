@@ -5,7 +5,7 @@ import { to } from "../routing.js";
 import { ago, number, sentence } from "../words.js";
 
 const TONES = {
-  good: "running healthy ready complete stable",
+  good: "running healthy ready complete stable successful",
   busy: "deploying starting pending stopping canary",
   warn: "waiting held draining disconnected unknown quarantined restarting degraded",
   bad: "failed rolled-back lost down unhealthy unavailable short-of-disk",

@@ -1,12 +1,13 @@
-// A job's groups, replica by replica, and the steering of its deployment.
+// A job's groups, replica by replica, the steering of its deployment, and its rolling restart.
 import { path, put } from "../api.js";
 import { html } from "../html.js";
 import { useLive, useMay } from "../live.js";
 import { to } from "../routing.js";
-import { counted, number, replica } from "../words.js";
+import { counted, number, replica, sentence } from "../words.js";
 import { Action, Confirmed } from "./actions.js";
-import { Badge, Card, toneOf } from "./basics.js";
+import { Badge, Card, toneOf, When } from "./basics.js";
 
+const IN_BATCH = ["stopping", "starting", "healthy"];
 const MOST_UNPLACED_DRAWN = 100;
 const MOST_TAB_STOPS = 24; // Past that, the list of allocations is the way there.
 
@@ -188,6 +189,53 @@ export function Rollout({ job, title = "Replicas", href }) {
             />
           `,
         )
+      }
+    <//>
+  `;
+}
+
+/** The one that runs, or else the latest. */
+export function Restart({ job }) {
+  const may = useMay(job.Namespace);
+  const { data: all } = useLive(path`/v1/job/${job.ID}/restarts?namespace=${job.Namespace}`);
+  const restart = all?.findLast((each) => each.Status === "running") ?? all?.at(-1);
+  if (!restart) return null;
+  const { Status, StatusDescription, Restarted, Remaining, Allocations, CreateTime } = restart;
+  const isRunning = Status === "running";
+  const batch = Allocations.filter((each) => IN_BATCH.includes(each.Stage));
+  const counts = [`${counted(Restarted, "allocation")} restarted`];
+  if (isRunning) counts.push(`${number(Remaining + batch.length)} to go`);
+  else if (Remaining) counts.push(`${number(Remaining)} left alone`);
+  const cancel = html`
+    <${Action}
+      may=${may("replace")}
+      act=${() => put(path`/v1/job/${job.ID}/restart/cancel?namespace=${job.Namespace}`, {})}
+    >
+      Cancel
+    <//>
+  `;
+  const member = ({ ID, Name, Stage }) => html`
+    <li key=${ID}>
+      <a href=${to.allocation(ID)}>${Name}</a>
+      ${" "}
+      <${Badge} state=${Stage} />
+    </li>
+  `;
+  return html`
+    <${Card} title="Rolling restart" actions=${isRunning && cancel}>
+      <p class="status">
+        <${Badge} state=${isRunning ? "restarting" : Status} />
+        ${" "}Begun${" "}
+        <${When} at=${CreateTime} />
+        : ${counts.join(", ")}.${" "}${StatusDescription && sentence(StatusDescription)}
+      </p>
+      ${
+        batch.length > 0 &&
+        html`
+          <ul class="legend">
+            ${batch.slice(0, MOST_TAB_STOPS).map(member)}
+          </ul>
+        `
       }
     <//>
   `;
