@@ -5,7 +5,7 @@ from contextlib import closing
 
 from tests.api.tenants import credential
 from tests.conformance import jobs
-from tests.conformance.cluster import ROOST, holds
+from tests.conformance.cluster import ROOST, holds, wait
 from tests.conformance.container_lab import NEEDS_CONTAINERS, ContainerLab
 from tests.conformance.releases import LAST_RELEASE, NEEDS_LAST_RELEASE, upgrade
 
@@ -63,6 +63,33 @@ def test_a_writable_folder_follows_the_project_until_a_container_writes(containe
     )
 
 
+def test_a_writable_file_ties_its_replica_only_if_it_is_written(container_lab):
+    lab, project = container_lab, container_lab.project("s")
+    text = """
+x-quick: &quick {image: IMAGE, init: true, stop_grace_period: 1s, command: sleep 600}
+services:
+  reader: {<<: *quick, volumes: ["./nginx.conf:/x"]}
+  writer: {<<: *quick, volumes: ["./app.yml:/x"]}
+"""
+    for name in ("nginx.conf", "app.yml"):
+        (project / name).write_text("seed\n")
+    lab.deploy("s", text)
+    lab.inside("s_writer", "echo mine >> /x")
+    (reader,), (writer,) = lab.running("s_reader"), lab.running("s_writer")
+    assert (home := writer["NodeName"]) == reader["NodeName"]
+
+    jobs.drain(lab, home, deadline=1)
+    wait(lambda: [a for a in lab.running("s_reader") if a["NodeName"] != home], "the move")
+    wait(lambda: not lab.running("s_writer"), "the writer to stop")
+
+    lab.nodes[home].stop()
+    lab.deploy("s", text.replace("app.yml:/x", "app.yml:/x:ro"), "--detach")
+    holds(lambda: not lab.running("s_writer"), "the writer to wait for its data", 1)
+    lab.nodes[home].start()
+    lab.roost("node", "eligibility", "--enable", home)
+    assert lab.inside("s_writer", "cat /x").split() == ["seed", "mine"]
+
+
 def content_of(lab, job):
     (task,) = lab.get(f"/v1/job/{job}")["TaskGroups"][0]["Tasks"]
     return task["Config"]["mount"][0]["project_options"]["content"]
@@ -86,7 +113,7 @@ def test_a_node_reads_only_the_content_of_what_it_runs(container_lab):
 
 
 @NEEDS_LAST_RELEASE
-def test_a_folder_that_a_stack_of_the_last_release_uses_is_adopted_as_it_is(tmp_path):
+def test_a_folder_that_a_stack_of_the_last_release_uses_is_adopted_without_a_flag(tmp_path):
     text = """
 services:
   db:
@@ -105,6 +132,8 @@ services:
         upgrade(lab.server)
         lab.wait_for_leader()
         for node in lab.nodes.values():
+            at = node.argv.index(str(lab.project("s")))
+            del node.argv[at - 1 : at + 1]
             upgrade(node)
         (lab.project("s") / "data").mkdir()
         (lab.project("s") / "data/starts").write_text("project\n")
@@ -113,3 +142,6 @@ services:
         assert [each["ID"] for each in lab.running("s_db")] == [first["ID"]]
         lab.deploy("s", text.replace("RELEASE", "new"))
         assert lab.inside("s_db", "cat /data/starts").split() == ["old", "new"]
+
+        borrowing = text.replace("./data", str(lab.project("s") / "data"))
+        assert "--allow-host-path" in lab.deploy("other", borrowing, exits=(2,))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from roost.cli.client import Client, NotFound, route
 from roost.cli.command import Failure
-from roost.cli.output import warn
+from roost.cli.output import Json, warn
 from roost.formats.compose import Project
 from roost.formats.compose.packing import Packed, named
 from roost.formats.compose.translate.project_binds import Bound, ProjectBinds, Standing, sources
@@ -22,10 +22,7 @@ def read(client: Client, project: Project, key: bytes) -> ProjectBinds:
     ]
     question = {"Stack": project.name, "Folder": str(project.folder), "Binds": asked}
     answers = client.put(route("contents", "survey"), question) if asked else {}
-    standings = {
-        source: Standing(e["HostPath"], e["Content"], tuple(e["WrittenOn"]), e["Follows"])
-        for source, e in answers.items()
-    }
+    standings = {source: _standing(each) for source, each in answers.items()}
     binds = ProjectBinds(project, key, standings)
     for source, bound in binds.bound.items():
         if note := _note(client, bound, standings[source]):
@@ -47,19 +44,33 @@ def upload(client: Client, binds: ProjectBinds) -> None:
                 raise Failure(f"cannot send {named(source)}: {error.message}") from None
 
 
+def _standing(said: Json) -> Standing:
+    written_on, silent = tuple(said["WrittenOn"]), tuple(said["SilentNodes"])
+    return Standing(
+        said["HostPath"], said["Content"], written_on, said["Follows"], said["Kept"], silent
+    )
+
+
 def _note(client: Client, bound: Bound, standing: Standing) -> str:
     if bound.host_path:
         return (
             f"is on a node already, so the stack uses {bound.host_path} there as it is, and nothing"
             " is copied from the project"
         )
-    if not (standing.written_on and bound.packed) or bound.storage == "copy":
+    where = f"was written by a container on {', '.join(standing.written_on)},"
+    if bound.storage == "copy":
+        return f"{where} but its users get the project's files" if standing.written_on else ""
+    if standing.written_on:
+        where += " so"
+    elif standing.silent_nodes:
+        where = f"is on {', '.join(standing.silent_nodes)}, which did not answer;"
+        where += " if a container has written to it,"
+    else:
         return ""
-    edits = sorted(_edits(client, standing.content, bound.packed))
+    edits = sorted(_edits(client, standing.content, bound.packed)) if bound.packed else []
     if len(edits) > _EDITS_NAMED:
         edits[_EDITS_NAMED:] = [f"and {len(edits) - _EDITS_NAMED:,} more"]
-    where = f"was written by a container on {', '.join(standing.written_on)}"
-    return f"{where}, so these edits are held back: {', '.join(edits)}" if edits else ""
+    return f"{where} these edits are held back: {', '.join(edits)}" if edits else ""
 
 
 def _edits(client: Client, seed: str | None, packed: Packed) -> Iterator[str]:

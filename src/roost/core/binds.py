@@ -1,14 +1,16 @@
 """The claims that tie a stack's replicas to the nodes whose paths they write.
 
 Roost never deletes a bind's files, so such a claim outlasts even a purge. Only an operator deletes
-it, unless the allocation that made it ends without having started.
+it, unless the allocation that made it ends without having started, or the node reports at an
+allocation's end that a project's data is still unwritten. Silence frees nothing, since a node may
+die right after a write.
 """
 
 from msgspec.structs import replace
 
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
-from roost.model.binds import is_shared, tying_binds, written_paths
+from roost.model.binds import KEPT, binds_of, is_shared, tying_binds, written_paths
 from roost.model.node import Fingerprint
 from roost.model.volume import Claim
 from roost.state.draft import Draft
@@ -47,6 +49,40 @@ def note_report(draft: Draft, allocation: Allocation) -> None:
             draft.update(draft.claims, each, unused=False)
         elif each.allocation_id == allocation.id and _leaves_slot_empty(draft, allocation):
             draft.delete(draft.claims, each)
+    for each in _claims(draft, allocation) if allocation.ended else ():
+        if each.bind_node_id == allocation.node_id and _is_unwritten(
+            draft, allocation, each.source
+        ):
+            draft.delete(draft.claims, each)
+
+
+def _is_unwritten(draft: Draft, ended: Allocation, path: str) -> bool:
+    """Whether it and every writer of its slot that may have run since its start all say so."""
+    # By a report's repeat, or after a restore, the records may lack a later writer.
+    is_news = ended.modify_index == draft.index and ended.create_index > draft.cluster.restore_index
+    if not (is_news and _left_unwritten(ended, path)):
+        return False
+    since_ns = min(task.started_ns for task in (ended.observed.tasks or {}).values())
+    seat = ended.group, ended.slot, ended.node_id
+    return all(
+        _left_unwritten(each, path) or _was_over_by(each, since_ns)
+        for each in (*draft.relevant[ended.job], *draft.past[ended.job])
+        if (each.group, each.slot, each.node_id) == seat
+        and path in written_paths(binds_of(draft.group_of(each)))
+    )
+
+
+def _left_unwritten(allocation: Allocation, path: str) -> bool:
+    tasks = (allocation.observed.tasks or {}).values()
+    said = (task.state == "dead" and path.removeprefix(KEPT) in task.unwritten for task in tasks)
+    return allocation.ended and bool(tasks) and all(said)
+
+
+def _was_over_by(allocation: Allocation, at_ns: int) -> bool:
+    """By its node's word and clock."""
+    observed = allocation.observed
+    is_over = observed.gone if observed.status == "lost" else allocation.ended
+    return is_over and all(task.finished_ns <= at_ns for task in (observed.tasks or {}).values())
 
 
 def _leaves_slot_empty(draft: Draft, allocation: Allocation) -> bool:

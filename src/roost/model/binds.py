@@ -57,11 +57,9 @@ def project_source(stack: str, path: str) -> str:
 def binds_of(group: Group) -> list[Bind]:
     found: dict[str, bool] = {}
     for mount in mounts_of(group):
-        if mount.kind == "host" and may_hold_data(mount.source):
-            found[mount.source] = found.get(mount.source, False) or not mount.read_only
-        elif mount.is_kept:
-            path, ties = KEPT + mount.source, mount.storage == "sticky" and not mount.read_only
-            found[path] = found.get(path, False) or ties
+        if mount.is_kept or (mount.kind == "host" and may_hold_data(mount.source)):
+            path = KEPT + mount.source if mount.is_kept else mount.source
+            found[path] = found.get(path, False) or not mount.read_only
     return [Bind(*each) for each in sorted(found.items())]
 
 

@@ -17,10 +17,11 @@ from msgspec.structs import replace
 
 from roost.host.child_environment import python_environment
 from roost.keeper import wire
+from roost.model.binds import mounts_of
 from roost.model.messages import Assignments, CheckResult, Stamp
 from roost.model.node import Fingerprint
 from roost.model.problem import quoted
-from roost.node.async_effects import AsyncEffects
+from roost.node.async_effects import AsyncEffects, CheckWrites
 from roost.node.network.plane import DataPlane
 from roost.node.runner_loop import RunnerLoop
 from roost.node.store.database import Store
@@ -42,12 +43,14 @@ from roost.runner.events import (
     CancelFetch,
     ChangeVolume,
     Effect,
+    Event,
     FetchImage,
     LimitRun,
     PrepareRun,
     Probe,
     ReleaseRun,
     RestartAsked,
+    RunEnded,
     RunFailed,
     RunLacksImage,
     ServerHeard,
@@ -90,7 +93,9 @@ class Supervisor:
         self._runner_loop = RunnerLoop(self.runner, self._act)
         tell = self._runner_loop.handle
         self._preparer = Preparer(launcher, source, data_dir, lambda: self.node, tell)
-        self._keeper = KeeperLine(data_dir / "keeper", python_environment(), tell, self._connected)
+        self._keeper = KeeperLine(
+            data_dir / "keeper", python_environment(), self._hear_keeper, self._connected
+        )
         self._ledger = Ledger(
             store, lambda: self.node.address, lambda run: self._keeper.send(wire.Release(run))
         )
@@ -201,6 +206,14 @@ class Supervisor:
 
     def _scope(self, about: AllocationRecord | StartRun, task: str) -> Scope:
         return service_scope(about, task, self.node, self._launcher.folders.of_task)
+
+    def _hear_keeper(self, event: Event) -> None:
+        if isinstance(event, RunEnded) and (owner := self.runner.owner(event.run)):
+            sources = tuple(each.source for each in mounts_of(owner.group) if each.is_kept)
+            if sources:
+                self._async_effects.begin(CheckWrites(event, owner.job.namespace, sources))
+                return
+        self._runner_loop.handle(event)
 
     def _connected(self) -> None:
         # The runner asks anew for each start that this keeper does not list.

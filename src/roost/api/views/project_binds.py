@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
 
 from roost.api.views import Json
 from roost.model.allowances import lies_in
@@ -35,18 +36,30 @@ class BindsOfStack:
         state, (own, kept) = self._state, self.paths_on_nodes(source)
         name = project_source(self._stack, source)
         users = {job: m for job, m in self._mounts if m.is_kept and m.source == name}
+        running = {a.node_id for j in users for a in state.allocations_of_job[j] if not a.ended}
+        claimed = self._claimed_on(name)
         written = {node_id for node_id, paths in found.items() if kept in paths}
-        running = (a for job in users for a in state.allocations_of_job[job] if not a.ended)
-        is_kept = users or written or state.binds_of_path[self._namespace, KEPT + name]
         is_found = any(own in paths for paths in found.values())
+        host_path = self._in_use(source, targets) or (own if is_found else "")
         return {
-            "HostPath": ""
-            if is_kept
-            else self._in_use(source, targets) or (is_found and own) or "",
+            "HostPath": "" if users or claimed or written else host_path,
             "Content": next((each.content for each in users.values()), None),
-            "WrittenOn": sorted(node.name for id in written if (node := state.nodes.get(id))),
-            "Follows": not written or any(each.node_id not in written for each in running),
+            "WrittenOn": self._names(written),
+            "Follows": not written or bool(running - written),
+            "Kept": bool(users or claimed),  # By the records alone, whoever has answered.
+            "SilentNodes": self._names((running | claimed) - found.keys()),
         }
+
+    def _claimed_on(self, name: str) -> set[str]:
+        """The nodes with a claim on it or a folder around it, unless the stack uses a copy now."""
+        if any(m.source == name and m.kind == "project" and not m.is_kept for _, m in self._mounts):
+            return set()
+        paths = (KEPT + str(each) for each in (PurePosixPath(name), *PurePosixPath(name).parents))
+        claims = self._state.binds_of_path
+        return {each.bind_node_id for path in paths for each in claims[self._namespace, path]}
+
+    def _names(self, node_ids: set[str]) -> list[str]:
+        return sorted(node.name for id in node_ids if (node := self._state.nodes.get(id)))
 
     def _in_use(self, source: str, targets: Sequence[str]) -> str:
         """The nodes' path that holds its data, if a stack binds one or has claimed one."""

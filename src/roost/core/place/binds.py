@@ -16,7 +16,7 @@ from roost.core.place.constraints import DISTINCT_OPERATORS, in_datacenters, in_
 from roost.core.place.matrix import Mask, Scores
 from roost.core.workspace import Workspace
 from roost.model.allowances import lies_in
-from roost.model.binds import binds_of, is_shared, tying_binds, written_paths
+from roost.model.binds import KEPT, binds_of, is_shared, tying_binds, written_paths
 from roost.model.hints import suggested
 from roost.model.job import Group
 from roost.model.problem import quoted
@@ -82,10 +82,10 @@ class Binds:
             holder = slot_name(claim.job, claim.group, claim.slot)
             whose = "its claim" if holder == name else f"the claim of {holder}"
             hint = suggested("volume claim delete", self._version.spec.namespace, claim.id[:8])
-            yield (
-                f"{name} runs only {where}. To move it, copy the data and constrain the service to "
-                f"the new node; then `{hint}` removes {whose}."
-            )
+            remedy = "copy the data and constrain the service to the new node; then"
+            if claim.source.startswith(KEPT):
+                remedy = f"add :ro if the service only reads it, or else {remedy}"
+            yield f"{name} runs only {where}. To move it, {remedy} `{hint}` removes {whose}."
         for path in () if ties else self._shared:
             yield f"{name} runs only on a node that has {quoted(path)} on shared storage."
 

@@ -43,13 +43,8 @@ class Mount(Record, frozen=True):
     file_system: str = ""  # Of a remote one.
     options: tuple[str, ...] = ()  # As for mount(8).
     content: str = ""  # Of a project's: the digest of its manifest. None means an empty folder.
-    storage: str = ""
-    """Of a project's: a read-only "copy"; "kept" on the node; or "sticky", which ties a replica."""
+    is_kept: bool = False  # Of a project's: it is data on the node, and no read-only copy.
     subpath: str = ""  # The part of what is kept that it mounts.
-
-    @property
-    def is_kept(self) -> bool:
-        return self.storage in ("kept", "sticky")
 
 
 class Device(Record, frozen=True):
@@ -182,7 +177,7 @@ def _project(fields: Fields, mount: Mount) -> Mount:
     return replace(
         mount,
         content=fields.one("content", _digest, ""),
-        storage=fields.one("storage", choice("copy", "kept", "sticky"), "copy"),
+        is_kept=fields.one("storage", choice("copy", "sticky"), "copy") == "sticky",
         subpath=fields.one("subpath", _downward_path, ""),
     )
 

@@ -14,8 +14,7 @@ from pathlib import Path
 from roost.model.binds import project_mounts
 from roost.model.node import Fingerprint
 from roost.node.artifacts import ArtifactError
-from roost.node.contents import download
-from roost.node.drivers.docker.project_mounts import ProjectMount
+from roost.node.drivers.docker.project_mounts import ProjectMount, download
 from roost.node.tasks.environment import task_environment
 from roost.node.tasks.folders import TaskFolders
 from roost.node.tasks.interpolation import Scope

@@ -29,21 +29,21 @@ def mounts(compose, binds, **standings):
 
 
 @pytest.mark.parametrize(
-    ("bind", "storage", "ties"),
+    ("bind", "ties"),
     [
-        ("./app.conf:/x:ro", "copy", []),
-        ("./html:/x:ro", "copy", []),
-        ("./app.conf:/x", "kept", [Bind("project:shop/app.conf", False)]),
-        ("./acme.json:/x", "sticky", [Bind("project:shop/acme.json", True)]),
-        ("./html:/x", "sticky", [Bind("project:shop/html", True)]),
-        ("./new:/x", "sticky", [Bind("project:shop/new", True)]),
+        ("./app.conf:/x:ro", []),
+        ("./html:/x:ro", []),
+        ("./app.conf:/x", [Bind("project:shop/app.conf", True)]),
+        ("./acme.json:/x", [Bind("project:shop/acme.json", True)]),
+        ("./html:/x", [Bind("project:shop/html", True)]),
+        ("./new:/x", [Bind("project:shop/new", True)]),
     ],
 )
-def test_what_may_be_data_ties_its_replica_and_nothing_needs_a_flag(compose, bind, storage, ties):
+def test_what_may_be_data_ties_its_replica_and_nothing_needs_a_flag(compose, bind, ties):
     write(compose, "app.conf", "acme.json", "html/index")
     stack = compose.web(f"volumes: ['{bind}', '/etc/localtime:/etc/localtime:ro']")
     group = stack.jobs[0].groups[0]
-    assert [each.storage for each in mounts_of(group) if each.target == "/x"] == [storage]
+    assert [each.kind for each in mounts_of(group) if each.target == "/x"] == ["project"]
     assert (binds_of(group), needs_of_task(group.tasks[0]), stack.warnings) == (ties, [], ())
 
 
@@ -71,13 +71,13 @@ def test_binds_that_lie_in_one_another_show_the_same_data(compose):
     write(compose, "app/main", "app/settings", "site/index", "site/uploads/old")
     binds = ["./app:/a", "./app/logs:/l:ro", "./app/settings:/s:ro", "./site:/w:ro"]
     found = mounts(compose, [*binds, "./site/uploads:/u"])
-    assert {target: (m.source, m.subpath, m.storage) for target, m in found.items()} == {
-        "/a": ("shop/app", "", "sticky"),
-        "/l": ("shop/app", "logs", "sticky"),
-        "/s": ("shop/app/settings", "", "copy"),
-        "/u": ("shop/site/uploads", "", "sticky"),
-        "/w": ("shop/site", "", "copy"),
-        "/w/uploads": ("shop/site/uploads", "", "sticky"),
+    assert {target: (m.source, m.subpath, m.is_kept) for target, m in found.items()} == {
+        "/a": ("shop/app", "", True),
+        "/l": ("shop/app", "logs", True),
+        "/s": ("shop/app/settings", "", False),
+        "/u": ("shop/site/uploads", "", True),
+        "/w": ("shop/site", "", False),
+        "/w/uploads": ("shop/site/uploads", "", True),
     }
     assert found["/w/uploads"].read_only
 
@@ -96,8 +96,16 @@ def test_a_folder_that_a_node_has_is_neither_read_nor_sent(compose):
 def test_written_data_keeps_its_seed_whatever_the_project_has_now(compose, bind):
     write(compose, "data/row")
     os.mkfifo(compose.folder / "data/pipe")
-    mount = mounts(compose, [bind], data=Standing("", "a" * 64, ("n1",), follows=False))["/d"]
-    assert (mount.storage, mount.content) == ("sticky", "a" * 64)
+    mount = mounts(compose, [bind], data=Standing("", "a" * 64, ("n1",), False, True))["/d"]
+    assert (mount.is_kept, mount.content) == (True, "a" * 64)
+
+
+@pytest.mark.parametrize("written_on", [(), ("n1",)])
+@pytest.mark.parametrize("is_kept", [True, False])
+def test_the_records_decide_what_a_read_only_bind_shows(compose, is_kept, written_on):
+    write(compose, "data/row")
+    standing = Standing(written_on=written_on, is_kept=is_kept)
+    assert mounts(compose, ["./data:/d:ro"], data=standing)["/d"].is_kept == is_kept
 
 
 def test_a_placeholder_does_not_keep_a_database_from_its_empty_folder(compose):

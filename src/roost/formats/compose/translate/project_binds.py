@@ -2,7 +2,7 @@
 
 - What is only read is a copy, which every replica gets.
 - What a service may write is kept on its node, and seeded from the project. The folders inside it
-  are parts of it, also for the services that only read them.
+  are parts of it, also for the services that only read them. It stays so when it gets `:ro`.
 - What a node has at the project's own path stays a bind of that path.
 """
 
@@ -22,23 +22,6 @@ from roost.model.allowances import lies_in
 from roost.model.binds import FILE_SUFFIXES, may_hold_data, project_source
 
 PLACEHOLDERS = {".gitkeep", ".gitignore", ".keep", ".DS_Store"}
-# Compose files often bind these without `:ro`. Any other writable file may be a database.
-_SETTINGS_SUFFIXES = {
-    *(
-        ".cfg",
-        ".cnf",
-        ".conf",
-        ".ini",
-        ".properties",
-        ".template",
-        ".toml",
-        ".xml",
-        ".yaml",
-        ".yml",
-    ),
-    *(".css", ".html", ".js", ".php", ".py", ".rb", ".sh", ".sql", ".crt", ".key", ".pem"),
-}
-_SETTINGS_NAMES = {"Caddyfile", "Corefile"}
 
 
 class Standing(NamedTuple):
@@ -48,6 +31,8 @@ class Standing(NamedTuple):
     content: str | None = None  # What the stack seeds it with now.
     written_on: tuple[str, ...] = ()  # The nodes where a container has changed it.
     follows: bool = True  # On some node it would still take the project's edits.
+    is_kept: bool = False  # By the server's records, a node may have data in it.
+    silent_nodes: tuple[str, ...] = ()  # They have it, and did not say whether it is written.
 
 
 @dataclass
@@ -96,7 +81,7 @@ class ProjectBinds:
         changed = [name for name, users in mounts.items() if not all(u["read_only"] for u in users)]
         for source, users in mounts.items():  # Each comes after those that it lies in.
             overlaps = any(_lies_in(source, each) or _lies_in(each, source) for each in changed)
-            was_data = self.standing(source).written_on and not overlaps  # Before it got `:ro`.
+            was_data = self.standing(source).is_kept and not overlaps  # Before it got `:ro`.
             if (source in changed or was_data) and not self._holder(source):
                 self.bound[source] = self._writable(source, users)
         written = list(self.bound)
@@ -116,9 +101,6 @@ class ProjectBinds:
             return posixpath.normpath(posixpath.join(path, os.path.relpath(source, holder)))
         return None
 
-    def ties(self, mount: Part) -> bool:
-        return self.bound[self._holder(_source_of(mount))].storage == "sticky"
-
     def mounts(self, mount: Part) -> Iterator[dict[str, Any]]:
         """Its own, and one for each writable path inside a copy."""
         source, target = _source_of(mount), mount["target"].text
@@ -134,11 +116,7 @@ class ProjectBinds:
         taken = {each["target"].text for each in service["volumes"]}
         for inner, other in self.bound.items() if bound.storage == "copy" else ():
             place = posixpath.join(target, os.path.relpath(inner, source))
-            if (
-                other.storage in ("kept", "sticky")
-                and _lies_in(inner, source)
-                and place not in taken
-            ):
+            if other.storage == "sticky" and _lies_in(inner, source) and place not in taken:
                 yield self._mount(inner, place, True, inner)
 
     def _mount(self, holder: str, target: str, read_only: bool, source: str) -> dict[str, Any]:
@@ -173,9 +151,6 @@ class ProjectBinds:
         )
         if bound.is_missing and makes and path.suffix not in FILE_SUFFIXES:
             bound = Bound("sticky")
-        is_settings = path.suffix in _SETTINGS_SUFFIXES or path.name in _SETTINGS_NAMES
-        if is_settings and bound.packed and bound.packed.entries[0].size:
-            bound.storage = "kept"
         if not standing.follows:  # A new seed would only restart its users.
             bound.content = bound.content if standing.content is None else standing.content
             bound.complaints = ()

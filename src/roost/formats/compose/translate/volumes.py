@@ -60,8 +60,7 @@ def _driver_mount(kind: str, mount: Part) -> dict[str, Any]:
 
 def _binds(mount: Part, service: Part, binds: ProjectBinds) -> Iterable[dict[str, Any]]:
     if (path := binds.host_path(mount)) is None:
-        if binds.ties(mount):
-            _warn_of_gathering(mount, service)
+        _warn_of_gathering(mount, service)
         return binds.mounts(mount)
     return [_host_bind(mount, replace(mount["source"], value=path), service)]
 

@@ -11,6 +11,7 @@ import io
 import os
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from http import HTTPStatus
 from pathlib import Path
 
 from msgspec import msgpack
@@ -19,9 +20,13 @@ from roost.model.container.mounts import Mount
 from roost.model.content import Entry, Manifest, digest_of, read_manifest
 from roost.model.problem import quoted
 from roost.node.drivers.driver import CannotStart
+from roost.node.link.contact import Contact
+from roost.node.link.errors import LinkError
 from roost.node.project_data import Owner, ProjectData, Tree
 from roost.node.tasks.folders import TaskFolders, make_folder, opened_folder, remove_tree
+from roost.runner.events import StartRun
 
+_RETRY_S = 2
 _EMPTY = Manifest(b"", (Entry(b"", "folder", 0o755),), ())
 
 
@@ -75,3 +80,26 @@ class ProjectMount:
                 Tree(home, path.name, self._home).lay_out(manifest, data, owner, time.time_ns())
         self._manifest.unlink()
         self._bytes.unlink()
+
+
+async def download(
+    contact: Contact, start: StartRun, note: Callable[[str], None], digest: str
+) -> bytes:
+    """Waits for as long as no server can answer. Raises CannotStart."""
+    query = {"namespace": start.job.namespace, "allocation": start.assignment.id}
+    told = ""
+    while True:
+        try:
+            reply = await contact.read(f"/v1/content/{digest}", query)
+        except LinkError:
+            cause = "the server cannot be reached"
+        else:
+            if reply.status == HTTPStatus.OK and digest_of(reply.body) == digest:
+                return reply.body
+            if reply.status == HTTPStatus.NOT_FOUND and reply.body.startswith(b"content "):
+                reason = "The cluster does not have the project's files; deploy the stack again"
+                raise CannotStart("Setup Failure", reason)
+            cause = f"the server answered HTTP {reply.status}"
+        if cause != told:
+            note(f"Waiting for the project's files: {(told := cause)}")
+        await asyncio.sleep(_RETRY_S)
