@@ -18,7 +18,7 @@ MAX_COMMITS = 1000
 MAX_CHANGES = 30_000
 
 _TABLES = frozenset(
-    {"jobs", "allocations", "deployments", "evaluations", "nodes", "pools", "stacks"}
+    {"jobs", "allocations", "deployments", "evaluations", "nodes", "pools", "stacks", "restarts"}
 )
 
 
