@@ -29,9 +29,7 @@ class Entry(NamedTuple):
 
 
 def entries_of(allocation: Allocation | None) -> list[Entry]:
-    if allocation is None or not allocation.in_catalogue:
-        return []
-    return [Entry(allocation, each) for each in allocation.observed.services]
+    return [Entry(allocation, each) for each in allocation.listed_services] if allocation else []
 
 
 def changed_entries(
