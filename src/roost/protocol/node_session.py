@@ -203,6 +203,3 @@ class NodeSession:
 def _follows(message: Assignments, last: Stamp) -> bool:
     stamp = message.stamp
     return (stamp.epoch, stamp.term, message.since) == (last.epoch, last.term, last.index)
-
-
-vigil = ping_policy  # Former name, until its users have moved.

@@ -65,6 +65,3 @@ class Calls:
             finished = asyncio.Event()
             pending.connected.set_result(_Connected(stream, finished))
             await finished.wait()
-
-
-Line = CallStream  # Former name, until its users have moved.

@@ -383,6 +383,3 @@ def _is_ipv4(text: str) -> bool:
     except ValueError:
         return False
     return True
-
-
-Link = NodeConnection  # Former name, until its users have moved.

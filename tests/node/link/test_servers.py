@@ -34,3 +34,13 @@ def test_a_node_with_tls_learns_no_plain_or_senseless_address():
     servers.insist_on_tls()
     servers.learn([B, "ftp://x", "https://c:4646"])
     assert servers.to_try(0) == ["https://a:4646", "https://c:4646"]
+
+
+def test_one_that_turned_the_node_away_is_tried_again_once_the_cluster_names_it():
+    servers = KnownServers(f"{A},{B},{C}")
+    for each in (A, B, C):
+        servers.back_off(each, 0)
+    servers.prefer(A)
+    servers.learn([A, B])
+    servers.try_last(A)
+    assert servers.to_try(1) == [B, A]

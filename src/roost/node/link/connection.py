@@ -126,6 +126,3 @@ class ServerConnection:
             contact.note_failure(server, error)
             if isinstance(error, Rejected) and len(contact.servers) == 1:
                 self._retry_s = _SLOWEST_RETRY_S
-
-
-Link = ServerConnection  # Former name, until its users have moved.

@@ -77,8 +77,6 @@ class KnownServers:
         self.try_last(server)
         self._rests_until_s[server] = now_s + REST_S
 
-    shun, doubt = back_off, try_last  # Former names, until their users have moved.
-
 
 def with_tls(server: str) -> str:
     return f"https://{server.partition('://')[2]}"
