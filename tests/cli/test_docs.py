@@ -1,4 +1,4 @@
-"""docs/reference/cli.md has every command, flag, variable and exit status, and none that does not exist."""
+"""docs/reference/cli.md has every command, flag, variable and exit status, and no other."""
 
 import re
 
@@ -30,6 +30,17 @@ def first_column(section):
     return " ".join(re.findall(r"^\| (.*?) \|", SECTIONS[section], re.MULTILINE))
 
 
+def flags_in(text):
+    return set(re.findall(r"`(-[\w-]+)", text))
+
+
+def flags_under(section):
+    """Those of its table, and the spellings of the common flags that it names."""
+    named = flags_in("".join(re.findall(r"^Common flags: .*", SECTIONS[section], re.MULTILINE)))
+    common = map(flags_in, re.findall(r"^\| (.*?) \|", SECTIONS["Common flags"], re.MULTILINE))
+    return flags_in(first_column(section)).union(named, *(row for row in common if row & named))
+
+
 def test_each_command_has_a_section():
     assert {title for title in SECTIONS if title.startswith("roost ")} == set(COMMANDS)
 
@@ -38,7 +49,7 @@ def test_each_command_has_a_section():
 def test_a_commands_table_has_exactly_its_flags(name):
     options = [param for param in COMMANDS[name].params if isinstance(param, click.Option)]
     flags = {flag for option in options for flag in option.opts + option.secondary_opts}
-    assert set(re.findall(r"`(-[\w-]+)", first_column(name))) == flags
+    assert flags_under(name) == flags
 
 
 @pytest.mark.parametrize("name", COMMANDS)
