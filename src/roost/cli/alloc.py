@@ -12,10 +12,10 @@ from roost.cli.command import Command, Failure, Group, Outcome
 from roost.cli.describe import (
     allocation_rows,
     allocation_status,
+    health_text,
     ingress_labels,
     is_active,
     port_addresses,
-    standing,
     task_states,
 )
 from roost.cli.explanation import why_command
@@ -121,7 +121,7 @@ def _print_allocation(allocation: Json) -> None:
             "Node": f"{allocation['NodeName']} ({short(allocation['NodeID'])})",
             "Status": allocation_status(allocation),
             "Reason": allocation["DesiredDescription"] or _doubt(allocation),
-            "Health": standing(allocation),
+            "Health": health_text(allocation),
             "Evicted by": short(allocation.get("PreemptedByAllocation") or ""),
             "Evicted": ", ".join(map(short, allocation.get("PreemptedAllocations") or ())),
             "Replaces": short(allocation.get("PreviousAllocation") or ""),

@@ -36,7 +36,7 @@ def has_relapsed(allocation: Json) -> bool:
     return is_up and health(allocation) == "healthy" and allocation.get("Passing") is False
 
 
-def standing(allocation: Json) -> str:
+def health_text(allocation: Json) -> str:
     """Its health now, and whether it is a canary."""
     is_canary = (allocation.get("DeploymentStatus") or {}).get("Canary")
     now = "unhealthy" if has_relapsed(allocation) else health(allocation)
@@ -76,7 +76,7 @@ def allocation_rows(allocations: Iterable[Json]) -> list[dict[str, object]]:
             "Node": allocation["NodeName"],
             "Version": (allocation.get("Job") or {}).get("Version", allocation.get("JobVersion")),
             "Status": allocation_status(allocation),
-            "Health": standing(allocation) if is_active(allocation) else "",
+            "Health": health_text(allocation) if is_active(allocation) else "",
             "Restarts": sum(each.get("Restarts", 0) for each in task_states(allocation).values()),
             "Created": ago(allocation["CreateTime"]),
         }

@@ -35,7 +35,7 @@ _WAIT = "500ms"
 _GRACE_S = 0.5
 _ALLOCATIONS_PER_S = 20_000
 _Reading = TypeVar("_Reading")
-_MISHAPS = (
+_FAILURE_EVENTS = (
     "Alloc Unhealthy",
     "Driver Failure",
     "Failed Artifact Download",
@@ -43,7 +43,7 @@ _MISHAPS = (
     "Not Restarting",
     "Setup Failure",
 )
-_MOST_MISHAPS = 50
+_MOST_FAILURES = 50
 _LAST_EVENTS = 3  # Enough for the exit, the giving up, and the verdict on health.
 _STDERR_LINES = 10
 _WORST_FIRST = (Outcome.FAILED, Outcome.UNPLACED, Outcome.HELD, Outcome.SUCCEEDED)
@@ -171,33 +171,33 @@ def _wants_lines(as_json: bool) -> bool:
     return as_json or not (sys.stdout and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb"
 
 
-def _is_mishap(event: Json) -> bool:
+def _is_failure(event: Json) -> bool:
     crashed = event["Type"] == "Terminated" and (event.get("ExitCode") or event.get("Signal"))
-    return bool(crashed or event.get("FailsTask") or event["Type"] in _MISHAPS)
+    return bool(crashed or event.get("FailsTask") or event["Type"] in _FAILURE_EVENTS)
 
 
 class _ProgressLines:
-    """For a log or a pipe: each change of a count, and each mishap, once."""
+    """For a log or a pipe: each change of a count, and each failure, once."""
 
     def __init__(self) -> None:
         self._counts: dict[str, str] = {}
-        self._mishaps: set[tuple[str, str, int, str]] = set()
+        self._failures: set[tuple[str, str, int, str]] = set()
 
     def lines(self, status: Json) -> Iterator[str]:
         for allocation in status["Allocations"]:
             if allocation["JobVersion"] in status["SameRelease"]:
-                yield from self._new_mishaps(status, allocation)
+                yield from self._new_failures(status, allocation)
         for group in status["Groups"]:
             if self._counts.get(group["Name"]) != (text := progress_text(status, group)):
                 self._counts[group["Name"]] = text
                 yield f"{group['Name']}: {text}"
 
-    def _new_mishaps(self, status: Json, allocation: Json) -> Iterator[str]:
+    def _new_failures(self, status: Json, allocation: Json) -> Iterator[str]:
         for task, event in task_events(allocation):
             key = (allocation["ID"], task, event["Time"], event["Type"])
-            is_new = event["Time"] >= status["Since"] and key not in self._mishaps
-            if is_new and _is_mishap(event) and len(self._mishaps) < _MOST_MISHAPS:
-                self._mishaps.add(key)
+            is_new = event["Time"] >= status["Since"] and key not in self._failures
+            if is_new and _is_failure(event) and len(self._failures) < _MOST_FAILURES:
+                self._failures.add(key)
                 place = f"{allocation['Name']} ({short(allocation['ID'])})"
                 who = place if status["Service"] else f"{place} {task}"
                 yield f"{who}: {event_text(event)}"
@@ -324,18 +324,18 @@ def _addresses(client: Client, allocations: list[Json]) -> Iterator[Json]:
 
 
 def _failing_task(client: Client, status: Json) -> Iterator[str]:
-    """The latest task to go wrong: its last mishaps, and the end of its stderr."""
-    mishaps = [
+    """The latest task to go wrong: its last failures, and the end of its stderr."""
+    failures = [
         (allocation, task, event)
         for allocation in _allocations(client, status)
         if allocation["JobVersion"] in status["SameRelease"]
         for task, event in task_events(allocation)
-        if _is_mishap(event)
+        if _is_failure(event)
     ]
-    if not mishaps:
+    if not failures:
         return
-    allocation, task, _ = max(mishaps, key=lambda mishap: mishap[2]["Time"])
-    events = [event for each, name, event in mishaps if each is allocation and name == task]
+    allocation, task, _ = max(failures, key=lambda failure: failure[2]["Time"])
+    events = [event for each, name, event in failures if each is allocation and name == task]
     who = "Container" if status["Service"] else f"Task {quoted(task)} of allocation"
     yield f"{who} {short(allocation['ID'])}, on node {quoted(allocation['NodeName'])}:"
     yield from (f"  {event_text(event)}" for event in events[-_LAST_EVENTS:])

@@ -1,5 +1,9 @@
+import json
+from contextlib import closing
+
 import pytest
 
+from tests.api.calls import send
 from tests.api.tenants import rule, token
 from tests.conformance import jobs
 from tests.conformance.cluster import ApiError, wait
@@ -39,3 +43,19 @@ def test_a_reader_may_follow_a_restart_but_not_begin_or_cancel_one(cluster):
     (restart,) = reader("GET", "/v1/job/web/restarts").json
     assert restart["ID"] == asked.json["RestartID"]
     assert [(a["Name"], a["Stage"]) for a in restart["Allocations"]] == [("web.g[0]", "done")]
+
+
+def test_a_restart_is_in_the_event_stream_under_its_jobs_id(cluster):
+    asked = cluster.put("/v1/job/web/restart", {})
+    path = f"/v1/event/stream?topic=Restart:web&index={asked['Index']}"
+    seen = []
+    with closing(send(cluster, "GET", path)) as connection:
+        for line in connection.getresponse():
+            seen += json.loads(line).get("Events", [])
+            if seen and seen[-1]["Type"] == "RestartEnded":
+                break
+    assert {each["Key"] for each in seen} == {asked["RestartID"]}
+    assert seen[0]["Type"] == "RestartStarted"
+    first, last = (each["Payload"]["Restart"] for each in (seen[0], seen[-1]))
+    assert (first["Status"], first["Restarted"]) == ("running", 0)
+    assert (last["JobID"], last["Status"], last["Restarted"]) == ("web", "successful", 1)

@@ -11,7 +11,7 @@ from roost.api.requests import Body, read_body, row_of
 from roost.api.routes.allocations import reply_allocations
 from roost.api.services import execute, state_of
 from roost.api.views.deployments import deployment_view
-from roost.api.views.times import oldest_first
+from roost.api.views.fields import oldest_first
 from roost.core.versions import is_part_of
 from roost.model.commands import (
     Command,

@@ -8,7 +8,7 @@ from roost.api.requests import flag, row_of
 from roost.api.routes.allocations import reply_allocations
 from roost.api.services import state_of
 from roost.api.views.evaluations import evaluation_view
-from roost.api.views.times import oldest_first
+from roost.api.views.fields import oldest_first
 from roost.model.registration import split_job_key
 from roost.server.watches import Topic
 

@@ -16,7 +16,7 @@ from roost.api.services import server_of, state_of
 from roost.api.views import jobs as views
 from roost.api.views.deployments import deployment_view
 from roost.api.views.evaluations import evaluation_view
-from roost.api.views.times import newest_first
+from roost.api.views.fields import newest_first
 from roost.formats.nomad import diff_jobs
 from roost.model.commands import NotFound, Refused
 from roost.model.record import Stored

@@ -14,9 +14,9 @@ from roost.api.replies import acknowledge, reply
 from roost.api.requests import JOB_PATH, Body, flag, job_of, namespace, read_body, read_bytes
 from roost.api.routes.job_files import WithJob, accept_job
 from roost.api.services import execute, server_of, state_of
-from roost.api.views.allocations import STRANGER, AllocationViews
+from roost.api.views.allocations import HIDDEN_STUB, AllocationViews
 from roost.api.views.evaluations import annotations_view, shortfalls_view, updates_view
-from roost.api.views.times import timestamp
+from roost.api.views.fields import timestamp
 from roost.core.children import next_run_ns
 from roost.formats.nomad import diff_jobs
 from roost.model.commands import (
@@ -124,7 +124,7 @@ async def plan(request: web.Request) -> web.Response:
     before, _, evaluation, evicted, left = await server_of(request).plan(RegisterJob(job))
     warnings = [*warnings, *map(str, left_behind(job)), *left]
     views, may_read = AllocationViews(state_of(request), evicted), permitted(request, "read-job")
-    victims = [views.stub(each) if may_read(each.job) else STRANGER for each in evicted]
+    victims = [views.stub(each) if may_read(each.job) else HIDDEN_STUB for each in evicted]
     diff = job_diff(request, before, job) if body.diff else None
     for group in (diff or {}).get("TaskGroups") or ():
         if changes := (evaluation.changes or {}).get(group["Name"]):

@@ -12,7 +12,7 @@ from roost.api.replies import reply, reply_empty, reply_index, reply_list, watch
 from roost.api.requests import Body, Forbidden, check_description, read_body
 from roost.api.services import SERVICES, execute, state_of
 from roost.api.views import Json
-from roost.api.views.times import timestamp
+from roost.api.views.fields import timestamp
 from roost.core.commands.admission import pool_on_joining
 from roost.model.commands import (
     AdmitNode,

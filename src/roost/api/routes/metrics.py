@@ -15,8 +15,9 @@ from roost.api.limits.admission import ADMISSION
 from roost.api.replies import reply
 from roost.api.services import SERVICES
 from roost.api.slicing import encoded_list, slices
-from roost.api.views import Json, vitals
-from roost.api.views.metrics import Measure, gauges
+from roost.api.views import Json
+from roost.api.views import metrics as views
+from roost.api.views.metrics import Measure
 from roost.model.commands import Refused
 from roost.model.problem import quoted
 from roost.server.vitals import BOUNDS_S, Durations
@@ -36,11 +37,11 @@ async def read_metrics(request: web.Request) -> web.Response:
         raise Refused(f'the parameter format is {quoted(wanted)}; it must be "prometheus"')
     services, admission = request.app[SERVICES], request.app[ADMISSION]
     server, state = services.server, services.server.state
-    counters = list(vitals.counters(server, admission))
-    of_cluster = gauges(state, permitted(request, "list-jobs", "read-job"))
-    measures = chain(vitals.gauges(services, admission), of_cluster)
+    counters = list(views.counters(server, admission))
+    of_cluster = views.cluster_gauges(state, permitted(request, "list-jobs", "read-job"))
+    measures = chain(views.server_gauges(services, admission), of_cluster)
     measured = [each async for part in slices(measures) for each in part]
-    timings = vitals.timings(server)
+    timings = views.timings(server)
     if wanted:
         series = [each for name in timings for each in _series(name, timings[name])]
         page = await asyncio.wrap_future(_PRINTER.submit(_page, counters, measured, series))

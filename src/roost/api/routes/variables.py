@@ -12,7 +12,7 @@ from roost.api.replies import reply, reply_list, watch
 from roost.api.requests import Body, namespace, number, read_body
 from roost.api.services import SERVICES, execute, state_of
 from roost.api.views import Json
-from roost.api.views.times import stamps
+from roost.api.views.fields import stamps
 from roost.model.commands import AddKey, Conflict, DeleteVariable, NotFound, PutVariable, Refused
 from roost.model.limits import over_limit
 from roost.model.variable import (

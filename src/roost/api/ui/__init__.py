@@ -3,6 +3,6 @@
 Those routes are no part of the public surface. Whatever changes the cluster goes through `/v1`.
 """
 
-from roost.api.ui import allocations, jobs, nodes, review, session, volumes
+from roost.api.ui import allocations, jobs, nodes, session, volumes
 
-routes = [r for each in (session, jobs, allocations, nodes, volumes, review) for r in each.routes]
+routes = [r for each in (session, jobs, allocations, nodes, volumes) for r in each.routes]

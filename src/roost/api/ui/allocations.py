@@ -11,11 +11,12 @@ from roost.api.replies import reply
 from roost.api.requests import namespace
 from roost.api.services import state_of
 from roost.api.slicing import paced
-from roost.api.ui.listing import has_all, page_of, sought
+from roost.api.ui.listing import has_all, page_of, search_words
 from roost.api.views import Json
+from roost.api.views.fields import job_fields
 from roost.core.versions import latest_recount
 from roost.model.allocation import Allocation
-from roost.model.registration import job_key, split_job_key
+from roost.model.registration import job_key
 from roost.state.committed import Committed
 
 _REPLICAS_DRAWN = 400  # Of each group. The others are only counted.
@@ -26,12 +27,12 @@ routes = web.RouteTableDef()
 @routes.get("/internal/ui/allocations")
 @needs(capability("read-job"))
 async def list_allocations(request: web.Request) -> web.Response:
-    state, shows, words = state_of(request), visible(request), sought(request)
+    state, shows, words = state_of(request), visible(request), search_words(request)
     present: list[tuple[str, Allocation]] = []
     past: list[tuple[str, Allocation]] = []
     async for some in paced(_asked_for(request)):
         for each in some:
-            if shows(each.job) and (not words or _is_sought(each, words)):
+            if shows(each.job) and (not words or _matches(each, words)):
                 is_past = each.ended and not each.current
                 (past if is_past else present).append((allocation_state(each), each))
     # Tables keep the order of creation, so this is the newest first, with no sort.
@@ -94,19 +95,17 @@ def _asked_for(request: web.Request) -> Collection[Allocation]:
     return state.allocations.rows.values()
 
 
-def _is_sought(each: Allocation, words: list[str]) -> bool:
+def _matches(each: Allocation, words: list[str]) -> bool:
     return has_all(words, each.id, f"{each.job}.{each.group}[{each.slot}]", each.node_name)
 
 
 def _row(state: Committed, allocation: Allocation) -> Json:
-    space, job_id = split_job_key(allocation.job)
     version = state.versions.get(allocation.job_index)
     if version and allocation.current:
         version = latest_recount(state, version)
     return {
         "ID": allocation.id,
-        "Namespace": space,
-        "JobID": job_id,
+        **job_fields(allocation.job),
         "Group": allocation.group,
         "Slot": allocation.slot,
         "Version": version.number if version else None,

@@ -1,4 +1,4 @@
-"""Jobs, each summed up in a word, with those that need an operator first."""
+"""Jobs, each summed up in a word, with those that need an operator first; and a draft's review."""
 
 import asyncio
 from operator import attrgetter
@@ -7,8 +7,9 @@ from aiohttp import web
 
 from roost.api.access.needs import capability, needs, visible
 from roost.api.replies import reply
-from roost.api.services import state_of
-from roost.api.ui.listing import has_all, page_of, sought
+from roost.api.requests import Body, read_body
+from roost.api.services import SERVICES, state_of
+from roost.api.ui.listing import has_all, page_of, search_words
 from roost.api.views import Json
 from roost.core.progress import Progress
 from roost.core.status import STATES, TROUBLES, State, job_status, stack_statuses, stack_verdict
@@ -21,10 +22,16 @@ _JOB_COST = 10  # To judge a job takes as long as to read this many allocations.
 routes = web.RouteTableDef()
 
 
+class _Draft(Body):
+    source: str
+    variables: str = ""
+    variable_flags: dict[str, str] = {}
+
+
 @routes.get("/internal/ui/jobs")
 @needs(capability("read-job"))
 async def list_jobs(request: web.Request) -> web.Response:
-    rows, words, parent = await _rows(request), sought(request), request.query.get("parent")
+    rows, words, parent = await _rows(request), search_words(request), request.query.get("parent")
     rows = [
         each
         for each in rows
@@ -73,7 +80,7 @@ def _row(progress: Progress, word: State) -> Json:
     current = [each for each in progress.allocations if each.current]
     wanted = len(current) if spec.on_every_node else sum(group.count for group in spec.groups)
     up = (each for each in current if each.observed.status == "running" or each.finished)
-    seat = attrgetter("group", "node_id" if spec.on_every_node else "slot")
+    slot_of = attrgetter("group", "node_id" if spec.on_every_node else "slot")
     return {
         "ID": spec.id,
         "Namespace": spec.namespace,
@@ -85,6 +92,16 @@ def _row(progress: Progress, word: State) -> Json:
         "State": word,
         "Troubled": word in TROUBLES,
         "Running": sum(each.observed.status == "running" for each in current),
-        "Filled": len(set(map(seat, up))),  # A canary may share its slot.
+        "Filled": len(set(map(slot_of, up))),  # A canary may share its slot.
         "Wanted": 0 if spec.stop or spec.is_parent else wanted,
     }
+
+
+@routes.put("/internal/ui/review")
+@needs(capability("parse-job", "submit-job"))
+async def review(request: web.Request) -> web.Response:
+    """Checks the editor's text as it is typed."""
+    draft = await read_body(request, _Draft)
+    parser = request.app[SERVICES].parser
+    answer = await parser.review(draft.source, draft.variables, draft.variable_flags)
+    return reply(request, answer, state_of(request).index)

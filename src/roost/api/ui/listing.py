@@ -8,7 +8,6 @@ from typing import TypeVar
 from aiohttp import web
 
 from roost.api.requests import number
-from roost.api.slicing import paced as paced
 from roost.api.views import Json
 
 T = TypeVar("T")
@@ -17,7 +16,7 @@ _USUAL_PAGE, _LARGEST_PAGE = 50, 1000
 _NUMBER = re.compile(r"[0-9]+")
 
 
-def sought(request: web.Request) -> list[str]:
+def search_words(request: web.Request) -> list[str]:
     return request.query.get("q", "").lower().split()
 
 
@@ -26,7 +25,7 @@ def has_all(words: Sequence[str], *texts: str) -> bool:
     return all(word in text for word in words)
 
 
-def naturally(name: str) -> str:
+def natural_key(name: str) -> str:
     """A key by which n2 comes before n10."""
     return _NUMBER.sub(lambda digits: digits[0].zfill(12), name)
 

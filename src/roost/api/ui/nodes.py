@@ -9,7 +9,7 @@ from roost.api.access.needs import cluster, needs, permitted
 from roost.api.replies import reply
 from roost.api.services import state_of
 from roost.api.slicing import paced
-from roost.api.ui.listing import has_all, naturally, page_of, sought
+from roost.api.ui.listing import has_all, natural_key, page_of, search_words
 from roost.api.views import Json
 from roost.model.node import SHORT_OF_DISK, Node
 from roost.model.registration import split_job_key
@@ -23,13 +23,13 @@ routes = web.RouteTableDef()
 @routes.get("/internal/ui/nodes")
 @needs(cluster("node", "read"))
 async def list_nodes(request: web.Request) -> web.Response:
-    state, words = state_of(request), sought(request)
+    state, words = state_of(request), search_words(request)
     found, totals = [], Counter[str]()
     async for some in paced(state.nodes):
         for node in some:
             own = node.fingerprint
             if has_all(words, own.id, own.name, own.datacenter, own.node_pool, *own.meta.values()):
-                found.append((_ORDER.index(_state(node)), naturally(own.name), own.id, node))
+                found.append((_ORDER.index(_state(node)), natural_key(own.name), own.id, node))
                 totals.update(_amounts(state, node) if node.status == "ready" else {})
     page, about = page_of(request, [(_ORDER[rank], node) for rank, _, _, node in sorted(found)])
     may_read, rows = permitted(request, "read-job"), []

@@ -6,7 +6,7 @@ from roost.api.access.needs import capability, needs, visible
 from roost.api.replies import reply
 from roost.api.services import state_of
 from roost.api.slicing import paced
-from roost.api.ui.listing import naturally
+from roost.api.ui.listing import natural_key
 from roost.api.views import Json
 from roost.api.views.volumes import claim_view, is_dynamic, volume_view
 
@@ -31,5 +31,5 @@ async def list_volumes(request: web.Request) -> web.Response:
                     "Claims": claims,
                 }
                 rows.append(volume_view(state, volume) | more)
-    rows.sort(key=lambda row: (naturally(row["Name"]), naturally(row["NodeName"])))
+    rows.sort(key=lambda row: (natural_key(row["Name"]), natural_key(row["NodeName"])))
     return reply(request, rows, state.index)

@@ -6,10 +6,10 @@ import hashlib
 import msgspec
 
 from roost.api.views import Json
-from roost.api.views.times import timestamp
+from roost.api.views.fields import indexes, timestamp
 from roost.model.acl.records import ANONYMOUS, Policy, Role, Token
 from roost.model.duration import format_duration
-from roost.model.record import Record, Stored
+from roost.model.record import Record
 from roost.state.tables import Tables
 
 ANONYMOUS_TOKEN: Json = {
@@ -33,7 +33,7 @@ def policy_stub(policy: Policy) -> Json:
         "JobACL": to
         and {"Namespace": to.namespace, "JobID": to.job_id, "Group": to.group, "Task": to.task},
         "Hash": content_hash(spec),
-        **_indexes(policy),
+        **indexes(policy),
     }
 
 
@@ -48,7 +48,7 @@ def role_view(role: Role) -> Json:
         "Description": role.spec.description,
         "Policies": [{"Name": name} for name in role.spec.policies],
         "Hash": content_hash(role.spec),
-        **_indexes(role),
+        **indexes(role),
     }
 
 
@@ -66,7 +66,7 @@ def token_stub(state: Tables, token: Token) -> Json:
         "ExpirationTime": timestamp(token.expires_ns),
         "Hash": content_hash(spec),
         **({"Error": error} if (error := state.error_of("tokens", token.accessor_id)) else {}),
-        **_indexes(token),
+        **indexes(token),
     }
 
 
@@ -80,7 +80,3 @@ def content_hash(spec: Record) -> str:
     """Clients compare it to see whether anything has changed."""
     digest = hashlib.sha256(msgspec.json.encode(spec, order="deterministic")).digest()
     return base64.b64encode(digest).decode()
-
-
-def _indexes(row: Stored) -> Json:
-    return {"CreateIndex": row.create_index, "ModifyIndex": row.modify_index}

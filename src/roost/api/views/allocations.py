@@ -4,19 +4,17 @@ from collections.abc import Iterable, Mapping
 
 from roost.api.views import Json
 from roost.api.views.audience import Audience
+from roost.api.views.fields import stamps, timestamp
 from roost.api.views.jobs import job_view
 from roost.api.views.tasks import task_state_view
-from roost.api.views.times import stamps, timestamp
 from roost.core.versions import latest_recount
 from roost.model.allocation import Allocation
 from roost.model.job import Group
-from roost.model.messages import CheckResult
 from roost.model.network import INGRESS, address_text
-from roost.model.record import SECOND
-from roost.model.registration import JobVersion, slot_name
+from roost.model.registration import JobVersion
 from roost.state.committed import Committed
 
-STRANGER: Json = {"ID": "", "Name": "", "JobID": ""}
+HIDDEN_STUB: Json = {"ID": "", "Name": "", "JobID": ""}
 """All that is told of an allocation in a namespace that the caller may not read."""
 
 _DESCRIPTIONS = {
@@ -167,21 +165,6 @@ class AllocationViews:
             "DynamicPorts": [port for port, static in ports if not static] or None,
         }
         return [network]
-
-
-def check_view(allocation: Allocation, result: CheckResult) -> Json:
-    return {
-        "ID": result.id,
-        "Check": result.check,
-        "Service": result.service,
-        "Group": slot_name(allocation.job, allocation.group, allocation.slot),
-        "Task": result.task,
-        "Mode": "healthiness" if result.gates_health else "readiness",
-        "Status": result.status,
-        "StatusCode": result.status_code,
-        "Output": result.output,
-        "Timestamp": result.at_ns // SECOND,
-    }
 
 
 def _description(allocation: Allocation) -> str:

@@ -1,7 +1,7 @@
 """Instances of services."""
 
 from roost.api.views import Json
-from roost.model.registration import split_job_key
+from roost.api.views.fields import indexes, job_fields
 from roost.server.catalogue import Entry
 from roost.state.committed import Committed
 
@@ -12,8 +12,7 @@ def entry_view(state: Committed, entry: Entry) -> Json:
     return {
         "ID": service.id,
         "ServiceName": service.name,
-        "Namespace": entry.namespace,
-        "JobID": split_job_key(allocation.job)[1],
+        **job_fields(allocation.job),
         "AllocID": allocation.id,
         "NodeID": allocation.node_id,
         "NodeName": allocation.node_name,
@@ -24,6 +23,5 @@ def entry_view(state: Committed, entry: Entry) -> Json:
         "Meta": entry.meta,
         "Provider": service.provider,
         "Healthy": service.healthy,
-        "CreateIndex": allocation.create_index,
-        "ModifyIndex": allocation.modify_index,
+        **indexes(allocation),
     }

@@ -2,6 +2,7 @@
 
 from roost.api.views import Json
 from roost.api.views.acl import content_hash
+from roost.api.views.fields import indexes
 from roost.model.cluster import Cluster, Namespace, Pool
 
 PREEMPTION_KEYS = {
@@ -34,8 +35,7 @@ def pool_view(pool: Pool) -> Json:
         "Meta": spec.meta or None,
         "SchedulerConfiguration": spec.algorithm and {"SchedulerAlgorithm": spec.algorithm},
         "Hash": content_hash(spec),
-        "CreateIndex": pool.create_index,
-        "ModifyIndex": pool.modify_index,
+        **indexes(pool),
     }
 
 
@@ -50,6 +50,5 @@ def namespace_view(namespace: Namespace) -> Json:
         "VaultConfiguration": None,
         "ConsulConfiguration": None,
         "Hash": content_hash(namespace.spec),
-        "CreateIndex": namespace.create_index,
-        "ModifyIndex": namespace.modify_index,
+        **indexes(namespace),
     }

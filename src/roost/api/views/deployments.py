@@ -3,22 +3,20 @@
 from operator import attrgetter
 
 from roost.api.views import Json
-from roost.api.views.times import stamps, timestamp
+from roost.api.views.fields import job_fields, stamps, timestamp
 from roost.core.status import awaited_action
 from roost.model.deployment import Deployment, Rollout
-from roost.model.registration import slot_name, split_job_key
+from roost.model.registration import slot_name
 from roost.model.restart import Restart
 from roost.state.committed import Committed
 from roost.state.tables import Tables
 
 
 def deployment_view(state: Tables, deployment: Deployment) -> Json:
-    namespace, job_id = split_job_key(deployment.job)
     registration = state.jobs.get(deployment.job)
     return {
         "ID": deployment.id,
-        "Namespace": namespace,
-        "JobID": job_id,
+        **job_fields(deployment.job),
         "JobVersion": deployment.job_version,
         "JobCreateIndex": registration.create_index if registration else 0,
         "JobModifyIndex": deployment.job_index,
@@ -49,12 +47,10 @@ def _rollout_view(rollout: Rollout) -> Json:
 
 
 def restart_stub(state: Tables, restart: Restart) -> Json:
-    namespace, job_id = split_job_key(restart.job)
     spec = restart.spec
     return {
         "ID": restart.id,
-        "Namespace": namespace,
-        "JobID": job_id,
+        **job_fields(restart.job),
         "Group": spec.group,
         "Task": spec.task,
         "BatchSize": spec.batch_size,

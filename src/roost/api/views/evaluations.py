@@ -1,19 +1,16 @@
 """Evaluations, with what they changed and what they could not place."""
 
 from roost.api.views import Json
-from roost.api.views.times import stamps, timestamp
+from roost.api.views.fields import job_fields, stamps, timestamp
 from roost.model.evaluation import Evaluation, GroupChanges
-from roost.model.registration import split_job_key
 from roost.model.shortfall import Shortfall
 
 
 def evaluation_view(evaluation: Evaluation) -> Json:
-    namespace, job_id = split_job_key(evaluation.job)
     queued = {name: each.queued for name, each in (evaluation.shortfalls or {}).items()}
     return {
         "ID": evaluation.id,
-        "Namespace": namespace,
-        "JobID": job_id,
+        **job_fields(evaluation.job),
         "JobModifyIndex": evaluation.job_index,
         "Type": evaluation.job_type,
         "Priority": evaluation.priority,

@@ -7,6 +7,7 @@ import msgspec
 
 from roost.api.views import Json
 from roost.api.views.audience import Audience
+from roost.api.views.fields import indexes
 from roost.model.job.secrets import MASK
 from roost.model.reasons import Explanation
 from roost.model.registration import JobVersion, Registration, ScalingEvent, Source
@@ -41,7 +42,7 @@ def registered_job_view(
         if spec.payload == MASK
         else spec.payload or None,
     }
-    return view | _standing(registration, version)
+    return view | _status_fields(registration, version)
 
 
 def job_stub(
@@ -67,7 +68,7 @@ def job_stub(
         "Stop": spec.stop,
         "JobSummary": summary_view(state, registration, version),
         **({"Meta": audience.spec(version).meta} if with_meta else {}),
-        **_standing(registration, version),
+        **_status_fields(registration, version),
     }
 
 
@@ -88,8 +89,7 @@ def summary_view(state: Committed, registration: Registration, version: JobVersi
         "Namespace": version.spec.namespace,
         "Summary": groups,
         "Children": {name: children[name.lower()] for name in ("Pending", "Running", "Dead")},
-        "CreateIndex": registration.create_index,
-        "ModifyIndex": registration.modify_index,
+        **indexes(registration),
     }
 
 
@@ -157,7 +157,7 @@ def explanation_view(state: Committed, job_id: str, explanation: Explanation) ->
     }
 
 
-def _standing(registration: Registration | None, version: JobVersion) -> Json:
+def _status_fields(registration: Registration | None, version: JobVersion) -> Json:
     return {
         "Status": registration.status if registration else "dead",
         "StatusDescription": registration.error if registration else "",

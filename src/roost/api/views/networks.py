@@ -6,19 +6,11 @@ from operator import attrgetter
 
 from roost.api.slicing import encoded_list, paced
 from roost.api.views import Json
-from roost.api.views.times import stamps, timestamp
+from roost.api.views.fields import job_fields, stamps, timestamp
 from roost.core.controllers.fences import OVERLAY, Fences
 from roost.core.network import pools
 from roost.model.allocation import Allocation
-from roost.model.network import (
-    INGRESS,
-    Lease,
-    OverlayNetwork,
-    Publication,
-    address_text,
-    usable,
-)
-from roost.model.registration import split_job_key
+from roost.model.network import INGRESS, Lease, OverlayNetwork, Publication, address_text, usable
 from roost.server.overlay import service_entries
 from roost.state.tables import Tables
 
@@ -80,14 +72,12 @@ def _served_by(allocation: Allocation, network: str) -> Iterator[str]:
 
 
 def _lease_view(lease: Lease, holder: Allocation) -> Json:
-    namespace, job_id = split_job_key(holder.job)
     return {
         "Address": address_text(lease.address),
         "State": lease.state,
         "QuarantinedUntil": timestamp(lease.until_ns),
         "AllocID": holder.id,
-        "Namespace": namespace,
-        "JobID": job_id,
+        **job_fields(holder.job),
         "TaskGroup": holder.group,
         "Slot": holder.slot,
         "DesiredStatus": holder.desired,
@@ -98,14 +88,12 @@ def _lease_view(lease: Lease, holder: Allocation) -> Json:
 
 
 def _port_view(publication: Publication) -> Json:
-    namespace, job_id = split_job_key(publication.job)
     return {
         "Port": publication.port,
         "Count": publication.count,
         "Protocol": publication.protocol,
         "Static": publication.static,
-        "Namespace": namespace,
-        "JobID": job_id,
+        **job_fields(publication.job),
         "TaskGroup": publication.group,
         "Label": publication.label,
     }

@@ -2,7 +2,7 @@
 
 from roost.api.views import NOMAD_VERSION, Json
 from roost.api.views.audience import Audience
-from roost.api.views.times import timestamp
+from roost.api.views.fields import indexes, timestamp
 from roost.api.views.volumes import node_volumes_view
 from roost.model.network import Peer, address_text
 from roost.model.node import Drain, Fingerprint, Node
@@ -45,8 +45,7 @@ def node_stub(state: Tables, node: Node, resources: bool = False, os: bool = Fal
         "Drivers": drivers,
         "Networking": _networking(own, state.peers.get(node.id)),
         "Admission": _admission(state, node),
-        "CreateIndex": node.create_index,
-        "ModifyIndex": node.modify_index,
+        **indexes(node),
     }
     if resources:
         view |= {"NodeResources": _resources(own), "ReservedResources": _NOTHING_RESERVED}

@@ -1,9 +1,9 @@
 """A rebalance's moves, as planned and as they go."""
 
 from roost.api.views import Json
+from roost.api.views.fields import job_fields, quantity
 from roost.core.rebalance.plan import Plan
 from roost.model.allocation import Allocation, Move
-from roost.model.registration import split_job_key
 from roost.state.tables import Tables
 
 
@@ -64,19 +64,14 @@ def _not_moved(reason: str) -> str:
 
 
 def _group(job: str, group: str) -> Json:
-    namespace, job_id = split_job_key(job)
-    return {"Namespace": namespace, "JobID": job_id, "Group": group}
+    return job_fields(job) | {"Group": group}
 
 
 def _headline(plan: Plan, dry_run: bool) -> str:
-    dropped = f" {_count(len(plan.dropped), 'move')} cannot be made." if plan.dropped else ""
+    dropped = f" {quantity(len(plan.dropped), 'move')} cannot be made." if plan.dropped else ""
     if not plan.moves:
         return f"Nothing to move.{dropped}"
-    jobs = _count(len({each.replica.job for each in plan.moves}), "job")
-    nodes = _count(len({each.move.node_id for each in plan.moves}), "node")
+    jobs = quantity(len({each.replica.job for each in plan.moves}), "job")
+    nodes = quantity(len({each.move.node_id for each in plan.moves}), "node")
     verb = "would move" if dry_run else "will move"
-    return f"{_count(len(plan.moves), 'replica')} of {jobs} {verb} to {nodes}.{dropped}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"{quantity(len(plan.moves), 'replica')} of {jobs} {verb} to {nodes}.{dropped}"

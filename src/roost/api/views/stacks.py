@@ -1,7 +1,7 @@
 """Stacks. No view holds a job's settings or a file's content."""
 
 from roost.api.views import Json
-from roost.api.views.times import stamps
+from roost.api.views.fields import stamps
 from roost.core.stacks.removal import explain_removal
 from roost.model.stack_records import Stack, StackRevision, service_name
 from roost.state.tables import Tables

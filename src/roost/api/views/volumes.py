@@ -2,9 +2,8 @@
 
 from roost.api.views import Json
 from roost.api.views.audience import Audience
-from roost.api.views.times import stamps
+from roost.api.views.fields import indexes, job_fields, stamps
 from roost.model.node import Node
-from roost.model.registration import split_job_key
 from roost.model.volume import Claim, Disk, Volume
 from roost.state.tables import Tables
 
@@ -64,29 +63,24 @@ def node_volumes_view(state: Tables, node_id: str, audience: Audience) -> Json |
 
 def claim_view(state: Tables, claim: Claim) -> Json:
     volume = state.volumes.get(claim.volume_id)
-    namespace, job_id = split_job_key(claim.job)
     return {
         "ID": claim.id,
-        "Namespace": namespace,
-        "JobID": job_id,
+        **job_fields(claim.job),
         "TaskGroupName": claim.group,
         "Slot": claim.slot,
         "AllocID": claim.allocation_id,
         "VolumeID": claim.volume_id,
         "NodeID": volume.node_id if volume else claim.bind_node_id,
         "VolumeName": claim.source,
-        "CreateIndex": claim.create_index,
-        "ModifyIndex": claim.modify_index,
+        **indexes(claim),
     }
 
 
 def disk_view(state: Tables, disk: Disk) -> Json:
-    namespace, job_id = split_job_key(disk.job)
     owner = state.allocations.get(disk.id)
     return {
         "ID": disk.id,
-        "Namespace": namespace,
-        "JobID": job_id,
+        **job_fields(disk.job),
         "TaskGroupName": disk.group,
         "Slot": disk.slot,
         "NodeID": disk.node_id,

@@ -2,15 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
+from roost.api.views import Json
+from roost.api.views.fields import job_fields, quantity
 from roost.core.what_if.answer import Answer, Effects, Failure, Wait
 from roost.core.what_if.question import Question
 from roost.core.what_if.stranded import Stranded
 from roost.model.duration import format_duration
 from roost.model.registration import split_job_key
-
-Json = dict[str, Any]
 
 _LISTS = {"move": "Moves", "start": "Starts", "stop": "Stops", "replacement": "Replacements"}
 _VERBS = {"move": "move", "start": "start", "stop": "stop", "replacement": "be replaced in place"}
@@ -66,7 +65,7 @@ class AnswerView:
         for job, group, slot, source, target, kind in effects.moves:
             if self._shows(job):
                 where = {"Group": group, "Slot": slot, "From": source, "To": target}
-                lists[_LISTS[kind]].append(_job(job) | where)
+                lists[_LISTS[kind]].append(job_fields(job) | where)
         return lists
 
     def _waits(self, waits: Sequence[Wait]) -> list[Json]:
@@ -83,7 +82,7 @@ class AnswerView:
             }
             for each in wait.explanation.reasons
         ]
-        return _job(wait.job) | {"Headline": wait.explanation.headline, "Reasons": reasons}
+        return job_fields(wait.job) | {"Headline": wait.explanation.headline, "Reasons": reasons}
 
     def _stranded(self, stranded: Sequence[Stranded]) -> list[Json]:
         return [
@@ -135,22 +134,13 @@ class AnswerView:
             yield "What this token may not read is counted, but not listed."
 
 
-def _job(key: str) -> Json:
-    namespace, job_id = split_job_key(key)
-    return {"Namespace": namespace, "JobID": job_id}
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _movement(effects: Effects) -> str:
     counts = Counter(each.kind for each in effects.moves)
     found = [(number, _VERBS[kind]) for kind, number in counts.most_common()]
     if not found:
         return "Nothing would move."
     (number, verb), *rest = found
-    clauses = [f"{_count(number, 'replica')} would {verb}"]
+    clauses = [f"{quantity(number, 'replica')} would {verb}"]
     clauses += [f"{number:,} would {verb}" for number, verb in rest]
     return f"{', '.join(clauses)}."
 
@@ -159,11 +149,11 @@ def _harm(effects: Effects) -> str:
     if effects.absorbed:
         nothing = "Nothing more" if effects.already_waiting else "Nothing"
         return f"{nothing} would wait, and no data would be stranded."
-    clauses = [f"{_count(len(effects.waits), 'job')} would wait"] if effects.waits else []
+    clauses = [f"{quantity(len(effects.waits), 'job')} would wait"] if effects.waits else []
     if volumes := {(e.node_name, e.namespace, e.volume) for e in effects.stranded if e.volume}:
-        clauses.append(f"{_count(len(volumes), 'volume')} would be stranded")
+        clauses.append(f"{quantity(len(volumes), 'volume')} would be stranded")
     if disks := sum(not each.volume for each in effects.stranded):
-        clauses.append(f"{_count(disks, 'sticky disk')} would be left behind")
+        clauses.append(f"{quantity(disks, 'sticky disk')} would be left behind")
     return f"{', '.join(clauses)}."
 
 
@@ -172,4 +162,6 @@ def _resilience(failures: int, tried: int) -> str:
         return "No node is ready, so there is none to lose."
     if not failures:
         return f"The cluster would absorb the loss of any one node ({tried:,} tried)."
-    return f"The cluster would not absorb the loss of {_count(failures, 'node')} ({tried:,} tried)."
+    return (
+        f"The cluster would not absorb the loss of {quantity(failures, 'node')} ({tried:,} tried)."
+    )

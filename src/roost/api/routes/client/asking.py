@@ -25,17 +25,17 @@ HUNG_UP = "the node hung up before it answered"
 async def ask(request: web.Request, node_id: str, question: Question) -> AsyncIterator[CallStream]:
     async with request.app[SERVICES].calls.ask(
         node_id, link_to(request, node_id), question
-    ) as line:
-        first = await anext(line.answers, Failure(503, HUNG_UP))
+    ) as call:
+        first = await anext(call.answers, Failure(503, HUNG_UP))
         if isinstance(first, Failure):
             raise {400: Refused, 404: NotFound}.get(first.status, Unavailable)(first.reason)
-        yield line
+        yield call
 
 
 async def ask_for(request: web.Request, node_id: str, question: Question, kind: type[T]) -> T:
     """For a question that has one answer."""
-    async with ask(request, node_id, question) as line:
-        answer = await anext(line.answers, None)
+    async with ask(request, node_id, question) as call:
+        answer = await anext(call.answers, None)
     if not isinstance(answer, kind):
         raise Unavailable(HUNG_UP)
     return answer

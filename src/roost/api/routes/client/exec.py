@@ -120,15 +120,15 @@ async def _run(
     if not socket.can_prepare(request):
         raise Refused("this route takes a WebSocket")
     question = Execute(allocation.id, task, argv, flag(request, "tty"))
-    async with ask(request, allocation.node_id, question) as line:
+    async with ask(request, allocation.node_id, question) as call:
         await socket.prepare(request)
-        complaint = await run_until(_pass_input(socket, line), _pass_output(line.answers, socket))
+        complaint = await run_until(_pass_input(socket, call), _pass_output(call.answers, socket))
     code = WSCloseCode.INTERNAL_ERROR if complaint else WSCloseCode.OK
     await socket.close(code=code, message=complaint.encode())
     return socket
 
 
-async def _pass_input(socket: web.WebSocketResponse, line: CallStream) -> str:
+async def _pass_input(socket: web.WebSocketResponse, call: CallStream) -> str:
     """Returns what went wrong, if anything did."""
     async for message in socket:
         if message.type not in (WSMsgType.TEXT, WSMsgType.BINARY):
@@ -140,7 +140,7 @@ async def _pass_input(socket: web.WebSocketResponse, line: CallStream) -> str:
         stdin, size = frame.stdin or _Stdin(), frame.tty_size
         given = Input(stdin.data or b"", stdin.close, (size.height, size.width) if size else None)
         with suppress(ConnectionError):  # The other direction tells of that.
-            await line.send(given)
+            await call.send(given)
     return ""
 
 

@@ -13,7 +13,7 @@ from roost.api.replies import reply
 from roost.api.requests import flag, number, row_of
 from roost.api.routes.client.asking import HUNG_UP, ask, ask_for, task_named
 from roost.api.services import state_of
-from roost.api.views.files import file_view
+from roost.api.views.tasks import file_view
 from roost.model.allocation import Allocation
 from roost.model.commands import Refused, Unavailable
 from roost.model.messages import (
@@ -56,8 +56,8 @@ async def read_log(request: web.Request) -> web.StreamResponse:
 async def list_folder(request: web.Request) -> web.Response:
     allocation = _allocation(request)
     question = ListFolder(allocation.id, request.query.get("path") or "/")
-    async with ask(request, allocation.node_id, question) as line:
-        answers = [each async for each in line.answers]
+    async with ask(request, allocation.node_id, question) as call:
+        answers = [each async for each in call.answers]
     if answers[-1:] != [Finished()]:
         raise Unavailable(HUNG_UP)
     files = [file_view(each) for each in answers if isinstance(each, FileInfo)]
@@ -128,9 +128,9 @@ async def _read(
     response = web.StreamResponse(
         headers={"Content-Type": kind, "X-Content-Type-Options": "nosniff"}
     )
-    async with ask(request, _allocation(request).node_id, question) as line:
+    async with ask(request, _allocation(request).node_id, question) as call:
         await response.prepare(request)
-        finished = await _relay(line.answers, response, plain)
+        finished = await _relay(call.answers, response, plain)
     if isinstance(question, ReadFile) and not finished and request.transport:
         request.transport.abort()  # Or a part of the file would pass for all of it.
     return response

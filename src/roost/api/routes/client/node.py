@@ -11,7 +11,7 @@ from roost.api.replies import reply
 from roost.api.requests import Body, read_body
 from roost.api.routes.client.asking import ask_for, link_to, node_named
 from roost.api.services import SERVICES, execute, state_of
-from roost.api.views.usage import host_usage_view
+from roost.api.views.tasks import host_usage_view
 from roost.model.commands import Refused, RegisterNode
 from roost.model.messages import ApplyMeta, HostUsage, NodeMeta, ReadHostUsage
 from roost.model.problem import quoted

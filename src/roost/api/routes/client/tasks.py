@@ -9,8 +9,7 @@ from roost.api.replies import reply
 from roost.api.requests import Body, read_body, row_of
 from roost.api.routes.client.asking import ask, task_named
 from roost.api.services import state_of
-from roost.api.views.allocations import check_view
-from roost.api.views.usage import allocation_usage_view
+from roost.api.views.tasks import allocation_usage_view, check_view
 from roost.model.commands import Refused
 from roost.model.messages import (
     CheckResult,
@@ -39,8 +38,8 @@ class _Restart(Body):
 async def read_allocation_usage(request: web.Request) -> web.Response:
     state = state_of(request)
     allocation = row_of(request, state.allocations, "allocation")
-    async with ask(request, allocation.node_id, ReadTaskUsage(allocation.id)) as line:
-        tasks = [each async for each in line.answers if isinstance(each, TaskUsage)]
+    async with ask(request, allocation.node_id, ReadTaskUsage(allocation.id)) as call:
+        tasks = [each async for each in call.answers if isinstance(each, TaskUsage)]
     return reply(request, allocation_usage_view(tasks, time.time_ns()), state.index)
 
 
@@ -50,8 +49,8 @@ async def read_allocation_usage(request: web.Request) -> web.Response:
 async def read_checks(request: web.Request) -> web.Response:
     state = state_of(request)
     allocation = row_of(request, state.allocations, "allocation")
-    async with ask(request, allocation.node_id, ReadChecks(allocation.id)) as line:
-        results = [each async for each in line.answers if isinstance(each, CheckResult)]
+    async with ask(request, allocation.node_id, ReadChecks(allocation.id)) as call:
+        results = [each async for each in call.answers if isinstance(each, CheckResult)]
     return reply(request, {each.id: check_view(allocation, each) for each in results}, state.index)
 
 

@@ -1,4 +1,4 @@
-"""When a row was made and changed, and the orders that follow from that."""
+"""Fields that many views have, and the orders that follow from when a row was made."""
 
 from datetime import UTC, datetime
 
@@ -6,6 +6,7 @@ from roost.api.views import Json
 from roost.model.deployment import Deployment
 from roost.model.evaluation import Evaluation
 from roost.model.record import SECOND, Stored
+from roost.model.registration import split_job_key
 
 
 def timestamp(at_ns: int) -> str | None:
@@ -13,6 +14,20 @@ def timestamp(at_ns: int) -> str | None:
         return None
     seconds, fraction = divmod(at_ns, SECOND)
     return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%S}.{fraction:09d}Z"
+
+
+def quantity(number: int, noun: str) -> str:
+    """As `counted`, for numbers that run into thousands."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def job_fields(job: str) -> Json:
+    namespace, job_id = split_job_key(job)
+    return {"Namespace": namespace, "JobID": job_id}
+
+
+def indexes(row: Stored) -> Json:
+    return {"CreateIndex": row.create_index, "ModifyIndex": row.modify_index}
 
 
 def stamps(row: Stored) -> Json:
