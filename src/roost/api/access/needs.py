@@ -23,7 +23,7 @@ HandlerT = TypeVar("HandlerT", bound=Handler)
 
 
 class Need(NamedTuple):
-    name: str  # As docs/api.md and refusals give it.
+    name: str  # As docs/reference/api.md and refusals give it.
     is_met: Callable[[web.Request, Caller], bool]  # Never asked about a management token.
     capabilities: tuple[str, ...] = ()  # In a namespace. One of them is enough.
 
