@@ -5,7 +5,7 @@ from contextlib import closing
 from types import SimpleNamespace
 
 from roost.api.views.audience import Audience
-from roost.model.acl.grants import EVERYTHING
+from roost.model.acl import EVERYTHING
 from tests.api.calls import Answer, document, receive, send
 from tests.conformance.cluster import wait
 

@@ -1,16 +1,19 @@
 import pytest
 
 from roost.formats.policy import read_policy
-from roost.model.acl.commands import (
+from roost.model.acl import (
     CreateToken,
     DeletePolicy,
     DeleteRole,
     DeleteToken,
+    PolicySpec,
     PutPolicy,
     PutRole,
+    RoleSpec,
+    TokenSpec,
     UpdateToken,
+    Workload,
 )
-from roost.model.acl.records import PolicySpec, RoleSpec, TokenSpec, Workload
 from roost.model.commands import CollectGarbage, Refused
 from roost.model.record import HOUR
 from roost.server.auth import Unidentified, digest, identify

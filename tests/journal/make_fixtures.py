@@ -16,9 +16,7 @@ from roost.journal import snapshot_file
 from roost.journal.history import History
 from roost.journal.sqlite import SqliteJournal
 from roost.model import commands
-from roost.model.acl.commands import PutPolicy, PutRole
-from roost.model.acl.records import PolicySpec, RoleSpec, Workload
-from roost.model.acl.rules import Rules
+from roost.model.acl import PolicySpec, PutPolicy, PutRole, RoleSpec, Rules, Workload
 from roost.model.content import Content
 from roost.model.controller_error import ControllerError
 from roost.model.restart import RestartSpec

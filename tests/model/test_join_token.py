@@ -2,7 +2,7 @@
 
 import pytest
 
-from roost.model.join_token import JoinToken, parse_join_token, pin_of
+from roost.model.credentials import JoinToken, parse_join_token, pin_of
 
 TOKEN = JoinToken(pin_of(b"an authority"), "5" * 32)
 

@@ -6,9 +6,9 @@ import psutil
 import pytest
 
 from roost.model.node import DriverStatus
-from roost.node import facts as module
+from roost.node import fingerprint as module
 from roost.node.config import NodeConfig
-from roost.node.facts import Facts
+from roost.node.fingerprint import Facts
 from roost.node.tasks.image_holds import ImageHolds
 from tests.runner.test_disk import live
 

@@ -4,7 +4,7 @@ import pytest
 
 from roost.api.views.audience import Audience
 from roost.api.views.events import CommitEvents, event_view
-from roost.model.acl.grants import EVERYTHING
+from roost.model.acl import EVERYTHING
 from roost.server.feed import MAX_COMMITS, Feed, FellBehind
 from tests.core.world import World, job
 

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from roost.host.child_environment import python_environment
-from roost.model.acl.rules import Rules
+from roost.model.acl import Rules
 from roost.model.commands import Overloaded, Refused
 
 TIME_LIMIT_S = 8

@@ -1,4 +1,3 @@
-"""The headers by which a client tells one cluster from another, and finds its other servers."""
+"""Former name, until its users have moved."""
 
-CLUSTER_HEADER = "X-Roost-Cluster"
-SERVERS_HEADER = "X-Roost-Servers"  # URLs, with commas.
+from roost.model.server_members import *  # noqa: F403

@@ -1,6 +1,9 @@
-"""The servers of a cluster."""
+"""The servers of a cluster, and the headers by which a client knows it and finds them."""
 
 from typing import NamedTuple
+
+CLUSTER_HEADER = "X-Roost-Cluster"
+SERVERS_HEADER = "X-Roost-Servers"  # URLs, with commas.
 
 
 class Member(NamedTuple):

@@ -16,8 +16,7 @@ from roost.host.lifetime import run_until
 from roost.model.messages import Assignments, Call
 from roost.model.node import Fingerprint
 from roost.node.config import NodeConfig
-from roost.node.facts import Facts
-from roost.node.fingerprint import at_address
+from roost.node.fingerprint import Facts, at_address
 from roost.node.link.calls import CallHandler, Calls
 from roost.node.link.connection import ServerConnection
 from roost.node.link.contact import Contact

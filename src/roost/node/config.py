@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from roost.model.allowances import Allowances
-from roost.model.join_token import JoinToken
+from roost.model.credentials import JoinToken
 from roost.model.node import ConfiguredVolume
 
 

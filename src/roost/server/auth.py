@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from roost.host.data_folder import unusable_folder, write_secret
-from roost.model.acl.grants import EVERYTHING, NOTHING, Grants
-from roost.model.acl.records import ANONYMOUS, Token
+from roost.model.acl import ANONYMOUS, EVERYTHING, NOTHING, Grants, Token
 from roost.model.allocation import Allocation
 from roost.model.commands import Refused
 from roost.server.config import ServerConfig

@@ -10,7 +10,7 @@ import msgspec
 import pytest
 from cryptography.hazmat.primitives import serialization
 
-from roost.model.join_token import JOIN_PATH, parse_join_token
+from roost.model.credentials import JOIN_PATH, parse_join_token
 from roost.model.messages import LINK_PATH, PROTOCOL_VERSION, Hello, Refusal
 from roost.server import x509
 from roost.server.keyring import Keyring

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from roost.formats.policy import InvalidPolicy, read_policy
-from roost.model.acl.rules import NamespaceRule, Rule, Rules
+from roost.model.acl import NamespaceRule, Rule, Rules
 
 HCL = """
 namespace "dev-*" {

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from roost.formats.policy import read_policy
-from roost.model.acl.grants import NOTHING, Grants, fits
+from roost.model.acl import NOTHING, Grants, fits
 
 
 def grants(*policies):

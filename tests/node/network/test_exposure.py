@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from roost.model.overlay import IngressEntry, JobEntry
 from roost.model.ports import HostPort
 from roost.model.resources import PortLease
-from roost.node.network import host_ports, netns, sockets
+from roost.node.network import netns, sockets
 from tests.node.network.hosts import REFUSED, TCP, UDP, WORLD, who
 
 pytestmark = pytest.mark.needs_root("nft", "ip")
@@ -72,12 +72,12 @@ def test_a_port_is_taken_only_when_its_listener_has_stayed_away(hosts, monkeypat
     sshd.bind(("", 22))
     sshd.listen()
     git = publish(hosts, "git", a, 1, IngressEntry(22, 8000, "tcp"))
-    monkeypatch.setattr(host_ports, "GRACE_S", 3600)
+    monkeypatch.setattr(sockets, "GRACE_S", 3600)
     hosts.apply()
     git.serve()
     sshd.close()
     assert (len(look_again(a)), hosts.world.ask(a.address, 22)) == (1, REFUSED)
-    monkeypatch.setattr(host_ports, "GRACE_S", 1e-9)
+    monkeypatch.setattr(sockets, "GRACE_S", 1e-9)
     assert (look_again(a), hosts.world.ask(a.address, 22)) == ((), "git")
 
 

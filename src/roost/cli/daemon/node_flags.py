@@ -20,7 +20,7 @@ from roost.model.problem import quoted
 from roost.model.text import decode
 
 if TYPE_CHECKING:
-    from roost.model.join_token import JoinToken
+    from roost.model.credentials import JoinToken
 
 _JOIN_VARIABLE = "ROOST_JOIN_TOKEN"
 _MOST_TOKEN_BYTES = 4096
@@ -42,7 +42,7 @@ join = flags.together(
 
 
 def join_token(given: str | None, file: Path | None) -> "JoinToken | None":
-    from roost.model.join_token import parse_join_token
+    from roost.model.credentials import parse_join_token
 
     if given is not None and file:
         raise click.UsageError("give --join or --join-file, and not both")

@@ -7,7 +7,6 @@ from types import MappingProxyType
 
 from roost.formats.compose import consistency
 from roost.formats.compose.completion import completed
-from roost.formats.compose.discovery import default_files
 from roost.formats.compose.documents import Documents, with_env_files
 from roost.formats.compose.interpolation import interpolate
 from roost.formats.compose.project import Place, Project
@@ -19,6 +18,15 @@ from roost.model.problem import did_you_mean, quoted
 _NOTHING: Mapping[str, str] = MappingProxyType({})
 _NOWHERE = Place()
 _NAME_RULE = 'use a to z, digits, "-" and "_", and start with a letter or a digit'
+
+
+_MAIN = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")
+_OVERRIDES = (
+    "compose.override.yml",
+    "compose.override.yaml",
+    "docker-compose.override.yml",
+    "docker-compose.override.yaml",
+)
 
 
 def load(
@@ -132,3 +140,13 @@ def _inactive(root: Node, chosen: Sequence[str], report: Report) -> dict[str, No
             report.warn(_NOWHERE, complaint + did_you_mean(profile, known))
     active = known if "*" in chosen else set(chosen)
     return {name: services[name] for name, own in profiles.items() if own and not own & active}
+
+
+def default_files(folder: Path) -> list[Path]:
+    """The folder's Compose file, if it has one, and then its override file, if it has one."""
+    main = _first(folder, _MAIN)
+    return main + _first(folder, _OVERRIDES) if main else []
+
+
+def _first(folder: Path, names: tuple[str, ...]) -> list[Path]:
+    return [folder / name for name in names if (folder / name).is_file()][:1]

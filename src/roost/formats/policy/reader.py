@@ -7,7 +7,7 @@ from typing import NamedTuple
 from roost.formats.hcl.errors import HclError, LimitExceeded
 from roost.formats.hcl.source import Source, Undecodable, decode
 from roost.formats.policy.entries import Entry, read_entries
-from roost.model.acl.rules import DENY, NamespaceRule, Rule, Rules
+from roost.model.acl import DENY, NamespaceRule, Rule, Rules
 from roost.model.limits import over_limit
 from roost.model.problem import Problem, did_you_mean, quoted
 

@@ -17,9 +17,9 @@ from msgspec.structs import replace
 from yarl import URL
 
 from roost.host.trust import trust_for
-from roost.model.cluster_headers import CLUSTER_HEADER
-from roost.model.join_token import AUTHORITY_PATH, JOIN_PATH, JoinToken, pin_of
+from roost.model.credentials import AUTHORITY_PATH, JOIN_PATH, JoinToken, pin_of
 from roost.model.problem import quoted
+from roost.model.server_members import CLUSTER_HEADER
 from roost.node.config import NodeConfig
 from roost.node.link.contact import HANDSHAKE_S, Contact
 from roost.node.link.errors import LinkError, Misconfigured, unreachable

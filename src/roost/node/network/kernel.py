@@ -14,7 +14,6 @@ from functools import cached_property
 from roost.model.ports import HostPort
 from roost.model.problem import quoted
 from roost.node.network import dns_port, firewall, flows, rules
-from roost.node.network.host_ports import HostPorts
 from roost.node.network.links import Links
 from roost.node.network.names import Names
 from roost.node.network.netns import NamespaceFolders
@@ -29,6 +28,7 @@ from roost.node.network.plan import (
     possible_segments,
 )
 from roost.node.network.ports import conflicts, port_fronts
+from roost.node.network.sockets import HostPorts
 from roost.runner.events import Namespace, Wire, Wired
 
 log = logging.getLogger(__name__)

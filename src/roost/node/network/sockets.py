@@ -6,13 +6,15 @@ has not answered, or was used a moment ago. So one that is merely kept alive soo
 
 import socket
 import struct
-from collections.abc import Iterator
+import time
+from collections.abc import Collection, Iterator
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
 from typing import NamedTuple
 
 from roost.model.ports import HostPort
 from roost.node.network import netns
+from roost.node.network.ports import TUNNEL, PortFront, conflicts
 
 IDLE_MS = 2000
 
@@ -25,6 +27,9 @@ _SOCKET = struct.Struct("=BB2x2s2x16s16s16xII8x")
 _LAST_DATA = struct.Struct("44xI4xI96xII")  # The times since, and then the segments in and out.
 
 _Address = IPv4Address | IPv6Address
+
+
+GRACE_S = 5  # A program that restarts, such as sshd, keeps its port meanwhile.
 
 
 class _Socket(NamedTuple):
@@ -132,3 +137,21 @@ def _parse(body: bytes) -> _Socket:
 def _address(packed: bytes) -> _Address:
     address = ip_address(packed)
     return (isinstance(address, IPv6Address) and address.ipv4_mapped) or address
+
+
+class HostPorts:
+    def __init__(self) -> None:
+        self._seen_s: dict[HostPort, float] = {}
+
+    def kept(self, fronts: Collection[PortFront]) -> tuple[HostPort, ...]:
+        """Those that the fronts must leave alone. Raises OSError.
+
+        One stays listed after its front has gone, so that the server sends no other there.
+        """
+        now_s, served = time.monotonic(), host_ports() if fronts or self._seen_s else set()
+        self._seen_s = {port: at_s for port, at_s in self._seen_s.items() if now_s - at_s < GRACE_S}
+        seen = conflicts(fronts, {TUNNEL, *served}) | served.intersection(self._seen_s)
+        self._seen_s |= dict.fromkeys(seen, now_s)
+        # A program that listens on all addresses, and on one of them too, is named once.
+        wide = {each.span for each in self._seen_s if not each.address}
+        return tuple(sorted(p for p in self._seen_s if not (p.address and p.span in wide)))
