@@ -11,7 +11,7 @@ from roost.core.agenda import earliest
 from roost.core.dependencies import is_depended_on
 from roost.core.network import fences
 from roost.core.versions import last_stable
-from roost.model.acl.records import Token
+from roost.model.acl import Token
 from roost.model.node import Node
 from roost.model.record import HOUR, MINUTE
 from roost.model.registration import Registration

@@ -1,7 +1,6 @@
 """Grants, compiled once for each set of policies and roles."""
 
-from roost.model.acl.grants import Grants
-from roost.model.acl.records import Policy, Role
+from roost.model.acl import Grants, Policy, Role
 from roost.model.record import Stored
 from roost.state.table import Follower, Key, Table
 

@@ -4,7 +4,7 @@ from itertools import repeat
 from operator import attrgetter
 from typing import Any, NamedTuple, cast
 
-from roost.model.acl.records import Policy, Role, Token
+from roost.model.acl import Policy, Role, Token
 from roost.model.allocation import ENDED, Allocation
 from roost.model.cluster import Cluster, Namespace, Pool
 from roost.model.content import Content

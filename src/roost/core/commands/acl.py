@@ -3,16 +3,20 @@
 import re
 
 from roost.core.workspace import Workspace
-from roost.model.acl.commands import (
+from roost.model.acl import (
     CreateToken,
     DeletePolicy,
     DeleteRole,
     DeleteToken,
+    Policy,
     PutPolicy,
     PutRole,
+    Role,
+    Token,
+    TokenSpec,
     UpdateToken,
+    Workload,
 )
-from roost.model.acl.records import Policy, Role, Token, TokenSpec, Workload
 from roost.model.commands import NotFound, Receipt, Refused
 from roost.model.limits import over_limit
 from roost.model.problem import did_you_mean, quoted
