@@ -26,12 +26,14 @@ from roost.model.hints import suggested
 from roost.model.problem import counted, quoted
 from roost.model.registration import JobVersion, split_job_key
 from roost.model.stack import terms_of
+from roost.model.stack_records import Stack
 from roost.state.tables import Tables
 
 Trouble = Literal["failed", "rolled back", "degraded", "waiting", "held"]
 State = Literal[
     Trouble, "deploying", "running", "healthy", "scheduled", "superseded", "stopped", "complete"
 ]
+Removal = Literal["removing", "removed"]  # Only a stack is in one of these.
 Outcome = Literal["failed", "unplaced", "held", "succeeded"] | None
 
 TROUBLES: tuple[State, ...] = get_args(Trouble)
@@ -43,7 +45,7 @@ MOST_RESTARTS = 3
 
 
 class Verdict(NamedTuple):
-    state: State
+    state: State | Removal
     outcome: Outcome
     sentence: str
     blames: Literal["", "tasks", "dependency", "health"] = ""
@@ -248,12 +250,16 @@ def stack_statuses(state: Tables, jobs: Iterable[str], since: int | None = None)
     return list(statuses.values())
 
 
-def stack_verdict(name: str, statuses: Iterable[Status]) -> Verdict:
+def stack_verdict(name: str, statuses: Iterable[Status], record: Stack | None = None) -> Verdict:
     """Its sentence only names services, so it can quote no job's secret."""
+    if record and record.state == "removing":
+        return Verdict("removing", None, f"Stack {quoted(name)} is being removed.")
     verdicts = {
         (each.progress and each.progress.service) or split_job_key(each.job)[1]: each.verdict
         for each in statuses
     }
+    if not verdicts:
+        return Verdict("removed", "succeeded", f"Stack {quoted(name)} has no services.")
     state = min((each.state for each in verdicts.values()), key=STATES.index)
     outcome = min((each.outcome for each in verdicts.values()), key=_OUTCOMES.index)
     services = counted(len(verdicts), "service")

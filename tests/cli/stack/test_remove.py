@@ -78,6 +78,9 @@ def test_why_says_what_a_removal_waits_for(stack):
     assert stack.roost("why", stack.name).out == told
     assert stack.roost("why", stack.job("db")).out.endswith(told)
     assert stack.roost("why").out.endswith(told)
+    assert stack.cluster.get(f"/v1/stack/{stack.name}/status")["State"] == "removing"
+    drawn = {each["Name"]: each["State"] for each in stack.cluster.get("/internal/ui/stacks")}
+    assert drawn[stack.name] == "removing"
     explanation = stack.roost.json("why", stack.name)
     assert ([each["Text"] for each in explanation["Reasons"]], explanation["Settled"]) == (
         reasons,

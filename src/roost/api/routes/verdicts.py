@@ -12,6 +12,7 @@ from roost.api.views.status import job_status_view, stack_status_view
 from roost.core.status import job_status, stack_statuses
 from roost.model.commands import NotFound
 from roost.model.problem import quoted
+from roost.model.stack_records import stack_key
 from roost.server.watches import Topic
 from roost.state.committed import Committed
 
@@ -38,11 +39,13 @@ async def read_job_status(request: web.Request) -> web.Response:
 async def read_stack_status(request: web.Request) -> web.Response:
     space, name = namespace(request), request.match_info["name"]
     since, state = number(request, "since") or None, state_of(request)
-    index = await watch(request, Topic("jobs"), *_topics(state, _jobs_of(state, space, name)))
+    own = _topics(state, _jobs_of(state, space, name))
+    index = await watch(request, Topic("jobs"), Topic("stacks"), *own)
     state = state_of(request)
     jobs = _jobs_of(state, space, name)
-    if not (jobs := [each for each in jobs if not since or state.jobs[each].create_index <= since]):
-        raise NotFound(f"stack {quoted(name)} has no services")
+    if not (jobs or state.stacks.get(stack_key(space, name))):
+        raise NotFound(f"stack {quoted(name)} not found")
+    jobs = [each for each in jobs if not since or state.jobs[each].create_index <= since]
     statuses = stack_statuses(state, jobs, since)
     return reply(request, stack_status_view(state, space, name, statuses), index)
 

@@ -12,9 +12,10 @@ from roost.api.services import SERVICES, state_of
 from roost.api.ui.listing import has_all, page_of, search_words
 from roost.api.views import Json
 from roost.core.progress import Progress
-from roost.core.status import STATES, TROUBLES, State, job_status, stack_statuses, stack_verdict
+from roost.core.status import STATES, TROUBLES, job_status, stack_statuses, stack_verdict
 from roost.model.registration import job_key
 from roost.model.stack import STACK_META
+from roost.model.stack_records import stack_key
 
 _ALLOCATIONS_PER_SLICE = 500
 _JOB_COST = 10  # To judge a job takes as long as to read this many allocations.
@@ -56,7 +57,8 @@ async def list_stacks(request: web.Request) -> web.Response:
     state, listed = state_of(request), []
     for (name, space), rows in sorted(stacks.items()):
         jobs = (job_key(space, each["ID"]) for each in rows)
-        verdict = stack_verdict(name, stack_statuses(state, jobs))
+        record = state.stacks.get(stack_key(space, name))
+        verdict = stack_verdict(name, stack_statuses(state, jobs), record)
         listed.append({"Name": name, "Namespace": space, "State": verdict.state, "Jobs": rows})
         await asyncio.sleep(0)
     return reply(request, listed, state.index)
@@ -75,7 +77,7 @@ async def _rows(request: web.Request) -> list[Json]:
     return sorted(rows, key=lambda row: (STATES.index(row["State"]), row["ID"], row["Namespace"]))
 
 
-def _row(progress: Progress, word: State) -> Json:
+def _row(progress: Progress, word: str) -> Json:
     version, spec = progress.version, progress.spec
     current = [each for each in progress.allocations if each.current]
     wanted = len(current) if spec.on_every_node else sum(group.count for group in spec.groups)

@@ -23,7 +23,7 @@ ACTIONS = {
 }
 _SHOWN = (
     *("jobs", "deployments", "evaluations", "allocations", "nodes", "volumes", "claims"),
-    *("networks", "leases", "namespaces", "tokens", "policies", "roles", "restarts"),
+    *("networks", "leases", "namespaces", "tokens", "policies", "roles", "restarts", "stacks"),
 )
 
 routes = web.RouteTableDef()

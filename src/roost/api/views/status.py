@@ -10,6 +10,7 @@ from roost.core.progress import GroupProgress, Progress
 from roost.core.status import Status, Verdict, stack_verdict
 from roost.model.allocation import Allocation
 from roost.model.registration import split_job_key
+from roost.model.stack_records import stack_key
 from roost.model.task_state import count_failures
 from roost.state.committed import Committed
 
@@ -41,10 +42,11 @@ def job_status_view(state: Committed, status: Status) -> Json:
 def stack_status_view(
     state: Committed, namespace: str, name: str, statuses: Sequence[Status]
 ) -> Json:
+    record = state.stacks.get(stack_key(namespace, name))
     return {
         "Namespace": namespace,
         "Name": name,
-        **_verdict_view(stack_verdict(name, statuses)),
+        **_verdict_view(stack_verdict(name, statuses, record)),
         "Services": [job_status_view(state, each) for each in statuses],
     }
 

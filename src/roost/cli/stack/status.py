@@ -1,6 +1,7 @@
 """`roost stack status`, `list` and `revisions`, which change nothing."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import click
 
@@ -27,7 +28,6 @@ from roost.cli.output import (
     say,
     say_wrapped,
 )
-from roost.model.problem import quoted
 
 _MODES = {
     "service": "replicated",
@@ -56,7 +56,7 @@ def status(stack: str | None, as_json: bool) -> None:
     client = Client()
     found = pick_stack(client, stack)
     name = found["Name"]
-    verdict = _read_verdict(client, found)
+    verdict = client.get(route("stack", name, "status"))
     services = [_service_view(client, each) for each in verdict["Services"]]
     services.sort(key=lambda each: str(each["Name"]))
     volumes = volumes_of(client, found)
@@ -148,19 +148,6 @@ def _span(first: int, port: Json) -> str:
     return f"{first}-{first + count - 1}" if count > 1 else str(first)
 
 
-def _read_verdict(client: Client, stack: Json) -> Json:
-    """`stack` is its entry in the list of stacks."""
-    name = quoted(stack["Name"])
-    try:
-        path = route("stack", stack["Name"], "status")
-        verdict: Json = client.get(path, namespace=stack["Namespace"])
-    except NotFound:
-        verdict = {"State": "removed", "Message": f"Stack {name} has no services.", "Services": []}
-    if stack["State"] == "removing":
-        verdict |= {"State": "removing", "Message": f"Stack {name} is being removed."}
-    return verdict
-
-
 @click.command("list", cls=Command)
 @flags.as_json
 @flags.namespace
@@ -174,7 +161,11 @@ def list_stacks(as_json: bool) -> None:
       roost stack list
     """
     client = Client()
-    stacks = [_summary(each, _read_verdict(client, each)) for each in client.get(route("stacks"))]
+    stacks = []
+    for each in client.get(route("stacks")):
+        with suppress(NotFound):  # It was removed a moment ago.
+            path = route("stack", each["Name"], "status")
+            stacks.append(_summary(client.get(path, namespace=each["Namespace"])))
 
     def row(stack: Json) -> Json:
         shown = {"Name": stack["Name"], "Services": len(stack["Services"]), "State": stack["State"]}
@@ -185,11 +176,11 @@ def list_stacks(as_json: bool) -> None:
     print_list(stacks, as_json, row, empty)
 
 
-def _summary(stack: Json, verdict: Json) -> Json:
+def _summary(verdict: Json) -> Json:
     states = {each["Service"] or each["JobID"]: each["State"] for each in verdict["Services"]}
     return {
-        "Namespace": stack["Namespace"],
-        "Name": stack["Name"],
+        "Namespace": verdict["Namespace"],
+        "Name": verdict["Name"],
         "State": verdict["State"],
         "Status": _status(verdict),
         "Message": verdict["Message"],

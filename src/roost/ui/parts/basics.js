@@ -6,7 +6,7 @@ import { ago, number, sentence } from "../words.js";
 
 const TONES = {
   good: "running healthy ready complete stable successful",
-  busy: "deploying starting pending stopping canary",
+  busy: "deploying starting pending stopping removing canary",
   warn: "waiting held draining disconnected unknown quarantined restarting degraded",
   bad: "failed rolled-back lost down unhealthy unavailable short-of-disk",
 };
