@@ -45,9 +45,9 @@ from roost.api.routes import (
 )
 from roost.api.services import SERVICES, Services, server_of, state_of
 from roost.api.ui.files import add_files
-from roost.model.cluster_headers import CLUSTER_HEADER, SERVERS_HEADER
 from roost.model.commands import Conflict, NotFound, Overloaded, Refused, Unavailable
 from roost.model.problem import InvalidJob, quoted
+from roost.model.server_members import CLUSTER_HEADER, SERVERS_HEADER
 from roost.server.auth import Unidentified
 
 _RESOURCES = (

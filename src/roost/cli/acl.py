@@ -36,7 +36,7 @@ from roost.cli.output import (
     short,
     warn,
 )
-from roost.model.acl.records import BOOTSTRAP_FILE
+from roost.model.acl import BOOTSTRAP_FILE
 from roost.model.problem import quoted
 
 _POLICIES = NamedKind("policy", "acl", "policies")

@@ -16,8 +16,8 @@ from roost.cli.command import Failure
 from roost.cli.connection import ERRORS, cause_of, connect, tls_complaint
 from roost.cli.known_servers import known_servers
 from roost.cli.output import printable
-from roost.model.cluster_headers import CLUSTER_HEADER, SERVERS_HEADER
 from roost.model.problem import quoted
+from roost.model.server_members import CLUSTER_HEADER, SERVERS_HEADER
 from roost.model.text import is_unicode
 
 T = TypeVar("T")

@@ -17,7 +17,7 @@ from urllib.parse import quote, urlsplit
 from roost.cli.cluster import as_url, is_private, state_folder
 from roost.cli.command import Failure
 from roost.cli.connection import ERRORS, connect
-from roost.model.cluster_headers import CLUSTER_HEADER
+from roost.model.server_members import CLUSTER_HEADER
 
 _FORMAT = 1
 _MAX_LEARNED = 9

@@ -10,7 +10,7 @@ from roost.api.access.needs import caller_of, demand, is_admitted, lacking
 from roost.api.requests import Forbidden, job_of
 from roost.api.services import state_of
 from roost.api.views.audience import Audience
-from roost.model.acl.grants import Grants
+from roost.model.acl import Grants
 from roost.model.commands import Refused
 from roost.model.job import Job, VolumeRequest
 from roost.model.job.secrets import MASK, is_masked

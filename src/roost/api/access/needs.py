@@ -15,7 +15,7 @@ from aiohttp.typedefs import Handler
 
 from roost.api.requests import Forbidden, namespace
 from roost.api.services import state_of
-from roost.model.acl.rules import Area, Level
+from roost.model.acl import Area, Level
 from roost.model.problem import quoted
 from roost.server.auth import Caller, identify
 

@@ -12,8 +12,7 @@ from aiohttp import web
 from roost.api.access.needs import Need, lacking
 from roost.api.requests import Forbidden, namespace
 from roost.api.services import state_of
-from roost.model.acl.grants import Grants
-from roost.model.acl.rules import VariableCapability
+from roost.model.acl import Grants, VariableCapability
 from roost.model.problem import quoted
 from roost.model.variable import JOB_FILES, STACK_RECORDS, job_files_prefix, own_paths
 from roost.server.auth import Caller, founding_job, grants_of_task

@@ -14,7 +14,7 @@ from roost.api.access.needs import admit, capability, cluster, either, needs
 from roost.api.requests import namespace, number
 from roost.api.services import server_of, state_of
 from roost.api.views.events import TOPICS, CommitEvents, Event, event_view
-from roost.model.acl.grants import Grants
+from roost.model.acl import Grants
 from roost.model.commands import Refused
 from roost.model.problem import quoted
 from roost.server.feed import Commit, FellBehind

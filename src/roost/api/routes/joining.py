@@ -23,8 +23,7 @@ from roost.model.commands import (
     RevokeInvitation,
     RevokeNode,
 )
-from roost.model.credentials import Invitation
-from roost.model.join_token import AUTHORITY_PATH, JOIN_PATH, JoinToken, pin_of
+from roost.model.credentials import AUTHORITY_PATH, JOIN_PATH, Invitation, JoinToken, pin_of
 from roost.model.problem import quoted
 from roost.model.record import HOUR
 from roost.server.auth import digest, management_token

@@ -20,7 +20,7 @@ from roost.api.views import metrics as views
 from roost.api.views.metrics import Measure
 from roost.model.commands import Refused
 from roost.model.problem import quoted
-from roost.server.vitals import BOUNDS_S, Durations
+from roost.server.timings import BOUNDS_S, Durations
 
 _BOUNDS = (*(f"{each:g}" for each in BOUNDS_S), "+Inf")
 # One, since each busy thread takes the interpreter from the event loop for a while.

@@ -12,8 +12,18 @@ from roost.api.replies import reply, reply_empty, reply_list, watch
 from roost.api.requests import Body, Forbidden, check_description, name_of, read_body
 from roost.api.services import SERVICES, execute, state_of
 from roost.api.views.acl import policy_stub, policy_view, role_view
-from roost.model.acl.commands import DeletePolicy, DeleteRole, PutPolicy, PutRole
-from roost.model.acl.records import ANONYMOUS, Policy, PolicySpec, Role, RoleSpec, Workload
+from roost.model.acl import (
+    ANONYMOUS,
+    DeletePolicy,
+    DeleteRole,
+    Policy,
+    PolicySpec,
+    PutPolicy,
+    PutRole,
+    Role,
+    RoleSpec,
+    Workload,
+)
 from roost.model.commands import NotFound, Refused
 from roost.model.problem import quoted
 from roost.server.watches import Topic

@@ -17,8 +17,7 @@ from roost.api.requests import Body, Forbidden, flag, name_of, read_body
 from roost.api.routes.policies import Reference, is_import, is_uuid
 from roost.api.services import SERVICES, execute, state_of
 from roost.api.views.acl import ANONYMOUS_TOKEN, token_stub, token_view
-from roost.model.acl.commands import CreateToken, DeleteToken, UpdateToken
-from roost.model.acl.records import BOOTSTRAP_FILE, Token, TokenSpec
+from roost.model.acl import BOOTSTRAP_FILE, CreateToken, DeleteToken, Token, TokenSpec, UpdateToken
 from roost.model.commands import NotFound, Refused
 from roost.model.duration import parse_duration
 from roost.model.problem import did_you_mean, quoted

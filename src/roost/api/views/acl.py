@@ -7,7 +7,7 @@ import msgspec
 
 from roost.api.views import Json
 from roost.api.views.fields import indexes, timestamp
-from roost.model.acl.records import ANONYMOUS, Policy, Role, Token
+from roost.model.acl import ANONYMOUS, Policy, Role, Token
 from roost.model.duration import format_duration
 from roost.model.record import Record
 from roost.state.tables import Tables

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from roost.model.acl.grants import Grants
+from roost.model.acl import Grants
 from roost.model.job import Job
 from roost.model.job.secrets import MASK, masked, secrets_of
 from roost.model.registration import JobVersion, job_key

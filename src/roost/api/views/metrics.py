@@ -18,7 +18,7 @@ from roost.api.views.jobs import summary_view
 from roost.core.network import pools
 from roost.model.network import NODE_POOL, SERVICE_POOL
 from roost.server.loop import Server
-from roost.server.vitals import Durations
+from roost.server.timings import Durations
 from roost.state.committed import Committed
 
 

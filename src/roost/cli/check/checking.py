@@ -13,7 +13,7 @@ from roost.cli.check.needs import job_needs, job_obstacles, stack_needs, stack_o
 from roost.cli.command import Failure
 from roost.cli.job.source import read_file
 from roost.formats.compose import InvalidProject, Project, load
-from roost.formats.compose.discovery import default_files
+from roost.formats.compose.loading import default_files
 from roost.formats.compose.translate import translate
 from roost.formats.jobfile import JobFile, read_job_file
 from roost.formats.jobfile.reading import PartlyRead

@@ -23,8 +23,8 @@ from roost.core.commands import (
     volumes,
 )
 from roost.core.workspace import Workspace
+from roost.model import acl as acl_commands
 from roost.model import commands
-from roost.model.acl import commands as acl_commands
 from roost.model.commands import Command, Receipt
 from roost.model.content import PutContent
 
