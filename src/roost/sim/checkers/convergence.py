@@ -36,6 +36,9 @@ def check_converged(state: Committed, machines: Iterable[Machine]) -> None:
     for lease in state.leases:
         if lease.state == "quarantined":
             raise Violation(_RULE, f"an address is still quarantined for {lease.node_id}")
+    for stack in state.stacks:
+        if stack.pruned_jobs:
+            raise Violation(_RULE, f"{stack.name} still prunes {', '.join(stack.pruned_jobs)}")
     for each in state.deployments:
         if each.active and not facts.may_be_held_up(state, state.versions[each.job_index]):
             raise Violation(_RULE, f"the deployment of {each.job} goes on", each.job)

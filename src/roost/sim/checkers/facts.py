@@ -8,8 +8,7 @@ from roost.model.network import INGRESS, SERVICE_POOL, split_cluster_range, usab
 from roost.model.node import Node
 from roost.model.registration import JobVersion, job_key
 from roost.model.resources import Resources
-from roost.model.stack import STACK_META
-from roost.model.stack_records import stack_key
+from roost.model.stack_records import Stack, stack_key_of
 from roost.state.committed import Committed
 
 Seat = int | str  # A slot, or for a job that runs on every node, a node.
@@ -39,9 +38,9 @@ def same_tasks(state: Committed, allocation: Allocation, version: JobVersion) ->
     return state.versions[allocation.job_index].hashes[name] == version.hashes.get(name)
 
 
-def may_be_met(state: Committed, dependency: Dependency) -> bool:
+def may_be_met(state: Committed, namespace: str, dependency: Dependency) -> bool:
     """Whether each group that it waits for has even one allocation that has got so far."""
-    version = state.current_version(job_key("default", dependency.job))
+    version = state.current_version(job_key(namespace, dependency.job))
     if version is None or version.spec.stop:
         return not dependency.required
     own = (a for a in state.allocations_of_job[version.job] if same_tasks(state, a, version))
@@ -49,8 +48,8 @@ def may_be_met(state: Committed, dependency: Dependency) -> bool:
     return all(each.name in there or not each.count for each in version.spec.groups)
 
 
-def is_surely_met(state: Committed, dependency: Dependency) -> bool:
-    version = state.current_version(job_key("default", dependency.job))
+def is_surely_met(state: Committed, namespace: str, dependency: Dependency) -> bool:
+    version = state.current_version(job_key(namespace, dependency.job))
     if version is None or version.spec.stop:
         return not dependency.required
     for group in version.spec.groups:
@@ -68,10 +67,19 @@ def may_be_held_up(state: Committed, version: JobVersion) -> bool:
     wanted = (each for group in version.spec.groups for each in group.depends_on)
     others = map(state.current_version, version.jobs_depended_on)
     rolled_back = any(each and each.reverts for each in others)
-    stack = state.stacks.get(stack_key("default", version.spec.meta.get(STACK_META, "")))
-    if stack and stack.pruned_jobs:
+    stack = state.stacks.get(stack_key_of(version.spec))
+    if rolled_back or (stack and pruned_job_runs(state, stack)):
         return True
-    return rolled_back or not all(is_surely_met(state, each) for each in wanted)
+    return not all(is_surely_met(state, version.spec.namespace, each) for each in wanted)
+
+
+def pruned_job_runs(state: Committed, stack: Stack) -> bool:
+    """Whether a service that was removed from it has yet to stop, as the others wait for."""
+    return any(job_runs(state, job_key(stack.namespace, each)) for each in stack.pruned_jobs)
+
+
+def job_runs(state: Committed, job: str) -> bool:
+    return any(each.observed.status in ("pending", "running") for each in state.relevant[job])
 
 
 def _has_reached(allocation: Allocation, condition: str) -> bool:

@@ -7,7 +7,7 @@ The rules allow two exceptions, and no other:
 - A quarantine ends after a day, even if some peer has not applied the fence. That peer may then
   reach the lost allocation's interface, and the address's next holder too.
 - An older backup knows nothing of what has been given out since. Nothing is asked until a leader
-  has taken office on it, which fences every peer; nor of an allocation that the backup has as
+  has begun a term on it, which fences every peer; nor of an allocation that the backup has as
   waiting, since that may have started, with an address that the backup has as another's.
 """
 

@@ -1,10 +1,10 @@
-"""A deploy is all or nothing, and a removal stops dependents first and goes on to its end."""
+"""A deploy is all or nothing. A removal stops dependents first. Neither it nor a prune stalls."""
 
 from roost.model.commands import ApplyStack, RevertJob, StopJob
 from roost.model.registration import JobVersion, job_key
-from roost.model.stack import STACK_META
-from roost.model.stack_records import StackRevision
+from roost.model.stack_records import StackRevision, stack_key_of
 from roost.sim.checkers.checker import Checker
+from roost.sim.checkers.facts import job_runs, pruned_job_runs
 from roost.sim.server import Commit
 from roost.sim.trace import Violation
 
@@ -25,9 +25,11 @@ class Stacks(Checker):
     def idle(self, commit: Commit) -> None:
         for stack in self.state.stacks:
             own = self.state.stack_versions(stack.namespace, stack.name)
-            has_cause = any(map(self._runs, own)) or commit.core.next_timer_ns
-            if stack.state == "removing" and not has_cause:
+            runs = any(job_runs(self.state, each.job) for each in own)
+            if stack.state == "removing" and not (runs or commit.core.next_timer_ns):
                 raise Violation(_RULE, f"nothing of {stack.name} runs, and its removal stalls")
+            if stack.pruned_jobs and not pruned_job_runs(self.state, stack):
+                raise Violation(_RULE, f"no pruned job of {stack.name} runs, and its prune stalls")
 
     def _check_deploy(self, command: ApplyStack, born: list[JobVersion], is_new: bool) -> None:
         specs = [each.spec for each in born if not each.automatic]
@@ -42,17 +44,12 @@ class Stacks(Checker):
                 raise Violation(_RULE, f"the stack was deployed without {job.id}")
 
     def _check_order(self, stopped: JobVersion) -> None:
-        state, name = self.state, stopped.spec.meta.get(STACK_META, "")
+        state = self.state
         self.evidence.trace.mark("teardown stopped a job")
-        if not any(each.name == name and each.state == "removing" for each in state.stacks):
+        stack = state.stacks.get(stack_key_of(stopped.spec))
+        if stack is None or stack.state != "removing":
             return
-        for other in state.stack_versions("default", name):
+        for other in state.stack_versions(stack.namespace, stack.name):
             needed = {each.job for group in other.spec.groups for each in group.depends_on}
-            if stopped.spec.id in needed and self._runs(other):
+            if stopped.spec.id in needed and job_runs(state, other.job):
                 raise Violation(_RULE, f"{stopped.job} is stopped before {other.job}", stopped.job)
-
-    def _runs(self, version: JobVersion) -> bool:
-        return any(
-            each.observed.status in ("pending", "running")
-            for each in self.state.relevant[version.job]
-        )

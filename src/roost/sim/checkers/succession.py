@@ -25,7 +25,7 @@ class Succession(Checker):
             return  # A held deployment fell back on a version that had started once.
         for each in group.depends_on:
             self.evidence.trace.mark("allocation placed after its dependency")
-            if not facts.may_be_met(state, each):
+            if not facts.may_be_met(state, version.spec.namespace, each):
                 text = f"{named(new)} was placed before {each.job} was {each.condition}"
                 raise Violation(_RULE, text, new.job)
 
