@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+from roost.core.slices import at_once
 from roost.model.commands import (
     AdmitNode,
     BeginTerm,
@@ -44,7 +45,8 @@ class Gate:
         results = []
         for command in commands:
             self.leader.commits.submit(command, results.append)
-        self.leader.confirm(self.leader.prepare(self.now_ns))
+        step = at_once(self.leader.prepare(self.now_ns, sweep=False))
+        at_once(self.leader.announce(self.leader.adopt(step)))
         return "".join(str(each) for each in results if not isinstance(each, Receipt))
 
     def dial(self, node_id, credential=None):

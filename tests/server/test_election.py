@@ -13,7 +13,7 @@ ME, OTHER = Member("http://me", "1"), Member("http://other", "1")
 
 
 class Lapsing:
-    """A store that empties the roll within a few rounds of the loop of refusing a renewal."""
+    """A store that drops every member within a few rounds of the loop of refusing a renewal."""
 
     name = "store"
 
@@ -34,7 +34,7 @@ class Lapsing:
             await asyncio.sleep(0)
         raise Deposed("the lease has run out")
 
-    async def rolls(self):
+    async def watch_members(self):
         yield ServerMembers((ME, OTHER), OTHER)
         await self._lapsed.wait()
         yield ServerMembers()
@@ -48,7 +48,7 @@ class Lapsing:
 
 
 @pytest.mark.parametrize("rounds_between", range(4))
-def test_a_standby_that_wakes_to_a_lapsed_lease_and_an_empty_roll_enrols_again(rounds_between):
+def test_a_standby_that_wakes_to_a_lapsed_lease_and_no_members_enrols_again(rounds_between):
     def ignore(_):
         pass
 

@@ -5,6 +5,7 @@ from random import Random
 import pytest
 from msgspec.structs import replace
 
+from roost.core.slices import at_once
 from roost.model.commands import BeginTerm, PurgeNode, Receipt, RegisterJob, StopJob, Unavailable
 from roost.model.messages import (
     PROTOCOL_VERSION,
@@ -42,6 +43,14 @@ class Wire:
         return sent
 
 
+def prepare(leader):
+    return at_once(leader.prepare(HOUR, sweep=False))
+
+
+def confirm(leader, step):
+    at_once(leader.announce(leader.adopt(step)))
+
+
 @pytest.fixture
 def state():
     return Committed()
@@ -71,7 +80,7 @@ def dial(leader, hello=HELLO):
 def commit(leader, *commands):
     for command in commands:
         leader.commits.submit(command, lambda _: None)
-    leader.confirm(leader.prepare(HOUR))
+    confirm(leader, prepare(leader))
 
 
 def report(leader, state, node):
@@ -83,11 +92,11 @@ def report(leader, state, node):
 def test_nothing_escapes_before_it_is_confirmed(leader, state, node):
     replies = []
     leader.commits.submit(RegisterJob(job()), replies.append)
-    step = leader.prepare(HOUR)
+    step = prepare(leader)
     leader.sessions.receive(node, Resync())
     assert [each.changed for each in node.link.take()] == [()]
     assert (replies, len(state.jobs)) == ([], 0)
-    leader.confirm(step)
+    confirm(leader, step)
     (delta,) = node.link.take()
     assert list(map(type, replies)) == [Receipt]
     assert [each.order for each in delta.changed] == ["run"]
@@ -97,7 +106,7 @@ def test_nothing_escapes_before_it_is_confirmed(leader, state, node):
 def test_a_leader_that_resigns_refuses_what_it_began_and_hangs_up(leader, state, node):
     replies = []
     leader.commits.submit(RegisterJob(job()), replies.append)
-    leader.prepare(HOUR)
+    prepare(leader)
     leader.resign("the disk is full")
     assert list(map(type, replies)) == [Unavailable]
     assert (node.link.sent, node.link.closed, len(state.jobs)) == ([], True, 0)
@@ -106,9 +115,9 @@ def test_a_leader_that_resigns_refuses_what_it_began_and_hangs_up(leader, state,
 
 def test_a_node_is_welcomed_once_it_is_registered(leader):
     session = dial(leader)
-    step = leader.prepare(HOUR)
+    step = prepare(leader)
     assert session.link.sent == []
-    leader.confirm(step)
+    confirm(leader, step)
     assert list(map(type, session.link.sent)) == [Welcome, Assignments]
 
 
@@ -123,9 +132,9 @@ def test_a_report_is_acknowledged_once_committed_and_is_not_echoed(leader, state
     commit(leader, RegisterJob(job()))
     node.link.take()
     report(leader, state, node)
-    step = leader.prepare(HOUR)
+    step = prepare(leader)
     assert node.link.sent == []
-    leader.confirm(step)
+    confirm(leader, step)
     assert node.link.sent == [Ack(7)]
 
 
@@ -188,7 +197,7 @@ def test_a_node_that_cannot_join_is_told_why(leader, state, change, reason):
 
 def test_a_node_that_asks_for_everything_between_slices_is_not_told_twice(leader, state, node):
     leader.commits.submit(RegisterJob(job()), lambda _: None)
-    announcing = leader.announce(leader.adopt(leader.prepare(HOUR)))
+    announcing = leader.announce(leader.adopt(prepare(leader)))
     leader.sessions.receive(node, Resync())
     list(announcing)
     (everything,) = node.link.take()

@@ -19,7 +19,7 @@ class Unreachable(JournalError):
 
 
 class Deposed(JournalError):
-    """This server's lease has run out, or it does not hold the office."""
+    """This server's lease has run out, or it does not lead."""
 
 
 class Trimmed(JournalError):
@@ -66,16 +66,16 @@ class SharedJournal(Journal, Protocol):
         """
 
     async def enrol(self, member: Member, lease_s: int) -> None:
-        """Give up any earlier lease, and the office with it, and join the roll on a new one."""
+        """Give up any earlier lease, and any leadership with it, and be a member on a new one."""
 
     async def renew(self) -> None:
         """The lease lasts `lease_s` from the call. Raises Deposed if it had run out."""
 
-    def rolls(self) -> AsyncIterator[ServerMembers]:
-        """The roll now, and after each change."""
+    def watch_members(self) -> AsyncIterator[ServerMembers]:
+        """The members and their leader now, and after each change."""
 
     async def campaign(self) -> bool:
-        """Take the office if it is vacant, for as long as the lease lasts."""
+        """Become the leader if there is none, for as long as the lease lasts."""
 
     async def leave(self) -> None:
         """Give up the lease, so that nobody has to wait for it to run out."""

@@ -1,7 +1,7 @@
 """One of several servers: it stands by with a warm copy of the state, until it is elected.
 
-A server does everything on one lease. When anything goes wrong it gives that up, and with it the
-office, and starts again on a new one. The event loop itself renews the lease, so a server whose
+A server does everything on one lease. When anything goes wrong it gives that up, and with it any
+leadership, and starts again on a new one. The event loop itself renews the lease, so a server whose
 loop is stuck loses it.
 """
 
@@ -17,7 +17,7 @@ from roost.protocol.leader_lease import LeaderLease
 from roost.server.loop import Server, first_cause
 
 _RETRY_S = 0.25
-_FAREWELL_S = 2
+_LEAVING_S = 2
 _ELECTING = "the servers are electing one"
 
 _log = logging.getLogger(__name__)
@@ -26,13 +26,21 @@ _log = logging.getLogger(__name__)
 class LeaderElection:
     def __init__(self, server: Server, journal: SharedJournal, me: Member, lease_s: int) -> None:
         self.me = me
-        self.roll = ServerMembers()
+        self._seen = ServerMembers()
         self._server, self._journal, self._lease_s = server, journal, lease_s
         self._uptime_ns = server.runtime.uptime_ns
         self._lease: LeaderLease | None = None
         self._is_warm = False
         self._trouble = ""
         self._news = asyncio.Event()
+
+    @property
+    def members(self) -> tuple[Member, ...]:
+        return self._seen.members
+
+    @property
+    def roll(self) -> ServerMembers:
+        return self._seen
 
     @property
     def leads(self) -> bool:
@@ -43,7 +51,7 @@ class LeaderElection:
     def leader(self) -> Member | None:
         if self.leads:
             return self.me
-        return None if self.roll.leader == self.me else self.roll.leader
+        return None if self._seen.leader == self.me else self._seen.leader
 
     @property
     def leaderless(self) -> Unavailable:
@@ -55,32 +63,33 @@ class LeaderElection:
         await self._news.wait()
 
     async def run(self) -> None:
-        """Runs until it is cancelled, and then hands the office on at once."""
+        """Runs until it is cancelled, and then gives up its lease at once."""
         try:
             while True:
                 try:
-                    await self._sit()
+                    await self._hold_lease()
                 except* JournalError as failure:
                     self._stand_down(first_cause(failure))
                 await asyncio.sleep(_RETRY_S)
         finally:
             self._server.resign("the server is stopping")
             with suppress(JournalError, TimeoutError):
-                async with asyncio.timeout(_FAREWELL_S):
+                async with asyncio.timeout(_LEAVING_S):
                     await self._journal.leave()
 
-    async def _sit(self) -> None:
+    async def _hold_lease(self) -> None:
         asked_ns = self._uptime_ns()
         await self._journal.enrol(self.me, self._lease_s)
-        tenure = self._lease = LeaderLease(self._lease_s * SECOND, asked_ns)
+        lease = self._lease = LeaderLease(self._lease_s * SECOND, asked_ns)
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._keep_lease(tenure))
-            tasks.create_task(self._follow_roll())
+            tasks.create_task(self._renew_lease(lease))
+            tasks.create_task(self._follow_members())
             await self._catch_up(wait=False)  # One that cannot read the journal does not stand.
             follower = tasks.create_task(self._follow_journal())
             await self._win_election()
             follower.cancel()
             await asyncio.wait([follower])
+            # Planted bug: a server leads without catching up
             await self._catch_up(wait=False)
             await self._server.begin_term()
             _log.info("this server leads, in term %d", self._server.state.cluster.term)
@@ -91,36 +100,37 @@ class LeaderElection:
         if trouble != self._trouble:
             _log.error("%s; this server stands by, and tasks run on", trouble)
         self._server.resign(trouble)
-        self._trouble, self._lease, self.roll = trouble, None, ServerMembers()
+        self._trouble, self._lease, self._seen = trouble, None, ServerMembers()
         self._announce()
 
-    async def _keep_lease(self, tenure: LeaderLease) -> None:
+    async def _renew_lease(self, lease: LeaderLease) -> None:
         while True:
-            await asyncio.sleep(tenure.renewal_interval_ns / SECOND)
+            await asyncio.sleep(lease.renewal_interval_ns / SECOND)
             asked_ns = self._uptime_ns()
             try:
-                async with asyncio.timeout((tenure.hopeless_ns - asked_ns) / SECOND):
+                async with asyncio.timeout((lease.hopeless_ns - asked_ns) / SECOND):
                     await self._journal.renew()
             except TimeoutError:
                 raise Unreachable(f"the journal {self._journal.name} renews no lease") from None
             except Unreachable:
-                if self._uptime_ns() >= tenure.hopeless_ns:
+                if self._uptime_ns() >= lease.hopeless_ns:
                     raise
             else:
-                tenure.renewed(asked_ns)
+                lease.renewed(asked_ns)
                 self._announce()
 
-    async def _follow_roll(self) -> None:
-        async for roll in self._journal.rolls():
+    async def _follow_members(self) -> None:
+        async for seen in self._journal.watch_members():
+            leader, former = seen.leader, self._seen.leader
             if self._trouble:
                 _log.info("the journal %s is in use again", self._journal.name)
-            if roll.leader and roll.leader not in (self.me, self.roll.leader):
-                _log.info("the server at %s leads", roll.leader.address)
-            # A vacancy counts only once the roll has caught up with this server's own election.
-            if self._server.leads and roll.leader != self.me and (roll.leader or self.roll.leader):
-                raise Deposed("this server has lost the office")
-            self.roll, self._trouble = roll, ""
-            self._server.name_servers([each.address for each in roll.members])
+            if leader and leader not in (self.me, former):
+                _log.info("the server at %s leads", leader.address)
+            # A vacancy counts only once the watch has caught up with this server's own election.
+            if self._server.leads and leader != self.me and (leader or former):
+                raise Deposed("this server no longer leads")
+            self._seen, self._trouble = seen, ""
+            self._server.name_servers([each.address for each in seen.members])
             self._announce()
 
     async def _follow_journal(self) -> None:
@@ -139,7 +149,7 @@ class LeaderElection:
 
     @property
     def _may_stand(self) -> bool:
-        return self._is_warm and bool(self.roll.members) and not self.roll.leader
+        return self._is_warm and bool(self._seen.members) and not self._seen.leader
 
     async def _win_election(self) -> None:
         while not (self._may_stand and await self._journal.campaign()):

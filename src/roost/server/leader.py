@@ -1,13 +1,12 @@
 """One term of leadership, without I/O or a clock of its own.
 
-Whoever drives it calls `prepare`, makes the batch durable, and calls `confirm`. Only then does
-anything escape: to the committed state, to nodes, and to those who sent the commands. A server,
-which has others to serve meanwhile, calls the sliced parts that those two are made of.
+The server's loop calls `prepare`, makes the batch durable, and calls `adopt` and `announce`. Only
+then does anything escape: to the committed state, to nodes, and to those who sent the commands.
 """
 
 from random import Random
 
-from roost.core.slices import Sliced, at_once
+from roost.core.slices import Sliced
 from roost.core.step import WORK_PER_STEP, Core, Step
 from roost.protocol.commit import GroupCommit
 from roost.protocol.heartbeat_timeouts import HeartbeatTimeouts
@@ -28,24 +27,18 @@ class Leader:
         self.core = Core(state, random, work_per_step)
         self.commits = GroupCommit()
         awaited = [node.id for node in state.nodes if node.status == "ready"]
-        self.silence = HeartbeatTimeouts(heartbeat_timeout_ns, awaited, steady_ns)
-        self.sessions = Sessions(state, self.silence, self.commits.submit)
+        self.heartbeats = HeartbeatTimeouts(heartbeat_timeout_ns, awaited, steady_ns)
+        self.sessions = Sessions(state, self.heartbeats, self.commits.submit)
         self._state = state
 
     def idle_until_ns(self) -> int | None:
         """When `prepare` next has work: 0 for at once, None for when a command comes."""
         return 0 if self.commits.waiting or self.core.busy else self.core.next_timer_ns
 
-    def prepare(self, now_ns: int) -> Step:
-        return at_once(self.sliced_prepare(now_ns, sweep=False))
-
-    def sliced_prepare(self, now_ns: int, sweep: bool) -> Sliced[Step]:
+    def prepare(self, now_ns: int, sweep: bool) -> Sliced[Step]:
         step = yield from self.core.sliced_step(self.commits.begin(), now_ns, sweep)
         self.commits.decided(step.results)
         return step
-
-    def confirm(self, step: Step) -> None:
-        at_once(self.announce(self.adopt(step)))
 
     def adopt(self, step: Step) -> list[Change]:
         return self._state.apply(step.batch) if step.batch else []

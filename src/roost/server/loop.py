@@ -62,7 +62,7 @@ class Server:
         self,
         history: History,
         state: Committed,
-        founding: BeginTerm,
+        first_command: BeginTerm,
         heartbeat_timeout_ns: int,
         runtime: Runtime | None = None,
     ) -> None:
@@ -72,7 +72,7 @@ class Server:
         self.feed = Feed(state)
         self.vitals = Vitals()
         self._history = history
-        self._founding = founding
+        self._first_command = first_command
         self._heartbeat_timeout_ns = heartbeat_timeout_ns
         self._leader: Leader | None = None
         self._outage = "the server is starting"
@@ -80,7 +80,7 @@ class Server:
         self._next_sweep_ns = 0
         self._restore: _Restore | None = None  # One that waits for the step to end.
         self._questions = Questions()
-        self._stirred = asyncio.Event()
+        self._woken = asyncio.Event()
         self._turn = asyncio.Lock()  # Held by a step until it is committed, or by a plan.
         self._previewing = asyncio.Lock()  # So that at most one plan is ahead of a step.
 
@@ -102,7 +102,7 @@ class Server:
 
     def wake(self) -> None:
         """Call after giving the leader something to do."""
-        self._stirred.set()
+        self._woken.set()
 
     async def execute(self, command: Command) -> Receipt:
         """Return once the command is committed; raise if it was refused."""
@@ -152,7 +152,7 @@ class Server:
     async def begin_term(self) -> None:
         leader = self.runtime.new_leader(self.state, self._heartbeat_timeout_ns)
         results: list[Result] = []
-        leader.commits.submit(self._founding, results.append)
+        leader.commits.submit(self._first_command, results.append)
         await self._step(leader)
         if isinstance(results[0], Exception):
             raise results[0]
@@ -160,7 +160,7 @@ class Server:
         self._leader = leader
 
     async def run(self) -> None:
-        """For a server that is alone. Call after `take_office`. Runs until it is cancelled."""
+        """For a server that is alone. Call after `begin_term`. Runs until it is cancelled."""
         while True:
             try:
                 await self.lead()
@@ -176,7 +176,7 @@ class Server:
                 await self._lead(self.leader, tasks)
                 clock.cancel()
             async with self._turn:
-                await self._carry_out_restore()
+                await self._apply_restore()
 
     def absorb(self, entries: Iterable[bytes]) -> None:
         """Follow what the leader has committed."""
@@ -189,7 +189,7 @@ class Server:
         self.feed.restart(self.state)
 
     async def retire(self, writer: asyncio.Task[None]) -> None:
-        """Let the commit in flight be answered, then end `writer`, which hands the office on."""
+        """Let the commit in flight be answered, then end `writer`, which gives up the lease."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_LAST_COMMIT_S):
                 await self._turn.acquire()  # For good.
@@ -225,10 +225,10 @@ class Server:
                 return
             if until_ns:
                 wait_ns = min(wait_ns, until_ns - runtime.wall_ns())
-            self._stirred.clear()
+            self._woken.clear()
             with suppress(TimeoutError):
                 async with asyncio.timeout(wait_ns / SECOND):
-                    await self._stirred.wait()
+                    await self._woken.wait()
 
     async def _gather_commands(self, leader: Leader) -> None:
         """Those that are arriving share the step: with eight clients, a third fewer commits."""
@@ -242,19 +242,18 @@ class Server:
         if sweep := (steady_ns := self.runtime.steady_ns()) >= self._next_sweep_ns:
             self._next_sweep_ns = steady_ns + _SWEEP_INTERVAL_NS
         with self.vitals.step.timing():
-            step = await self.runtime.in_slices(
-                leader.sliced_prepare(self.runtime.wall_ns(), sweep)
-            )
+            step = await self.runtime.in_slices(leader.prepare(self.runtime.wall_ns(), sweep))
         for key, error in step.faults:
             _log.error("a controller failed on %r", key, exc_info=error)
         if step.batch:
             with self.vitals.commit.timing():
+                # Planted bug: a reply leaves before its commit
                 await self._history.commit(step.batch)
         changes = leader.adopt(step)
         self._publish(changes)
         await self.runtime.in_slices(leader.announce(changes))
 
-    async def _carry_out_restore(self) -> None:
+    async def _apply_restore(self) -> None:
         restore, self._restore = self._restore, None
         if restore is None:
             return
@@ -284,7 +283,7 @@ class Server:
 
     async def _keep_time(self, leader: Leader) -> None:
         while True:
-            await asyncio.sleep(leader.silence.tick_ns / SECOND)
+            await asyncio.sleep(leader.heartbeats.tick_ns / SECOND)
             leader.sessions.tick(self.runtime.steady_ns())
             if leader.commits.waiting:
                 self.wake()

@@ -33,8 +33,8 @@ class Verdict(NamedTuple):
 
 
 class Rivals(Generic[SessionT]):
-    def __init__(self, silence: HeartbeatTimeouts) -> None:
-        self._tick_ns, self._heartbeat_ns = silence.tick_ns, silence.heartbeat_interval_ns
+    def __init__(self, heartbeats: HeartbeatTimeouts) -> None:
+        self._tick_ns, self._heartbeat_ns = heartbeats.tick_ns, heartbeats.heartbeat_interval_ns
         self._of_node: dict[str, dict[str, _Rival[SessionT]]] = {}
 
     def add(self, session: SessionT, hello: Hello) -> None:

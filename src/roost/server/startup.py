@@ -129,8 +129,8 @@ def _server(config: ServerConfig, history: History, state: Committed, token: str
     wanted = config.cluster_range
     if wanted and state.clusters and wanted != state.cluster.cluster_range:
         raise StartupError(f"the cluster range is {state.cluster.cluster_range}, for good")
-    founding = BeginTerm(auth.digest(token or ""), wanted or DEFAULT_CLUSTER_RANGE)
-    return Server(history, state, founding, config.heartbeat_timeout_ns)
+    first_command = BeginTerm(auth.digest(token or ""), wanted or DEFAULT_CLUSTER_RANGE)
+    return Server(history, state, first_command, config.heartbeat_timeout_ns)
 
 
 def _start(work: Coroutine[None, None, None], stack: AsyncExitStack) -> asyncio.Task[None]:

@@ -32,7 +32,7 @@ class Faults:
 
     def heal(self) -> None:
         for server in self._servers.members:
-            server.reprieve()
+            server.cancel_faults()
         for remedy in list(self._remedies):
             self._mend(remedy)
         for machine in self._world.machines:
@@ -41,7 +41,7 @@ class Faults:
     def crash_server(self) -> None:
         server = self._some_server()
         if server.serving or self._servers.alone:
-            server.doom(self._random.choice(_CRASH_POINTS), partial(self._kill_server, server))
+            server.crash_at(self._random.choice(_CRASH_POINTS), partial(self._kill_server, server))
         else:
             self._kill_server(server)
 
@@ -60,10 +60,15 @@ class Faults:
             self._cut_off(each, seconds)
 
     def lose_answer(self) -> None:
-        self._some_replicated().connection.mishap = "lost answer"
+        self._some_replicated().mishap = "lost answer"
 
     def delay_commit(self) -> None:
-        self._some_replicated().connection.mishap = "late"
+        self._some_replicated().mishap = "late"
+
+    def fail_commit(self) -> None:
+        """On the disk of a server that is alone, before the write or after it."""
+        if server := self._servers.leader:
+            server.mishap = self._random.choice(("refused", "lost answer"))
 
     def restore(self) -> None:
         """From the first snapshot, or one of this moment: at once, or when it has grown old."""
@@ -202,9 +207,9 @@ class Faults:
 
     def _cut_off(self, server: ReplicatedServer, *seconds: int) -> None:
         def mend() -> None:
-            server.connection.cuts -= 1
+            server.cuts -= 1
 
-        server.connection.cuts += 1
+        server.cuts += 1
         self._lasts(f"{server.name} is cut off from the store", mend, *seconds)
 
     def _skip(self, silent: Machine, by_ns: int) -> None:

@@ -5,7 +5,6 @@ A call that is cancelled, or whose server dies, may still take effect in a share
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from random import Random
 from typing import Literal, Protocol, TypeVar
@@ -20,7 +19,7 @@ from roost.sim.store import SharedStore
 from roost.sim.trace import Trace
 
 T = TypeVar("T")
-Mishap = Literal["lost answer", "late"]
+Mishap = Literal["lost answer", "late", "refused"]
 
 _TIMEOUT_NS = 2 * SECOND
 _LONGEST_HOP_NS = 60 * MILLISECOND
@@ -31,24 +30,21 @@ class Owner(Protocol):
     disk: Disk
     process: Process
     loop: EventLoop
+    trace: Trace
+    mishap: Mishap | None  # What befalls its next commit.
 
     def writing(self) -> Callable[[], None]:
         """A commit sets out. Returns what to call if it lands."""
 
 
 class SharingOwner(Owner, Protocol):
+    random: Random
+    cuts: int  # How many faults keep it from the store.
+
     def reading(self) -> None:
         """It has applied all the entries that it was given, and asks for more."""
 
     def elected(self, election: int) -> None: ...
-
-
-@dataclass
-class Connection:
-    """What goes wrong between one server and the store."""
-
-    cuts: int = 0  # How many faults keep them apart.
-    mishap: Mishap | None = None  # What befalls the next commit.
 
 
 class LocalJournal:
@@ -63,11 +59,14 @@ class LocalJournal:
 
     async def append(self, index: int, entry: bytes) -> None:
         landed, answer = self._owner.writing(), self._loop.create_future()
+        mishap = self._take_mishap()
 
         def write() -> None:
-            self._disk.append(index, entry)
-            landed()
-            self._loop.finish_after(self._write_ns, answer, None)
+            if mishap != "refused":
+                self._disk.append(index, entry)
+                landed()
+            error = JournalError("the disk fails") if mishap else None
+            self._loop.finish_after(self._write_ns, answer, error)
 
         self._process.after(self._write_ns, write)
         await answer
@@ -82,6 +81,12 @@ class LocalJournal:
     async def close(self) -> None:
         """Nothing is held open."""
 
+    def _take_mishap(self) -> Mishap | None:
+        mishap, self._owner.mishap = self._owner.mishap, None
+        if mishap:
+            self._owner.trace.note(f"fault: a commit of {self._owner.name}: {mishap}")
+        return mishap
+
 
 class StoreJournal(LocalJournal):
     name = "in the store"
@@ -92,16 +97,13 @@ class StoreJournal(LocalJournal):
         owner: SharingOwner,
         write_ns: int,
         store: SharedStore,
-        connection: Connection,
         clock: Clock,
         time: Stopwatch,
-        random: Random,
-        trace: Trace,
     ) -> None:
         super().__init__(owner, write_ns)
         self.lease = self.election = 0
-        self._store, self._connection = store, connection
-        self._clock, self._time, self._random, self._trace = clock, time, random, trace
+        self._store, self._clock, self._time = store, clock, time
+        self._random, self._trace = owner.random, owner.trace
         self._lease_ns = self._renewed_ns = 0
         self._watches: dict[asyncio.Future[None], Callable[[], bool]] = {}
         store.watchers.append(self._notice)
@@ -132,10 +134,7 @@ class StoreJournal(LocalJournal):
                 raise
             landed()
 
-        mishap, self._connection.mishap = self._connection.mishap, None
-        if mishap:
-            self._trace.note(f"fault: a commit of {self._owner.name}: {mishap}")
-        await self._ask(write, self._write_ns, mishap)
+        await self._ask(write, self._write_ns, self._take_mishap())
 
     async def compact(self, index: int, snapshot: Sequence[bytes]) -> None:
         await self._ask(partial(self._store.compact, self.election, index, snapshot))
@@ -150,7 +149,7 @@ class StoreJournal(LocalJournal):
         await self._ask(partial(self._store.renew, self.lease, self._lease_ns))
         self._renewed_ns = asked_ns
 
-    async def rolls(self) -> AsyncIterator[ServerMembers]:
+    async def watch_members(self) -> AsyncIterator[ServerMembers]:
         store = self._store
         while True:
             seen = await self._ask(lambda: store.members)
@@ -168,7 +167,7 @@ class StoreJournal(LocalJournal):
 
     async def leave(self) -> None:
         """At once, so that an exception on its way out of the election is not held up."""
-        if self._process.alive and not self._connection.cuts:
+        if self._process.alive and not self._owner.cuts:
             self._store.revoke(self.lease)
 
     async def _until(self, has_changed: Callable[[], bool]) -> None:
@@ -183,7 +182,7 @@ class StoreJournal(LocalJournal):
             self._tell(heard, (1500 if self._random.random() < 0.3 else 50) * MILLISECOND)
 
     def _tell(self, heard: asyncio.Future[None], longest_ns: int) -> None:
-        if not self._connection.cuts:
+        if not self._owner.cuts:
             self._loop.finish_after(self._random.randrange(longest_ns), heard, None)
         elif not heard.cancelled():
             self._process.after(SECOND, partial(self._tell, heard, longest_ns))
@@ -210,7 +209,7 @@ class StoreJournal(LocalJournal):
             self._loop.finish_after(deadline_ns - clock.now_ns, answer, error)
 
         def arrive() -> None:
-            if self._connection.cuts:
+            if self._owner.cuts:
                 time_out()
             elif mishap:
                 serve()

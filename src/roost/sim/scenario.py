@@ -30,6 +30,7 @@ QUEUE_LENGTH = 36
 FAULTS = (
     "crash_server",
     "pause_server",
+    "fail_commit",
     "restore",
     "partition",
     "break_link",
@@ -51,6 +52,7 @@ SERVERS_FAULTS = (
     "lose_answer",
     "delay_commit",
 )
+_OF_ONE_DISK = ("fail_commit", "restore")
 _SMALL_CLUSTER_RANGE = "198.18.0.0/28"  # For six nodes and six services.
 _FIRST_DYNAMIC_PORT, _LAST_DYNAMIC_PORT = 20000, 20005  # So few that a careless choice collides.
 _DRIVER = DriverStatus(True, True, "Simulated", allowances=Allowances(host_paths=BIND_PATHS))
@@ -97,7 +99,7 @@ def draw_scenario(seed: int) -> tuple[Scenario, Random]:
 
 def _with_three_servers(scenario: Scenario, random: Random) -> Scenario:
     own = _some(random, SERVERS_FAULTS, 0.5) or SERVERS_FAULTS
-    others = tuple(each for each in scenario.faults if each not in (*SERVERS_FAULTS, "restore"))
+    others = tuple(each for each in scenario.faults if each not in (*SERVERS_FAULTS, *_OF_ONE_DISK))
     return scenario._replace(
         features=(*scenario.features, "servers"),
         faults=own * 2 + others if random.random() < 0.6 else own,

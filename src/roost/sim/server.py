@@ -23,7 +23,7 @@ from roost.server.sessions import Session
 from roost.sim.clock import Clock, Process, Stopwatch, WallClock
 from roost.sim.disk import Disk
 from roost.sim.event_loop import EventLoop
-from roost.sim.journal import LocalJournal
+from roost.sim.journal import LocalJournal, Mishap
 from roost.sim.network import Pipe, Route
 from roost.sim.scenario import HEARTBEAT_TIMEOUT_NS, Scenario
 from roost.sim.trace import Trace, Violation
@@ -82,11 +82,11 @@ class _WatchedLeader(Leader):
         if not self.is_written:
             raise Violation("invariant 7", f"{what} left the server before its commit was written")
 
-    def sliced_prepare(self, now_ns: int, sweep: bool) -> Sliced[Step]:
+    def prepare(self, now_ns: int, sweep: bool) -> Sliced[Step]:
         only_sweeps = (due_ns := self.idle_until_ns()) is None or due_ns > now_ns
         self.commit = Commit(self.asked, self.core.work.log, self.core, self._server.disk)
         self.asked, self.is_written = [], False
-        step = yield from super().sliced_prepare(now_ns, sweep)
+        step = yield from super().prepare(now_ns, sweep)
         for job, error in step.faults:
             raise Violation("core fault", f"{job}: {error!r}", job) from error
         for result in step.results:
@@ -152,13 +152,14 @@ class Server(Runtime):
         self.process = Process(self._clock)
         self.process.alive = False
         self.restoring = False  # The disk holds an older backup, and no leader has said so yet.
+        self.mishap: Mishap | None = None
         self.loop: EventLoop
         self._real: loop.Server
         self._leader: _WatchedLeader
         self._pace = pace
         self._loops: list[EventLoop] = []  # One for each life.
         self._links: list[ServerLink] = []
-        self._doom: tuple[CrashPoint, Callable[[], None]] | None = None
+        self._crash_at: tuple[CrashPoint, Callable[[], None]] | None = None
         self._alarm_clock = Process(self._clock)
 
     @property
@@ -194,27 +195,27 @@ class Server(Runtime):
         self.loop = EventLoop(self.process, self._time, self._pace)  # type: ignore[abstract]
         self._loops.append(self.loop)
         history = History(self._open_journal(), smallest_log_bytes=self.scenario.smallest_log_bytes)
-        founding = BeginTerm("", self.scenario.cluster_range, self.restoring)
-        self._real = loop.Server(history, Committed(), founding, HEARTBEAT_TIMEOUT_NS, self)
-        self._launch()
+        self._real = self._real_server(history)
+        self._launch(history)
 
     def crash(self) -> None:
         self.process.alive = False
         for link in self._links:
             link.sever()
-        self._links, self._doom = [], None
+        self._links = []
+        self.cancel_faults()
 
     def close(self) -> None:
         self.crash()
         for each in self._loops:
             each.close()
 
-    def doom(self, point: CrashPoint, die: Callable[[], None]) -> None:
+    def crash_at(self, point: CrashPoint, die: Callable[[], None]) -> None:
         """Call `die` when the next commit has come this far."""
-        self._doom = point, die
+        self._crash_at = point, die
 
-    def reprieve(self) -> None:
-        self._doom = None
+    def cancel_faults(self) -> None:
+        self._crash_at = self.mishap = None
 
     def execute(self, command: Command, reply: Reply) -> None:
         leader, process = self._leader, self.process
@@ -284,10 +285,19 @@ class Server(Runtime):
     def _open_journal(self) -> Journal:
         return LocalJournal(self, self.scenario.beat_ns // 8)
 
-    def _launch(self) -> None:
-        async def run(server: loop.Server) -> None:
+    def _real_server(self, history: History, restored: bool = False) -> loop.Server:
+        first_command = BeginTerm("", self.scenario.cluster_range, restored)
+        return loop.Server(history, Committed(), first_command, HEARTBEAT_TIMEOUT_NS, self)
+
+    def _launch(self, history: History) -> None:
+        async def begin(server: loop.Server) -> None:
             await server.reload()
             await server.begin_term()
+
+        async def run(server: loop.Server) -> None:
+            if self.restoring:  # That is a term of its own, which ends with its first commit.
+                await begin(self._real_server(history, restored=True))
+            await begin(server)
             await server.run()
 
         self.loop.start(run(self._real))
@@ -302,7 +312,7 @@ class Server(Runtime):
         self._reach("written")
 
     def _reach(self, point: CrashPoint) -> None:
-        if self._doom and self._doom[0] == point:
+        if self._crash_at and self._crash_at[0] == point:
             self.trace.mark(f"server crashed with a commit {point}")
             self.trace.note(f"a commit is {point}, and then:")
-            self._doom[1]()
+            self._crash_at[1]()

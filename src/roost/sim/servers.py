@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 from roost.journal.contract import Journal
+from roost.journal.history import History
 from roost.model.server_members import Member
 from roost.server.election import LeaderElection
-from roost.sim.journal import Connection, StoreJournal
+from roost.sim.journal import StoreJournal
 from roost.sim.scenario import LEASE_S
 from roost.sim.server import Server, Surroundings
 from roost.sim.store import SharedStore
@@ -18,7 +19,7 @@ class ReplicatedServer(Server):
 
     def __init__(self, around: Surroundings, name: str, store: SharedStore) -> None:
         super().__init__(around, name, around.random.choice(_PACES))
-        self.connection, self.disk = Connection(), store.disk
+        self.disk, self.cuts = store.disk, 0
         self._store = store
         self._journal: StoreJournal
         self._election: LeaderElection
@@ -36,15 +37,11 @@ class ReplicatedServer(Server):
         store, journal = self._store, self._journal
         return (
             self.process.awake
-            and not self.connection.cuts
+            and not self.cuts
             and journal.has_fresh_lease
-            and self._election.roll == store.members
+            and (self._election.members, self._election.leader) == store.members
             and self._real.leads == (journal.lease == store.leaders_lease)
         )
-
-    def reprieve(self) -> None:
-        super().reprieve()
-        self.connection.mishap = None
 
     def elected(self, election: int) -> None:
         self.trace.note(f"{self.name} is elected")
@@ -67,19 +64,11 @@ class ReplicatedServer(Server):
         super().confirmed()
 
     def _open_journal(self) -> Journal:
-        self._journal = StoreJournal(
-            self,
-            self.scenario.beat_ns // 8,
-            self._store,
-            self.connection,
-            self._clock,
-            self._time,
-            self.random,
-            self.trace,
-        )
+        write_ns = self.scenario.beat_ns // 8
+        self._journal = StoreJournal(self, write_ns, self._store, self._clock, self._time)
         return self._journal
 
-    def _launch(self) -> None:
+    def _launch(self, history: History) -> None:
         self._election = LeaderElection(self._real, self._journal, Member(self.name, ""), LEASE_S)
         self.loop.start(self._election.run())
 

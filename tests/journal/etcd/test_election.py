@@ -27,9 +27,9 @@ async def test_a_change_of_the_roll_is_found_between_renewals_though_the_watch_h
     monkeypatch.setattr(ChangeWatch, "_watch", lambda *_: asyncio.Event().wait())  # It hangs.
     async with Store(one_member.config()) as store:
         journal = await store.leader("a")
-        rolls = journal.rolls()
-        await anext(rolls)
-        news = asyncio.ensure_future(anext(rolls))
+        members = journal.watch_members()
+        await anext(members)
+        news = asyncio.ensure_future(anext(members))
         await journal.renew()
         await store.member("b")
         while not news.done():
@@ -81,15 +81,15 @@ async def test_a_leader_whose_key_was_deleted_is_deposed_though_its_lease_lives(
 async def test_the_roll_follows_enrolments_and_elections(one_member):
     a, b = Member("a", "1"), Member("b", "1")
     async with Store(one_member.config()) as store:
-        rolls = store.journal().rolls()
-        assert await anext(rolls) == ServerMembers()
+        members = store.journal().watch_members()
+        assert await anext(members) == ServerMembers()
         first = await store.leader("a")
         await store.member("b")
-        assert await anext(rolls) == ServerMembers((a, b), a)
+        assert await anext(members) == ServerMembers((a, b), a)
         await first.enrol(a, 60)
-        assert await anext(rolls) == ServerMembers((a, b), None)
+        assert await anext(members) == ServerMembers((a, b), None)
         await first.leave()
-        assert await anext(rolls) == ServerMembers((b,), None)
+        assert await anext(members) == ServerMembers((b,), None)
 
 
 @asynchronous

@@ -1,7 +1,7 @@
-"""The roll of servers, and the office.
+"""The servers that are members, and which of them leads.
 
-The office is a key on its holder's lease. The revision that created the key names that term of
-office, and fences every write: a lease alone fences nothing, since its holder may be paused.
+Leadership is a key on the leader's lease. The revision that created the key names that term, and
+fences every write: a lease alone fences nothing, since its holder may be paused.
 """
 
 import asyncio
@@ -20,23 +20,23 @@ from roost.model.server_members import Member, ServerMembers
 
 class Election:
     def __init__(self, client: Client, keys: Keys) -> None:
-        self.office = 0  # None is held.
-        self.bell = ChangeWatch(client, keys.roll, kv.end_of(keys.roll))
+        self.term = 0  # While this server does not lead.
+        self.changes = ChangeWatch(client, keys.members, kv.end_of(keys.members))
         self._client, self._keys = client, keys
         self._leases = Leases(client)
-        self._key, self._card = "", b""
+        self._key, self._value = "", b""
         self._raft_term = 0
         self._choosing_lease = asyncio.Lock()
 
     async def enrol(self, member: Member, lease_s: int) -> None:
         await self.leave()
         lease = await self._leases.grant(lease_s)
-        self._key, self._card = self._keys.member(lease), json.encode(member._asdict())
-        joined = await self._on_lease([kv.put(self._key, self._card, lease)])
+        self._key, self._value = self._keys.member(lease), json.encode(member._asdict())
+        joined = await self._on_lease([kv.put(self._key, self._value, lease)])
         self._raft_term = joined.raft_term
 
     async def renew(self) -> None:
-        leases, office = self._leases, self.office
+        leases, term = self._leases, self.term
         if (raft_term := await leases.renew()) > self._raft_term:
             # If etcd's former leader was frozen, it may wake and revoke every lease that it knew.
             async with self._choosing_lease:
@@ -44,16 +44,16 @@ class Election:
             self._raft_term = raft_term
         for former in leases.held[:-1]:
             keys = (self._key, self._keys.leader)
-            await self._on_lease([kv.move(key, self._card, former, leases.newest) for key in keys])
+            await self._on_lease([kv.move(key, self._value, former, leases.newest) for key in keys])
             await leases.revoke(former)
         # One member alone renews a lease, and it may have been replaced. A read takes a quorum.
-        read = await kv.transact(self._client, [kv.get(self._keys.leader if office else self._key)])
+        read = await kv.transact(self._client, [kv.get(self._keys.leader if term else self._key)])
         if [row.lease for row in read.found[0]] != [leases.newest]:
             raise lapsed()
-        self.bell.note(read.revision)
+        self.changes.note(read.revision)
 
-    async def rolls(self) -> AsyncIterator[ServerMembers]:
-        everyone = kv.get(self._keys.roll, kv.end_of(self._keys.roll))
+    async def watch_members(self) -> AsyncIterator[ServerMembers]:
+        everyone = kv.get(self._keys.members, kv.end_of(self._keys.members))
         last = None
         while True:
             read = await kv.transact(self._client, [everyone])
@@ -62,7 +62,7 @@ class Election:
                 leader = members.pop(self._keys.leader, None)
                 # A server that was killed and started again has two leases for a moment.
                 yield ServerMembers(tuple(sorted(set(members.values()))), leader)
-            await self.bell.wait(read.revision)
+            await self.changes.wait(read.revision)
 
     async def campaign(self) -> bool:
         async with self._choosing_lease:
@@ -70,34 +70,34 @@ class Election:
             leaders = await self._claim(self._leases.newest)
         if not leaders or leaders[0].lease not in ours:
             return False
-        self.office = leaders[0].created
+        self.term = leaders[0].created
         return True
 
     async def leave(self) -> None:
-        self.office = 0
+        self.term = 0
         for lease in self._leases.held:
             await self._leases.revoke(lease)
 
     async def write(
         self,
-        office: int,
+        term: int,
         then: Sequence[Message],
         *,
         given: Sequence[Message] = (),
         otherwise: Sequence[Message] = (),
         patience_s: float = PATIENCE_S,
     ) -> kv.Outcome:
-        """A transaction that is refused unless that term of office goes on."""
-        if not office:
+        """A transaction that is refused unless that term goes on."""
+        if not term:
             raise Deposed("this server does not lead")
         outcome = await kv.transact(
             self._client,
             then,
-            given=[kv.created_at(self._keys.leader, office), *given],
+            given=[kv.created_at(self._keys.leader, term), *given],
             otherwise=[*otherwise, kv.get(self._keys.leader)],
             patience_s=patience_s,
         )
-        if not outcome.succeeded and [row.created for row in outcome.found.pop()] != [office]:
+        if not outcome.succeeded and [row.created for row in outcome.found.pop()] != [term]:
             raise Deposed("this server no longer leads")
         return outcome
 
@@ -111,7 +111,7 @@ class Election:
             # Each election writes the layout, so a copy of this that is late wins no later one.
             unchanged = kv.modified_at(keys.layout, layouts[0].modified if layouts else 0)
             claim = [
-                kv.put(keys.leader, self._card, lease),
+                kv.put(keys.leader, self._value, lease),
                 kv.put(keys.layout, b"%d" % LAYOUT_VERSION),
                 kv.get(keys.leader),
             ]
@@ -136,7 +136,7 @@ class Election:
 
     def _member(self, row: kv.Row) -> Member:
         try:
-            card = json.decode(row.value, type=Message)
-            return Member(str(card["address"]), str(card["version"]))
+            fields = json.decode(row.value, type=Message)
+            return Member(str(fields["address"]), str(fields["version"]))
         except (DecodeError, KeyError):
             raise damaged(self._client.name, f"{row.key} names no server") from None

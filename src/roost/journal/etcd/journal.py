@@ -30,7 +30,7 @@ class EtcdJournal:
         self._writer = Writer(client, keys, self._election, self._upkeep)
         self._changes = ChangeWatch(client, keys.tip)
         self._tip = Tip()
-        self._keeper: asyncio.Task[None] | None = None
+        self._upkeep_task: asyncio.Task[None] | None = None
         self._compacting = asyncio.Lock()
 
     async def load(self) -> Contents:
@@ -58,26 +58,26 @@ class EtcdJournal:
             await self._changes.wait(revision)
 
     async def append(self, index: int, entry: bytes) -> None:
-        self._tip = await self._writer.append(self._election.office, self._tip, index, entry)
+        self._tip = await self._writer.append(self._election.term, self._tip, index, entry)
 
     async def compact(self, index: int, snapshot: Sequence[bytes]) -> None:
-        office = self._election.office
+        term = self._election.term
         async with self._compacting:
-            await self._writer.compact(office, index, snapshot)
+            await self._writer.compact(term, index, snapshot)
 
     async def scrub(self) -> None:
         await self._upkeep.shrink()
 
     async def enrol(self, member: Member, lease_s: int) -> None:
-        if self._keeper is None:
-            self._keeper = asyncio.create_task(self._upkeep.run())
+        if self._upkeep_task is None:
+            self._upkeep_task = asyncio.create_task(self._upkeep.run())
         await self._upkeep.with_room(lambda: self._election.enrol(member, lease_s))
 
     async def renew(self) -> None:
         await self._election.renew()
 
-    def rolls(self) -> AsyncIterator[ServerMembers]:
-        return self._election.rolls()
+    def watch_members(self) -> AsyncIterator[ServerMembers]:
+        return self._election.watch_members()
 
     async def campaign(self) -> bool:
         if won := await self._upkeep.with_room(self._election.campaign):
@@ -89,10 +89,10 @@ class EtcdJournal:
 
     async def close(self) -> None:
         self._changes.stop()
-        self._election.bell.stop()
-        if self._keeper:
-            self._keeper.cancel()
-            await asyncio.wait([self._keeper])
+        self._election.changes.stop()
+        if self._upkeep_task:
+            self._upkeep_task.cancel()
+            await asyncio.wait([self._upkeep_task])
         await self._client.close()
 
     async def _read(self, after: int, read: Callable[[Reader], Awaitable[T]]) -> tuple[T, int]:

@@ -13,8 +13,8 @@ LAYOUT_VERSION = 1
 class Keys:
     def __init__(self, prefix: str) -> None:
         self.layout = f"{prefix}/layout"
-        self.roll = f"{prefix}/roll/"
-        self.leader = f"{self.roll}leader"
+        self.members = f"{prefix}/roll/"  # With the leader's key. The word is part of the format.
+        self.leader = f"{self.members}leader"
         self.tip = f"{prefix}/tip"
         self.log = f"{prefix}/log/"
         self.snapshot = f"{prefix}/snapshot"
@@ -23,7 +23,7 @@ class Keys:
         self.snapshot_chunks = f"{self.chunks}snapshot/"
 
     def member(self, lease: int) -> str:
-        return f"{self.roll}members/{lease:016x}"
+        return f"{self.members}members/{lease:016x}"
 
 
 def numbered(folder: str, number: int) -> str:
@@ -34,7 +34,7 @@ class Head(Struct, frozen=True, omit_defaults=True):
     """A commit or a snapshot. It exists only once all of its chunks do."""
 
     index: int
-    write: str  # The office that wrote it, a dash, and a word that no other write has.
+    write: str  # The term that wrote it, a dash, and a word that no other write has.
     previous: int = 0  # The index of the commit before.
     data: bytes = b""  # If it is small. If not:
     chunks: int = 0

@@ -30,7 +30,7 @@ _log = logging.getLogger(__name__)
 class Upkeep:
     def __init__(self, client: Client, keys: Keys, election: Election) -> None:
         self._client, self._keys, self._election = client, keys, election
-        self._seen = self._compacted = self._swept_office = 0
+        self._seen = self._compacted = self._swept_term = 0
         self._making_room = asyncio.Lock()
         self._hopeless_until_s = 0.0
 
@@ -47,14 +47,14 @@ class Upkeep:
             await asyncio.sleep(ROUND_S)
 
     async def round(self) -> None:
-        if (office := self._election.office) not in (0, self._swept_office):
-            await self._sweep(office)
-            self._swept_office = office
+        if (term := self._election.term) not in (0, self._swept_term):
+            await self._sweep(term)
+            self._swept_term = term
         earlier, self._seen = self._seen, await self._revision()
         old = min(max(earlier, self._seen - KEPT_REVISIONS), self._seen)
         if old and old != self._compacted:
             await self._compact(old, physical=False)
-        if office:
+        if term:
             await self._defragment(only_if_wasteful=True)
 
     async def with_room(self, write: Callable[[], Awaitable[T]]) -> T:
@@ -82,7 +82,7 @@ class Upkeep:
         _log.warning("etcd is out of space; compacting and defragmenting it")
         # In this order, since some releases refuse every transaction while over their quota.
         await self.shrink()
-        if await self._sweep(self._election.office):
+        if await self._sweep(self._election.term):
             await self.shrink()
         reply = await self._client.call("maintenance/alarm", {"action": "GET"})
         for alarm in reply.get("alarms", ()):
@@ -98,20 +98,20 @@ class Upkeep:
         reply = await self._client.call("kv/range", kv.span(self._keys.layout))
         return int(reply["header"]["revision"])
 
-    async def _sweep(self, office: int) -> bool:
+    async def _sweep(self, term: int) -> bool:
         """Delete the chunks of writes that earlier leaders never finished, and now never can.
 
-        With no office, this does so only while nobody leads: a full etcd holds no elections.
+        With no term, this does so only while nobody leads: a full etcd holds no elections.
         Returns whether there were any.
         """
         keys = self._keys
-        fence = [kv.created_at(keys.leader, office)]
+        fence = [kv.created_at(keys.leader, term)]
         listing = kv.get(keys.chunks, kv.end_of(keys.chunks), keys_only=True)
         listed = await kv.transact(self._client, [listing], given=fence)
         folders = {row.key.rpartition("/")[0] + "/" for rows in listed.found for row in rows}
         swept = False
         for folder in sorted(folders):
-            if f"/{office}-" not in folder.removeprefix(keys.chunks) and await self._orphan(folder):
+            if f"/{term}-" not in folder.removeprefix(keys.chunks) and await self._orphan(folder):
                 await kv.transact(self._client, [kv.delete(folder, kv.end_of(folder))], given=fence)
                 swept = True
         return swept
