@@ -1,4 +1,4 @@
-"""What Roost keeps under its prefix. docs/etcd.md has the table."""
+"""What Roost keeps under its prefix. docs/reference/high-availability.md has the table."""
 
 from zlib import crc32
 
