@@ -30,7 +30,7 @@ from roost.model.record import SECOND
 from roost.server.feed import Feed
 from roost.server.leader import Leader
 from roost.server.runtime import Runtime
-from roost.server.vitals import Vitals
+from roost.server.timings import Timings
 from roost.server.watches import Watches
 from roost.server.what_if import Questions
 from roost.state.codec import Replacement
@@ -70,7 +70,7 @@ class Server:
         self.runtime = runtime or Runtime()
         self.watches = Watches(state)
         self.feed = Feed(state)
-        self.vitals = Vitals()
+        self.timings = self.vitals = Timings()  # The second name is on its way out.
         self._history = history
         self._first_command = first_command
         self._heartbeat_timeout_ns = heartbeat_timeout_ns
@@ -241,12 +241,12 @@ class Server:
     async def _step(self, leader: Leader) -> None:
         if sweep := (steady_ns := self.runtime.steady_ns()) >= self._next_sweep_ns:
             self._next_sweep_ns = steady_ns + _SWEEP_INTERVAL_NS
-        with self.vitals.step.timing():
+        with self.timings.step.timing():
             step = await self.runtime.in_slices(leader.prepare(self.runtime.wall_ns(), sweep))
         for key, error in step.faults:
             _log.error("a controller failed on %r", key, exc_info=error)
         if step.batch:
-            with self.vitals.commit.timing():
+            with self.timings.commit.timing():
                 # Planted bug: a reply leaves before its commit
                 await self._history.commit(step.batch)
         changes = leader.adopt(step)

@@ -17,7 +17,7 @@ from roost.core.commands.cluster import begin_term
 from roost.core.workspace import Workspace
 from roost.journal import snapshot_file
 from roost.journal.snapshot_file import BadSnapshot, Decoder, Manifest, NeedsPassphrase, Reader
-from roost.model.acl.records import Token
+from roost.model.acl import Token
 from roost.model.commands import BeginTerm, Conflict, Refused
 from roost.server.assignments import data_on
 from roost.server.keyring import Keyring
