@@ -89,7 +89,7 @@ def stand_in_for_docker_hub(lab, home):
     )
 
 
-@pytest.mark.needs_root(*PROGRAMS, "runc crun", "nft", "curl", "jq", "etcd")
+@pytest.mark.needs_root(*PROGRAMS, "runc crun", "nft", "curl", "jq", "openssl", "etcd")
 @pytest.mark.needs_nomad
 @pytest.mark.parametrize("guide", GUIDES, ids=lambda guide: guide.stem)
 def test_a_guides_commands_succeed_as_printed(guide, tmp_path):

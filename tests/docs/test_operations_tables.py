@@ -70,8 +70,7 @@ def test_the_attributes_are_those_that_a_node_reports(one_node):
         for name in names(cell)
     }
     reported = one_node.get(f"/v1/node/{one_node.nodes['n1'].id}")["Attributes"]
-    # Drivers and the processor's model depend on the machine.
-    varying = ("driver.", "cpu.modelname")
+    varying = ("driver.", "cpu.modelname", "os.version")  # Not every machine has these.
     assert {each for each in listed ^ set(reported) if not each.startswith(varying)} == set()
 
 
