@@ -148,7 +148,7 @@ class Tls:
         if server.leads and not server.state.authorities:
             with _blaming("the cluster's key"):
                 spare = self._keyring.new_key()
-            with suppress(Refused):  # It lost its office, and the next leader will see to it.
+            with suppress(Refused):  # It no longer leads, and the next leader will see to it.
                 if not server.state.cluster.keyring:
                     await server.execute(AddKey(spare))
                 await server.execute(self._founding(server.state.cluster.keyring[-1]))
