@@ -174,4 +174,4 @@ async def _add_cluster_headers(request: web.Request, response: web.StreamRespons
         response.headers[CLUSTER_HEADER] = cluster.id
     election = request.app[SERVICES].election
     if election and response.status == 200 and need_of(request.match_info.handler) is not ANYONE:
-        response.headers[SERVERS_HEADER] = ",".join(each.address for each in election.roll.members)
+        response.headers[SERVERS_HEADER] = ",".join(each.address for each in election.members)

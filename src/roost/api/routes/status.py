@@ -84,7 +84,7 @@ def _me(request: web.Request) -> Member:
 
 def _members(request: web.Request) -> tuple[Member, ...]:
     election = request.app[SERVICES].election
-    return (election.roll.members if election else ()) or (_me(request),)
+    return (election.members if election else ()) or (_me(request),)
 
 
 def _authority(member: Member) -> str:

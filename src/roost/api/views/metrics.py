@@ -111,7 +111,7 @@ def server_gauges(services: Services, admission: Admission) -> Iterator[Measure]
     yield Measure("roost.build_info", 1, {"version": __version__})
     yield Measure("roost.leader", int(election.leads if election else server.leads))
     yield Measure("roost.has_leader", int(bool(election.leader) if election else server.leads))
-    yield Measure("roost.servers", len(election.roll.members) if election else 1)
+    yield Measure("roost.servers", len(election.members) if election else 1)
     yield Measure("roost.term", server.state.cluster.term)
     yield Measure("roost.index", server.state.index)
     yield Measure("roost.links", leader.sessions.link_count if leader else 0)
