@@ -1,42 +1,37 @@
 """A parsed template."""
 
-from dataclasses import dataclass
 from typing import Any
 
+from roost.model.record import Record
 
-@dataclass(frozen=True)
-class Literal:
+
+class Literal(Record, frozen=True):
     value: Any
 
 
-@dataclass(frozen=True)
-class Variable:
+class Variable(Record, frozen=True):
     """`$name`, `$`, or "." for the current value."""
 
     name: str
 
 
-@dataclass(frozen=True)
-class Function:
+class Function(Record, frozen=True):
     name: str
     line: int
 
 
-@dataclass(frozen=True)
-class Field:
+class Field(Record, frozen=True):
     of: "Operand"
     name: str
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(Record, frozen=True):
     head: "Operand"
     arguments: tuple["Operand", ...]
     line: int
 
 
-@dataclass(frozen=True)
-class Pipeline:
+class Pipeline(Record, frozen=True):
     commands: tuple[Command, ...]
     variables: tuple[str, ...]
     declares: bool  # With `:=`, where `=` assigns.
@@ -46,14 +41,12 @@ class Pipeline:
 Operand = Literal | Variable | Function | Field | Pipeline
 
 
-@dataclass(frozen=True)
-class Text:
+class Text(Record, frozen=True):
     text: str
     line: int
 
 
-@dataclass(frozen=True)
-class Control:
+class Control(Record, frozen=True):
     """`if`, `with` or `range`. `else if` and `else with` add branches."""
 
     branches: tuple["Branch", ...]
@@ -61,21 +54,18 @@ class Control:
     line: int
 
 
-@dataclass(frozen=True)
-class Branch:
+class Branch(Record, frozen=True):
     keyword: str
     pipeline: Pipeline
     body: "Body"
 
 
-@dataclass(frozen=True)
-class Jump:
+class Jump(Record, frozen=True):
     keyword: str
     line: int
 
 
-@dataclass(frozen=True)
-class Include:
+class Include(Record, frozen=True):
     name: str
     pipeline: Pipeline | None
     line: int
@@ -85,8 +75,7 @@ Statement = Text | Pipeline | Control | Jump | Include
 Body = tuple[Statement, ...]
 
 
-@dataclass(frozen=True)
-class Program:
+class Program(Record, frozen=True):
     body: Body
     definitions: dict[str, Body]
     functions: tuple[Function, ...]  # Every mention of one.
