@@ -76,7 +76,7 @@ async def run_server(
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
         stack.push_async_callback(server.retire, writer)
-        stack.enter_context(server.vitals.probing())
+        stack.enter_context(server.timings.probing())
         stack.enter_context(collecting_by_the_clock())
         serving = tls.serving if tls else None
         stack.push_async_callback(Listener(runner, listener, serving).close)
