@@ -199,19 +199,15 @@ _token_flags = flags.together(
         type=click.Choice(["client", "management"]),
         help="A client token may do what its policies allow, a management token everything.",
     ),
-    click.option(
+    flags.repeated(
         "--policy",
         "policies",
-        metavar="NAME",
-        multiple=True,
         shell_complete=_POLICIES.complete,
         help="A policy of the token. May be repeated.",
     ),
-    click.option(
+    flags.repeated(
         "--role",
         "roles",
-        metavar="NAME",
-        multiple=True,
         shell_complete=_ROLES.complete,
         help="A role of the token. May be repeated.",
     ),
@@ -220,12 +216,7 @@ _token_flags = flags.together(
 
 @token.command("create", short_help="Make a token, and show its secret once.")
 @_token_flags
-@click.option(
-    "--ttl",
-    type=flags.positive_duration,
-    metavar="DURATION",
-    help="How long it is good for, such as 8h. Default: for ever.",
-)
+@flags.duration("--ttl", help="How long it is good for, such as 8h. Default: for ever.")
 @flags.as_json
 def create_token(
     name: str | None,
@@ -394,11 +385,9 @@ def role() -> None:
 
 @role.command("apply", short_help="Create or change a role.")
 @click.argument("name", shell_complete=_ROLES.complete)
-@click.option(
+@flags.repeated(
     "--policy",
     "policies",
-    metavar="NAME",
-    multiple=True,
     required=True,
     shell_complete=_POLICIES.complete,
     help="A policy of the role. May be repeated.",

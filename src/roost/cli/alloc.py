@@ -39,9 +39,7 @@ from roost.model.problem import quoted
 
 _TAIL_BYTES = 2**16
 
-_tail = click.option(
-    "--tail", "-n", type=flags.whole_number, metavar="LINES", help="Start this far from the end."
-)
+_tail = flags.number("--tail", "-n", metavar="LINES", help="Start this far from the end.")
 _by_job = click.option(
     "--job",
     "by_job",
@@ -120,7 +118,7 @@ def _print_allocation(allocation: Json) -> None:
             "Job": f"{allocation['JobID']}, version {allocation['Job']['Version']}",
             "Node": f"{allocation['NodeName']} ({short(allocation['NodeID'])})",
             "Status": allocation_status(allocation),
-            "Reason": allocation["DesiredDescription"] or _doubt(allocation),
+            "Reason": allocation["DesiredDescription"] or _pending_reason(allocation),
             "Health": health_text(allocation),
             "Evicted by": short(allocation.get("PreemptedByAllocation") or ""),
             "Evicted": ", ".join(map(short, allocation.get("PreemptedAllocations") or ())),
@@ -150,9 +148,9 @@ def _print_addresses(allocation: Json) -> None:
     print_section("Ports", addresses)
 
 
-def _doubt(allocation: Json) -> str:
-    is_in_doubt = allocation["ClientStatus"] in ("pending", "unknown")
-    return allocation["ClientDescription"] if is_in_doubt else ""
+def _pending_reason(allocation: Json) -> str:
+    is_pending = allocation["ClientStatus"] in ("pending", "unknown")
+    return allocation["ClientDescription"] if is_pending else ""
 
 
 def _print_task(name: str, state: Json, resources: Json | None) -> None:

@@ -102,9 +102,7 @@ def status(deployment: str, as_json: bool) -> None:
 
 @deployment.command("promote", short_help="Accept the canaries, and update the rest.")
 @click.argument("deployment", shell_complete=complete_deployment)
-@click.option(
-    "--group", "groups", multiple=True, metavar="GROUP", help="Only this group. May be repeated."
-)
+@flags.repeated("--group", "groups", metavar="GROUP", help="Only this group. May be repeated.")
 @flags.following
 def promote(deployment: str, groups: tuple[str, ...], detach: bool, as_json: bool) -> None:
     """Accept the healthy canaries of DEPLOYMENT, and follow the rest as `job run` does.
@@ -117,7 +115,7 @@ def promote(deployment: str, groups: tuple[str, ...], detach: bool, as_json: boo
     client = Client()
     found = find_deployment(client, deployment)
     names = [pick("group", typed, found["TaskGroups"]) for typed in groups]
-    receipt = _steer(client, found, "promote", All=not names, Groups=names)
+    receipt = _update(client, found, "promote", All=not names, Groups=names)
     part = f", for {', '.join(names)}" if names else ""
     say(f"{_title(found)} is promoted{part}.", err=as_json)
     outcome = follow(client, found["JobID"], receipt, detach=detach, as_json=as_json)
@@ -136,7 +134,7 @@ def pause(deployment: str) -> None:
     """
     client = Client()
     found = find_deployment(client, deployment)
-    _steer(client, found, "pause", Pause=True)
+    _update(client, found, "pause", Pause=True)
     say(f"{_title(found)} is paused, until `{deployment_command('resume', found)}`.")
 
 
@@ -152,7 +150,7 @@ def resume(deployment: str, detach: bool, as_json: bool) -> None:
     """
     client = Client()
     found = find_deployment(client, deployment)
-    receipt = _steer(client, found, "pause", Pause=False)
+    receipt = _update(client, found, "pause", Pause=False)
     say(f"{_title(found)} goes on.", err=as_json)
     outcome = follow(client, found["JobID"], receipt, detach=detach, as_json=as_json)
     raise click.exceptions.Exit(outcome)
@@ -170,7 +168,7 @@ def fail(deployment: str) -> None:
     """
     client = Client()
     found = find_deployment(client, deployment)
-    version = _steer(client, found, "fail")["RevertedJobVersion"]
+    version = _update(client, found, "fail")["RevertedJobVersion"]
     say(f"{_title(found)} is marked as failed.")
     if version is None:
         say("The job stays as it is, until `roost job run` or `roost job revert` changes it.")
@@ -179,7 +177,7 @@ def fail(deployment: str) -> None:
         say(f"The job is going back to version {version}. `{why}` says how far it is.")
 
 
-def _steer(client: Client, deployment: Json, action: str, **fields: object) -> Json:
+def _update(client: Client, deployment: Json, action: str, **fields: object) -> Json:
     """The receipt, with the index of the job's version that `follow` needs."""
     request = {"DeploymentID": deployment["ID"], **fields}
     receipt: Json = client.put(route("deployment", action, deployment["ID"]), request)

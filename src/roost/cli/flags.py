@@ -3,8 +3,8 @@
 A reader raises ValueError with a sentence, which click shows beside the flag's name.
 """
 
-import functools
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import click
@@ -38,9 +38,9 @@ def whole_number(text: str | int) -> int:
 
 
 def positive_number(text: str | int) -> int:
-    if (number := whole_number(text)) == 0:
+    if (value := whole_number(text)) == 0:
         raise ValueError("it must be at least 1")
-    return number
+    return value
 
 
 def positive_duration(text: str) -> int:
@@ -57,13 +57,21 @@ def name_and_value(text: str) -> tuple[str, str]:
     return name, value
 
 
+# Each takes the rest of `click.option`'s arguments.
+pairs = partial(click.option, type=name_and_value, multiple=True, metavar="NAME=VALUE")
+duration = partial(click.option, type=positive_duration, metavar="DURATION")
+count = partial(click.option, type=positive_number, metavar="N")
+number = partial(click.option, type=whole_number, metavar="N")
+repeated = partial(click.option, multiple=True, metavar="NAME")
+
+
 def _keep_namespace(context: click.Context, param: click.Parameter, name: str | None) -> None:
     if name == "":
         raise click.BadParameter("it is empty")
     context.meta["namespace"] = name
 
 
-_namespace = functools.partial(
+_namespace = partial(
     click.option,
     metavar="NAME",
     expose_value=False,  # Every `Client` of the command finds it in the context.
@@ -72,13 +80,7 @@ _namespace = functools.partial(
 )
 namespace = _namespace("--namespace", "-n")
 namespace_without_n = _namespace("--namespace")
-notes = click.option(
-    "--meta",
-    type=name_and_value,
-    multiple=True,
-    metavar="NAME=VALUE",
-    help="A note of your own. May be repeated.",
-)
+notes = pairs("--meta", help="A note of your own. May be repeated.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 detach = click.option(
     "--detach", is_flag=True, help="Return as soon as the server has accepted the change."

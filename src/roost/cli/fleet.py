@@ -11,22 +11,10 @@ from roost.cli.daemon.loading import loading_daemon
 
 @click.command("fleet", cls=Command, context_settings={"show_default": True})
 @common_flags.server
-@click.option(
-    "--count", type=flags.positive_number, default=100, metavar="N", help="How many nodes."
-)
-@click.option(
-    "--cpu", type=flags.positive_number, default=4000, metavar="MHZ", help="Each node's CPU."
-)
-@click.option(
-    "--memory", type=flags.positive_number, default=8192, metavar="MB", help="Each node's memory."
-)
-@click.option(
-    "--racks",
-    type=flags.positive_number,
-    default=1,
-    metavar="N",
-    help="How many values meta.rack has.",
-)
+@flags.count("--count", default=100, help="How many nodes.")
+@flags.count("--cpu", default=4000, metavar="MHZ", help="Each node's CPU.")
+@flags.count("--memory", default=8192, metavar="MB", help="Each node's memory.")
+@flags.count("--racks", default=1, help="How many values meta.rack has.")
 @click.option("--passive", is_flag=True, help="Only send heartbeats, and take no assignments.")
 def command(
     server: str | None, count: int, cpu: int, memory: int, racks: int, passive: bool

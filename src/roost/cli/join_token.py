@@ -25,13 +25,11 @@ def join_token() -> None:
 
 
 @join_token.command("create", short_help="Make a token with which machines can join.")
-@click.option(
+@flags.duration(
     "--ttl",
     "ttl_ns",
-    type=flags.positive_duration,
     default="24h",
     show_default=True,
-    metavar="DURATION",
     help="How long machines can join with it. Those that have joined stay.",
 )
 @click.option("--description", default="", help="What the token is for.")

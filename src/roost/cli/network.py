@@ -43,7 +43,7 @@ def network() -> None:
 @click.argument("name")
 @click.option("--subnet", metavar="CIDR", help="From a /16 to a /30. Default: a free /22.")
 @click.option("--internal", is_flag=True, help="Let nothing outside it be reached through it.")
-@click.option("--share", "shared_with", metavar="NAMESPACE", multiple=True, help=_SHARE_HELP)
+@flags.repeated("--share", "shared_with", metavar="NAMESPACE", help=_SHARE_HELP)
 @flags.as_json
 @flags.namespace
 def create(
@@ -142,8 +142,8 @@ def _lease_row(lease: Json) -> Json:
 
 @network.command("update", short_help="Share a network with other namespaces, or make it internal.")
 @click.argument("network", shell_complete=_NETWORKS.complete)
-@click.option("--share", metavar="NAMESPACE", multiple=True, help=_SHARE_HELP)
-@click.option("--unshare", metavar="NAMESPACE", multiple=True, help="Undo a --share.")
+@flags.repeated("--share", metavar="NAMESPACE", help=_SHARE_HELP)
+@flags.repeated("--unshare", metavar="NAMESPACE", help="Undo a --share.")
 @click.option(
     "--internal/--no-internal",
     default=None,

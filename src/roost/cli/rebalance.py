@@ -80,13 +80,13 @@ def _print_plan(plan: Json) -> None:
     moves = plan["Moves"]
     print_table([{"Replica": replica_name(m), "From": m["From"], "To": m["To"]} for m in moves])
     for each in plan["Dropped"]:
-        say_wrapped(f"{_trip(each)}: {each['Text']}")
+        say_wrapped(f"{_move_text(each)}: {each['Text']}")
     for each in plan["LeftAlone"]:
         say_wrapped(f"{group_name(each)}: {each['Text']}")
     say(plan["Headline"])
 
 
-def _trip(move: Json) -> str:
+def _move_text(move: Json) -> str:
     return f"{replica_name(move)} from {move['From']} to {move['To']}"
 
 
@@ -139,7 +139,7 @@ class _Follower:
 
     def _note(self, move: Json) -> None:
         self._moves[move["AllocID"]] = move
-        self._say(f"{_trip(move)}: {move['Status']}. {move['Text']}".rstrip())
+        self._say(f"{_move_text(move)}: {move['Status']}. {move['Text']}".rstrip())
 
     def _point_to_why(self) -> None:
         for job, space in sorted({(m["JobID"], m["Namespace"]) for m in self._with("waiting")}):

@@ -24,13 +24,11 @@ if TYPE_CHECKING:
     required=True,
     help="The folder for the cluster's state.",
 )
-@click.option(
+@flags.duration(
     "--heartbeat-timeout",
     "heartbeat_timeout_ns",
-    type=flags.positive_duration,
     default="20s",
     show_default=True,
-    metavar="DURATION",
     help="How long a node may be silent before it is down.",
 )
 @common_flags.cluster_range

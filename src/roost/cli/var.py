@@ -24,9 +24,8 @@ from roost.cli.output import (
 )
 from roost.model.problem import did_you_mean, quoted
 
-_check_index = click.option(
+_check_index = flags.number(
     "--check-index",
-    type=flags.whole_number,
     metavar="INDEX",
     help="Only if the variable is still at this index. 0 means that it does not exist.",
 )

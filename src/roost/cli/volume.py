@@ -86,8 +86,8 @@ def volume() -> None:
     help=f"What jobs may ask for: {', '.join(_ACCESS_MODES)}. May be repeated. Default: all.",
 )
 @click.option("--mode", metavar="OCTAL", help="The folder's permissions. Default: 0700.")
-@click.option("--uid", type=flags.whole_number, metavar="ID", help="The folder's owner.")
-@click.option("--gid", type=flags.whole_number, metavar="ID", help="The folder's group.")
+@flags.number("--uid", metavar="ID", help="The folder's owner.")
+@flags.number("--gid", metavar="ID", help="The folder's group.")
 @flags.detach
 @flags.as_json
 @flags.namespace

@@ -25,23 +25,13 @@ _nodes = partial(click.option, multiple=True, metavar="NODE", shell_complete=com
 @click.command("what-if", cls=Command)
 @_nodes("--drain", help="Drain this node. May be repeated.")
 @_nodes("--lose", help="This node falls silent for good. May be repeated.")
-@click.option(
-    "--lose-rack", multiple=True, metavar="RACK", help="The same as --lose-where meta.rack=RACK."
-)
-@click.option(
+@flags.repeated("--lose-rack", metavar="RACK", help="The same as --lose-where meta.rack=RACK.")
+@flags.pairs(
     "--lose-where",
-    type=flags.name_and_value,
-    multiple=True,
     metavar="KEY=VALUE",
     help="Lose the nodes with this value. If repeated, those with all of the values.",
 )
-@click.option(
-    "--add",
-    type=flags.positive_number,
-    multiple=True,
-    metavar="N",
-    help="Add this many empty nodes. Each --add takes a --like.",
-)
+@flags.count("--add", multiple=True, help="Add this many empty nodes. Each --add takes a --like.")
 @_nodes("--like", help="The node that the added ones are copies of.")
 @click.option("--run", "file", type=FILE, metavar="FILE", help="Run the job in this file.")
 @variable_flags

@@ -3,7 +3,7 @@ import { render } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { forgetToken, keepToken, token } from "./api.js";
 import { html } from "./html.js";
-import { Session, usePulse, useSession } from "./live.js";
+import { Session, useSessionState, useSession } from "./live.js";
 import { Allocation } from "./pages/allocation.js";
 import { Editor } from "./pages/editor.js";
 import { Job } from "./pages/job.js";
@@ -131,7 +131,7 @@ function Frame({ outage, signOut }) {
 function App() {
   const [attempt, setAttempt] = useState(0);
   const [hasLeft, setHasLeft] = useState(false);
-  const { session, refusal, outage } = usePulse(attempt);
+  const { session, refusal, outage } = useSessionState(attempt);
   function become(secret) {
     if (secret) keepToken(secret);
     else forgetToken();

@@ -27,8 +27,8 @@ export function useTask(work, keys) {
 }
 
 /** Who is signed in and what they may do, or why the server will not say. */
-export function usePulse(attempt) {
-  const [pulse, setPulse] = useState({});
+export function useSessionState(attempt) {
+  const [state, setState] = useState({});
   useTask(
     async (signal) => {
       for (let index = 0; !signal.aborted;) {
@@ -38,14 +38,14 @@ export function usePulse(attempt) {
             `/internal/ui/session${query({ index, wait: LONGEST_WAIT })}`,
             signal,
           );
-          setPulse({ session });
+          setState({ session });
           if (index) changes.dispatchEvent(new Event("change"));
           index = session.Index;
           await sleep(REST_MS);
         } catch (error) {
           if (signal.aborted) return;
-          if (error.status === 403) return setPulse({ refusal: error });
-          setPulse(({ session }) => ({ session, outage: error }));
+          if (error.status === 403) return setState({ refusal: error });
+          setState(({ session }) => ({ session, outage: error }));
           index = Math.min(index, 1); // So that the next try is answered at once, as a change.
           await sleep(RETRY_MS);
         }
@@ -53,7 +53,7 @@ export function usePulse(attempt) {
     },
     [attempt],
   );
-  return pulse;
+  return state;
 }
 
 /** `{data, error}` from an address, or nothing without one. `everyMs` is for what has no index. */

@@ -23,13 +23,13 @@ _PAGE = "index.html"
 
 def add_files(app: web.Application) -> None:
     for path in ("/", "/ui"):
-        app.router.add_get(path, _point_the_way)
+        app.router.add_get(path, _redirect)
     app.router.add_get("/ui/static/{name:.+}", _serve)
     app.router.add_get("/ui/{page:.*}", _serve)  # The script draws whichever page it is.
 
 
 @needs(ANYONE)
-async def _point_the_way(request: web.Request) -> web.Response:
+async def _redirect(request: web.Request) -> web.Response:
     raise web.HTTPFound("/ui/")
 
 

@@ -17,13 +17,7 @@ from roost.model.problem import quoted
 @click.command("dispatch", cls=Command)
 @click.argument("job", shell_complete=complete_job)
 @click.argument("file", type=FILE, required=False)
-@click.option(
-    "--meta",
-    type=flags.name_and_value,
-    multiple=True,
-    metavar="NAME=VALUE",
-    help="A value that the job's parameterized block asks for. May be repeated.",
-)
+@flags.pairs("--meta", help="A value that the job's parameterized block asks for. May be repeated.")
 @click.option(
     "--idempotency-token",
     default="",

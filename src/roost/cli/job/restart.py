@@ -18,19 +18,12 @@ from roost.model.problem import counted, quoted
 @click.argument("job", shell_complete=complete_job)
 @click.option("--group", metavar="GROUP", help="Only this group's allocations.")
 @click.option("--task", metavar="TASK", help="Only this task. Default: all that are running.")
-@click.option(
-    "--batch-size",
-    type=flags.positive_number,
-    default=1,
-    show_default=True,
-    metavar="N",
-    help="How many allocations to restart at once.",
+@flags.count(
+    "--batch-size", default=1, show_default=True, help="How many allocations to restart at once."
 )
-@click.option(
+@flags.duration(
     "--batch-wait",
     "batch_wait_ns",
-    type=flags.positive_duration,
-    metavar="DURATION",
     help="How long a batch must stay healthy. Default: the group's min_healthy_time.",
 )
 @click.option("--cancel", is_flag=True, help="End the job's restart after the batch in hand.")

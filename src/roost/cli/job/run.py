@@ -33,9 +33,8 @@ _CHANGES = {
 @click.command("run", cls=Command)
 @click.argument("file", type=FILE)
 @variable_flags
-@click.option(
+@flags.number(
     "--check-index",
-    type=flags.whole_number,
     metavar="INDEX",
     help="Submit only if the job is still at this index, from `job plan`. 0 means a new job.",
 )

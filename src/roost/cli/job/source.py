@@ -31,14 +31,7 @@ _WARNINGS_HEADING = re.compile(r"\d+ warnings?:")
 
 
 variable_flags = flags.together(
-    click.option(
-        "--var",
-        "variables",
-        type=flags.name_and_value,
-        multiple=True,
-        metavar="NAME=VALUE",
-        help="Set one of the file's variables. May be repeated.",
-    ),
+    flags.pairs("--var", "variables", help="Set one of the file's variables. May be repeated."),
     click.option(
         "--var-file",
         "variable_files",

@@ -191,9 +191,7 @@ def _ending(child: Json) -> str:
 
 @click.command("inspect", cls=Command)
 @click.argument("job", shell_complete=complete_job)
-@click.option(
-    "--version", type=flags.whole_number, metavar="N", help="This version. Default: the current."
-)
+@flags.number("--version", help="This version. Default: the current.")
 @click.option("--hcl", is_flag=True, help="Print the file that was submitted.")
 @flags.namespace
 def inspect(job: str, version: int | None, hcl: bool) -> None:

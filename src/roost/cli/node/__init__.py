@@ -52,22 +52,9 @@ COMMANDS = {
 @click.option(
     "--node-pool", default="default", help="The node's pool. With a join token, the token decides."
 )
-@click.option(
-    "--cpu", type=flags.positive_number, metavar="MHZ", help="CPU to offer. Default: the machine's."
-)
-@click.option(
-    "--memory",
-    type=flags.positive_number,
-    metavar="MB",
-    help="Memory to offer. Default: the machine's.",
-)
-@click.option(
-    "--meta",
-    type=flags.name_and_value,
-    multiple=True,
-    metavar="NAME=VALUE",
-    help="A value for ${meta.NAME}. May be repeated.",
-)
+@flags.count("--cpu", metavar="MHZ", help="CPU to offer. Default: the machine's.")
+@flags.count("--memory", metavar="MB", help="Memory to offer. Default: the machine's.")
+@flags.pairs("--meta", help="A value for ${meta.NAME}. May be repeated.")
 @click.option(
     "--enable-raw-exec", is_flag=True, help="Let jobs run programs as this user, unconfined."
 )

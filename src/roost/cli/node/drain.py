@@ -20,12 +20,7 @@ _AT_ONCE, _NEVER = -1, 0  # As the API spells these deadlines.
 
 @click.command("drain", cls=Command)
 @click.argument("node", shell_complete=complete_node)
-@click.option(
-    "--deadline",
-    type=flags.positive_duration,
-    metavar="DURATION",
-    help="Stop whatever is left after this long. Default: 1h.",
-)
+@flags.duration("--deadline", help="Stop whatever is left after this long. Default: 1h.")
 @click.option("--no-deadline", is_flag=True, help="Wait for however long it takes.")
 @click.option("--force", is_flag=True, help="Stop everything at once.")
 @click.option("--ignore-system", is_flag=True, help="Leave system jobs running.")

@@ -53,7 +53,7 @@ def read(node: str, as_json: bool) -> None:
 @meta.command("apply", short_help="Set or unset values in a node's meta.")
 @click.argument("node", shell_complete=complete_node)
 @click.argument("values", metavar="[NAME=VALUE]...", type=flags.name_and_value, nargs=-1)
-@click.option("--unset", multiple=True, metavar="NAME", help="Remove a value. May be repeated.")
+@flags.repeated("--unset", help="Remove a value. May be repeated.")
 def apply(node: str, values: tuple[tuple[str, str], ...], unset: tuple[str, ...]) -> None:
     """Change NODE's meta. The node keeps the change across restarts, over its --meta flags.
 

@@ -32,11 +32,9 @@ _KEY_BYTES = 32
 
 @click.command("deploy", cls=Command)
 @project_flags
-@click.option(
+@flags.repeated(
     "--service",
     "services",
-    multiple=True,
-    metavar="NAME",
     help="Deploy only this service, and leave the others as they are. May be repeated.",
 )
 @click.option(

@@ -26,11 +26,9 @@ project_flags = flags.together(
         metavar="NAME",
         help="The stack's name. Default: COMPOSE_PROJECT_NAME, else the file's, else its folder's.",
     ),
-    click.option(
+    flags.repeated(
         "--profile",
         "profiles",
-        multiple=True,
-        metavar="NAME",
         help='Also use the services of this profile, or of all with "*". May be repeated.',
     ),
     click.option(

@@ -1,4 +1,4 @@
-// A job's groups, replica by replica, the steering of its deployment, and its rolling restart.
+// A job's groups, replica by replica, its deployment's buttons, and its rolling restart.
 import { path, put } from "../api.js";
 import { html } from "../html.js";
 import { useLive, useMay } from "../live.js";
@@ -11,10 +11,10 @@ const IN_BATCH = ["stopping", "starting", "healthy"];
 const MOST_UNPLACED_DRAWN = 100;
 const MOST_TAB_STOPS = 24; // Past that, the list of allocations is the way there.
 
-function Steering({ deployment }) {
+function DeploymentActions({ deployment }) {
   const { ID, Namespace, JobVersion, Status, TaskGroups } = deployment;
   const may = useMay(Namespace);
-  const steer = (verb, body) => () =>
+  const request = (verb, body) => () =>
     put(path`/v1/deployment/${verb}/${ID}?namespace=${Namespace}`, { DeploymentID: ID, ...body });
   const groups = Object.values(TaskGroups);
   const isPaused = Status === "paused";
@@ -22,12 +22,12 @@ function Steering({ deployment }) {
     ${
       groups.some((group) => group.DesiredCanaries && !group.Promoted) &&
       html`
-        <${Action} may=${may("promote")} kind="primary" act=${steer("promote", { All: true })}>
+        <${Action} may=${may("promote")} kind="primary" act=${request("promote", { All: true })}>
           Promote
         <//>
       `
     }
-    <${Action} may=${may("pause")} act=${steer("pause", { Pause: !isPaused })}>
+    <${Action} may=${may("pause")} act=${request("pause", { Pause: !isPaused })}>
       ${isPaused ? "Resume" : "Pause"}
     <//>
     <${Confirmed}
@@ -35,7 +35,7 @@ function Steering({ deployment }) {
       kind="danger"
       label="Fail"
       title="Fail the rollout of version ${JobVersion}?"
-      act=${steer("fail")}
+      act=${request("fail")}
     >
       <p>
         No more replicas are replaced.
@@ -163,7 +163,7 @@ export function Rollout({ job, title = "Replicas", href }) {
       actions=${
         isActive &&
         html`
-          <${Steering} deployment=${deployment} />
+          <${DeploymentActions} deployment=${deployment} />
         `
       }
     >
