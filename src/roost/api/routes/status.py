@@ -37,7 +37,7 @@ def _trouble(services: Services) -> str:
         return "no leader"
     if not election and not server.leads:
         return "the journal takes no writes"
-    return "a commit is stuck" if server.vitals.commit.running_s > _STUCK_COMMIT_S else ""
+    return "a commit is stuck" if server.timings.commit.running_s > _STUCK_COMMIT_S else ""
 
 
 @routes.get("/v1/status/leader")

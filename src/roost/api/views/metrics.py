@@ -89,9 +89,9 @@ def _of_nodes(state: Committed) -> Iterator[Measure]:
 
 def timings(server: Server) -> dict[str, Durations]:
     return {
-        "roost.loop.lag_seconds": server.vitals.lag,
-        "roost.step.seconds": server.vitals.step,
-        "roost.commit.seconds": server.vitals.commit,
+        "roost.loop.lag_seconds": server.timings.lag,
+        "roost.step.seconds": server.timings.step,
+        "roost.commit.seconds": server.timings.commit,
     }
 
 
