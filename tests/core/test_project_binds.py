@@ -1,8 +1,11 @@
 """A project's writable bind ties its replica until its node says that nobody wrote to it."""
 
 import pytest
+from msgspec.structs import replace
 
 from roost.api.views.project_binds import BindsOfStack
+from roost.model.allowances import PROJECT_FILES
+from roost.model.commands import BeginTerm, RegisterNode
 from roost.model.stack import STACK_META
 from roost.model.task_state import TaskState
 from tests.core.stacks import add_nodes, claims
@@ -78,6 +81,22 @@ def test_made_read_only_it_fails_over_unless_it_was_written(world, first, unwrit
     world.silence("n1")
     world.wait("1h")
     assert world.nodes_of("web") == nodes
+
+
+def test_a_report_frees_nothing_that_a_restored_snapshot_claims(world, first):
+    world.restore_snapshot()
+    world.do(BeginTerm("", restored=True))
+    end(world, first, SOURCE)
+    assert len(claims(world)) == 1
+
+
+def test_a_survey_names_the_silent_nodes_that_may_have_a_new_bind(world):
+    add_nodes(world, "n1", "n2", "older")
+    for name in ("n1", "n2"):
+        node = world.state.nodes[name].fingerprint
+        world.do(RegisterNode(replace(node, attributes={PROJECT_FILES: "true"})))
+    view = BindsOfStack(world.state, "default", "shop", "/p").view("data", ["/d"], {"n1": []})
+    assert view["SilentNodes"] == ["n2"]
 
 
 def test_the_records_say_that_a_bind_is_data_though_no_node_answers(world, first):

@@ -17,7 +17,7 @@ from roost.model.job import Job
 from roost.model.messages import FindData, FoundData
 from roost.model.node import Fingerprint
 
-_PATIENCE_S = 3
+_PATIENCE_S = 3  # For each node, so that a large cluster's last ones are asked too.
 _AT_ONCE = 50
 
 
@@ -42,13 +42,12 @@ async def ask_nodes(
 
     async def ask(node_id: str) -> None:
         async with turns:
-            with suppress(Refused):
-                answer = await ask_for(request, node_id, FindData(paths), FoundData)
+            with suppress(Refused, TimeoutError):
+                async with asyncio.timeout(_PATIENCE_S):
+                    answer = await ask_for(request, node_id, FindData(paths), FoundData)
                 found[node_id] = tuple(each for each in paths if each in answer.paths)
 
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_PATIENCE_S):
-            await asyncio.gather(*map(ask, filter(sessions.finds_data, node_ids)))
+    await asyncio.gather(*map(ask, filter(sessions.finds_data, node_ids)))
     return found
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
 from roost.api.views import Json
-from roost.model.allowances import lies_in
+from roost.model.allowances import PROJECT_FILES, Need, lies_in
 from roost.model.binds import KEPT, mounts_of, project_source
 from roost.model.stack import STACK_META
 from roost.state.committed import Committed
@@ -41,13 +41,14 @@ class BindsOfStack:
         written = {node_id for node_id, paths in found.items() if kept in paths}
         is_found = any(own in paths for paths in found.values())
         host_path = self._in_use(source, targets) or (own if is_found else "")
+        concerned = running | claimed if users or claimed else self._may_have(own)
         return {
             "HostPath": "" if users or claimed or written else host_path,
             "Content": next((each.content for each in users.values()), None),
             "WrittenOn": self._names(written),
             "Follows": not written or bool(running - written),
             "Kept": bool(users or claimed),  # By the records alone, whoever has answered.
-            "SilentNodes": self._names((running | claimed) - found.keys()),
+            "SilentNodes": self._names(concerned - found.keys()),
         }
 
     def _claimed_on(self, name: str) -> set[str]:
@@ -57,6 +58,16 @@ class BindsOfStack:
         paths = (KEPT + str(each) for each in (PurePosixPath(name), *PurePosixPath(name).parents))
         claims = self._state.binds_of_path
         return {each.bind_node_id for path in paths for each in claims[self._namespace, path]}
+
+    def _may_have(self, host_path: str) -> set[str]:
+        """The nodes that would look for data there, and that are expected to answer."""
+        need = Need("host-path", host_path)
+        return {
+            node.id
+            for node in self._state.nodes
+            if node.status == "ready" and PROJECT_FILES in node.fingerprint.attributes
+            if any(each.allowances.meet(need) for each in node.fingerprint.drivers.values())
+        }
 
     def _names(self, node_ids: set[str]) -> list[str]:
         return sorted(node.name for id in node_ids if (node := self._state.nodes.get(id)))

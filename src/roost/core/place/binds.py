@@ -7,6 +7,7 @@ users of a shared volume do. A path on shared storage admits every node that sha
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
+from operator import attrgetter
 
 import numpy as np
 
@@ -69,9 +70,13 @@ class Binds:
 
     def explain(self, slot: int) -> Iterator[str]:
         name, ties = slot_name(self._version.job, self._group.name, slot), self._ties(slot)
-        for claims in ties:
-            claim = min(claims, key=lambda each: (each.create_index, each.id))
-            path, node = quoted(claim.source), self._work.nodes.get(claim.bind_node_id)
+        alike: dict[tuple[str, str, bool], list[Claim]] = {}
+        for each in (min(claims, key=attrgetter("create_index", "id")) for claims in ties):
+            holder = slot_name(each.job, each.group, each.slot)
+            alike.setdefault((holder, each.bind_node_id, each.on_shared_storage), []).append(each)
+        for (holder, _, _), claims in alike.items():
+            claim, path = claims[0], ", ".join(quoted(each.source) for each in claims)
+            node = self._work.nodes.get(claim.bind_node_id)
             if claim.on_shared_storage:
                 where = f"on a node that has {path} on shared storage"
             else:
@@ -79,9 +84,10 @@ class Binds:
                 which = "" if node and node.takes_work else f", which {state}"
                 where = f"beside the data in {path} on node "
                 where += f"{node.name if node else claim.bind_node_id[:8]}{which}"
-            holder = slot_name(claim.job, claim.group, claim.slot)
-            whose = "its claim" if holder == name else f"the claim of {holder}"
-            hint = suggested("volume claim delete", self._version.spec.namespace, claim.id[:8])
+            noun = "claim" if len(claims) == 1 else "claims"
+            whose = f"its {noun}" if holder == name else f"the {noun} of {holder}"
+            space = self._version.spec.namespace
+            hint = "; ".join(suggested("volume claim delete", space, e.id[:8]) for e in claims)
             remedy = "copy the data and constrain the service to the new node; then"
             if claim.source.startswith(KEPT):
                 remedy = f"add :ro if the service only reads it, or else {remedy}"

@@ -108,6 +108,11 @@ def test_the_records_decide_what_a_read_only_bind_shows(compose, is_kept, writte
     assert mounts(compose, ["./data:/d:ro"], data=standing)["/d"].is_kept == is_kept
 
 
+def test_new_data_is_not_begun_while_a_node_that_may_have_it_is_silent(compose):
+    [error] = deployed(compose, ["./data:/d"], data=Standing(silent_nodes=("n1",))).errors
+    assert '"./data" may hold data on n1, which did not answer' in error.message
+
+
 def test_a_placeholder_does_not_keep_a_database_from_its_empty_folder(compose):
     write(compose, "data/.gitkeep")
     project = compose.project("services: {db: {image: db, volumes: ['./data:/d']}}")

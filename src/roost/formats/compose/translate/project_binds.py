@@ -32,7 +32,7 @@ class Standing(NamedTuple):
     written_on: tuple[str, ...] = ()  # The nodes where a container has changed it.
     follows: bool = True  # On some node it would still take the project's edits.
     is_kept: bool = False  # By the server's records, a node may have data in it.
-    silent_nodes: tuple[str, ...] = ()  # They have it, and did not say whether it is written.
+    silent_nodes: tuple[str, ...] = ()  # They may have data in it, and did not answer.
 
 
 @dataclass
@@ -145,6 +145,10 @@ class ProjectBinds:
         standing, path = self.standing(source), self.project.folder / source
         if standing.host_path:
             return Bound("", host_path=standing.host_path)
+        if standing.silent_nodes and not standing.is_kept:
+            where = f"{', '.join(standing.silent_nodes)}, which did not answer"
+            complaint = f"{named(source)} may hold data on {where}; deploy again"
+            return Bound("sticky", complaints=(complaint,))
         bound = self._packed("sticky", source, [])
         makes = all(
             u["bind"].is_set and u["bind"]["create_host_path"].value is not False for u in users
