@@ -9,10 +9,11 @@ from roost.api.found_data import ask_nodes
 from roost.api.replies import reply
 from roost.api.requests import Body, Forbidden, namespace, read_body
 from roost.api.routes.snapshots import STALL_S
+from roost.api.routes.variables import sealing_key
 from roost.api.services import SERVICES, execute, state_of
 from roost.api.views.project_binds import BindsOfStack
 from roost.model.binds import contents_of
-from roost.model.commands import AddKey, NotFound, Refused
+from roost.model.commands import NotFound, Refused
 from roost.model.content import (
     CHUNK_BYTES,
     LENGTH_BYTES,
@@ -85,10 +86,7 @@ async def write_content(request: web.Request) -> web.Response:
         raise Refused(str(error)) from None
     chunks = await _chunks(request, space, set(listed))
 
-    keyring = request.app[SERVICES].keyring
-    if not state_of(request).cluster.keyring:
-        await execute(request, AddKey(keyring.new_key()))
-    key = state_of(request).cluster.keyring[-1]
+    key, keyring = await sealing_key(request), request.app[SERVICES].keyring
     while chunks:
         some = [chunks.popitem() for _ in range(min(len(chunks), _CHUNKS_PER_COMMIT))]
         sealed = (Upload(name, keyring.seal(key, space, name, chunk)) for name, chunk in some)
