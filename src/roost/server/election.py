@@ -39,10 +39,6 @@ class LeaderElection:
         return self._seen.members
 
     @property
-    def roll(self) -> ServerMembers:
-        return self._seen
-
-    @property
     def leads(self) -> bool:
         """Whether this server's state is surely the newest."""
         return bool(self._server.leads and self._lease and self._lease.is_sure(self._uptime_ns()))

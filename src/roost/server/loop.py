@@ -70,7 +70,7 @@ class Server:
         self.runtime = runtime or Runtime()
         self.watches = Watches(state)
         self.feed = Feed(state)
-        self.timings = self.vitals = Timings()  # The second name is on its way out.
+        self.timings = Timings()
         self._history = history
         self._first_command = first_command
         self._heartbeat_timeout_ns = heartbeat_timeout_ns
