@@ -10,7 +10,7 @@ from roost.formats.hcl.errors import HclError
 from roost.formats.hcl.functions.signature import Context, Function
 from roost.formats.hcl.limits import check_length
 from roost.formats.hcl.values import STRETCH, Seq
-from roost.formats.regexps import compile_regexp
+from roost.model.regexps import compile_regexp
 
 _WORD_START = re.compile(r"(?<![0-9A-Za-z_])(?<![^\x00-\x7f\s]).", re.DOTALL)
 _GROUP_REFERENCE = re.compile(r"\$(\$|\w+|\{\w+\})", re.ASCII)

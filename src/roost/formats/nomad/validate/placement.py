@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable
 
 from roost.formats.nomad.site import Site
-from roost.formats.regexps import compile_regexp
 from roost.model.job import Affinity, Constraint, Spread
 from roost.model.limits import MAX_EXPRESSION_LENGTH, MAX_PATTERNS
 from roost.model.problem import did_you_mean
+from roost.model.regexps import compile_regexp
 
 _COMPARISONS = ("=", "==", "is", "!=", "not", "<", "<=", ">", ">=")
 _SETS = ("set_contains", "set_contains_all", "set_contains_any")

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
-from roost.formats.regexps import compile_regexp
 from roost.formats.templates.calls import Functions
 from roost.formats.templates.context import Context, TemplateError
 from roost.formats.templates.values import from_bytes, require_room, to_bytes
+from roost.model.regexps import compile_regexp
 
 _GROUP = re.compile(rb"\$(?:\$|(\w+)|\{(\w+)\})")
 
