@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from roost.core.place.version_ranges import satisfies
+from roost.model.regexps import compile_regexp
 
 _ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
@@ -58,10 +59,6 @@ def _members(text: str) -> set[str]:
 
 @lru_cache(maxsize=128)
 def _pattern(text: str) -> Any:
-    import re2  # Linear time for any pattern. Few jobs need it, and it is slow to import.
-
-    options = re2.Options()
-    options.log_errors = False
-    with suppress(re2.error):  # A job's own patterns were checked; one from a node's meta was not.
-        return re2.compile(text, options)
+    with suppress(ValueError):  # A job's own patterns were checked; one from a node's meta was not.
+        return compile_regexp(text)
     return None
