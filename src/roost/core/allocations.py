@@ -22,6 +22,7 @@ def stop(draft: Draft, allocation: Allocation, reason: str, **fields: Any) -> Al
         fields = {"desired": "stop", "stop_reason": reason} | fields
     stopped = draft.update(draft.allocations, allocation, **fields | withdrawal(draft, allocation))
     # One that was never allowed to start has ended, and there is no need to ask its node.
+    # Guards against: an address is freed when its holder is told to stop
     return end(draft, stopped, "complete") if stopped.after else stopped
 
 
@@ -47,6 +48,7 @@ def observe(draft: Draft, allocation: Allocation, **fields: Any) -> Allocation:
 def end(draft: Draft, allocation: Allocation, status: str, **fields: Any) -> Allocation:
     """Its tasks are known not to run, so all that it held is free."""
     if allocation.attachments:
+        # Also guards against: an address is freed when its holder is told to stop
         leases.release(draft, allocation)
     return _mark_ended(draft, allocation, status, status == "lost", **fields)
 
@@ -86,6 +88,7 @@ def gets_stand_in(group: Group) -> bool:
     if any(each.is_sticky for each in group.volumes.values()):
         return False
     if group.disconnect and group.disconnect.replace is not None:
+        # Guards against: a slot with replace = false gets a second copy
         return group.disconnect.replace
     return bool(group.reschedule and (group.reschedule.unlimited or group.reschedule.attempts))
 
@@ -135,6 +138,7 @@ def follow_nodes(draft: Draft, job: str) -> int | None:
 def _finish_withdrawals(draft: Draft, withdrawing: list[Allocation]) -> int | None:
     applied, next_ns = fences.applied_by_all_in_touch(draft), None
     for each in withdrawing:
+        # Guards against: a replica is stopped before the balancers know
         if each.withdrawn_index <= applied or each.withdrawn_ns + WITHDRAWAL_NS <= draft.now_ns:
             draft.update(draft.allocations, each, withdrawn_index=0)
         else:

@@ -118,6 +118,7 @@ class Executor:
                 yield
         for allocation in intent.drains:
             if self._spend():
+                # Guards against: a drain forgets a claim
                 allocations.stop(work, allocation, "its node is draining", drained=True)
                 yield
         for old, replacement, reason in intent.handovers:
@@ -307,6 +308,7 @@ class Executor:
             "previous_id": previous.id,
             "staged_for": previous.id if want.staging else "",
             "succeeds_ready": was_ready,
+            # Guards against: a replacement forgets its attempts
             "reschedules": want.reschedules,
             "migrant": (moved or rebalanced) and group.migrate is not None,
             "inherits": (previous.id, *passed_on) if group.ephemeral_disk.is_kept else (),

@@ -34,6 +34,7 @@ class Disruption:
         return self._has_room(limit) or not self.costs(allocation)
 
     def _has_room(self, limit: int | None) -> bool:
+        # Guards against: one slot too many is taken out
         return limit is None or len(self._out) < limit
 
     def add(self, allocation: Allocation) -> None:

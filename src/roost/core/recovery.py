@@ -36,6 +36,7 @@ def hear_node(work: Workspace, command: RegisterNode) -> None:
     if data is not None:  # An older agent tells nothing of its data.
         if data.epoch and data.epoch != work.cluster.epoch:
             _follow_folders(work, node.id, data)
+            # Guards against: a restored server ignores the data that nodes tell of
             adopt(work, node.id, data)
         _list_unknown_folders(work, node.id, data)
     if data is not None or command.disks:

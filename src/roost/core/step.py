@@ -114,6 +114,7 @@ class Core:
             budget -= cost.work
             wasted += cost.work * cost.in_vain
         if self._queue and wasted * 4 >= self._work_per_step:
+            # Guards against: a queue that is woken in vain keeps every step to itself
             yield from self._serve_passed_over()
         if sweep and not self._queue:
             yield from self._sweep()
@@ -160,6 +161,7 @@ class Core:
             self._put_off.add(subject)
         self._wake(changes, but=subject)
         self._enqueue(number, () if outcome.finished else [key])
+        # Guards against: the head of a line does not wake the next
         self._enqueue(number, controller.next_in_line(key))
         in_vain = all(change[0] is not work.allocations for change in changes)
         return _Cost(outcome.cost + len(changes), in_vain)

@@ -44,6 +44,7 @@ class Draft(Tables):
         allocations = self.allocations
         # By job: all but those that are `relevant`.
         self.past = allocations.index(
+            # Guards against: a slot's current allocation is collected
             lambda a: not a.current and a.observed.status in ENDED and a.job
         )
         self.holders_in_group = allocations.index(

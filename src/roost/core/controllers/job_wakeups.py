@@ -115,6 +115,7 @@ class Wakeups:
 
     def _release(self, ended: Allocation) -> None:
         self._wake(ended.job, "alloc-failure")
+        # Guards against: freed room wakes nobody
         self._eased.add("capacity")
         if ended.ports:
             self._eased.add("port")
@@ -125,6 +126,7 @@ class Wakeups:
 
     def _lease(self, new: Lease | None) -> None:
         if new is not None and new.state == "free":
+            # Guards against: a freed address wakes nobody
             self._eased.add("address")
         elif new is not None and not pools.free_count(self._draft, new.pool):
             self._exhausted = True

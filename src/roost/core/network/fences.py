@@ -101,6 +101,8 @@ def _free_fenced(draft: Draft, quarantined: list[Lease]) -> None:
     unfenced = (peer.applied_index for peer in draft.peers if not peer.fence_index)
     applied = min(unfenced, default=draft.index)
     for lease in quarantined:
+        # Guards against: an address is reused without a fence
+        # Guards against: an address is reused before its fence is applied
         if 0 < draft.peers[lease.node_id].fence_index <= applied or lease.until_ns <= draft.now_ns:
             holder = draft.allocations[lease.holder]
             if holder.attachments:

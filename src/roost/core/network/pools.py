@@ -28,6 +28,7 @@ def free_count(state: Tables, pool: str) -> int:
 
 
 def take(draft: Draft, pool: str, holder: str) -> int:
+    # Guards against: a new leader forgets the service addresses given out
     addresses, used = addresses_of(draft, pool), len(draft.leases_in_pool[pool])
     if used < len(addresses):
         lease = Lease(

@@ -99,6 +99,7 @@ class GroupReconciler(ABC):
     @property
     def _halted(self) -> bool:
         """Held so that not even a canary may start."""
+        # Guards against: a paused deployment goes on
         return bool(self._awaited) or self._status in ("paused", "failed")
 
     @property
@@ -210,6 +211,7 @@ class GroupReconciler(ABC):
             previous.slot,
             version.create_index,
             previous=previous,
+            # Guards against: a canary's successor is no canary
             canary=previous.canary and version is self._version and self._is_on_trial(previous),
             reschedules=previous.reschedules if unchanged else (),
             avoid=previous.node_id if unchanged and crashed else "",

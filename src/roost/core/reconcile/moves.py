@@ -67,6 +67,7 @@ class Moves:
             self._wait(waiting, f"{name} must leave {awaited.node_name} first")
             return []
         now: list[Waiting] = []
+        # Guards against: a rebalance forgets the slots that are out of service
         if len(disruption) < self._limit:
             avoided = failures.avoided(work, version, self._group.name)
             objections = [

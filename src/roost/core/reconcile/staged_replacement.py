@@ -60,6 +60,7 @@ class StagedReplacements:
 def is_prepared(replacement: Allocation, may_finish: bool) -> bool:
     """Whether the old one can go."""
     if replacement.fetches_first:
+        # Guards against: an old allocation stops before the new image is there
         return replacement.observed.has_images and not replacement.awaits_volumes
     connectable = replacement.observed.ready or not replacement.succeeds_ready
     return (replacement.serves and connectable) or (may_finish and replacement.finished)

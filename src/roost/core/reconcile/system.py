@@ -80,6 +80,7 @@ class SystemGroup(GroupReconciler):
         canaries = 0
         if update.canary and outdated:
             # At least one, so that nodes which gain room later are not updated untried.
+            # Guards against: the canary share counts nodes without room
             fitting = max(sum(self._fits(each.node_id) for each in outdated), 1)
             canaries = min(-(-update.canary * fitting // 100), update.max_parallel)
         return plan_rollout(update, 0, canaries)
@@ -177,6 +178,7 @@ class SystemGroup(GroupReconciler):
                 continue
             # One that does not fit is asked for too, so that it waits on what it lacks.
             fits = self._fits(each.node_id)
+            # Guards against: system canaries are picked before feasibility
             if fits:
                 wanted -= 1
                 disruption.add(each)
