@@ -104,7 +104,7 @@ class Application:
         self._check_volumes()
         self._put_jobs()
         if self._obstacles:
-            # Planted bug: a deploy keeps the parts that were not refused
+            # Guards against: a deploy keeps the parts that were not refused
             raise Refused("\n".join(self._obstacles))
         stack = self._note_what_it_owns(existing)
         revision = add_revision(work, stack, spec, command.restores)

@@ -25,7 +25,7 @@ def unended(state: Tables, versions: Sequence[JobVersion]) -> list[JobVersion]:
 def free_to_stop(left: list[JobVersion]) -> list[JobVersion]:
     """Those that no other of `left` depends on. In a circle, all of them."""
     needed = {job_id for each in left for job_id in dependencies_of(each.spec)}
-    # Planted bug: a removal stops a service before its dependents
+    # Guards against: a removal stops a service before its dependents
     return [each for each in left if each.spec.id not in needed] or left
 
 
