@@ -76,7 +76,7 @@ def purge(draft: Draft, job: str, keep_claims: bool) -> None:
         _release_borrowed(draft, job, claims)
     else:
         for claim in claims:
-            # Planted bug borrows: a drain forgets a claim
+            # Also guards against: a drain forgets a claim
             draft.delete(draft.claims, claim)
 
 

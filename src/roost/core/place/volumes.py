@@ -91,7 +91,7 @@ class Volumes:
         """The nodes on which every request can be met."""
         if self._unheard:
             return self._work.matrix.rows_mask(())
-        # Planted bug: a replica is not tied to its bind
+        # Guards against: a replica is not tied to its bind
         return self._with_volumes(slot, leaving) & self._binds.nodes(slot)
 
     def suffice(self, slot: int, leaving: Sequence[Allocation], node_id: str) -> bool:
