@@ -16,5 +16,5 @@ class Failures(Stored, frozen=True, kw_only=True):
 
 
 def failures_key(job: str, group: str, hash: str, node_id: str) -> str:
-    # Planted bug: failures are keyed by job alone
+    # Guards against: failures are keyed by job alone
     return "\0".join((job, group, hash, node_id))

@@ -38,7 +38,7 @@ class HeartbeatTimeouts:
         """Call every `tick_ns`, by a steady clock. Returns the nodes to give up on, once each."""
         self._listened_ns += min(now_ns - self._last_tick_ns, 2 * self.tick_ns)
         self._last_tick_ns = now_ns
-        # Planted bug: a new leader gives nodes no time to find it
+        # Guards against: a new leader gives nodes no time to find it
         silent = self._silent_for(self._timeout_ns, TAKEOVER_GRACE_NS)
         if silent and self._most_are_silent():
             if self._listened_ns < self._next_mass_verdict_ns:

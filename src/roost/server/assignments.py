@@ -38,7 +38,7 @@ def assignments(
         stamp=Stamp(cluster.id, cluster.epoch, cluster.term, state.index),
         since=since,
         changed=orders,
-        # Planted bug: a sticky disk is deleted with its allocation's record
+        # Guards against: a sticky disk is deleted with its allocation's record
         removed=tuple(id for id in forgotten if not state.disks.get(id)),
         kept=tuple(filter(state.disks.get, forgotten)),
         jobs={index: state.versions[index].spec for index in needed},
@@ -133,8 +133,8 @@ def _order(allocation: Allocation) -> Literal["wait", "run", "stop", "lost", "en
         return "ended"
     if allocation.desired != "run" and not allocation.withdrawn_index:
         return "stop"
-    # Planted bug: a successor does not wait for its predecessor
-    # Planted bug: a task starts before its volume is made
+    # Guards against: a successor does not wait for its predecessor
+    # Guards against: a task starts before its volume is made
     return "wait" if allocation.after or allocation.awaits_volumes else "run"
 
 
