@@ -42,3 +42,10 @@ def test_a_secret_is_private_whatever_files_were_there_before(tmp_path):
     write_secret(tmp_path / "token", "hush")
     (kept,) = tmp_path.iterdir()
     assert (kept.read_text(), stat.S_IMODE(kept.stat().st_mode)) == ("hush\n", 0o600)
+
+
+def test_a_secret_and_then_its_name_reach_the_disk(tmp_path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda fd: synced.append(os.fstat(fd).st_ino))
+    write_secret(tmp_path / "token", "hush")
+    assert synced == [(tmp_path / "token").stat().st_ino, tmp_path.stat().st_ino]
