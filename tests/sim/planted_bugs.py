@@ -1,247 +1,159 @@
 """Realistic bugs, each one edit to the source, with the rule that the simulator must see broken.
 
+The comment `# Guards against: NAME` stands above the line to edit. The edit goes by the code's
+shape, and names nothing of Roost's, so the line may be moved and anything in it renamed.
+
 `python -m tests.sim.planted_bugs` finds a seed that catches each, and writes it in SEEDS_FILE.
 """
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import roost
+from tests.sim.mutation import DoesNotApply, bindings, rewritten
 
+SOURCE = Path(roost.__file__).parent
 SEEDS_FILE = Path(__file__).with_name("catching_seeds.json")
 
 
 class Bug(NamedTuple):
-    right: str  # It stands once in the source, in whichever file.
-    wrong: str
-    rule: str  # A pattern, since a few bugs break more than one.
+    rule: str  # A regular expression, since a few bugs break more than one.
+    right: str = ""  # A pattern of `mutation`. With none, the statement is left out.
+    wrong: str = "pass"
     needs: tuple[str, ...] = ()  # Features, without which a seed cannot meet the bug.
+    borrows: str = ""  # A pattern under a second comment, for names that `wrong` lacks.
 
 
 BUGS = {
-    "a reply leaves before its commit": Bug(
-        "self._results = results\n",
-        "self._results = results\n        [r(x) for r, x in zip(self._replies, results)]\n",
-        "invariant 7",
-    ),
+    "a reply leaves before its commit": Bug("invariant 7", "await A", "asyncio.create_task(A)"),
     "a rebalance forgets the slots that are out of service": Bug(
-        "        now: list[Waiting] = []\n",
-        "        now: list[Waiting] = []\n        disruption = Disruption(())\n",
-        "invariant 4",
+        "invariant 4", "len(A)", "len(A := type(A)(()))"
     ),
     "a queue that is woken in vain keeps every step to itself": Bug(
-        "yield from self._serve_passed_over()",
-        "pass",
-        "invariant 9",
-        ("queue",),
+        "invariant 9", needs=("queue",)
     ),
-    "the head of a line does not wake the next": Bug(
-        "self._enqueue(number, controller.next_in_line(key))",
-        "pass",
-        "invariant 5",
-    ),
+    "the head of a line does not wake the next": Bug("invariant 5"),
     "a removal stops a service before its dependents": Bug(
-        "[each for each in left if each.spec.id not in needed] or left",
-        "left",
-        "stacks",
-        ("stack",),
+        "stacks", "A or B", "B", needs=("stack",)
     ),
-    "a deploy keeps the parts that were not refused": Bug(
-        '        if self._obstacles:\n            raise Refused("\\n".join(self._obstacles))\n',
-        "",
-        "stacks",
-        ("stack",),
-    ),
-    "freed room wakes nobody": Bug(
-        'self._eased.add("capacity")',
-        "pass",
-        "invariant 5",
-    ),
-    "a replica is not tied to its bind": Bug(
-        " & self._binds.nodes(slot)\n",
-        "\n",
-        "invariant 8",
-        ("volumes",),
-    ),
+    "a deploy keeps the parts that were not refused": Bug("stacks", needs=("stack",)),
+    "freed room wakes nobody": Bug("invariant 5"),
+    "a replica is not tied to its bind": Bug("invariant 8", "A & B", "A", needs=("volumes",)),
     "a restored server ignores the data that nodes tell of": Bug(
-        "            adopt(work, node.id, data)\n",
-        "            pass\n",
-        "invariant 8",
-        ("volumes", "restore"),
+        "invariant 8", needs=("volumes", "restore")
     ),
     "a sticky disk is deleted with its allocation's record": Bug(
-        "tuple(id for id in forgotten if not state.disks.get(id))",
-        "tuple(forgotten)",
-        "invariant 8",
-        ("volumes",),
+        "invariant 8", "(A for A in B if C)", "B", needs=("volumes",)
     ),
-    "a successor does not wait for its predecessor": Bug(
-        '"wait" if allocation.after or',
-        '"wait" if',
-        "invariant 1",
-    ),
-    "a replacement forgets its attempts": Bug(
-        '"reschedules": want.reschedules',
-        '"reschedules": ()',
-        "invariant 3",
-    ),
+    "a successor does not wait for its predecessor": Bug("invariant 1", "A or B", "B"),
+    "a replacement forgets its attempts": Bug("invariant 3", "A.B", "()"),
     "an old allocation stops before the new image is there": Bug(
-        "return replacement.observed.has_images",
-        "return True",
-        "order",
-        ("images",),
+        "order", "A and B", "B", needs=("images",)
     ),
-    "one slot too many is taken out": Bug(
-        "len(self._out) < limit",
-        "len(self._out) <= limit",
-        "invariant 4",
-    ),
+    "one slot too many is taken out": Bug("invariant 4", "A < B", "A <= B"),
     "a task starts before its volume is made": Bug(
-        ' or allocation.awaits_volumes else "run"',
-        ' else "run"',
-        "invariant 3",
-        ("volumes",),
+        "invariant 3", "A or B", "A", needs=("volumes",)
     ),
     "a drain forgets a claim": Bug(
-        '"its node is draining", drained=True)\n',
-        '"its node is draining", drained=True)\n'
-        "                slot = allocation.job, allocation.group, allocation.slot\n"
-        "                [work.delete(work.claims, c) for c in list(work.claims_of_slot[slot])]\n",
         "invariant 3",
-        ("volumes",),
+        "A(W, B, C, D=True)",
+        "A(W, B, C, D=True), [W.F(W.T, _) for _ in list(W.T)]",
+        needs=("volumes",),
+        borrows="X.F(X.T, Y)",
     ),
-    "failures are keyed by job alone": Bug(
-        "join((job, group, hash, node_id))",
-        "join((job, node_id))",
-        "failing nodes",
-    ),
+    "failures are keyed by job alone": Bug("failing nodes", "A, B, C, D", "A, D"),
     "system canaries are picked before feasibility": Bug(
-        "            if fits:\n                wanted -= 1\n",
-        "            wanted -= 1\n            if fits:\n",
-        "invariant 6",
-        ("canaries",),
+        "invariant 6", "if A: B -= 1; C", "B -= 1\nif A: C", needs=("canaries",)
     ),
     "the canary share counts nodes without room": Bug(
-        "sum(self._fits(each.node_id) for each in outdated)",
-        "len(outdated)",
-        "invariant 6",
-        ("growth",),
+        "invariant 6", "sum(A for B in C)", "len(C)", needs=("growth",)
     ),
     "a slot with replace = false gets a second copy": Bug(
-        "return group.disconnect.replace\n",
-        "return True\n",
-        "invariant 3",
-        ("disconnect",),
+        "invariant 3", "return A", "return True", needs=("disconnect",)
     ),
     "a slot's current allocation is collected": Bug(
-        "    past = draft.past[job]\n",
-        "    past = [*draft.past[job], *(a for a in draft.relevant[job] if a.ended)]\n",
-        "invariant [57]",
+        "invariant [57]", "not A and B and C", "B and C"
     ),
     "a canary's successor is no canary": Bug(
-        "canary=previous.canary and ",
-        "canary=False and ",
-        "invariant 3",
-        ("canaries",),
+        "invariant 3", "A and B and C", "False", needs=("canaries",)
     ),
-    "a paused deployment goes on": Bug(
-        'self._status in ("paused", "failed")',
-        'self._status == "failed"',
-        "invariant 4",
-    ),
+    "a paused deployment goes on": Bug("invariant 4", "A in (B, C)", "A == C"),
     "an address is freed when its holder is told to stop": Bug(
-        "    # One that was never allowed to start",
-        "    leases.release(draft, stopped)\n"
-        "    stopped = draft.allocations[stopped.id]\n"
-        "    # One that was never allowed to start",
         "invariant 1",
-        ("overlay",),
+        "E(D, S, A) if B else S",
+        "E(D, S, A) if B else R(D, S) or S",
+        needs=("overlay",),
+        borrows="R(X, Y)",
     ),
     "an address is reused without a fence": Bug(
-        "            _fence_for(draft, lease)\n",
-        "            return leases.release(draft, draft.allocations[lease.holder])\n",
-        "invariant 1",
-        ("overlay",),
+        "invariant 1", "0 < A <= B", "A <= B", needs=("overlay",)
     ),
     "an address is reused before its fence is applied": Bug(
-        ".fence_index <= applied or",
-        ".fence_index or",
-        "invariant 1",
-        ("overlay",),
+        "invariant 1", "0 < A <= B", "0 < A", needs=("overlay",)
     ),
-    "a freed address wakes nobody": Bug(
-        'new.state == "free":\n            self._eased',
-        'new.state == "spare":\n            self._eased',
-        "invariant 5",
-        ("overlay",),
-    ),
+    "a freed address wakes nobody": Bug("invariant 5", needs=("overlay",)),
     "a replica is stopped before the balancers know": Bug(
-        "each.withdrawn_index <= applied or",
-        "applied or",
-        "balancers",
-        ("overlay",),
+        "balancers", "A <= B or C", "B or C", needs=("overlay",)
     ),
-    "a write is let in while anybody holds the office": Bug(
-        "if election != self.election:",
-        "if not self.election:",
-        "fencing",
-        ("servers",),
+    "a write is let in while any server leads": Bug(
+        "fencing", "A != B", "not B", needs=("servers",)
     ),
-    "a leader reads without a sure tenure": Bug(
-        "now_ns < self._asked_ns + self._lease_ns * _TRUSTED_SHARE",
-        "now_ns < self.hopeless_ns",
-        "stale read",
-        ("servers",),
+    "a leader reads on a lease that may have run out": Bug(
+        "stale read", "A * B", "A * 2", needs=("servers",)
     ),
-    "a tenure allows nothing for a slow clock": Bug(
-        "_TRUSTED_SHARE = 0.9",
-        "_TRUSTED_SHARE = 1",
-        "stale read",
-        ("servers",),
+    "a lease allows nothing for a slow clock": Bug(
+        "stale read", "A = B", "A = 1", needs=("servers",)
     ),
-    "a server leads without catching up": Bug(
-        "await self._catch_up(wait=False)\n            await self._server.begin_term()",
-        "await self._server.begin_term()",
-        "invariant 7",
-        ("servers",),
-    ),
-    "a standby reads on past a trim": Bug(
-        "if index < self.disk.snapshot_index:",
-        "if False:",
-        "standbys",
-        ("servers",),
-    ),
+    "a server leads without catching up": Bug("invariant 7", needs=("servers",)),
+    "a standby reads on past a trim": Bug("standbys", needs=("servers",)),
     "a new leader gives nodes no time to find it": Bug(
-        "if since_ns >= grace_ns else []",
-        "if self._listened_ns >= self.heartbeat_interval_ns else []",
-        "bystanders",
-        ("servers",),
+        "bystanders", "A(B, C)", "A(B, -B * 3 // 4)", needs=("servers",)
     ),
     "a new leader forgets the service addresses given out": Bug(
-        "    if used < len(addresses):\n",
-        '    if pool == "@services":\n'
-        "        since = draft.cluster.modify_index\n"
-        "        used = sum(each.create_index > since for each in draft.leases_in_pool[pool])\n"
-        "    if used < len(addresses):\n",
         "service addresses",
-        ("servers", "overlay"),
+        "len(D.T[P])",
+        'len(D.T[P]) - (P == "@services") * vars(D).setdefault(P, len(D.T[P]))',
+        needs=("servers", "overlay"),
     ),
 }
 
 
-def run_with(bug, folder, *arguments):
+@cache
+def marks():
+    """Each comment for a planted bug, and the files that have it."""
+    found = defaultdict(list)
+    for path in SOURCE.rglob("*.py"):
+        for comment in re.findall("# (?:Guards|Also guards) against: .*", path.read_text()):
+            found[comment].append(path)
+    return dict(found)
+
+
+def planted(name, read=Path.read_text):
+    """The file that the bug is in, and its text with the bug."""
+
+    def site(comment):
+        if len(paths := marks().get(comment, [])) != 1:
+            raise DoesNotApply(f"the source has `{comment}` {len(paths)} times")
+        return paths[0]
+
+    bug, comment, lender = BUGS[name], f"# Guards against: {name}", f"# Also guards against: {name}"
+    known = bindings(read(site(lender)), lender, bug.borrows) if bug.borrows else {}
+    return site(comment), rewritten(read(site(comment)), comment, bug.right, bug.wrong, known)
+
+
+def run_with(name, folder, *arguments):
     """Run Python on a copy of the source that has the bug."""
-    copy = shutil.copytree(Path(roost.__file__).parent, folder / "roost")
-    texts = {each: each.read_text() for each in copy.rglob("*.py")}
-    places = [each for each, text in texts.items() for _ in range(text.count(bug.right))]
-    assert len(places) == 1, f"{bug.right!r} is in {places}"
-    places[0].write_text(texts[places[0]].replace(bug.right, bug.wrong))
+    path, text = planted(name)
+    (shutil.copytree(SOURCE, folder / "roost") / path.relative_to(SOURCE)).write_text(text)
     return subprocess.run(
         [sys.executable, *arguments],
         env=os.environ | {"PYTHONPATH": str(folder)},
@@ -259,7 +171,7 @@ def first_failure(name, folder):
     """A seed and the rule that it broke, starting with the seed that caught this bug last."""
     bug, likeliest = BUGS[name], catching_seeds().get(name, 0)
     hunt = run_with(
-        bug, folder, "-P", Path(__file__).with_name("hunt.py"), str(likeliest), *bug.needs
+        name, folder, "-P", Path(__file__).with_name("hunt.py"), str(likeliest), *bug.needs
     )
     assert hunt.returncode == 0, hunt.stderr
     seed, _, violation = hunt.stdout.partition(" ")

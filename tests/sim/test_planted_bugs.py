@@ -14,7 +14,7 @@ def test_a_planted_bug_is_caught(tmp_path, name):
 
 
 def test_a_failure_is_told_in_a_short_trace_with_the_way_to_replay_it(tmp_path):
-    simulator = run_with(BUGS["a reply leaves before its commit"], tmp_path, "-m", "roost", "sim")
+    simulator = run_with("a reply leaves before its commit", tmp_path, "-m", "roost", "sim")
     assert simulator.returncode == 1
     assert "replay the first with `roost sim --seed 0 --trace`" in simulator.stderr
     story = simulator.stdout.partition(" failed. invariant")[0].splitlines()

@@ -5,7 +5,7 @@ only while its lease cannot have run out. That is counted from when it asked for
 clock that goes on during a pause, and a little short, since two clocks never keep the same pace.
 """
 
-# Planted bug: a lease allows nothing for a slow clock
+# Guards against: a lease allows nothing for a slow clock
 _TRUSTED_SHARE = 0.9
 _RENEWALS_PER_LEASE = 6
 
@@ -20,7 +20,7 @@ class LeaderLease:
         self._asked_ns = max(self._asked_ns, asked_ns)
 
     def is_sure(self, now_ns: int) -> bool:
-        # Planted bug: a leader reads on a lease that may have run out
+        # Guards against: a leader reads on a lease that may have run out
         return now_ns < self._asked_ns + self._lease_ns * _TRUSTED_SHARE
 
     @property

@@ -85,7 +85,7 @@ class LeaderElection:
             await self._win_election()
             follower.cancel()
             await asyncio.wait([follower])
-            # Planted bug: a server leads without catching up
+            # Guards against: a server leads without catching up
             await self._catch_up(wait=False)
             await self._server.begin_term()
             _log.info("this server leads, in term %d", self._server.state.cluster.term)

@@ -247,7 +247,7 @@ class Server:
             _log.error("a controller failed on %r", key, exc_info=error)
         if step.batch:
             with self.timings.commit.timing():
-                # Planted bug: a reply leaves before its commit
+                # Guards against: a reply leaves before its commit
                 await self._history.commit(step.batch)
         changes = leader.adopt(step)
         self._publish(changes)

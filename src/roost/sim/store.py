@@ -60,7 +60,7 @@ class SharedStore:
         return self.election
 
     def entries_after(self, index: int) -> list[bytes]:
-        # Planted bug: a standby reads on past a trim
+        # Guards against: a standby reads on past a trim
         if index < self.disk.snapshot_index:
             raise Trimmed("the log was trimmed")
         return self.disk.entries_after(index)
@@ -75,7 +75,7 @@ class SharedStore:
         self.disk.compact(index, snapshot)
 
     def _fence(self, election: int) -> None:
-        # Planted bug: a write is let in while any server leads
+        # Guards against: a write is let in while any server leads
         if election != self.election:
             raise Deposed("this server no longer leads")
 
