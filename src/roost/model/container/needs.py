@@ -4,6 +4,10 @@ Placement judges a `config` whose references are yet to be filled in, and the no
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from msgspec import msgpack
 
 from roost.model.allowances import Need
 from roost.model.container.capabilities import IMAGE_CAPABILITIES
@@ -14,13 +18,20 @@ from roost.model.job import Task
 
 def needs_of_task(task: Task) -> list[Need]:
     """Without those that rest on a reference."""
-    return [need for need in needs_as_written(task) if "${" not in need.what]
+    return list(_settled_needs(msgpack.encode(task.config))) if task.runs_image else []
+
+
+@lru_cache(maxsize=1024)  # Placement asks at every pass, and reading a config is slow.
+def _settled_needs(config: bytes) -> tuple[Need, ...]:
+    return tuple(each for each in _needs_of_config(msgpack.decode(config)) if "${" not in each.what)
 
 
 def needs_as_written(task: Task) -> list[Need]:
-    if not task.runs_image:
-        return []
-    return list(needs(read_settings(Fields(task.config, is_filled=False))))
+    return list(_needs_of_config(task.config)) if task.runs_image else []
+
+
+def _needs_of_config(config: dict[str, Any]) -> Iterator[Need]:
+    return needs(read_settings(Fields(config, is_filled=False)))
 
 
 def needs(settings: ContainerSettings) -> Iterator[Need]:
