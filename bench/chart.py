@@ -1,4 +1,4 @@
-"""Print the tables of docs/development/performance.md, and draw its chart, from the JSON of `make bench`.
+"""Print the performance page's tables, and draw its chart, from the JSON of `make bench`.
 
 .venv/bin/python -m bench.chart FILE... [--svg FILE]
 """
@@ -14,7 +14,7 @@ from pathlib import Path
 
 from bench.report import GOALS, Goal, Results, median, ratio
 
-UNITS = {"seconds": "s", "mb": "MB", "ms": "ms"}  # By the last word of a figure's name.
+UNITS = {"seconds": "s", "s": "s", "mb": "MB", "ms": "ms"}  # By the last word of a figure's name.
 QUALITY = {
     "nodes_used": "Nodes used",
     "job_on_one_node": "Most of one job on one node",

@@ -76,7 +76,8 @@ services:
     lab.deploy("s", text)
     lab.inside("s_writer", "echo mine >> /x")
     (reader,), (writer,) = lab.running("s_reader"), lab.running("s_writer")
-    assert (home := writer["NodeName"]) == reader["NodeName"]
+    home = writer["NodeName"]
+    assert reader["NodeName"] == home
 
     jobs.drain(lab, home, deadline=1)
     wait(lambda: [a for a in lab.running("s_reader") if a["NodeName"] != home], "the move")

@@ -6,10 +6,7 @@ from roost.model.job import Group
 
 def standing(allocation: Allocation, group: Group, batch: bool) -> tuple[float, ...]:
     """The highest wins. An older version never beats a newer one that lives."""
-    if batch and allocation.finished:
-        life = 2  # The work is done.
-    else:
-        life = 1 if allocation.live else 0
+    life = 2 if batch and allocation.finished else int(allocation.live)  # Done beats running.
     # Of two that are gone, one that was lost or stopped is owed a successor.
     owed = allocation.desired != "run"
     age = -allocation.create_index
