@@ -11,6 +11,7 @@ import click
 
 from roost.cli import flags
 from roost.cli.command import Command, Failure
+from roost.cli.daemon.loading import loading_daemon
 
 if TYPE_CHECKING:
     from roost.sim.run import Outcome
@@ -60,7 +61,8 @@ def command(seeds: int, seed: int, jobs: int, trace: bool) -> None:
 
 def _outcomes(seeds: range, jobs: int, trace: bool) -> "Iterator[Outcome]":
     """In the order of their seeds, however many processes run them."""
-    from roost.sim.run import run_seed
+    with loading_daemon():  # A simulated cluster makes garbage as a real one does.
+        from roost.sim.run import run_seed
 
     run = functools.partial(run_seed, whole_trace=trace)
     processes = min(jobs, len(seeds), multiprocessing.cpu_count())

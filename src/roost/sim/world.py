@@ -20,6 +20,7 @@ from roost.sim.servers import Servers
 from roost.sim.trace import Trace, Violation
 
 _PULSE_NS = 2 * SECOND
+_LOOK_INTERVAL_NS = SECOND // 4  # To look for trouble before every event took 3% of a run.
 _CALM_NS = HOUR + MINUTE  # Longer than any delay before a retry.
 _MOST_EVENTS = 30_000
 
@@ -42,7 +43,7 @@ class World:
             machine.kernel.on_change, machine.on_signal = panel.rewired, panel.signalled
             machine.keeper.on_start = panel.started
             machine.keeper.storage.on_loss = partial(panel.data_deleted, machine.keeper)
-        self._events = 0
+        self._events = self._look_ns = 0
 
     def run_for(self, duration_ns: int) -> None:
         end_ns = self.clock.now_ns + duration_ns
@@ -56,17 +57,24 @@ class World:
             pass
 
     def _run_next(self, latest_ns: int) -> bool:
-        if not self._time.running and not self._all_in_touch():
-            self._time.start()
-            self.servers.clocks_changed()
-            self.clock.after(_PULSE_NS // 4, self._pulse)
-        if (next_ns := self.clock.next_ns) is None or next_ns > latest_ns:
+        next_ns = self.clock.next_ns
+        if not self._time.running and (next_ns is None or next_ns > min(self._look_ns, latest_ns)):
+            self._look_for_trouble()
+            next_ns = self.clock.next_ns
+        if next_ns is None or next_ns > latest_ns:
             return False
         self._events += 1
         if self._events > _MOST_EVENTS:
             raise Violation("convergence", "the cluster never comes to rest")
         self.clock.run_next()
         return True
+
+    def _look_for_trouble(self) -> None:
+        self._look_ns = self.clock.now_ns + _LOOK_INTERVAL_NS
+        if not self._all_in_touch():
+            self._time.start()
+            self.servers.clocks_changed()
+            self.clock.after(_PULSE_NS // 4, self._pulse)
 
     def _all_in_touch(self) -> bool:
         return self.servers.calm and all(machine.agent.in_touch for machine in self.machines)
