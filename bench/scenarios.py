@@ -193,4 +193,3 @@ def reads(bench: Bench) -> None:
 
 ON_SIMULATED_NODES = (big_job, spread_job, many_jobs, system_job, scale, restart, reads)
 ON_A_REAL_NODE = (first_task, hundred_tasks, unblock, cold_start)
-SCENARIOS = {each.__name__: each for each in (*ON_SIMULATED_NODES, *ON_A_REAL_NODE)}

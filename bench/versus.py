@@ -15,12 +15,15 @@ import sys
 import tempfile
 from pathlib import Path
 
+from bench import daily, scenarios
 from bench.measure import Bench, Figures
 from bench.report import Results, describe
-from bench.scenarios import ON_A_REAL_NODE, SCENARIOS
 from tests import etcd
 from tests.conformance.cluster import NOMAD
 
+ON_SIMULATED_NODES = (*scenarios.ON_SIMULATED_NODES, *daily.ON_SIMULATED_NODES)
+ON_A_REAL_NODE = (*scenarios.ON_A_REAL_NODE, *daily.ON_A_REAL_NODE)
+SCENARIOS = {each.__name__: each for each in (*ON_SIMULATED_NODES, *ON_A_REAL_NODE)}
 TOP = Path(__file__).resolve().parents[1]
 PROGRAMS = {"nomad": NOMAD, "roost": sys.executable, "etcd": etcd.PROGRAM}  # What each one needs.
 

@@ -2,7 +2,7 @@ from xml.etree import ElementTree
 
 from bench import chart, soak
 from bench.report import GOALS, describe
-from bench.scenarios import SCENARIOS
+from bench.versus import SCENARIOS
 
 
 def runs(**seconds):
@@ -14,7 +14,7 @@ def test_every_scenario_has_a_target():
 
 
 def test_the_ratio_of_the_medians_stands_beside_its_target():
-    _, row = describe("big_job", runs(nomad=[20, 90, 10], roost=[0.5, 0.1, 0.6]))
+    _, row = describe("rollout", runs(nomad=[20, 90, 10], roost=[0.5, 0.1, 0.6]))
     assert row.split() == ["seconds", "20.000", "0.500", "40.00x", "50x", "MISSED"]
 
 
@@ -23,13 +23,13 @@ def test_a_failed_run_is_told_of():
 
 
 def test_a_narrow_miss_is_not_rounded_up_to_its_target():
-    results = {"big_job": runs(nomad=[49.9], roost=[1])}
+    results = {"rollout": runs(nomad=[49.9], roost=[1])}
     table = chart.tables(results)[0].replace("\N{MULTIPLICATION SIGN}", "x")
     assert "| 49.9 s | 1.00 s | 49x | 50x, missed |" in table
 
 
 def test_a_bar_passes_its_mark_only_if_the_target_is_met():
-    results = {"big_job": runs(nomad=[60], roost=[1]), "restart": runs(nomad=[3], roost=[1])}
+    results = {"rollout": runs(nomad=[60], roost=[1]), "restart": runs(nomad=[3], roost=[1])}
     boxes = ElementTree.fromstring(chart.chart(chart.reached(results))).findall("{*}rect")
     met, first_mark, missed, second_mark = (
         int(each.get("x")) + int(each.get("width")) for each in boxes[-4:]
