@@ -3,7 +3,7 @@
 import logging
 import re
 
-from aiohttp import web
+from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler, Middleware
 
 from roost.api import ui
@@ -44,6 +44,7 @@ from roost.api.routes import (
     what_if,
 )
 from roost.api.services import SERVICES, Services, server_of, state_of
+from roost.api.shared_events import SHARED_EVENTS, SharedEvents
 from roost.api.ui.files import add_files
 from roost.model.commands import Conflict, NotFound, Overloaded, Refused, Unavailable
 from roost.model.problem import InvalidJob, quoted
@@ -99,10 +100,9 @@ _log = logging.getLogger(__name__)
 
 def build_app(services: Services, forward: Middleware | None = None) -> web.Application:
     guard = Guard()
-    middlewares = [_explain, check_url, *([forward] if forward else ()), guard.check]
-    middlewares += [_check_region, _check_job_path]
+    middlewares = [_explain, *([forward] if forward else ()), guard.check, _check_target]
     app = web.Application(middlewares=middlewares, client_max_size=MAX_BODY_BYTES)
-    app[SERVICES] = services
+    app[SERVICES], app[SHARED_EVENTS] = services, SharedEvents()
     app.cleanup_ctx.append(guard.running)
     app.on_response_prepare.append(_add_cluster_headers)
     for route in routes():
@@ -120,14 +120,14 @@ def routes() -> list[web.RouteDef]:
 
 
 @web.middleware
-async def _check_region(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def _check_target(request: web.Request, handler: Handler) -> web.StreamResponse:
     if (region := request.query.get("region")) and region != "global":
-        return _error(400, f'no region {quoted(region)}; this cluster is the region "global"')
+        raise Refused(f'no region {quoted(region)}; this cluster is the region "global"')
+    _check_job_path(request)
     return await handler(request)
 
 
-@web.middleware
-async def _check_job_path(request: web.Request, handler: Handler) -> web.StreamResponse:
+def _check_job_path(request: web.Request) -> None:
     """A job's id may hold slashes, so an unknown route below a job reads as another job's id."""
     job = request.match_info.get("job", "")
     if "/" in job and request.path == f"/v1/job/{job}":
@@ -137,12 +137,12 @@ async def _check_job_path(request: web.Request, handler: Handler) -> web.StreamR
         is_known = state.jobs.get(key) or state.claims_of_job[key]
         if (is_suspect or _VERSION_TAG.search(job)) and not is_known:
             raise web.HTTPNotFound
-    return await handler(request)
 
 
 @web.middleware
 async def _explain(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
+        check_url(request)
         return await handler(request)
     except (Refused, InvalidJob) as refusal:
         response = _error(_STATUS.get(type(refusal), 400), str(refusal))
@@ -170,6 +170,7 @@ def _error(status: int, text: str) -> web.Response:
 
 async def _add_cluster_headers(request: web.Request, response: web.StreamResponse) -> None:
     """Each answer names its cluster, and one that a token has earned names the servers too."""
+    del response.headers[hdrs.SERVER]  # It would tell strangers the versions of our libraries.
     for cluster in server_of(request).state.clusters:
         response.headers[CLUSTER_HEADER] = cluster.id
     election = request.app[SERVICES].election

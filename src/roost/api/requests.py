@@ -6,7 +6,6 @@ from urllib.parse import unquote
 
 import msgspec
 from aiohttp import web
-from aiohttp.typedefs import Handler
 
 from roost.model.commands import NotFound, Refused
 from roost.model.problem import quoted
@@ -37,12 +36,10 @@ class Body(msgspec.Struct, rename=_wire_name):
 BodyT = TypeVar("BodyT", bound=Body)
 
 
-@web.middleware
-async def check_url(request: web.Request, handler: Handler) -> web.StreamResponse:
+def check_url(request: web.Request) -> None:
     """Names come in the path and the query, and no handler has to doubt that they are text."""
     if not is_unicode(unquote(request.raw_path, errors="surrogateescape")):
         raise Refused(f"the URL {quoted(request.raw_path)} is not UTF-8 text")
-    return await handler(request)
 
 
 async def read_bytes(request: web.Request) -> bytes:

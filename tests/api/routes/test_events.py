@@ -1,13 +1,19 @@
 import json
 from contextlib import closing
 
+from roost.model.job.secrets import MASK
 from roost.server.feed import MAX_COMMITS
 from tests.api.calls import document, refusal, send
+from tests.api.tenants import rule, token
 
 
 def events_until(cluster, query, last_key):
+    return read_until(send(cluster, "GET", f"/v1/event/stream?{query}"), last_key)
+
+
+def read_until(connection, last_key):
     seen = []
-    with closing(send(cluster, "GET", f"/v1/event/stream?{query}")) as connection:
+    with closing(connection):
         for line in connection.getresponse():
             seen += json.loads(line).get("Events", [])
             if seen and seen[-1]["Key"] == last_key:
@@ -49,6 +55,24 @@ def test_a_reader_that_does_not_keep_up_is_dropped_and_told_what_it_missed(clust
     floor = missed_through(1)
     assert floor >= MAX_COMMITS
     assert [missed_through(each) for each in (0, floor, floor + 1)] == [0, floor, 0]
+
+
+def test_readers_of_one_commit_each_see_only_what_their_token_may(cluster):
+    cluster.put("/v1/namespace/other", {})
+    path = "/v1/event/stream?topic=Job&namespace=*"
+    readers = [
+        send(cluster, "GET", path),
+        token(cluster, rule("default", "read-job")).begin(path),
+        token(cluster, rule("*", "read-job", "submit-job")).begin(path),
+    ]
+    cluster.put("/v1/jobs?namespace=other", document("foreign", 0, Meta={"key": "theirs"}))
+    cluster.put("/v1/jobs", document("own", 0, Meta={"key": "ours"}))
+    shown = [
+        {each["Key"]: each["Payload"]["Job"]["Meta"]["key"] for each in read_until(reader, "own")}
+        for reader in readers
+    ]
+    everything = {"foreign": "theirs", "own": "ours"}
+    assert shown == [everything, {"own": MASK}, everything]
 
 
 def test_an_unknown_topic_is_refused_by_name(one_node):
