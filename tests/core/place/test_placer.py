@@ -120,7 +120,7 @@ def test_spread_follows_its_targets_and_other_values_share_the_rest(racks):
     assert per_rack(racks) == {"a": 3, "b": 6, "c": 1}
 
 
-def reference(nodes, used, count, cpu, memory, favourite, spread):
+def reference(nodes, used, count, cpu, memory, favourite, spread, kind):
     """The documented score, one node and one allocation at a time."""
     chosen = []
     for _ in range(count):
@@ -134,7 +134,10 @@ def reference(nodes, used, count, cpu, memory, favourite, spread):
             if free_cpu < 0 or free_memory < 0:
                 continue
             score = 1 - (free_cpu * free_cpu + free_memory * free_memory) / 2
-            if siblings := chosen.count(row):
+            siblings = chosen.count(row)
+            if kind == "service":
+                score = (2**-16 if favourite or spread else 1) / (3 * siblings + 2 - score)
+            elif siblings:
                 score = score / 2 - (siblings + 1) / count
             score += rack == favourite
             if spread:
@@ -158,9 +161,10 @@ rack_names = st.sampled_from("abc")
     jobs=st.lists(
         st.tuples(st.integers(1, 12), asks, asks, st.none() | rack_names, st.booleans()), max_size=4
     ),
+    kind=st.sampled_from(["service", "batch"]),
     work_per_step=st.sampled_from([3, 1000]),
 )
-def test_the_arrays_agree_with_a_plain_reference(nodes, jobs, work_per_step):
+def test_the_arrays_agree_with_a_plain_reference(nodes, jobs, kind, work_per_step):
     world = World(work_per_step=work_per_step)
     for row, (cpu, memory, rack) in enumerate(nodes):
         world.add_nodes(str(row), cpu=cpu, memory=memory, meta={"rack": rack})
@@ -170,6 +174,6 @@ def test_the_arrays_agree_with_a_plain_reference(nodes, jobs, work_per_step):
             "Affinities": [rule(RACK, "=", favourite)] if favourite else [],
             "Spreads": [{"Attribute": RACK}] if spread else [],
         }
-        world.submit(job(f"j{number}", count=count, cpu=cpu, memory=memory, **rules))
+        world.submit(job(f"j{number}", kind, count=count, cpu=cpu, memory=memory, **rules))
         placed = [int(each.node_id) for each in world.live(f"j{number}")]
-        assert placed == reference(nodes, used, count, cpu, memory, favourite, spread)
+        assert placed == reference(nodes, used, count, cpu, memory, favourite, spread, kind)

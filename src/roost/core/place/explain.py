@@ -13,7 +13,8 @@ import numpy as np
 from roost.core.network.conflicts import taken_ports
 from roost.core.place.candidates import Candidates
 from roost.core.place.constraints import Filter, filters, in_datacenters, in_pool
-from roost.core.place.matrix import CPU, DISK, MEMORY, PORTS, Mask
+from roost.core.place.matrix import Mask
+from roost.core.place.usage import CPU, DISK, MEMORY, PORTS
 from roost.model.allowances import MISSING_FLAGS
 from roost.model.registration import job_key, job_name_for
 from roost.model.shortfall import FULL_DISK, NO_VOLUME, Lack, Shortfall

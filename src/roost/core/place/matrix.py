@@ -1,26 +1,23 @@
 """The nodes as arrays, one row for each, oldest first.
 
-It follows the draft's writes, roll-backs included, but only notes which nodes they touched.
-`refresh` then adds up those nodes' allocations afresh, so no figure is ever adjusted by hand.
+It follows the draft's writes, roll-backs included, and `refresh` reads the nodes that they changed.
 """
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from roost.model.allocation import Allocation
+from roost.core.place.usage import PORTS, Counts, Usage, renumbered
 from roost.model.node import SHORT_OF_DISK, Fingerprint, Node
 from roost.state.draft import Draft
 from roost.state.table import Follower, Key
 
 Mask = NDArray[np.bool_]
-Counts = NDArray[np.int64]
 Scores = NDArray[np.float64]
 
-CPU, MEMORY, DISK, PORTS = range(4)
-_NO_LOAD = (0, 0, 0, 0)
 _CACHED_ARRAYS = 256
 
 
@@ -31,36 +28,34 @@ class Column(NamedTuple):
     values: list[str | None]
 
 
-class NodeMatrix:
+class NodeMatrix(Follower[Node]):
     def __init__(self, draft: Draft) -> None:
         self.nodes: list[Fingerprint] = []
         self.row_of: dict[str, int] = {}
         self.capacity: Counts = np.zeros((0, 4), np.int64)
-        self.used: Counts = np.zeros((0, 4), np.int64)
         self.takes_work: Mask = np.zeros(0, np.bool_)
+        self.usage = Usage(draft)
         self._lowest_ports: Counts = np.zeros(0, np.int64)
         self._draft = draft
-        self._loads: dict[str, tuple[int, int, int, int]] = {}
-        self._touched: set[str] = set()
-        self._reshaped = True
+        self._changed: set[Key] = set()  # The nodes that came, went or have a new fingerprint.
         self._columns: dict[str, Column] = {}
         self._masks: dict[Hashable, Mask] = {}
-        draft.nodes.followed_by(_NodeFollower(self))
-        draft.allocations.followed_by(_LoadFollower(self._touched))
+        draft.nodes.followed_by(self)
+
+    @property
+    def used(self) -> Counts:
+        return self.usage.used
+
+    def follow(self, key: Key, old: Node | None, new: Node | None) -> None:
+        if old is None or new is None or old.fingerprint != new.fingerprint:
+            self._changed.add(key)
+        elif key not in self._changed:
+            self.takes_work[self.row_of[new.id]] = new.takes_work
 
     def refresh(self) -> "NodeMatrix":
-        draft = self._draft
-        for node_id in self._touched:
-            if holders := draft.holders_on_node[node_id]:
-                self._loads[node_id] = _load(holders)
-            else:
-                self._loads.pop(node_id, None)
-        if self._reshaped:
-            self._rebuild()
-        elif known := [each for each in self._touched if each in self.row_of]:
-            rows = np.array([self.row_of[each] for each in known], np.intp)
-            self.used[rows] = [self._loads.get(each, _NO_LOAD) for each in known]
-        self._touched.clear()
+        if self._changed:
+            self._reshape()
+        self.usage.refresh()
         return self
 
     def column(self, target: str) -> Column:
@@ -99,72 +94,27 @@ class NodeMatrix:
         mask[[self.row_of[each] for each in node_ids if each in self.row_of]] = True
         return mask
 
-    def _rebuild(self) -> None:
-        nodes = sorted(self._draft.nodes, key=lambda node: node.create_index)
+    def _reshape(self) -> None:
+        """Each node keeps its figures, unless it is one of those that changed."""
+        nodes = sorted(self._draft.nodes, key=attrgetter("create_index"))
+        former_rows = np.array([self.row_of.get(node.id, -1) for node in nodes], np.int64)
         self.nodes = [node.fingerprint for node in nodes]
         self.row_of = {node.id: row for row, node in enumerate(nodes)}
-        self.capacity = _by_column([_capacity(each) for each in self.nodes])
-        self.used = _by_column([self._loads.get(node.id, _NO_LOAD) for node in nodes])
-        self.takes_work = np.array([node.takes_work for node in nodes], np.bool_)
-        self._lowest_ports = np.array([each.min_dynamic_port for each in self.nodes], np.int64)
+        self.capacity, self.takes_work, self._lowest_ports = (
+            renumbered(each, former_rows)
+            for each in (self.capacity, self.takes_work, self._lowest_ports)
+        )
+        for node in filter(None, map(self._draft.nodes.get, self._changed)):
+            row = self.row_of[node.id]
+            self.capacity[row] = _capacity(node.fingerprint)
+            self.takes_work[row] = node.takes_work
+            self._lowest_ports[row] = node.fingerprint.min_dynamic_port
+        self.usage.renumber(self.row_of, former_rows)
         self._columns.clear()
         self._masks.clear()
-        self._reshaped = False
-
-    def note_node(self, old: Node | None, new: Node | None) -> None:
-        if old is None or new is None or old.fingerprint != new.fingerprint:
-            self._reshaped = True
-        elif not self._reshaped:
-            self.takes_work[self.row_of[new.id]] = new.takes_work
-
-
-class _NodeFollower(Follower[Node]):
-    def __init__(self, matrix: NodeMatrix) -> None:
-        self._matrix = matrix
-
-    def follow(self, key: Key, old: Node | None, new: Node | None) -> None:
-        self._matrix.note_node(old, new)
-
-
-class _LoadFollower(Follower[Allocation]):
-    def __init__(self, touched: set[str]) -> None:
-        self._touched = touched
-
-    def follow(self, key: Key, old: Allocation | None, new: Allocation | None) -> None:
-        if old and new and (old.ended, old.after) == (new.ended, new.after):
-            return  # Its node, size and ports never change, and most writes are reports.
-        if either := new or old:
-            self._touched.add(either.node_id)
-
-    def follow_new(self, rows: Mapping[Key, Allocation]) -> None:
-        self._touched.update([each.node_id for each in rows.values()])
-
-
-def _by_column(rows: list[tuple[int, int, int, int]]) -> Counts:
-    """Each resource lies together in memory, since scoring reads one at a time."""
-    return np.asfortranarray(np.array(rows, np.int64).reshape(-1, 4))
+        self._changed.clear()
 
 
 def _capacity(node: Fingerprint) -> tuple[int, int, int, int]:
     capacity, ports = node.capacity, node.max_dynamic_port - node.min_dynamic_port + 1
     return capacity.cpu_mhz, capacity.memory_mb, capacity.disk_mb, ports
-
-
-def _load(holders: Collection[Allocation]) -> tuple[int, int, int, int]:
-    """One that waits for others here takes their room when they end, so it adds only the excess."""
-    cpu = memory = disk = ports = 0
-    for each in holders:
-        size = each.resources
-        cpu += size.cpu_mhz
-        memory += size.memory_mb
-        disk += size.disk_mb
-        for port in each.ports:
-            ports += port.count
-    if waiting := [each for each in holders if each.after]:
-        unclaimed = {each.id: each.resources for each in holders}
-        for each in sorted(waiting, key=lambda each: each.create_index):
-            lent = [unclaimed.pop(holder) for holder in each.after if holder in unclaimed]
-            cpu -= min(each.resources.cpu_mhz, sum(size.cpu_mhz for size in lent))
-            memory -= min(each.resources.memory_mb, sum(size.memory_mb for size in lent))
-            disk -= min(each.resources.disk_mb, sum(size.disk_mb for size in lent))
-    return cpu, memory, disk, ports

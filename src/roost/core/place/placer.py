@@ -14,8 +14,9 @@ from roost.core.network.joining import Joining
 from roost.core.place import score
 from roost.core.place.candidates import Candidates
 from roost.core.place.explain import explain
-from roost.core.place.matrix import Counts, Mask, Scores
+from roost.core.place.matrix import Mask, Scores
 from roost.core.place.preemption import Preemptor, may_preempt
+from roost.core.place.usage import Counts
 from roost.core.place.volumes import volumes_of
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
@@ -36,6 +37,7 @@ class Ask(NamedTuple):
     prefer: str = ""
     evicts: bool = True  # If the job may at all.
     overlaps: bool = False  # Those leaving count against no rule, but keep what they hold for now.
+    relieves: Sequence[Allocation] = ()  # It runs on beside this one, and gives way to it later.
 
     @classmethod
     def to_move(cls, replica: Allocation, node_id: str = "") -> "Ask":
@@ -89,7 +91,7 @@ class Placer:
         return [each for each in found if self.admits(each)] if self._volumes else found
 
     def fits(self, ask: Ask) -> bool:
-        if not ask.leaving:
+        if not (ask.leaving or ask.relieves):
             return self._choose(ask) is not None
         with self._lent(ask):
             return self._choose(ask) is not None
@@ -117,7 +119,7 @@ class Placer:
         if plain and self._full:
             return None
         credits: dict[int, Counts] = {}
-        if ask.leaving:
+        if ask.leaving or ask.relieves:
             with self._lent(ask) as credits:
                 choice = None if only_explain else self._choose(ask)
                 if choice is None:
@@ -201,14 +203,19 @@ class Placer:
             promised = any(w.node_id == each.node_id for w in self._work.waiting_on[each.id])
             if row is not None and not promised:
                 credits[row] = credits.get(row, 0) + candidates.room_of(each)
-        replaced = candidates.rows(each for each in ask.leaving if each.live)
-        candidates.shift(credits, replaced, 1)
+
+        def shift(sign: int) -> None:
+            candidates.lend(credits, sign)
+            candidates.count_out(ask.leaving, at_once=True, sign=sign)
+            candidates.count_out(ask.relieves, at_once=False, sign=sign)
+
+        shift(1)
         if self._eviction_costs is not None:
             self._eviction_costs[list(credits)] = 0
         try:
             yield credits
         finally:
-            candidates.shift(credits, replaced, -1)
+            shift(-1)
 
     def _choose(self, ask: Ask) -> _Choice | None:
         candidates = self.candidates
@@ -226,7 +233,7 @@ class Placer:
             return _Choice(row, best)
         if self._preemptor is None or not ask.evicts:
             return None
-        merits = np.where(candidates.eligible, candidates.bias, -np.inf)
+        merits = np.where(candidates.eligible, candidates.bias + candidates.evenness(), -np.inf)
         return self._evict_best(self._preemptor, merits if leanings is None else merits + leanings)
 
     def _choose_given(self, ask: Ask) -> _Choice | None:
@@ -248,9 +255,15 @@ class Placer:
     def _leanings(self, ask: Ask, with_volumes: Mask | None) -> Scores | None:
         """What is added to each node's score for this one allocation, if anything."""
         candidates, matrix = self.candidates, self.candidates.matrix
-        if not (candidates.counted_rules or ask.avoid or ask.prefer or self._volumes):
+        former = candidates.rows((*ask.leaving, *ask.relieves))
+        shared = [row for row in former if candidates.staying[row]]
+        if not (candidates.counted_rules or ask.avoid or ask.prefer or self._volumes or shared):
             return None
         leanings = np.zeros(len(matrix.nodes))
+        # Among nodes with as many siblings, a slot keeps its own. Slots are dealt out in turn and
+        # a lower count stops the last ones, so that leaves the rest even too.
+        for own in shared:
+            leanings[own] = candidates.evenness(1, own) - candidates.evenness(0, own)
         for rule in candidates.counted_rules:
             leanings += rule.terms().take(rule.codes)
         for node_id, amount in (ask.avoid, -score.OVERRIDING), (ask.prefer, score.OVERRIDING):
@@ -289,8 +302,10 @@ class Placer:
             # It adds only its excess, since their room is free for no other until they have ended.
             lent = sum(map(candidates.room_of, choice.victims), credits.get(row, 0))
             amounts = np.maximum(candidates.need - lent, 0)
+        if ask.leaving or ask.relieves:
+            candidates.count_out(ask.leaving, at_once=not ask.overlaps)
+            candidates.count_out(ask.relieves, at_once=False)
         if ask.inherited_from:
-            candidates.shift({}, candidates.rows(each for each in ask.leaving if each.live), 1)
             self._full = False
         if self._preemptor and choice.victims:
             self._preemptor.evicted()

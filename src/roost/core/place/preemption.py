@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from roost.core.disruption import Disruption
-from roost.core.place.matrix import Counts
+from roost.core.place.usage import Counts
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.registration import JobVersion, job_name_for

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from roost.core.place.candidates import Candidates
-from roost.core.place.matrix import PORTS
 from roost.core.place.preemption import may_preempt
+from roost.core.place.usage import PORTS
 from roost.core.workspace import Workspace
 
 

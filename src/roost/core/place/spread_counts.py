@@ -9,7 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from roost.core.place.matrix import Column, Counts, Mask, NodeMatrix, Scores
+from roost.core.place.matrix import Column, Mask, NodeMatrix, Scores
+from roost.core.place.usage import Counts
 from roost.model.job import Constraint, Group, Job, Spread
 
 _NODE_ID = "${node.unique.id}"
@@ -25,8 +26,8 @@ class CountedRule(ABC):
     def add(self, row: int, change: int) -> None:
         self.counts[self.codes[row]] += change
 
-    def add_all(self, rows: list[int]) -> None:
-        self.counts += np.bincount(self.codes[rows], minlength=len(self.counts))
+    def add_all(self, per_node: Counts) -> None:
+        np.add.at(self.counts, self.codes, per_node)
 
     @abstractmethod
     def terms(self) -> Scores: ...
@@ -128,7 +129,7 @@ def distinct_rules(matrix: NodeMatrix, job: Job, group: Group) -> Iterator[Disti
 
 def spread_rules(
     matrix: NodeMatrix, job: Job, group: Group, candidates: Mask
-) -> Iterator[CountedRule]:
+) -> Iterator[SpreadRule]:
     spreads = (*job.spreads, *group.spreads)
     total = sum(each.weight for each in spreads) or 1
     for each in spreads:

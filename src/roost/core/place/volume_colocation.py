@@ -11,7 +11,8 @@ import numpy as np
 from roost.core.place import score
 from roost.core.place.constraints import admitted
 from roost.core.place.demand import Demand
-from roost.core.place.matrix import PORTS, Scores
+from roost.core.place.matrix import Scores
+from roost.core.place.usage import PORTS
 from roost.core.workspace import Workspace
 from roost.model.job import Group
 from roost.model.registration import JobVersion

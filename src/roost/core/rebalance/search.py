@@ -20,9 +20,9 @@ from msgspec.structs import replace
 
 from roost.core import failures
 from roost.core.place import score
-from roost.core.place.matrix import MEMORY, Counts, Mask, Scores
+from roost.core.place.matrix import Mask, Scores
 from roost.core.place.placer import Ask, Placer
-from roost.core.place.spread_counts import SpreadRule
+from roost.core.place.usage import MEMORY, Counts
 from roost.core.slices import Sliced
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
@@ -46,7 +46,7 @@ class GroupSearch:
         self.packs, matrix = candidates.packs, candidates.matrix
         self._open = candidates.eligible & ~matrix.rows_mask(failures.avoided(work, version, name))
         self._affinity = score.affinity(matrix, candidates.job, candidates.group).round(_DIGITS)
-        self._spreads = [each for each in candidates.counted_rules if isinstance(each, SpreadRule)]
+        self._spreads = candidates.spreads
         self._capacity = np.maximum(matrix.capacity[:, : MEMORY + 1], 1)
         self._used = matrix.used[:, : MEMORY + 1].copy(order="F")
         self._size = candidates.need[: MEMORY + 1]

@@ -1,0 +1,161 @@
+"""What allocations take of each node, and how many of a group each node has.
+
+It follows the draft's writes, roll-backs included: a write takes away what the old row held and
+adds what the new one holds. Writes are noted as they come and added up in bulk, so the cost follows
+what changed, however full the node or large the group.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import compress
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from roost.model.allocation import ENDED, Allocation
+from roost.state.draft import Draft
+from roost.state.table import Follower, Key
+
+Counts = NDArray[np.int64]
+
+CPU, MEMORY, DISK, PORTS = range(4)
+
+_GROUPS_KEPT = 256
+_MOST_NOTED = 10_000
+_SIZES = [attrgetter(f"resources.{name}") for name in ("cpu_mhz", "memory_mb", "disk_mb")]
+_group_key = attrgetter("job", "group")
+# All that is read here, beside whether it has ended. Most writes are reports, and change none.
+_counted = attrgetter("node_id", "resources", "ports", "after", "desired", "canary", "staged_for")
+
+
+class Replicas(NamedTuple):
+    """A group's live allocations."""
+
+    per_node: Counts
+    successors: set[str]  # The ids of those that are canaries, or staged replacements.
+
+
+class Usage(Follower[Allocation]):
+    """The arrays have the matrix's rows, and are up to date after `refresh`."""
+
+    def __init__(self, draft: Draft) -> None:
+        self.used: Counts = np.zeros((0, 4), np.int64)
+        self._draft = draft
+        self._row_of: Mapping[str, int] = {}
+        self._came: list[Allocation] = []
+        self._went: list[Allocation] = []
+        self._shared: dict[str, Counts] = {}  # By node: room that a holder and its heir both have.
+        self._shared_is_stale: set[str] = set()
+        self._groups: dict[tuple[str, str], Replicas] = {}  # The latest asked for comes last.
+        draft.allocations.followed_by(self)
+
+    def follow(self, key: Key, old: Allocation | None, new: Allocation | None) -> None:
+        old = old if old and old.observed.status not in ENDED else None
+        new = new if new and new.observed.status not in ENDED else None
+        if old and new and _counted(old) == _counted(new):
+            return
+        if old:
+            self._went.append(old)
+        if new:
+            self._came.append(new)
+        self._limit_notes()
+
+    def follow_new(self, rows: Mapping[Key, Allocation]) -> None:
+        if self._row_of:
+            self._came += [each for each in rows.values() if each.observed.status not in ENDED]
+            self._limit_notes()
+
+    def refresh(self) -> None:
+        self._add_up_notes()
+        for node_id in self._shared_is_stale & self._row_of.keys():
+            before = self._shared.pop(node_id, 0)
+            shared = _shared_room(self._draft.holders_on_node[node_id])
+            self.used[self._row_of[node_id]] += before - shared
+            if shared.any():
+                self._shared[node_id] = shared
+        self._shared_is_stale.clear()
+
+    def renumber(self, row_of: Mapping[str, int], former_rows: Counts) -> None:
+        """Take on new rows, given the one that each had before, or -1."""
+        self._add_up_notes()
+        self.used, self._row_of = renumbered(self.used, former_rows), row_of
+        self._shared = {id: room for id, room in self._shared.items() if id in row_of}
+        self._groups.clear()
+        for node_id in compress(row_of, (former_rows < 0).tolist()):
+            self._came += self._draft.holders_on_node[node_id]
+            self._limit_notes()
+
+    def replicas(self, job: str, group: str) -> Replicas:
+        """Do not write to the result."""
+        self._add_up_notes()
+        found = self._groups.pop((job, group), None)
+        if found is None:
+            found = Replicas(np.zeros(len(self.used), np.int64), set())
+            self._count(found, self._draft.holders_in_group[job, group], 1)
+            if len(self._groups) >= _GROUPS_KEPT:
+                del self._groups[next(iter(self._groups))]
+        self._groups[job, group] = found
+        return found
+
+    def _limit_notes(self) -> None:
+        if len(self._came) + len(self._went) > _MOST_NOTED:
+            self._add_up_notes()
+
+    def _add_up_notes(self) -> None:
+        for noted, sign in (self._came, 1), (self._went, -1):
+            if noted:
+                self._add([each for each in noted if each.node_id in self._row_of], sign)
+                noted.clear()
+
+    def _add(self, holders: Sequence[Allocation], sign: int) -> None:
+        rows = self._rows(holders)
+        amounts = [*(map(size, holders) for size in _SIZES), map(_ports_held, holders)]
+        for column, amount in zip(self.used.T, amounts, strict=True):
+            np.add.at(column, rows, sign * np.fromiter(amount, np.int64, len(holders)))
+        shared = self._shared
+        self._shared_is_stale.update(a.node_id for a in holders if a.after or a.node_id in shared)
+        by_group = defaultdict(list)
+        for key, each in zip(map(_group_key, holders), holders, strict=True):
+            by_group[key].append(each)
+        for key in by_group.keys() & self._groups.keys():
+            self._count(self._groups[key], by_group[key], sign)
+
+    def _count(self, replicas: Replicas, holders: Iterable[Allocation], sign: int) -> None:
+        live = [a for a in holders if a.desired == "run" and a.node_id in self._row_of]
+        np.add.at(replicas.per_node, self._rows(live), sign)
+        for id in [each.id for each in live if each.canary or each.staged_for]:
+            now = self._draft.allocations.get(id)
+            if now and now.live and (now.canary or now.staged_for):
+                replicas.successors.add(id)
+            else:
+                replicas.successors.discard(id)
+
+    def _rows(self, holders: Sequence[Allocation]) -> NDArray[np.intp]:
+        row_of = self._row_of
+        return np.array([row_of[each.node_id] for each in holders], np.intp)
+
+
+def renumbered(array: NDArray[Any], former_rows: Counts) -> NDArray[Any]:
+    """New rows are zero. Each column lies together in memory, since scoring reads one at a time."""
+    kept = former_rows >= 0
+    result = np.zeros((len(kept), *array.shape[1:]), array.dtype, order="F")
+    result[kept] = array[former_rows[kept]]
+    return result
+
+
+def _ports_held(holder: Allocation) -> int:
+    return sum([port.count for port in holder.ports]) if holder.ports else 0
+
+
+def _shared_room(holders: Collection[Allocation]) -> Counts:
+    """One that waits for others here takes their room when they end, so it adds only the excess."""
+    shared = [0, 0, 0, 0]
+    if waiting := [each for each in holders if each.after]:
+        unclaimed = {each.id: each for each in holders}
+        for each in sorted(waiting, key=attrgetter("create_index")):
+            lenders = [unclaimed.pop(holder) for holder in each.after if holder in unclaimed]
+            for at, size in enumerate(_SIZES):
+                shared[at] += min(size(each), sum(map(size, lenders)))
+    return np.array(shared, np.int64)
