@@ -192,6 +192,13 @@ class ReportAllocations(Command, frozen=True):
     applied_index: int = 0
 
 
+class NoteApplied(Command, frozen=True):
+    """How far the peers have programmed their kernels with what they were told of the overlay."""
+
+    index: int
+    behind: dict[str, int] = {}  # Those that have not come as far, with where each stands.
+
+
 class NoteClone(Command, frozen=True):
     node_id: str
     address: str  # Of the second agent that claimed to be this node.
@@ -276,6 +283,9 @@ class PutNetwork(Command, frozen=True):
     # None leaves either as it is.
     internal: bool | None = None
     shared_with: tuple[str, ...] | None = None
+    # To add to `shared_with` and take from it, as it then stands. The network must exist.
+    share: tuple[str, ...] | None = None
+    unshare: tuple[str, ...] | None = None
 
 
 class DeleteNetwork(Command, frozen=True):
