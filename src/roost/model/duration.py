@@ -3,7 +3,7 @@
 import re
 
 from roost.model.problem import quoted
-from roost.model.record import HOUR, MILLISECOND, MINUTE, SECOND
+from roost.model.units import HOUR, MILLISECOND, MINUTE, SECOND
 
 _MICROSECOND = 1000
 _UNITS = {

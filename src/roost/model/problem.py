@@ -4,14 +4,13 @@ A message names its place in words, so it reads well with or without a file and 
 """
 
 from collections.abc import Iterable
-
-from roost.model.record import Record
+from typing import NamedTuple
 
 DocumentPath = tuple[str | int, ...]
 """A place in Nomad's JSON form of a job, such as `("TaskGroups", 0, "Count")`."""
 
 
-class Problem(Record, frozen=True):
+class Problem(NamedTuple):  # No Record: every command imports this, and msgspec loads slowly.
     message: str
     path: DocumentPath = ()
     file: str = ""

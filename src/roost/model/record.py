@@ -2,10 +2,9 @@
 
 import msgspec
 
-MILLISECOND = 1_000_000
-SECOND = 1000 * MILLISECOND
-MINUTE = 60 * SECOND
-HOUR = 60 * MINUTE
+from roost.model.units import HOUR, MILLISECOND, MINUTE, SECOND
+
+__all__ = ["HOUR", "MILLISECOND", "MINUTE", "SECOND", "Record", "Stored"]
 
 
 class Record(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):

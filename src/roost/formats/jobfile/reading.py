@@ -6,8 +6,6 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from msgspec.structs import replace
-
 from roost.formats.hcl.errors import HclError
 from roost.formats.hcl.evaluator import Evaluator, Scope
 from roost.formats.hcl.limits import Budget
@@ -43,7 +41,7 @@ class JobFile:
         if problem.file:
             return problem
         line = self._source.line(self._find(problem.path))
-        return replace(problem, file=self._source.name, line=line)
+        return problem._replace(file=self._source.name, line=line)
 
 
 class PartlyRead(InvalidJob):
