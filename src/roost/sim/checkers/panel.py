@@ -1,5 +1,7 @@
 """Shows every write, step and start to every checker."""
 
+from collections.abc import Callable
+
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment
 from roost.sim.checkers.balancers import Balancers
@@ -24,7 +26,7 @@ from roost.sim.checkers.waiting import Waiting
 from roost.sim.keeper import Keeper, Run
 from roost.sim.kernel import Kernel
 from roost.sim.narration import narrate
-from roost.sim.server import Commit
+from roost.sim.server import Commit, Server
 from roost.state.committed import Committed
 
 
@@ -83,6 +85,12 @@ class Panel:
 
     def elected(self, election: int) -> None:
         self._leadership.elected(election)
+
+    def deposed(self) -> None:
+        self._leadership.deposed()
+
+    def read(self, server: Server) -> Callable[[], None]:
+        return self._leadership.read(server)
 
     def landed(self, name: str, election: int) -> None:
         self._leadership.landed(name, election)
