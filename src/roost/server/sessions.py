@@ -163,6 +163,9 @@ class Sessions:
         for node_id in self._silence.tick(steady_ns):
             self._give_up(node_id)
 
+    def follow(self, changes: Sequence[Change], awaits_peers: bool) -> None:
+        """Call as soon as the state has them, since a node may ask for its view at any time."""
+
     def publish(self, changes: Sequence[Change]) -> Sliced[None]:
         state = self._state
         news: defaultdict[str, _News] = defaultdict(lambda: _News([], [], []))

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from ipaddress import IPv4Network
 
 from roost.core.commands import namespaces
+from roost.core.network import fences
 from roost.core.workspace import Workspace
-from roost.model.commands import DeleteNetwork, NotFound, PutNetwork, Receipt, Refused
+from roost.model.commands import DeleteNetwork, NoteApplied, NotFound, PutNetwork, Receipt, Refused
 from roost.model.job import Job, Port
 from roost.model.network import (
     AUTOMATIC_SUBNETS,
@@ -87,6 +88,15 @@ def _update(work: Workspace, network: OverlayNetwork, command: PutNetwork) -> Ov
                 "stop its jobs there first"
             )
     return network
+
+
+def note_applied(work: Workspace, command: NoteApplied) -> Receipt:
+    fences.note_applied(work, command)
+    by_all = min(fences.behind_in_touch(work, command).values(), default=command.index)
+    for each in list(work.withdrawing[True]):
+        if each.withdrawn_index <= by_all:
+            work.update(work.allocations, each, withdrawn_index=0)
+    return Receipt(work.index)
 
 
 def delete(work: Workspace, command: DeleteNetwork) -> Receipt:

@@ -13,10 +13,12 @@ from collections.abc import Iterator
 
 from roost.core.agenda import earliest
 from roost.core.network import leases, pools
+from roost.model.commands import NoteApplied
 from roost.model.network import NODE_POOL, Lease, Peer
 from roost.model.node import Fingerprint
 from roost.model.record import HOUR
 from roost.state.draft import Draft
+from roost.state.tables import Tables
 
 _LAST_CALL_NS = HOUR  # So that a quarantine ends behind a fence wherever one can be applied.
 
@@ -67,6 +69,38 @@ def applied_by_all_in_touch(draft: Draft) -> int:
     return min((peer.applied_index for peer in heard), default=draft.index)
 
 
+def awaits_peers(draft: Draft) -> bool:
+    """Whether anything would follow from their acknowledgements."""
+    returning = (peer.return_index for peer in draft.fenced[True])
+    fences = (draft.peers[each.node_id].fence_index for each in draft.quarantined[True])
+    return bool(draft.withdrawing[True]) or any(returning) or any(fences)
+
+
+def behind_in_touch(state: Tables, applied: NoteApplied) -> dict[str, int]:
+    """Those that are behind and can be heard, and so are waited for."""
+    return {
+        peer.node_id: index
+        for peer, index in _unfenced_behind(state, applied)
+        if _status(state, peer.node_id) == "ready"
+    }
+
+
+def note_applied(draft: Draft, applied: NoteApplied) -> None:
+    """Let in the peers that have caught up, and free what is behind the fences that stand."""
+    for peer in list(draft.fenced[True]):
+        if 0 < peer.return_index <= applied.behind.get(peer.node_id, applied.index):
+            draft.update(draft.peers, peer, fence_index=0, return_index=0)
+    quarantined = _quarantined(draft)
+    newest = max((draft.peers[each.node_id].fence_index for each in quarantined), default=0)
+    for peer, index in _unfenced_behind(draft, applied):
+        if index < newest and _status(draft, peer.node_id) == "down":
+            fence(draft, peer)
+    by_all = min((index for _, index in _unfenced_behind(draft, applied)), default=applied.index)
+    for lease in quarantined:
+        if 0 < draft.peers[lease.node_id].fence_index <= by_all:
+            _take_back(draft, lease)
+
+
 def settle(draft: Draft) -> int | None:
     """Put up the fences that are due, and free what is behind them. Says when to look again."""
     quarantined = sorted(draft.quarantined[True], key=lambda lease: lease.key)
@@ -110,6 +144,23 @@ def _free_fenced(draft: Draft, quarantined: list[Lease]) -> None:
                 leases.release(draft, holder)
 
 
+def _quarantined(draft: Draft) -> list[Lease]:
+    return sorted(draft.quarantined[True], key=lambda lease: lease.key)
+
+
+def _unfenced_behind(state: Tables, applied: NoteApplied) -> Iterator[tuple[Peer, int]]:
+    for node_id, index in applied.behind.items():
+        if (peer := state.peers.get(node_id)) and not peer.fence_index:
+            yield peer, index
+
+
+def _take_back(draft: Draft, lease: Lease) -> None:
+    holder = draft.allocations[lease.holder]
+    if holder.attachments:
+        _hold_back_returning(draft, draft.peers[lease.node_id].fence_index)
+        leases.release(draft, holder)
+
+
 def _hold_back_returning(draft: Draft, fence_index: int) -> None:
     """Nobody waited for the peers that are on their way back, so they must apply it first."""
     for peer in [each for each in draft.fenced[True] if 0 < each.return_index < fence_index]:
@@ -139,6 +190,6 @@ def _awaited(draft: Draft) -> Iterator[int]:
     yield from (each.withdrawn_index for each in draft.withdrawing[True])
 
 
-def _status(draft: Draft, node_id: str) -> str | None:
-    node = draft.nodes.get(node_id)
+def _status(state: Tables, node_id: str) -> str | None:
+    node = state.nodes.get(node_id)
     return node.status if node else None
