@@ -72,6 +72,7 @@ _HANDLERS: dict[type[Command], Callable[[Workspace, Any], Receipt]] = {
     commands.FoundAuthority: admission.found_authority,
     commands.PutNetwork: networks.put,
     commands.DeleteNetwork: networks.delete,
+    commands.NoteApplied: networks.note_applied,
     commands.ApplyStack: stacks.apply,
     commands.AdoptStack: stacks.adopt,
     commands.RemoveStack: stacks.remove,
