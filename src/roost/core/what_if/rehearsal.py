@@ -67,7 +67,7 @@ class Rehearsal:
             yield
             if not (commands or core.busy):
                 next_ns = core.next_timer_ns
-                if next_ns is None or (next_ns > until_ns and not core.resting):
+                if next_ns is None or next_ns > until_ns:
                     return
                 now_ns = next_ns
         raise Refused(f"the cluster had not come to rest after {MOST_STEPS:,} steps")
