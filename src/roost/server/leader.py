@@ -6,6 +6,7 @@ then does anything escape: to the committed state, to nodes, and to those who se
 
 from random import Random
 
+from roost.core.network import fences
 from roost.core.slices import Sliced
 from roost.core.step import WORK_PER_STEP, Core, Step
 from roost.protocol.commit import GroupCommit
@@ -30,6 +31,7 @@ class Leader:
         self.heartbeats = HeartbeatTimeouts(heartbeat_timeout_ns, awaited, steady_ns)
         self.sessions = Sessions(state, self.heartbeats, self.commits.submit)
         self._state = state
+        self._awaits_peers = False
 
     def idle_until_ns(self) -> int | None:
         """When `prepare` next has work: 0 for at once, None for when a command comes."""
@@ -38,10 +40,13 @@ class Leader:
     def prepare(self, now_ns: int, sweep: bool) -> Sliced[Step]:
         step = yield from self.core.sliced_step(self.commits.begin(), now_ns, sweep)
         self.commits.decided(step.results)
+        self._awaits_peers = fences.awaits_peers(self.core.work)
         return step
 
     def adopt(self, step: Step) -> list[Change]:
-        return self._state.apply(step.batch) if step.batch else []
+        changes = self._state.apply(step.batch) if step.batch else []
+        self.sessions.follow(changes, self._awaits_peers)
+        return changes
 
     def announce(self, changes: list[Change]) -> Sliced[None]:
         yield from self.sessions.publish(changes)
