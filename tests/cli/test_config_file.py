@@ -1,7 +1,7 @@
 import click
 import pytest
 
-from roost.cli.main import roost
+from roost.cli.root import roost
 from tests.cli.terminal import REPOSITORY
 
 

@@ -6,7 +6,7 @@ import click
 import pytest
 
 from roost.cli.command import Outcome
-from roost.cli.main import roost
+from roost.cli.root import roost
 from tests.cli.terminal import REPOSITORY
 
 PAGE = (REPOSITORY / "docs" / "reference" / "cli.md").read_text()

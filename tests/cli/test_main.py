@@ -25,6 +25,14 @@ def test_help_imports_nothing_that_is_slow(terminal):
     assert not modules & {"aiohttp", "asyncio", "http", "msgspec", "numpy", "rich"}
 
 
+@pytest.mark.parametrize("command", ["job status", "alloc logs 00", "alloc exec 00 true"])
+def test_a_request_without_tls_imports_nothing_that_is_slow(terminal, command):
+    terminal = terminal.with_env(ROOST_ADDR="http://127.0.0.1:1", ROOST_TOKEN="secret")
+    modules = imported(terminal, *command.split(), exits=1)
+    assert "socket" in modules
+    assert not modules & {"aiohttp", "asyncio", "email", "msgspec", "rich", "ssl"}
+
+
 @pytest.mark.parametrize("daemon", ["server", "node"])
 def test_a_daemon_does_not_import_rich(terminal, tmp_path, daemon):
     (tmp_path / "file").touch()

@@ -24,7 +24,7 @@ from pathlib import Path
 import click
 import pytest
 
-from roost.cli.main import roost
+from roost.cli.root import roost
 from tests.conformance.container_lab import REGISTRY, ContainerLab
 from tests.images import PROGRAMS
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from itertools import chain
 
 import click
@@ -272,7 +273,7 @@ def execute(
         "tty": str(tty),
     }
     path = route("client", "allocation", found, "exec")
-    raise click.exceptions.Exit(run_remotely(path, query, tty, stdin))
+    raise click.exceptions.Exit(run_remotely(client, path, query, tty, stdin and bool(sys.stdin)))
 
 
 @alloc.command("fs", short_help="List or print an allocation's files.")

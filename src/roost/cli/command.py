@@ -7,11 +7,12 @@ a wrong flag is 2, which here says that a job cannot be placed.
 import contextlib
 import enum
 import importlib
-import signal
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import click
+
+_BROKEN_PIPE = 141  # As a shell reports SIGPIPE.
 
 
 class Outcome(enum.IntEnum):
@@ -59,7 +60,7 @@ class Command(click.Command):
             try:
                 yield
             except BrokenPipeError:
-                raise click.exceptions.Exit(128 + signal.SIGPIPE) from None
+                raise click.exceptions.Exit(_BROKEN_PIPE) from None
             except OSError as error:
                 place = f"{error.filename}: " if error.filename else ""
                 raise Failure(f"{place}{error.strerror or error}") from None

@@ -1,85 +1,56 @@
 """One connection to one server: through a proxy or not, with TLS or not.
 
-It uses the standard library's `http.client`, which is quick to import and follows no redirect, so
-the token goes only where it was meant to. Proxies are honoured, except for loopback.
+Proxies are honoured, except for loopback.
 """
 
-import base64
-import functools
-import http.client
-import ssl
+import socket
+from binascii import b2a_base64
+from contextlib import ExitStack
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from roost.cli.cluster import authority_file, is_loopback, tls_server_name
-from roost.cli.command import Failure
+from roost.cli.cluster import is_loopback, tls_server_name
+from roost.cli.http import OK, Connection
 from roost.cli.output import printable
 
-ERRORS = (OSError, ValueError, http.client.HTTPException)
-
-# OpenSSL's codes for a certificate's dates, and for its names.
-_OUT_OF_DATE, _MISNAMED = (9, 10), (62, 64)
+ERRORS = (OSError, ValueError)
 
 
-def connect(address: str, timeout_s: float) -> http.client.HTTPConnection:
+def connect(address: str, timeout_s: float) -> Connection:
     """Raises one of ERRORS."""
     url = urlsplit(address)
-    port = url.port or (443 if url.scheme == "https" else 80)
-    if proxy := _proxy_for(url):
-        connection = http.client.HTTPConnection(proxy.hostname or "", proxy.port or 80, timeout_s)
-        login = unquote(proxy.netloc.rpartition("@")[0]).encode()
-        basic = {"Proxy-Authorization": f"Basic {base64.b64encode(login).decode()}"}
-        connection.set_tunnel(url.hostname or "", port, headers=basic if login else None)
-    else:
-        connection = http.client.HTTPConnection(url.hostname or "", port, timeout_s)
-    connection.auto_open = False  # It would come back without TLS.
-    context = trust() if url.scheme == "https" else None
-    connection.connect()
-    if context:
-        name = tls_server_name() or url.hostname
-        connection.sock = context.wrap_socket(connection.sock, server_hostname=name)
-    return connection
+    host, port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
+    context = None
+    if url.scheme == "https":
+        from roost.cli.tls import trust
 
-
-@functools.cache
-def trust() -> ssl.SSLContext:
-    """In the authority that the environment names, or else in the machine's."""
-    path = authority_file()
-    try:
-        return ssl.create_default_context(cafile=path)
-    except OSError as error:
-        why = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
-        raise Failure(f"cannot use the authority in {printable(str(path))}: {why}") from None
-
-
-def tls_complaint(address: str, error: Exception) -> str | None:
-    """What to do about a failure that waiting will not mend."""
-    if isinstance(error, ssl.SSLCertVerificationError):
-        cause = printable(error.verify_message.rstrip("."))
-        return f"cannot trust the server at {address} ({cause}); {_remedy(error.verify_code)}"
-    reason = error.reason if isinstance(error, ssl.SSLError) else None
-    if reason in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
-        return f"the server at {address} does not use TLS; begin its address with http://"
-    return None
+        context = trust()
+    proxy = _proxy_for(url)
+    peer, peer_port = (proxy.hostname or "", proxy.port or 80) if proxy else (host, port)
+    with ExitStack() as on_failure:
+        # As text, even a plain name would have the tables for international ones loaded.
+        name = peer.encode("ascii" if peer.isascii() else "idna")
+        line = socket.create_connection((name, peer_port), timeout_s)  # type: ignore[arg-type]
+        on_failure.enter_context(line)
+        line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        if proxy:
+            _tunnel(line, proxy, f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
+        if context:
+            line = context.wrap_socket(line, server_hostname=tls_server_name() or host)
+        on_failure.pop_all()
+    return Connection(line, url.netloc)
 
 
 def cause_of(error: Exception) -> str:
-    if isinstance(error, http.client.IncompleteRead):
-        return "its answer was cut short"
     return printable(getattr(error, "strerror", None) or str(error))
 
 
-def _remedy(code: int) -> str:
-    if code in _OUT_OF_DATE:
-        return "check this machine's clock, and the certificate's dates"
-    if code in _MISNAMED:
-        return (
-            "set ROOST_TLS_SERVER_NAME to a name that its certificate has, such as "
-            "server.global.nomad, or start the server with --tls-name"
-        )
-    right = "a copy of ca.pem from that server's data folder"
-    if path := authority_file():
-        return f"{printable(str(path))} is another authority, so set ROOST_CACERT to {right}"
-    return f"set ROOST_CACERT to the path of {right}"
+def _tunnel(line: socket.socket, proxy: SplitResult, target: str) -> None:
+    login = unquote(proxy.netloc.rpartition("@")[0]).encode()
+    basic = {"Proxy-Authorization": f"Basic {b2a_base64(login, newline=False).decode()}"}
+    connection = Connection(line, target)
+    connection.send("CONNECT", target, basic if login else {})
+    if (answer := connection.receive()).status != OK:
+        raise OSError(f"the proxy answered {answer.status} {answer.reason}")
 
 
 def _proxy_for(url: SplitResult) -> SplitResult | None:

@@ -6,10 +6,9 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from roost.cli.output import Json, ago, short
-from roost.model.allowances import MISSING_FLAGS
 from roost.model.hints import suggested
 from roost.model.problem import counted, quoted
-from roost.model.record import SECOND
+from roost.model.units import SECOND
 
 if TYPE_CHECKING:
     from roost.model.job import Job
@@ -147,6 +146,8 @@ def placement_failures(failed_groups: Mapping[str, Json], per_node: bool) -> Ite
 
 
 def _reasons(metric: Json) -> Iterator[str]:
+    from roost.model.allowances import MISSING_FLAGS
+
     yield from metric.get("Notes") or ()
     if not metric.get("NodesEvaluated"):
         pool = quoted(metric.get("NodePool") or "default")

@@ -114,5 +114,5 @@ known_servers = functools.cache(KnownServers)
 def _probe(address: str, timeout_s: float) -> str | None:
     """The id of the server's cluster. Any answer shows that it lives."""
     with contextlib.closing(connect(address, timeout_s)) as connection:
-        connection.request("GET", urlsplit(address).path + _PROBE_PATH)
-        return connection.getresponse().getheader(CLUSTER_HEADER)
+        connection.send("GET", urlsplit(address).path + _PROBE_PATH, {})
+        return connection.receive().header(CLUSTER_HEADER) or None

@@ -1,85 +1,40 @@
 """The entry point. Whatever a user can cause ends in a sentence or in silence, not a traceback."""
 
+import atexit
+import gc
 import io
 import os
-import signal
 import sys
+from contextlib import suppress
 from typing import NoReturn
 
-import click
-
-from roost import __version__
-from roost.cli.command import Group
-
-COMMANDS = {
-    "dev": "Start a server and a node in one process, to try things.",
-    "job": "Run, plan, inspect, scale, revert and stop jobs.",
-    "stack": "Deploy, inspect and remove stacks, which Compose files describe.",
-    "check": "Say which Nomad job files and Compose files would run as they are.",
-    "why": "Say why a job is not running, and what would let it.",
-    "what-if": "Say what a drain, a failure, more nodes or a job would do, changing nothing.",
-    "rebalance": "Spread the replicas of services onto new or returned nodes.",
-    "deployment": "Inspect, promote, pause and fail the rollouts of new versions.",
-    "alloc": "Inspect allocations, read their logs and files, enter, restart or replace one.",
-    "node": "Start a node, or inspect, drain and pool the cluster's nodes.",
-    "join-token": "Create, list and revoke the tokens with which nodes join.",
-    "var": "Keep variables, which jobs read in their templates.",
-    "secret": "Keep the secrets that Compose files mark as external.",
-    "config": "Keep the configs that Compose files mark as external.",
-    "service": "List the catalogue's services and their addresses.",
-    "namespace": "List, create and delete namespaces.",
-    "network": "Create, inspect and remove overlay networks.",
-    "volume": "Create, inspect and delete host volumes and the claims on them.",
-    "acl": "Decide who may do what, with policies and tokens.",
-    "scheduler": "Show or change how the cluster places work.",
-    "snapshot": "Back the cluster up, restore it, or move it between SQLite and etcd.",
-    "system": "Look after the cluster's own records.",
-    "server": "Start a server.",
-    "fleet": "Start simulated nodes, to try a server at scale.",
-    "sim": "Test Roost's own decisions against simulated faults.",
-    "completion": "Print the script that gives your shell completion.",
-}
-
-
-@click.group(
-    cls=Group,
-    package="roost.cli",
-    summaries=COMMANDS,
-    modules={"secret": "externals", "config": "externals"},
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-@click.version_option(__version__, message="roost %(version)s")
-def roost() -> None:
-    """Roost runs Nomad job files and serves Nomad's HTTP API.
-
-    Commands talk to the server at ROOST_ADDR with ROOST_TOKEN, else NOMAD_ADDR and NOMAD_TOKEN,
-    else to the `roost dev` that you have running.
-
-    \b
-    Examples:
-      roost dev                      # then, in a second terminal:
-      roost job run web.nomad.hcl
-      roost job status web
-      roost why web
-    """
+_YOUNG_OBJECTS = 50_000  # More than a command's imports make, none of which is garbage.
+_INTERRUPTED = 130
 
 
 def main() -> NoReturn:
+    gc.set_threshold(_YOUNG_OBJECTS)
+    status: int | None = None
+    # The first to be registered is the last to run, after threads and the other handlers.
+    atexit.register(lambda: status is None or _exit_at_once(status))
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+
+    import click
+
+    from roost.cli.root import roost
+
     try:
-        status = roost.main(prog_name="roost", standalone_mode=False)
+        status = roost.main(prog_name="roost", standalone_mode=False) or 0
     except click.Abort:
-        status = 128 + signal.SIGINT
-    _drop_unwritable_output()
+        status = _INTERRUPTED
     sys.exit(status)
 
 
-def _drop_unwritable_output() -> None:
-    """Python flushes once more as it exits, and would complain about a closed pipe."""
-    try:
-        if sys.stdout:
-            sys.stdout.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def _exit_at_once(status: int) -> NoReturn:
+    """Python would take every module apart, which is a fifth of a command's time."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with suppress(OSError):  # A closed pipe or a full disk, which the command has met already.
+            stream.flush()
+    os._exit(status)

@@ -5,9 +5,7 @@ Names, events and messages come from users and from tasks, so whatever is printe
 """
 
 import json
-import shutil
 import sys
-import textwrap
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
@@ -16,7 +14,7 @@ from typing import Any
 import click
 
 from roost.model.problem import Problem
-from roost.model.record import HOUR, MINUTE, SECOND
+from roost.model.units import HOUR, MINUTE, SECOND
 
 Json = dict[str, Any]
 """An object of the HTTP API."""
@@ -48,6 +46,9 @@ def say_wrapped(line: str, *, err: bool = False) -> None:
     """Prose, under its own indent. It is wrapped only on a terminal, so that `grep` finds it."""
     stream = sys.stderr if err else sys.stdout
     if stream and stream.isatty():
+        import shutil
+        import textwrap
+
         width = min(shutil.get_terminal_size().columns, _WIDEST_PROSE)
         indent = " " * (len(line) - len(line.lstrip(" ")))
         wrapper = textwrap.TextWrapper(
@@ -93,12 +94,13 @@ def print_fields(fields: Mapping[str, object]) -> None:
 
 def print_table(rows: Sequence[Mapping[str, object]]) -> None:
     """The rows, which have the same keys, under those keys."""
-    from rich.cells import cell_len
-
     if not rows:
         return
     labels = list(rows[0])
     cells = [[printable(str(row[label])) or "-" for label in labels] for row in rows]
+    cell_len: Callable[[str], int] = len
+    if not all(cell.isascii() for row in (labels, *cells) for cell in row):
+        from rich.cells import cell_len
     widths = [max(map(cell_len, column)) for column in zip(labels, *cells, strict=True)]
 
     def line(plain: Iterable[str], styled: Iterable[str]) -> str:

@@ -1,31 +1,22 @@
 """Joins this process's stdin, stdout and stderr to a command in a task, over a WebSocket."""
 
-import asyncio
-import base64
+import json
 import os
 import select
 import signal
-import termios
-import threading
-import tty
+from binascii import a2b_base64, b2a_base64
 from collections.abc import Iterator, Mapping
-from concurrent.futures import CancelledError
-from contextlib import contextmanager, nullcontext, suppress
-from typing import Any
-from urllib.parse import urlsplit
+from contextlib import ExitStack, closing, contextmanager, suppress
+from typing import NoReturn
 
-import aiohttp
-
-from roost.cli.cluster import find_cluster, is_loopback, tls_server_name
+from roost.cli.client import Client
 from roost.cli.command import Failure
-from roost.cli.connection import trust
-from roost.cli.known_servers import known_servers
 from roost.cli.output import printable
+from roost.cli.websocket import Closed, WebSocket, handshake_headers
 
 _CHUNK_BYTES = 2**15
-_HANDSHAKE_S = 30
 _STREAMS = {"stdout": 1, "stderr": 2}
-_Frames = asyncio.Queue[dict[str, Any] | None]  # None hangs up.
+_END_OF_INPUT = json.dumps({"stdin": {"close": True}})
 
 
 class EscapeKeys:
@@ -51,63 +42,75 @@ class EscapeKeys:
         return passed
 
 
-def run_remotely(path: str, query: Mapping[str, str], terminal: bool, stdin: bool) -> int:
+def run_remotely(
+    client: Client, path: str, query: Mapping[str, str], terminal: bool, stdin: bool
+) -> int:
     """Returns the command's exit code."""
+    with ExitStack() as stack:
+        connection = stack.enter_context(
+            closing(client.upgrade(path, handshake_headers(), **query))
+        )
+        socket = WebSocket(connection.socket, connection.unread)
+        signal.signal(signal.SIGTERM, _hang_up)  # So that raw mode is undone.
+        inputs = [0] if stdin else []
+        if terminal:
+            stack.enter_context(_raw_mode())
+            inputs.append(_resizes())
+            _send_size(socket)
+        if not stdin:
+            socket.send(_END_OF_INPUT)
+        try:
+            return _relay(socket, inputs, EscapeKeys() if terminal else None)
+        except Closed as closed:
+            reason = str(closed) or "lost the server, which ends the command"
+            raise Failure(printable(reason)) from None
+
+
+def _relay(socket: WebSocket, inputs: list[int], keys: EscapeKeys | None) -> int:
+    """Stdin is read only as fast as the server takes it."""
+    line = socket.socket.fileno()
+    while True:
+        for frame in map(json.loads, socket.receive()):
+            if frame.get("exited"):
+                return int(frame["result"]["exit_code"])
+            for name, fd in _STREAMS.items():
+                _write_all(fd, a2b_base64(frame.get(name, {}).get("data") or ""))
+        to_read, to_write = ([line], [line]) if socket.unsent else ([line, *inputs], [])
+        readable, writable, _ = select.select(to_read, to_write, [])
+        if writable:
+            socket.flush()
+        for fd in set(readable) - {line}:
+            if fd:
+                os.read(fd, _CHUNK_BYTES)
+                _send_size(socket)
+            elif not _pass_stdin(socket, keys):
+                inputs.remove(fd)
+
+
+def _pass_stdin(socket: WebSocket, keys: EscapeKeys | None) -> bool:
+    """Returns whether there may be more."""
     try:
-        return asyncio.run(_connect(path, query, terminal, stdin))
-    except (aiohttp.ClientError, TimeoutError) as error:
-        raise Failure(f"lost the server ({printable(str(error)) or 'no answer'})") from None
-    except asyncio.CancelledError:
-        raise Failure("hung up, which ends the command") from None
+        data = os.read(0, _CHUNK_BYTES)
+    except OSError:
+        data = b""
+    if not data:
+        socket.send(_END_OF_INPUT)
+        return False
+    if (passed := keys.filter(data) if keys else data) is None:
+        _hang_up()
+    socket.send(json.dumps({"stdin": {"data": b2a_base64(passed, newline=False).decode()}}))
+    return True
 
 
-async def _connect(path: str, query: Mapping[str, str], terminal: bool, stdin: bool) -> int:
-    cluster = find_cluster()
-    address = known_servers(cluster.address).addresses[0]  # Which has just found the allocation.
-    uses_tls = address.startswith("https:")
-    async with (
-        aiohttp.ClientSession(
-            headers={"X-Nomad-Token": cluster.token},
-            timeout=aiohttp.ClientTimeout(total=_HANDSHAKE_S),
-            trust_env=not is_loopback(urlsplit(address).hostname or ""),
-            raise_for_status=_check_answer,
-        ) as http,
-        http.ws_connect(
-            address + path,
-            params=query,
-            ssl=trust() if uses_tls else True,
-            server_hostname=tls_server_name() if uses_tls else None,
-            timeout=aiohttp.ClientWSTimeout(ws_close=1),
-        ) as socket,
-    ):
-        loop, frames = asyncio.get_running_loop(), _Frames(maxsize=1)
-        receiving = asyncio.create_task(_receive(socket))
-        sending = asyncio.create_task(_send(socket, frames, receiving))
-        resizing = asyncio.create_task(_follow_size(socket)) if terminal else None
-        loop.add_signal_handler(signal.SIGTERM, receiving.cancel)  # So that raw mode is undone.
-        with _raw_mode() if terminal else nullcontext():
-            if stdin:
-                # A thread, since the loop cannot wait on a plain file. It may never return.
-                reader = threading.Thread(target=_read_stdin, args=(loop, frames, terminal))
-                reader.daemon = True
-                reader.start()
-            else:
-                frames.put_nowait({"stdin": {"close": True}})
-            try:
-                return await receiving
-            finally:
-                for work in filter(None, (sending, resizing)):
-                    work.cancel()
-
-
-async def _check_answer(answer: aiohttp.ClientResponse) -> None:
-    if not answer.ok:
-        text = await answer.text(errors="replace")
-        raise Failure(printable(text.strip()) or f"the server answered {answer.status}")
+def _hang_up(*_: object) -> NoReturn:
+    raise Failure("hung up, which ends the command")
 
 
 @contextmanager
 def _raw_mode() -> Iterator[None]:
+    import termios
+    import tty
+
     before = termios.tcgetattr(0)
     tty.setraw(0, termios.TCSADRAIN)
     try:
@@ -117,52 +120,18 @@ def _raw_mode() -> Iterator[None]:
             termios.tcsetattr(0, termios.TCSADRAIN, before)
 
 
-def _read_stdin(loop: asyncio.AbstractEventLoop, frames: _Frames, terminal: bool) -> None:
-    def put(frame: dict[str, Any] | None) -> None:
-        asyncio.run_coroutine_threadsafe(frames.put(frame), loop).result()
-
-    keys = EscapeKeys()
-    with suppress(RuntimeError, CancelledError):  # The command has ended.
-        with suppress(OSError):
-            while select.select([0], [], []) and (data := os.read(0, _CHUNK_BYTES)):
-                passed = keys.filter(data) if terminal else data
-                put(
-                    None
-                    if passed is None
-                    else {"stdin": {"data": base64.b64encode(passed).decode()}}
-                )
-        put({"stdin": {"close": True}})
+def _resizes() -> int:
+    """A descriptor that becomes readable when the terminal changes its size."""
+    reader, writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+    signal.signal(signal.SIGWINCH, lambda *_: None)
+    return reader
 
 
-async def _send(
-    socket: aiohttp.ClientWebSocketResponse, frames: _Frames, receiving: asyncio.Task[int]
-) -> None:
-    with suppress(ConnectionError):
-        while frame := await frames.get():
-            await socket.send_json(frame)
-        receiving.cancel()
-
-
-async def _follow_size(socket: aiohttp.ClientWebSocketResponse) -> None:
-    resized = asyncio.Event()
-    asyncio.get_running_loop().add_signal_handler(signal.SIGWINCH, resized.set)
+def _send_size(socket: WebSocket) -> None:
     with suppress(OSError):
-        while True:
-            resized.clear()
-            width, height = os.get_terminal_size(0)
-            await socket.send_json({"tty_size": {"height": height, "width": width}})
-            await resized.wait()
-
-
-async def _receive(socket: aiohttp.ClientWebSocketResponse) -> int:
-    while (message := await socket.receive()).type is aiohttp.WSMsgType.TEXT:
-        frame = message.json()
-        if frame.get("exited"):
-            return int(frame["result"]["exit_code"])
-        for name, fd in _STREAMS.items():
-            if data := frame.get(name, {}).get("data"):
-                await asyncio.to_thread(_write_all, fd, base64.b64decode(data))
-    raise Failure(printable(message.extra or "lost the server, which ends the command"))
+        width, height = os.get_terminal_size(0)
+        socket.send(json.dumps({"tty_size": {"height": height, "width": width}}))
 
 
 def _write_all(fd: int, data: bytes) -> None:

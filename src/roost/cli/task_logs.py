@@ -1,14 +1,12 @@
 """A task's output, read through the server."""
 
-import base64
 import codecs
 import json
 import time
+from binascii import a2b_base64
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import chain
-from queue import Queue
 from threading import Thread
 from typing import Literal, NamedTuple
 
@@ -37,8 +35,7 @@ class _Piece(NamedTuple):
         return self.data[max(0, offset - self.start) :] if file == self.file else self.data
 
 
-@dataclass(frozen=True)
-class TaskLog:
+class TaskLog(NamedTuple):
     client: Client
     allocation_id: str
     task: str
@@ -119,7 +116,7 @@ class TaskLog:
     def _pieces(self, last_bytes: int | None, **query: str) -> Iterator[_Piece | None]:
         """With None for each sign that the stream lives."""
         for frame in _frames(self._stream(last_bytes, **query)):
-            if data := base64.b64decode(frame.get("Data", "")):
+            if data := a2b_base64(frame.get("Data", "")):
                 yield _Piece(
                     int(frame["File"].rpartition(".")[2]), frame["Offset"] - len(data), data
                 )
@@ -150,6 +147,8 @@ def whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def as_they_come(*streams: Iterator[bytes]) -> Iterator[bytes]:
+    from queue import Queue
+
     arrived: Queue[bytes | Exception | None] = Queue(maxsize=len(streams))
 
     def pump(stream: Iterator[bytes]) -> None:

@@ -13,7 +13,7 @@ from roost.cli.lookup import complete_node, confirm_guess, find_node
 from roost.cli.output import Json, moment, say, short
 from roost.cli.what_if import ask
 from roost.model.problem import quoted
-from roost.model.record import HOUR
+from roost.model.units import HOUR
 
 _AT_ONCE, _NEVER = -1, 0  # As the API spells these deadlines.
 

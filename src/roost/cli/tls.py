@@ -1,0 +1,47 @@
+"""Trust in a server's certificate. Only a command that needs TLS imports this, which is slow."""
+
+import functools
+import ssl
+
+from roost.cli.cluster import authority_file
+from roost.cli.command import Failure
+from roost.cli.output import printable
+
+# OpenSSL's codes for a certificate's dates, and for its names.
+_OUT_OF_DATE, _MISNAMED = (9, 10), (62, 64)
+
+
+@functools.cache
+def trust() -> ssl.SSLContext:
+    """In the authority that the environment names, or else in the machine's."""
+    path = authority_file()
+    try:
+        return ssl.create_default_context(cafile=path)
+    except OSError as error:
+        why = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        raise Failure(f"cannot use the authority in {printable(str(path))}: {why}") from None
+
+
+def tls_complaint(address: str, error: Exception) -> str | None:
+    """What to do about a failure that waiting will not mend."""
+    if isinstance(error, ssl.SSLCertVerificationError):
+        cause = printable(error.verify_message.rstrip("."))
+        return f"cannot trust the server at {address} ({cause}); {_remedy(error.verify_code)}"
+    reason = error.reason if isinstance(error, ssl.SSLError) else None
+    if reason in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
+        return f"the server at {address} does not use TLS; begin its address with http://"
+    return None
+
+
+def _remedy(code: int) -> str:
+    if code in _OUT_OF_DATE:
+        return "check this machine's clock, and the certificate's dates"
+    if code in _MISNAMED:
+        return (
+            "set ROOST_TLS_SERVER_NAME to a name that its certificate has, such as "
+            "server.global.nomad, or start the server with --tls-name"
+        )
+    right = "a copy of ca.pem from that server's data folder"
+    if path := authority_file():
+        return f"{printable(str(path))} is another authority, so set ROOST_CACERT to {right}"
+    return f"set ROOST_CACERT to the path of {right}"
