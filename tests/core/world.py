@@ -17,6 +17,7 @@ from roost.model.record import HOUR
 from roost.model.resources import Resources
 from roost.model.task_state import TaskEvent, TaskState
 from roost.model.volume import VolumeSpec
+from roost.sim.checkers.whole_pass import CHECKED_CONTROLLERS
 from roost.state import codec
 from roost.state.committed import Committed
 
@@ -101,7 +102,7 @@ class World:
         self.state = Committed()
         self.journal = []
         self._founding = founding or commands.BeginTerm("")
-        self._core_options = core_options
+        self._core_options = {"controllers": CHECKED_CONTROLLERS} | core_options
         self.restart()
 
     def restart(self):

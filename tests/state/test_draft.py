@@ -1,10 +1,12 @@
 import pytest
+from msgspec.structs import replace
 
 from roost.model.allocation import Observed
 from roost.model.resources import PortLease
 from roost.state.committed import Committed
 from roost.state.draft import Draft
 from roost.state.tables import Batch
+from tests.core.world import World, job
 from tests.state.rows import allocation
 
 A = allocation("a", ports=(PortLease("http", 80),))
@@ -12,8 +14,11 @@ A = allocation("a", ports=(PortLease("http", 80),))
 
 @pytest.fixture
 def committed():
-    state = Committed()
-    state.apply(Batch(1, {"allocations": {"a": A}}))
+    world, state = World(), Committed()
+    world.submit(job(count=0))
+    (version,) = world.state.versions
+    versions = {1: replace(version, create_index=1)}
+    state.apply(Batch(1, {"versions": versions, "allocations": {"a": A}}))
     return state
 
 

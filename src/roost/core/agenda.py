@@ -76,9 +76,6 @@ class Timers:
         if len(self._heap) > 2 * len(self._due) + 64:
             self._heap = sorted((at_ns, subject) for subject, at_ns in self._due.items())
 
-    def bring_forward(self, subject: Subject, at_ns: int) -> None:
-        self.set(subject, min(at_ns, self._due.get(subject, at_ns)))
-
     def next_ns(self) -> int | None:
         while self._heap and self._due.get(self._heap[0][1]) != self._heap[0][0]:
             heapq.heappop(self._heap)

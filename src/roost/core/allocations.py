@@ -115,20 +115,12 @@ def follow_nodes(draft: Draft, job: str) -> int | None:
     Returns when the next unknown allocation will be lost, or the next withdrawal is over.
     """
     next_ns = None
-    nodes = draft.nodes.rows
-    astray = [
-        each
-        for each in draft.relevant[job]
-        if (each.node_id not in nodes or nodes[each.node_id].status != "ready") and not each.ended
-    ]
-    for allocation in astray:
-        if allocation.node_id not in nodes:
-            lose(draft, allocation, "its node was removed")
-        else:
+    for allocation in draft.disturbed(job):
+        if draft.nodes[allocation.node_id].status != "ready":
             next_ns = earliest(next_ns, _on_silent_node(draft, allocation))
     if withdrawing := [each for each in draft.withdrawing[True] if each.job == job]:
         next_ns = earliest(next_ns, _finish_withdrawals(draft, withdrawing))
-    for each in [a for a in draft.relevant[job] if a.after]:
+    for each in list(draft.waiting_in_job[job]):
         rows = draft.allocations
         after = tuple(id for id in each.after if holds_up(draft, rows.get(id), each.node_id))
         draft.update(rows, each, after=after)

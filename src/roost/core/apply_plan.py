@@ -4,12 +4,11 @@ An allocation gets its node, ports and claims together or not at all, and the on
 or evicts are stopped only if it does. So a version that fits nowhere takes nothing down.
 """
 
-from collections import defaultdict, deque
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import groupby, islice, takewhile
+from itertools import groupby
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -20,7 +19,7 @@ from roost.core.network.in_place import updated_networking
 from roost.core.place.placer import Ask, Placer, Spot
 from roost.core.place.room import Room
 from roost.core.place.volumes import claim_volumes
-from roost.core.reconcile.intent import Intent, Stop, Want
+from roost.core.reconcile.intent import NO_VACANCIES, Intent, Stop, Vacancies, Want
 from roost.core.slices import Sliced
 from roost.core.volumes import were_given_up
 from roost.core.workspace import Workspace
@@ -33,18 +32,26 @@ from roost.model.network import Attachment, service_key
 from roost.model.reasons import Reason
 from roost.model.registration import JobVersion
 from roost.model.shortfall import Shortfall
+from roost.state.roster import Seat
 
 _INHERITED_DISKS = 4
 _SUCCESSOR_WORK = 6  # It borrows room and stops another: 250 µs, so 1,000 make a long step.
 _COPIES_PER_SLICE = 100
 
 
-class Unfilled(NamedTuple):
-    """Empty slots that a pass had no budget for."""
+class _Placing:
+    """One version's new allocations in one group."""
 
-    version: JobVersion
-    group: str
-    wants: deque[Want]
+    def __init__(self, work: Workspace, version: JobVersion, name: str, deployment_id: str) -> None:
+        self.version = version
+        self.placer = Placer(work, version, name)
+        self.deployment_id = deployment_id
+        self.seat_of = attrgetter("node_id" if version.spec.on_every_node else "slot")
+        self.stopping: dict[Seat, list[Allocation]] = {}
+        for each in work.stopping[version.job, name]:
+            self.stopping.setdefault(self.seat_of(each), []).append(each)
+        self.unplaced: list[Ask] = []
+        self.untried: Sequence[int] = ()  # Empty slots that would be refused as the last one was.
 
 
 class Executor:
@@ -63,14 +70,12 @@ class Executor:
         self.refusals = 0
         self.held_up = False
         self._rooms: list[Room | None] = []  # For each refusal; None if it may not be for room.
-        self._unfilled: list[Unfilled] = []
         self._work = work
         self._account = account
         self._version = version
         self._deployment = deployment
         self._budget = self._whole_budget = budget
         self._cut_short = self._stirred = False
-        self._only_fills = True
 
     @property
     def finished(self) -> bool:
@@ -85,19 +90,9 @@ class Executor:
         return not self._cut_short and not (acted and unsettled)
 
     @property
-    def unfilled(self) -> list[Unfilled]:
-        """What the next pass would be asked for, if it is known that it would only fill slots."""
-        return self._unfilled if self._only_fills and not (self._stirred or self.refusals) else []
-
-    @property
     def awaited_room(self) -> Room | None:
         """Set if no release is of any use to the job until this much is free."""
         return self._rooms[0] if len(self._rooms) == len(self.shortfalls) == 1 else None
-
-    def fill(self, unfilled: Sequence[Unfilled]) -> Sliced[None]:
-        for version, group, wants in unfilled:
-            self.changes[group] = GroupChanges()
-            yield from self._place(version, group, wants)
 
     def retire_group(self, name: str, current: list[Allocation], reason: str) -> Sliced[None]:
         return self.apply(Intent(name, stops=[Stop(each, reason) for each in current]))
@@ -130,9 +125,13 @@ class Executor:
             if self._spend():
                 self._update_in_place(allocation)
                 yield
-        self._only_fills &= all(map(_is_plain, intent.wants))
-        for index, wants in groupby(intent.wants, key=attrgetter("job_index")):
-            yield from self._place(work.versions[index], intent.group, deque(wants))
+        runs = [(i, list(wants)) for i, wants in groupby(intent.wants, attrgetter("job_index"))]
+        vacancies = intent.vacancies
+        if vacancies.seats and not (runs and runs[-1][0] == vacancies.job_index):
+            runs.append((vacancies.job_index, []))
+        for number, (index, wants) in enumerate(runs, 1):
+            empty = vacancies if number == len(runs) else NO_VACANCIES
+            yield from self._place(work.versions[index], intent.group, wants, empty)
         if intent.nowhere and self._version and intent.group not in self.shortfalls:
             shortfall = Placer(work, self._version, intent.group).explain()
             self.shortfalls[intent.group] = shortfall
@@ -176,77 +175,86 @@ class Executor:
             fields |= {"ports": networking.ports, "published": networking.published}
         self._work.update(self._work.allocations, allocation, **fields)
 
-    def _place(self, version: JobVersion, name: str, wants: deque[Want]) -> Sliced[None]:
-        if not self._cut_short:
-            yield from self._place_within_budget(version, name, wants)
-        if wants:
-            self._unfilled.append(Unfilled(version, name, wants))
-
-    def _place_within_budget(
-        self, version: JobVersion, name: str, wants: deque[Want]
+    def _place(
+        self, version: JobVersion, name: str, wants: list[Want], vacancies: Vacancies
     ) -> Sliced[None]:
-        placer = Placer(self._work, version, name)
+        if self._cut_short:
+            return
         deployment_id = self._deployment_id(version.create_index, name)
-        per_node = version.spec.on_every_node
-        stopping: defaultdict[int | str, list[Allocation]] = defaultdict(list)
-        for each in self._work.holders_in_group[version.job, name]:
-            if each.desired != "run":
-                stopping[each.node_id if per_node else each.slot].append(each)
-        are_alike = placer.gives_only_room and not self._work.disks_of_job[version.job]
-        unplaced = []
-        while wants:
+        placing = _Placing(self._work, version, name, deployment_id)
+        for want in wants:
             if not self._may_go_on():
                 return
             yield
-            want = wants.popleft()
-            seat = want.node_id if per_node else want.slot
-            ask = _ask(self._work, want, version.job, placer.group, stopping.get(seat, ()))
-            if spot := placer.place(ask, only_explain=want.hopeless):
-                self._budget -= _SUCCESSOR_WORK if want.previous else 1
-                new = self._create(version, placer, want, ask, spot, deployment_id)
-                if are_alike and _is_plain(want) and not (stopping or spot.victims):
-                    self._repeat(new, placer, wants)
-            elif want.kind == "rebalance" and want.previous:
-                self._drop_move(want.previous, placer.misfit(ask))
-            else:
-                unplaced.append(ask)
-                self.refusals += 1
-        if unplaced:
-            shortfall, earlier = placer.explain(unplaced), self.shortfalls.get(name)
-            self.waits.append(_reason(name, shortfall, unplaced))
-            if earlier:
-                shortfall = shortfall.extended(
-                    earlier.queued, earlier.lacks, earlier.notes, earlier.networks
-                )
-            self.shortfalls[name] = shortfall
-            has_own_room = per_node or any(each.leaving for each in unplaced)
-            priority = (self._version or version).spec.priority
-            self._rooms.append(None if has_own_room else Room.of(placer.candidates, priority))
+            self._try(placing, want)
+        yield from self._fill(placing, vacancies)
+        if placing.unplaced and not self._cut_short:
+            self._explain(placing)
 
-    def _repeat(self, first: Allocation, placer: Placer, wants: deque[Want]) -> None:
-        """Fill the next empty slots with copies of `first`, which is far cheaper."""
+    def _fill(self, placing: _Placing, vacancies: Vacancies) -> Sliced[None]:
+        placer, seats, done = placing.placer, vacancies.seats, 0
+        has_data = placer.keeps_data or self._work.disks_of_job[placing.version.job]
+        are_alike = not (has_data or (placing.stopping and placing.stopping.keys() & seats))
+        while done < len(seats) and self._may_go_on():
+            yield
+            new, done = self._try(placing, vacancies.want(seats[done])), done + 1
+            if new is None and are_alike and not vacancies.per_node:
+                placing.untried = seats[done:]
+                return
+            if new and are_alike and placer.gives_only_room and not (new.after or new.evicted):
+                ahead = seats[done : done + min(self._budget, _COPIES_PER_SLICE)]
+                done += self._repeat(new, placer, list(map(vacancies.want, ahead)))
+
+    def _try(self, placing: _Placing, want: Want) -> Allocation | None:
+        placer, stopping = placing.placer, placing.stopping.get(placing.seat_of(want), ())
+        ask = _ask(self._work, want, placing.version.job, placer.group, stopping)
+        if spot := placer.place(ask, only_explain=want.hopeless):
+            self._budget -= _SUCCESSOR_WORK if want.previous else 1
+            return self._create(placing, want, ask, spot)
+        if want.kind == "rebalance" and want.previous:
+            self._drop_move(want.previous, placer.misfit(ask))
+        else:
+            placing.unplaced.append(ask)
+            self.refusals += 1
+        return None
+
+    def _explain(self, placing: _Placing) -> None:
+        placer, unplaced, name = placing.placer, placing.unplaced, placing.placer.group.name
+        shortfall = placer.explain(unplaced).extended(len(placing.untried), (), (), ())
+        node_ids = tuple(each.node_id for each in unplaced if each.node_id)
+        slots = () if node_ids else (*(each.slot for each in unplaced), *placing.untried)
+        self.waits.append(Reason(shortfall.sentences, name, slots, node_ids))
+        if earlier := self.shortfalls.get(name):
+            shortfall = shortfall.extended(
+                earlier.queued, earlier.lacks, earlier.notes, earlier.networks
+            )
+        self.shortfalls[name] = shortfall
+        has_own_room = placing.version.spec.on_every_node or any(a.leaving for a in unplaced)
+        priority = (self._version or placing.version).spec.priority
+        self._rooms.append(None if has_own_room else Room.of(placer.candidates, priority))
+
+    def _repeat(self, first: Allocation, placer: Placer, wants: list[Want]) -> int:
+        """Fill the next empty seats with copies of `first`, which is far cheaper."""
         work = self._work
-        ahead = islice(wants, min(self._budget, _COPIES_PER_SLICE))
-        node_ids = (want.node_id for want in takewhile(_is_plain, ahead))
-        spots = list(placer.fill(node_ids))
+        spots = list(placer.fill(want.node_id for want in wants))
         copies = [
             replace(
                 first,
                 id=work.new_id(),
-                slot=wants.popleft().slot,
+                slot=want.slot,
                 node_id=node.id,
                 node_name=node.name,
                 score=score,
             )
-            for node, score in spots
+            for want, (node, score) in zip(wants, spots, strict=False)
         ]
         work.put_new(work.allocations, copies)
         self._budget -= len(copies)
+        return len(copies)
 
-    def _create(
-        self, version: JobVersion, placer: Placer, want: Want, ask: Ask, spot: Spot, deployment: str
-    ) -> Allocation:
-        work, group, previous = self._work, placer.group, want.previous
+    def _create(self, placing: _Placing, want: Want, ask: Ask, spot: Spot) -> Allocation:
+        work, version, placer = self._work, placing.version, placing.placer
+        group, previous = placer.group, want.previous
         new_id = work.new_id()
         more: dict[str, Any] = {}
         if placer.joining:
@@ -278,7 +286,7 @@ class Executor:
             ports=spot.ports,
             volumes=spot.volumes,
             score=spot.score,
-            deployment_id=deployment,
+            deployment_id=placing.deployment_id,
             canary=want.canary,
             **more,
             **work.birth(),
@@ -325,10 +333,6 @@ class Executor:
         return tuple(each.id for each in evicted)
 
 
-def _is_plain(want: Want) -> bool:
-    return want.previous is None and not (want.canary or want.hopeless)
-
-
 def _on_overlay(attachments: tuple[Attachment, ...]) -> dict[str, Any]:
     keys = [service_key(each.network, name) for each in attachments for name in each.services]
     return {"attachments": attachments, "service_keys": tuple(keys)}
@@ -354,9 +358,3 @@ def _ask(
     has_data = group.ephemeral_disk.is_kept or any(v.is_sticky for v in group.volumes.values())
     home = previous.node_id if has_data and not were_given_up(work, previous) else ""
     return Ask(want.slot, stopping, want.node_id, "" if home else want.avoid, home)
-
-
-def _reason(group: str, shortfall: Shortfall, unplaced: Sequence[Ask]) -> Reason:
-    node_ids = tuple(each.node_id for each in unplaced if each.node_id)
-    slots = () if node_ids else tuple(each.slot for each in unplaced)
-    return Reason(shortfall.sentences, group, slots, node_ids)

@@ -6,15 +6,17 @@ is awaited. Scaling does not start it again: the new version's deployment contin
 """
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from msgspec.structs import replace
 
 from roost.core.agenda import earliest
+from roost.core.reconcile.reading import Reading
 from roost.core.versions import add_version, is_part_of, last_stable, rolled_back
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment, Rollout
+from roost.model.health import Health, HealthState
 from roost.model.job import UpdateStrategy
 from roost.model.registration import JobVersion
 from roost.model.stack import terms_of
@@ -22,6 +24,8 @@ from roost.model.stack import terms_of
 SeatOf = Callable[[Allocation], Hashable | None]
 
 _IN_SIGHT = frozenset({"pending", "running"})  # Neither ended nor unknown.
+_STATES = get_args(HealthState)
+_UNHEALTHY = [each for each in _STATES if Health(each).verdict is False]
 
 
 class Targets(NamedTuple):
@@ -29,6 +33,7 @@ class Targets(NamedTuple):
 
     total: int
     seat_of: SeatOf
+    read: Callable[[], Reading]  # Afresh. Every member of its cohorts is in a seat that counts.
     stuck: bool = False  # There are none, and that is no success.
     may_finish: bool = False  # A seat whose tasks have finished is as good as healthy.
     held_up: bool = False  # By a dependency.
@@ -130,17 +135,6 @@ def recount(work: Workspace, deployment: Deployment, targets: Mapping[str, Targe
     return work.update(work.deployments, deployment, groups=groups)
 
 
-def count_placed(work: Workspace, deployment: Deployment) -> Deployment:
-    """All of a recount that filling empty slots can change."""
-    if not deployment.active:
-        return deployment
-    groups = {
-        name: replace(each, placed=max(each.placed, len(work.deployed_by[deployment.id, name])))
-        for name, each in deployment.groups.items()
-    }
-    return work.update(work.deployments, deployment, groups=groups)
-
-
 def next_deadline_ns(deployment: Deployment | None) -> int | None:
     if deployment is None or not deployment.active:
         return None
@@ -155,7 +149,7 @@ def promote(work: Workspace, deployment: Deployment, names: Iterable[str]) -> De
     """The groups' canaries become their slots' allocations; the old ones then give way."""
     promoted = {name: replace(deployment.groups[name], promoted=True) for name in names}
     for name in promoted:
-        for allocation in [each for each in work.deployed_by[deployment.id, name] if each.current]:
+        for allocation in work.canaries_of(deployment, name):
             work.update(work.allocations, allocation, canary=False)
     groups = deployment.groups | promoted
     running = deployment.status == "running"
@@ -181,45 +175,44 @@ def _done(rollout: Rollout) -> bool:
     return not (rollout.unpromoted or rollout.stuck) and rollout.healthy >= rollout.desired_total
 
 
-def _inherited(work: Workspace, deployment: Deployment, name: str) -> list[Allocation]:
-    """Those that ran before a change of counts. It leaves them, and their verdicts, as they are."""
-    version = work.versions[deployment.job_index]
-    if not version.recounts:
-        return []
-    earlier = work.versions_of_release(version) - {version.create_index}
-    found = (each for each in work.relevant[version.job] if each.job_index in earlier)
-    return [each for each in found if each.group == name and each.current and not each.canary]
+def _count(work: Workspace, deployment: Deployment, name: str, targets: Targets) -> Rollout:
+    """Those that ran before a change of counts are inherited, with their verdicts as they are."""
+    old, version = deployment.groups[name], work.versions[deployment.job_index]
+    earlier = work.versions_of_release(version) - {version.create_index} if version.recounts else ()
+    # These two include allocations that have ended, which a collection may have forgotten.
+    placed = sum(work.deployed[deployment.id, name, each] for each in _STATES)
+    unhealthy = sum(work.deployed[deployment.id, name, each] for each in _UNHEALTHY)
+    healthy: dict[Hashable, int] = {}
+    canaries: set[Hashable] = set()
+    for each, weight in targets.read().weighted():
+        verdict, is_inherited = each.health.verdict, each.job_index in earlier and not each.canary
+        if is_inherited:
+            placed += weight * each.live
+            unhealthy += weight * (verdict is False and is_part_of(work, each, deployment))
+        elif each.deployment_id != deployment.id:
+            continue
+        is_judged = verdict and each.desired == "run" and each.observed.status in _IN_SIGHT
+        is_done = targets.may_finish and each.finished
+        is_unwatched = is_inherited and each.serves and not each.watch_id
+        is_sound = ((is_judged or is_done) and not each.staged_for) or is_unwatched
+        if is_sound and (seat := targets.seat_of(each)) is not None:
+            healthy[seat] = weight
+            canaries.update([seat] if each.canary else ())
+    canary_ids = tuple(sorted(each.id for each in work.canaries_of(deployment, name)))
+    return replace(
+        old,
+        placed=max(old.placed, placed),
+        desired_total=targets.total,
+        stuck=targets.stuck,
+        healthy=sum(healthy.values()),
+        healthy_canaries=len(canaries),
+        unhealthy=max(old.unhealthy, unhealthy),
+        canary_ids=canary_ids if old.unpromoted else old.canary_ids,
+    )
 
 
 def _recount(work: Workspace, deployment: Deployment, name: str, targets: Targets) -> Rollout:
-    old = deployment.groups[name]
-    own, inherited = work.deployed_by[deployment.id, name], _inherited(work, deployment, name)
-    seated = [each for each in (*own, *inherited) if not each.staged_for]
-    sound = [
-        a
-        for a in seated
-        if a.health.verdict and a.desired == "run" and a.observed.status in _IN_SIGHT
-    ]
-    sound += [each for each in inherited if each.serves and not each.watch_id]
-    unhealthy = [each for each in inherited if each.health.verdict is False]
-    unhealthy = [each for each in unhealthy if is_part_of(work, each, deployment)]
-    if targets.may_finish:
-        sound += [each for each in seated if each.finished and each.current]
-    healthy = {seat: each for each in sound if (seat := targets.seat_of(each)) is not None}
-    canaries = (each.id for each in own if each.canary and each.current)
-    new = replace(
-        old,
-        # These two include allocations that have ended, which a collection may have forgotten.
-        placed=max(old.placed, len(own) + sum(each.live for each in inherited)),
-        desired_total=targets.total,
-        stuck=targets.stuck,
-        healthy=len(healthy),
-        healthy_canaries=sum(1 for each in healthy.values() if each.canary),
-        unhealthy=max(
-            old.unhealthy, len(unhealthy) + sum(each.health.verdict is False for each in own)
-        ),
-        canary_ids=tuple(sorted(canaries)) if old.unpromoted else old.canary_ids,
-    )
+    old, new = deployment.groups[name], _count(work, deployment, name, targets)
     awaits_operator = deployment.status == "paused" or (new.unpromoted and canaries_ready(new))
     if awaits_operator or targets.held_up or _done(new) or not new.progress_deadline_ns:
         return replace(new, progress_by_ns=0)

@@ -15,7 +15,10 @@ class Disruption:
         self,
         current: Iterable[Allocation],
         seat_of: Callable[[Allocation], Hashable] = attrgetter("slot"),
+        others_out: int = 0,
     ) -> None:
+        """`others_out` counts the seats out of service that `current` leaves out."""
+        self._others_out = others_out
         self._seat_of = seat_of
         serving: list[Allocation] = []
         idle: list[Allocation] = []
@@ -24,7 +27,7 @@ class Disruption:
         self._out = set(map(seat_of, idle)).difference(map(seat_of, serving))
 
     def __len__(self) -> int:
-        return len(self._out)
+        return len(self._out) + self._others_out
 
     def costs(self, allocation: Allocation) -> bool:
         """Whether stopping it would take one more slot out."""
@@ -35,7 +38,7 @@ class Disruption:
 
     def _has_room(self, limit: int | None) -> bool:
         # Guards against: one slot too many is taken out
-        return limit is None or len(self._out) < limit
+        return limit is None or len(self) < limit
 
     def add(self, allocation: Allocation) -> None:
         self._out.add(self._seat_of(allocation))

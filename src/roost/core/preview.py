@@ -60,7 +60,7 @@ def explain_job(work: Workspace, job: str, now_ns: int) -> Sliced[Explanation]:
         if registration.error:
             return explain(work, version, (), registration.error)
         index = work.index
-        outcome = yield from _schedule(work, job)
+        outcome = yield from _schedule(work, job, whole=True)
         unplaced = [_awaits_pass(work, a) for a in work.relevant[job] if a.create_index > index]
         if not unplaced:
             return explain(work, work.current_version(job) or version, outcome.waits)
@@ -75,14 +75,12 @@ def _awaits_pass(work: Workspace, trial: Allocation) -> Reason:
     return Reason(text, trial.group, (trial.slot,))
 
 
-def _schedule(work: Workspace, job: str) -> Sliced[Outcome]:
-    remainder = None
+def _schedule(work: Workspace, job: str, whole: bool = False) -> Sliced[Outcome]:
     while True:
         work.begin()
-        outcome = yield from schedule_job(work, job, "job-register", WORK_PER_STEP, remainder)
+        outcome = yield from schedule_job(work, job, "job-register", WORK_PER_STEP, whole)
         if outcome.finished:
             return outcome
-        remainder = outcome.remainder
 
 
 @contextmanager

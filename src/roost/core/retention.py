@@ -118,9 +118,7 @@ def _trim_allocations(draft: Draft, job: str, registration: Registration | None)
     excess = len(past) - PAST_ALLOCATIONS_PER_JOB - PAST_ALLOCATIONS_PER_SLOT * slots
     # A sticky disk goes with its allocation's files, so it is kept until its heir has it.
     # One with addresses in quarantine is kept until they are freed.
-    heirs = (a for a in draft.relevant[job] if a.inherits and a.current and not a.has_started)
-    bequeathed = {each for heir in heirs for each in heir.inherits}
-    unneeded = (each for each in past if each.id not in bequeathed and not each.attachments)
+    unneeded = (each for each in past if not (draft.heirs_of[each.id] or each.attachments))
     return _trim(draft, draft.allocations, unneeded, excess, PAST_ALLOCATION_AGE_NS)
 
 

@@ -1,20 +1,18 @@
 """One pass over one job: its nodes, its deployment, what should change, where, and the books.
 
 A pass reads only records, so it may be repeated at any time; on a settled job it writes nothing.
-One that runs out of budget while it only fills empty slots leaves a `Remainder`, so that a large
-job is read at its first and last pass and not at each. Whatever wakes the job voids that.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from roost.core import allocations, children, deployments, failures, retention
 from roost.core.agenda import earliest
-from roost.core.apply_plan import Executor, Unfilled
+from roost.core.apply_plan import Executor
 from roost.core.evaluations import Account
 from roost.core.place.room import Room
 from roost.core.reconcile.group import GroupReconciler
+from roost.core.reconcile.reading import Reading
 from roost.core.reconcile.replicated import ReplicatedGroup
 from roost.core.reconcile.system import SystemGroup
 from roost.core.slices import Sliced
@@ -26,43 +24,32 @@ from roost.model.reasons import Reason
 from roost.model.registration import JobStatus, JobVersion
 
 
-class Remainder(NamedTuple):
-    unfilled: list[Unfilled]
-    until_ns: int | None  # Then something else is due.
-
-    def outlasts(self, budget: int, now_ns: int) -> bool:
-        """Whether it holds still, and has more than enough for a pass."""
-        is_due = self.until_ns is not None and self.until_ns <= now_ns
-        return not is_due and sum(len(each.wants) for each in self.unfilled) > budget
-
-
 class Outcome(NamedTuple):
     finished: bool
     examined: int
     look_again_ns: int | None = None
     waits: Sequence[Reason] = ()
-    remainder: Remainder | None = None
     awaited_room: Room | None = None
 
 
 def schedule_job(
-    work: Workspace, job: str, trigger: Trigger, budget: int, remainder: Remainder | None = None
+    work: Workspace, job: str, trigger: Trigger, budget: int, whole: bool = False
 ) -> Sliced[Outcome]:
-    """Write about `budget` allocations at most. If more remain, the outcome is not finished."""
+    """Write about `budget` allocations at most. If more remain, the outcome is not finished.
+
+    A `whole` pass reads every allocation. It decides the same, and its waits name every slot.
+    """
     version = work.current_version(job)
     account = Account(work, job, trigger)
-    if version and remainder and remainder.outlasts(budget, work.now_ns):
-        return (yield from _resume(work, account, version, budget, remainder))
-    examined = len(work.relevant[job])
     lost_ns = allocations.follow_nodes(work, job)
     continued = deployments.cancel_others(work, job, version)
     yield
-    groups, orphans = _read_groups(work, job, version)
+    groups, orphans = _read_groups(work, job, version, whole)
     yield
     deployment = _deployment(work, version, groups, continued) if version else None
     reverted = version is not None and work.jobs[job].job_index != version.create_index
     if reverted or any(group.has_promoted_canaries() for group in groups):
-        return Outcome(False, examined)  # The groups must be read again.
+        return Outcome(False, 0)  # The groups must be read again.
 
     executor = Executor(work, account, version, deployment, budget)
     for name, current in orphans.items():
@@ -74,10 +61,9 @@ def schedule_job(
         yield
         yield from executor.apply(intent)
     account.note_changes(executor.changes)
-    examined += executor.refusals
+    examined = executor.refusals + sum(len(group.reading) for group in groups)
     if not executor.finished:
-        until_ns = earliest(lost_ns, executor.retry_ns, deployments.next_deadline_ns(deployment))
-        return Outcome(False, examined, remainder=Remainder(executor.unfilled, until_ns))
+        return Outcome(False, examined)
 
     yield
     if deployment:
@@ -93,33 +79,19 @@ def schedule_job(
         retention.trim_job(work, job),
         failures.expire(work, job),
     )
-    return Outcome(True, examined, earliest(*times_ns), executor.waits, None, executor.awaited_room)
-
-
-def _resume(
-    work: Workspace, account: Account, version: JobVersion, budget: int, remainder: Remainder
-) -> Sliced[Outcome]:
-    deployment = work.deployment_of(version)
-    if deployment:
-        deployment = deployments.count_placed(work, deployment)
-    executor = Executor(work, account, version, deployment, budget)
-    yield from executor.fill(remainder.unfilled)
-    remainder = remainder._replace(unfilled=executor.unfilled)
-    return Outcome(False, executor.refusals, remainder=remainder)
+    return Outcome(True, examined, earliest(*times_ns), executor.waits, executor.awaited_room)
 
 
 def _read_groups(
-    work: Workspace, job: str, version: JobVersion | None
+    work: Workspace, job: str, version: JobVersion | None, whole: bool
 ) -> tuple[list[GroupReconciler], dict[str, list[Allocation]]]:
     """The groups that should run, and the current allocations of any others."""
-    current: defaultdict[str, list[Allocation]] = defaultdict(list)
-    for allocation in work.relevant[job]:
-        if allocation.current:
-            current[allocation.group].append(allocation)
-    if version is None or version.spec.stop or version.spec.is_parent:
-        return [], current
-    kind = SystemGroup if version.spec.on_every_node else ReplicatedGroup
-    return [kind(work, version, g, current.pop(g.name, [])) for g in version.spec.groups], current
+    groups: list[GroupReconciler] = []
+    if version and not (version.spec.stop or version.spec.is_parent):
+        kind = SystemGroup if version.spec.on_every_node else ReplicatedGroup
+        groups += (kind(work, version, group, whole) for group in version.spec.groups)
+    others = sorted(work.rosters[job].keys() - {group.name for group in groups})
+    return groups, {name: Reading(work, job, name, whole).read_all().in_order() for name in others}
 
 
 def _deployment(
@@ -151,7 +123,8 @@ def _note_status(work: Workspace, job: str, held_up: bool) -> None:
     spec = work.versions[registration.job_index].spec
     status: JobStatus = "dead"
     endless = (spec.type == "system" or spec.is_parent) and not spec.stop
-    if endless or any(not a.ended for a in work.relevant[job]):
+    names = (group.name for each in work.versions_of_job[job] for group in each.spec.groups)
+    if endless or any(work.holders_in_group[job, name] for name in names):
         status = "running"
     elif work.open_evaluations[job] or held_up:
         status = "pending"

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from roost.core import commands as handlers
 from roost.core.agenda import Queue, Subject, Timers
 from roost.core.controllers import CONTROLLERS
-from roost.core.controllers.base import Changes, Controller, Later, Outcome
+from roost.core.controllers.base import Changes, Controller, Outcome
 from roost.core.slices import Sliced, at_once
 from roost.core.workspace import Workspace
 from roost.model.commands import Command, Result
@@ -67,18 +67,12 @@ class Core:
         self._controllers = [kind(self.work) for kind in self._kinds]
         self._queue = Queue()
         self._timers = Timers()
-        self._put_off: set[Subject] = set()
         self._unswept: list[Subject] = []
 
     @property
     def busy(self) -> bool:
         """Whether another step has work to do at once."""
         return bool(self._queue)
-
-    @property
-    def resting(self) -> bool:
-        """Whether work has been put off for a moment."""
-        return bool(self._put_off)
 
     @property
     def keys_waiting(self) -> int:
@@ -156,9 +150,6 @@ class Core:
             outcome = Outcome(work.now_ns + RETRY_AFTER_ERROR_NS)
         changes = work.end(savepoint)
         self._timers.set(subject, outcome.look_again_ns)
-        self._put_off.discard(subject)
-        if outcome.is_put_off:
-            self._put_off.add(subject)
         self._wake(changes, but=subject)
         self._enqueue(number, () if outcome.finished else [key])
         # Guards against: the head of a line does not wake the next
@@ -183,9 +174,9 @@ class Core:
             for number, controller in enumerate(self._controllers)
             for key in (controller.keys() if controller.is_swept else ())
         ]
-        if not self._unswept or (subject := self._unswept.pop()) in self._put_off:
+        if not self._unswept:
             return
-        work, start = self.work, len(self.work.log)
+        work, start, subject = self.work, len(self.work.log), self._unswept.pop()
         yield from self._pass(subject, self._work_per_step)
         if any(new for table, _, _, new in work.log[start:] if table is work.allocations):
             self.missed_wakeups += 1
@@ -206,10 +197,7 @@ class Core:
             if woken:
                 self._enqueue(number, (each for each in woken if (number, each) != but))
 
-    def _enqueue(self, number: int, keys: Iterable[str | Later]) -> None:
+    def _enqueue(self, number: int, keys: Iterable[str]) -> None:
         for key in keys:
-            if isinstance(key, Later):
-                self._put_off.add(subject := Subject(number, key.key))
-                self._timers.bring_forward(subject, key.at_ns)
-            elif (subject := Subject(number, key)) not in self._queue:
+            if (subject := Subject(number, key)) not in self._queue:
                 self._queue.add(subject, self._controllers[number].rank(key))

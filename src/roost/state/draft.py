@@ -13,12 +13,14 @@ from typing import Any, NamedTuple, TypedDict
 from msgspec.structs import replace
 
 from roost.model.allocation import ENDED, Allocation
+from roost.model.deployment import Deployment
 from roost.model.evaluation import Evaluation
 from roost.model.node import Node
 from roost.model.record import Stored
 from roost.model.registration import JobVersion
 from roost.model.shortfall import Lack
 from roost.state.free_leases import FreeLeases
+from roost.state.roster import Rosters
 from roost.state.table import Key, MultiIndex, Row, Table, Tally
 from roost.state.tables import Batch, Change, Tables
 
@@ -55,9 +57,16 @@ class Draft(Tables):
         )
         self.holders_of_port = allocations.followed_by(MultiIndex(_held_ports))
         self.waiting_on = allocations.followed_by(MultiIndex(attrgetter("after")))
-        self.deployed_by = allocations.index(
-            lambda a: a.deployment_id and (a.deployment_id, a.group)
+        self.rosters = allocations.followed_by(Rosters(self.versions))
+        self.stopping = allocations.index(
+            lambda a: a.desired != "run" and a.observed.status not in ENDED and (a.job, a.group)
         )
+        self.waiting_in_job = allocations.index(lambda a: a.after and a.job)
+        self.heirs_of = allocations.followed_by(MultiIndex(_awaited_disks))
+        self.deployed = allocations.followed_by(
+            Tally(attrgetter("deployment_id", "group", "health.state"))
+        )
+        self.disturbed_nodes = self.nodes.index(lambda n: n.status != "ready" or bool(n.drain))
         self.version_use = allocations.followed_by(Tally(attrgetter("job_index")))
         self.evaluations_by_status = self.evaluations.index(attrgetter("status"))
         self.blocked_for = self.evaluations.followed_by(MultiIndex(_lacks))
@@ -101,6 +110,19 @@ class Draft(Tables):
         """The indexes of the version, and of those that differ from it in counts alone."""
         versions = self.versions_of_job[version.job]
         return {each.create_index for each in versions if each.release == version.release}
+
+    def disturbed(self, job: str) -> list[Allocation]:
+        """The job's allocations that have not ended, on nodes that are silent or draining."""
+        own, nodes = self.relevant[job], self.disturbed_nodes[True]
+        if len(nodes) < len(own):
+            return [a for node in nodes for a in self.holders_on_node[node.id] if a.job == job]
+        holders = ((each, self.nodes[each.node_id]) for each in own if not each.ended)
+        return [each for each, node in holders if node.status != "ready" or node.drain]
+
+    def canaries_of(self, deployment: Deployment, group: str) -> list[Allocation]:
+        roster = self.rosters[deployment.job].get(group)
+        unsettled = (a for seat in roster.unsettled.values() for a in seat) if roster else ()
+        return [each for each in unsettled if each.canary and each.deployment_id == deployment.id]
 
     def awaits_data_of(self, node: Node) -> bool:
         """Whether it may yet tell a restored server of data that is newer than the snapshot."""
@@ -182,6 +204,11 @@ def _held_ports(allocation: Allocation) -> set[int] | tuple[()]:
     if not allocation.ports or allocation.observed.status in ENDED:
         return ()
     return {number for port in allocation.ports for number in port.span.numbers}
+
+
+def _awaited_disks(allocation: Allocation) -> tuple[str, ...]:
+    awaits = allocation.inherits and allocation.current and not allocation.has_started
+    return allocation.inherits if awaits else ()
 
 
 def _used_volumes(allocation: Allocation) -> set[str] | tuple[()]:

@@ -26,10 +26,9 @@ def promote(work: Workspace, command: PromoteDeployment) -> Receipt:
         if name not in waiting:
             raise Refused(f"group {quoted(name)} has no canaries to promote")
         wanted = deployment.groups[name].desired_canaries
-        own = work.deployed_by[deployment.id, name]
         healthy = sum(
-            a.canary and a.live and a.health.verdict is True and a.observed.status != "unknown"
-            for a in own
+            each.live and each.health.verdict is True and each.observed.status != "unknown"
+            for each in work.canaries_of(deployment, name)
         )
         if healthy < wanted:
             raise Refused(f"group {quoted(name)} has {healthy} of {wanted} healthy canaries")

@@ -36,18 +36,10 @@ class Changes:
         return any(old and new and old.collected_ns != new.collected_ns for old, new in clusters)
 
 
-class Later(NamedTuple):
-    """A wake-up that is put off, so that one pass deals with many."""
-
-    key: str
-    at_ns: int
-
-
 class Outcome(NamedTuple):
     look_again_ns: int | None = None
     finished: bool = True  # If not, the key has another pass when others have had theirs.
     cost: int = 0  # Of the step's budget, on top of one for each write.
-    is_put_off: bool = False  # There is more to do at `look_again_ns`, whatever happens till then.
 
 
 class Controller(ABC):
@@ -62,7 +54,7 @@ class Controller(ABC):
         """All of them, for a new leader."""
 
     @abstractmethod
-    def woken_by(self, changes: Changes) -> Iterable[str | Later]:
+    def woken_by(self, changes: Changes) -> Iterable[str]:
         """The writes of a key's own pass do not wake it, even if it is named."""
 
     @abstractmethod
@@ -82,7 +74,7 @@ class Controller(ABC):
         return ()
 
     def timer_fired(self, key: str) -> None:
-        """The time has come that its last pass, or a `Later`, named."""
+        """The time has come that its last pass named."""
         return
 
     def give_up(self, key: str, error: str) -> None:

@@ -3,23 +3,16 @@
 from collections.abc import Iterable, Iterator
 
 from roost.core import evaluations
-from roost.core.controllers.base import Changes, Controller, Later, Outcome
+from roost.core.controllers.base import Changes, Controller, Outcome
 from roost.core.controllers.job_lines import Lines, Place
 from roost.core.controllers.job_wakeups import Wakeups
-from roost.core.schedule import Remainder, schedule_job
+from roost.core.schedule import schedule_job
 from roost.core.slices import Sliced
 from roost.core.workspace import Workspace
 from roost.model.evaluation import Trigger
 
 _COST_PER_PASS = 8
 _EXAMINED_PER_WRITE = 10
-
-# A pass reads the whole job, so a large one then rests, and its next deals with many reports at
-# once. Without rests, a rollout of 10,000 kept the server rereading it for 72% of its time.
-_LARGE_JOB = 1000  # Allocations.
-_REST_NS_PER_ALLOCATION = 50_000  # Half a second for 10,000: some twenty times the pass itself.
-# What an operator or a node's loss asks for does not wait for a rest.
-_ROUTINE: tuple[Trigger, ...] = ("deployment-watcher", "alloc-failure")
 
 
 class Jobs(Controller):
@@ -32,14 +25,12 @@ class Jobs(Controller):
         self._triggers: dict[str, Trigger] = {}  # What first woke each job that awaits its pass.
         self._retries: set[str] = set()
         self._resumed: set[str] = set()
-        self._remainders: dict[str, Remainder] = {}  # Of jobs that nothing has woken since.
-        self._rests_until_ns: dict[str, int] = {}
         self._last_pass = "", 0  # The job, and the index of its writes.
 
     def keys(self) -> Iterable[str]:
         return self.work.every_job()
 
-    def woken_by(self, changes: Changes) -> Iterator[str | Later]:
+    def woken_by(self, changes: Changes) -> Iterator[str]:
         wakeups, lines = Wakeups(self.work, changes), self._lines
         own = self._last_pass[0] if self._last_pass[1] == self.work.index else ""
         self._last_pass = "", 0
@@ -57,24 +48,16 @@ class Jobs(Controller):
         trigger = self._triggers.pop(key, "node-update")
         self._retries.discard(key)
         self._resumed.discard(key)
-        self._rests_until_ns.pop(key, None)
         self._lines.leave(key)
-        remainder = self._remainders.pop(key, None)
-        outcome = yield from schedule_job(work, key, trigger, budget, remainder)
+        outcome = yield from schedule_job(work, key, trigger, budget)
         written = len(work.log) - written
         self._last_pass = (key, work.index) if written else ("", 0)
-        if outcome.finished or written < budget:
-            self._rest_if_large(key)
         if not outcome.finished:
             self._triggers[key] = trigger
             self._resumed.add(key)
-            if outcome.remainder:
-                self._remainders[key] = outcome.remainder
         elif outcome.awaited_room:
             self._lines.join(Place(self.rank(key), key), outcome.awaited_room)
         cost = _COST_PER_PASS + outcome.examined // _EXAMINED_PER_WRITE
-        if not outcome.finished and trigger in _ROUTINE and key in self._rests_until_ns:
-            return Outcome(self._rests_until_ns[key], cost=cost, is_put_off=True)
         return Outcome(outcome.look_again_ns, outcome.finished, cost)
 
     def rank(self, key: str) -> tuple[int, int]:
@@ -98,13 +81,11 @@ class Jobs(Controller):
         evaluations.give_up(self.work, key, error)
         self._last_pass = key, self.work.index
 
-    def _wake(self, job: str, trigger: Trigger) -> str | Later:
+    def _wake(self, job: str, trigger: Trigger) -> str:
         self._retries.discard(job)
-        self._remainders.pop(job, None)
         self._triggers.setdefault(job, trigger)
         self._lines.leave(job)
-        until_ns = self._rests_until_ns.get(job, 0)
-        return Later(job, until_ns) if trigger in _ROUTINE and until_ns > self.work.now_ns else job
+        return job
 
     def _retry(self, jobs: list[str]) -> list[str]:
         for job in jobs:
@@ -113,9 +94,3 @@ class Jobs(Controller):
             if is_retry:
                 self._retries.add(job)
         return jobs
-
-    def _rest_if_large(self, job: str) -> None:
-        """Work that is blocked must not lose its turn at room."""
-        work, size = self.work, len(self.work.relevant[job])
-        if size > _LARGE_JOB and all(e.status != "blocked" for e in work.open_evaluations[job]):
-            self._rests_until_ns[job] = work.now_ns + size * _REST_NS_PER_ALLOCATION

@@ -2,10 +2,15 @@
 
 While its deployment is unpromoted, paused or failed, or a dependency is unmet, a group is *held*:
 it replaces nothing, and an allocation that goes is followed by another of the same version.
+
+A pass reads only the allocations that it might act on. It counts the others by cohort: those that
+are as they should be, and those whose turn in an update is yet to come.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from heapq import nsmallest
+from itertools import chain
 from operator import attrgetter
 
 from roost.core import dependencies
@@ -13,6 +18,7 @@ from roost.core.deployments import SeatOf, Targets
 from roost.core.disruption import Disruption
 from roost.core.reconcile.intent import Handover, Intent, Want
 from roost.core.reconcile.outdated import same_tasks
+from roost.core.reconcile.reading import Reading, sample_of
 from roost.core.reconcile.reschedule import GiveUp, Retry, next_attempt, remember
 from roost.core.reconcile.staged_replacement import StagedReplacements, is_prepared
 from roost.core.slices import Sliced
@@ -27,30 +33,29 @@ from roost.model.reasons import Reason
 from roost.model.registration import JobVersion
 from roost.model.stack import terms_of
 from roost.model.task_state import count_failures
+from roost.state.roster import Seat
 
 _slot = attrgetter("slot")
 
 
 class GroupReconciler(ABC):
-    def __init__(
-        self, work: Workspace, version: JobVersion, group: Group, current: list[Allocation]
-    ) -> None:
+    def __init__(self, work: Workspace, version: JobVersion, group: Group, whole: bool) -> None:
         self.name = group.name
         self._work = work
         self._version = version
         self._group = group
+        self._whole = whole
         self._update = version.update_of(group)
         self._release = work.versions_of_release(version)
-        current = _in_order(current)
-        self._current = [each for each in current if not each.staged_for]
-        self._staged = StagedReplacements(
-            work, version, group, [each for each in current if each.staged_for]
-        )
         self._awaited = dependencies.awaited(work, version, group)
         self._may_finish = group.may_finish or version.spec.type in ("batch", "sysbatch")
         self._intent = Intent(group.name)
         self._deployment: Deployment | None = None
         self._rollout: Rollout | None = None
+        self.reading = self._read()
+        self.reading.read_cohorts(lambda a: not (self._is_at_rest(a) or self._awaits_its_turn(a)))
+        staged = [each for each in self.reading.in_order() if each.staged_for]
+        self._staged = StagedReplacements(work, version, group, staged)
 
     @abstractmethod
     def plan_rollout(self) -> Rollout | None:
@@ -58,6 +63,10 @@ class GroupReconciler(ABC):
 
     @abstractmethod
     def targets(self, deployment: Deployment) -> Targets: ...
+
+    @abstractmethod
+    def _strays(self, reading: Reading) -> Iterable[Seat]:
+        """The seats in its cohorts, and perhaps others, that the group should not have."""
 
     @abstractmethod
     def _decide(self) -> Sliced[None]: ...
@@ -70,6 +79,7 @@ class GroupReconciler(ABC):
     def reconcile(self, deployment: Deployment | None) -> Sliced[Intent]:
         self._follow(deployment)
         yield from self._decide()
+        self._intent.untouched += sum(map(len, self.reading.cohorts))
         self._intent.stops += self._staged.left_over()
         self._intent.in_place += [a for a in self._staged.kept if not self._is_up_to_date(a)]
         return self._intent
@@ -77,8 +87,38 @@ class GroupReconciler(ABC):
     def has_promoted_canaries(self) -> bool:
         """Whether a promotion has made this reading of the group stale."""
         rows = self._work.allocations
-        read = (*self._current, *self._staged.all)
-        return any(each.canary and not rows[each.id].canary for each in read)
+        return any(a.canary and not rows[a.id].canary for a, _ in self.reading.weighted())
+
+    def _read(self) -> Reading:
+        reading = Reading(self._work, self._version.job, self.name, self._whole)
+        reading.read_seats(self._strays(reading))
+        return reading
+
+    def _current(self) -> list[Allocation]:
+        """Of those that are read, the ones that hold a seat or vie for it."""
+        return [each for each in self.reading.in_order() if not each.staged_for]
+
+    def _is_at_rest(self, sample: Allocation) -> bool:
+        return sample.job_index in self._release and (sample.live or self._may_finish)
+
+    def _awaits_its_turn(self, sample: Allocation) -> bool:
+        """It is to be replaced, and that will take its seat out of service."""
+        return sample.serves and not same_tasks(self._work, sample, self._version)
+
+    def _read_older(self) -> None:
+        self.reading.read_cohorts(self._awaits_its_turn)
+
+    def _next_in_turn(self, order: Callable[[Seat], int] | None = None) -> list[Seat]:
+        """The first seats that await their turn, as many as this pass could act on."""
+        cohorts = [each for each in self.reading.cohorts if self._awaits_its_turn(sample_of(each))]
+        room = self._rollout.desired_canaries if self._in_trial and self._rollout else 0
+        if not self._held:
+            limit = self._update_limit
+            room = sum(map(len, cohorts)) if limit is None else limit - self._unread_out()
+        return nsmallest(room, chain(*cohorts), key=order) if cohorts and room > 0 else []
+
+    def _unread_out(self) -> int:
+        return sum(size for each, size in self.reading.samples() if each.live and not each.serves)
 
     def _follow(self, deployment: Deployment | None) -> None:
         self._rollout = deployment.groups.get(self.name) if deployment else None
@@ -142,11 +182,11 @@ class GroupReconciler(ABC):
         self._wait(f"On an older version. {self._hold_text() if self._held else turn}", outdated)
 
     def _targets(self, total: int, seat_of: SeatOf, stuck: bool = False) -> Targets:
-        return Targets(total, seat_of, stuck, self._may_finish, bool(self._awaited))
+        return Targets(total, seat_of, self._read, stuck, self._may_finish, bool(self._awaited))
 
     def _disruption(self, seated: Iterable[Allocation], seat: str = "slot") -> Disruption:
         expected = (each for each in seated if not each.finished) if self._may_finish else seated
-        return Disruption(expected, attrgetter(seat))
+        return Disruption(expected, attrgetter(seat), self._unread_out())
 
     def _replacement(self, old: Allocation, canary: bool = False) -> Want:
         node_id = old.node_id if self._version.spec.on_every_node else ""
@@ -310,9 +350,3 @@ class GroupReconciler(ABC):
     def _failure_summary(self, failed: Allocation) -> str:
         noun = terms_of(self._version.spec.meta).allocation.capitalize()
         return f"{noun} {failed.id[:8]} failed on {failed.node_name}{failed.failure_summary}."
-
-
-def _in_order(current: list[Allocation]) -> list[Allocation]:
-    """By slot, then age. Sorting by the slot alone is four times as fast, and usually enough."""
-    slots_differ = len(set(map(_slot, current))) == len(current)
-    return sorted(current, key=_slot if slots_differ else attrgetter("slot", "create_index", "id"))

@@ -1,12 +1,14 @@
 """The reconciler's answer for one group."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from roost.model.allocation import Allocation, Reschedule
 from roost.model.evaluation import GroupChanges
 from roost.model.reasons import Reason
+from roost.state.roster import Seat
 
 Staging = Literal["", "fetch-first", "start-first"]
 
@@ -55,6 +57,22 @@ class Want(NamedTuple):
     failed_attempt: Allocation | None = None  # The one that this is another attempt at.
 
 
+class Vacancies(NamedTuple):
+    """Empty seats. There may be far more than a pass can fill, so a Want is made only on demand."""
+
+    job_index: int
+    seats: Sequence[Seat]
+    per_node: bool = False
+
+    def want(self, seat: Seat) -> Want:
+        if self.per_node:
+            return Want(0, self.job_index, node_id=seat)
+        return Want(seat, self.job_index)
+
+
+NO_VACANCIES = Vacancies(0, ())
+
+
 @dataclass
 class Intent:
     group: str
@@ -64,6 +82,7 @@ class Intent:
     in_place: list[Allocation] = field(default_factory=list)
     handovers: list[Handover] = field(default_factory=list)
     wants: list[Want] = field(default_factory=list)
+    vacancies: Vacancies = NO_VACANCIES
     retries_ns: list[int] = field(default_factory=list)
     waits: list[Reason] = field(default_factory=list)  # What is left undone, and why.
     untouched: int = 0
@@ -76,8 +95,9 @@ class Intent:
 
     def summary(self) -> GroupChanges:
         kinds = Counter("canary" if want.canary else want.kind for want in self.wants)
+        empty = len(self.vacancies.seats)
         return GroupChanges(
-            place=kinds["place"] + kinds["reschedule"] + kinds["stand-in"],
+            place=kinds["place"] + kinds["reschedule"] + kinds["stand-in"] + empty,
             stop=sum(stop.allocation.live for stop in self.stops),
             in_place=len(self.in_place),
             destructive=kinds["destructive"],

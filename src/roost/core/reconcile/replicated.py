@@ -5,17 +5,18 @@ unknown, vacated (stopped, evicted or lost), failed, or complete. Two allocation
 as a canary or a replacement beside the old one, or as a stand-in beside one that is unknown.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from functools import cached_property
-from itertools import chain, count
+from itertools import chain, count, filterfalse
 
 from roost.core.allocations import gets_stand_in, lost_at_ns
 from roost.core.deployments import Targets, plan_rollout
 from roost.core.disruption import Disruption
 from roost.core.reconcile.group import GroupReconciler
-from roost.core.reconcile.intent import Stop, Want
+from roost.core.reconcile.intent import Stop, Vacancies, Want
 from roost.core.reconcile.moves import Moves
 from roost.core.reconcile.outdated import find_outdated
+from roost.core.reconcile.reading import Reading
 from roost.core.reconcile.survivor import standing
 from roost.core.slices import Sliced
 from roost.core.versions import last_stable
@@ -23,16 +24,16 @@ from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment, Rollout
 from roost.model.duration import format_roughly
 from roost.model.reasons import Reason
+from roost.state.roster import Seat
 
 Seats = dict[int, Allocation]
 
 
 class ReplicatedGroup(GroupReconciler):
-    @cached_property
-    def _outdated(self) -> set[str]:
+    def _outdated(self, current: list[Allocation]) -> set[str]:
         # Abandoned canaries are about to go, and say nothing of what the slots run.
         total = self._group.count
-        seated = [a for a in self._current if not a.canary and a.slot < total]
+        seated = [a for a in current if not a.canary and a.slot < total]
         return find_outdated(self._work, self._version, self.name, seated)
 
     @cached_property
@@ -44,9 +45,13 @@ class ReplicatedGroup(GroupReconciler):
         update, total = self._update, self._group.count
         if self._version.spec.type != "service" or not (update and update.max_parallel and total):
             return None
-        canaries = update.canary if self._outdated else 0
-        if self._canaries_replace:
-            canaries = min(canaries, len(self._outdated))
+        canaries = 0
+        if update.canary:
+            self._read_older()
+            outdated = len(self._outdated(self._current()))
+            canaries = update.canary if outdated else 0
+            if self._canaries_replace:
+                canaries = min(canaries, outdated)
         return plan_rollout(update, total, canaries)
 
     def targets(self, deployment: Deployment) -> Targets:
@@ -59,8 +64,23 @@ class ReplicatedGroup(GroupReconciler):
 
         return self._targets(total, seat_of)
 
+    def _strays(self, reading: Reading) -> Iterable[Seat]:
+        return range(self._group.count, reading.slots_end)
+
+    def _read_what_may_change(self) -> list[Allocation]:
+        reading = self.reading
+        if any(each.is_leaving for each, _ in reading.weighted()):
+            reading.read_all()  # A move counts slots that have settled since.
+        if reading.cohorts:
+            disturbed = self._work.disturbed(self._version.job)
+            reading.read_seats(each.slot for each in disturbed if each.group == self.name)
+            reading.read_seats(self._next_in_turn())
+        return self._current()
+
     def _decide(self) -> Sliced[None]:
-        slots, canaries = self._seat()
+        current = self._read_what_may_change()
+        slots, canaries = self._seat(current)
+        to_replace = self._outdated(current)
         yield
         nodes, index = self._work.nodes.rows, self._version.create_index
         outdated, draining = [], []
@@ -73,7 +93,7 @@ class ReplicatedGroup(GroupReconciler):
                 draining.append(allocation)
             elif allocation.job_index == index or self._is_up_to_date(allocation):
                 self._intent.untouched += 1
-            elif allocation.id in self._outdated:
+            elif allocation.id in to_replace:
                 outdated.append(allocation)
             else:
                 self._intent.in_place.append(allocation)
@@ -92,12 +112,12 @@ class ReplicatedGroup(GroupReconciler):
                 self._move(moving, disruption)
         self._fill(slots)
 
-    def _seat(self) -> tuple[Seats, Seats]:
+    def _seat(self, current: list[Allocation]) -> tuple[Seats, Seats]:
         """Each slot's allocation, and its canary. Those left without a seat are stopped."""
         slots: Seats = {}
         canaries: Seats = {}
         stops, total = self._intent.stops, self._group.count
-        for each in self._current:
+        for each in current:
             seats = canaries if each.canary else slots
             if each.canary and not self._is_on_trial(each):
                 stops.append(Stop(each, "its deployment ended before it was promoted"))
@@ -171,7 +191,7 @@ class ReplicatedGroup(GroupReconciler):
         index, missing = self._version.create_index, self._rollout.desired_canaries - len(canaries)
         if self._canaries_replace:
             missing = max(missing - self._staged.canaries, 0)
-            empty = [slot for slot in range(self._group.count) if slot not in slots][:missing]
+            empty = self._empty(slots)[:missing]
             neediest = sorted(outdated, key=disruption.costs)[: max(missing - len(empty), 0)]
             chosen, _ = disruption.split(neediest, self._update_limit)
             self._intent.wants += [Want(slot, index, canary=True) for slot in empty]
@@ -201,10 +221,20 @@ class ReplicatedGroup(GroupReconciler):
             self._intent.wants.append(want._replace(node_id=move.node_id))
             self._intent.untouched -= 1
 
+    def _empty(self, slots: Seats) -> list[int]:
+        taken, total = (slots, *self.reading.cohorts), self._group.count
+        if (held := sum(map(len, taken))) >= total:
+            return []
+        if not slots and held == self.reading.slots_end:
+            return list(range(held, total))
+        empty: Iterable[int] = range(total)
+        for each in taken:
+            empty = filterfalse(each.__contains__, empty)
+        return list(empty)
+
     def _fill(self, slots: Seats) -> None:
-        if len(slots) >= self._group.count:
+        if not (empty := self._empty(slots)):
             return
-        empty = [slot for slot in range(self._group.count) if slot not in slots]
         version = self._version
         if self._awaited:
             self._wait_for_dependency(empty)
@@ -219,4 +249,4 @@ class ReplicatedGroup(GroupReconciler):
             text = f"Not placed yet. {self._hold_text()}"
             self._intent.waits.append(Reason(text, self.name, tuple(empty)))
             return
-        self._intent.wants += [Want(slot, version.create_index) for slot in empty]
+        self._intent.vacancies = Vacancies(version.create_index, empty)

@@ -7,6 +7,7 @@ are canaries and updates chosen, and only among those that fit. Both replace the
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import chain, filterfalse
 from operator import attrgetter
 
 from roost.core.deployments import Targets, plan_rollout
@@ -14,8 +15,9 @@ from roost.core.disruption import Disruption
 from roost.core.network.in_place import lacks_a_port
 from roost.core.place.placer import Ask, Placer
 from roost.core.reconcile.group import GroupReconciler
-from roost.core.reconcile.intent import Stop, Want
+from roost.core.reconcile.intent import Stop, Vacancies
 from roost.core.reconcile.outdated import same_tasks
+from roost.core.reconcile.reading import Reading
 from roost.core.slices import Sliced
 from roost.core.versions import last_stable
 from roost.model.allocation import Allocation
@@ -23,6 +25,7 @@ from roost.model.deployment import Deployment, Rollout
 from roost.model.job import ReschedulePolicy
 from roost.model.reasons import Reason
 from roost.model.registration import JobVersion
+from roost.state.roster import Seat
 
 # A system job has no reschedule block, yet a node should not go without it for good.
 _RETRY_POLICY = ReschedulePolicy()
@@ -31,7 +34,10 @@ _RETRY_POLICY = ReschedulePolicy()
 class SystemGroup(GroupReconciler):
     @cached_property
     def _on_node(self) -> dict[str, Allocation]:
-        return {each.node_id: each for each in self._current if each.observed.status != "lost"}
+        on_node = {a.node_id: a for a in self._current() if a.observed.status != "lost"}
+        for cohort in self.reading.cohorts:
+            on_node |= cohort
+        return on_node
 
     @cached_property
     def _placers(self) -> dict[int, Placer]:
@@ -48,12 +54,18 @@ class SystemGroup(GroupReconciler):
         return dict.fromkeys(self._placer(self._version).open_nodes() if self._group.count else ())
 
     @cached_property
+    def _empty(self) -> list[str]:
+        return list(filterfalse(self._on_node.__contains__, self._open))
+
+    @cached_property
     def _stopping(self) -> dict[str, list[Allocation]]:
         stopping: dict[str, list[Allocation]] = {}
-        for each in self._work.holders_in_group[self._version.job, self.name]:
-            if each.desired != "run":
-                stopping.setdefault(each.node_id, []).append(each)
+        for each in self._work.stopping[self._version.job, self.name]:
+            stopping.setdefault(each.node_id, []).append(each)
         return stopping
+
+    def _holds_seat(self, allocation: Allocation) -> bool:
+        return self._on_node.get(allocation.node_id) is allocation
 
     def _fits(self, node_id: str) -> bool:
         old, leaving = self._on_node.get(node_id), list(self._stopping.get(node_id, ()))
@@ -76,7 +88,8 @@ class SystemGroup(GroupReconciler):
         watched = self._version.spec.type == "system" and self._group.count
         if not (watched and update and update.max_parallel):
             return None
-        outdated = [a for a in self._current if a.node_id in self._open and self._is_outdated(a)]
+        self._read_older()
+        outdated = [a for a in self._current() if a.node_id in self._open and self._is_outdated(a)]
         canaries = 0
         if update.canary and outdated:
             # At least one, so that nodes which gain room later are not updated untried.
@@ -89,21 +102,34 @@ class SystemGroup(GroupReconciler):
         self._follow(deployment)
         # A node that runs the old version counts even if the new will not fit; an empty one waits
         # outside the total until there is room.
-        nodes = {
-            node_id
-            for node_id in self._open
-            if node_id in self._on_node or (not self._held and self._fits(node_id))
-        }
-        stuck = not nodes and any(self._is_outdated_or_older(each) for each in self._current)
-        return self._targets(len(nodes), lambda a: a.node_id if a.node_id in nodes else None, stuck)
+        outside = {each for each in self._empty if self._held or not self._fits(each)}
+        total = len(self._open) - len(outside)
+        stuck = not total and any(map(self._is_outdated_or_older, self._current()))
+
+        def seat_of(each: Allocation) -> str | None:
+            counts = each.node_id in self._open and each.node_id not in outside
+            return each.node_id if counts else None
+
+        def read() -> Reading:
+            reading = self._read()
+            reading.read_seats(outside)
+            return reading
+
+        return self._targets(total, seat_of, stuck)._replace(read=read)
+
+    def _strays(self, reading: Reading) -> Iterable[Seat]:
+        return filterfalse(self._open.__contains__, chain(*reading.cohorts))
 
     def _is_outdated_or_older(self, allocation: Allocation) -> bool:
         return allocation.live and allocation.job_index not in self._release
 
     def _decide(self) -> Sliced[None]:
         self._placers.clear()  # Earlier groups may have taken room since.
+        self.reading.read_seats(in_turn := self._next_in_turn(self._work.matrix.row_of.__getitem__))
+        if not all(map(self._fits, in_turn)):  # Then others have their turn.
+            self._read_older()
         outdated = []
-        for allocation in self._current:
+        for allocation in (current := self._current()):
             if reason := self._reason_to_stop(allocation):
                 self._intent.stops.append(Stop(allocation, reason))
             elif allocation.node_id not in self._open or allocation.observed.status == "unknown":
@@ -118,7 +144,7 @@ class SystemGroup(GroupReconciler):
                 self._intent.untouched += 1
         yield
         if outdated:
-            self._replace(outdated)
+            self._replace(outdated, current)
         if not self._is_a_finished_launch:
             self._fill()
             self._intent.nowhere = self._group.count > 0 and self.is_dormant
@@ -163,8 +189,8 @@ class SystemGroup(GroupReconciler):
     def _reschedule_policy(self, failed: Allocation) -> ReschedulePolicy | None:
         return _RETRY_POLICY if self._version.spec.type == "system" else None
 
-    def _replace(self, outdated: list[Allocation]) -> None:
-        targets = [each for each in self._on_node.values() if each.node_id in self._open]
+    def _replace(self, outdated: list[Allocation], current: list[Allocation]) -> None:
+        targets = [a for a in current if a.node_id in self._open and self._holds_seat(a)]
         disruption = self._disruption(targets, "node_id")
         outdated = self._advance_staged(outdated, disruption)
         wanted = 0 if self._held else len(outdated)
@@ -194,21 +220,22 @@ class SystemGroup(GroupReconciler):
 
     def _fill(self) -> None:
         if self._awaited:
-            if waiting := [each for each in self._open if each not in self._on_node]:
-                self._wait_for_dependency((), waiting)
+            if self._empty:
+                self._wait_for_dependency((), self._empty)
             return
-        version = self._trusted_version() if self._held else self._version
-        nodes = self._open if version is self._version else self._placer(version).open_nodes()
-        empty = (each for each in nodes if each not in self._on_node)
-        self._intent.wants += [Want(0, version.create_index, node_id=each) for each in empty]
-        if barred := [n for n in self._open if n not in self._on_node and n not in nodes]:
+        version, empty = self._trusted_version() if self._held else self._version, self._empty
+        if version is not self._version:
+            empty = [n for n in self._placer(version).open_nodes() if n not in self._on_node]
+        self._intent.vacancies = Vacancies(version.create_index, empty, per_node=True)
+        if barred := list(filterfalse(set(empty).__contains__, self._empty)):
             text = f"Only the new version can run here. {self._hold_text()}"
             self._intent.waits.append(Reason(text, self.name, node_ids=tuple(barred)))
 
     def _trusted_version(self) -> JobVersion:
         """What a new node gets while the deployment is held: never an untried version."""
         work, current = self._work, self._version
-        in_use = [work.versions[a.job_index] for a in self._current if self._is_outdated(a)]
+        holders = (each for each, _ in self.reading.weighted() if not each.staged_for)
+        in_use = [work.versions[each.job_index] for each in holders if self._is_outdated(each)]
         stable = last_stable(work, current.job)
         if stable and self.name in stable.hashes:
             return stable
