@@ -6,6 +6,7 @@ from urllib.parse import quote
 import pytest
 
 from tests.api.calls import ask, document, receive, send
+from tests.api.tenants import rule, token
 from tests.conformance.cluster import wait
 
 
@@ -58,3 +59,23 @@ def test_a_long_list_is_streamed_whole(cluster):
     assert (len(ids), ids) == (1001, sorted(set(ids)))
     assert [each["ID"] for each in cluster.get(f"/v1/allocations?prefix={ids[7][:8]}")] == [ids[7]]
     cluster.server.kill()
+
+
+def test_a_list_that_was_just_sent_is_not_sent_after_a_commit_or_to_other_rights(cluster):
+    cluster.put("/v1/namespace/other", {})
+    tenant = token(cluster, rule("other", "list-jobs"))
+    for count, (name, space) in enumerate([("a", "default"), ("b", "other")], 1):
+        cluster.put(f"/v1/jobs?namespace={space}", document(name, 0))
+        assert len(cluster.get("/v1/jobs?namespace=*")) == count
+    assert [each["ID"] for each in tenant.get("/v1/jobs?namespace=*")] == ["b"]
+    assert [each["ID"] for each in cluster.get("/v1/jobs?namespace=default")] == ["a"]
+
+
+def test_a_filter_sees_an_allocations_fields_whether_or_not_the_list_shows_them(one_node):
+    one_node.put("/v1/jobs", document("sought"))
+    (stub,) = wait(lambda: one_node.get("/v1/job/sought/allocations"), "the allocation")
+    whole = one_node.get(f"/v1/allocation/{stub['ID']}")
+    assert (stub["Name"], stub["NodeName"]) == (f"sought.{stub['TaskGroup']}[0]", "n1")
+    for expression in ("JobID == sought", f'DeploymentID == "{whole["DeploymentID"]}"'):
+        found = one_node.get(f"/v1/allocations?filter={quote(expression)}")
+        assert [each["ID"] for each in found] == [stub["ID"]]

@@ -9,7 +9,7 @@ from aiohttp.typedefs import Handler, Middleware
 from roost.api import ui
 from roost.api.access.guard import Guard
 from roost.api.access.needs import ANYONE, need_of
-from roost.api.replies import WATCHED_INDEX
+from roost.api.replies import SHARED_LISTS, WATCHED_INDEX
 from roost.api.requests import MAX_BODY_BYTES, Forbidden, check_url, job_of
 from roost.api.routes import (
     allocations,
@@ -44,7 +44,8 @@ from roost.api.routes import (
     what_if,
 )
 from roost.api.services import SERVICES, Services, server_of, state_of
-from roost.api.shared_events import SHARED_EVENTS, SharedEvents
+from roost.api.shared_events import SHARED_EVENTS
+from roost.api.sharing import Shared
 from roost.api.ui.files import add_files
 from roost.model.commands import Conflict, NotFound, Overloaded, Refused, Unavailable
 from roost.model.problem import InvalidJob, quoted
@@ -102,7 +103,7 @@ def build_app(services: Services, forward: Middleware | None = None) -> web.Appl
     guard = Guard()
     middlewares = [_explain, *([forward] if forward else ()), guard.check, _check_target]
     app = web.Application(middlewares=middlewares, client_max_size=MAX_BODY_BYTES)
-    app[SERVICES], app[SHARED_EVENTS] = services, SharedEvents()
+    app[SERVICES], app[SHARED_EVENTS], app[SHARED_LISTS] = services, Shared(), Shared()
     app.cleanup_ctx.append(guard.running)
     app.on_response_prepare.append(_add_cluster_headers)
     for route in routes():

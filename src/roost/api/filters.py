@@ -42,13 +42,21 @@ class _Operand(NamedTuple):
 
 
 def compile_filter(expression: str) -> Predicate:
-    if len(expression) > MAX_LENGTH:
-        raise Refused(f"the filter is over the limit of {MAX_LENGTH:,} characters")
     return _Parser(expression).whole()
+
+
+def names_used(expression: str) -> set[str]:
+    """The first name of each selector: a field, or a variable of a loop."""
+    parser = _Parser(expression)
+    parser.whole()
+    return parser.names
 
 
 class _Parser:
     def __init__(self, expression: str) -> None:
+        if len(expression) > MAX_LENGTH:
+            raise Refused(f"the filter is over the limit of {MAX_LENGTH:,} characters")
+        self.names: set[str] = set()
         found = _TOKEN.finditer(expression)
         tokens = [_Token(each.lastgroup or "", each[0], each.start() + 1) for each in found]
         self._ahead = [_Token("end", "", len(expression) + 1), *reversed(tokens)]
@@ -94,7 +102,7 @@ class _Parser:
         return predicate
 
     def _loop(self, quantifier: Callable[[Iterable[bool]], bool]) -> Predicate:
-        selector = self._operand()
+        selector = self._selector(self._operand())
         self._need("as")
         names = [self._operand().text]
         if self._take(","):
@@ -119,19 +127,25 @@ class _Parser:
         left = self._operand()
         if self._take("is"):
             negate = self._take("not")
+            check: Callable[[Any], bool]
             check = _is_empty if self._need("empty", "nil") == "empty" else _is_nil
-            predicate = _testing(left, check)
+            predicate = _testing(self._selector(left), check)
         elif operator := self._take("==", "!="):
             negate, text = operator.strip("="), self._operand().text
-            predicate = _testing(left, lambda value: _equals(value, text))
+            predicate = _testing(self._selector(left), lambda value: _equals(value, text))
         else:
             negate = self._take("not")
             if not (operator := self._take("in", "contains", "matches")):
                 raise self._expected("==, !=, in, contains, matches or is")
             right = self._operand()
             selector, text = (right, left.text) if operator == "in" else (left, right.text)
-            predicate = _testing(selector, (_matcher if operator == "matches" else _finder)(text))
+            check = (_matcher if operator == "matches" else _finder)(text)
+            predicate = _testing(self._selector(selector), check)
         return _negated(predicate) if negate else predicate
+
+    def _selector(self, operand: _Operand) -> _Operand:
+        self.names.add(operand.path[0])
+        return operand
 
     def _operand(self) -> _Operand:
         kind = self._ahead[-1].kind

@@ -2,20 +2,23 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Iterable
+from functools import cache
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote, unquote
 
 import msgspec
 from aiohttp import web
 
 from roost.api.access.jobs import scrubber_of
-from roost.api.access.needs import admit
+from roost.api.access.needs import admit, caller_of
 from roost.api.filters import compile_filter
 from roost.api.requests import flag, number
-from roost.api.services import execute, server_of
-from roost.api.slicing import ROWS_PER_SLICE, paced
-from roost.api.views import Json
+from roost.api.services import execute, server_of, state_of
+from roost.api.sharing import MOST_ROWS, Shared
+from roost.api.slicing import ROWS_PER_SLICE
+from roost.api.views import Json, View
 from roost.model.commands import Command, Receipt, Refused
 from roost.model.duration import parse_duration
 from roost.model.record import MINUTE, SECOND
@@ -29,6 +32,18 @@ WATCHED_INDEX = web.RequestKey("watched_index", int)
 """Kept on the request, so that whoever is told "not found" can wait for the thing to come."""
 
 _FILTER_SLICE_S = 0.01
+_ID = attrgetter("id")
+
+
+class Listing(NamedTuple):
+    """The answer to a request for a list, before any of it is encoded."""
+
+    rows: int
+    slice_from: Callable[[int], bytes]  # The JSON of that row and those after it in its slice.
+    next_token: str = ""
+
+
+SHARED_LISTS = web.AppKey("shared_lists", Shared[Listing])
 
 
 async def watch(request: web.Request, *topics: Topic) -> int:
@@ -47,7 +62,11 @@ async def watch(request: web.Request, *topics: Topic) -> int:
 
 
 def reply(request: web.Request, body: object, index: int) -> web.Response:
-    data = msgspec.json.encode(scrubber_of(request)(body))
+    return reply_encoded(request, msgspec.json.encode(scrubber_of(request)(body)), index)
+
+
+def reply_encoded(request: web.Request, data: bytes, index: int) -> web.Response:
+    """For JSON that has been scrubbed, or that quotes no stored job."""
     if "pretty" in request.query:
         data = msgspec.json.format(data, indent=4) + b"\n"
     return web.Response(body=data, headers=_headers(index))
@@ -81,36 +100,68 @@ async def reply_list(
     view: Callable[[T], Json],
     index: int,
     *,
-    id_of: Callable[[T], str] = lambda row: getattr(row, "id"),  # noqa: B009
+    id_of: Callable[[T], str] = _ID,
+    order: Callable[[T], str] | None = None,
+) -> web.StreamResponse:
+    listing = await listing_of(request, rows, view, id_of=id_of, order=order)
+    return await reply_listing(request, listing, index)
+
+
+async def reply_shared(
+    request: web.Request, make: Callable[[], Awaitable[Listing]], index: int
+) -> web.StreamResponse:
+    """For a list that depends on nothing but the state, the URL and the caller's grants.
+
+    Those who ask for it at the same commit share one encoding, unless it is too long to keep.
+    """
+    shared = request.app[SHARED_LISTS]
+    asked = tuple(each for each in request.query.items() if each[0] not in ("index", "wait"))
+    key = (state_of(request).index, request.path, asked, caller_of(request).grants)
+    if (listing := shared.get(key)) is None:
+        listing = await make()
+        if listing.rows <= MOST_ROWS:
+            listing = listing._replace(slice_from=cache(listing.slice_from))
+            shared.keep(key, listing, listing.rows)
+    return await reply_listing(request, listing, index)
+
+
+async def listing_of(
+    request: web.Request,
+    rows: Iterable[T],
+    view: Callable[[T], Json | View],
+    *,
+    id_of: Callable[[T], str] = _ID,
     order: Callable[[T], str] | None = None,
     whole: Callable[[T], Json] | None = None,
-) -> web.StreamResponse:
+) -> Listing:
     """The rows whose id has the request's prefix, in `order` (by default, of id), a page of them.
 
-    A filter sees the `whole` of a row, if `view` gives only a stub.
+    A filter sees the `whole` of a row, which must be given if `view` gives only a stub.
     A long list is sent in slices, with commits in between: `view` must bear with a later state.
     """
     order = order or id_of
     reverse = flag(request, "reverse")
-    prefix = request.query.get("prefix", "")
-    found = sorted((r for r in rows if id_of(r).startswith(prefix)), key=order, reverse=reverse)
+    if prefix := request.query.get("prefix"):
+        rows = (row for row in rows if id_of(row).startswith(prefix))
+    found = sorted(rows, key=order, reverse=reverse)
     if start := unquote(request.query.get("next_token", "")):
         found = [r for r in found if (order(r) <= start if reverse else order(r) >= start)]
-    headers = {}
-    size = number(request, "per_page")
+    next_token, size = "", number(request, "per_page")
     found = await matching(request, found, whole or view, size + 1 if size else None)
     if size and len(found) > size:
-        headers["X-Nomad-NextToken"] = quote(order(found[size]), safe="")
+        next_token = quote(order(found[size]), safe="")
         del found[size:]
-    if len(found) <= ROWS_PER_SLICE or "pretty" in request.query:
-        response = reply(request, [view(row) for row in found], index)
-        response.headers.update(headers)
-        return response
-    return await _stream(request, found, view, _headers(index) | headers)
+    scrubbed = scrubber_of(request)
+
+    def slice_from(row: int) -> bytes:
+        views = list(map(view, found[row : row + ROWS_PER_SLICE]))
+        return msgspec.json.encode(scrubbed(views))
+
+    return Listing(len(found), slice_from, next_token)
 
 
 async def matching(
-    request: web.Request, rows: list[T], view: Callable[[T], Json], enough: int | None = None
+    request: web.Request, rows: list[T], view: Callable[[T], Any], enough: int | None = None
 ) -> list[T]:
     """The rows that pass the request's filter. Commits go on meanwhile."""
     if not (expression := request.query.get("filter", "").strip()):
@@ -128,15 +179,20 @@ async def matching(
     return found
 
 
-async def _stream(
-    request: web.Request, rows: Sequence[T], view: Callable[[T], Any], headers: dict[str, str]
-) -> web.StreamResponse:
-    response = web.StreamResponse(headers=headers)
+async def reply_listing(request: web.Request, listing: Listing, index: int) -> web.StreamResponse:
+    headers = {"X-Nomad-NextToken": listing.next_token} if listing.next_token else {}
+    starts = range(0, listing.rows, ROWS_PER_SLICE)
+    parts = (memoryview(listing.slice_from(row))[1:-1] for row in starts)
+    if len(starts) <= 1 or "pretty" in request.query:
+        short = reply_encoded(request, b"[%b]" % b",".join(parts), index)
+        short.headers.update(headers)
+        return short
+    response = web.StreamResponse(headers=_headers(index) | headers)
     await response.prepare(request)
-    scrubbed, separator = scrubber_of(request), b"["
-    async for part in paced(rows):
-        data = msgspec.json.encode(scrubbed(list(map(view, part))))
-        await response.write(separator + data[1:-1])
+    separator = b"["
+    for part in parts:
+        await response.write(separator + part)
+        await asyncio.sleep(0)
         separator = b","
     await response.write_eof(b"]")
     return response

@@ -1,16 +1,27 @@
 """Allocations."""
 
 from collections.abc import Iterable
-from functools import partial
+from functools import cache, partial
 
 from aiohttp import web
+from msgspec.structs import asdict
 
 from roost.api.access.jobs import audience_of
 from roost.api.access.needs import capability, capability_over, needs, visible
-from roost.api.replies import acknowledge, reply, reply_list, watch
+from roost.api.filters import names_used
+from roost.api.replies import (
+    Listing,
+    acknowledge,
+    listing_of,
+    reply,
+    reply_listing,
+    reply_shared,
+    watch,
+)
 from roost.api.requests import flag, row_of
 from roost.api.services import execute, state_of
-from roost.api.views.allocations import AllocationViews
+from roost.api.views import Json
+from roost.api.views.allocations import AllocationStub, AllocationViews
 from roost.model.allocation import Allocation
 from roost.model.commands import StopAllocation
 from roost.server.watches import Topic
@@ -22,9 +33,9 @@ routes = web.RouteTableDef()
 @needs(capability("read-job"))
 async def list_allocations(request: web.Request) -> web.StreamResponse:
     index = await watch(request, Topic("allocations"))
-    shows = visible(request)
-    found = [each for each in state_of(request).allocations if shows(each.job)]
-    return await reply_allocations(request, found, index)
+    shows = cache(visible(request))
+    found = (each for each in state_of(request).allocations if shows(each.job))
+    return await reply_shared(request, partial(_listing, request, found), index)
 
 
 @routes.get("/v1/allocation/{id}")
@@ -47,10 +58,19 @@ async def stop(request: web.Request) -> web.Response:
 async def reply_allocations(
     request: web.Request, found: Iterable[Allocation], index: int
 ) -> web.StreamResponse:
+    return await reply_listing(request, await _listing(request, found), index)
+
+
+async def _listing(request: web.Request, found: Iterable[Allocation]) -> Listing:
     rows = list(found)
     views = AllocationViews(state_of(request), rows)
     resources, tasks = flag(request, "resources"), flag(request, "task_states", True)
-    whole = partial(views.whole, audience=audience_of(request))
-    return await reply_list(
-        request, rows, lambda each: views.stub(each, resources, tasks), index, whole=whole
-    )
+    view = views.with_resources if resources else views.stub
+    expression = request.query.get("filter", "").strip()
+    needs_whole = expression and not names_used(expression) <= {*AllocationStub.__struct_fields__}
+    audience = audience_of(request)
+
+    def filtered(each: Allocation) -> Json:
+        return views.whole(each, audience) if needs_whole else asdict(views.stub(each))
+
+    return await listing_of(request, rows, lambda each: view(each, tasks), whole=filtered)

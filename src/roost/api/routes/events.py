@@ -13,7 +13,7 @@ from aiohttp import web
 from roost.api.access.needs import capability, cluster, either, needs
 from roost.api.requests import namespace, number
 from roost.api.services import server_of, state_of
-from roost.api.shared_events import SHARED_EVENTS, ShownEvent
+from roost.api.shared_events import ShownEvent, events_shown
 from roost.api.views.events import TOPICS
 from roost.model.commands import Refused
 from roost.model.problem import quoted
@@ -52,7 +52,7 @@ async def stream(request: web.Request) -> web.StreamResponse:
     if 0 < first <= feed.floor:  # Not an error, since Nomad's clients expect the oldest event kept.
         response.headers["X-Roost-Missed-Through"] = str(feed.floor)
     await response.prepare(request)
-    shared, next_beat_s = request.app[SHARED_EVENTS], 0.0
+    next_beat_s = 0.0
     try:
         while True:
             commits = await feed.after(seen, next_beat_s - time.monotonic())
@@ -60,7 +60,7 @@ async def stream(request: web.Request) -> web.StreamResponse:
                 await _write(response, b"{}\n")
                 next_beat_s = time.monotonic() + HEARTBEAT_S
             for commit in commits:
-                for data in _slices(wanted.among(shared.of(request, commit), first)):
+                for data in _slices(wanted.among(events_shown(request, commit), first)):
                     await _write(response, data)
                 seen = commit.last_index
     except FellBehind as error:

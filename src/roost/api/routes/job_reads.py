@@ -9,7 +9,7 @@ from aiohttp import web
 
 from roost.api.access.jobs import audience_of
 from roost.api.access.needs import capability, lacking, needs, permitted, visible
-from roost.api.replies import reply, reply_list, watch
+from roost.api.replies import Listing, listing_of, reply, reply_list, reply_shared, watch
 from roost.api.requests import JOB_PATH, flag, job_of, no_such_job, number
 from roost.api.routes.allocations import reply_allocations
 from roost.api.services import server_of, state_of
@@ -139,16 +139,19 @@ async def read_latest_deployment(request: web.Request) -> web.Response:
 async def reply_jobs(
     request: web.Request, jobs: Iterable[Registration], index: int, capability: str
 ) -> web.StreamResponse:
+    return await reply_shared(request, partial(_listing, request, jobs, capability), index)
+
+
+async def _listing(request: web.Request, jobs: Iterable[Registration], capability: str) -> Listing:
     state, shows = state_of(request), visible(request, capability)
     found = [(j, state.versions[j.job_index]) for j in jobs if shows(j.job)]
     may_read = permitted(request, "read-job")  # Or a filter would tell what the stub leaves out.
     audience = audience_of(request)
     view = partial(views.job_stub, state, audience=audience, with_meta=flag(request, "meta"))
-    return await reply_list(
+    return await listing_of(
         request,
         found,
         lambda pair: view(*pair),
-        index,
         id_of=lambda pair: pair[1].spec.id,
         order=lambda pair: pair[0].job,
         whole=lambda pair: (

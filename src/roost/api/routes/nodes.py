@@ -9,7 +9,7 @@ from aiohttp import web
 
 from roost.api.access.jobs import audience_of
 from roost.api.access.needs import cluster, needs, permitted
-from roost.api.replies import reply, reply_list, watch
+from roost.api.replies import listing_of, reply, reply_list, reply_shared, watch
 from roost.api.requests import Body, check_meta, flag, read_body, row_of
 from roost.api.services import execute, state_of
 from roost.api.views.allocations import AllocationViews
@@ -71,7 +71,9 @@ async def reply_nodes(
     resources, os = flag(request, "resources"), flag(request, "os")
     view = partial(node_stub, state_of(request), resources=resources, os=os)
     whole = partial(node_view, state_of(request), audience=audience_of(request))
-    return await reply_list(request, found, view, index, whole=whole)
+    return await reply_shared(
+        request, partial(listing_of, request, found, view, whole=whole), index
+    )
 
 
 @routes.put("/v1/node/{id}/drain")

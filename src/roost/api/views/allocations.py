@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 
-from roost.api.views import Json
+from msgspec.structs import asdict
+
+from roost.api.views import Json, View
 from roost.api.views.audience import Audience
-from roost.api.views.fields import stamps, timestamp
+from roost.api.views.fields import timestamp
 from roost.api.views.jobs import job_view
 from roost.api.views.tasks import task_state_view
 from roost.core.versions import latest_recount
@@ -27,6 +29,37 @@ _DESCRIPTIONS = {
 }
 
 
+class AllocationStub(View):
+    ID: str
+    Name: str
+    Namespace: str
+    JobID: str
+    JobType: str
+    JobVersion: int
+    TaskGroup: str
+    NodeID: str
+    NodeName: str
+    EvalID: str
+    FollowupEvalID: str
+    NextAllocation: str
+    DesiredStatus: str
+    DesiredDescription: str
+    DesiredTransition: Json
+    ClientStatus: str
+    ClientDescription: str
+    Ready: bool
+    TaskStates: Json | None
+    DeploymentStatus: Json | None
+    Passing: bool
+    RescheduleTracker: Json | None
+    PreemptedAllocations: tuple[str, ...] | None
+    PreemptedByAllocation: str
+    CreateIndex: int
+    ModifyIndex: int
+    CreateTime: int
+    ModifyTime: int
+
+
 class AllocationViews:
     """Looks up the job versions at once, since one may be collected while a list is being sent."""
 
@@ -46,38 +79,43 @@ class AllocationViews:
         known = self._latest.get(allocation.job_index) if allocation.current else None
         return known or self._versions[allocation.job_index]
 
-    def stub(self, allocation: Allocation, resources: bool = False, tasks: bool = True) -> Json:
-        version = self._version(allocation)
-        states = (allocation.observed.tasks or {}) if tasks else {}
-        view = {
-            "ID": allocation.id,
-            "Name": f"{version.spec.id}.{allocation.group}[{allocation.slot}]",
-            "Namespace": version.spec.namespace,
-            "JobID": version.spec.id,
-            "JobType": version.spec.type,
-            "JobVersion": version.number,
-            "TaskGroup": allocation.group,
-            "NodeID": allocation.node_id,
-            "NodeName": allocation.node_name,
-            "EvalID": allocation.evaluation_id,
-            "FollowupEvalID": self._followup(allocation),
-            "NextAllocation": allocation.next_id,
-            "DesiredStatus": allocation.desired,
-            "DesiredDescription": allocation.stop_reason,
-            "DesiredTransition": {"Migrate": True} if allocation.drained else {},
-            "ClientStatus": allocation.observed.status,
-            "ClientDescription": _description(allocation),
-            "Ready": allocation.is_up,
-            "TaskStates": {name: task_state_view(each) for name, each in states.items()} or None,
-            "DeploymentStatus": _deployment_status(allocation),
-            "Passing": allocation.observed.passing,
-            "RescheduleTracker": _reschedules(allocation),
-            "PreemptedAllocations": allocation.evicted or None,
-            "PreemptedByAllocation": allocation.evicted_by,
-            **stamps(allocation),
-        }
-        if resources:
-            view["AllocatedResources"] = self._allocated(allocation)
+    def stub(self, allocation: Allocation, tasks: bool = True) -> AllocationStub:
+        version, observed = self._version(allocation), allocation.observed
+        spec, states = version.spec, tasks and observed.tasks
+        return AllocationStub(
+            allocation.id,
+            f"{spec.id}.{allocation.group}[{allocation.slot}]",
+            spec.namespace,
+            spec.id,
+            spec.type,
+            version.number,
+            allocation.group,
+            allocation.node_id,
+            allocation.node_name,
+            allocation.evaluation_id,
+            self._followup(allocation) if observed.status == "failed" else "",
+            allocation.next_id,
+            allocation.desired,
+            allocation.stop_reason,
+            {"Migrate": True} if allocation.drained else {},
+            observed.status,
+            _waiting(allocation) if allocation.after else _DESCRIPTIONS[observed.status],
+            allocation.is_up,
+            {name: task_state_view(each) for name, each in states.items()} if states else None,
+            _deployment_status(allocation),
+            observed.passing,
+            _reschedules(allocation) if allocation.reschedules else None,
+            allocation.evicted or None,
+            allocation.evicted_by,
+            allocation.create_index,
+            allocation.modify_index,
+            allocation.create_ns,
+            allocation.modify_ns,
+        )
+
+    def with_resources(self, allocation: Allocation, tasks: bool = True) -> Json:
+        view = asdict(self.stub(allocation, tasks))
+        view["AllocatedResources"] = self._allocated(allocation)
         return view
 
     def whole(self, allocation: Allocation, audience: Audience) -> Json:
@@ -98,7 +136,7 @@ class AllocationViews:
             }
             for task in self._group(allocation).tasks
         }
-        return self.stub(allocation, resources=True) | {
+        return self.with_resources(allocation) | {
             "DeploymentID": allocation.deployment_id,
             "PreviousAllocation": allocation.previous_id,
             "AllocModifyIndex": allocation.modify_index,
@@ -122,7 +160,7 @@ class AllocationViews:
         return node.fingerprint.address if node else ""
 
     def _followup(self, allocation: Allocation) -> str:
-        if allocation.observed.status != "failed" or not allocation.current:
+        if not allocation.current:
             return ""
         waiting = self._state.open_evaluations[allocation.job]
         return next((each.id for each in waiting if each.wait_until_ns), "")
@@ -167,10 +205,8 @@ class AllocationViews:
         return [network]
 
 
-def _description(allocation: Allocation) -> str:
-    if allocation.after:
-        return f"Waiting for {', '.join(each[:8] for each in allocation.after)} to end"
-    return _DESCRIPTIONS[allocation.observed.status]
+def _waiting(allocation: Allocation) -> str:
+    return f"Waiting for {', '.join(each[:8] for each in allocation.after)} to end"
 
 
 def _metrics(allocation: Allocation) -> Json:
@@ -191,7 +227,7 @@ def _deployment_status(allocation: Allocation) -> Json | None:
     }
 
 
-def _reschedules(allocation: Allocation) -> Json | None:
+def _reschedules(allocation: Allocation) -> Json:
     events = [
         {
             "RescheduleTime": each.at_ns,
@@ -201,7 +237,7 @@ def _reschedules(allocation: Allocation) -> Json | None:
         }
         for each in allocation.reschedules
     ]
-    return {"Events": events} if events else None
+    return {"Events": events}
 
 
 def _network_status(allocation: Allocation) -> Json | None:

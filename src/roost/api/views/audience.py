@@ -6,8 +6,12 @@ every answer passes through `Audience.scrubbed`, since a task's error may quote 
 
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 
+from msgspec.structs import asdict
+
+from roost.api.views import View
 from roost.model.acl import Grants
 from roost.model.job import Job
 from roost.model.job.secrets import MASK, masked, secrets_of
@@ -20,6 +24,7 @@ _PROSE_ENDINGS = (
     *("Notes", "Warnings", "Output", "Error"),
 )
 _USERS_OWN = ("Items", "Meta", "Job", "Versions")  # Maps with any keys, and masked jobs.
+_NESTED = (dict, list, tuple, View)
 _SHORTEST_SECRET = 6  # Shorter values, such as "true" and ports, are in many messages by chance.
 _TOKEN = re.compile(r"[^\s\"'=:@/?&,;]+")
 _LOGIN = re.compile(r"(?<=://)[^/\s]+(?=@)")
@@ -52,18 +57,19 @@ class Audience:
         return self._scrubbed(view, job, is_prose=False)
 
     def _scrubbed(self, view: Any, job: str, is_prose: bool) -> Any:
-        if isinstance(view, dict):
-            if (space := view.get("Namespace")) and (job_id := view.get("JobID")):
-                job = job_key(space, job_id)
-            return {
-                key: self._scrubbed(each, job, str(key).endswith(_PROSE_ENDINGS))
-                if each and isinstance(each, str | dict | list | tuple) and key not in _USERS_OWN
-                else each
-                for key, each in view.items()
-            }
-        if isinstance(view, list | tuple):
+        if isinstance(view, str):
+            return self._message(view, job) if is_prose and job else view
+        if isinstance(view, (list, tuple)):
             return [self._scrubbed(each, job, is_prose) for each in view]
-        return self._message(view, job) if is_prose and job and isinstance(view, str) else view
+        if not isinstance(view, _NESTED):
+            return view
+        fields = asdict(view) if isinstance(view, View) else dict(view)
+        if (space := fields.get("Namespace")) and (job_id := fields.get("JobID")):
+            job = job_key(space, job_id)
+        for key, each in fields.items():
+            if each and (_is_prose(key) or isinstance(each, _NESTED)) and key not in _USERS_OWN:
+                fields[key] = self._scrubbed(each, job, _is_prose(key))
+        return fields
 
     def _message(self, text: str, job: str) -> str:
         if job not in self._hidden:
@@ -83,6 +89,11 @@ class Audience:
             return None
         hidden = (each for each in versions if not self.sees_secrets(each))
         return sorted({word for each in hidden for word in _words(each)}, key=len, reverse=True)
+
+
+@lru_cache(maxsize=1024)
+def _is_prose(key: object) -> bool:
+    return str(key).endswith(_PROSE_ENDINGS)
 
 
 def _words(version: JobVersion) -> tuple[str, ...]:

@@ -1,6 +1,8 @@
 """Evaluations, with what they changed and what they could not place."""
 
-from roost.api.views import Json
+from collections.abc import Sequence
+
+from roost.api.views import Json, View
 from roost.api.views.fields import job_fields, stamps, timestamp
 from roost.model.evaluation import Evaluation, GroupChanges
 from roost.model.shortfall import Shortfall
@@ -33,7 +35,7 @@ def shortfalls_view(evaluation: Evaluation) -> Json | None:
     return {name: _metrics(each) for name, each in (evaluation.shortfalls or {}).items()} or None
 
 
-def annotations_view(evaluation: Evaluation, evicted: list[Json] | None = None) -> Json:
+def annotations_view(evaluation: Evaluation, evicted: Sequence[Json | View] | None = None) -> Json:
     groups = {
         name: {
             "Place": each.place,

@@ -1,6 +1,7 @@
 """Fields that many views have, and the orders that follow from when a row was made."""
 
-from datetime import UTC, datetime
+import time
+from functools import lru_cache
 
 from roost.api.views import Json
 from roost.model.deployment import Deployment
@@ -13,7 +14,12 @@ def timestamp(at_ns: int) -> str | None:
     if not at_ns:
         return None
     seconds, fraction = divmod(at_ns, SECOND)
-    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%S}.{fraction:09d}Z"
+    return f"{_to_the_second(seconds)}.{fraction:09d}Z"
+
+
+@lru_cache(maxsize=1024)  # The rows of a list are mostly made in bursts.
+def _to_the_second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
 
 
 def quantity(number: int, noun: str) -> str:

@@ -1,7 +1,6 @@
 """Jobs, their summaries and their scale."""
 
 import base64
-from collections import Counter
 
 import msgspec
 
@@ -74,21 +73,23 @@ def job_stub(
 
 def summary_view(state: Committed, registration: Registration, version: JobVersion) -> Json:
     job, counts = version.job, state.status_counts
-    groups = {
-        group.name: {"Queued": 0}
-        | {name: counts[job, group.name, status] for name, status in _SUMMARY_STATUSES.items()}
-        for group in version.spec.groups
-    }
+    groups = {}
+    for group in version.spec.groups:
+        own = groups[group.name] = {"Queued": 0}
+        for name, status in _SUMMARY_STATUSES.items():
+            own[name] = counts[job, group.name, status]
     for evaluation in state.open_evaluations[job]:
         for name, shortfall in (evaluation.shortfalls or {}).items():
             if name in groups:
                 groups[name]["Queued"] = shortfall.queued
-    children = Counter[str](each.status for each in state.children[job])
+    children = {"Pending": 0, "Running": 0, "Dead": 0}
+    for child in state.children[job]:
+        children[child.status.capitalize()] += 1
     return {
         "JobID": version.spec.id,
         "Namespace": version.spec.namespace,
         "Summary": groups,
-        "Children": {name: children[name.lower()] for name in ("Pending", "Running", "Dead")},
+        "Children": children,
         **indexes(registration),
     }
 
