@@ -4,12 +4,13 @@ import itertools
 import os
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 
 from tests.conformance import jobs
 from tests.conformance.cluster import ApiError, Cluster, holds, wait
+from tests.conformance.releases import LAST_RELEASE, NEEDS_LAST_RELEASE, upgrade
 from tests.conformance.trio import Trio
 
 roost_only = pytest.mark.skipif(os.environ.get("TARGET") == "nomad", reason="Roost only")
@@ -98,6 +99,31 @@ def test_killing_each_leader_in_turn_loses_no_write_and_restarts_no_task(trio):
     assert [a["TaskStates"]["main"]["Restarts"] for a in trio.running("app")] == [0] * 4
     jobs.scale(trio, "app", 6)
     jobs.runs(trio, "app", 6)
+
+
+def is_deposed_early_when_killed(trio):
+    leader, standbys = trio.leader(), trio.followers()
+    for server in standbys:
+        trio.use(server)
+        wait(lambda: register(trio, "before"), f"{server.name} to pass a write on")
+    leader.kill()
+    wait(lambda: register(trio, "after"), "a successor")
+    return any("is deposed" in (each.home / "agent.log").read_text() for each in standbys)
+
+
+@roost_only
+def test_a_killed_leader_is_deposed_before_its_lease_runs_out(trio):
+    assert is_deposed_early_when_killed(trio)
+
+
+@roost_only
+@NEEDS_LAST_RELEASE
+def test_a_leader_that_trusts_its_whole_lease_is_left_all_of_it(tmp_path):
+    with closing(Trio(tmp_path, program=LAST_RELEASE)) as trio:
+        trio.use(trio.leader())
+        for server in trio.followers():
+            upgrade(server)
+        assert not is_deposed_early_when_killed(trio)
 
 
 def test_a_leader_that_wakes_from_a_pause_cannot_undo_its_successor(trio):

@@ -4,9 +4,11 @@ from types import SimpleNamespace
 import pytest
 
 from roost.journal.contract import Deposed
+from roost.model.record import SECOND
 from roost.model.server_members import Member, ServerMembers
 from roost.server.election import LeaderElection
 from roost.server.loop import first_cause
+from roost.server.peer_watch import until_refused
 from roost.server.runtime import Runtime
 
 ME, OTHER = Member("http://me", "1"), Member("http://other", "1")
@@ -63,7 +65,8 @@ def test_a_standby_that_wakes_to_a_lapsed_lease_and_no_members_enrols_again(roun
 
     async def scenario():
         store = Lapsing(rounds_between)
-        running = asyncio.create_task(LeaderElection(server, store, ME, lease_s=1).run())
+        election = LeaderElection(server, store, ME, 1, 20 * SECOND, until_refused)
+        running = asyncio.create_task(election.run())
         async with asyncio.timeout(5):
             await store.enrolled_again.wait()
         running.cancel()

@@ -113,6 +113,13 @@ BUGS = {
     "a lease allows nothing for a slow clock": Bug(
         "stale read", "A = B", "A = 1", needs=("servers",)
     ),
+    "a leader reads though a challenge may have deposed it": Bug(
+        "stale read", "A < B", "True", needs=("false_alarm",)
+    ),
+    "a leader is deposed before its read lease is over": Bug("stale read", needs=("false_alarm",)),
+    "a leader that trusts its whole lease is challenged": Bug(
+        "stale read", "A and B", "A", needs=("false_alarm",)
+    ),
     "a server leads without catching up": Bug("invariant 7", needs=("servers",)),
     "a standby reads on past a trim": Bug("standbys", needs=("servers",)),
     "a new leader gives nodes no time to find it": Bug(

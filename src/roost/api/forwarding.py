@@ -58,9 +58,10 @@ class Forwarder:
         election, now = self._election, asyncio.get_running_loop().time
         if request.path.startswith(OWN_PATHS) or _allows_stale(request, election):
             return await handler(request)
-        give_up_at = now() + LEADER_WAIT_S
-        while not election.leads:
-            if (leader := election.leader) and FORWARDED not in request.headers:
+        arrived_ns, give_up_at = election.uptime_ns(), now() + LEADER_WAIT_S
+        while not election.may_answer(arrived_ns):
+            leader = None if election.leads else election.leader
+            if leader and FORWARDED not in request.headers:
                 began_at = now()
                 with suppress(_Undelivered):
                     return await self._while_it_leads(leader, request)
@@ -81,8 +82,9 @@ class Forwarder:
         url = URL(leader.address + request.rel_url.raw_path_qs, encoded=True)
         is_socket = request.headers.get(hdrs.UPGRADE, "").lower() == "websocket"
         pipe = self._pipe_socket if is_socket else self._pipe_request
+        replaced = self._election.until_replaced
         try:
-            if response := await run_until(pipe(request, url), self._loses_leadership(leader)):
+            if response := await run_until(pipe(request, url), replaced(leader)):
                 return response
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
             raise _Undelivered from None
@@ -94,10 +96,6 @@ class Forwarder:
         if request.method == "GET" and not request.body_exists:
             raise _Undelivered
         raise Unavailable(f"{_lost(leader)}, so the request may or may not have taken effect")
-
-    async def _loses_leadership(self, leader: Member) -> None:
-        while self._election.leader == leader:
-            await self._election.news()
 
     async def _pipe_request(self, request: web.Request, url: URL) -> web.StreamResponse:
         headers = _passed_on(request.headers, FORWARDED)
@@ -143,8 +141,10 @@ class Forwarder:
 
 
 def _allows_stale(request: web.Request, election: LeaderElection) -> bool:
-    """Nomad's `stale` allows an old answer, which is taken up only when there is no other."""
-    if request.method != "GET" or "stale" not in request.query or election.leader:
+    """Nomad's `stale` allows an old answer, which is taken up unless another server leads."""
+    if request.method != "GET" or "stale" not in request.query:
+        return False
+    if election.leader not in (None, election.me):
         return False
     return not request.query["stale"] or flag(request, "stale")
 

@@ -77,5 +77,17 @@ class SharedJournal(Journal, Protocol):
     async def campaign(self) -> bool:
         """Become the leader if there is none, for as long as the lease lasts."""
 
+    async def confirm(self) -> None:
+        """Return once this server is found to lead, unchallenged. It clears any challenge.
+
+        Raises Deposed if it does not lead.
+        """
+
+    async def challenge(self, leader: Member) -> int:
+        """The number of a challenge that stands against `leader`, or 0 if that does not lead."""
+
+    async def depose(self, challenge: int) -> bool:
+        """End the leader's term, unless it has cleared that challenge."""
+
     async def leave(self) -> None:
         """Give up the lease, so that nobody has to wait for it to run out."""

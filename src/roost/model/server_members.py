@@ -9,6 +9,9 @@ SERVERS_HEADER = "X-Roost-Servers"  # URLs, with commas.
 class Member(NamedTuple):
     address: str  # The URL at which other servers and nodes reach it.
     version: str
+    # As leader, it answers for this long after the store found it unchallenged. A release that
+    # names none trusts its whole lease, and must not be challenged.
+    read_lease_ms: int = 0
 
 
 class ServerMembers(NamedTuple):
@@ -16,3 +19,4 @@ class ServerMembers(NamedTuple):
 
     members: tuple[Member, ...] = ()
     leader: Member | None = None
+    is_challenged: bool = False  # A standby takes the leader for dead, and it has not answered.

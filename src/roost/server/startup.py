@@ -15,12 +15,13 @@ from roost.model.commands import BeginTerm, Refused
 from roost.model.network import DEFAULT_CLUSTER_RANGE
 from roost.model.record import SECOND
 from roost.model.server_members import Member
-from roost.protocol.heartbeat_timeouts import TAKEOVER_GRACE_NS
+from roost.protocol.leader_lease import READ_LEASE_MS, longest_doubt_ns
 from roost.server import auth
 from roost.server.config import ServerConfig
 from roost.server.election import LeaderElection
 from roost.server.keyring import Keyring
 from roost.server.loop import Server
+from roost.server.peer_watch import until_refused
 from roost.server.root_key import RootKey
 from roost.state.committed import Committed
 
@@ -69,8 +70,7 @@ async def _open_alone(config: ServerConfig, address: str, stack: AsyncExitStack)
 
 
 async def _join(config: ServerConfig, address: str, stack: AsyncExitStack) -> Opened:
-    # A leader that is cut off keeps its nodes for one lease too long, which they must outlast.
-    if config.leader_timeout_s * SECOND > config.heartbeat_timeout_ns + TAKEOVER_GRACE_NS // 2:
+    if config.leader_timeout_s * SECOND > longest_doubt_ns(config.heartbeat_timeout_ns):
         raise StartupError("--leader-timeout may be at most 5 s more than --heartbeat-timeout")
     journal = _shared_journal(config)
     stack.push_async_callback(journal.close)
@@ -82,8 +82,9 @@ async def _join(config: ServerConfig, address: str, stack: AsyncExitStack) -> Op
     if state.clusters:
         _shared_keyring(root_key, state)  # A server that could not lead must not be elected.
     server = _server(config, history, state, config.token)
+    me = Member(address, __version__, READ_LEASE_MS)
     election = LeaderElection(
-        server, journal, Member(address, __version__), config.leader_timeout_s
+        server, journal, me, config.leader_timeout_s, config.heartbeat_timeout_ns, until_refused
     )
     writer = _start(election.run(), stack)
     while not server.state.clusters:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from roost.model.commands import PurgeNode
-from roost.model.record import HOUR, MINUTE, SECOND
+from roost.model.record import HOUR, MILLISECOND, MINUTE, SECOND
 from roost.sim.disk import Disk
 from roost.sim.machine import Machine
 from roost.sim.server import CrashPoint, Server
@@ -21,6 +21,7 @@ class Faults:
         self._trace = world.trace
         self._remedies: dict[Callable[[], None], str] = {}
         self._rewinding = False
+        self._healings = 0
         self._first_backup: Disk | None = None
         if "restore" in world.scenario.faults:
             world.clock.after(_FIRST_BACKUP_NS, self._back_up)
@@ -31,6 +32,7 @@ class Faults:
         getattr(self, name)()
 
     def heal(self) -> None:
+        self._healings += 1
         for server in self._servers.members:
             server.cancel_faults()
         for remedy in list(self._remedies):
@@ -46,10 +48,22 @@ class Faults:
             self._kill_server(server)
 
     def pause_server(self) -> None:
-        server = self._some_server()
-        if (process := server.process).awake:
-            process.paused = True
-            self._lasts(f"{server.name} is paused", process.resume, 3, 25)
+        self._pause(self._some_server())
+
+    def false_alarm(self) -> None:
+        """A firewall refuses the standbys, while clients read from a leader that may falter."""
+        server, clock, random = self._some_replicated(), self._world.clock, self._random
+        for delay_ms in (*range(0, 800, 50), 1200, 2000):
+            clock.after(delay_ms * MILLISECOND, server.read)
+        mishaps = [partial(self._pause, server), partial(self._cut_off, server, 2, 10), None]
+        mishap = random.choice(mishaps)
+
+        def alarm() -> None:
+            self._refuse_others(server)
+            if mishap:
+                self._unless_healed(random.randrange(100 * MILLISECOND), mishap)
+
+        self._unless_healed(random.randrange(300 * MILLISECOND, 500 * MILLISECOND), alarm)
 
     def cut_off_server(self) -> None:
         self._cut_off(self._some_replicated(), 2, 4, 10, 40)
@@ -205,6 +219,20 @@ class Faults:
     def _some_server(self) -> Server:
         return self._servers.newest if self._servers.alone else self._some_replicated()
 
+    def _pause(self, server: Server) -> None:
+        if (process := server.process).awake:
+            process.paused = True
+            self._lasts(f"{server.name} is paused", process.resume, 3, 25)
+
+    def _refuse_others(self, server: Server) -> None:
+        self._trace.note(f"fault: connections to {server.name} are refused")
+        for each in self._replicated():
+            each.is_refused_by(server.name)
+
+    def _unless_healed(self, delay_ns: int, fault: Callable[[], None]) -> None:
+        healings = self._healings
+        self._world.clock.after(delay_ns, lambda: fault() if healings == self._healings else None)
+
     def _cut_off(self, server: ReplicatedServer, *seconds: int) -> None:
         def mend() -> None:
             server.cuts -= 1
@@ -221,6 +249,8 @@ class Faults:
         if server.process.alive:
             server.crash()
             self._lasts(f"{server.name} is dead", server.start, 1, 3, 20)
+            if not self._servers.alone and self._random.random() < 0.6:  # Its machine lives on.
+                self._refuse_others(server)
 
     def _back_up(self) -> None:
         self._first_backup = Disk.snapshot_of(self._servers.newest.state)

@@ -46,6 +46,8 @@ class SharingOwner(Owner, Protocol):
 
     def elected(self, election: int) -> None: ...
 
+    def deposed_leader(self) -> None: ...
+
 
 class LocalJournal:
     name = "on disk"
@@ -146,7 +148,7 @@ class StoreJournal(LocalJournal):
 
     async def renew(self) -> None:
         asked_ns = self._time.now_ns
-        await self._ask(partial(self._store.renew, self.lease, self._lease_ns))
+        await self._ask(partial(self._store.renew, self.lease, self._lease_ns, self.election))
         self._renewed_ns = asked_ns
 
     async def watch_members(self) -> AsyncIterator[ServerMembers]:
@@ -164,6 +166,22 @@ class StoreJournal(LocalJournal):
 
         self.election = await self._ask(partial(stand, self.lease))
         return bool(self.election)
+
+    async def confirm(self) -> None:
+        await self._ask(partial(self._store.confirm, self.election))
+
+    async def challenge(self, leader: Member) -> int:
+        return await self._ask(partial(self._store.challenge, leader))
+
+    async def depose(self, challenge: int) -> bool:
+        def depose() -> bool:
+            if is_deposed := self._store.depose(challenge):
+                self._owner.deposed_leader()
+            elif self._store.members.leader:
+                self._trace.mark("challenge came to nothing")
+            return is_deposed
+
+        return await self._ask(depose)
 
     async def leave(self) -> None:
         """At once, so that an exception on its way out of the election is not held up."""

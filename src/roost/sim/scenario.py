@@ -51,6 +51,7 @@ SERVERS_FAULTS = (
     "lose_store",
     "lose_answer",
     "delay_commit",
+    "false_alarm",
 )
 _OF_ONE_DISK = ("fail_commit", "restore")
 _SMALL_CLUSTER_RANGE = "198.18.0.0/28"  # For six nodes and six services.

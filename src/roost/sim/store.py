@@ -18,6 +18,8 @@ class SharedStore:
         self.election = 0  # The one that stands, or 0 while nobody leads.
         self.leaders_lease = 0
         self.members = ServerMembers()
+        self.deposed: set[int] = set()  # The elections that a challenge has ended.
+        self._challenge = 0
         self.watchers: list[Callable[[], None]] = []  # Each is called after every change.
         self._process, self._time = Process(clock), time
         self._holders: dict[int, Member] = {}  # By lease.
@@ -39,15 +41,17 @@ class SharedStore:
         self._members_changed()
         return lease
 
-    def renew(self, lease: int, lease_ns: int) -> None:
+    def renew(self, lease: int, lease_ns: int, election: int) -> None:
         self._insist_on(lease)
         self._ends_ns[lease] = self._time.now_ns + lease_ns
+        if election in self.deposed:
+            raise Deposed("this server no longer leads")
 
     def revoke(self, lease: int) -> None:
         if self._holders.pop(lease, None):
             del self._ends_ns[lease]
             if lease == self.leaders_lease:
-                self.election = self.leaders_lease = 0
+                self.election = self.leaders_lease = self._challenge = 0
             self._members_changed()
 
     def campaign(self, lease: int) -> int:
@@ -58,6 +62,29 @@ class SharedStore:
         self.election, self.leaders_lease = next(self._numbers), lease
         self._members_changed()
         return self.election
+
+    def confirm(self, election: int) -> None:
+        if election != self.election:
+            raise Deposed("this server no longer leads")
+        if self._challenge:
+            self._challenge = 0
+            self._members_changed()
+
+    def challenge(self, leader: Member) -> int:
+        if leader != self.members.leader:
+            return 0
+        if not self._challenge:
+            self._challenge = next(self._numbers)
+            self._members_changed()
+        return self._challenge
+
+    def depose(self, challenge: int) -> bool:
+        if challenge != self._challenge:
+            return False
+        self.deposed.add(self.election)
+        self.election = self.leaders_lease = self._challenge = 0
+        self._members_changed()
+        return True
 
     def entries_after(self, index: int) -> list[bytes]:
         # Guards against: a standby reads on past a trim
@@ -85,7 +112,8 @@ class SharedStore:
 
     def _members_changed(self) -> None:
         members = tuple(sorted(set(self._holders.values())))
-        self.members = ServerMembers(members, self._holders.get(self.leaders_lease))
+        leader = self._holders.get(self.leaders_lease)
+        self.members = ServerMembers(members, leader, bool(self._challenge))
         self._changed()
 
     def _changed(self) -> None:

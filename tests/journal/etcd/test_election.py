@@ -132,3 +132,49 @@ async def test_a_change_is_heard_without_polling(one_member, monkeypatch):
             await leader.append(index + 1, b"a")
             await store.compact_etcd()
             assert await waiting == [b"a"]
+
+
+A = Member("a", "1")
+
+
+@asynchronous
+async def test_a_challenge_that_stands_deposes_the_leader_though_its_lease_lives(one_member):
+    async with Store(one_member.config()) as store:
+        leader, heir, third = await store.leader("a"), *[await store.member(n) for n in "bc"]
+        challenge = await heir.challenge(A)
+        assert await third.challenge(A) == challenge
+        assert (await anext(leader.watch_members()))[1:] == (A, True)
+        await leader.append(1, b"a challenge alone ends no term")
+        assert await heir.depose(challenge)
+        assert await heir.campaign()
+        assert not await third.depose(challenge)
+        for request in (leader.confirm, leader.renew, lambda: leader.append(2, b"a")):
+            with pytest.raises(Deposed):
+                await request()
+        await heir.confirm()
+
+
+@asynchronous
+async def test_a_leader_that_clears_a_challenge_keeps_its_term_and_its_lease(one_member):
+    async with Store(one_member.config()) as store:
+        leader, rival = await store.leader("a"), await store.member("b")
+        first = await rival.challenge(A)
+        await leader.confirm()
+        assert not await rival.depose(first)
+        assert await rival.challenge(A) > first
+        assert not await rival.depose(first)
+        await leader.renew()
+        await leader.append(1, b"a")
+        await leader.leave()
+        assert await rival.campaign()
+
+
+@asynchronous
+async def test_a_challenge_to_a_former_leader_does_not_touch_its_successor(one_member):
+    async with Store(one_member.config()) as store:
+        rival = await store.member("b")
+        assert not await rival.challenge(A)
+        await store.leader("c")
+        before = await store.rows()
+        assert not await rival.challenge(A)
+        assert await store.rows() == before

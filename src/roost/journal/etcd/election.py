@@ -2,12 +2,15 @@
 
 Leadership is a key on the leader's lease. The revision that created the key names that term, and
 fences every write: a lease alone fences nothing, since its holder may be paused.
+
+A challenge is a mark in that key's value, and its number is the revision that wrote it. Marking,
+clearing and deposing each compare the key's revision, so a copy that is late changes nothing.
 """
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 
-from msgspec import DecodeError, json
+from msgspec import DecodeError, Struct, json
 
 from roost.journal.contract import Deposed
 from roost.journal.etcd import kv
@@ -16,6 +19,19 @@ from roost.journal.etcd.client import PATIENCE_S, Client, Message, Refusal
 from roost.journal.etcd.layout import LAYOUT_VERSION, Keys, check_layout, damaged
 from roost.journal.etcd.leases import Leases, lapsed
 from roost.model.server_members import Member, ServerMembers
+
+
+class _Value(Struct, omit_defaults=True):
+    """Of a member's key, or the leader's."""
+
+    address: str
+    version: str
+    read_lease_ms: int = 0
+    challenged: bool = False
+
+    @property
+    def member(self) -> Member:
+        return Member(self.address, self.version, self.read_lease_ms)
 
 
 class Election:
@@ -31,7 +47,7 @@ class Election:
     async def enrol(self, member: Member, lease_s: int) -> None:
         await self.leave()
         lease = await self._leases.grant(lease_s)
-        self._key, self._value = self._keys.member(lease), json.encode(member._asdict())
+        self._key, self._value = self._keys.member(lease), json.encode(_Value(*member))
         joined = await self._on_lease([kv.put(self._key, self._value, lease)])
         self._raft_term = joined.raft_term
 
@@ -58,10 +74,15 @@ class Election:
         while True:
             read = await kv.transact(self._client, [everyone])
             if (rows := read.found[0]) != last:
-                last, members = rows, {row.key: self._member(row) for row in rows}
-                leader = members.pop(self._keys.leader, None)
+                last, values = rows, {row.key: self._decoded(row) for row in rows}
+                leader = values.pop(self._keys.leader, None)
                 # A server that was killed and started again has two leases for a moment.
-                yield ServerMembers(tuple(sorted(set(members.values()))), leader)
+                members = tuple(sorted({each.member for each in values.values()}))
+                yield (
+                    ServerMembers(members, leader.member, leader.challenged)
+                    if leader
+                    else ServerMembers(members)
+                )
             await self.changes.wait(read.revision)
 
     async def campaign(self) -> bool:
@@ -72,6 +93,26 @@ class Election:
             return False
         self.term = leaders[0].created
         return True
+
+    async def confirm(self) -> None:
+        row = await self._leaders_row()
+        while row and row.created == self.term:
+            if not self._decoded(row).challenged:
+                return
+            row = await self._rewrite(row, self._value)
+        raise Deposed("this server no longer leads")
+
+    async def challenge(self, leader: Member) -> int:
+        marked = _Value(*leader, challenged=True)
+        row = await self._leaders_row()
+        if row and self._decoded(row) == _Value(*leader):
+            row = await self._rewrite(row, json.encode(marked))
+        return row.modified if row and self._decoded(row) == marked else 0
+
+    async def depose(self, challenge: int) -> bool:
+        key = self._keys.leader
+        stands = kv.modified_at(key, challenge)
+        return (await kv.transact(self._client, [kv.delete(key)], given=[stands])).succeeded
 
     async def leave(self) -> None:
         self.term = 0
@@ -100,6 +141,18 @@ class Election:
         if not outcome.succeeded and [row.created for row in outcome.found.pop()] != [term]:
             raise Deposed("this server no longer leads")
         return outcome
+
+    async def _leaders_row(self) -> kv.Row | None:
+        read = await kv.transact(self._client, [kv.get(self._keys.leader)])
+        return next(iter(read.found[0]), None)
+
+    async def _rewrite(self, row: kv.Row, value: bytes) -> kv.Row | None:
+        """Unless it has changed. Returns the row as it is then."""
+        read, unchanged = kv.get(row.key), kv.modified_at(row.key, row.modified)
+        outcome = await kv.transact(
+            self._client, [kv.rewrite(row.key, value), read], given=[unchanged], otherwise=[read]
+        )
+        return next(iter(outcome.found[-1]), None)
 
     async def _claim(self, lease: int) -> list[kv.Row]:
         """Returns the leader's key, whoever holds it."""
@@ -134,9 +187,8 @@ class Election:
                 raise lapsed() from None
             raise
 
-    def _member(self, row: kv.Row) -> Member:
+    def _decoded(self, row: kv.Row) -> _Value:
         try:
-            fields = json.decode(row.value, type=Message)
-            return Member(str(fields["address"]), str(fields["version"]))
-        except (DecodeError, KeyError):
+            return json.decode(row.value, type=_Value)
+        except DecodeError:
             raise damaged(self._client.name, f"{row.key} names no server") from None

@@ -84,6 +84,15 @@ class EtcdJournal:
             self._changes.stop()  # A leader need not hear of its own commits.
         return won
 
+    async def confirm(self) -> None:
+        await self._upkeep.with_room(self._election.confirm)
+
+    async def challenge(self, leader: Member) -> int:
+        return await self._upkeep.with_room(partial(self._election.challenge, leader))
+
+    async def depose(self, challenge: int) -> bool:
+        return await self._election.depose(challenge)
+
     async def leave(self) -> None:
         await self._election.leave()
 

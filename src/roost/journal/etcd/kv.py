@@ -39,6 +39,11 @@ def put(key: str, value: bytes, lease: int = 0) -> Message:
     return {"request_put": {"key": key.encode(), "value": value, "lease": str(lease)}}
 
 
+def rewrite(key: str, value: bytes) -> Message:
+    """The key must exist. It keeps its lease and its creation revision."""
+    return {"request_put": {"key": key.encode(), "value": value, "ignore_lease": True}}
+
+
 def delete(key: str, end: str = "") -> Message:
     return {"request_delete_range": span(key, end)}
 
