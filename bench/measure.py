@@ -99,7 +99,7 @@ class Bench:
         self.figures: Figures = {}
         self.local = threading.local()
 
-    def start(self, simulated: int = 0) -> None:
+    def start(self, simulated: int = 0, passive: bool = True) -> None:
         # Nomad slows heartbeats to 50 a second in all; this lets Roost's be about as rare.
         timeout = max(60, 3 * simulated // 50)
         kind = OnEtcd if self.system == "etcd" else Cluster
@@ -107,7 +107,8 @@ class Bench:
         if not simulated:
             return
         if self.target == "roost":
-            argv = [*ROOST, "fleet", "--server", self.cluster.address, "--passive"]
+            argv = [*ROOST, "fleet", "--server", self.cluster.address]
+            argv += ["--passive"] if passive else []
         else:
             argv = [sys.executable, "-m", "bench.nomad_fleet"]
             argv += ["--rpc-port", str(self.cluster.rpc_port)]
