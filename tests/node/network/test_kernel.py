@@ -1,10 +1,15 @@
 """What is made and removed, and when."""
 
+import json
 import subprocess
+from collections import defaultdict
+from random import Random
 
 import pytest
+from msgspec.structs import replace
 
-from roost.node.network import netns
+from roost.model.overlay import IngressEntry
+from roost.node.network import firewall, netns
 from roost.node.network.abilities import Abilities, probe_abilities
 from roost.node.network.kernel import Kernel
 from roost.node.network.names import Names
@@ -145,3 +150,70 @@ def test_two_agents_on_one_machine_leave_each_other_alone(hosts, tmp_path):
         second.remove_all()
     with pytest.raises(subprocess.CalledProcessError):
         a.shell("ip -o link | grep -E ': r[bvx]'")
+
+
+@pytest.fixture
+def loads(monkeypatch):
+    """The texts that nft has taken."""
+    texts, load = [], firewall.load
+    monkeypatch.setattr(firewall, "load", lambda text: (load(text), texts.append(text)))
+    return texts
+
+
+def table_of(host):
+    """Whatever the order in which its parts came."""
+    listed = json.loads(host.shell(f"nft --json list table ip {host.names.table}"))["nftables"]
+    parts = defaultdict(list)
+    for kind, part in (pair for each in listed for pair in each.items()):
+        part.pop("handle", None)
+        if "elem" in part:
+            part["elem"].sort(key=str)
+        parts[kind, part.get("chain") or part.get("name")].append(part)
+    return parts
+
+
+def test_one_change_among_many_services_sends_only_what_differs(hosts, loads):
+    a, b = hosts.add("a"), hosts.add("b")
+    hosts.place("caller", a, app="10.200.0.250")
+    for n in range(1, 100):
+        places = {"app": f"10.200.0.{n}", "ingress": f"10.207.0.{n}"}
+        hosts.place(f"s{n}", b, service=f"s{n}", publish=9000 + n, **places)
+    a.apply()
+    del hosts.members["s50"], loads[:]
+    assert a.apply() == Wired()
+    (text,) = loads
+    assert (len(text.splitlines()) < 15, "delete table" in text) == (True, False)
+
+
+def test_any_series_of_changes_leaves_the_table_that_a_new_agent_would_load(hosts, loads):
+    a, b, random = hosts.add("a"), hosts.add("b"), Random(0)
+    hosts.place("caller", a, publish=80, app="10.200.0.250", ingress="10.207.0.250")
+    a.apply()
+    for _ in range(8):
+        del loads[:]
+        for n in (random.randrange(1, 9) for _ in range(5)):
+            places = {"app": f"10.200.0.{n}", "ingress": f"10.207.0.{n}"}
+            hosts.place(str(n), b, service=f"s{n % 3}", **places)
+            port = IngressEntry(9000 + n % 5, 80 + n, random.choice(["", "udp"]), 1 + n % 4)
+            serving = random.random() < 0.6
+            hosts.members[str(n)] = replace(hosts.members[str(n)], ingress=(port,), serving=serving)
+            b.fenced = random.random() < 0.1
+            assert a.apply() == Wired()
+        assert not any("delete table" in each for each in loads)
+        changed = table_of(a)
+        a.restart_agent()
+        a.apply()
+        assert table_of(a) == changed
+
+
+def test_a_saved_copy_of_the_table_that_was_put_back_is_replaced_at_the_next_change(hosts):
+    a, b = hosts.add("a"), hosts.add("b")
+    hosts.place("task", a, app="10.200.0.1")
+    a.apply()
+    saved, b.fenced = a.shell("nft list ruleset"), True
+    a.apply()
+    with netns.inside(a.path):
+        firewall.load(f"flush ruleset\n{saved}")
+    hosts.place("other", a, service="web", app="10.200.0.2")
+    assert a.apply() == Wired()
+    assert b.address not in a.shell("nft list ruleset")

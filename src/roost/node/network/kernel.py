@@ -13,7 +13,7 @@ from functools import cached_property
 
 from roost.model.ports import HostPort
 from roost.model.problem import quoted
-from roost.node.network import dns_port, firewall, flows, rules
+from roost.node.network import dns_port, firewall, flows, rules, ruleset
 from roost.node.network.links import Links
 from roost.node.network.names import Names
 from roost.node.network.netns import NamespaceFolders
@@ -28,6 +28,7 @@ from roost.node.network.plan import (
     possible_segments,
 )
 from roost.node.network.ports import conflicts, port_fronts
+from roost.node.network.ruleset import Ruleset
 from roost.node.network.sockets import HostPorts
 from roost.runner.events import Namespace, Wire, Wired
 
@@ -38,7 +39,8 @@ class Kernel:
     def __init__(self, names: Names, folders: NamespaceFolders) -> None:
         self._names, self._folders = names, folders
         self._links: Links | None = None
-        self._table: str | None = None  # As loaded; None where that is not known.
+        self._table: Ruleset | None = None  # As loaded; None if there is none, or it is not known.
+        self._has_no_table = False
         self._plan: Plan | None = None  # That of the table.
         self._host_ports = HostPorts()
         self._needed_lately: set[str] = set()
@@ -77,7 +79,7 @@ class Kernel:
         closed = firewall.close_forwarding(names, chains)
         done = [f"Removed its rules from the chain {each}." for each in closed]
         if any(each["table"] == names.table for each in chains):
-            firewall.load(rules.removal(names))
+            firewall.load(ruleset.removal(names.table))
             done.append(f"Removed the nftables table {names.table}.")
         with closing(Links(names)) as links:
             links.delete_all(but=())
@@ -166,12 +168,13 @@ class Kernel:
         names, is_first = self._names, not self._table
         chains = firewall.base_chains() if tidy or (is_first and plan.segments) else None
         if chains is not None and not any(each["table"] == names.table for each in chains):
-            self._table, self._plan = "", None  # A firewall's reload may flush every table.
+            self._table = self._plan = None  # A firewall's reload may flush every table.
+            self._has_no_table = True
         plan.conflicts = self._host_ports.kept(plan.ports)
-        table = rules.table(plan, names, self._finds_sockets) if plan.segments else ""
-        if table != self._table:
-            firewall.load(table or rules.removal(names))
-            self._table = table
+        table = rules.table(plan, names, self._finds_sockets) if plan.segments else None
+        if table != self._table or not (table or self._has_no_table):
+            self._load_table(table)
+            self._table, self._has_no_table = table, table is None
         flows.forget_stale(self._plan, plan)
         self._plan = plan
         if chains is not None:
@@ -180,6 +183,15 @@ class Kernel:
                 self._warn_once("a way through the host's firewall", "")
             except OSError as error:
                 self._warn_once("a way through the host's firewall", cause(error))
+
+    def _load_table(self, table: Ruleset | None) -> None:
+        name = self._names.table
+        if table and self._table:
+            try:
+                return firewall.load(ruleset.change(name, self._table, table))
+            except OSError as error:
+                log.info("loading the nftables table anew, since a change failed: %s", cause(error))
+        return firewall.load(ruleset.replacement(name, table) if table else ruleset.removal(name))
 
     def _plug_namespaces(
         self, links: Links, wire: Wire, plan: Plan, failures: Mapping[str, str]

@@ -1,7 +1,8 @@
-"""A plan as the text of one nftables table. It holds addresses, numbers and our own names alone.
+"""A plan as one nftables table. It holds addresses, numbers and our own names alone.
 
-Equal plans give equal text, so a table is loaded only when it would differ. Nothing here marks
-packets or connections, since other software on the host may use any mark.
+What grows with the cluster is in named sets, and each balancer is a chain, so that one change to
+the plan is a small change to the table. Nothing here marks packets or connections, since other
+software on the host may use any mark.
 """
 
 from collections import defaultdict
@@ -12,6 +13,7 @@ from roost.model.ports import PortRange
 from roost.node.network.names import Names
 from roost.node.network.plan import BRIDGE_GATEWAY, Plan
 from roost.node.network.ports import VXLAN_PORT, Backend, PortFront
+from roost.node.network.ruleset import Chain, Elements, Ruleset, braces
 
 # The machine listens where the packet is going. It needs a module that some kernels lack.
 LISTENED_TO = "socket transparent 0"
@@ -21,25 +23,21 @@ _LOOPBACK = "127.0.0.0/8"
 _VNI = "@th,96,24"
 
 
-def removal(names: Names) -> str:
-    """Succeeds whether or not the table is there."""
-    return f"table ip {names.table}\ndelete table ip {names.table}\n"
-
-
-def table(plan: Plan, names: Names, finds_sockets: bool) -> str:
-    """Replaces the table in one transaction."""
+def table(plan: Plan, names: Names, finds_sockets: bool) -> Ruleset:
     ours = f'"{names.bridges}*"'
-    balancers: dict[tuple[str, ...], str] = {}  # Ports that have the same rules share a chain.
+    balancers: dict[Chain, str] = {}  # Ports that have the same rules share a chain.
     targets = {
-        front: balancers.setdefault(tuple(_balance(front.span, backends)), f"port_{len(balancers)}")
+        front: balancers.setdefault(
+            Chain(tuple(_balance(front.span, backends))), f"{_map_of(front)}_{front.span.first}"
+        )
         for front, backends in plan.ports.items()
         if backends
     }
-    chains: dict[str, Iterable[str]] = {
+    chains = {
         **_services(plan),
-        **{name: rules for rules, name in balancers.items()},
-        "ports": _ports(plan, targets),
-        "refuse": ["meta l4proto tcp reject with tcp reset", "reject"],
+        **{name: chain for chain, name in balancers.items()},
+        "ports": Chain(tuple(_ports(plan, targets))),
+        "refuse": Chain(("meta l4proto tcp reject with tcp reset", "reject")),
         "guard": _hooked("filter", "prerouting", -300, _guard(plan, ours)),
         "arriving": _hooked("nat", "prerouting", -100, _arriving(plan, finds_sockets)),
         "from_host": _hooked("nat", "output", -100, ["jump ports"]),
@@ -48,19 +46,28 @@ def table(plan: Plan, names: Names, finds_sockets: bool) -> str:
         "output": _hooked("filter", "output", -10, _output(plan, ours)),
         "leaving": _hooked("nat", "postrouting", 100, _leaving(plan, ours)),
     }
-    body = "".join(
-        f"  chain {name} {{\n" + "".join(f"    {rule}\n" for rule in rules) + "  }\n"
-        for name, rules in chains.items()
-    )
-    return f"{removal(names)}table ip {names.table} {{\n{body}}}\n"
+    return Ruleset(chains, _sets(plan, targets))
 
 
-def _set(elements: Iterable[object]) -> str:
-    return "{ " + ", ".join(map(str, elements)) + " }"
+def _sets(plan: Plan, targets: Mapping[PortFront, str]) -> dict[str, Elements]:
+    services = {f'"{f.bridge}" . {f.address}': f"goto service_{f.address}" for f in plan.services}
+    sets = {
+        "peers": Elements("set", "type ipv4_addr;", dict.fromkeys(plan.peers, "")),
+        "services": Elements("map", "type ifname . ipv4_addr : verdict;", services),
+    }
+    for _, fronts in _by_place(targets):
+        ports = {_numbers(each.span): f"goto {targets[each]}" for each in fronts}
+        declaration = "type inet_service : verdict; flags interval;"
+        sets[_map_of(fronts[0])] = Elements("map", declaration, ports)
+    return sets
 
 
-def _hooked(kind: str, hook: str, priority: int, rules: Iterable[str]) -> list[str]:
-    return [f"type {kind} hook {hook} priority {priority};", *rules]
+def _map_of(front: PortFront) -> str:
+    return f"ports_{front.address or 'all'}_{front.span.protocol}"
+
+
+def _hooked(kind: str, hook: str, priority: int, rules: Iterable[str]) -> Chain:
+    return Chain(tuple(rules), f"type {kind} hook {hook} priority {priority};")
 
 
 def _numbers(span: PortRange) -> str:
@@ -69,16 +76,16 @@ def _numbers(span: PortRange) -> str:
 
 def _one_of(addresses: list[str]) -> str:
     # A counter would start anew with each load, and so favour the first.
-    choices = _set(f"{number} : {each}" for number, each in enumerate(addresses))
+    choices = braces(f"{number} : {each}" for number, each in enumerate(addresses))
     return f"numgen random mod {len(addresses)} map {choices}"
 
 
-def _services(plan: Plan) -> dict[str, list[str]]:
+def _services(plan: Plan) -> dict[str, Chain]:
     chains = defaultdict(list)
     for front, replicas in sorted(plan.services.items()):
-        callers = f"ip saddr {_set(front.callers)} " if front.callers else ""
+        callers = f"ip saddr {braces(front.callers)} " if front.callers else ""
         chains[f"service_{front.address}"].append(f"{callers}dnat to {_one_of(replicas)}")
-    return chains
+    return {name: Chain(tuple(rules)) for name, rules in chains.items()}
 
 
 def _balance(span: PortRange, backends: list[Backend]) -> Iterator[str]:
@@ -96,7 +103,7 @@ def _shifted(span: PortRange, shift: int) -> str:
         return ""
     if span.first == span.last:
         return f" : {span.first + shift}"
-    return " : th dport map " + _set(f"{each} : {each + shift}" for each in span.numbers)
+    return " : th dport map " + braces(f"{each} : {each + shift}" for each in span.numbers)
 
 
 def _by_place(fronts: Iterable[PortFront]) -> Iterator[tuple[str, list[PortFront]]]:
@@ -110,7 +117,7 @@ def _by_place(fronts: Iterable[PortFront]) -> Iterator[tuple[str, list[PortFront
 
 def _matches(fronts: Iterable[PortFront]) -> Iterator[str]:
     for place, found in _by_place(fronts):
-        yield f"{place} {_set(_numbers(each.span) for each in found)}"
+        yield f"{place} {braces(_numbers(each.span) for each in found)}"
 
 
 def _left_alone(plan: Plan) -> Iterator[str]:
@@ -118,10 +125,10 @@ def _left_alone(plan: Plan) -> Iterator[str]:
     return (f"{match} return" for match in _matches(kept))
 
 
-def _ports(plan: Plan, chains: Mapping[PortFront, str]) -> Iterator[str]:
+def _ports(plan: Plan, fronts: Iterable[PortFront]) -> Iterator[str]:
     yield from _left_alone(plan)
-    for place, found in _by_place(chains):
-        yield f"{place} vmap " + _set(f"{_numbers(e.span)} : goto {chains[e]}" for e in found)
+    for place, found in _by_place(fronts):
+        yield f"{place} vmap @{_map_of(found[0])}"
 
 
 def _internal(plan: Plan) -> list[str]:
@@ -133,15 +140,13 @@ def _guard(plan: Plan, ours: str) -> Iterator[str]:
     yield f"iifname {ours} ip daddr {_LOOPBACK} drop"
     yield f"iifname {ours} ip saddr {_LOOPBACK} drop"
     if plan.vnis:  # Masqueraded, a task's own tunnel packets would pass for its node's.
-        yield f"iifname {ours} udp dport {VXLAN_PORT} {_VNI} {_set(plan.vnis)} drop"
+        yield f"iifname {ours} udp dport {VXLAN_PORT} {_VNI} {braces(plan.vnis)} drop"
 
 
 def _arriving(plan: Plan, finds_sockets: bool) -> Iterator[str]:
-    services = {f'"{f.bridge}" . {f.address} : goto service_{f.address}' for f in plan.services}
-    if services:
-        yield f"iifname . ip daddr vmap {_set(sorted(services))}"
+    yield "iifname . ip daddr vmap @services"
     if internal := _internal(plan):
-        yield f"iifname {_set(internal)} return"
+        yield f"iifname {braces(internal)} return"
     if finds_sockets:  # So a new listener has its port at once, even while no agent runs.
         yield f"{LISTENED_TO} return"
     yield f"ip daddr != {_LOOPBACK} jump ports"
@@ -149,11 +154,10 @@ def _arriving(plan: Plan, finds_sockets: bool) -> Iterator[str]:
 
 def _input(plan: Plan) -> Iterator[str]:
     if vnis := sorted(each.vni for each in plan.segments.values() if each.tunnel):
-        strangers = f"ip saddr != {_set(plan.peers)} " if plan.peers else ""
-        yield f"udp dport {VXLAN_PORT} {_VNI} {_set(vnis)} {strangers}drop"
+        yield f"udp dport {VXLAN_PORT} {_VNI} {braces(vnis)} ip saddr != @peers drop"
     if internal := _internal(plan):
-        yield f"iifname {_set(internal)} ct direction reply accept"
-        yield f"iifname {_set(internal)} goto refuse"
+        yield f"iifname {braces(internal)} ct direction reply accept"
+        yield f"iifname {braces(internal)} goto refuse"
 
 
 def _forward(plan: Plan, ours: str) -> Iterator[str]:
@@ -169,9 +173,9 @@ def _forward(plan: Plan, ours: str) -> Iterator[str]:
             yield f'iifname "{ingress.bridge}" ip saddr {plan.node_range} {match} accept'
         yield f'iifname "{ingress.bridge}" drop'
     bridges = sorted(each.bridge for each in plan.segments.values())
-    yield "iifname . oifname " + _set(f'"{each}" . "{each}"' for each in bridges) + " accept"
+    yield "iifname . oifname " + braces(f'"{each}" . "{each}"' for each in bridges) + " accept"
     yield f"oifname {ours} drop"
-    yield f"ip daddr {_set(plan.subnets)} drop"
+    yield f"ip daddr {braces(plan.subnets)} drop"
 
 
 def _output(plan: Plan, ours: str) -> Iterator[str]:
@@ -185,10 +189,10 @@ def _leaving(plan: Plan, ours: str) -> Iterator[str]:
         yield f'oifname "{ingress.bridge}" ct status dnat snat to {address_text(ingress.gateway)}'
     if hosts := sorted({front.address for front in plan.ports if front.address}):
         # The reply must take the task's default route, whichever networks the caller is on.
-        mapped = f"oifname {ours} ct status dnat ct original ip daddr {_set(hosts)}"
+        mapped = f"oifname {ours} ct status dnat ct original ip daddr {braces(hosts)}"
         yield f"{mapped} ip saddr {_LOOPBACK} snat to {address_text(BRIDGE_GATEWAY)}"
-        yield f"{mapped} ip saddr {_set(plan.subnets)} snat to {address_text(BRIDGE_GATEWAY)}"
+        yield f"{mapped} ip saddr {braces(plan.subnets)} snat to {address_text(BRIDGE_GATEWAY)}"
     if plan.hairpins:
-        selves = _set(f"{each} . {each}" for each in sorted(plan.hairpins))
+        selves = braces(f"{each} . {each}" for each in sorted(plan.hairpins))
         yield f"oifname {ours} ip saddr . ip daddr {selves} snat to ct original ip daddr"
     yield f"iifname {ours} oifname != {ours} masquerade"
