@@ -1,5 +1,6 @@
 import pytest
 
+from roost.core.place.candidates import Candidates
 from roost.model import commands
 from roost.model.cluster import PoolSpec, SchedulerSettings
 from roost.model.commands import Refused
@@ -138,3 +139,12 @@ def test_an_old_version_evicts_at_its_jobs_present_priority(one):
     one.deploy(job("rival", memory=900))
     assert (evicted(one), one.live(), len(one.live("rival"))) == (["web"], [], 1)
     assert one.fresh(old).observed.status == "complete"
+
+
+def test_each_holder_is_looked_at_about_once_however_many_are_evicted(one, monkeypatch):
+    one.deploy(job("low", type="batch", priority=10, count=100, cpu=10, memory=10))
+    looks, room_of = [], Candidates.room_of
+    monkeypatch.setattr(Candidates, "room_of", lambda *args: looks.append(1) or room_of(*args))
+    one.submit(job(priority=90, count=50, cpu=10, memory=10))
+    assert len(evicted(one)) == 50
+    assert len(looks) < 4 * 50

@@ -51,6 +51,7 @@ def test_usage_agrees_with_a_fresh_count_after_any_history(history):
         work = world.core.work
         kept, fresh = work.matrix.refresh(), NodeMatrix(work).refresh()
         assert kept.nodes == fresh.nodes
+        assert kept.usage.stopping.tolist() == fresh.usage.stopping.tolist()
         for name in "used", "capacity", "takes_work":
             assert getattr(kept, name).tolist() == getattr(fresh, name).tolist()
         replicas, live = kept.usage.replicas("default/web", "g"), world.live()
