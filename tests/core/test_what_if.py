@@ -1,11 +1,14 @@
+from random import Random
+
 import pytest
 
 from roost.core.slices import at_once
 from roost.core.what_if.answer import answer
 from roost.core.what_if.question import Addition, Question
+from roost.core.what_if.rehearsal import Rehearsal
 from roost.model.commands import NotFound, Refused
 from roost.model.node import DrainSpec
-from tests.core.world import ONE_PER_NODE, disconnect, job, ns, on, volume
+from tests.core.world import ONE_PER_NODE, disconnect, job, ns, on, rule, static_port, volume
 
 
 def ask(world, **question):
@@ -130,6 +133,43 @@ def test_any_one_node_gives_what_losing_each_node_alone_gives(three):
     assert (found.nodes_tried, [each.node.id for each in found.failures]) == (4, ["big", "n2"])
     for node, effects in found.failures:
         assert effects == ask(three, lose=(node.id,)).effects
+
+
+def any_job(random, name):
+    rules = [
+        {"Constraints": ONE_PER_NODE},
+        {"Constraints": [rule("${meta.rack}", "distinct_property", "2")]},
+        {"Constraints": [rule("${meta.rack}", "=", "a")]},
+        {"Networks": static_port(80)},
+        {"Disconnect": disconnect(Replace=random.random() < 0.5)},
+    ]
+    options = {k: v for each in rules if random.random() < 0.12 for k, v in each.items()}
+    kind = random.choice(("service", "service", "service", "batch", "system"))
+    size = {"cpu": random.choice((50, 100, 400)), "memory": random.choice((50, 100, 400))}
+    count = 1 if kind == "system" else random.randint(2, 8)
+    return job(name, kind, count=count, **size, **options)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_one_node_names_just_the_nodes_whose_loss_alone_is_not_absorbed(world, seed):
+    random = Random(seed)
+    nodes = [f"n{number}" for number in range(random.randint(3, 8))]
+    for name in nodes:
+        size = {"cpu": random.choice((600, 2000)), "memory": random.choice((600, 2000))}
+        world.add_nodes(name, meta={"rack": random.choice("abc")}, **size)
+    for number in range(random.randint(1, 4)):
+        world.deploy(any_job(random, f"job{number}"))
+    expected = [name for name in nodes if not ask(world, lose=(name,)).absorbed]
+    assert [each.node.id for each in ask(world, any_one_node=True).failures] == expected
+
+
+def test_any_one_node_does_not_play_out_a_loss_that_is_sure_to_be_absorbed(world, monkeypatch):
+    world.add_nodes(*(f"n{number}" for number in range(20)))
+    world.deploy(job(count=40))
+    played, rewind = [], Rehearsal.rewind
+    monkeypatch.setattr(Rehearsal, "rewind", lambda self: played.append(rewind(self)))
+    found = ask(world, any_one_node=True)
+    assert (found.absorbed, found.nodes_tried, len(played)) == (True, 20, 1)
 
 
 def test_any_one_node_is_asked_of_the_cluster_as_the_rest_would_leave_it(three):
