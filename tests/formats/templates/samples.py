@@ -1,5 +1,7 @@
 """A small cluster for templates to look at."""
 
+from random import SystemRandom
+
 from roost.formats.templates import Missing, Query, parse, render
 
 
@@ -48,6 +50,9 @@ class Cluster:
 
     def read_file(self, path):
         raise Missing(path)
+
+    def randomness(self):
+        return SystemRandom()
 
     def now_ns(self):
         return 86_400_250_000_000

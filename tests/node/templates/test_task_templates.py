@@ -5,6 +5,7 @@ import itertools
 from contextlib import aclosing
 
 import pytest
+from msgspec.structs import replace
 
 from roost.model.job.files import Template, Wait
 from roost.model.record import MILLISECOND, SECOND
@@ -29,8 +30,8 @@ class Bench:
         self.folders = TaskFolders(folder / "alloc", folder / "main")
         self.folders.make(None)
 
-    def open(self, *templates):
-        job = shell_job(templates=templates)
+    def open(self, *templates, job_id="web"):
+        job = replace(shell_job(templates=templates), id=job_id)
         return TaskTemplates(
             allocation_id=self.allocation_id,
             job=job,
@@ -190,5 +191,92 @@ def test_a_refused_token_is_waited_out_and_fails_no_running_task(bench):
             change = asyncio.create_task(next_change(bench.open(template(COLOUR))))
             assert "refuses this node's token" in await bench.notes.get()
         assert (change.cancel(), bench.text()) == (True, "COLOUR=red")
+
+    bench.run(scenario())
+
+
+def crowd(bench, tmp_path, count, *templates):
+    """Tasks of one node, each with a folder of its own."""
+    tasks = []
+    for number in range(count):
+        bench.folders = TaskFolders(tmp_path / "alloc", tmp_path / f"task{number}")
+        bench.folders.make(None)
+        tasks.append(bench.open(*templates))
+    return tasks
+
+
+def test_tasks_with_the_same_rights_share_their_questions(bench, tmp_path, monkeypatch):
+    async def scenario():
+        asked, ask = [], bench.source.ask
+        monkeypatch.setattr(bench.source, "ask", lambda *what: asked.append(what) or ask(*what))
+        data = COLOUR + '{{ range nomadService "db" }}{{ end }}'
+        tasks = crowd(bench, tmp_path, 100, template(data, env=True))
+        await asyncio.gather(*(each.first_render() for each in tasks))
+        changes = asyncio.gather(*map(next_change, tasks))
+        bench.paint("blue")
+        assert [change.env for change in await changes] == [{"COLOUR": "blue"}] * 100
+        assert len(asked) < 30
+
+    bench.run(scenario())
+
+
+def test_a_rendering_is_shared_only_if_all_that_it_read_is_the_same(bench, tmp_path):
+    async def scenario():
+        own = ('{{ env "NOMAD_TASK_DIR" }}', "{{ sprig_uuidv4 }}", "{{ sprig_randAlpha 30 }}")
+        templates = [template(data, f"local/{n}") for n, data in enumerate(own)]
+        for each in crowd(bench, tmp_path, 3, *templates):
+            await each.first_render()
+        assert len({file.read_text() for file in tmp_path.glob("task?/local/?")}) == 9
+
+    bench.run(scenario())
+
+
+async def following(bench, colour):
+    """A task whose watch is open, since it has heard of a change through it."""
+    templates = bench.open(template(COLOUR))
+    await templates.first_render()
+    changes = templates.changes()
+    bench.paint(colour)
+    await anext(changes)
+    return changes
+
+
+def test_another_job_gets_nothing_from_a_watch_that_it_may_not_have(bench):
+    async def scenario():
+        async with aclosing(await following(bench, "blue")):
+            bench.cluster.put("/v1/jobs", document("other"))
+            bench.allocation_id = bench.cluster.get("/v1/job/other/allocations")[0]["ID"]
+            with pytest.raises(TemplateError, match="permission denied"):
+                await bench.open(template(COLOUR, "local/b"), job_id="other").first_render()
+
+    bench.run(scenario())
+
+
+def test_a_newcomer_is_refused_what_its_job_has_lost_the_right_to(bench):
+    async def scenario():
+        async with aclosing(await following(bench, "blue")):
+            rules = 'namespace "default" { variables { path "*" { capabilities = ["deny"] } } }'
+            policy = {"Name": "no", "Rules": rules, "JobACL": {"Namespace": "default"}}
+            bench.cluster.put("/v1/acl/policy/no", policy)
+            try:
+                new = asyncio.create_task(bench.open(template(COLOUR, "local/b")).first_render())
+                assert "refuses" in await bench.notes.get()
+                assert (new.cancel(), (bench.folders.local / "b").exists()) == (True, False)
+            finally:
+                bench.cluster.delete("/v1/acl/policy/no")
+
+    bench.run(scenario())
+
+
+def test_an_allocation_that_the_server_has_forgotten_holds_up_no_other(bench):
+    async def scenario():
+        async with aclosing(await following(bench, "blue")) as changes:
+            bench.allocation_id = "forgotten"
+            new = asyncio.create_task(bench.open(template(COLOUR, "local/b")).first_render())
+            assert "refuses" in await bench.notes.get()
+            bench.paint("green")
+            await anext(changes)
+            assert bench.text() == "COLOUR=green"
+            new.cancel()
 
     bench.run(scenario())

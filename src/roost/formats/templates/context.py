@@ -1,6 +1,7 @@
 """What one rendering can reach: its surroundings and a budget of work; and how it can fail."""
 
 from dataclasses import dataclass, field
+from random import Random
 from typing import Any, Literal, Protocol
 
 _MOST_STEPS = 1_000_000
@@ -47,6 +48,9 @@ class Surroundings(Protocol):
     def read_file(self, path: str) -> str: ...
 
     def now_ns(self) -> int: ...
+
+    def randomness(self) -> Random:
+        """Fit for secrets."""
 
 
 @dataclass

@@ -20,12 +20,13 @@ from roost.model.job.files import Template, Wait
 from roost.model.node import Fingerprint
 from roost.model.problem import quoted
 from roost.model.record import MINUTE, SECOND
+from roost.node.batches import in_batch
 from roost.node.tasks.folders import TaskFolders
 from roost.node.tasks.interpolation import Scope
 from roost.node.templates.env_file import parse_env_file
 from roost.node.templates.files import DiskFull, TaskFiles
 from roost.node.templates.renderer import Attempt, Renderer, Setting
-from roost.node.templates.source import ServerSource, Watches
+from roost.node.templates.source import Reader, ServerSource, Watches
 
 _DEFAULT_WAIT = Wait(min_ns=5 * SECOND, max_ns=4 * MINUTE)
 _FILE_POLL_NS = _DISK_RETRY_NS = 2 * SECOND
@@ -65,6 +66,10 @@ class _Progress:
                 self.latest_ns = now_ns + (wait.max_ns or 4 * quiet_ns)
             self.pending, self.due_ns = content, min(now_ns + quiet_ns, self.latest_ns)
 
+    def write(self, content: bytes) -> None:
+        self.renderer.write(content)
+        self.adopt(content)
+
     def adopt(self, content: bytes) -> None:
         if self.template.env:
             self.env = parse_env_file(from_bytes(content))
@@ -100,9 +105,8 @@ class TaskTemplates:
         files = TaskFiles(folders, owner, confined=environment.get("NOMAD_ALLOC_DIR") == "/alloc")
         setting = Setting(job.namespace, own_paths, Scope(node, environment), files)
         self._all = [_Progress(each, Renderer(each, setting)) for each in task.templates]
-        self._watches = Watches(
-            lambda query, index: source.ask(query, job.namespace, allocation_id, task.name, index)
-        )
+        role = (job.id, names, tuple(each.name for each in job.groups[0].tasks))
+        self._watches = Watches(source, Reader(job.namespace, allocation_id, task.name, role))
         self._note, self._noted = note, ""
 
     @property
@@ -143,8 +147,9 @@ class TaskTemplates:
                     0 if each.template.change_mode == "noop" else each.template.splay_ns
                     for each in due
                 )
-                await asyncio.sleep(random.uniform(0, splay_ns) / SECOND)
-                await self._refresh()
+                if splay_ns:
+                    await asyncio.sleep(random.uniform(0, splay_ns) / SECOND)
+                    await self._refresh()
                 if changed := await self._write(due + self._due()):
                     yield Change(changed, self.env)
         finally:
@@ -152,12 +157,12 @@ class TaskTemplates:
 
     async def _resume(self, each: _Progress) -> None:
         """Takes over from an earlier agent. What reads nothing that can change stays as it is."""
-        content = await asyncio.to_thread(each.renderer.on_disk)
+        content = await in_batch(each.renderer.on_disk)
         with suppress(TemplateError):  # The task may have edited the file.
             if content is not None:
                 each.adopt(content)
         with suppress(TemplateError):  # Rendering it again will tell.
-            attempt = await asyncio.to_thread(each.renderer.attempt, {})
+            attempt = await in_batch(each.renderer.attempt, {})
             if attempt.content is not None and not (attempt.asked or attempt.files_read):
                 each.attempt = attempt
                 each.adopt(attempt.content if each.written is None else each.written)
@@ -167,7 +172,7 @@ class TaskTemplates:
             with each.blamed():
                 if not each.finished and await self._is_outdated(each.attempt):
                     answers = dict(self._watches.answers)
-                    each.attempt = await asyncio.to_thread(each.renderer.attempt, answers)
+                    each.attempt = await in_batch(each.renderer.attempt, answers)
                     each.propose(each.attempt.content)
         attempts = [each.attempt for each in self._all if each.attempt and not each.finished]
         self._watches.follow_only({query for attempt in attempts for query in attempt.asked})
@@ -179,7 +184,7 @@ class TaskTemplates:
             now = self._watches.answers.get(query)
             if now and now != was:
                 return True
-        return bool(attempt.files_read) and await asyncio.to_thread(attempt.files_changed)
+        return bool(attempt.files_read) and await in_batch(attempt.files_changed)
 
     async def _write(self, chosen: list[_Progress]) -> tuple[Template, ...]:
         """Those that have something pending."""
@@ -188,12 +193,11 @@ class TaskTemplates:
             if (content := each.pending) is not None:
                 with each.blamed():
                     try:
-                        await asyncio.to_thread(each.renderer.write, content)
+                        await in_batch(each.write, content)
                     except DiskFull as error:
                         each.disk_trouble = str(error)
                         each.due_ns = time.monotonic_ns() + _DISK_RETRY_NS
                         continue
-                    await asyncio.to_thread(each.adopt, content)
                 written.append(each.template)
         return tuple(written)
 

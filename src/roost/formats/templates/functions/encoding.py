@@ -6,7 +6,6 @@ import hmac
 import io
 import json
 import re
-import secrets
 import string
 import uuid
 from collections.abc import Callable
@@ -119,10 +118,15 @@ def _hmac(message: str, key: str) -> str:
     return hmac.new(to_bytes(key), to_bytes(message), "sha256").hexdigest()
 
 
+def _uuid(context: Context) -> str:
+    return str(uuid.UUID(bytes=context.surroundings.randomness().randbytes(16), version=4))
+
+
 def _random(alphabet: str) -> Callable[[Context, int], str]:
     def draw(context: Context, length: int) -> str:
         context.spend(max(length, 0))
-        return "".join(secrets.choice(alphabet) for _ in range(length))
+        choose = context.surroundings.randomness().choice
+        return "".join(choose(alphabet) for _ in range(length))
 
     return draw
 
@@ -154,5 +158,5 @@ FUNCTIONS: Functions = {
     "sprig_randAlphaNum": _random(string.ascii_letters + string.digits),
     "sprig_randAlpha": _random(string.ascii_letters),
     "sprig_randNumeric": _random(string.digits),
-    "sprig_uuidv4": lambda: str(uuid.uuid4()),
+    "sprig_uuidv4": _uuid,
 }
