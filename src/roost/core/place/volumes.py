@@ -62,6 +62,14 @@ def claim_volumes(work: Workspace, allocation: Allocation) -> None:
             work.put(work.claims, claim)
 
 
+def barring_writers(work: Workspace, volume: Volume, alone: bool) -> Iterator[Allocation]:
+    """Its users that keep out another writer, which may itself insist on being `alone`."""
+    for user in work.users_of_volume[volume.id]:
+        uses = {each.access for each in user.volumes if each.volume_id == volume.id}
+        if "sole-write" in uses or (alone and "write" in uses):
+            yield user
+
+
 class Volumes:
     """The volume requests of one group. `leaving` are the slot's allocations that give way."""
 
@@ -268,11 +276,10 @@ class Volumes:
             return f"is {self._claimed(rival)}"
         alone = _access(request) == "sole-write" or (request.keeps_to_itself and not claimed)
         gone = {each.id for each in leaving}
-        for user in sorted(self._work.users_of_volume[volume.id], key=lambda each: each.id):
-            uses = {each.access for each in user.volumes if each.volume_id == volume.id}
-            if user.id not in gone and ("sole-write" in uses or (alone and "write" in uses)):
-                writer = slot_name_for(self._job, user.job, user.group, user.slot)
-                return f"is being written by {writer}"
+        writers = [a for a in barring_writers(self._work, volume, alone) if a.id not in gone]
+        if user := min(writers, key=lambda each: each.id, default=None):
+            writer = slot_name_for(self._job, user.job, user.group, user.slot)
+            return f"is being written by {writer}"
         return ""
 
     def _describe(self, volume: Volume) -> str:
