@@ -36,7 +36,6 @@ class Candidates:
         pool = work.pools.get(job.node_pool)
         self.packs = ((pool and pool.spec.algorithm) or work.cluster.settings.algorithm) != "spread"
 
-        # The static ports are one more resource: a node has the set of them once.
         numbers = (number for port in demand.exclusive_ports for number in port.span.numbers)
         rivals = {each.id: each for number in numbers for each in work.holders_of_port[number]}
         self.port_holders = {
@@ -61,9 +60,7 @@ class Candidates:
                     *demand.ingress_ports,
                 }
             )
-        size, static = demand.resources, int(bool(demand.exclusive_ports))
-        ports = sum(port.count for port in demand.ports)
-        self._needs = (size.cpu_mhz, size.memory_mb, size.disk_mb, ports, static)
+        self._needs = demand.amounts
         self.need: Counts = np.array(self._needs, np.int64)
 
         replicas = matrix.usage.replicas(*self._key)
@@ -99,9 +96,9 @@ class Candidates:
         row_of = self.matrix.row_of
         return [row for each in allocations if (row := row_of.get(each.node_id)) is not None]
 
-    def room_of(self, holder: Allocation) -> Counts:
+    def room_of(self, holder: Allocation) -> tuple[int, ...]:
         size, static = holder.resources, holder.id in self.port_holders
-        return np.array((size.cpu_mhz, size.memory_mb, size.disk_mb, 0, static), np.int64)
+        return size.cpu_mhz, size.memory_mb, size.disk_mb, 0, static
 
     def lacking(self, row: int) -> Counts:
         lacking: Counts = self.need - self.free[row]

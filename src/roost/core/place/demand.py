@@ -43,6 +43,12 @@ class Demand(NamedTuple):
         mapped = tuple(each for each in exclusive if group.maps(each.task, each.label))
         return cls(resources, tuple(lease for lease, _ in ports), tuple(exclusive), ingress, mapped)
 
+    @property
+    def amounts(self) -> tuple[int, int, int, int, int]:
+        """CPU, memory, disk and ports; and the static ports, as a set that a node has once."""
+        size, ports = self.resources, sum(port.count for port in self.ports)
+        return size.cpu_mhz, size.memory_mb, size.disk_mb, ports, int(bool(self.exclusive_ports))
+
     def lease_ports(self, draft: Draft, node: Fingerprint, random: Random) -> tuple[PortLease, ...]:
         """Dynamic ports start from a random one, since several nodes may share a machine."""
         others = (port for each in draft.holders_on_node[node.id] for port in each.ports)

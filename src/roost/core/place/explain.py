@@ -102,10 +102,8 @@ def missing_flags(candidates: Candidates) -> dict[str, str]:
 
 def _by_missing_flags(rules: list[Filter], nodes: Mask) -> Iterator[Filter]:
     """A rule for each set of flags that some of the nodes lack."""
-    if not rules:
-        return
-    lacking = np.array([~each.admits for each in rules]).T
-    for lacks in np.unique(lacking[nodes & lacking.any(axis=1)], axis=0):
+    lacking = np.array([~each.admits for each in rules]).reshape(len(rules), len(nodes)).T
+    for lacks in sorted(set(map(tuple, lacking[nodes & lacking.any(axis=1)].tolist()))):
         flags = dict.fromkeys(each.flag for each in compress(rules, lacks))
         yield Filter(MISSING_FLAGS + " ".join(flags), (lacking != lacks).any(axis=1))
 

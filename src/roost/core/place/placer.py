@@ -6,6 +6,7 @@ that it changed. A placer is good until anything but its own placements changes 
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -202,7 +203,7 @@ class Placer:
             row = candidates.matrix.row_of.get(each.node_id)
             promised = any(w.node_id == each.node_id for w in self._work.waiting_on[each.id])
             if row is not None and not promised:
-                credits[row] = credits.get(row, 0) + candidates.room_of(each)
+                credits[row] = np.add(credits.get(row, 0), candidates.room_of(each))
 
         def shift(sign: int) -> None:
             candidates.lend(credits, sign)
@@ -274,33 +275,25 @@ class Placer:
         return leanings
 
     def _evict_best(self, preemptor: Preemptor, merits: Scores) -> _Choice | None:
-        """Costs are remembered between placements, so the best node's is checked before use."""
+        """Each node's cost is a floor, so only the node that looks best need be read."""
         candidates = self.candidates
-
-        def price(row: int) -> tuple[list[Allocation] | None, float]:
-            victims = preemptor.victims(candidates.matrix.nodes[row].id, candidates.lacking(row))
-            return victims, preemptor.cost(victims) if victims else np.inf
-
         if self._eviction_costs is None:
-            self._eviction_costs = np.zeros(len(merits))
-            for row in np.flatnonzero(merits > -np.inf).tolist():
-                self._eviction_costs[row] = price(row)[1]
-        while True:
-            totals = merits - self._eviction_costs
-            row = int(totals.argmax())
-            if totals[row] == -np.inf:
-                return None
-            victims, cost = price(row)
+            self._eviction_costs = preemptor.least_costs()
+        totals = merits - self._eviction_costs
+        while totals[row := int(totals.argmax())] > -np.inf:
+            victims = preemptor.victims(candidates.matrix.nodes[row].id, candidates.lacking(row))
+            cost = preemptor.cost(victims) if victims else np.inf
             if victims and cost <= self._eviction_costs[row]:
                 return _Choice(row, merits.item(row), victims)
-            self._eviction_costs[row] = cost
+            self._eviction_costs[row], totals[row] = cost, merits[row] - cost
+        return None
 
     def _take(self, ask: Ask, choice: _Choice, credits: dict[int, Counts]) -> Spot:
         candidates, work, row = self.candidates, self._work, choice.row
         amounts = None
         if credits or choice.victims:
             # It adds only its excess, since their room is free for no other until they have ended.
-            lent = sum(map(candidates.room_of, choice.victims), credits.get(row, 0))
+            lent = reduce(np.add, map(candidates.room_of, choice.victims), credits.get(row, 0))
             amounts = np.maximum(candidates.need - lent, 0)
         if ask.leaving or ask.relieves:
             candidates.count_out(ask.leaving, at_once=not ask.overlaps)
@@ -308,7 +301,7 @@ class Placer:
         if ask.inherited_from:
             self._full = False
         if self._preemptor and choice.victims:
-            self._preemptor.evicted()
+            self._preemptor.evicted(choice.victims)
         candidates.take(row, amounts)
         node, demand = candidates.matrix.nodes[row], candidates.demand
         ports = demand.lease_ports(work, node, work.random) if demand.ports else ()

@@ -35,7 +35,8 @@ class CountedRule(ABC):
 
 class Distinct(CountedRule):
     def __init__(self, matrix: NodeMatrix, constraint: Constraint, whole_job: bool) -> None:
-        if constraint.operator == "distinct_hosts":
+        self.is_per_node = constraint.operator == "distinct_hosts"
+        if self.is_per_node:
             attribute, self.limit, self.rule = _NODE_ID, 1, "distinct_hosts"
         else:
             attribute, self.limit = constraint.attribute, int(constraint.value or 1)
@@ -79,7 +80,7 @@ class EvenSpread(SpreadRule):
     def __init__(self, column: Column, weight: float, candidates: Mask) -> None:
         super().__init__(column)
         self._weight = weight
-        self._present = np.setdiff1d(column.codes[candidates], [0])
+        self._present = np.flatnonzero(np.bincount(column.codes[candidates])[1:]) + 1
         self._absent_terms = np.full(len(self.counts), -weight)
 
     def terms(self) -> Scores:

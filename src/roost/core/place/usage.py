@@ -42,6 +42,7 @@ class Usage(Follower[Allocation]):
 
     def __init__(self, draft: Draft) -> None:
         self.used: Counts = np.zeros((0, 4), np.int64)
+        self.stopping: Counts = np.zeros(0, np.int64)  # How many holders were told to stop.
         self._draft = draft
         self._row_of: Mapping[str, int] = {}
         self._came: list[Allocation] = []
@@ -81,6 +82,7 @@ class Usage(Follower[Allocation]):
         """Take on new rows, given the one that each had before, or -1."""
         self._add_up_notes()
         self.used, self._row_of = renumbered(self.used, former_rows), row_of
+        self.stopping = renumbered(self.stopping, former_rows)
         self._shared = {id: room for id, room in self._shared.items() if id in row_of}
         self._groups.clear()
         for node_id in compress(row_of, (former_rows < 0).tolist()):
@@ -114,6 +116,7 @@ class Usage(Follower[Allocation]):
         amounts = [*(map(size, holders) for size in _SIZES), map(_ports_held, holders)]
         for column, amount in zip(self.used.T, amounts, strict=True):
             np.add.at(column, rows, sign * np.fromiter(amount, np.int64, len(holders)))
+        np.add.at(self.stopping, self._rows([a for a in holders if a.desired != "run"]), sign)
         shared = self._shared
         self._shared_is_stale.update(a.node_id for a in holders if a.after or a.node_id in shared)
         by_group = defaultdict(list)
