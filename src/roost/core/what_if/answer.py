@@ -9,6 +9,7 @@ from roost.core import children, commands
 from roost.core.preview import explain_job
 from roost.core.slices import Sliced
 from roost.core.what_if.moves import NetMove, is_present, net_moves
+from roost.core.what_if.precedents import Precedents
 from roost.core.what_if.question import Question, check, known_nodes, newcomers, nodes_where
 from roost.core.what_if.rehearsal import Rehearsal
 from roost.core.what_if.stranded import Stranded, stranded_on
@@ -110,8 +111,12 @@ def _lose_each(
 ) -> Sliced[list[Failure]]:
     rehearsal.mark()
     work, failures = rehearsal.work, []
+    precedents = Precedents(work, waiting)
     for node in sorted(nodes, key=lambda each: (each.name, each.id)):
+        yield
         stranded = stranded_on(work, node, is_lost=True)
+        if not stranded and precedents.cover(node):
+            continue
         yield from rehearsal.play([NoteSilence(node.id)], HORIZON_NS)
         jobs = {row.job for pair in rehearsal.changes(work.allocations) for row in pair if row}
         unsettled = yield from _unsettled(rehearsal, sorted(jobs))
@@ -119,6 +124,8 @@ def _lose_each(
         if not effects.absorbed:
             failures.append(Failure(node, effects))
         rehearsal.rewind()
+        if not effects.waits:
+            precedents.learn(node)
     return failures
 
 

@@ -83,9 +83,9 @@ class Rehearsal:
 
     def rewind(self) -> None:
         work = self.work
-        for name, keys in self._written.items():
-            for key in keys:
-                work.by_name[name].write(key, self._marked.rows[name].get(key))
+        for name, table in work.by_name.items():  # In this order, since indexes look up versions.
+            for key in self._written.get(name, ()):
+                table.write(key, self._marked.rows[name].get(key))
         work.index, work.now_ns = self._marked.last_index, self._marked_ns
         self._written.clear()
         self._core.clear_agenda()
