@@ -1,5 +1,6 @@
 """The process that reads job files and policies for a server: a line of JSON in, and one out."""
 
+import gc
 import resource
 import sys
 from collections.abc import Callable, Iterable
@@ -66,12 +67,16 @@ _READERS: dict[str, Callable[..., dict[str, object]]] = {
 def main() -> None:
     with suppress(ValueError):  # The limit is lower already.
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY_LIMIT_BYTES, MEMORY_LIMIT_BYTES))
+    gc.freeze()
+    gc.disable()  # It would walk a file's tree again and again while that grows.
     with suppress(BrokenPipeError):
         for line in sys.stdin.buffer:
             kind, *arguments = msgspec.json.decode(line)
             answer = _READERS[kind](*arguments)
             sys.stdout.buffer.write(msgspec.json.encode(answer) + b"\n")
             sys.stdout.buffer.flush()
+            del answer
+            gc.collect()
 
 
 if __name__ == "__main__":

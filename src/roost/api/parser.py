@@ -21,6 +21,11 @@ _IDLE_S = 2
 _LONGEST_ANSWER_BYTES = 64 * 2**20
 
 
+class _Answer(msgspec.Struct):
+    read: msgspec.Raw = msgspec.Raw()
+    error: str | None = None
+
+
 class Parser:
     def __init__(self) -> None:
         self._worker: Process | None = None
@@ -28,16 +33,16 @@ class Parser:
         self._waiting = 0
         self._idle: asyncio.TimerHandle | None = None
 
-    async def parse(self, text: str, variables: str, canonicalize: bool) -> Any:
+    async def parse(self, text: str, variables: str, canonicalize: bool) -> msgspec.Raw:
         """The job in Nomad's JSON. `variables` is the text of a variable file."""
         return await self._read("job file", text, variables, canonicalize)
 
     async def review(self, text: str, variables: str, flags: dict[str, str]) -> Any:
         """The job as it was written, unless it has errors; and its problems, each with its line."""
-        return await self._read("draft", text, variables, flags)
+        return msgspec.json.decode(await self._read("draft", text, variables, flags))
 
     async def parse_policy(self, text: str) -> Rules:
-        return msgspec.convert(await self._read("policy", text), Rules)
+        return msgspec.json.decode(await self._read("policy", text), type=Rules)
 
     async def warm_up(self) -> None:
         """Start the worker ahead of the first file, which would wait a fifth of a second."""
@@ -49,19 +54,19 @@ class Parser:
         if worker := self._stop_worker():
             await worker.wait()
 
-    async def _read(self, kind: str, *arguments: object) -> Any:
+    async def _read(self, kind: str, *arguments: object) -> msgspec.Raw:
         if self._waiting >= MAX_WAITING:
             raise Overloaded("too many job files are waiting to be read; try again shortly")
         question = msgspec.json.encode([kind, *arguments]) + b"\n"
         self._waiting += 1
         try:
             async with self._turn:
-                answer = msgspec.json.decode(await self._ask(kind, question))
+                answer = msgspec.json.decode(await self._ask(kind, question), type=_Answer)
         finally:
             self._waiting -= 1
-        if "error" in answer:
-            raise Refused(answer["error"])
-        return answer["read"]
+        if answer.error is not None:
+            raise Refused(answer.error)
+        return answer.read
 
     async def _ask(self, kind: str, question: bytes) -> bytes:
         if self._idle:

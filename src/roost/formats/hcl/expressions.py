@@ -24,7 +24,7 @@ from roost.formats.hcl.syntax import (
     TupleOf,
     Unary,
 )
-from roost.formats.hcl.templates import TemplateParser
+from roost.formats.hcl.templates import TemplateParser, quoted_string
 from roost.formats.hcl.values import Value
 from roost.model.problem import quoted
 
@@ -47,8 +47,9 @@ class ExpressionParser:
     def expression(self) -> Expression:
         scanner = self._scanner
         condition = self._operation(0)
-        if not scanner.accept("?"):
+        if scanner.kind != "?":
             return condition
+        scanner.advance()
         with scanner.nested():
             then = self.expression()
             scanner.take(":", '":" and the value for a false condition')
@@ -88,14 +89,13 @@ class ExpressionParser:
             subject = self._call(at, name)
         else:
             return self._reference(at, name)
-        steps = self._steps()
-        return Access(at, subject, steps) if steps else subject
+        return Access(at, subject, self._steps()) if scanner.kind in (".", "[") else subject
 
     def _term(self) -> Expression:
         scanner = self._scanner
         match scanner.kind:
             case '"':
-                return TemplateParser(scanner, self).string()
+                return quoted_string(scanner, self)
             case "heredoc":
                 return TemplateParser(scanner, self).heredoc()
             case "number":

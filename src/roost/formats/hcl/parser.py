@@ -13,7 +13,7 @@ from roost.formats.hcl.errors import HclError, LimitExceeded
 from roost.formats.hcl.expressions import ExpressionParser
 from roost.formats.hcl.scanner import NAME, Scanner
 from roost.formats.hcl.syntax import Attribute, Block, Body, Constant, Expression, Unreadable
-from roost.formats.hcl.templates import TemplateParser
+from roost.formats.hcl.templates import quoted_string
 from roost.model.problem import quoted
 
 # Just enough of the syntax to find where a broken item ends.
@@ -79,11 +79,12 @@ class _BodyParser:
         scanner.skip_newlines()
         while scanner.kind not in ("}", "end"):
             item = self._item_or_skip(block_name)
-            if isinstance(item, Attribute) and item.name in names:
+            if not isinstance(item, Attribute):
+                items += [item] if item else []
+            elif item.name in names:
                 scanner.report(HclError(f"{quoted(item.name)} is set twice", item.at))
-            elif item:
+            else:
                 items.append(item)
-            if isinstance(item, Attribute):
                 names.add(item.name)
             scanner.skip_newlines()
         return tuple(items)
@@ -126,12 +127,14 @@ class _BodyParser:
         labels = []
         while scanner.kind in ("name", '"'):
             labels.append(self._label())
-        scanner.require("{", f'"=" or "{{" after {quoted(name)}')
+        if scanner.kind != "{":
+            raise scanner.unexpected(f'"=" or "{{" after {quoted(name)}')
         with scanner.nested():
-            scanner.advance()
+            scanner.advance(across_lines=True)
             body = self._body(name)
-        if not scanner.accept("}"):
+        if scanner.kind != "}":
             raise self._unpaired(HclError(f'the block {quoted(name)} has no closing "}}"', at))
+        scanner.advance(across_lines=True)
         return Block(at, name, tuple(labels), body)
 
     def _label(self) -> str:
@@ -139,7 +142,7 @@ class _BodyParser:
         if scanner.kind == "name":
             return scanner.take("name")
         at = scanner.start
-        label = TemplateParser(scanner, self._expressions).string()
+        label = quoted_string(scanner, self._expressions)
         if isinstance(label, Constant) and isinstance(label.value, str):
             return label.value
         raise HclError('a label is plain text; a "dynamic" block can compute its labels', at)

@@ -4,8 +4,7 @@ A string or heredoc is only opened here: `templates` reads its text, then moves 
 """
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 from roost.formats.hcl.errors import HclError, LimitExceeded
 from roost.formats.hcl.limits import MAX_NAME_LENGTH, MAX_NESTING, MAX_TOKENS, too_deep
@@ -50,19 +49,19 @@ class Scanner:
         self.previous_end = 0
         self._pattern = _BY_LINE
         self._tokens = 0
-        self._depth = 0
+        self._outer: list[re.Pattern[str]] = []  # That of each level around this one.
 
-    def advance(self) -> None:
+    def advance(self, across_lines: bool = False) -> None:
         self.count_token()
-        match = self._pattern.match(self.text, self.end)
-        if match is None or match.lastgroup is None:
+        self.previous_end = at = self.end
+        match = (_ACROSS_LINES if across_lines else self._pattern).match(self.text, at)
+        if match is None or (group := match.lastgroup) is None:
             raise RuntimeError("the token pattern must match any text")
-        self.previous_end = self.end
-        self.word = match[match.lastgroup]
-        self.kind = self.word if match.lastgroup == "symbol" else match.lastgroup
-        self.end = match.end()
-        self.start = self.end - len(self.word)
-        if len(self.word) > MAX_NAME_LENGTH:
+        self.word = word = match[group]
+        self.kind = word if group == "symbol" else group
+        self.end = end = match.end()
+        self.start = end - (length := len(word))
+        if length > MAX_NAME_LENGTH:
             message = f"a name or number passes the limit of {MAX_NAME_LENGTH:,} characters"
             raise LimitExceeded(message, self.start)
 
@@ -96,8 +95,8 @@ class Scanner:
         return word
 
     def skip_newlines(self) -> None:
-        while self.accept("newline"):
-            pass
+        if self.kind == "newline":
+            self.advance(across_lines=True)
 
     def unexpected(self, wanted: str) -> HclError:
         found = _DESCRIPTIONS.get(self.kind) or quoted(self.word)
@@ -111,21 +110,21 @@ class Scanner:
             raise LimitExceeded(f"stopped at the limit of {MAX_PROBLEMS} errors", error.at)
         self.errors.append(error)
 
-    @contextmanager
-    def nested(self, *, by_line: bool | None = None) -> Iterator[None]:
+    def nested(self, *, by_line: bool | None = None) -> AbstractContextManager[None]:
         """Go one level deeper. `by_line` says whether line ends are tokens there.
 
         Enter on the opening bracket and leave on the closing one, so that each token is read by
         the rule of the place where it stands.
         """
-        if self._depth == MAX_NESTING:
+        if len(self._outer) == MAX_NESTING:
             raise too_deep(self.start)
-        outer = self._pattern
+        self._outer.append(self._pattern)
         if by_line is not None:
             self._pattern = _BY_LINE if by_line else _ACROSS_LINES
-        self._depth += 1
-        try:
-            yield
-        finally:
-            self._depth -= 1
-            self._pattern = outer
+        return self
+
+    def __enter__(self) -> None:
+        """Only through `nested`. A generator would cost four times as much."""
+
+    def __exit__(self, *_: object) -> None:
+        self._pattern = self._outer.pop()

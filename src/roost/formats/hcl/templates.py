@@ -28,6 +28,7 @@ from roost.model.problem import quoted
 _MARKUP = r"\$\$\{|%%\{|[$%]\{~?|\n|\Z"
 _IN_HEREDOC = re.compile(_MARKUP)
 _IN_QUOTES = re.compile(rf'{_MARKUP}|"|\\(?:u[0-9a-fA-F]{{4}}|U[0-9a-fA-F]{{8}}|.)')
+_PLAIN = re.compile(r'[^"\\$%\n]*+"')
 _LINE = re.compile(r"[^\n]*")
 _SEQUENCE = re.compile(r'[^}\n"]{0,60}\}')
 _ESCAPES = {r"\n": "\n", r"\r": "\r", r"\t": "\t", r"\"": '"', "\\\\": "\\"}
@@ -48,6 +49,16 @@ class _Directive(msgspec.Struct, frozen=True):
 
 
 _Piece = str | Expression | _Directive
+
+
+def quoted_string(scanner: Scanner, grammar: Grammar) -> Expression:
+    """From its opening quote. One that holds no markup or escape is no template."""
+    if not (plain := _PLAIN.match(scanner.text, scanner.end)):
+        return TemplateParser(scanner, grammar).string()
+    scanner.count_token()
+    constant = Constant(scanner.start, normalized(plain[0][:-1]))
+    scanner.resume(plain.end())
+    return constant
 
 
 class TemplateParser:

@@ -26,10 +26,10 @@ Fields = dict[str, Placed]
 def plain(part: Any, budget: Budget) -> Any:
     """The JSON alone. Inherited parts are copied, and charged for each time."""
     value = part.value if isinstance(part, Placed) else part
-    budget.spend(1 + len(value) // CHARACTERS_PER_ELEMENT if isinstance(value, str) else 1)
     if isinstance(value, dict):
-        budget.spend(sum(map(len, value)) // CHARACTERS_PER_ELEMENT)
+        budget.spend(1 + sum(map(len, value)) // CHARACTERS_PER_ELEMENT)
         return {key: plain(item, budget) for key, item in value.items()}
+    budget.spend(1 + len(value) // CHARACTERS_PER_ELEMENT if isinstance(value, str) else 1)
     return [plain(item, budget) for item in value] if isinstance(value, list) else value
 
 

@@ -1,8 +1,8 @@
 """Collects the mistakes in a job file and its variables, so that one reading shows them all."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice
+
+import msgspec
 
 from roost.formats.hcl.errors import AlreadyReported, HclError, LimitExceeded
 from roost.formats.hcl.parser import parse
@@ -66,20 +66,9 @@ class Report:
     def _problem(self, message: str, at: int | None) -> Problem:
         return Problem(message, file=self.source.name, line=self.source.line(at))
 
-    @contextmanager
-    def catching(self, at: int | None, subject: str = "") -> Iterator[None]:
+    def catching(self, at: int | None, subject: str = "") -> "_Catching":
         """Note an error in the code within, and carry on after it. `at` is its default place."""
-        try:
-            yield
-        except AlreadyReported:
-            pass
-        except HclError as error:
-            error.at = at if error.at is None else error.at
-            error.message = f"{subject}: {error.message}" if subject else error.message
-            self.error(error)
-        except LimitExceeded as error:
-            error.at = at if error.at is None else error.at
-            raise self.give_up(error) from None
+        return _Catching(self, at, subject)
 
     def parse(self) -> Body:
         """The source as HCL. Gives up if its errors leave nothing to go on with."""
@@ -92,6 +81,29 @@ class Report:
         if parsed.body is None:
             raise InvalidJob(in_order(self.errors))
         return parsed.body
+
+
+class _Catching(msgspec.Struct):
+    """No generator, since one is entered for each setting."""
+
+    report: Report
+    at: int | None
+    subject: str
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
+        if error is None or isinstance(error, AlreadyReported):
+            return True
+        if not isinstance(error, HclError | LimitExceeded):
+            return False
+        error.at = self.at if error.at is None else error.at
+        if isinstance(error, LimitExceeded):
+            raise self.report.give_up(error) from None
+        error.message = f"{self.subject}: {error.message}" if self.subject else error.message
+        self.report.error(error)
+        return True
 
 
 def in_order(problems: list[Problem]) -> list[Problem]:

@@ -50,6 +50,7 @@ def settings(block: type[Block]) -> tuple[Setting, ...]:
     return tuple(_setting(field) for field in msgspec.structs.fields(block))
 
 
+@functools.cache
 def label_of(block: type[Block]) -> Setting | None:
     """The setting that a job file gives as this block's label."""
     return next((setting for setting in settings(block) if setting.label), None)
