@@ -111,6 +111,7 @@ class World:
         for entry in self.journal:
             self.state.apply(codec.decode(entry, self.state))
         self.core = Core(self.state, Random(len(self.journal)), **self._core_options)
+        self._applied = {}
         self.do(self._founding)
 
     def restore_snapshot(self):
@@ -263,8 +264,9 @@ class World:
     def acknowledge(self, *names):
         """These nodes, or all ready ones, have applied the overlay as it stands."""
         names = names or [node.id for node in self.state.nodes if node.status == "ready"]
-        index = self.state.index
-        self.do(*(commands.ReportAllocations(name, (), (), index) for name in names))
+        self._applied |= dict.fromkeys(names, self.state.index)
+        behind = {each.node_id: self._applied.get(each.node_id, 0) for each in self.state.peers}
+        self.do(commands.NoteApplied(self.state.index, behind))
 
     def obey(self, healthy=True):
         """Every ready node does as it was told, once. Returns whether there was anything to do."""
