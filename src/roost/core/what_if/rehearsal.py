@@ -12,7 +12,7 @@ from roost.core.controllers import restarts
 from roost.core.slices import Sliced
 from roost.core.step import Core
 from roost.core.what_if import simulated_reports
-from roost.model.commands import Command, Refused
+from roost.model.commands import Command, NoteApplied, Refused
 from roost.model.record import HOUR
 from roost.model.registration import Registration
 from roost.state.table import Key, Row, Table
@@ -63,7 +63,11 @@ class Rehearsal:
             allocations, volumes = (
                 filter(None, rows.get(name, {}).values()) for name in ("allocations", "volumes")
             )
-            commands = simulated_reports.reports(work, allocations, volumes)
+            is_acknowledged = not batch and any(isinstance(c, NoteApplied) for c in commands)
+            commands = [
+                *simulated_reports.reports(work, allocations, volumes),
+                *(() if is_acknowledged else simulated_reports.acknowledgements(work)),
+            ]
             yield
             if not (commands or core.busy):
                 next_ns = core.next_timer_ns

@@ -1,12 +1,13 @@
 """What nodes would report if all that they were told to do succeeded at once."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from roost.core.network import fences
 from roost.model.allocation import Allocation
-from roost.model.commands import ReportAllocations
+from roost.model.commands import NoteApplied, ReportAllocations
 from roost.model.messages import AllocationReport, Health, VolumeReport
 from roost.model.task_state import TaskState
 from roost.model.volume import Volume
@@ -28,8 +29,8 @@ def reports(
         elif volume.state in ("discarding", "deleting"):
             made[volume.node_id].append(VolumeReport(volume.id, "deleted"))
     return [
-        ReportAllocations(node_id, tuple(ran[node_id]), tuple(made[node_id]), draft.index)
-        for node_id in dict.fromkeys((*ran, *made, *_peers_behind(draft)))
+        ReportAllocations(node_id, tuple(ran[node_id]), tuple(made[node_id]))
+        for node_id in dict.fromkeys((*ran, *made))
         if (node := draft.nodes.get(node_id)) and node.status == "ready"
     ]
 
@@ -66,9 +67,10 @@ def _allocation_report(draft: Draft, allocation: Allocation) -> AllocationReport
     )
 
 
-def _peers_behind(draft: Draft) -> Iterator[str]:
-    """Those that have yet to apply a fence, a withdrawal or their own return."""
-    awaited = [max(each.fence_index, each.return_index) for each in draft.fenced[True]]
-    awaited += [each.withdrawn_index for each in draft.withdrawing[True]]
-    if newest := max(awaited, default=0):
-        yield from (each.node_id for each in draft.peers if each.applied_index < newest)
+def acknowledgements(draft: Draft) -> list[NoteApplied]:
+    """Every peer that is in touch has applied the overlay, if anything waits for that."""
+    if not fences.awaits_peers(draft):
+        return []
+    nodes = ((each.node_id, draft.nodes.get(each.node_id)) for each in draft.peers)
+    silent = (id for id, node in nodes if not (node and node.status == "ready"))
+    return [NoteApplied(draft.index, dict.fromkeys(silent, 0))]
