@@ -17,6 +17,7 @@ from random import Random
 
 from tests.chaos import faults, history
 from tests.chaos.clients import VARIABLES, Client, through
+from tests.chaos.network import DivisibleTrio, can_partition
 from tests.conformance import jobs
 from tests.conformance.cluster import processes_in, wait
 from tests.conformance.trio import Trio
@@ -81,7 +82,10 @@ def _sleepers(root):
 
 def run(root, seconds, seed):
     report, random, starts = Report(), Random(seed), root / "starts"
-    with closing(Trio(root, "roost", HEARTBEAT_TIMEOUT_S)) as trio:
+    partitions = can_partition()
+    with closing(
+        (DivisibleTrio if partitions else Trio)(root, "roost", HEARTBEAT_TIMEOUT_S)
+    ) as trio:
         trio.add_nodes("n1", "n2")
         script = f"echo $NOMAD_ALLOC_ID >> {starts}; exec {' '.join(SLEEPER)}"
         trio.submit(jobs.job("app", count=TASKS, script=script, cpu=1500))  # Two on each node.
@@ -89,15 +93,15 @@ def run(root, seconds, seed):
         wait(lambda: len(_sleepers(root)) == TASKS, "the tasks' processes")
         processes = _sleepers(root)
         servers = [through(trio, server) for server in trio.servers]
-        end, schedule = time.monotonic() + seconds, faults.schedule(random)
+        end, schedule = time.monotonic() + seconds, faults.schedule(random, partitions)
         with _traffic(servers, report.calls, seed):
             while time.monotonic() < end:
                 time.sleep(random.uniform(0.5, 2))
-                harm, whom = next(schedule)
-                print(time.strftime("%X"), harm, whom, flush=True)
-                faults.inflict(trio, harm, whom, random)
+                fault = next(schedule)
+                print(time.strftime("%X"), faults.described(*fault), flush=True)
+                faults.inflict(trio, random, *fault)
                 faults.await_recovery(trio, servers, report.calls)
-                report.faults[f"{harm} {whom}"] += 1
+                report.faults[faults.described(*fault)] += 1
         views, after = _final_views(servers), jobs.ids(trio.running("app"))
         report.violations = [
             *history.lost_writes(report.calls, views[servers[0].address]),
@@ -118,6 +122,8 @@ def main():
     options = parser.parse_args()
     root = Path(tempfile.mkdtemp(prefix="chaos-"))
     print(f"Seed {options.seed}. If the run fails, its logs stay in {root}.", flush=True)
+    if not can_partition():
+        print("No link is cut: that needs root, inside tests/isolated.", flush=True)
     report = run(root, options.seconds, options.seed)
     print(report)
     if report.violations:
