@@ -102,7 +102,10 @@ def missing_flags(candidates: Candidates) -> dict[str, str]:
 
 def _by_missing_flags(rules: list[Filter], nodes: Mask) -> Iterator[Filter]:
     """A rule for each set of flags that some of the nodes lack."""
-    lacking = np.array([~each.admits for each in rules]).reshape(len(rules), len(nodes)).T
+    rules = [each for each in rules if not each.admits.all()]
+    if not rules:
+        return
+    lacking = np.array([~each.admits for each in rules]).T
     for lacks in sorted(set(map(tuple, lacking[nodes & lacking.any(axis=1)].tolist()))):
         flags = dict.fromkeys(each.flag for each in compress(rules, lacks))
         yield Filter(MISSING_FLAGS + " ".join(flags), (lacking != lacks).any(axis=1))
