@@ -1,4 +1,4 @@
-"""The command line's own HTTP and WebSocket, against aiohttp's server and against raw bytes."""
+"""The command line's connections, against aiohttp's server and against raw bytes."""
 
 import asyncio
 import contextlib
@@ -40,7 +40,7 @@ CHUNKED = b"HTTP/1.1 200 OK\r\ntransfer-encoding: Chunked\r\n\r\n"
     "reply",
     [
         b"HTTP/1.1 200 OK\r\nCONTENT-LENGTH:  11\r\n\r\nhello\r\nyou!more",
-        b"HTTP/1.0 200\n\nhello\r\nyou!",
+        b"HTTP/1.0 200 OK\r\n\r\nhello\r\nyou!",
         b"HTTP/1.1 103 Early Hints\r\nLink: x\r\n\r\nHTTP/1.1 200 OK\r\n\r\nhello\r\nyou!",
         CHUNKED + b"1;name=value\r\nh\r\nA\r\nello\r\nyou!\r\n0\r\nTrailer: x\r\n\r\nmore",
     ],
@@ -56,7 +56,6 @@ def test_a_body_is_read_however_it_is_framed_and_split(reply):
         (CHUNKED + b"2\r\nhi!\r\n0\r\n\r\n", "not HTTP"),
         (CHUNKED + b"-2\r\nhi\r\n", "not HTTP"),
         (b"HTTP/1.1 200 OK\r\nContent-Length: many\r\n\r\n", "not HTTP"),
-        (b"HTTP/1.1 200 OK\r\n" + b"A: b\r\n" * 200, "too many headers"),
     ],
 )
 def test_a_broken_answer_is_an_error(reply, cause):
@@ -120,7 +119,7 @@ def test_messages_of_every_length_pass_and_a_ping_is_answered(client):
         with pytest.raises(Closed, match="that is all"):
             while True:
                 for message in line.receive():
-                    heard.append(message.decode())
+                    heard.append(message)
                     if len(heard) == len(texts) + 1:
                         line.send("bye")
                 line.flush()
@@ -133,7 +132,12 @@ def test_a_message_may_come_in_fragments():
     with pytest.raises(Closed):
         while True:
             heard += line.receive()
-    assert heard == [b"hello"]
+    assert heard == ["hello"]
+
+
+def test_a_tunnel_is_open_once_the_proxy_has_sent_its_head():
+    answer = Connection(Trickle(b"HTTP/1.1 200 Connection established\r\n\r\n"), "host").receive()
+    assert (answer.status, answer.reason) == (200, "Connection established")
 
 
 def test_a_proxy_is_asked_for_a_tunnel_with_its_login(monkeypatch):

@@ -1,4 +1,4 @@
-"""The client's side of HTTP/1.1, as far as the command line needs it.
+"""Requests on a socket, whose answers llhttp parses.
 
 `http.client` imports `email` and `ssl`, which takes a quarter of a command's time. This follows no
 redirect, so a token goes only where it was meant to.
@@ -9,11 +9,12 @@ import socket
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+import httptools
+
 OK, NO_CONTENT, SWITCHING_PROTOCOLS = 200, 204, 101
 
 _READ_BYTES = 2**18
-_LONGEST_LINE = 2**16
-_MOST_HEADERS = 100
+_LONGEST_HEAD_BYTES = 2**20
 
 
 class BadAnswer(OSError):
@@ -35,7 +36,7 @@ class Connection:
 
     def __init__(self, line: socket.socket, host: str) -> None:
         self.socket, self._host = line, host
-        self.unread = b""
+        self.unread = b""  # What came after the answer that switched protocols.
         self._is_between_requests = False
 
     @property
@@ -73,74 +74,71 @@ class Connection:
         self.socket.sendall(b"0\r\n\r\n")
 
     def receive(self) -> Answer:
-        if not self.unread:
-            self.unread = self.socket.recv(_READ_BYTES)
-        if not self.unread:
-            raise BadAnswer("it hung up without an answer")
-        version, _, rest = self._line().partition(" ")
-        if not version.startswith("HTTP/1."):
-            raise BadAnswer("its answer is not HTTP")
-        code, _, reason = rest.partition(" ")
-        status, headers = _number(code), self._headers()
-        if status < OK and status != SWITCHING_PROTOCOLS:  # The real answer follows.
-            return self.receive()
-        stays_open = version == "HTTP/1.1" and "close" not in headers.get("connection", "").lower()
-        return Answer(status, reason, headers, self._body(status, headers, stays_open))
+        parts, head_bytes = _Parts(), 0
+        while not parts.status:
+            head_bytes += self._feed(parts)
+            if not parts.status and head_bytes > _LONGEST_HEAD_BYTES:
+                raise BadAnswer("its answer has too many headers")
+        return Answer(parts.status, parts.reason, parts.headers, self._body(parts))
 
     def close(self) -> None:
         self.socket.close()
 
-    def _headers(self) -> dict[str, str]:
-        headers: dict[str, str] = {}
-        for _ in range(_MOST_HEADERS):
-            if not (line := self._line()):
-                return headers
-            name, _colon, value = line.partition(":")
-            headers[name.lower()] = value.strip()
-        raise BadAnswer("its answer has too many headers")
+    def _body(self, parts: "_Parts") -> Iterator[bytes]:
+        while True:
+            pieces, parts.body = parts.body, []
+            yield from pieces
+            if parts.is_complete:
+                self._is_between_requests = parts.stays_open
+                return
+            self._feed(parts)
 
-    def _body(self, status: int, headers: dict[str, str], stays_open: bool) -> Iterator[bytes]:
-        if status == NO_CONTENT:
-            pass
-        elif headers.get("transfer-encoding", "").lower() == "chunked":
-            while size := _number(self._line().partition(";")[0].strip(), 16):
-                yield from self._pieces(size)
-                if self._line():
-                    raise BadAnswer("its answer is not HTTP")
-            self._headers()
-        elif "content-length" in headers:
-            yield from self._pieces(_number(headers["content-length"]))
-        else:
-            while piece := self.unread or self.socket.recv(_READ_BYTES):
-                self.unread = b""
-                yield piece
-        self._is_between_requests = stays_open and not self.unread
-
-    def _pieces(self, size: int) -> Iterator[bytes]:
-        while size:
-            received = self.unread or self._more()
-            piece, self.unread = received[:size], received[size:]
-            size -= len(piece)
-            yield piece
-
-    def _line(self) -> str:
-        while b"\n" not in self.unread:
-            if len(self.unread) > _LONGEST_LINE:
-                raise BadAnswer("its answer is not HTTP")
-            self.unread += self._more()
-        line, _, self.unread = self.unread.partition(b"\n")
-        return line.removesuffix(b"\r").decode("latin-1")
-
-    def _more(self) -> bytes:
-        if received := self.socket.recv(_READ_BYTES):
-            return received
-        raise BadAnswer("its answer was cut short")
+    def _feed(self, parts: "_Parts") -> int:
+        received = self.socket.recv(_READ_BYTES)
+        if not received:
+            if not parts.has_begun:
+                raise BadAnswer("it hung up without an answer")
+            if not parts.status or {"content-length", "transfer-encoding"} & parts.headers.keys():
+                raise BadAnswer("its answer was cut short")
+            parts.is_complete = True
+        try:
+            parts.parser.feed_data(received)
+        except httptools.HttpParserUpgrade as upgrade:
+            self.unread = received[upgrade.args[0] :]
+        except httptools.HttpParserError:
+            raise BadAnswer("its answer is not HTTP") from None
+        return len(received)
 
 
-def _number(text: str, base: int = 10) -> int:
-    try:
-        if text.isalnum():  # So it has no sign.
-            return int(text, base)
-    except ValueError:
-        pass
-    raise BadAnswer("its answer is not HTTP")
+class _Parts:
+    """Of one answer, as its parser tells them."""
+
+    def __init__(self) -> None:
+        self.parser = httptools.HttpResponseParser(self)
+        self.has_begun = self.is_complete = self.stays_open = False
+        self.status = 0  # Until the head is whole.
+        self.reason = ""
+        self.headers: dict[str, str] = {}
+        self.body: list[bytes] = []
+
+    def on_message_begin(self) -> None:
+        if self.is_complete:
+            raise BadAnswer("a second answer")
+        self.has_begun, self.reason, self.headers = True, "", {}
+
+    def on_status(self, reason: bytes) -> None:
+        self.reason += reason.decode("latin-1")
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self.headers[name.decode("latin-1").lower()] = value.decode("latin-1").strip()
+
+    def on_headers_complete(self) -> None:
+        status = self.parser.get_status_code()
+        if status >= OK or status == SWITCHING_PROTOCOLS:  # Or else the real answer follows.
+            self.status = status
+
+    def on_body(self, piece: bytes) -> None:
+        self.body.append(piece)
+
+    def on_message_complete(self) -> None:
+        self.is_complete, self.stays_open = bool(self.status), self.parser.should_keep_alive()

@@ -1,4 +1,4 @@
-"""The client's side of a WebSocket (RFC 6455) that never blocks, for a loop around `select`.
+"""A WebSocket that never blocks, for a loop around `select`.
 
 aiohttp's takes three times as long to import as a whole command takes to run.
 """
@@ -9,9 +9,9 @@ import sys
 from binascii import b2a_base64
 from collections.abc import Iterator
 
-_TEXT, _CLOSE, _PING, _PONG = 1, 8, 9, 10
-_FINAL = _MASKED = 0x80
-_WIDTHS = {126: 2, 127: 8}  # These two lengths stand for a longer one, of so many bytes.
+from wsproto.connection import CLIENT, Connection
+from wsproto.events import CloseConnection, Ping, TextMessage
+
 _READ_BYTES = 2**18  # More than a TLS record, so none of one is left where `select` misses it.
 
 
@@ -33,13 +33,14 @@ class WebSocket:
         line.setblocking(False)
         self.socket = line
         self.unsent = bytearray()
-        self._unread, self._fragments = bytearray(unread), bytearray()
+        self._protocol = Connection(CLIENT, trailing_data=unread)
+        self._fragments: list[str] = []
         self._not_ready: tuple[type[OSError], ...] = (BlockingIOError,)
         if ssl := sys.modules.get("ssl"):
             self._not_ready += (ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
     def send(self, text: str) -> None:
-        self._queue(_TEXT, text.encode())
+        self.unsent += self._protocol.send(TextMessage(text))
 
     def flush(self) -> None:
         """Sends as much as there is room for."""
@@ -50,7 +51,7 @@ class WebSocket:
         except OSError:
             self.unsent.clear()  # `receive` tells of it, after what the server said before.
 
-    def receive(self) -> Iterator[bytes]:
+    def receive(self) -> Iterator[str]:
         """The whole messages that have come. Raises Closed."""
         yield from self._messages()
         try:
@@ -59,41 +60,18 @@ class WebSocket:
             return
         except OSError:
             received = b""
-        if not received:
-            raise Closed
-        self._unread += received
+        self._protocol.receive_data(received or None)
         yield from self._messages()
 
-    def _messages(self) -> Iterator[bytes]:
-        while frame := self._take_frame():
-            first, payload = frame
-            kind = first & 0x0F
-            if kind == _CLOSE:
-                raise Closed(payload[2:].decode(errors="replace"))
-            if kind == _PING:
-                self._queue(_PONG, payload)
-            elif kind != _PONG:
-                self._fragments += payload
-                if first & _FINAL:
-                    message, self._fragments = bytes(self._fragments), bytearray()
-                    yield message
-
-    def _take_frame(self) -> tuple[int, bytes] | None:
-        unread = self._unread
-        if len(unread) < 2:
-            return None
-        start = 2 + _WIDTHS.get(unread[1], 0)
-        end = start + (int.from_bytes(unread[2:start]) if start > 2 else unread[1])
-        if len(unread) < end:
-            return None
-        frame = unread[0], bytes(unread[start:end])
-        del unread[:end]
-        return frame
-
-    def _queue(self, kind: int, payload: bytes) -> None:
-        size, mask = len(payload), os.urandom(4)
-        short = size if size < 126 else 126 if size < 2**16 else 127
-        longer = size.to_bytes(_WIDTHS[short]) if short in _WIDTHS else b""
-        masked = int.from_bytes(payload) ^ int.from_bytes((mask * (size // 4 + 1))[:size])
-        self.unsent += bytes([_FINAL | kind, _MASKED | short]) + longer + mask
-        self.unsent += masked.to_bytes(size)
+    def _messages(self) -> Iterator[str]:
+        for event in self._protocol.events():
+            match event:
+                case CloseConnection():
+                    raise Closed(event.reason or "")
+                case Ping():
+                    self.unsent += self._protocol.send(event.response())
+                case TextMessage():
+                    self._fragments.append(event.data)
+                    if event.message_finished:
+                        message, self._fragments = "".join(self._fragments), []
+                        yield message
