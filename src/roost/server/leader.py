@@ -4,8 +4,11 @@ The server's loop calls `prepare`, makes the batch durable, and calls `adopt` an
 then does anything escape: to the committed state, to nodes, and to those who sent the commands.
 """
 
+from collections.abc import Sequence
 from random import Random
 
+from roost.core.controllers import CONTROLLERS
+from roost.core.controllers.base import Controller
 from roost.core.network import fences
 from roost.core.slices import Sliced
 from roost.core.step import WORK_PER_STEP, Core, Step
@@ -24,8 +27,9 @@ class Leader:
         heartbeat_timeout_ns: int,
         steady_ns: int,
         work_per_step: int = WORK_PER_STEP,
+        controllers: Sequence[type[Controller]] = CONTROLLERS,
     ) -> None:
-        self.core = Core(state, random, work_per_step)
+        self.core = Core(state, random, work_per_step, controllers)
         self.commits = GroupCommit()
         awaited = [node.id for node in state.nodes if node.status == "ready"]
         self.heartbeats = HeartbeatTimeouts(heartbeat_timeout_ns, awaited, steady_ns)
