@@ -87,6 +87,7 @@ class Draft(Tables):
             lambda j: j.idempotency_token and (j.parent, j.idempotency_token)
         )
         self.publishers = self.versions.index(lambda v: any(g.ingress_ports for g in v.spec.groups))
+        self.versions_with_port = self.versions.followed_by(MultiIndex(_static_ports))
         self.publications_of_job = self.publications.index(attrgetter("job"))
         self.publications_of_port = self.publications.followed_by(
             MultiIndex(attrgetter("span.numbers"))
@@ -192,6 +193,11 @@ def _sole_volumes(version: JobVersion) -> set[tuple[str, str]]:
     spec = version.spec
     groups = () if spec.stop else spec.groups
     return {(spec.namespace, source) for group in groups for source in group.sole_volumes}
+
+
+def _static_ports(version: JobVersion) -> set[int]:
+    ports = (port for group in version.spec.groups for _, port in group.ports if port.value)
+    return {number for port in ports for number in port.span.numbers}
 
 
 def _lacks(evaluation: Evaluation) -> set[Lack] | tuple[()]:
