@@ -50,6 +50,10 @@ class Roster:
             self._slots_end = last
         return self._slots_end
 
+    def at(self, seat: Seat) -> list[Allocation]:
+        cohort = self._cohort_at.get(seat)
+        return self.unsettled.get(seat, []) if cohort is None else [cohort[seat]]
+
     def add(self, new: Allocation) -> None:
         seat = self.seat_of(new)
         self._slots_end = max(self._slots_end, new.slot + 1)
