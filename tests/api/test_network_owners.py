@@ -1,7 +1,11 @@
 """What a token for one namespace can do with networks."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import pytest
 
+from tests.api.calls import refusal
 from tests.api.tenants import token
 
 
@@ -43,3 +47,17 @@ def test_the_command_line_shares_a_network_and_makes_it_internal(one_node, guest
     )
     assert one_node.get("/v1/network/theirs")["SharedWith"] == []
     one_node.roost("network", "remove", "theirs")
+
+
+def test_changes_to_a_networks_guests_that_are_made_at_once_all_hold(one_node):
+    guests = [f"guest{number}" for number in range(4)]
+    for name in guests:
+        one_node.put(f"/v1/namespace/{name}", {"Name": name})
+    one_node.put("/v1/network/busy", {"SharedWith": guests[:1]})
+    changes = ["--internal", "--unshare=guest0", *(f"--share={each}" for each in guests[1:])]
+    with ThreadPoolExecutor(len(changes)) as pool:
+        list(pool.map(partial(one_node.roost, "network", "update", "busy"), changes))
+    network = one_node.get("/v1/network/busy")
+    assert (network["SharedWith"], network["Internal"]) == (guests[1:], True)
+    one_node.delete("/v1/network/busy")
+    assert "not found" in refusal(one_node, "PUT", "/v1/network/busy", {"Share": []}, status=404)

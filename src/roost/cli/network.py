@@ -170,10 +170,9 @@ def update(
         raise click.UsageError("give --share, --unshare, --internal or --no-internal")
     client = Client()
     found = client.get(route("network", network))
-    shared_with = {*found["SharedWith"], *share}
-    if unknown := sorted(set(unshare) - shared_with):
+    if unknown := sorted(set(unshare) - {*found["SharedWith"], *share}):
         raise Failure(f"network {quoted(network)} has no --share {unknown[0]} to undo")
-    wanted = {"Internal": internal, "SharedWith": sorted(shared_with - set(unshare))}
+    wanted = {"Internal": internal, "Share": share, "Unshare": unshare}
     changed = client.put(route("network", network), wanted, namespace=found["Namespace"])
     if as_json:
         print_json(changed)

@@ -38,6 +38,8 @@ class _Wanted(Body, forbid_unknown_fields=True):
     subnet: str = ""
     internal: bool | None = None
     shared_with: tuple[str, ...] | None = None
+    share: tuple[str, ...] | None = None
+    unshare: tuple[str, ...] | None = None
 
 
 @routes.get("/v1/networks")
@@ -65,7 +67,9 @@ async def create(request: web.Request) -> web.Response:
     body = await read_body(request, _Wanted, optional=True)
     name, space = request.match_info["id"], namespace(request)
     _demand_write(request, "" if name == INGRESS else space)
-    command = PutNetwork(name, body.subnet, space, body.internal, body.shared_with)
+    command = PutNetwork(
+        name, body.subnet, space, body.internal, body.shared_with, body.share, body.unshare
+    )
     receipt = await execute(request, command)
     return await _reply_network(request, receipt.index)
 

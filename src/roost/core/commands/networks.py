@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from ipaddress import IPv4Network
 
 from roost.core.commands import namespaces
@@ -18,6 +19,7 @@ from roost.model.network import (
     OverlayNetwork,
     not_shared,
 )
+from roost.model.node import Node
 from roost.model.ports import clashes
 from roost.model.problem import quoted
 from roost.model.registration import job_key, job_name_for, split_job_key
@@ -38,6 +40,8 @@ def put(work: Workspace, command: PutNetwork) -> Receipt:
     subnet = (
         parse_subnet(command.subnet, LARGEST_PREFIX, SMALLEST_PREFIX) if command.subnet else None
     )
+    if (command.share, command.unshare) != (None, None) and not work.networks.get(name):
+        raise NotFound(f"network {quoted(name)} not found")
     network = work.networks.get(name) or _create(work, command, subnet)
     if not network.admits(command.namespace):
         raise Refused(not_shared(name, command.namespace))
@@ -50,12 +54,14 @@ def _create(work: Workspace, command: PutNetwork, subnet: IPv4Network | None) ->
     owner = "" if command.name == INGRESS else command.namespace
     if owner:
         namespaces.check_exists(work, owner)
-    taken = list(_taken(work, command.namespace))
+    taken = [_addresses(each) for each, _ in _taken(work)]
     if subnet is None:
         subnet = _choose(taken)
-    for other, user in taken:
-        if subnet.overlaps(other):
-            raise Refused(f"the subnet {subnet} overlaps {other}, which is {user}")
+    first, last = _addresses(str(subnet))
+    for (other, user), (start, end) in zip(_taken(work), taken, strict=True):
+        if start <= last and first <= end:
+            named = _user_for(command.namespace, user)
+            raise Refused(f"the subnet {subnet} overlaps {IPv4Network(other)}, which is {named}")
     # From the index, so that a silent node never takes a new network for one that was removed.
     vnis = {each.vni for each in work.networks}
     candidates = (_FIRST_VNI + (work.index + step) % _VNIS for step in range(_VNIS))
@@ -69,9 +75,9 @@ def _create(work: Workspace, command: PutNetwork, subnet: IPv4Network | None) ->
 def _update(work: Workspace, network: OverlayNetwork, command: PutNetwork) -> OverlayNetwork:
     name = quoted(network.name)
     internal = network.internal if command.internal is None else command.internal
-    guests = network.shared_with
-    if command.shared_with is not None:
-        guests = tuple(sorted(set(command.shared_with) - {network.namespace}))
+    named = network.shared_with if command.shared_with is None else command.shared_with
+    wanted = {*named, *(command.share or ())} - {network.namespace, *(command.unshare or ())}
+    guests = tuple(sorted(wanted))
     if (internal, guests) == (network.internal, network.shared_with):
         return network
     if network.name == INGRESS:
@@ -167,8 +173,8 @@ def check_ports(work: Workspace, spec: Job) -> None:
     ours, job = static_ports(spec), job_key(spec.namespace, spec.id)
     if not ours:
         return
-    has_ingress = any(port.is_ingress for port in ours)
-    rivals = work.jobs if has_ingress else [work.jobs.get(v.job) for v in work.publishers[True]]
+    versions = (v for port in ours for n in port.span.numbers for v in work.versions_with_port[n])
+    rivals = map(work.jobs.get, {each.job for each in versions})
     specs = {e.job: work.versions[e.job_index].spec for e in rivals if e} | {job: spec}
     held = [((key, port), port.span) for key in sorted(specs) for port in static_ports(specs[key])]
     for first, second, shared in clashes(held):
@@ -183,26 +189,34 @@ def static_ports(spec: Job) -> list[Port]:
     return [port for group in groups for _, port in group.ports if port.value]
 
 
-def _taken(work: Workspace, namespace: str) -> Iterator[tuple[IPv4Network, str]]:
-    for network in work.networks:
-        is_known = network.admits(namespace)
-        user = f"network {quoted(network.name)}" if is_known else "another namespace's"
-        yield IPv4Network(network.subnet), user
-    yield IPv4Network(work.cluster.cluster_range), "the cluster range"
-    yield IPv4Network(BRIDGE_SUBNET), "kept for bridge mode"
-    for peer in work.peers:
-        node = work.nodes.get(peer.node_id)
-        if node:
-            yield IPv4Network(peer.host), f"the address of node {quoted(node.name)}"
+def _taken(work: Workspace) -> Iterator[tuple[str, OverlayNetwork | Node | str]]:
+    """Each subnet or address, and what has it."""
+    yield from ((network.subnet, network) for network in work.networks)
+    yield work.cluster.cluster_range, "the cluster range"
+    yield BRIDGE_SUBNET, "kept for bridge mode"
+    yield from ((peer.host, node) for peer in work.peers if (node := work.nodes.get(peer.node_id)))
 
 
-def _choose(taken: list[tuple[IPv4Network, str]]) -> IPv4Network:
+def _user_for(namespace: str, user: OverlayNetwork | Node | str) -> str:
+    if isinstance(user, OverlayNetwork):
+        return f"network {quoted(user.name)}" if user.admits(namespace) else "another namespace's"
+    return f"the address of node {quoted(user.name)}" if isinstance(user, Node) else user
+
+
+@lru_cache(maxsize=2**16)
+def _addresses(subnet: str) -> tuple[int, int]:
+    """The first and the last."""
+    network = IPv4Network(subnet)
+    return int(network.network_address), int(network.broadcast_address)
+
+
+def _choose(taken: list[tuple[int, int]]) -> IPv4Network:
     space, size = IPv4Network(AUTOMATIC_SUBNETS), 2 ** (32 - AUTOMATIC_PREFIX)
     start = int(space.network_address)
-    for other in sorted(each for each, _ in taken):
-        if int(other.network_address) >= start + size:
+    for first, last in sorted(taken):
+        if first >= start + size:
             break
-        start = max(start, (int(other.broadcast_address) // size + 1) * size)
+        start = max(start, (last // size + 1) * size)
     if start > int(space.broadcast_address):
         raise Refused(f"no subnet is left in {space}; give one")
     return IPv4Network((start, AUTOMATIC_PREFIX))
