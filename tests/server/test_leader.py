@@ -218,4 +218,4 @@ def test_a_node_without_an_overlay_address_is_told_nothing_of_the_overlay(state)
     commit(leader)
 
     (whole,) = (each for each in last.link.take() if isinstance(each, Assignments))
-    assert (whole.since, len(whole.overlay.peers)) == (None, 6)
+    assert (whole.since, [each.node_id for each in whole.overlay.peers]) == (None, ["n6"])

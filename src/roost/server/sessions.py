@@ -45,6 +45,7 @@ from roost.model.problem import quoted
 from roost.model.volume import Volume
 from roost.protocol.commit import Reply
 from roost.protocol.heartbeat_timeouts import HeartbeatTimeouts
+from roost.server.acknowledgements import Acknowledgements
 from roost.server.assignments import (
     assignments,
     concerns_node,
@@ -52,7 +53,7 @@ from roost.server.assignments import (
     nodes_with_new_data,
     volume_order,
 )
-from roost.server.overlay import overlay_news, whole_overlay
+from roost.server.overlay_views import OverlayViews
 from roost.server.rivals import Rivals
 from roost.state.committed import Committed
 from roost.state.tables import Change
@@ -101,6 +102,9 @@ class Sessions:
         self._servers = Servers(())
         self._rivals = Rivals[Session](silence)
         self._arriving: dict[str, str] = {}  # The names of uncommitted registrations, and whose.
+        self._views = OverlayViews(state)
+        self._with_new_view: dict[str, None] = {}
+        self.acknowledgements = Acknowledgements(state, submit)
 
     def name_servers(self, addresses: tuple[str, ...]) -> None:
         if addresses != self._servers.addresses:
@@ -131,11 +135,7 @@ class Sessions:
             self._silence.hear(session.node_id)
             self._rivals.hear_node(session.node_id)
             if isinstance(message, Report):
-                applied = self._index_in_this_term(message.applied)
-                command = ReportAllocations(
-                    session.node_id, message.allocations, message.volumes, applied
-                )
-                self._commit(session, command, lambda: session.link.send(Ack(message.sequence)))
+                self._hear_report(session, message)
             elif isinstance(message, Resync) and session.sent_index is not None:
                 self._send_all(session)
             elif isinstance(message, Heartbeat) and (node := message.fingerprint):
@@ -165,6 +165,9 @@ class Sessions:
 
     def follow(self, changes: Sequence[Change], awaits_peers: bool) -> None:
         """Call as soon as the state has them, since a node may ask for its view at any time."""
+        self._with_new_view = dict.fromkeys(self._views.follow(changes))
+        if changes:
+            self.acknowledgements.committed(self._with_new_view, awaits_peers)
 
     def publish(self, changes: Sequence[Change]) -> Sliced[None]:
         state = self._state
@@ -188,10 +191,8 @@ class Sessions:
                     self._dismiss(new.id)  # Its next Welcome names its new pool.
             elif table is state.credentials and new and not (old and old.digest == new.digest):
                 self._dismiss(new.node_id)  # It was revoked, or another was put in its place.
-        overlay = overlay_news(state, changes)
-        peers = [peer.node_id for peer in state.peers] if overlay else []
         with_data = dict.fromkeys(nodes_with_new_data(state, changes))
-        for node_id in dict.fromkeys((*news, *with_data, *peers)):
+        for node_id in dict.fromkeys((*news, *with_data, *self._with_new_view)):
             session = self._by_node.get(node_id)
             # Between slices, a node may have asked for everything and so have this news already.
             if session is None or session.sent_index in (None, state.index):
@@ -199,25 +200,30 @@ class Sessions:
             if session.has_overlay != self._is_peer(session):
                 self._send_all(session)
             else:
-                told = overlay if session.has_overlay else None
+                has_news = session.has_overlay and node_id in self._with_new_view
+                told = self._views.news(node_id) if has_news else None
                 data = data_on(state, node_id) if node_id in with_data else None
                 message = assignments(state, session.sent_index, *news[node_id], told, data)
                 session.link.send(message)
                 session.sent_index = state.index
             yield
 
+    def _hear_report(self, session: Session, report: Report) -> None:
+        # With nothing else in it, it needs no commit; nor an Ack, since it is never repeated.
+        if report.allocations or report.volumes or not report.applied:
+            command = ReportAllocations(session.node_id, report.allocations, report.volumes)
+            self._commit(session, command, lambda: session.link.send(Ack(report.sequence)))
+        if report.applied:
+            self.acknowledgements.hear(session.node_id, self._index_in_this_term(report.applied))
+
     def _is_peer(self, session: Session) -> bool:
         """A node for which the cluster range has no address is none, whatever it can do."""
         return session.in_overlay and self._state.peers.get(session.node_id) is not None
 
-    def _index_in_this_term(self, stamp: Stamp | None) -> int:
+    def _index_in_this_term(self, stamp: Stamp) -> int:
         """After a restore, an index from before it would claim more than the node has seen."""
         cluster = self._state.cluster
-        return (
-            stamp.index
-            if stamp and (stamp.epoch, stamp.term) == (cluster.epoch, cluster.term)
-            else 0
-        )
+        return stamp.index if (stamp.epoch, stamp.term) == (cluster.epoch, cluster.term) else 0
 
     def _dismiss(self, node_id: str) -> None:
         if session := self._by_node.pop(node_id, None):
@@ -274,6 +280,7 @@ class Sessions:
         session.disk_ids = tuple(each.allocation_id for each in hello.disks)
         self._dismiss(node.id)
         self._by_node[node.id], self._arriving[node.name] = session, node.id
+        self.acknowledgements.doubt(node.id)
         self._silence.hear(node.id)
         self._rivals.hear_node(node.id)
 
@@ -334,7 +341,9 @@ class Sessions:
         state, node_id = self._state, session.node_id
         allocations, volumes = state.allocations_on_node[node_id], state.volumes_on_node[node_id]
         session.has_overlay = self._is_peer(session)
-        overlay = whole_overlay(state) if session.has_overlay else None
+        overlay = self._views.whole(node_id) if session.has_overlay else None
+        if overlay:
+            self.acknowledgements.sent_all(node_id)
         data = data_on(state, node_id)
         # Its registration recorded each disk, so one that has no record now was deleted since.
         removed = session.disk_ids

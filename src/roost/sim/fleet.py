@@ -2,8 +2,8 @@
 
 An active node runs the real session and runner. Its tasks are pretence: each starts at once, a
 batch task or a hook then succeeds, and any other runs until it is stopped. Checks pass, and no file
-or volume is made. An image takes up to a second to pull. The node takes `bridge` mode, but stays
-out of the overlay, where real nodes would send it connections. A passive node only heartbeats.
+or volume is made. An image takes up to a second to pull. The node takes `bridge` mode and joins
+the overlay, with no kernel behind either. A passive node only heartbeats, and so cannot join.
 A node's id follows from its name, so a fleet that is started again is the same fleet.
 """
 
@@ -52,6 +52,8 @@ from roost.runner.events import (
     ServerHeard,
     StartRun,
     StopRun,
+    Survey,
+    Surveyed,
     Wire,
     Wired,
 )
@@ -174,7 +176,8 @@ class SimulatedNode:
             },
             meta={"rack": f"r{self._number % config.racks}"},
             bridge=True,
-            network_note="it is simulated",
+            overlay=not config.passive,
+            network_note="it is simulated, and passive" if config.passive else "",
         )
 
     def welcomed(self) -> None:
@@ -207,6 +210,8 @@ class SimulatedNode:
                 self._runner_loop.handle(RunEnded(effect.run, now_ns, now_ns, exit_code=0))
             if isinstance(effect, Probe):
                 self._runner_loop.handle(Probed(effect.assignment.id, effect.number, "passing"))
+            if isinstance(effect, Survey):
+                self._runner_loop.handle(Surveyed(effect.allocation_id, effect.number, True, False))
             if isinstance(effect, ChangeVolume):
                 self._runner_loop.handle(_pretended(effect.order))
             if isinstance(effect, Wire):

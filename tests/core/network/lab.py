@@ -2,6 +2,7 @@
 
 from roost.model import commands
 from roost.model.network import address_text
+from roost.server.overlay import ENTRY_OF, overlay_of
 from tests.core.world import NO_DEPLOYMENT, job, retry
 
 
@@ -36,3 +37,9 @@ def leases(world, pool="app", state="held"):
 
 def fenced(world):
     return sorted(peer.node_id for peer in world.state.peers if peer.fence_index)
+
+
+def whole_overlay(state):
+    """What all the nodes together are told."""
+    entries = (of(state, row) for table, of in ENTRY_OF.items() for row in state.by_name[table])
+    return overlay_of(state, filter(None, entries))

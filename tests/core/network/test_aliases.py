@@ -3,8 +3,7 @@ from msgspec.structs import replace
 from roost.model import commands
 from roost.model.network import SERVICE_POOL, address_text
 from roost.node.network.directory import Directory, Scope
-from roost.server.overlay import whole_overlay
-from tests.core.network.lab import create, leases
+from tests.core.network.lab import create, leases, whole_overlay
 from tests.core.world import NO_DEPLOYMENT, job
 
 

@@ -40,11 +40,11 @@ def test_f3_a_full_pool_takes_an_address_back_once_every_peer_has_applied_the_fe
     before = full.state.index
     full.silence("n1")
     assert (fenced(full), "1 quarantined" in full.why()) == (["n1"], True)
-    full.do(commands.ReportAllocations("n3", (), (), before))
-    full.acknowledge("n2")
+    full.do(commands.NoteApplied(before))
+    full.do(commands.NoteApplied(full.state.index, {"n3": before}))
     full.restart()
     assert full.live() == []
-    full.step(commands.ReportAllocations("n3", (), (), full.state.index))
+    full.step(commands.NoteApplied(full.state.index, {"n1": before}))
     assert addresses(full) == ["10.200.0.1"]
 
 
@@ -53,6 +53,7 @@ def test_f3_a_silent_peer_delays_it_until_that_is_fenced_too(full):
     full.acknowledge("n2")
     assert full.live() == []
     full.silence("n3")
+    full.acknowledge("n2")
     assert (fenced(full), addresses(full)) == (["n1", "n3"], ["10.200.0.1"])
 
 
@@ -70,7 +71,7 @@ def test_f4_a_returning_node_is_let_in_only_once_it_has_applied_the_present(full
     full.acknowledge()
     stale = full.state.index
     full.revive("n1")
-    full.do(commands.ReportAllocations("n1", (), (), stale))
+    full.do(commands.NoteApplied(full.state.index, {"n1": stale}))
     assert fenced(full) == ["n1"]
     full.acknowledge("n1")
     assert fenced(full) == []
@@ -103,7 +104,7 @@ def test_f6_a_quarantine_ends_after_a_day_by_a_stored_deadline(lab, peers_answer
 
 def test_an_acknowledgement_that_nothing_awaits_is_not_written(lab):
     lab.deploy(tenant())
-    assert lab.step(commands.ReportAllocations("n1", (), (), lab.state.index)).batch is None
+    assert lab.step(commands.NoteApplied(lab.state.index)).batch is None
 
 
 def test_moby_33619_both_services_return_in_full_once_the_server_is_heard_again(world):
@@ -131,7 +132,7 @@ def test_f4_a_returning_peer_must_also_apply_a_fence_that_went_up_meanwhile(full
     joined = full.state.index
     full.silence("n1")
     full.acknowledge("n2", "n3")
-    full.do(commands.ReportAllocations("n4", (), (), joined))
+    full.do(commands.NoteApplied(full.state.index, {"n4": joined}))
     assert (addresses(full), fenced(full)) == (["10.200.0.1"], ["n1", "n4"])
 
 

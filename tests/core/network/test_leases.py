@@ -4,8 +4,7 @@ from roost.model import commands
 from roost.model.commands import Refused
 from roost.model.network import SERVICE_POOL
 from roost.server.assignments import assignments
-from roost.server.overlay import whole_overlay
-from tests.core.network.lab import add_hosts, addresses, create, leases, tenant
+from tests.core.network.lab import add_hosts, addresses, create, leases, tenant, whole_overlay
 from tests.core.world import ONE_PER_NODE, job, ns, static_port
 
 

@@ -2,8 +2,8 @@
 
 A fence makes every other peer drop the node's overlay packets. It is put up when work waits for an
 address that the node has in quarantine, when the node is purged, or when the quarantine is nearly
-over. The addresses are free once every unfenced peer has said that it applied the fence; one that
-is down and cannot say so is fenced too.
+over. The addresses are free once every unfenced peer that was told of the fence has said that it
+applied it; one that is down and cannot say so is fenced too.
 
 A peer also begins fenced, and is fenced on its return, until it has applied the cluster's present
 state, which removes any interface that it should no longer have.
@@ -52,23 +52,6 @@ def fence(draft: Draft, peer: Peer) -> None:
     draft.update(draft.peers, peer, fence_index=peer.fence_index or draft.index, return_index=0)
 
 
-def acknowledge(draft: Draft, node_id: str, applied_index: int) -> None:
-    """Most acknowledgements are awaited by nothing, and so are not worth a write."""
-    peer = draft.peers.get(node_id)
-    if peer is None or applied_index <= peer.applied_index:
-        return
-    if 0 < peer.return_index <= applied_index:
-        draft.update(draft.peers, peer, applied_index=applied_index, fence_index=0, return_index=0)
-    elif any(peer.applied_index < index for index in _awaited(draft)):
-        draft.update(draft.peers, peer, applied_index=applied_index)
-
-
-def applied_by_all_in_touch(draft: Draft) -> int:
-    """The index up to which every peer that can be heard has applied the overlay."""
-    heard = (p for p in draft.peers if not p.fence_index and _status(draft, p.node_id) == "ready")
-    return min((peer.applied_index for peer in heard), default=draft.index)
-
-
 def awaits_peers(draft: Draft) -> bool:
     """Whether anything would follow from their acknowledgements."""
     returning = (peer.return_index for peer in draft.fenced[True])
@@ -97,20 +80,32 @@ def note_applied(draft: Draft, applied: NoteApplied) -> None:
             fence(draft, peer)
     by_all = min((index for _, index in _unfenced_behind(draft, applied)), default=applied.index)
     for lease in quarantined:
+        # Guards against: an address is reused without a fence
+        # Guards against: an address is reused before its fence is applied
         if 0 < draft.peers[lease.node_id].fence_index <= by_all:
             _take_back(draft, lease)
 
 
+def acknowledge(draft: Draft, node_id: str, applied_index: int) -> None:
+    """NoteApplied has replaced it."""
+
+
+def applied_by_all_in_touch(draft: Draft) -> int:
+    """NoteApplied has replaced it."""
+    return 0
+
+
 def settle(draft: Draft) -> int | None:
-    """Put up the fences that are due, and free what is behind them. Says when to look again."""
-    quarantined = sorted(draft.quarantined[True], key=lambda lease: lease.key)
+    """Put up the fences that are due, and end the quarantines. Says when to look again."""
+    quarantined = _quarantined(draft)
     wanted = _wanted_pools(draft) if quarantined else set()
     for lease in quarantined:
         due = lease.pool in wanted or lease.until_ns - _LAST_CALL_NS <= draft.now_ns
         if (due and _status(draft, lease.node_id) == "down") or lease.until_ns <= draft.now_ns:
             _fence_for(draft, lease)
-    if quarantined:
-        _free_fenced(draft, quarantined)
+    for lease in quarantined:
+        if lease.until_ns <= draft.now_ns:
+            _take_back(draft, lease)
     _forget_peers(draft)
     times_ns = (
         at
@@ -125,23 +120,6 @@ def _fence_for(draft: Draft, lease: Lease) -> None:
     if not peer.fence_index:
         back = _status(draft, peer.node_id) == "ready"
         draft.update(draft.peers, peer, fence_index=draft.index, return_index=back * draft.index)
-
-
-def _free_fenced(draft: Draft, quarantined: list[Lease]) -> None:
-    newest = max(draft.peers[each.node_id].fence_index for each in quarantined)
-    for peer in list(draft.peers):
-        if peer.applied_index < newest and _status(draft, peer.node_id) == "down":
-            fence(draft, peer)
-    unfenced = (peer.applied_index for peer in draft.peers if not peer.fence_index)
-    applied = min(unfenced, default=draft.index)
-    for lease in quarantined:
-        # Guards against: an address is reused without a fence
-        # Guards against: an address is reused before its fence is applied
-        if 0 < draft.peers[lease.node_id].fence_index <= applied or lease.until_ns <= draft.now_ns:
-            holder = draft.allocations[lease.holder]
-            if holder.attachments:
-                _hold_back_returning(draft, draft.peers[lease.node_id].fence_index)
-                leases.release(draft, holder)
 
 
 def _quarantined(draft: Draft) -> list[Lease]:
@@ -183,11 +161,6 @@ def _wanted_pools(draft: Draft) -> set[str]:
     return {
         name for each in shortfalls for name in each.networks if not pools.free_count(draft, name)
     }
-
-
-def _awaited(draft: Draft) -> Iterator[int]:
-    yield from (peer.fence_index for peer in draft.fenced[True])
-    yield from (each.withdrawn_index for each in draft.withdrawing[True])
 
 
 def _status(state: Tables, node_id: str) -> str | None:

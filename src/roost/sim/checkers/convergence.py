@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from roost.model.allocation import Allocation
 from roost.model.job import Group
-from roost.model.network import SERVICE_POOL, service_key
+from roost.model.network import INGRESS, SERVICE_POOL, service_key
 from roost.model.registration import JobVersion
 from roost.sim.checkers import facts
 from roost.sim.checkers.checker import Checker
@@ -76,10 +76,20 @@ def _check_machine(state: Committed, machine: Machine) -> None:
 def _check_kernel(state: Committed, kernel: Kernel) -> None:
     if not state.peers.get(kernel.name):
         raise Violation(_RULE, f"{kernel.name} may run overlay work, and is no peer")
-    for peer in state.peers:
-        if peer.fence_index or not kernel.lets_in(peer.node_id):
-            raise Violation(_RULE, f"{kernel.name} still keeps {peer.node_id} out")
     attached = [each for each in state.allocations if each.attachments and not each.fetches_first]
+    joined = {e.network for a in attached if a.node_id == kernel.name for e in a.attachments}
+    networks = {INGRESS, *joined}
+    attached = [a for a in attached if any(each.network in networks for each in a.attachments)]
+    partners = {kernel.name, *(each.node_id for each in attached)}
+    for peer in state.peers:
+        is_needed = peer.node_id in partners or INGRESS in joined
+        if peer.fence_index or (is_needed and not kernel.lets_in(peer.node_id)):
+            raise Violation(_RULE, f"{kernel.name} still keeps {peer.node_id} out")
+        if not is_needed and kernel.lets_in(peer.node_id):
+            raise Violation(_RULE, f"{kernel.name} lets in {peer.node_id}, for no reason")
+    known = kernel.overlay.networks if kernel.overlay else ()
+    if {(e.name, e.vni) for e in known} != {(e.name, e.vni) for e in state.networks}:
+        raise Violation(_RULE, f"{kernel.name} does not guard exactly the networks that exist")
     own = (each for each in attached if each.node_id == kernel.name)
     if kernel.interfaces != {a.id: tuple(each.address for each in a.attachments) for a in own}:
         raise Violation(_RULE, f"the interfaces of {kernel.name} are not its allocations'")
@@ -87,6 +97,7 @@ def _check_kernel(state: Committed, kernel: Kernel) -> None:
     if serving != {each.id: each.attachments for each in attached}:
         raise Violation(_RULE, f"{kernel.name} does not balance over exactly what runs")
     held = {e.holder: e.address for e in state.leases_in_pool[SERVICE_POOL] if e.state == "held"}
+    held = {key: address for key, address in held.items() if key.partition("/")[0] in networks}
     if {service_key(each.network, each.name): each.address for each in kernel.services} != held:
         raise Violation(_RULE, f"the service addresses of {kernel.name} are not those held")
 
