@@ -16,6 +16,7 @@ from roost.core import allocations, disks
 from roost.core.agenda import earliest
 from roost.core.evaluations import Account
 from roost.core.network.in_place import updated_networking
+from roost.core.place.candidates import seated
 from roost.core.place.placer import Ask, Placer, Spot
 from roost.core.place.room import Room
 from roost.core.place.volumes import claim_volumes
@@ -36,7 +37,7 @@ from roost.state.roster import Seat
 
 _INHERITED_DISKS = 4
 _SUCCESSOR_WORK = 6  # It borrows room and stops another: 250 µs, so 1,000 make a long step.
-_COPIES_PER_SLICE = 100
+_COPIES_PER_SLICE = 250
 
 
 class _Placing:
@@ -201,9 +202,9 @@ class Executor:
             if new is None and are_alike and not vacancies.per_node:
                 placing.untried = seats[done:]
                 return
-            if new and are_alike and placer.gives_only_room and not (new.after or new.evicted):
+            if new and are_alike and not placer.joining and not (new.after or new.evicted):
                 ahead = seats[done : done + min(self._budget, _COPIES_PER_SLICE)]
-                done += self._repeat(new, placer, list(map(vacancies.want, ahead)))
+                done += self._repeat(new, placer, ahead, vacancies.per_node)
 
     def _try(self, placing: _Placing, want: Want) -> Allocation | None:
         placer, stopping = placing.placer, placing.stopping.get(placing.seat_of(want), ())
@@ -233,20 +234,23 @@ class Executor:
         priority = (self._version or placing.version).spec.priority
         self._rooms.append(None if has_own_room else Room.of(placer.candidates, priority))
 
-    def _repeat(self, first: Allocation, placer: Placer, wants: list[Want]) -> int:
+    def _repeat(
+        self, first: Allocation, placer: Placer, seats: Sequence[Seat], per_node: bool
+    ) -> int:
         """Fill the next empty seats with copies of `first`, which is far cheaper."""
         work = self._work
-        spots = list(placer.fill(want.node_id for want in wants))
+        filling = placer.fill(seats if per_node else [""] * len(seats))
         copies = [
             replace(
                 first,
                 id=work.new_id(),
-                slot=want.slot,
+                slot=0 if per_node else seat,
                 node_id=node.id,
                 node_name=node.name,
+                ports=ports,
                 score=score,
             )
-            for want, (node, score) in zip(wants, spots, strict=False)
+            for seat, node, ports, score in zip(seats, *filling, strict=False)
         ]
         work.put_new(work.allocations, copies)
         self._budget -= len(copies)
@@ -342,19 +346,21 @@ def _ask(
     work: Workspace, want: Want, job: str, group: Group, stopping: Sequence[Allocation]
 ) -> Ask:
     previous = want.previous
+    held = seated(work, job, group.name, want.slot) if want.canary else ()
+    beside = [each for each in held if not (previous and each.id == previous.id)]
     if previous is None or want.kind == "stand-in":
         returns = group.ephemeral_disk.is_kept and not (previous or want.canary)
         home = disks.home(work, job, group.name, want.slot) if returns else ""
-        return Ask(want.slot, stopping, want.node_id, prefer=home)
+        return Ask(want.slot, stopping, want.node_id, prefer=home, relieves=beside)
     if want.kind == "rebalance":
         return Ask.to_move(previous, want.node_id)
     if want.staging == "start-first":
         # It needs room of its own. Beside the old one, it leaves the group spread as it was.
-        beside = "" if previous.node_id == want.avoid else previous.node_id
-        return Ask(want.slot, stopping, want.node_id, want.avoid, beside)
+        home = "" if previous.node_id == want.avoid else previous.node_id
+        return Ask(want.slot, stopping, want.node_id, want.avoid, home, relieves=(previous,))
     if previous.live and all(each.id != previous.id for each in stopping):
         stopping = [*stopping, previous]
     # A slot that has only now become sticky should claim the volume that it has been using.
     has_data = group.ephemeral_disk.is_kept or any(v.is_sticky for v in group.volumes.values())
     home = previous.node_id if has_data and not were_given_up(work, previous) else ""
-    return Ask(want.slot, stopping, want.node_id, "" if home else want.avoid, home)
+    return Ask(want.slot, stopping, want.node_id, "" if home else want.avoid, home, relieves=beside)

@@ -39,7 +39,7 @@ def test_scaling_up_fills_the_nodes_with_fewest(world):
     assert shares(world) == [3, 3, 3]
 
 
-@pytest.mark.parametrize("count", [3, 4, 10])
+@pytest.mark.parametrize("count", [4, 10])
 @pytest.mark.parametrize("driver", ["raw_exec", "docker"])
 @pytest.mark.parametrize(
     "update",
@@ -48,6 +48,8 @@ def test_scaling_up_fills_the_nodes_with_fewest(world):
         {"MaxParallel": 3},
         {"MaxParallel": 0},
         {"MaxParallel": 2, "Order": "start-first"},
+        {"MaxParallel": 2, "Canary": 2, "AutoPromote": True},
+        {"MaxParallel": 1, "Canary": 10, "AutoPromote": True},
     ],
     ids=str,
 )

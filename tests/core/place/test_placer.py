@@ -151,7 +151,7 @@ def reference(nodes, used, count, cpu, memory, favourite, spread, kind):
 
 
 sizes = st.sampled_from([500, 1000, 1700])
-asks = st.sampled_from([50, 130, 400])
+asks = st.sampled_from([10, 50, 130, 400])
 rack_names = st.sampled_from("abc")
 
 
@@ -159,7 +159,7 @@ rack_names = st.sampled_from("abc")
 @given(
     nodes=st.lists(st.tuples(sizes, sizes, rack_names), min_size=1, max_size=8),
     jobs=st.lists(
-        st.tuples(st.integers(1, 12), asks, asks, st.none() | rack_names, st.booleans()), max_size=4
+        st.tuples(st.integers(1, 60), asks, asks, st.none() | rack_names, st.booleans()), max_size=4
     ),
     kind=st.sampled_from(["service", "batch"]),
     work_per_step=st.sampled_from([3, 1000]),

@@ -1,7 +1,5 @@
 """The figures that follow writes are those that reading every allocation gives."""
 
-from collections import Counter
-
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -54,10 +52,8 @@ def test_usage_agrees_with_a_fresh_count_after_any_history(history):
         assert kept.usage.stopping.tolist() == fresh.usage.stopping.tolist()
         for name in "used", "capacity", "takes_work":
             assert getattr(kept, name).tolist() == getattr(fresh, name).tolist()
-        replicas, live = kept.usage.replicas("default/web", "g"), world.live()
-        on_node = Counter(each.node_id for each in live)
-        assert replicas.per_node.tolist() == [on_node[node.id] for node in kept.nodes]
-        assert replicas.successors == {a.id for a in live if a.canary or a.staged_for}
+        replicas, on_node = kept.usage.replicas("default/web", "g"), world.load()
+        assert replicas.tolist() == [on_node.get(node.id, 0) for node in kept.nodes]
 
 
 def test_a_placer_does_not_read_a_group_that_was_placed_lately(three, monkeypatch):

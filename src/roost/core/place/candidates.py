@@ -1,7 +1,7 @@
 """The nodes as one group sees them: which admit it, what each has free, and how each scores."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -19,11 +19,12 @@ from roost.model.allocation import Allocation
 from roost.model.registration import JobVersion
 
 _STATIC = PORTS + 1
+_ALL = slice(None)
 
 
 class Candidates:
     def __init__(self, work: Workspace, version: JobVersion, group_name: str) -> None:
-        self._work, self._key = work, (version.job, group_name)
+        self.work = work
         self.job = job = version.spec
         self.group = group = version.group(group_name)
         self._total = max(group.count, 1)
@@ -36,14 +37,7 @@ class Candidates:
         pool = work.pools.get(job.node_pool)
         self.packs = ((pool and pool.spec.algorithm) or work.cluster.settings.algorithm) != "spread"
 
-        numbers = (number for port in demand.exclusive_ports for number in port.span.numbers)
-        rivals = {each.id: each for number in numbers for each in work.holders_of_port[number]}
-        self.port_holders = {
-            holder.id: holder
-            for holder in rivals.values()
-            if (row := matrix.row_of.get(holder.node_id)) is not None
-            and demand.collision(holder.ports, matrix.nodes[row])
-        }
+        self.port_holders = {each.id: each for each in demand.port_holders(work, matrix)}
         self.free: Counts = np.empty((len(matrix.nodes), _STATIC + 1), np.int64, order="F")
         self.free[:, :_STATIC] = matrix.capacity - matrix.used
         self.free[:, _STATIC] = 1
@@ -63,34 +57,26 @@ class Candidates:
         self._needs = demand.amounts
         self.need: Counts = np.array(self._needs, np.int64)
 
-        replicas = matrix.usage.replicas(*self._key)
-        self.siblings = replicas.per_node.copy()  # The group's live allocations on each node.
+        self.siblings = matrix.usage.replicas(version.job, group_name).copy()
         # Without those that a successor will relieve, so that an update ends evenly spread.
         self.staying = self.siblings.copy()
-        relieved = (self._predecessor(work.allocations[id]) for id in replicas.successors)
-        self._relieved = {each.id: each for each in relieved if each and each.live}
+        self._relieved = _relieved(work, version.job, group_name)
         for row in self.rows(self._relieved.values()):
             self.staying[row] -= 1
         self.distinct = list(distinct_rules(matrix, job, group))
         for rule in self.distinct:
-            rule.add_all(self._of_whole_job() if rule.whole_job else self.siblings)
+            rule.add_all(_of_whole_job(work, version.job) if rule.whole_job else self.siblings)
         self.spreads = list(spread_rules(matrix, job, group, self.eligible))
         for spread in self.spreads:
             spread.add_all(self.staying)
         self.counted_rules: list[CountedRule] = [*self.distinct, *self.spreads]
         self._is_service = job.type == "service"
         self._weight = score.TIE_BREAK if self.spreads or score.affinities(job, group) else 1.0
-        self.scores = self._score_all()
+        self.scores = self._score(_ALL)
         # The same memory again, for single numbers, which NumPy is slow at.
         self._free_of = [column.data for column in self.free.T]
         self._drawn = [each for each in zip(self._free_of, self._needs, strict=True) if each[1]]
         self._siblings_of, self._staying_of = self.siblings.data, self.staying.data
-
-    @cached_property
-    def seated(self) -> dict[int, Allocation]:
-        """By slot, the live allocations that a canary may stand beside."""
-        own = self._work.holders_in_group[self._key]
-        return {a.slot: a for a in own if a.desired == "run" and not (a.canary or a.staged_for)}
 
     def rows(self, allocations: Iterable[Allocation]) -> list[int]:
         row_of = self.matrix.row_of
@@ -113,6 +99,31 @@ class Candidates:
             self.free[row] -= amounts
         self._count(row, 1, 1)
 
+    def take_best(self, most: int) -> tuple[list[int], list[float]]:
+        """The rows and scores that taking the best node `most` times gives, without counted rules.
+
+        A node's score depends only on how many it has taken, and one whose score rises wins again
+        at once. So turns go by the lowest score that their node has had until then.
+        """
+        cut = max(len(self.scores) - most, 0)
+        rows = np.flatnonzero(self.scores >= np.partition(self.scores, cut)[cut])
+        rows = np.sort(rows[np.argsort(-self.scores[rows], kind="stable")[:most]])
+        depth = 2  # Turns scored for each node. It grows until none takes them all.
+        while True:
+            scores = self._score(rows[:, np.newaxis], np.arange(depth))
+            ranks = np.minimum.accumulate(scores, axis=1).ravel()
+            turns = np.argsort(-ranks, kind="stable")[:most]
+            turns = turns[ranks[turns] > -np.inf]
+            taken = np.bincount(turns // depth, minlength=len(rows))
+            if depth >= most or taken.max(initial=0) < depth:
+                break
+            rows, depth = rows[taken > 0], 4 * depth
+        self.free[rows] -= np.outer(taken, self.need)
+        self.siblings[rows] += taken
+        self.staying[rows] += taken
+        self.scores[rows] = self._score(rows)
+        return rows[turns // depth].tolist(), scores.ravel()[turns].tolist()
+
     def lend(self, room: Mapping[int, Counts], sign: int) -> None:
         """Add room to some nodes; with a sign of -1, undo that."""
         for row, amounts in room.items():
@@ -125,19 +136,9 @@ class Candidates:
             if each.live and (row := self.matrix.row_of.get(each.node_id)) is not None:
                 self._count(row, -sign * at_once, -sign * (each.id not in self._relieved))
 
-    def evenness(self, packing: float = 0, rows: int | slice = slice(None)) -> Any:
+    def evenness(self, packing: float = 0, rows: int | slice = _ALL) -> Any:
         """What nodes would score for a service, were they all packed alike. 0 for other work."""
         return self._is_service * self._weight * score.service_fit(packing, self.staying[rows])
-
-    def _predecessor(self, successor: Allocation) -> Allocation | None:
-        if successor.staged_for:
-            return self._work.allocations.get(successor.staged_for)
-        return self.seated.get(successor.slot)
-
-    def _of_whole_job(self) -> Counts:
-        job, usage = self._key[0], self.matrix.usage
-        names = {g.name for version in self._work.versions_of_job[job] for g in version.spec.groups}
-        return sum((usage.replicas(job, name).per_node for name in names), 0 * self.siblings)
 
     def _count(self, row: int, siblings: int, staying: int) -> None:
         self._siblings_of[row] += siblings
@@ -154,15 +155,16 @@ class Candidates:
             return self._weight * score.service_fit(packing, siblings)
         return score.batch_fit(packing, siblings, self._total)
 
-    def _score_all(self) -> Scores:
-        left = self.free - self.need
-        capacity = np.maximum(self.matrix.capacity[:, : MEMORY + 1], 1)
-        shares = left[:, CPU] / capacity[:, CPU], left[:, MEMORY] / capacity[:, MEMORY]
-        scores = self._fit(*shares, self.staying) + self.bias
-        return np.where(self.eligible & (left >= 0).all(axis=1), scores, -np.inf)
+    def _score(self, rows: Counts | slice, taken: Counts | int = 0) -> Scores:
+        """As it will be when the nodes have taken so many more."""
+        left = [self.free[rows, at] - (taken + 1) * need for at, need in enumerate(self._needs)]
+        cpu, memory = (np.maximum(self.matrix.capacity[rows, at], 1) for at in (CPU, MEMORY))
+        fit = self._fit(left[CPU] / cpu, left[MEMORY] / memory, self.staying[rows] + taken)
+        scores = fit + self.bias[rows]
+        return np.where(self.eligible[rows] & (reduce(np.minimum, left) >= 0), scores, -np.inf)
 
     def _rescore(self, row: int) -> None:
-        """`_score_all` for one node, in plain numbers, since NumPy is slow on so few."""
+        """`_score` for one node, in plain numbers, since NumPy is slow on so few."""
         cpu, memory, disk, ports, static = self._free_of
         cpu_need, memory_need, disk_need, ports_need, static_need = self._needs
         cpu_left, memory_left = cpu[row] - cpu_need, memory[row] - memory_need
@@ -180,3 +182,32 @@ class Candidates:
         free_cpu, free_memory = cpu_left / (size.cpu_mhz or 1), memory_left / (size.memory_mb or 1)
         fit = self._fit(free_cpu, free_memory, self._staying_of[row])
         self.scores[row] = fit + self.bias.item(row)
+
+
+def seated(work: Workspace, job: str, group: str, slot: int) -> list[Allocation]:
+    """What a canary in the slot would stand beside, and relieve once it is promoted."""
+    roster = work.rosters[job].get(group)
+    held = roster.at(slot) if roster else ()
+    return [each for each in held if each.live and not _is_successor(each)]
+
+
+def _relieved(work: Workspace, job: str, group: str) -> dict[str, Allocation]:
+    """By id, the live allocations whose seat has a canary or a staged successor as well."""
+    roster = work.rosters[job].get(group)
+    return {
+        each.id: each
+        for held in (roster.unsettled.values() if roster else ())
+        if len(held) > 1 and any(map(_is_successor, held))
+        for each in held
+        if each.live and not _is_successor(each)
+    }
+
+
+def _is_successor(allocation: Allocation) -> bool:
+    return allocation.live and (allocation.canary or bool(allocation.staged_for))
+
+
+def _of_whole_job(work: Workspace, job: str) -> Counts:
+    names = {group.name for version in work.versions_of_job[job] for group in version.spec.groups}
+    total: Counts = np.sum([work.matrix.usage.replicas(job, name) for name in names], axis=0)
+    return total

@@ -4,7 +4,7 @@ Every node is scored once. After that a placement is an argmax and a new score f
 that it changed. A placer is good until anything but its own placements changes an allocation.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
 from typing import NamedTuple
@@ -28,6 +28,7 @@ from roost.model.shortfall import Lack, Shortfall
 from roost.model.volume import VolumeLease
 
 _SLOTS_EXPLAINED = 5
+_FEW = 16  # So many are placed sooner one by one than NumPy can start.
 
 
 class Ask(NamedTuple):
@@ -56,6 +57,14 @@ class Spot(NamedTuple):
     volumes: tuple[VolumeLease, ...]
     victims: Sequence[Allocation]
     score: float
+
+
+class Filling(NamedTuple):
+    """Each list has an item for every allocation."""
+
+    nodes: list[Fingerprint]
+    ports: list[tuple[PortLease, ...]]
+    scores: list[float]
 
 
 class _Choice(NamedTuple):
@@ -133,35 +142,28 @@ class Placer:
         return self._take(ask, choice, credits)
 
     @property
-    def gives_only_room(self) -> bool:
-        """Whether the group's allocations hold no ports, volumes or addresses."""
-        return not (self.candidates.demand.ports or self._volumes or self.joining)
-
-    @property
     def keeps_data(self) -> bool:
         return self._volumes is not None
 
-    def fill(self, node_ids: Iterable[str]) -> Iterator[tuple[Fingerprint, float]]:
-        """`place` for empty slots, if `gives_only_room`, until one finds no free room.
+    def fill(self, node_ids: Sequence[str]) -> Filling:
+        """`place` for empty slots that need no volume or address, until one finds no free room.
 
         Either all are given the only node that will do, or all are given "".
         """
-        candidates, nodes = self.candidates, self.candidates.matrix.nodes
-        row, best = 0, np.inf
-        for node_id in node_ids:
-            if node_id or candidates.counted_rules:
-                choice = self._choose(Ask(0, (), node_id))
-                if choice is None or choice.victims:
-                    return
-                row, best, _ = choice
-            else:
-                # Only the last node's score has changed, so it wins again unless that has fallen.
-                if candidates.scores.item(row) < best:
-                    row = int(candidates.scores.argmax())
-                if (best := candidates.scores.item(row)) == -np.inf:
-                    return
-            candidates.take(row)
-            yield nodes[row], best
+        candidates, demand = self.candidates, self.candidates.demand
+        if len(node_ids) > _FEW and not (node_ids[0] or candidates.counted_rules):
+            rows, scores = candidates.take_best(len(node_ids))
+        else:
+            rows, scores = [], []
+            for node_id in node_ids:
+                choice = self._choose(Ask(0, (), node_id, evicts=False))
+                if choice is None:
+                    break
+                candidates.take(choice.row)
+                rows.append(choice.row)
+                scores.append(choice.score)
+        nodes = list(map(candidates.matrix.nodes.__getitem__, rows))
+        return Filling(nodes, demand.lease_ports(self._work, nodes), scores)
 
     def explain(self, unplaced: Sequence[Ask] = ()) -> Shortfall:
         candidates, matrix = self.candidates, self.candidates.matrix
@@ -256,8 +258,8 @@ class Placer:
     def _leanings(self, ask: Ask, with_volumes: Mask | None) -> Scores | None:
         """What is added to each node's score for this one allocation, if anything."""
         candidates, matrix = self.candidates, self.candidates.matrix
-        former = candidates.rows((*ask.leaving, *ask.relieves))
-        shared = [row for row in former if candidates.staying[row]]
+        former = (*ask.leaving, *ask.relieves)
+        shared = [r for r in candidates.rows(former) if candidates.staying[r]] if former else []
         if not (candidates.counted_rules or ask.avoid or ask.prefer or self._volumes or shared):
             return None
         leanings = np.zeros(len(matrix.nodes))
@@ -304,6 +306,6 @@ class Placer:
             self._preemptor.evicted(choice.victims)
         candidates.take(row, amounts)
         node, demand = candidates.matrix.nodes[row], candidates.demand
-        ports = demand.lease_ports(work, node, work.random) if demand.ports else ()
+        ports = demand.lease_ports(work, [node])[0]
         volumes = self._volumes.take(ask.slot, ask.leaving, node.id) if self._volumes else ()
         return Spot(node, demand.resources, ports, volumes, choice.victims, choice.score)

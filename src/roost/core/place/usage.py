@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import compress
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,14 +27,7 @@ _MOST_NOTED = 10_000
 _SIZES = [attrgetter(f"resources.{name}") for name in ("cpu_mhz", "memory_mb", "disk_mb")]
 _group_key = attrgetter("job", "group")
 # All that is read here, beside whether it has ended. Most writes are reports, and change none.
-_counted = attrgetter("node_id", "resources", "ports", "after", "desired", "canary", "staged_for")
-
-
-class Replicas(NamedTuple):
-    """A group's live allocations."""
-
-    per_node: Counts
-    successors: set[str]  # The ids of those that are canaries, or staged replacements.
+_counted = attrgetter("node_id", "resources", "ports", "after", "desired")
 
 
 class Usage(Follower[Allocation]):
@@ -49,7 +42,7 @@ class Usage(Follower[Allocation]):
         self._went: list[Allocation] = []
         self._shared: dict[str, Counts] = {}  # By node: room that a holder and its heir both have.
         self._shared_is_stale: set[str] = set()
-        self._groups: dict[tuple[str, str], Replicas] = {}  # The latest asked for comes last.
+        self._groups: dict[tuple[str, str], Counts] = {}  # The latest asked for comes last.
         draft.allocations.followed_by(self)
 
     def follow(self, key: Key, old: Allocation | None, new: Allocation | None) -> None:
@@ -89,12 +82,12 @@ class Usage(Follower[Allocation]):
             self._came += self._draft.holders_on_node[node_id]
             self._limit_notes()
 
-    def replicas(self, job: str, group: str) -> Replicas:
-        """Do not write to the result."""
+    def replicas(self, job: str, group: str) -> Counts:
+        """The group's live allocations on each node. Do not write to the result."""
         self._add_up_notes()
         found = self._groups.pop((job, group), None)
         if found is None:
-            found = Replicas(np.zeros(len(self.used), np.int64), set())
+            found = np.zeros(len(self.used), np.int64)
             self._count(found, self._draft.holders_in_group[job, group], 1)
             if len(self._groups) >= _GROUPS_KEPT:
                 del self._groups[next(iter(self._groups))]
@@ -125,15 +118,9 @@ class Usage(Follower[Allocation]):
         for key in by_group.keys() & self._groups.keys():
             self._count(self._groups[key], by_group[key], sign)
 
-    def _count(self, replicas: Replicas, holders: Iterable[Allocation], sign: int) -> None:
+    def _count(self, replicas: Counts, holders: Iterable[Allocation], sign: int) -> None:
         live = [a for a in holders if a.desired == "run" and a.node_id in self._row_of]
-        np.add.at(replicas.per_node, self._rows(live), sign)
-        for id in [each.id for each in live if each.canary or each.staged_for]:
-            now = self._draft.allocations.get(id)
-            if now and now.live and (now.canary or now.staged_for):
-                replicas.successors.add(id)
-            else:
-                replicas.successors.discard(id)
+        np.add.at(replicas, self._rows(live), sign)
 
     def _rows(self, holders: Sequence[Allocation]) -> NDArray[np.intp]:
         row_of = self._row_of

@@ -274,7 +274,7 @@ class Volumes:
         rivals = (each for each in held if not (each.shared and (claimed or request.is_shared)))
         if rival := min(rivals, key=lambda each: each.create_index, default=None):
             return f"is {self._claimed(rival)}"
-        alone = _access(request) == "sole-write" or (request.keeps_to_itself and not claimed)
+        alone = access_of(request) == "sole-write" or (request.keeps_to_itself and not claimed)
         gone = {each.id for each in leaving}
         writers = [a for a in barring_writers(self._work, volume, alone) if a.id not in gone]
         if user := min(writers, key=lambda each: each.id, default=None):
@@ -324,10 +324,10 @@ def _is_unique(request: VolumeRequest) -> bool:
 def _lease(request: VolumeRequest, volume: Volume) -> VolumeLease:
     ownerless = volume.origin == "created" and volume.spec.uid is None and volume.spec.gid is None
     provisioned = ownerless and bool(request.provision)
-    return VolumeLease(request.name, volume.id, volume.path, _access(request), provisioned)
+    return VolumeLease(request.name, volume.id, volume.path, access_of(request), provisioned)
 
 
-def _access(request: VolumeRequest) -> Literal["read", "write", "sole-write"]:
+def access_of(request: VolumeRequest) -> Literal["read", "write", "sole-write"]:
     if request.read_only:
         return "read"
     return "sole-write" if request.access_mode == "single-node-single-writer" else "write"
