@@ -3,7 +3,8 @@
 import pytest
 
 from roost.model import commands
-from tests.core.world import World, job, on, static_port
+from tests.core.network.lab import add_hosts, create, tenant
+from tests.core.world import World, group, job, on, static_port, volume
 
 LONG = 600  # Several steps' worth of passes.
 
@@ -54,8 +55,13 @@ def test_a_queue_is_served_oldest_first_in_the_step_of_each_release(three, wants
         assert names(taking_turns(three)) == sorted(f"q{3 * turn + n}" for n in range(3))
 
 
-def test_a_waiter_for_something_else_is_not_starved_by_a_moving_queue(three):
-    queue_up(three, Networks=static_port(80))
+# A job that waits for two things stands in no line, so every release wakes it.
+TWO_PORTS = {"groups": [group(f"g{port}", Networks=static_port(port)) for port in (80, 81)]}
+
+
+@pytest.mark.parametrize("wants", [WANTS[1], TWO_PORTS], ids=["in line", "woken in vain"])
+def test_a_waiter_for_something_else_is_not_starved_by_a_moving_queue(three, wants):
+    queue_up(three, **wants)
     (holder,) = three.deploy(job("holder", Networks=static_port(443), Constraints=on("n1")))
     three.submit(job("next", Networks=static_port(443), Constraints=on("n1")))
     three.stop("holder")
@@ -65,10 +71,31 @@ def test_a_waiter_for_something_else_is_not_starved_by_a_moving_queue(three):
     assert len(three.live("next")) == 1
 
 
-def test_a_release_of_room_wakes_only_the_waiters_that_it_can_serve(three):
-    queue_up(three, cpu=700)
+@pytest.mark.parametrize("wants", WANTS, ids=["room", "port"])
+def test_a_release_wakes_only_the_waiters_that_it_can_serve(three, wants):
+    queue_up(three, **wants)
     finish_one_turn(three)
     assert not three.core.busy
+
+
+def test_a_freed_volume_wakes_only_its_next_writer(three):
+    mode = "single-node-single-writer"
+    three.add_volume("n1", access_modes=(mode,))
+    queue_up(three, Volumes=volume(sticky=False, AccessMode=mode))
+    for turn in range(1, 4):
+        finish_one_turn(three)
+        assert (names(taking_turns(three)), three.core.busy) == ([f"q{turn}"], False)
+
+
+def test_a_freed_address_wakes_only_the_next_that_needs_one(world):
+    add_hosts(world, "n1")
+    create(world, subnet="10.200.0.0/30")
+    world.do(*(commands.RegisterJob(tenant(f"q{n}", type="batch")) for n in range(LONG)))
+    at_once = len(taking_turns(world))
+    for turn in range(1, 4):
+        finish_one_turn(world)
+        expected = sorted(f"q{at_once * turn + n}" for n in range(at_once))
+        assert (names(taking_turns(world)), world.core.busy) == (expected, False)
 
 
 def test_room_on_a_node_that_the_queue_cannot_use_wakes_none_of_it(three):

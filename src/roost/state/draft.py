@@ -14,11 +14,9 @@ from msgspec.structs import replace
 
 from roost.model.allocation import ENDED, Allocation
 from roost.model.deployment import Deployment
-from roost.model.evaluation import Evaluation
 from roost.model.node import Node
 from roost.model.record import Stored
 from roost.model.registration import JobVersion
-from roost.model.shortfall import Lack
 from roost.state.free_leases import FreeLeases
 from roost.state.roster import Rosters
 from roost.state.table import Key, MultiIndex, Row, Table, Tally
@@ -69,7 +67,6 @@ class Draft(Tables):
         self.disturbed_nodes = self.nodes.index(lambda n: n.status != "ready" or bool(n.drain))
         self.version_use = allocations.followed_by(Tally(attrgetter("job_index")))
         self.evaluations_by_status = self.evaluations.index(attrgetter("status"))
-        self.blocked_for = self.evaluations.followed_by(MultiIndex(_lacks))
         self.users_of_volume = allocations.followed_by(MultiIndex(_used_volumes))
         self.volumes_named = self.volumes.index(attrgetter("spec.name"))
         self.provisioners = self.versions.followed_by(MultiIndex(_sole_volumes))
@@ -198,12 +195,6 @@ def _sole_volumes(version: JobVersion) -> set[tuple[str, str]]:
 def _static_ports(version: JobVersion) -> set[int]:
     ports = (port for group in version.spec.groups for _, port in group.ports if port.value)
     return {number for port in ports for number in port.span.numbers}
-
-
-def _lacks(evaluation: Evaluation) -> set[Lack] | tuple[()]:
-    if evaluation.status != "blocked" or not evaluation.shortfalls:
-        return ()
-    return {lack for each in evaluation.shortfalls.values() for lack in each.lacks}
 
 
 def _held_ports(allocation: Allocation) -> set[int] | tuple[()]:

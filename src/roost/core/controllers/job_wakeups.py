@@ -18,15 +18,17 @@ class Wakeups:
     def __init__(self, draft: Workspace, changes: Changes) -> None:
         # The first cause stands, so the most telling come first.
         self.jobs: dict[str, Trigger] = {}
-        self.waiters: list[str] = []  # Blocked jobs, for which some of what they lack was released.
+        self.eased: set[Lack] = set()  # Some of each was released.
+        self.filled_pools: set[str] = set()  # Their last address was taken.
+        self.may_help_any = False  # Whatever a blocked job lacks.
         self.changes_candidates = False  # Other nodes may suit a job now.
         self._draft = draft
-        self._eased: set[Lack] = set()
-        self._all_blocked = self._all_system = self._exhausted = False
+        self._all_system = False
         self._of_nodes(changes)
         self._of_jobs(changes)
         self._of_resources(changes)
-        self._wake_waiters()
+        self.changes_candidates |= self.may_help_any
+        self._wake_system_jobs()
 
     def _of_nodes(self, changes: Changes) -> None:
         draft = self._draft
@@ -38,7 +40,7 @@ class Wakeups:
         settings = (
             old and new and old.settings != new.settings for old, new in changes[draft.clusters]
         )
-        self._all_blocked |= bool(changes[draft.pools]) or any(settings)
+        self.may_help_any |= bool(changes[draft.pools]) or any(settings)
         if changes.collects_garbage(draft):
             self.jobs |= dict.fromkeys(draft.every_job(), "node-update")
 
@@ -73,17 +75,13 @@ class Wakeups:
         for _, lease in changes[draft.leases]:
             self._lease(lease)
         if changes[draft.networks] or changes[draft.publications]:
-            self._eased.update(("address", "port"))
+            self.eased.update(("address", "port"))
         if changes[draft.volumes] or changes[draft.claims]:
-            self._eased.add("volume")
+            self.eased.add("volume")
             self._all_system |= bool(changes[draft.volumes])
 
     def _wake(self, job: str, trigger: Trigger) -> None:
         self.jobs.setdefault(job, trigger)
-
-    @property
-    def frees_room(self) -> bool:
-        return "capacity" in self._eased
 
     def _release_dependencies(self, former: JobVersion | None) -> None:
         """A finished job that was kept only for its dependents can now be collected."""
@@ -111,31 +109,31 @@ class Wakeups:
             self._wake(new.job, "deployment-watcher")  # Its successor need no longer start first.
         elif (old.after, old.current) == (new.after, new.current):
             return
-        self._eased.add("victims")
+        self.eased.add("victims")
 
     def _release(self, ended: Allocation) -> None:
         self._wake(ended.job, "alloc-failure")
         # Guards against: freed room wakes nobody
-        self._eased.add("capacity")
+        self.eased.add("capacity")
         if ended.ports:
-            self._eased.add("port")
+            self.eased.add("port")
         if ended.volumes:
-            self._eased.add("volume")
+            self.eased.add("volume")
         for successor in self._draft.waiting_on[ended.id]:
             self._wake(successor.job, "queued-allocs")
 
     def _lease(self, new: Lease | None) -> None:
         if new is not None and new.state == "free":
             # Guards against: a freed address wakes nobody
-            self._eased.add("address")
+            self.eased.add("address")
         elif new is not None and not pools.free_count(self._draft, new.pool):
-            self._exhausted = True
+            self.filled_pools.add(new.pool)
 
     def _node(self, old: Node | None, new: Node | None) -> None:
         self._all_system = self.changes_candidates = True
-        self._all_blocked |= new is not None and new.takes_work
+        self.may_help_any |= new is not None and new.takes_work
         if old is not None and self._draft.awaits_data_of(old):
-            self._eased.add("volume")
+            self.eased.add("volume")
         if node := new or old:
             for holder in self._draft.holders_on_node[node.id]:
                 self._wake(holder.job, "node-drain" if node.drain else "node-update")
@@ -144,25 +142,15 @@ class Wakeups:
         if old is None and new is not None:
             self._wake(new.job, "job-register")
             # Its allocations may have become fair game, at a lower priority or a higher limit.
-            self._eased.update(("capacity", "port", "victims") if new.number else ())
+            self.eased.update(("capacity", "port", "victims") if new.number else ())
         elif new is None:
             self._release_dependencies(old)
 
-    def _wake_waiters(self) -> None:
+    def _wake_system_jobs(self) -> None:
         if self._all_system:
             for version in self._draft.system_versions[True]:
                 for each in (version, *self._draft.dependents[version.job]):
                     self._wake(each.job, "node-update")
-        draft, blocked = self._draft, self._draft.evaluations_by_status["blocked"]
-        if self._all_blocked:
-            self.changes_candidates = True
-            self.waiters = [each.job for each in blocked]
-            return
-        self.waiters = [e.job for lack in sorted(self._eased) for e in draft.blocked_for[lack]]
-        # Work that waited for a node now lacks an address too, and only that sets off a fence.
-        for each in blocked if self._exhausted else ():
-            if any(g.has_namespace for v in draft.versions_of_job[each.job] for g in v.spec.groups):
-                self._wake(each.job, "queued-allocs")
 
 
 def _progress(allocation: Allocation) -> tuple[bool | None, ...]:
