@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from roost.core.agenda import earliest
-from roost.core.network import fences, leases
+from roost.core.network import leases
 from roost.model.allocation import Allocation
 from roost.model.job import Group
 from roost.model.record import SECOND
@@ -128,10 +128,10 @@ def follow_nodes(draft: Draft, job: str) -> int | None:
 
 
 def _finish_withdrawals(draft: Draft, withdrawing: list[Allocation]) -> int | None:
-    applied, next_ns = fences.applied_by_all_in_touch(draft), None
+    """Those whose time is up. NoteApplied ends the others."""
+    next_ns = None
     for each in withdrawing:
-        # Guards against: a replica is stopped before the balancers know
-        if each.withdrawn_index <= applied or each.withdrawn_ns + WITHDRAWAL_NS <= draft.now_ns:
+        if each.withdrawn_ns + WITHDRAWAL_NS <= draft.now_ns:
             draft.update(draft.allocations, each, withdrawn_index=0)
         else:
             next_ns = earliest(next_ns, each.withdrawn_ns + WITHDRAWAL_NS)

@@ -83,7 +83,6 @@ class Draft(Tables):
         self.dispatched_with = self.jobs.index(
             lambda j: j.idempotency_token and (j.parent, j.idempotency_token)
         )
-        self.publishers = self.versions.index(lambda v: any(g.ingress_ports for g in v.spec.groups))
         self.versions_with_port = self.versions.followed_by(MultiIndex(_static_ports))
         self.publications_of_job = self.publications.index(attrgetter("job"))
         self.publications_of_port = self.publications.followed_by(

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from roost.core import allocations, evaluations, failures, images
 from roost.core.commands import volumes
-from roost.core.network import fences
 from roost.core.volumes import note_use
 from roost.core.workspace import Workspace
 from roost.model.allocation import ENDED, Allocation
@@ -75,7 +74,6 @@ def report(work: Workspace, command: ReportAllocations) -> Receipt:
             images.note_first_pull(work, work.allocations[each.id])
     for volume in command.volumes:
         volumes.hear(work, command.node_id, volume)
-    fences.acknowledge(work, command.node_id, command.applied_index)
     return Receipt(work.index)
 
 

@@ -34,9 +34,6 @@ class Wakeups:
         draft = self._draft
         for old, new in changes[draft.nodes]:
             self._node(old, new)
-        if changes[draft.peers] or changes[draft.nodes]:
-            for each in draft.withdrawing[True]:
-                self._wake(each.job, "node-update")
         settings = (
             old and new and old.settings != new.settings for old, new in changes[draft.clusters]
         )
