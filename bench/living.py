@@ -113,13 +113,15 @@ class LivingCluster:
         hcl = job("job", policy, count=self.options.count, release=version, **SHARE)
         for body in self.bench.prepare(hcl, *self.names):
             self.bench.submit(body)
+        self.await_deployments(version, len(self.names))
 
+    def await_deployments(self, version: int, count: int) -> None:
         def deployed() -> bool:
             found = self.bench.call("GET", "/v1/deployments")
             statuses = Counter(each["Status"] for each in found if each["JobVersion"] == version)
             assert statuses.keys() <= {"running", "successful"}, f"deployments are {statuses}"
             assert not self.bench.count_all("Lost"), "healthy nodes were marked down"
-            return statuses["successful"] == len(self.names)
+            return statuses["successful"] == count
 
         self.until(deployed, f"version {version} to be healthy")
 
