@@ -72,6 +72,7 @@ class Scenario(NamedTuple):
     beat_ns: int  # The server steps at most once in this time, so that commands share commits.
     work_per_step: int
     smallest_log_bytes: int  # A leader takes no snapshot before its log is this long.
+    rehearses_passes: bool = False  # To compare each with a whole one, at thrice the cost.
 
     def describe(self) -> list[str]:
         preempting = ", ".join(self.settings.preempting)
@@ -93,6 +94,8 @@ def draw_scenario(seed: int) -> tuple[Scenario, Random]:
     if seed % 40 == 10:
         # A few passes a step, so that this short queue is as long as 1,500 jobs at the real budget.
         scenario = scenario._replace(features=(*scenario.features, "queue"), work_per_step=24)
+    if seed % 5 == 1:
+        scenario = scenario._replace(rehearses_passes=True)
     if seed % 9 == 5:
         scenario = scenario._replace(features=(*scenario.features, "stack"))
     return _with_three_servers(scenario, random) if seed % 4 == 3 else scenario, random

@@ -9,6 +9,7 @@ from functools import partial
 from random import Random
 from typing import Literal, NamedTuple, Protocol, TypeVar
 
+from roost.core.controllers import CONTROLLERS
 from roost.core.slices import Sliced, at_once
 from roost.core.step import Core, Step
 from roost.journal.contract import Journal
@@ -20,6 +21,7 @@ from roost.server import loop
 from roost.server.leader import Leader
 from roost.server.runtime import Runtime
 from roost.server.sessions import Session
+from roost.sim.checkers.whole_pass import CHECKED_CONTROLLERS
 from roost.sim.clock import Clock, Process, Stopwatch, WallClock
 from roost.sim.disk import Disk
 from roost.sim.event_loop import EventLoop
@@ -76,7 +78,8 @@ class Surroundings(NamedTuple):
 class _WatchedLeader(Leader):
     def __init__(self, server: "Server", state: Committed, heartbeat_timeout_ns: int) -> None:
         random, work = Random(server.random.getrandbits(64)), server.scenario.work_per_step
-        super().__init__(state, random, heartbeat_timeout_ns, server.steady_ns(), work)
+        kinds = CHECKED_CONTROLLERS if server.scenario.rehearses_passes else CONTROLLERS
+        super().__init__(state, random, heartbeat_timeout_ns, server.steady_ns(), work, kinds)
         self.asked: list[Command] = []
         self.commit = Commit([], [], self.core, server.disk)  # The latest.
         self.is_written = True
