@@ -102,7 +102,7 @@ BUGS = {
     ),
     "a freed address wakes nobody": Bug("invariant 5", needs=("overlay",)),
     "a replica is stopped before the balancers know": Bug(
-        "balancers", "A <= B or C", "B or C", needs=("overlay",)
+        "balancers", "A <= B", "A", needs=("overlay",)
     ),
     "a write is let in while any server leads": Bug(
         "fencing", "A != B", "not B", needs=("servers",)

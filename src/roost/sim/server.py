@@ -18,6 +18,7 @@ from roost.model.commands import BeginTerm, Command, Receipt, Refused, Result
 from roost.model.messages import Ack, FromNode, FromServer, Welcome
 from roost.protocol.commit import Reply
 from roost.server import loop
+from roost.server.acknowledgements import Acknowledgements
 from roost.server.leader import Leader
 from roost.server.runtime import Runtime
 from roost.server.sessions import Session
@@ -43,6 +44,7 @@ class Commit(NamedTuple):
     writes: list[Change]  # Each write, in order, where the batch has only each row's last.
     core: Core
     disk: Disk
+    acknowledgements: Acknowledgements
 
 
 class Witness(Protocol):
@@ -81,7 +83,8 @@ class _WatchedLeader(Leader):
         kinds = CHECKED_CONTROLLERS if server.scenario.rehearses_passes else CONTROLLERS
         super().__init__(state, random, heartbeat_timeout_ns, server.steady_ns(), work, kinds)
         self.asked: list[Command] = []
-        self.commit = Commit([], [], self.core, server.disk)  # The latest.
+        heard = self.sessions.acknowledgements
+        self.commit = Commit([], [], self.core, server.disk, heard)  # The latest.
         self.is_written = True
         self._server = server
 
@@ -91,7 +94,7 @@ class _WatchedLeader(Leader):
 
     def prepare(self, now_ns: int, sweep: bool) -> Sliced[Step]:
         only_sweeps = (due_ns := self.idle_until_ns()) is None or due_ns > now_ns
-        self.commit = Commit(self.asked, self.core.work.log, self.core, self._server.disk)
+        self.commit = self.commit._replace(commands=self.asked, writes=self.core.work.log)
         self.asked, self.is_written = [], False
         step = yield from super().prepare(now_ns, sweep)
         for job, error in step.faults:
