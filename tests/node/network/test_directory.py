@@ -10,7 +10,7 @@ from roost.model.network import address_text
 from roost.model.stack import STACK_META
 from roost.node.network.directory import Directory, ZoneBuilder
 from roost.resolver import answers
-from roost.server.overlay import whole_overlay
+from roost.server.overlay_views import OverlayViews
 from tests.core.network.lab import add_hosts
 from tests.core.world import NO_DEPLOYMENT, World, job
 
@@ -36,7 +36,8 @@ class Town(World):
 
     def reached(self, caller, name):
         """The jobs behind the addresses that the caller is given for the replicas of that name."""
-        view = whole_overlay(self.state)
+        node_id = next(each.node_id for each in self.state.relevant[caller])
+        view = OverlayViews(self.state).whole(node_id)
         builder = ZoneBuilder(view, Directory(view, view.members))
         member = next(each for each in view.members if each.job == caller)
         zones = builder.zones_of(member.id, [each.network for each in member.attachments])
