@@ -27,6 +27,21 @@ def test_others_get_a_turn_between_slices(slow_clock):
     assert order == ["a", "other", "b", "other", "c", "other"]
 
 
+@pytest.mark.parametrize(("has_readers", "turns"), [(False, 0), (True, 3)])
+def test_short_work_is_interrupted_only_for_readers(monkeypatch, has_readers, turns):
+    milliseconds = (each / 1000 for each in count())
+    monkeypatch.setattr(pacing, "time", SimpleNamespace(monotonic=milliseconds.__next__))
+    served = []
+
+    def work():
+        for _ in range(3):
+            asyncio.get_running_loop().call_soon(served.append, "read")
+            yield
+        return len(served)
+
+    assert asyncio.run(pacing.in_slices(work(), has_readers)) == turns
+
+
 def test_work_that_is_cancelled_cleans_up_at_once(slow_clock):
     cleaned = []
 

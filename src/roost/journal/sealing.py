@@ -7,12 +7,16 @@ AES-256-GCM. The root key is never in the journal; the salt that it is derived w
 import hmac
 import os
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from msgspec import DecodeError, Struct, msgpack
 
 from roost.model.cluster import Cluster
 from roost.state.codec import Unreadable
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 FORMAT = 2  # Above that of a bare entry, so that a release that cannot unseal says so.
 
@@ -110,22 +114,27 @@ class Sealer:
 
 
 def encrypt(key: bytes, nonce: bytes, plain: bytes, context: bytes | None = None) -> bytes:
-    from cryptography.hazmat.primitives.ciphers.aead import AESGCM  # Slow to import.
-
-    return AESGCM(key).encrypt(nonce, plain, context)
+    return _library()[0](key).encrypt(nonce, plain, context)
 
 
 def decrypt(
     key: bytes, nonce: bytes, sealed: bytes | memoryview, context: bytes | None = None
 ) -> bytes | None:
     """None if the key is wrong, or the data was altered."""
+    cipher, invalid_tag = _library()
+    try:
+        return cipher(key).decrypt(nonce, sealed, context)
+    except invalid_tag:
+        return None
+
+
+@cache
+def _library() -> tuple[type["AESGCM"], type[Exception]]:
+    """It is slow to import, and even to look up again."""
     from cryptography.exceptions import InvalidTag
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-    try:
-        return AESGCM(key).decrypt(nonce, sealed, context)
-    except InvalidTag:
-        return None
+    return AESGCM, InvalidTag
 
 
 def _entry_key(secret: bytes, seed: bytes) -> bytes:

@@ -24,6 +24,7 @@ class Keyring:
     def __init__(self, path: Path, secret: bytes | None) -> None:
         self._path = path
         self._root = None if secret is None else hmac.digest(b"roost root key", secret, "sha256")
+        self._unwrapped: dict[WrappedKey, bytes] = {}
 
     def fault(self, cluster: Cluster) -> str:
         """Why its root key is not that of the cluster's variables, or the empty string."""
@@ -52,12 +53,13 @@ class Keyring:
         return plain
 
     def unwrap(self, key: WrappedKey) -> bytes:
-        plain = _decrypt(self._root_key(), key.wrapped, key.id)
+        plain = self._unwrapped.get(key) or _decrypt(self._root_key(), key.wrapped, key.id)
         if plain is None:
             raise Unavailable(
                 f"variables are locked: {self._path} is not the key that they were encrypted "
                 "with; restart the server with that key"
             )
+        self._unwrapped[key] = plain
         return plain
 
     def _root_key(self) -> bytes:

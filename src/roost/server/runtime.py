@@ -17,7 +17,16 @@ from roost.state.committed import Committed
 T = TypeVar("T")
 
 
+_READERS_LINGER_S = 0.02
+
+
 class Runtime:
+    _has_readers_until_s = 0.0
+
+    def note_read(self) -> None:
+        """One read is often followed by more, so for a moment work gives way sooner."""
+        self._has_readers_until_s = time.monotonic() + _READERS_LINGER_S
+
     def wall_ns(self) -> int:
         return time.time_ns()
 
@@ -32,7 +41,7 @@ class Runtime:
         return Leader(state, Random(), heartbeat_timeout_ns, self.steady_ns())
 
     def in_slices(self, work: Sliced[T]) -> Awaitable[T]:
-        return pacing.in_slices(work)
+        return pacing.in_slices(work, time.monotonic() < self._has_readers_until_s)
 
     def give_way(self) -> Awaitable[None]:
         return pacing.give_way()

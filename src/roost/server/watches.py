@@ -7,6 +7,8 @@ makes a reader look once more.
 import asyncio
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import groupby
+from operator import itemgetter
 from typing import Literal, NamedTuple
 
 from roost.server.catalogue import changed_entries
@@ -23,19 +25,22 @@ class Topic(NamedTuple):
     key: Key = ""
 
 
+_AnyTopic = tuple[str, str, Key]  # It equals a Topic, and is far cheaper to make.
+
+
 def service_topic(namespace: str, name: str) -> Topic:
     return Topic("services", "name", f"{namespace}/{name}")
 
 
 class Watches:
     def __init__(self, state: Committed) -> None:
-        self._waiting: dict[Topic, set[asyncio.Event]] = {}
+        self._waiting: dict[_AnyTopic, set[asyncio.Event]] = {}
         self._rows_awaited = 0
         self.restart(state)
 
     def restart(self, state: Committed) -> None:
         self._state = state
-        self._changed: dict[Topic, int] = {}
+        self._changed: dict[_AnyTopic, int] = {}
         self._floor = max(state.index, 1)  # For topics that are not in `_changed`.
         self._wake(list(self._waiting))
 
@@ -62,14 +67,23 @@ class Watches:
 
     def publish(self, changes: Sequence[Change]) -> None:
         state = self._state
-        rows = [(table.name, row) for table, _, old, new in changes if (row := new or old)]
-        jobs = {(name, row.job) for name, row in rows if name in _OF_JOBS}
-        # A summary counts the job's children.
-        jobs.update((name, row.parent) for name, row in rows if name == "jobs" and row.parent)
-        nodes = {row.node_id for name, row in rows if name == "allocations"}
-        topics = [Topic(name) for name in {name for name, _ in rows}]
-        topics += [Topic(name, "job", job) for name, job in jobs]
-        topics += [Topic("allocations", "node", node_id) for node_id in nodes]
+        topics: list[_AnyTopic] = []
+        jobs: set[str] = set()
+        nodes: set[str] = set()
+        for table, own in groupby(changes, itemgetter(0)):
+            if not (rows := [row for _, _, old, new in own if (row := new or old)]):
+                continue
+            touched = {row.job for row in rows} if table.name in _OF_JOBS else set()
+            if table is state.jobs:  # A summary counts the job's children.
+                touched.update(row.parent for row in rows if row.parent)
+            elif table is state.allocations:
+                hosts = {row.node_id for row in rows}
+                topics += [("allocations", "node", node_id) for node_id in hosts]
+                nodes |= hosts
+            elif table is state.nodes:
+                nodes.update(row.id for row in rows)
+            topics += [Topic(table.name), *((table.name, "job", job) for job in touched)]
+            jobs |= touched
         services = {
             (entry.namespace, entry.service.name)
             for table, _, old, new in changes
@@ -83,12 +97,9 @@ class Watches:
         self._changed.update(dict.fromkeys(topics, state.index))
         self._wake(topics)
         if self._rows_awaited:
-            self._wake(Topic(table.name, "row", key) for table, key, _, _ in changes)
+            self._wake((table.name, "row", key) for table, key, _, _ in changes)
 
-        gone = [
-            Topic(n, "job", job) for _, job in jobs if not state.jobs.get(job) for n in _OF_JOBS
-        ]
-        nodes.update(row.id for name, row in rows if name == "nodes")
+        gone = [Topic(n, "job", job) for job in jobs if not state.jobs.get(job) for n in _OF_JOBS]
         gone += [Topic("allocations", "node", each) for each in nodes if not state.nodes.get(each)]
         gone += [service_topic(*each) for each in services if not state.providers_of[each]]
         for topic in gone:
@@ -104,7 +115,7 @@ class Watches:
         restores = (cluster.restore_index for cluster in self._state.clusters)
         return max((int(row.modify_index), *restores))
 
-    def _wake(self, topics: Iterable[Topic]) -> None:
-        for topic in topics:
-            for event in self._waiting.get(topic, ()):
+    def _wake(self, topics: Iterable[_AnyTopic]) -> None:
+        for topic in filter(self._waiting.__contains__, topics):
+            for event in self._waiting[topic]:
                 event.set()

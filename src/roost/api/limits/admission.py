@@ -16,7 +16,7 @@ from roost.api.access.needs import secret_of
 from roost.api.limits.connections import Connection, Connections
 from roost.api.limits.turns import Turns
 from roost.api.requests import MAX_BODY_BYTES
-from roost.api.services import SERVICES, state_of
+from roost.api.services import SERVICES, server_of, state_of
 from roost.model.messages import CALL_PATH, LINK_PATH
 from roost.server import auth
 
@@ -44,18 +44,17 @@ class _Allowance:
 
     def __init__(self, most: int) -> None:
         self.most, self.used = most, 0
-        self._of = Counter[str]()
+        self._of: dict[str, int] = {}
 
     def fits(self, sender: _Sender, amount: int) -> bool:
         own = self.most if sender.is_manager else self.most // _SHARES
         in_all = sender.is_node or self.used + amount <= self.most
-        return not amount or (in_all and self._of[sender.lane] + amount <= own)
+        return not amount or (in_all and self._of.get(sender.lane, 0) + amount <= own)
 
     def change(self, sender: _Sender, amount: int) -> None:
         self.used += 0 if sender.is_node else amount
-        self._of[sender.lane] += amount
-        if not self._of[sender.lane]:
-            del self._of[sender.lane]
+        if held := self._of.pop(sender.lane, 0) + amount:
+            self._of[sender.lane] = held
 
 
 class Admission:
@@ -97,6 +96,8 @@ class Admission:
     ) -> web.StreamResponse:
         is_write, began_s = request.method != "GET", time.monotonic()
         self.writes += is_write
+        if not (is_write or first):
+            server_of(request).runtime.note_read()
         self.requests.change(sender, 1)
         self._bodies.change(sender, body_bytes)
         try:
@@ -139,7 +140,7 @@ def _sender(request: web.Request) -> _Sender:
     if caller.node_id:
         return _Sender(f"node {caller.node_id}", is_node=True)
     if caller.token:
-        return _Sender(auth.digest(secret), is_manager=caller.token.spec.management)
+        return _Sender(caller.token.digest, is_manager=caller.token.spec.management)
     return _Sender(_STRANGERS)
 
 

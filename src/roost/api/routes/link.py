@@ -40,7 +40,7 @@ routes = web.RouteTableDef()
 @needs(NODE_CREDENTIAL)
 async def link(request: web.Request) -> web.WebSocketResponse:
     server = server_of(request)
-    sessions = server.leader.sessions
+    sessions, commits = server.leader.sessions, server.leader.commits
     node_id = caller_of(request).node_id
     credential = server.state.credentials[node_id] if node_id else None
     socket = await _accept(request)
@@ -48,7 +48,8 @@ async def link(request: web.Request) -> web.WebSocketResponse:
     try:
         async for message in _messages(socket, _FROM_NODE):
             sessions.receive(session, message)
-            server.wake()
+            if commits.waiting:  # A heartbeat gives the writer nothing to do.
+                server.wake()
     finally:
         sessions.end(session)
     return socket
