@@ -14,13 +14,15 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
-from bench.measure import NODE_MEMORY, PATIENCE, SHARE, Bench
-from tests.conformance.cluster import wait
+from bench.measure import NODE_MEMORY, PATIENCE, SHARE, Bench, until
+from bench.stacks import FIRST_PORT, overlay_job
+from tests.conformance.cluster import ROOST, Agent, wait
 from tests.conformance.jobs import block, group, job
 
 TENFOLD_MOST = 12
@@ -140,6 +142,94 @@ def small_job(bench: Bench, size: int) -> None:
     assert bench.count_all("Starting") == size + 200 * 3, "not every job was placed"
 
 
+def join_overlay(bench: Bench, count: int) -> None:
+    """The fleet says when all have joined, so that the server need not be asked."""
+    (home := bench.root / "fleet").mkdir()
+    argv = [*ROOST, "fleet", "--count", str(count), "--cpu", "100000", "--memory", "100000"]
+    Agent("fleet", home, argv, bench.cluster.env)
+    settle(lambda: "have joined" in (home / "agent.log").read_text(), "the fleet to join")
+
+
+def await_deployment(bench: Bench, name: str, version: int = 0) -> None:
+    def is_done() -> bool:
+        found = bench.call("GET", f"/v1/job/{name}/deployment") or {}
+        return (found.get("JobVersion"), found.get("Status")) == (version, "successful")
+
+    wait(is_done, f"{name} to be deployed", PATIENCE, every=0.05)
+
+
+def service_bodies(bench: Bench, count: int, published: bool) -> dict[str, bytes]:
+    """By network and name. Ten share a network."""
+    return {
+        f"net{n // 10}/s{n}": bench.prepare(
+            overlay_job(f"net{n // 10}", f"s{n}", published * (FIRST_PORT + n), "0s")
+        )[0]
+        for n in range(count)
+    }
+
+
+def run_services(bench: Bench, bodies: dict[str, bytes]) -> None:
+    """One after another, so that no commit is shared and each costs what it would alone."""
+    for key, body in bodies.items():
+        network, _, name = key.partition("/")
+        if name.endswith("0"):
+            bench.call("PUT", f"/v1/network/{network}")
+        bench.submit(body)
+        until(lambda name=name: bench.count(name, "Running") == 1, f"{name} to run")
+
+
+def update_in_turn(bench: Bench, published: bool) -> None:
+    bench.call("PUT", "/v1/network/own")
+    hcl = partial(overlay_job, "own", "web", published * (FIRST_PORT - 1), "0s", count=3)
+    first, *updates = (bench.prepare(hcl(release=n))[0] for n in range(31))
+    bench.submit(first)
+    await_deployment(bench, "web")
+    with bench.timed():
+        for version, body in enumerate(updates, 1):
+            bench.submit(body)
+            await_deployment(bench, "web", version)
+
+
+def overlay_peers(bench: Bench, size: int) -> None:
+    """This many nodes join the overlay, and answer on the port of a service of three."""
+    bench.start()
+    bench.call("PUT", "/v1/network/own")
+    (body,) = bench.prepare(overlay_job("own", "web", FIRST_PORT, "0s", count=3))
+    with bench.timed():
+        join_overlay(bench, size)
+        bench.submit(body)
+        await_deployment(bench, "web")
+
+
+def services(bench: Bench, size: int, published: bool = False) -> None:
+    """This many services start on 20 nodes, ten to a network."""
+    bench.start()
+    join_overlay(bench, 20)
+    bodies = service_bodies(bench, size, published)
+    with bench.timed():
+        run_services(bench, bodies)
+
+
+def published_ports(bench: Bench, size: int) -> None:
+    """The same, and each publishes a port."""
+    services(bench, size, published=True)
+
+
+def among_peers(bench: Bench, size: int) -> None:
+    """A service of three is updated 30 times, on its own network, among this many peers."""
+    bench.start()
+    join_overlay(bench, size)
+    update_in_turn(bench, published=False)
+
+
+def among_ports(bench: Bench, size: int) -> None:
+    """A published service of three is updated 30 times, among this many others, on 20 nodes."""
+    bench.start()
+    join_overlay(bench, 20)
+    run_services(bench, service_bodies(bench, size, published=True))
+    update_in_turn(bench, published=True)
+
+
 class Case(NamedTuple):
     work: Callable[[Bench, int], None]
     small: int
@@ -157,6 +247,11 @@ CASES = {
         Case(blocking_queries, 300, 3000),
         Case(job_file, 100, 1000),
         Case(small_job, 0, 45_000, NO_MORE),
+        Case(overlay_peers, 200, 2000),
+        Case(services, 100, 1000),
+        Case(published_ports, 100, 1000),
+        Case(among_peers, 100, 1000, NO_MORE),
+        Case(among_ports, 50, 500, NO_MORE),
     )
 }
 

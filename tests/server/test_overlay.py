@@ -10,6 +10,7 @@ from roost.model.record import SECOND
 from roost.model.task_state import TaskState
 from roost.runner.overlay import updated
 from roost.server.leader import Leader
+from roost.server.overlay_views import OverlayViews
 from roost.state.committed import Committed
 from tests.core.network.lab import tenant
 from tests.core.world import fingerprint, on
@@ -143,3 +144,30 @@ def test_a_new_leader_asks_every_peer_again(cluster):
     assert cluster.is_withdrawing(web)
     cluster.answer()
     assert not cluster.is_withdrawing(web)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_news_adds_up_to_the_view_that_a_new_leader_would_send(cluster, seed):
+    random = Random(seed)
+    for _ in range(40):
+        number = random.randrange(4)
+        spec = tenant(
+            f"job{number}",
+            networks=random.choice([("app",), ("other",), ("app", "other")]),
+            service=f"s{random.randrange(3)}",
+            ingress=random.choice([None, None, 80 + number]),
+            Constraints=on(random.choice(NODES)),
+        )
+        purge = StopJob(f"default/job{random.randrange(4)}", purge=True)
+        cluster.do(RegisterJob(spec), *[purge][: random.randrange(2)])
+        for each in list(cluster.state.attached[True]):
+            if not each.after and random.random() < 0.7:
+                cluster.report(each, "running" if each.desired == "run" else "complete")
+        cluster.answer()
+        fresh = OverlayViews(cluster.state)
+        for name in NODES:
+            assert entries(cluster.views[name]) == entries(fresh.whole(name))
+
+
+def entries(view):
+    return sorted(map(repr, view.networks + view.peers + view.services + view.members + view.jobs))

@@ -4,7 +4,7 @@ An address is an integer here, and text only where a person or the kernel reads 
 """
 
 import re
-from ipaddress import IPv4Address, IPv4Network
+from ipaddress import IPv4Network
 from typing import Literal
 
 from roost.model.ports import PortRange
@@ -31,7 +31,7 @@ SERVICE_POOL = "@services"
 
 
 def address_text(address: int) -> str:
-    return str(IPv4Address(address))
+    return f"{address >> 24}.{address >> 16 & 255}.{address >> 8 & 255}.{address & 255}"
 
 
 def usable(subnet: str) -> range:
@@ -125,7 +125,6 @@ class Peer(Stored, frozen=True, kw_only=True):
     node_id: str
     host: str  # Where its VXLAN packets come from.
     address: int  # Its own on every network, from the cluster range.
-    applied_index: int = 0  # It has programmed its kernel up to here. Noted only when awaited.
     fence_index: int = 0  # If set, other peers drop its packets, from this index on.
     return_index: int = 0  # A fenced peer is let in once it has applied this.
 

@@ -1,35 +1,35 @@
 """A node's picture of the overlay, kept up from the server's changes."""
 
-from roost.model.overlay import JobEntry, Member, NetworkEntry, Overlay, PeerEntry, ServiceEntry
+from collections.abc import Collection, Hashable
+from operator import attrgetter
+from typing import TypeVar
+
+from roost.model.overlay import Overlay
+
+Entry = TypeVar("Entry")
 
 
 def updated(view: Overlay, news: Overlay) -> Overlay:
-    """Removals come first: a name or an address may go and come back in one message."""
-    networks: dict[str, NetworkEntry] = {each.name: each for each in view.networks}
-    peers: dict[str, PeerEntry] = {each.node_id: each for each in view.peers}
-    services: dict[int, ServiceEntry] = {each.address: each for each in view.services}
-    members: dict[str, Member] = {each.id: each for each in view.members}
-    jobs: dict[str, JobEntry] = {each.job: each for each in view.jobs}
-    for name in news.removed_networks:
-        networks.pop(name, None)
-    for node_id in news.removed_peers:
-        peers.pop(node_id, None)
-    for service in news.removed_services:
-        services.pop(service.address, None)
-    for id in news.removed_members:
-        members.pop(id, None)
-    for job in news.removed_jobs:
-        jobs.pop(job, None)
-    networks |= {each.name: each for each in news.networks}
-    peers |= {each.node_id: each for each in news.peers}
-    services |= {each.address: each for each in news.services}
-    members |= {each.id: each for each in news.members}
-    jobs |= {each.job: each for each in news.jobs}
+    gone_addresses = [each.address for each in news.removed_services]
     return Overlay(
         cluster_range=news.cluster_range,
-        networks=tuple(networks.values()),
-        peers=tuple(peers.values()),
-        services=tuple(services.values()),
-        members=tuple(members.values()),
-        jobs=tuple(jobs.values()),
+        networks=_merged(view.networks, "name", news.removed_networks, news.networks),
+        peers=_merged(view.peers, "node_id", news.removed_peers, news.peers),
+        services=_merged(view.services, "address", gone_addresses, news.services),
+        members=_merged(view.members, "id", news.removed_members, news.members),
+        jobs=_merged(view.jobs, "job", news.removed_jobs, news.jobs),
     )
+
+
+def _merged(
+    known: tuple[Entry, ...], key: str, gone: Collection[Hashable], new: tuple[Entry, ...]
+) -> tuple[Entry, ...]:
+    """Removals come first: a name or an address may go and come back in one message."""
+    if not (gone or new):
+        return known
+    key_of = attrgetter(key)
+    entries = dict(zip(map(key_of, known), known, strict=True))
+    for each in gone:
+        entries.pop(each, None)
+    entries.update(zip(map(key_of, new), new, strict=True))
+    return tuple(entries.values())

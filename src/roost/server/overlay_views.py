@@ -10,9 +10,9 @@ Entries are listed under topics, and a node's view is all that its topics list.
 - Each peer follows its own entry.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, KeysView, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
 
 from roost.model.network import INGRESS, SERVICE_POOL
 from roost.model.overlay import JobEntry, Member, NetworkEntry, Overlay, PeerEntry, ServiceEntry
@@ -62,12 +62,16 @@ class _Relation(Generic[A, B]):
         return True
 
 
-class _Latest(NamedTuple):
+@dataclass
+class _Latest:
     """What the latest commit changed."""
 
-    rows: defaultdict[str, dict[Row, None]]  # By topic: those that came, changed or went.
-    entries: dict[Row, Entry]  # As they were.
-    topics: dict[str, tuple[str, ...]]  # By node, as they were.
+    # By topic: the rows that came or changed, and those that went. `rows` has every topic of both.
+    rows: dict[str, dict[Row, None]] = field(default_factory=dict)
+    unlisted: dict[str, list[Row]] = field(default_factory=dict)
+    entries: dict[Row, Entry] = field(default_factory=dict)  # As they were.
+    topics: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By node, as they were.
+    news: dict[Hashable, Overlay] = field(default_factory=dict)  # Most nodes have the same.
 
 
 class OverlayViews:
@@ -76,7 +80,7 @@ class OverlayViews:
         self._entries: dict[Row, Entry] = {}
         self._listed = _Relation[str, Row]()
         self._followed = _Relation[str, str]()  # A node, and a topic.
-        self._latest = _Latest(defaultdict(dict), {}, {})
+        self._latest = _Latest()
         sources: dict[Table[Any], Iterable[Any]] = {
             state.networks: state.networks,
             state.peers: state.peers,
@@ -89,7 +93,7 @@ class OverlayViews:
 
     def follow(self, changes: Sequence[Change]) -> list[str]:
         """Returns the nodes whose view may have changed."""
-        self._latest = latest = _Latest(defaultdict(dict), {}, {})
+        self._latest = latest = _Latest()
         state, entries = self._state, self._entries
         for table, key, _, new in changes:
             if derive := ENTRY_OF.get(table.name):
@@ -100,24 +104,35 @@ class OverlayViews:
         return list(dict.fromkeys((*latest.topics, *followers)))
 
     def whole(self, node_id: str) -> Overlay:
-        return self._overlay(self._rows_of(self._followed.right_of(node_id)), ())
+        return self._overlay((), self._followed.right_of(node_id), ())
 
     def news(self, node_id: str) -> Overlay:
         """What the latest commit changed in its view. It may remove what the node never had."""
         latest, topics = self._latest, self._followed.right_of(node_id)
         former = latest.topics.get(node_id, topics)
-        kept = tuple(each for each in former if each in latest.rows)
-        moved = (*(t for t in former if t not in topics), *(t for t in topics if t not in former))
-        rows = {row: None for topic in kept for row in latest.rows[topic]} | self._rows_of(moved)
-        left_of, entries = self._listed.left_of, self._entries
-        shown = [row for row in rows if row in entries and not topics.isdisjoint(left_of(row))]
-        hidden = rows.keys() - shown
-        gone = (latest.entries.get(row) or entries.get(row) for row in rows if row in hidden)
-        return self._overlay(shown, filter(None, gone))
+        changed = tuple(each for each in topics if each in latest.rows and each in former)
+        joined = tuple(each for each in topics if each not in former)
+        leaving = [row for topic in former for row in latest.unlisted.get(topic, ())]
+        leaving += self._rows_of(each for each in former if each not in topics)
+        hidden = tuple(row for row in leaving if topics.isdisjoint(self._listed.left_of(row)))
+        if (key := (changed, joined, hidden)) not in latest.news:
+            latest.news[key] = self._overlay(*key)
+        return latest.news[key]
 
-    def _overlay(self, rows: Iterable[Row], gone: Iterable[Entry]) -> Overlay:
-        entries = filter(None, map(self._entries.get, rows))
-        return overlay_of(self._state, entries, gone)
+    def _overlay(
+        self, changed: Iterable[str], joined: Iterable[str], hidden: Iterable[Row]
+    ) -> Overlay:
+        """The changes of some topics, the whole of others, and the removal of the `hidden`."""
+        latest, entries = self._latest, self._entries
+        rows = {row: None for topic in changed for row in latest.rows[topic]}
+        gone = dict.fromkeys((*hidden, *(row for row in rows if row not in entries)))
+        shown = (
+            entries[row]
+            for row in rows | self._rows_of(joined)
+            if row in entries and row not in gone
+        )
+        former = (latest.entries.get(row) or entries.get(row) for row in gone)
+        return overlay_of(self._state, shown, filter(None, former))
 
     def _rows_of(self, topics: Iterable[str]) -> dict[Row, None]:
         return {row: None for topic in topics for row in self._listed.right_of(topic)}
@@ -130,19 +145,20 @@ class OverlayViews:
             del self._entries[row]
         if before:
             latest.entries[row] = before
-        for entry, list_, follow in (
-            (after, listed.add, followed.add),
-            (before, listed.remove, followed.remove),
-        ):
-            for topic, each in _listings(row, entry):
-                if list_(topic, each):
-                    latest.rows[topic][each] = None
+        for topic, each in _listings(row, after):
+            if listed.add(topic, each):
+                latest.rows.setdefault(topic, {})[each] = None
+        for topic, each in _listings(row, before):
+            if listed.remove(topic, each):
+                latest.rows.setdefault(topic, {})
+                latest.unlisted.setdefault(topic, []).append(each)
+        for topic in listed.left_of(row):
+            latest.rows.setdefault(topic, {})[row] = None
+        for entry, change in ((after, followed.add), (before, followed.remove)):
             for node_id, topic in _followings(entry):
                 former = tuple(followed.right_of(node_id))
-                if follow(node_id, topic):
+                if change(node_id, topic):
                     latest.topics.setdefault(node_id, former)
-        for topic in listed.left_of(row):
-            latest.rows[topic][row] = None
 
 
 def _listings(row: Row, entry: Entry | None) -> Iterator[tuple[str, Row]]:

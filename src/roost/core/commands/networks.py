@@ -100,6 +100,7 @@ def note_applied(work: Workspace, command: NoteApplied) -> Receipt:
     fences.note_applied(work, command)
     by_all = min(fences.behind_in_touch(work, command).values(), default=command.index)
     for each in list(work.withdrawing[True]):
+        # Guards against: a replica is stopped before the balancers know
         if each.withdrawn_index <= by_all:
             work.update(work.allocations, each, withdrawn_index=0)
     return Receipt(work.index)

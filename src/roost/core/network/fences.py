@@ -86,15 +86,6 @@ def note_applied(draft: Draft, applied: NoteApplied) -> None:
             _take_back(draft, lease)
 
 
-def acknowledge(draft: Draft, node_id: str, applied_index: int) -> None:
-    """NoteApplied has replaced it."""
-
-
-def applied_by_all_in_touch(draft: Draft) -> int:
-    """NoteApplied has replaced it."""
-    return 0
-
-
 def settle(draft: Draft) -> int | None:
     """Put up the fences that are due, and end the quarantines. Says when to look again."""
     quarantined = _quarantined(draft)

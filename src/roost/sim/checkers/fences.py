@@ -108,7 +108,10 @@ class Fences(Checker):
             return "a day has passed"
         down = {node.id for node in state.nodes if node.status == "down"}
         if fence_index := state.peers[lease.node_id].fence_index:
-            late = {p.node_id for p in state.peers if p.applied_index < fence_index}
+            if commit.writes or commit.acknowledgements.is_on_its_way:
+                return ""  # The core hears how the peers stand in the next step.
+            behind = commit.acknowledgements.standing.behind
+            late = {node_id for node_id, index in behind.items() if index < fence_index}
             awaited = {p.node_id for p in state.peers if not p.fence_index} & late
             return "" if awaited - down else "no peer that can be heard has yet to apply its fence"
         if not state.nodes.get(lease.node_id):
