@@ -1,4 +1,4 @@
-"""Moves the calling process between namespaces. Python has calls for this only from 3.12 on."""
+"""The system calls that Python 3.11 lacks, most of which move a process between namespaces."""
 
 import ctypes
 import os
@@ -12,6 +12,8 @@ _MS_BIND = 0x1000
 _MS_REC = 0x4000
 _MS_SLAVE = 0x80000
 _PR_SET_CHILD_SUBREAPER = 36
+_AT_FDCWD = -100
+_RENAME_EXCHANGE = 2
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -19,6 +21,13 @@ _libc = ctypes.CDLL(None, use_errno=True)
 def adopt_orphans() -> None:
     """Descendants that lose their parent then become our children, and not init's."""
     _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def swap_files(one: str, other: str) -> bool:
+    """In one step. False if either is missing, or the file system or the C library cannot."""
+    swap = getattr(_libc, "renameat2", None)
+    places = _AT_FDCWD, os.fsencode(one), _AT_FDCWD, os.fsencode(other)
+    return swap is not None and swap(*places, _RENAME_EXCHANGE) == 0
 
 
 def join_network(path: str) -> None:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from roost.keeper.namespaces import swap_files
 from roost.keeper.wire import Limit, Start, Status, decode, encode
 
 FORMAT = 4
@@ -52,7 +53,12 @@ class Records:
         fields = record._asdict() | {"status": record.status._asdict(), "format": FORMAT}
         draft = self._folder / "draft"
         draft.write_bytes(json.dumps(fields).encode())
-        draft.replace(self._folder / f"{record.status.run}.json")
+        path = self._folder / f"{record.status.run}.json"
+        # A rename over a file makes ext4 write the new one out, and its deletion wait for that.
+        if swap_files(str(draft), str(path)):
+            draft.unlink()
+        else:
+            draft.replace(path)
 
     def save_start(self, start: Start) -> None:
         """For `task_exec`. It holds the task's environment, and so its secrets."""

@@ -166,7 +166,8 @@ class Agent:
         except OSError as error:
             log.warning("cannot keep a copy of the records of this node's volumes: %s", error)
         self._supervisor.assign(message)
-        self._names.wake()
+        if any(group.has_namespace for job in message.jobs.values() for group in job.groups):
+            self._names.wake()  # It looks at every allocation.
 
     def ping_interval_ns(self) -> int | None:
         return self._supervisor.runner.ping_interval_ns

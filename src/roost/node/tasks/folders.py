@@ -126,9 +126,11 @@ class AllocationFolders:
     def empty_trash(self) -> None:
         """Raises the first error, once all else is gone."""
         errors = []
-        for folder in list(self._trash.iterdir()):
+        folders = list(self._trash.iterdir())
+        mounts = _mounts_in(self._trash) if folders else []
+        for folder in folders:
             try:
-                remove_tree(folder)
+                remove_tree(folder, mounts)
             except (OSError, RecursionError) as error:
                 errors.append(error)
         if errors:
@@ -144,11 +146,14 @@ class AllocationFolders:
             path.rename(self._trash / str(uuid.uuid4()))
 
 
-def remove_tree(folder: Path) -> None:
-    """Follows no link, and refuses while anything is mounted inside."""
-    real = folder.resolve()
-    if mount := next((each for each in _mount_points() if each.is_relative_to(real)), None):
-        raise OSError(errno.EBUSY, "something is mounted in it", str(mount))
+def remove_tree(folder: Path, mounts: list[Path] | None = None) -> None:
+    """Follows no link, and refuses while anything is mounted inside.
+
+    `mounts` are those in a folder around it, if the caller has just listed them.
+    """
+    for mount in _mounts_in(folder) if mounts is None else mounts:
+        if mount.is_relative_to(folder.resolve()):
+            raise OSError(errno.EBUSY, "something is mounted in it", str(mount))
     try:
         shutil.rmtree(folder)
     except PermissionError:
@@ -238,10 +243,11 @@ def _make_writable(top: Path) -> None:
                 folder.chmod(0o700)
 
 
-def _mount_points() -> list[Path]:
+def _mounts_in(folder: Path) -> list[Path]:
     """From the kernel's list, since a bind mount within one file system shows in no `stat`."""
     fields = (
         line.split(b" ")[4] for line in Path("/proc/self/mountinfo").read_bytes().splitlines()
     )
     raw = (_OCTAL_ESCAPE.sub(lambda match: bytes([int(match[1], 8)]), each) for each in fields)
-    return [Path(os.fsdecode(each)) for each in raw]
+    top = os.fsencode(folder.resolve()).rstrip(b"/") + b"/"
+    return [Path(os.fsdecode(each)) for each in raw if (each + b"/").startswith(top)]

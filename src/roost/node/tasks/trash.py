@@ -11,6 +11,8 @@ from roost.runner.records import AllocationRecord
 
 log = logging.getLogger(__name__)
 
+_PAUSE_S = 0.1  # What is put in meanwhile shares one round.
+
 
 class Trash:
     def __init__(self, folders: AllocationFolders) -> None:
@@ -42,6 +44,7 @@ class Trash:
                 log.warning("cannot delete the files of an ended allocation: %s", error)
             if not self._is_filled.is_set():
                 self._is_empty.set()
+            await asyncio.sleep(_PAUSE_S)
             await self._is_filled.wait()
 
     @contextmanager

@@ -25,6 +25,7 @@ from roost.runner.records import AllocationRecord
 log = logging.getLogger(__name__)
 
 _LOOK_S = 1.0
+_PAUSE_S = 0.1  # Allocations that come or end meanwhile share one look.
 _SURVEY_S = 2.0
 _MEASURE_S = 10.0
 _REST_PER_WORK = 50  # Large trees are measured less often, at 2% of a core.
@@ -93,8 +94,9 @@ class DiskWatch:
                 if facts.is_news(self.facts, now_ns - changed_ns):
                     self.facts, changed_ns = facts, now_ns
                     changed()
+            await asyncio.sleep(_PAUSE_S)
             with suppress(TimeoutError):
-                async with asyncio.timeout(_LOOK_S):
+                async with asyncio.timeout(_LOOK_S - _PAUSE_S):
                     await self._wakened.wait()
 
     def close(self) -> None:
