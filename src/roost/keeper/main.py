@@ -89,12 +89,11 @@ class Keeper:
         self._runs = Runs(Records(folder / "runs"), self._poller)
         self._agent: Connection | None = None
         self._successor: list[str] = []
-        self._listener = socket.socket(socket.AF_UNIX)
-        # A relative path, since the folder's own may be too long for a socket's address.
-        Path(wire.SOCKET_NAME).unlink(missing_ok=True)
-        self._listener.bind(wire.SOCKET_NAME)
-        self._listener.listen()
+        self._listener, self._exec_listener = map(
+            _listen, (wire.SOCKET_NAME, wire.EXEC_SOCKET_NAME)
+        )
         self._poller.watch(self._listener.fileno(), self._accept)
+        self._poller.watch(self._exec_listener.fileno(), self._accept_exec)
         self._signals, wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
         self._poller.watch(self._signals, self._reap)
@@ -131,6 +130,10 @@ class Keeper:
         self._agent.tell(statuses)
         self._agent.send(wire.Listed([status.run for status in statuses]))
 
+    def _accept_exec(self) -> None:
+        with suppress(OSError), self._exec_listener.accept()[0] as control:
+            self._runs.enter(control)
+
     def _reap(self) -> None:
         os.read(self._signals, 4096)
         self._runs.reap()
@@ -162,6 +165,15 @@ class Keeper:
         raise_file_limit()
         for descriptor in kept:
             os.set_inheritable(descriptor, False)
+
+
+def _listen(name: str) -> socket.socket:
+    """At a relative path, since the folder's own may be too long for a socket's address."""
+    listener = socket.socket(socket.AF_UNIX)
+    Path(name).unlink(missing_ok=True)
+    listener.bind(name)
+    listener.listen(socket.SOMAXCONN)
+    return listener
 
 
 def main(folder_name: str, *inherited: str) -> None:

@@ -6,6 +6,7 @@ given to another. Those that outlive the main process are killed at once.
 
 import os
 import signal
+import socket
 import sys
 from contextlib import suppress
 
@@ -14,6 +15,7 @@ from roost.keeper.poller import Poller
 from roost.keeper.processes import ProcessScan, boot_id, read_process, send_signal
 from roost.keeper.records import Records, RunRecord
 from roost.keeper.run import Run
+from roost.keeper.task_exec import fork_to_serve
 from roost.keeper.wire import Limit, Signal, Start, Status, Stop, steady_ns
 
 _FIRST_RECHECK_NS = 2_000_000
@@ -26,6 +28,7 @@ class Runs:
         self._boot_id = boot_id()
         self._runs: dict[str, Run] = {}
         self._children: dict[int, Run] = {}
+        self._entering: set[int] = set()  # Children that clean up after themselves.
         self._oldest_ticks = sys.maxsize
         # Killed processes take a moment to go, and one that is stuck in the kernel far longer.
         self._recheck_at_ns: int | None = None
@@ -74,6 +77,10 @@ class Runs:
         if run.live:
             self._children[run.status.pid] = run
 
+    def enter(self, control: socket.socket) -> None:
+        """Serves a request for one more command in a run. Raises OSError."""
+        self._entering.add(fork_to_serve(control, self._records))
+
     def stop(self, stop: Stop) -> None:
         run = self._runs.get(stop.run)
         if run and not run.stop:
@@ -103,6 +110,7 @@ class Runs:
     def reap(self) -> None:
         with suppress(ChildProcessError):
             while (child := os.waitpid(-1, os.WNOHANG))[0]:
+                self._entering.discard(child[0])
                 run = self._children.pop(child[0], None)
                 if run and run.live:
                     run.exited(child[1])
@@ -163,7 +171,8 @@ class Runs:
         pids = [
             stray.pid
             for stray in scan.strays
-            if all(stray.start_ticks < ticks for ticks in going_on)
+            if stray.pid not in self._entering
+            and all(stray.start_ticks < ticks for ticks in going_on)
         ]
         return send_signal(pids, signal.SIGKILL)
 

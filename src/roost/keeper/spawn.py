@@ -18,7 +18,7 @@ from roost.keeper.container import Container
 from roost.keeper.processes import RUN_VARIABLE, run_mark
 from roost.keeper.wire import Start
 
-_GATE_FD = 3
+_KEPT_FD = 3
 _INHERITED_FILE_LIMITS = resource.getrlimit(resource.RLIMIT_NOFILE)
 
 
@@ -70,6 +70,16 @@ class GatedProcess:
         return (int(number), text) if number else None
 
 
+def leave_keeper(kept: int) -> int:
+    """In a fork: lets go of the keeper's session and descriptors. Returns `kept`'s new number."""
+    signal.set_wakeup_fd(-1)
+    os.setsid()
+    if kept != _KEPT_FD:
+        os.dup2(kept, _KEPT_FD, inheritable=False)
+    os.closerange(_KEPT_FD + 1, _INHERITED_FILE_LIMITS[1])
+    return _KEPT_FD
+
+
 def enter_surroundings(start: Start) -> None:
     """Gives the calling process the run's network, files and working folder."""
     if start.netns:
@@ -109,10 +119,7 @@ def _become(
 ) -> NoReturn:
     try:
         with step("set up the process"):
-            signal.set_wakeup_fd(-1)
-            os.setsid()
-            gate = os.dup2(gate, _GATE_FD, inheritable=False)
-            os.closerange(_GATE_FD + 1, _INHERITED_FILE_LIMITS[1])
+            gate = leave_keeper(gate)
             if not os.read(gate, 1):
                 os._exit(127)
             for target, path in enumerate((os.devnull, stdout, stderr)):

@@ -1,11 +1,12 @@
-"""A small process that runs one more command inside a run, and exits as that command does.
+"""A fork of the keeper that runs one more command inside a run. It needs no time to start.
 
 The command gets what the run was started with, and nothing that the task could have changed since.
 In a container the runtime starts it, under the task's own confinement and limits.
 
-This process shares a control socket with the agent. It first writes one line there: empty, or why
-it cannot enter. Once the agent closes the socket, or the command or the run ends, it kills all that
-the command started. So none of that outlives the agent.
+The agent connects a control socket, and sends a byte with the command's three streams, then a line
+of JSON with the run and the words. It is sent one line: empty, or why the run cannot be entered.
+Once the agent shuts the socket, or the command or the run ends, this process kills all that the
+command started, and sends its exit code. So none of that outlives the agent.
 """
 
 import fcntl
@@ -13,7 +14,7 @@ import json
 import os
 import select
 import signal
-import sys
+import socket
 import termios
 import time
 from contextlib import suppress
@@ -24,7 +25,14 @@ from roost.keeper.container import Container
 from roost.keeper.namespaces import adopt_orphans
 from roost.keeper.processes import RUN_VARIABLE, ProcessScan, read_process, run_mark, send_signal
 from roost.keeper.records import Records, RunRecord
-from roost.keeper.spawn import StepFailed, become_user, enter_surroundings, reset_signals, step
+from roost.keeper.spawn import (
+    StepFailed,
+    become_user,
+    enter_surroundings,
+    leave_keeper,
+    restore_file_limit,
+    step,
+)
 from roost.keeper.wire import Start
 
 _NAME = "exec"
@@ -32,10 +40,23 @@ _ROOM_BYTES, _ROOM_INODES = 16 * 2**20, 100
 _KILL_PAUSES_S = (0.001, 0.01, 0.01, 0.1, 0.1, 0.5, 1)
 
 
-def main(folder: str, run: str, control_fd: str, *argv: str) -> None:
-    control, records = int(control_fd), Records(Path(folder) / "runs")
-    os.set_inheritable(control, False)
-    reset_signals()
+def fork_to_serve(control: socket.socket, records: Records) -> int:
+    """Returns the new process's pid. Raises OSError."""
+    if pid := os.fork():
+        return pid
+    try:
+        own = socket.socket(fileno=leave_keeper(control.detach()))
+        restore_file_limit()
+        for target, stream in enumerate(socket.recv_fds(own, 1, 3)[1]):
+            os.dup2(stream, target)
+            os.close(stream)
+        run, argv = json.loads(own.makefile("rb").readline())
+        own.sendall(b"%d\n" % _serve(own.fileno(), records, run, argv))
+    finally:
+        os._exit(0)
+
+
+def _serve(control: int, records: Records, run: str, argv: list[str]) -> int:
     try:
         record, start = records.read(run)
         task = _open_main_process(record)
@@ -53,7 +74,7 @@ def main(folder: str, run: str, control_fd: str, *argv: str) -> None:
     detached = container is not None and not os.isatty(0) and _has_room(records.bundle(run))
     pid_file = records.bundle(run) / f"exec-{os.getpid()}" if detached else None
     if (child := os.fork()) == 0:
-        _become(start, container, list(argv), description, pid_file)
+        _become(start, container, argv, description, pid_file)
     _wait_for_any(control, task, os.pidfd_open(child))
     command = child
     if pid_file:
@@ -63,7 +84,7 @@ def main(folder: str, run: str, control_fd: str, *argv: str) -> None:
             _wait_for_any(control, task, os.pidfd_open(command))
     _kill_all(child, record.start_ticks)
     code = os.waitstatus_to_exitcode(os.waitpid(command, 0)[1])
-    sys.exit(code if code >= 0 else 128 - code)
+    return code if code >= 0 else 128 - code
 
 
 def _has_room(folder: Path) -> bool:
@@ -75,15 +96,12 @@ def _has_room(folder: Path) -> bool:
 
 
 def _wait_for_any(*descriptors: int) -> None:
-    poller = select.poll()  # A busy agent's socket has too high a number for `select`.
-    for each in descriptors:
-        poller.register(each, select.POLLIN)
-    poller.poll()
+    select.select(descriptors, [], [])
 
 
 def _refuse(control: int, reason: str) -> NoReturn:
     os.write(control, f"{reason}\n".encode())
-    sys.exit(1)
+    os._exit(1)
 
 
 def _open_main_process(record: RunRecord) -> int:

@@ -14,8 +14,9 @@ import json
 import time
 from typing import Any, Literal, NamedTuple, get_args
 
-VERSION = 7
+VERSION = 8
 SOCKET_NAME = "socket"
+EXEC_SOCKET_NAME = "exec-socket"  # `task_exec` tells what is said there.
 CGROUP_PARENT = "roost"
 
 

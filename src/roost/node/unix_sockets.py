@@ -4,6 +4,8 @@ import asyncio
 import os
 import socket
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 _CREDENTIALS = struct.Struct("3i")  # The pid, uid and gid.
@@ -12,11 +14,16 @@ _CREDENTIALS = struct.Struct("3i")  # The pid, uid and gid.
 async def open_socket(
     path: Path, max_line_bytes: int
 ) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-    # Through a descriptor, since the folder's own path may be too long for a socket's address.
+    with short_address(path) as address:
+        return await asyncio.open_unix_connection(address, limit=max_line_bytes)
+
+
+@contextmanager
+def short_address(path: Path) -> Iterator[str]:
+    """Through a descriptor, since the folder's own path may be too long for a socket's address."""
     folder = os.open(path.parent, os.O_PATH)
     try:
-        short_path = f"/proc/self/fd/{folder}/{path.name}"
-        return await asyncio.open_unix_connection(short_path, limit=max_line_bytes)
+        yield f"/proc/self/fd/{folder}/{path.name}"
     finally:
         os.close(folder)
 

@@ -64,7 +64,7 @@ def test_a_terminal_has_a_size_that_can_change(tasks, driver):
             while data := await execution.stdout.read():
                 shown += data
                 execution.stdin.resize(50, 132)
-            return await execution.process.wait(), shown
+            return await execution.wait(), shown
 
     tasks.start(driver=driver)
     code, shown = asyncio.run(asyncio.wait_for(converse(), 20))
@@ -94,3 +94,26 @@ def test_a_signal_reaches_the_main_process(tasks, driver):
     until(lambda: tasks.log("stdout"))
     tasks.keeper.send(wire.Signal(tasks.run, signal.SIGUSR1))
     assert tasks.end().exit_code == 9
+
+
+def test_a_command_outlives_its_keeper_and_the_next_one_waits_for_a_new_keeper(tasks):
+    async def scenario():
+        async with executing(tasks.keeper.home, tasks.run, ["sh", "-c", "exit $(cat)"]) as first:
+            tasks.keeper.kill()
+            second = asyncio.create_task(
+                run_in_task(tasks.keeper.home, tasks.run, ["true"], MINUTE)
+            )
+            await asyncio.sleep(0)
+            tasks.keeper.launch()
+            await first.stdin.write(b"5")
+            await first.stdin.end()
+            return await first.wait(), (await second).exit_code
+
+    tasks.start(driver="raw_exec")
+    assert asyncio.run(scenario()) == (5, 0)
+    tasks.keeper.connect()
+
+
+def test_a_command_has_no_descriptor_of_the_keeper(tasks):
+    tasks.start(driver="raw_exec")
+    assert run(tasks, "ls /proc/$$/fd; :") == (0, "0\n1\n2\n")

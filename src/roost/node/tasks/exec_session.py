@@ -52,7 +52,7 @@ async def _report(socket: Socket, execution: Execution) -> None:
 
     async def finish() -> None:
         await asyncio.gather(copy("stdout", execution.stdout), copy("stderr", execution.stderr))
-        await _send(socket, Exited(await execution.process.wait()))
+        await _send(socket, Exited(await execution.wait()))
         await asyncio.Event().wait()
 
     async def pulse() -> None:

@@ -24,7 +24,7 @@ _OURS = (wire.VERSION, __version__)
 # Without `site` the keeper starts faster and stays smaller, but must be told where Roost is.
 _BOOTSTRAP = (
     "import sys; sys.path.append(sys.argv[1]); "
-    "from roost.keeper.{module} import main; main(*sys.argv[2:])"
+    "from roost.keeper.main import main; main(*sys.argv[2:])"
 )
 
 
@@ -111,7 +111,7 @@ class KeeperClient:
         """One that does not give way is killed. The next then adopts its tasks."""
         log.info("replacing the keeper of another release, which stops no task")
         pid = peer_pid(self._writer)
-        self.send(wire.Become([*keeper_program("main"), str(folder.absolute())]))
+        self.send(wire.Become([*keeper_program(), str(folder.absolute())]))
         try:
             if await self._hangs_up():
                 return
@@ -130,16 +130,16 @@ class KeeperClient:
         return False
 
 
-def keeper_program(module: str) -> list[str]:
-    """A command that calls `main` of one of the keeper's modules, with the words that follow."""
+def keeper_program() -> list[str]:
+    """A command that calls the keeper's `main`, with the words that follow."""
     source_root = Path(wire.__file__).parents[2]
-    return [sys.executable, "-S", "-P", "-c", _BOOTSTRAP.format(module=module), str(source_root)]
+    return [sys.executable, "-S", "-P", "-c", _BOOTSTRAP, str(source_root)]
 
 
 async def _start_keeper(folder: Path, env: Mapping[str, str]) -> None:
     """Returns once it listens. It is then no child of ours."""
     process = await asyncio.create_subprocess_exec(
-        *keeper_program("main"),
+        *keeper_program(),
         str(folder),
         env=env,
         stdin=asyncio.subprocess.DEVNULL,

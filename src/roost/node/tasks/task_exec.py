@@ -7,6 +7,7 @@ stderr, and exits with a status other than 0.
 
 import asyncio
 import errno
+import json
 import os
 import socket
 import termios
@@ -16,9 +17,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from roost.host.child_environment import python_environment
+from roost.keeper.wire import EXEC_SOCKET_NAME
 from roost.model.record import SECOND
-from roost.node.tasks.keeper_client import keeper_program
+from roost.node.unix_sockets import short_address
 
 Wiring = Literal["apart", "merged", "terminal"]
 """Where stdout and stderr go: to a pipe each, to one pipe, or with stdin to a terminal."""
@@ -26,6 +27,8 @@ Wiring = Literal["apart", "merged", "terminal"]
 _CHUNK_BYTES = 64 * 1024
 _FIRST_SIZE = (24, 80)
 _EXIT_WAIT_S = 5
+_KEEPER_WAITS_S = (0.02, 0.05, 0.1, 0.3, 0.5, 1)
+_KILLED = 137
 
 
 class CannotEnter(Exception):
@@ -97,7 +100,11 @@ class Execution:
     stdin: Channel
     stdout: Channel
     stderr: Channel | None
-    process: asyncio.subprocess.Process
+    ending: asyncio.Task[int]
+
+    async def wait(self) -> int:
+        """The exit code, once all that the command started is gone."""
+        return await asyncio.shield(self.ending)
 
 
 async def run_in_task(
@@ -113,7 +120,7 @@ async def run_in_task(
             execution.stdin.close()
             while data := await execution.stdout.read():
                 output = (output + data)[-max_output_bytes:]
-            code = await execution.process.wait()
+            code = await execution.wait()
     return Outcome(code, output.decode(errors="replace"))
 
 
@@ -126,21 +133,21 @@ async def executing(
         raise CannotEnter("the command is empty")
     async with AsyncExitStack() as ours:
         try:
-            execution, control = await _begin(data_dir / "keeper", run, argv, wiring, ours)
-            verdict = await asyncio.get_running_loop().sock_recv(control, _CHUNK_BYTES)
+            execution = await _begin(data_dir / "keeper", run, argv, wiring, ours)
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", None) or error
             raise CannotEnter(f"cannot start the command: {cause}") from None
-        if verdict != b"\n":
-            raise CannotEnter(verdict.decode().strip() or "the node cannot enter the task")
         yield execution
 
 
 async def _begin(
     folder: Path, run: str, argv: Sequence[str], wiring: Wiring, ours: AsyncExitStack
-) -> tuple[Execution, socket.socket]:
-    if any("\0" in word for word in argv):  # uvloop would cut the word short.
+) -> Execution:
+    if any("\0" in word for word in argv):
         raise ValueError("it holds a null character")
+    control = ours.enter_context(socket.socket(socket.AF_UNIX))
+    control.setblocking(False)
+    await _connect(control, folder / EXEC_SOCKET_NAME)
     with ExitStack() as theirs:
 
         def divide(our_end: int, their_end: int) -> tuple[Channel, int]:
@@ -158,27 +165,37 @@ async def _begin(
             stdin = divide(*reversed(os.pipe()))
             stdout = divide(*os.pipe())
             stderr = divide(*os.pipe()) if wiring == "apart" else stdout
-        control, their_control = socket.socketpair()
-        ours.enter_context(control).setblocking(False)
-        theirs.enter_context(their_control)
-        process = await asyncio.create_subprocess_exec(
-            *keeper_program("task_exec"),
-            *(str(folder), run, str(their_control.fileno()), *argv),
-            env=python_environment(),
-            stdin=stdin[1],
-            stdout=stdout[1],
-            stderr=stderr[1],
-            pass_fds=[their_control.fileno()],
-            start_new_session=True,
-        )
-    ours.push_async_callback(_close, control, process)
-    return Execution(
-        stdin[0], stdout[0], stderr[0] if wiring == "apart" else None, process
-    ), control
+        socket.send_fds(control, [b"!"], [stdin[1], stdout[1], stderr[1]])
+    loop = asyncio.get_running_loop()
+    await loop.sock_sendall(control, json.dumps([run, list(argv)]).encode() + b"\n")
+    if (first := await loop.sock_recv(control, 1)) != b"\n":
+        reason = first + await loop.sock_recv(control, _CHUNK_BYTES)
+        raise CannotEnter(reason.decode().strip() or "the node cannot enter the task")
+    ending = asyncio.create_task(_exit_code(control))
+    ours.push_async_callback(_close, control, ending)
+    return Execution(stdin[0], stdout[0], stderr[0] if wiring == "apart" else None, ending)
 
 
-async def _close(control: socket.socket, process: asyncio.subprocess.Process) -> None:
-    control.close()
+async def _connect(control: socket.socket, path: Path) -> None:
+    """A keeper that is being replaced must not fail a health check."""
+    with short_address(path) as address:
+        for wait_s in _KEEPER_WAITS_S:
+            with suppress(ConnectionRefusedError, FileNotFoundError, BlockingIOError):
+                return control.connect(address)
+            await asyncio.sleep(wait_s)
+        return control.connect(address)
+
+
+async def _exit_code(control: socket.socket) -> int:
+    try:
+        return int(await asyncio.get_running_loop().sock_recv(control, _CHUNK_BYTES))
+    except (OSError, ValueError):
+        return _KILLED
+
+
+async def _close(control: socket.socket, ending: asyncio.Task[int]) -> None:
+    with suppress(OSError):
+        control.shutdown(socket.SHUT_WR)
     with suppress(TimeoutError):
         async with asyncio.timeout(_EXIT_WAIT_S):
-            await process.wait()
+            await ending
