@@ -14,6 +14,7 @@ from roost.model.stack import STACK_META
 from roost.sim.scenario import BIND_PATHS, JOB_NAMES, NETWORK_NAMES, RACKS, VOLUME_NAMES
 
 Document = dict[str, Any]
+Shape = list[tuple[int, int]]  # For each group of a queued job, its CPU and its static port or 0.
 
 _TYPES = ("service",) * 6 + ("system",) * 3 + ("batch", "batch", "sysbatch")
 _STATIC_PORTS = (80, 80, 443, 20001)  # The last lies among the dynamic ones.
@@ -51,24 +52,24 @@ class Workload:
             group |= {"Volumes": {}, "EphemeralDisk": None, "Disconnect": None, "Networks": []}
         return {"ID": name, "Type": "service", "Priority": self._priority(), "TaskGroups": [group]}
 
-    def queued(self, name: str, shape: Document) -> Document:
+    def queued(self, name: str, shape: Shape) -> Document:
         """A batch job that takes turns with others of its shape."""
-        task = self._tasks(shape["Resources"])[0]
-        task["Env"]["FATE"] = "brief"
-        group = {"Name": "a", "Tasks": [task], "Networks": shape["Networks"]}
-        return {"ID": name, "Type": "batch", "TaskGroups": [group]}
+        groups = []
+        for group, (cpu, port) in zip("ab", shape, strict=False):
+            task = self._tasks({"CPU": cpu, "MemoryMB": 10})[0]
+            task["Env"]["FATE"] = "brief"
+            networks = [{"ReservedPorts": [{"Label": "q", "Value": port}]}] if port else []
+            groups.append({"Name": group, "Tasks": [task], "Networks": networks})
+        return {"ID": name, "Type": "batch", "TaskGroups": groups}
 
     def small_batch_job(self, name: str) -> Document:
         """It fits beside any queue."""
-        return self.queued(name, {"Resources": {"CPU": 10, "MemoryMB": 10}, "Networks": []})
+        return self.queued(name, [(10, 0)])
 
-    def queue_shapes(self) -> list[Document]:
-        """What those in a queue take turns at: room, a port, or both."""
-        large, small = ({"CPU": cpu, "MemoryMB": 10} for cpu in (250, 10))
-        room: Document = {"Resources": large, "Networks": []}
-        ports = [{"ReservedPorts": [{"Label": "q", "Value": 81}]}]
-        port: Document = {"Resources": small, "Networks": ports}
-        return self._random.choice(([room], [port], [port], [room, port]))
+    def queue_shapes(self) -> list[Shape]:
+        """Jobs that wait for room or a port stand in line. Those that want two ports do not."""
+        room, port, two_ports = [(250, 0)], [(10, 81)], [(10, 81), (10, 82)]
+        return self._random.choice(([room], [port], [two_ports], [two_ports], [room, port]))
 
     def edited(self, job: Document) -> Document:
         """Mostly a new release, and sometimes one other change with it or instead."""
