@@ -5,11 +5,12 @@ import dataclasses
 import logging
 import os
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 from functools import partial
 
 from msgspec.structs import replace
 
+from roost.host.child_environment import python_environment
 from roost.host.data_folder import locked_data_folder, unusable_folder
 from roost.host.errors import StartupError
 from roost.host.lifetime import run_until
@@ -32,9 +33,9 @@ from roost.node.supervisor import Supervisor
 from roost.node.tasks.environment import inherited_by_tasks
 from roost.node.tasks.folders import AllocationFolders
 from roost.node.tasks.image_holds import ImageHolds
-from roost.node.tasks.keeper_client import KeeperError
+from roost.node.tasks.keeper_client import KeeperError, starting_keeper
 from roost.node.tasks.launch import Launcher
-from roost.node.templates import ServerSource
+from roost.node.templates.source import ServerSource
 from roost.node.volumes.adopted_paths import adopted_paths
 from roost.node.volumes.folders import VolumeFolders
 from roost.protocol.node_session import Holdings, NodeSession
@@ -55,12 +56,25 @@ async def run_node(
         servers.learn(store.servers)
         contact = Contact(servers, config.token, remember=store.write_servers)
         async with aclosing(contact):
-            await Agent(config, store, contact, ready).run(stop)
+            data_dir = config.data_dir.resolve()
+            origin, keeper = (
+                Origin(data_dir),
+                starting_keeper(data_dir / "keeper", python_environment()),
+            )
+            # The keeper of a copied folder would take the original's tasks for its own.
+            async with nullcontext() if origin.has_moved else keeper:
+                agent = Agent(config, store, origin, contact, ready)
+            await agent.run(stop)
 
 
 class Agent:
     def __init__(
-        self, config: NodeConfig, store: Store, contact: Contact, ready: Callable[[], None]
+        self,
+        config: NodeConfig,
+        store: Store,
+        origin: Origin,
+        contact: Contact,
+        ready: Callable[[], None],
     ) -> None:
         self._config, self._contact = config, contact
         self._ready: Callable[[], None] | None = ready
@@ -82,7 +96,7 @@ class Agent:
         joiner = Joiner(config.join, config, store.node_id, kept, contact) if config.join else None
         self._volumes = VolumeFolders(data_dir)
         session = NodeSession(store.stamp, holdings=self._holdings)
-        self._link = ServerConnection(contact, session, self, joiner, Origin(data_dir))
+        self._link = ServerConnection(contact, session, self, joiner, origin)
         inherited = inherited_by_tasks(config, os.environ)
         launcher = Launcher(self._facts.drivers, folders, inherited)
         source = ServerSource(contact)

@@ -37,7 +37,7 @@ from roost.node.tasks.preparation import Preparer
 from roost.node.tasks.services import with_filled_services
 from roost.node.tasks.signals import is_signal
 from roost.node.tasks.trash import Trash
-from roost.node.templates import ServerSource
+from roost.node.templates.source import ServerSource
 from roost.node.volumes.disk_watch import DiskWatch
 from roost.runner.events import (
     CancelFetch,

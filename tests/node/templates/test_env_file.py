@@ -1,6 +1,6 @@
 import pytest
 
-from roost.node.templates import TemplateError
+from roost.formats.templates import TemplateError
 from roost.node.templates.env_file import parse_env_file
 
 

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
+from roost.formats.templates import TemplateError
 from roost.node.tasks.folders import TaskFolders
-from roost.node.templates import TemplateError
 from roost.node.templates.files import TaskFiles
 
 

@@ -7,10 +7,12 @@ from contextlib import aclosing
 import pytest
 from msgspec.structs import replace
 
+from roost.formats.templates import TemplateError
 from roost.model.job.files import Template, Wait
 from roost.model.record import MILLISECOND, SECOND
 from roost.node.tasks.folders import TaskFolders
-from roost.node.templates import ServerSource, TaskTemplates, TemplateError
+from roost.node.templates.source import ServerSource
+from roost.node.templates.task_templates import TaskTemplates
 from tests.api.calls import document
 from tests.node.samples import NODE, linked, shell_job
 

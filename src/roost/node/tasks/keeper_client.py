@@ -5,8 +5,8 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from roost import __version__
@@ -136,9 +136,30 @@ def keeper_program() -> list[str]:
     return [sys.executable, "-S", "-P", "-c", _BOOTSTRAP, str(source_root)]
 
 
+@asynccontextmanager
+async def starting_keeper(folder: Path, env: Mapping[str, str]) -> AsyncIterator[None]:
+    """Starts one beside the block's work, unless one runs. `connect` tells what went wrong."""
+    process = None
+    with suppress(OSError):
+        process = await _spawn_keeper(folder, env)
+    try:
+        yield
+    finally:
+        if process:
+            await process.communicate()
+
+
 async def _start_keeper(folder: Path, env: Mapping[str, str]) -> None:
     """Returns once it listens. It is then no child of ours."""
-    process = await asyncio.create_subprocess_exec(
+    process = await _spawn_keeper(folder, env)
+    _, complaint = await process.communicate()
+    if process.returncode:
+        cause = complaint.decode(errors="replace").strip().rpartition("\n")[2]
+        raise KeeperError(f"the keeper cannot start: {cause}")
+
+
+async def _spawn_keeper(folder: Path, env: Mapping[str, str]) -> asyncio.subprocess.Process:
+    return await asyncio.create_subprocess_exec(
         *keeper_program(),
         str(folder),
         env=env,
@@ -147,7 +168,3 @@ async def _start_keeper(folder: Path, env: Mapping[str, str]) -> None:
         stderr=asyncio.subprocess.PIPE,
         start_new_session=True,
     )
-    _, complaint = await process.communicate()
-    if process.returncode:
-        cause = complaint.decode(errors="replace").strip().rpartition("\n")[2]
-        raise KeeperError(f"the keeper cannot start: {cause}")

@@ -5,23 +5,26 @@ and then followed until the task is dead; so a restart needs no server, unless `
 has it render them anew. A new agent follows those of a running task without disturbing it.
 """
 
+from __future__ import annotations
+
 import asyncio
 import logging
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from roost.model.binds import project_mounts
 from roost.model.node import Fingerprint
 from roost.node.artifacts import ArtifactError
 from roost.node.drivers.docker.project_mounts import ProjectMount, download
+from roost.node.drivers.driver import CannotStart
 from roost.node.tasks.environment import task_environment
 from roost.node.tasks.folders import TaskFolders
 from roost.node.tasks.interpolation import Scope
 from roost.node.tasks.launch import START_ERRORS, Launcher, Site, start_failure
 from roost.node.tasks.payload import write_payload
-from roost.node.tasks.reactions import Follower
-from roost.node.templates import ServerSource, TaskTemplates, TemplateError
+from roost.node.templates.source import ServerSource
 from roost.runner.events import (
     Event,
     Note,
@@ -32,6 +35,10 @@ from roost.runner.events import (
     StartRun,
 )
 from roost.runner.records import AllocationRecord
+
+if TYPE_CHECKING:
+    from roost.node.tasks.reactions import Follower
+    from roost.node.templates.task_templates import TaskTemplates
 
 log = logging.getLogger(__name__)
 
@@ -84,8 +91,7 @@ class Preparer:
             elif spec.templates and record.phase == "running" and key not in self._followers:
                 about = (record.run, allocation.assignment, allocation.job, spec)
                 start = StartRun(*about, address=allocation.address)
-                self._followers[key] = Follower(start, self._data_dir, self._tell)
-                self._followers[key].adopt(partial(self._templates, start))
+                self._new_follower(start).adopt(partial(self._templates, start))
             if follower := self._followers.get(key):
                 follower.see(record)
 
@@ -109,8 +115,6 @@ class Preparer:
                 await self._render(start)
         except ArtifactError as error:
             self._tell(RunFailed(run, "Failed Artifact Download", str(error), error.transient))
-        except TemplateError as error:
-            self._tell(RunFailed(run, "Setup Failure", f"Template failed: {error}"))
         except START_ERRORS as error:
             self._tell(start_failure(run, error))
         except Exception as error:  # One task's surprise must not leave it preparing for ever.
@@ -136,15 +140,28 @@ class Preparer:
             await of_project.fetch(partial(download, self._source.contact, start, note))
 
     async def _render(self, start: StartRun) -> None:
+        from roost.formats.templates import TemplateError
+
         key = start.assignment.id, start.task.name
         known = self._followers.get(key)
         if known and known.variables is not None and not start.task.restart.render_templates:
             return
         self._unfollow(key)
-        follower = self._followers[key] = Follower(start, self._data_dir, self._tell)
-        await follower.render(partial(self._templates, start))
+        try:
+            await self._new_follower(start).render(partial(self._templates, start))
+        except TemplateError as error:
+            raise CannotStart("Setup Failure", f"Template failed: {error}") from None
+
+    def _new_follower(self, start: StartRun) -> Follower:
+        from roost.node.tasks.reactions import Follower
+
+        follower = Follower(start, self._data_dir, self._tell)
+        self._followers[start.assignment.id, start.task.name] = follower
+        return follower
 
     async def _templates(self, start: StartRun) -> tuple[TaskTemplates, Scope]:
+        from roost.node.templates.task_templates import TaskTemplates
+
         site = await self._site(start)
         templates = TaskTemplates(
             allocation_id=start.assignment.id,

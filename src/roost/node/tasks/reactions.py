@@ -11,12 +11,13 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from pathlib import Path
 
+from roost.formats.templates import TemplateError
 from roost.model.duration import format_duration
 from roost.model.job.files import ChangeScript, Template
 from roost.model.problem import quoted
 from roost.node.tasks.interpolation import Scope
 from roost.node.tasks.task_exec import CannotEnter, run_in_task
-from roost.node.templates import TaskTemplates, TemplateError
+from roost.node.templates.task_templates import TaskTemplates
 from roost.runner.events import Event, FailAsked, Note, RestartAsked, SignalAsked, StartRun
 from roost.runner.records import TaskRecord
 

@@ -8,18 +8,22 @@ An answer stands until the server gives another. So a server that is away, or th
 allocation, changes nothing.
 """
 
+from __future__ import annotations
+
 import asyncio
 import json
 import random
 from collections.abc import Hashable, Set
 from dataclasses import dataclass, field
 from http import HTTPStatus
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote
 
-from roost.formats.templates import Query
 from roost.node.link.contact import BLOCK_S, Contact, Reply
 from roost.node.link.errors import LinkError
+
+if TYPE_CHECKING:
+    from roost.formats.templates import Query
 
 _FIRST_RETRY_S, _SLOWEST_RETRY_S = 0.1, 3.0
 _CATALOGUE = ("service", "services")
@@ -55,12 +59,12 @@ class ServerSource:
         self.contact = contact
         self._shared: dict[Hashable, _SharedWatch] = {}
 
-    def subscribe(self, query: Query, watches: "Watches") -> None:
+    def subscribe(self, query: Query, watches: Watches) -> None:
         if (key := watches.reader.key(query)) not in self._shared:
             self._shared[key] = _SharedWatch(self, query)
         self._shared[key].add(watches)
 
-    def unsubscribe(self, query: Query, watches: "Watches") -> None:
+    def unsubscribe(self, query: Query, watches: Watches) -> None:
         if not self._shared[key := watches.reader.key(query)].remove(watches):
             del self._shared[key]
 
