@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 
 import pytest
 
+from roost.protocol.leader_lease import READ_LEASE_MS
 from tests.conformance import jobs
 from tests.conformance.cluster import ApiError, Cluster, holds, wait
 from tests.conformance.releases import LAST_RELEASE, NEEDS_LAST_RELEASE, upgrade
@@ -124,6 +125,21 @@ def test_a_leader_that_trusts_its_whole_lease_is_left_all_of_it(tmp_path):
         for server in trio.followers():
             upgrade(server)
         assert not is_deposed_early_when_killed(trio)
+
+
+@roost_only
+def test_a_leader_that_cannot_rule_out_a_challenge_answers_only_stale_reads(trio):
+    trio.use(trio.leader())
+    register(trio, "app")
+    for member in trio.etcd:
+        member.freeze()
+    time.sleep(READ_LEASE_MS / 1000)
+    assert [job["ID"] for job in trio.get("/v1/jobs?stale")] == ["app"]
+    with pytest.raises(TimeoutError):
+        trio.request("GET", "/v1/jobs", None, 1)
+    for member in trio.etcd:
+        member.thaw()
+    assert wait(lambda: names(trio), "a read") == {"app"}
 
 
 def test_a_leader_that_wakes_from_a_pause_cannot_undo_its_successor(trio):
