@@ -20,10 +20,10 @@ from typing import NamedTuple
 
 import psutil
 
-from bench.measure import NODE_MEMORY, PATIENCE, SHARE, Bench, until
+from bench.measure import NODE_MEMORY, PATIENCE, SHARE, Bench, now
 from bench.stacks import FIRST_PORT, overlay_job
 from tests.conformance.cluster import ROOST, Agent, wait
-from tests.conformance.jobs import block, group, job
+from tests.conformance.jobs import Json, block, group, job
 
 TENFOLD_MOST = 12
 NO_MORE = 1.2  # The same, within the noise of a run.
@@ -150,12 +150,17 @@ def join_overlay(bench: Bench, count: int) -> None:
     settle(lambda: "have joined" in (home / "agent.log").read_text(), "the fleet to join")
 
 
-def await_deployment(bench: Bench, name: str, version: int = 0) -> None:
-    def is_done() -> bool:
-        found = bench.call("GET", f"/v1/job/{name}/deployment") or {}
-        return (found.get("JobVersion"), found.get("Status")) == (version, "successful")
+def watch(bench: Bench, path: str, check: Callable[[Json], bool]) -> None:
+    """By blocking queries, so that the server's cost does not depend on how long it takes."""
+    index, deadline = 1, now() + PATIENCE
+    while not check(found := bench.call("GET", f"{path}?index={index}&wait=5s") or {}):
+        assert now() < deadline, f"timed out waiting for {path}"
+        index = found.get("ModifyIndex", index)
 
-    wait(is_done, f"{name} to be deployed", PATIENCE, every=0.05)
+
+def await_deployment(bench: Bench, name: str, version: int = 0) -> None:
+    wanted = {"JobVersion": version, "Status": "successful"}
+    watch(bench, f"/v1/job/{name}/deployment", lambda found: wanted.items() <= found.items())
 
 
 def service_bodies(bench: Bench, count: int, published: bool) -> dict[str, bytes]:
@@ -175,7 +180,7 @@ def run_services(bench: Bench, bodies: dict[str, bytes]) -> None:
         if name.endswith("0"):
             bench.call("PUT", f"/v1/network/{network}")
         bench.submit(body)
-        until(lambda name=name: bench.count(name, "Running") == 1, f"{name} to run")
+        await_deployment(bench, name)
 
 
 def update_in_turn(bench: Bench, published: bool) -> None:
