@@ -32,7 +32,7 @@ from roost.model.problem import quoted
 MAX_ENTRIES = 100_000
 _MAX_LINKS = 40
 _MAX_NAMES = 256  # Each holds a descriptor.
-_CHUNK_BYTES = 64 * 1024
+_CHUNK_BYTES = 256 * 1024
 _SNIFF_BYTES = 512
 _FOLLOW_S = 0.1
 _CLOSED_FOLDERS = ("secrets", "private")

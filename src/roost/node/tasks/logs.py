@@ -14,7 +14,7 @@ from pathlib import Path
 from roost.model.messages import LogChunk, ReadLog
 from roost.node.tasks.folders import opened_folder
 
-_CHUNK_BYTES = 64 * 1024
+_CHUNK_BYTES = 256 * 1024
 _FOLLOW_S = 0.1
 
 
