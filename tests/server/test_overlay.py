@@ -28,11 +28,11 @@ class Cluster:
         self.do(PutNetwork("app"), PutNetwork("other"))
         self.answer()
 
-    def elect(self):
+    def elect(self, nodes=NODES):
         self.leader, self.owed = Leader(self.state, Random(self.state.index), 16 * SECOND, 0), {}
         self.sessions = {}
         self.do(BeginTerm(""))
-        for name in NODES:
+        for name in nodes:
             node = fingerprint(name, bridge=True, overlay=True)
             self.sessions[name] = dial(self.leader, Hello(PROTOCOL_VERSION, node))
         self.do()
@@ -144,6 +144,14 @@ def test_a_new_leader_asks_every_peer_again(cluster):
     assert cluster.is_withdrawing(web)
     cluster.answer()
     assert not cluster.is_withdrawing(web)
+
+
+def test_a_new_leader_waits_for_a_peer_that_has_yet_to_find_it(cluster):
+    web = cluster.run("web", "a", ingress=80)
+    cluster.do(StopJob("default/web"))
+    cluster.elect(nodes=("a", "b", "c"))
+    cluster.answer()
+    assert cluster.is_withdrawing(web)
 
 
 @pytest.mark.parametrize("seed", range(3))

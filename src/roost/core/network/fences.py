@@ -80,7 +80,6 @@ def note_applied(draft: Draft, applied: NoteApplied) -> None:
             fence(draft, peer)
     by_all = min((index for _, index in _unfenced_behind(draft, applied)), default=applied.index)
     for lease in quarantined:
-        # Guards against: an address is reused without a fence
         # Guards against: an address is reused before its fence is applied
         if 0 < draft.peers[lease.node_id].fence_index <= by_all:
             _take_back(draft, lease)
@@ -95,6 +94,7 @@ def settle(draft: Draft) -> int | None:
         if (due and _status(draft, lease.node_id) == "down") or lease.until_ns <= draft.now_ns:
             _fence_for(draft, lease)
     for lease in quarantined:
+        # Guards against: an address is reused without a fence
         if lease.until_ns <= draft.now_ns:
             _take_back(draft, lease)
     _forget_peers(draft)
