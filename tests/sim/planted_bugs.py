@@ -95,7 +95,7 @@ BUGS = {
         borrows="R(X, Y)",
     ),
     "an address is reused without a fence": Bug(
-        "invariant 1", "0 < A <= B", "A <= B", needs=("overlay",)
+        "invariant 1", "A <= B", "A", needs=("overlay",)
     ),
     "an address is reused before its fence is applied": Bug(
         "invariant 1", "0 < A <= B", "0 < A", needs=("overlay",)
