@@ -189,7 +189,6 @@ class ReportAllocations(Command, frozen=True):
     node_id: str
     reports: tuple[AllocationReport, ...]
     volumes: tuple[VolumeReport, ...] = ()
-    applied_index: int = 0
 
 
 class NoteApplied(Command, frozen=True):
