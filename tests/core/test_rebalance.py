@@ -221,6 +221,11 @@ def test_a_replica_returns_to_the_node_that_it_prefers(world):
     assert world.load() == {"n3": 1}
 
 
+def test_an_affinity_outranks_an_even_count_as_it_does_in_placement(world):
+    rebalance(crowd(world, job(count=3, Affinities=prefers("n3"))))
+    assert world.load() == {"n3": 3}
+
+
 def test_a_spread_block_outranks_an_even_count_on_each_node(world):
     world.add_nodes("a1", "a2", "a3", meta={"rack": "a"})
     world.deploy(job(count=6, Spreads=BY_RACK))

@@ -16,6 +16,7 @@ from roost.core.place.spread_counts import CountedRule, distinct_rules, spread_r
 from roost.core.place.usage import CPU, MEMORY, PORTS, Counts
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
+from roost.model.job import Job
 from roost.model.registration import JobVersion
 
 _STATIC = PORTS + 1
@@ -34,8 +35,7 @@ class Candidates:
         self.bias = score.affinity(matrix, job, group)
         if avoided := failures.avoided(work, version, group_name):
             self.bias[matrix.rows_mask(avoided)] -= score.KEEPS_FAILING
-        pool = work.pools.get(job.node_pool)
-        self.packs = ((pool and pool.spec.algorithm) or work.cluster.settings.algorithm) != "spread"
+        self.packs = packs(work, job)
 
         self.port_holders = {each.id: each for each in demand.port_holders(work, matrix)}
         self.free: Counts = np.empty((len(matrix.nodes), _STATIC + 1), np.int64, order="F")
@@ -182,6 +182,11 @@ class Candidates:
         free_cpu, free_memory = cpu_left / (size.cpu_mhz or 1), memory_left / (size.memory_mb or 1)
         fit = self._fit(free_cpu, free_memory, self._staying_of[row])
         self.scores[row] = fit + self.bias.item(row)
+
+
+def packs(work: Workspace, job: Job) -> bool:
+    pool = work.pools.get(job.node_pool)
+    return ((pool and pool.spec.algorithm) or work.cluster.settings.algorithm) != "spread"
 
 
 def seated(work: Workspace, job: str, group: str, slot: int) -> list[Allocation]:

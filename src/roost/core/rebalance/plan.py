@@ -15,12 +15,13 @@ from msgspec.structs import replace
 from roost.core import failures
 from roost.core.place.placer import Ask, Placer
 from roost.core.preview import discarded
+from roost.core.rebalance.levels import LEVELLINGS, Levels
 from roost.core.rebalance.movable import (
     destination_objection,
     group_objection,
     replica_objection,
 )
-from roost.core.rebalance.search import LEVELLINGS, GroupSearch
+from roost.core.rebalance.search import GroupSearch
 from roost.core.slices import Sliced
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation, Move
@@ -129,23 +130,25 @@ def _reserve_for_waiting_moves(work: Workspace) -> Sliced[None]:
 
 def _search(work: Workspace, movable: dict[GroupKey, list[Allocation]]) -> Sliced[None]:
     """Until no group has a move left, since one group's moves may make room for another's."""
+    levels, searches = Levels(work.matrix.refresh()), []
+    for replicas in filter(None, movable.values()):
+        yield
+        searches.append(GroupSearch(work, levels, replicas))
     for levelling in LEVELLINGS:
         moves = 1
         while moves:
-            moves, packs = 0, True
-            for (_, name), replicas in movable.items():
-                if replicas:
-                    version = work.versions[replicas[0].job_index]
-                    now = [work.allocations[each.id] for each in replicas]
-                    search = GroupSearch(work, version, name, now)
-                    packs &= search.packs
-                    moves += yield from search.improve(levelling)
-        if packs:
+            moves = 0
+            for search in searches:
+                yield
+                moves += yield from search.improve(levelling)
+        if all(each.packs for each in searches):
             return
 
 
 def _net_moves(work: Workspace, replicas: Sequence[Allocation]) -> list[Proposal]:
     """Replicas are alike, so none leaves a node that another is to arrive on."""
+    if all(work.allocations[each.id] is each for each in replicas):
+        return []
     change = Counter(work.allocations[each.id].node_id for each in replicas)
     change.subtract(each.node_id for each in replicas)
     leaving = []
