@@ -121,11 +121,15 @@ def _overlay(member: Part, service: Part, hostname: str) -> Network:
             " or by {{.Task.Slot}} in a replicated service"
         )
     names |= {each.gives(each.text) for each in given if each}
-    for other in service.root["services"]:
+    for other in service.report.of_all_services(_linking):
         if member.name in (other["networks"].value or ()):
             names |= {alias for _, to, alias in _links(other) if to == service.name}
     mode = f"overlay/{_declared(member)['name'].text}"
     return Network(mode=mode, aliases=tuple(sorted(names)))
+
+
+def _linking(services: Part) -> list[Part]:
+    return [each for each in services if any(_links(each))]
 
 
 def _links(service: Part) -> Iterator[tuple[Part, str, str]]:

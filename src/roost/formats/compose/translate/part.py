@@ -1,6 +1,6 @@
 """A part of a project's model that knows its place, and what is found wrong with such parts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -13,6 +13,7 @@ from roost.model.problem import DocumentPath, Problem, did_you_mean, quoted
 
 _OTHERS_NAMED = 5
 
+_T = TypeVar("_T")
 _T = TypeVar("_T")
 
 
@@ -58,10 +59,18 @@ class Report:
         self.project = project
         self.errors, self.warnings, self.needs = Complaints(), Complaints(), Complaints()
         self.origins: dict[tuple[DocumentPath, bytes], Part] = {}
+        self._derived: dict[object, Any] = {}
 
     @property
     def root(self) -> "Part":
         return Part(self.project.model, (), self)
+
+    def of_all_services(self, derive: Callable[["Part"], _T]) -> _T:
+        """Worked out once, or each service would look at every other."""
+        if derive not in self._derived:
+            self._derived[derive] = derive(self.root["services"])
+        derived: _T = self._derived[derive]
+        return derived
 
 
 @dataclass(frozen=True)

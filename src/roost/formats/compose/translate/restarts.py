@@ -106,7 +106,9 @@ def _room_for(attempts: int, delay_ns: int) -> int:
 
 
 def _is_awaited_to_complete(service: Part) -> bool:
-    conditions = (
-        each["depends_on"][service.name]["condition"] for each in service.root["services"]
-    )
-    return any(each.text == "service_completed_successfully" for each in conditions)
+    return service.name in service.report.of_all_services(_awaited_to_complete)
+
+
+def _awaited_to_complete(services: Part) -> set[str]:
+    awaited = (each for service in services for each in service["depends_on"])
+    return {e.name for e in awaited if e["condition"].text == "service_completed_successfully"}
