@@ -14,7 +14,6 @@ from roost.model.problem import DocumentPath, Problem, did_you_mean, quoted
 _OTHERS_NAMED = 5
 
 _T = TypeVar("_T")
-_T = TypeVar("_T")
 
 
 class Complaints:
