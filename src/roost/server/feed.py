@@ -1,7 +1,7 @@
 """Recent commits, for the event stream.
 
-All readers share one bounded buffer of rows, and each makes its own events from them, so a commit
-costs next to nothing while nobody listens. A reader that the buffer has left behind is told so.
+All readers share one bounded buffer of rows. Events are made from them only when one asks, so a
+commit costs next to nothing while nobody listens. A reader that is left behind is told so.
 """
 
 import asyncio

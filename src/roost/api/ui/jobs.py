@@ -1,6 +1,7 @@
 """Jobs, each summed up in a word, with those that need an operator first; and a draft's review."""
 
 import asyncio
+from collections.abc import Callable
 from operator import attrgetter
 
 from aiohttp import web
@@ -13,6 +14,7 @@ from roost.api.ui.listing import has_all, page_of, search_words
 from roost.api.views import Json
 from roost.core.progress import Progress
 from roost.core.status import STATES, TROUBLES, job_status, stack_statuses, stack_verdict
+from roost.model.job import Job
 from roost.model.registration import job_key
 from roost.model.stack import STACK_META
 from roost.model.stack_records import stack_key
@@ -32,13 +34,13 @@ class _Draft(Body):
 @routes.get("/internal/ui/jobs")
 @needs(capability("read-job"))
 async def list_jobs(request: web.Request) -> web.Response:
-    rows, words, parent = await _rows(request), search_words(request), request.query.get("parent")
-    rows = [
-        each
-        for each in rows
-        if parent in (None, each["ParentID"])
-        and has_all(words, each["ID"], each["Namespace"], each["Stack"], each["Type"])
-    ]
+    words, parent = search_words(request), request.query.get("parent")
+
+    def is_wanted(spec: Job) -> bool:
+        texts = (spec.id, spec.namespace, spec.meta.get(STACK_META, ""), spec.type)
+        return parent in (None, spec.parent_id) and has_all(words, *texts)
+
+    rows = await _rows(request, is_wanted)
     page, about = page_of(request, [(each["State"], each) for each in rows])
     totals = {
         "Troubled": sum(each["Troubled"] for each in rows),
@@ -51,8 +53,8 @@ async def list_jobs(request: web.Request) -> web.Response:
 @needs(capability("read-job"))
 async def list_stacks(request: web.Request) -> web.Response:
     stacks: dict[tuple[str, str], list[Json]] = {}
-    for each in await _rows(request):
-        if each["Stack"]:
+    for each in await _rows(request, lambda spec: bool(spec.meta.get(STACK_META))):
+        if each["Stack"]:  # Or it has left its stack just now.
             stacks.setdefault((each["Stack"], each["Namespace"]), []).append(each)
     state, listed = state_of(request), []
     for (name, space), rows in sorted(stacks.items()):
@@ -64,9 +66,11 @@ async def list_stacks(request: web.Request) -> web.Response:
     return reply(request, listed, state.index)
 
 
-async def _rows(request: web.Request) -> list[Json]:
+async def _rows(request: web.Request, is_wanted: Callable[[Job], bool]) -> list[Json]:
+    """To judge a job is dear, so the others are left out first."""
     state, shows, rows, read = state_of(request), visible(request), [], 0
-    for job in [each.job for each in state.jobs if shows(each.job)]:
+    versions = (state.versions[each.job_index] for each in state.jobs if shows(each.job))
+    for job in [each.job for each in versions if is_wanted(each.spec)]:
         status = job_status(state, job)
         if status.progress:  # Or it was purged just now.
             rows.append(_row(status.progress, status.verdict.state))

@@ -74,6 +74,7 @@ class AllocationViews:
         self._versions = versions or {index: state.versions[index] for index in needed}
         self._latest = {index: latest_recount(state, self._versions[index]) for index in needed}
         self._jobs: dict[int, Json] = {}
+        self._groups: dict[int, dict[str, Group]] = {}
 
     def _version(self, allocation: Allocation) -> JobVersion:
         known = self._latest.get(allocation.job_index) if allocation.current else None
@@ -152,8 +153,10 @@ class AllocationViews:
         }
 
     def _group(self, allocation: Allocation) -> Group:
-        groups = self._versions[allocation.job_index].spec.groups
-        return next(each for each in groups if each.name == allocation.group)
+        if (groups := self._groups.get(index := allocation.job_index)) is None:
+            groups = {each.name: each for each in self._versions[index].spec.groups}
+            self._groups[index] = groups
+        return groups[allocation.group]
 
     def _address(self, allocation: Allocation) -> str:
         node = self._state.nodes.get(allocation.node_id)
@@ -253,6 +256,8 @@ def _network_status(allocation: Allocation) -> Json | None:
 
 def _ports(allocation: Allocation, task: str | None) -> list[tuple[Json, bool]]:
     """Each with whether it is static."""
+    if not (allocation.ports or allocation.published):
+        return []
     leases = [(each.host_network, each) for each in allocation.ports]
     leases += ((INGRESS, each) for each in allocation.published)
     return [
