@@ -7,18 +7,23 @@ a time, no link is followed, and a file is replaced by a rename and never writte
 import errno
 import os
 import stat
-import uuid
+import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from roost.formats.templates import TemplateError
 from roost.formats.templates.values import MOST_BYTES
+from roost.model.allowances import lies_in
 from roost.model.problem import quoted
 from roost.node.tasks.folders import TaskFolders, make_folder, opened_folder
 
 _SEEN_AT_THE_ROOT = ("/alloc", "/local", "/secrets", "/tmp")
+_MOST_UNFREED = 256
+
+_freer, _room_to_free = ThreadPoolExecutor(1), threading.Semaphore(_MOST_UNFREED)
 
 
 class DiskFull(TemplateError):
@@ -49,18 +54,22 @@ class TaskFiles:
         uid = own_uid if uid is None or uid < 0 else uid
         gid = own_gid if gid is None or gid < 0 else gid
         with _explained("write", path), self._parent(path, make=True) as (parent, name):
-            draft = f".{uuid.uuid4()}"
+            draft = f".{os.urandom(16).hex()}"
             opened = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=parent)
             try:
-                with os.fdopen(opened, "wb") as file:
-                    file.write(content)
-                    file.flush()
+                try:
+                    while content:
+                        content = content[os.write(opened, content) :]
                     _give(opened, uid, gid)
                     os.fchmod(opened, mode & 0o777)  # A set-user-ID file could hand out root.
-                os.rename(draft, name, src_dir_fd=parent, dst_dir_fd=parent)
-            finally:
+                finally:
+                    os.close(opened)
+                with _freed_later(name, parent):
+                    os.rename(draft, name, src_dir_fd=parent, dst_dir_fd=parent)
+            except BaseException:
                 with suppress(FileNotFoundError):
                     os.unlink(draft, dir_fd=parent)
+                raise
 
     def is_foreign(self, path: str) -> bool:
         """Whether it is an absolute path that can only mean a file of the node."""
@@ -75,16 +84,16 @@ class TaskFiles:
         if status.st_size > MOST_BYTES:
             raise TemplateError(f"it is larger than {MOST_BYTES // 2**20} MiB")
 
-    def _locate(self, path: str) -> tuple[Path, tuple[str, ...]]:
+    def _locate(self, path: str) -> tuple[str, list[str]]:
         """As in Nomad, an absolute path outside the allocation starts at the task's folder."""
-        task, shared = self.folders.task, self.folders.shared
-        on_host = Path(path).is_relative_to(task.parent)
-        place = Path(os.path.normpath(path if on_host else task / path.lstrip("/")))
-        if self.confined and place.is_relative_to(task / "alloc"):
-            place = shared / place.relative_to(task / "alloc")
+        task, shared = str(self.folders.task), str(self.folders.shared)
+        on_host = lies_in(path, (task.rpartition("/")[0],))
+        place = os.path.normpath(path if on_host else f"{task}/{path}")
+        if self.confined and lies_in(place, (f"{task}/alloc",)):
+            place = shared + place.removeprefix(f"{task}/alloc")
         for top in (task, shared):
-            if top in place.parents:
-                return top, place.relative_to(top).parts
+            if place.startswith(f"{top}/"):
+                return top, place.removeprefix(f"{top}/").split("/")
         raise TemplateError("it is outside the task's folder and the shared alloc folder")
 
     @contextmanager
@@ -97,6 +106,21 @@ class TaskFiles:
                     make_folder(name, 0o755, self.owner, folder)
                 folder = stack.enter_context(opened_folder(name, folder))
             yield folder, last
+
+
+@contextmanager
+def _freed_later(name: str, parent: int) -> Iterator[None]:
+    """Holds a file that is being replaced, since whoever lets go of it last waits for the disk."""
+    try:
+        held = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=parent)
+    except OSError:
+        held = None
+    try:
+        yield
+    finally:
+        if held is not None:
+            _room_to_free.acquire()
+            _freer.submit(os.close, held).add_done_callback(lambda _: _room_to_free.release())
 
 
 def _give(file: int, uid: int, gid: int) -> None:
