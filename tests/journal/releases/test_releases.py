@@ -4,6 +4,8 @@ import asyncio
 import gzip
 import json
 import subprocess
+import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -49,7 +51,9 @@ def test_no_record_of_the_agent_or_the_keeper_is_dropped_as_unreadable(release, 
 @NEEDS_CONTAINERS
 def test_a_node_boots_with_its_identity_work_image_and_data(release, tmp_path):
     unpack(release, tmp_path)
-    with site_in(tmp_path) as site:
+    age_s = int(time.time() - (tmp_path / "server/data/journal.db").stat().st_mtime) - 60
+    program = [sys.executable, "-P", str(Path(__file__).with_name("back_then.py")), str(age_s)]
+    with site_in(tmp_path, program) as site:
         (node,) = site.get("/v1/nodes")
         (db,), (process,) = site.running("db"), site.running("process")
         (finished,) = site.allocations("finished")
