@@ -1,5 +1,7 @@
 """The figures that follow writes are those that reading every allocation gives."""
 
+from operator import attrgetter
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -19,7 +21,7 @@ def version(release, count, canary):
 
 
 def act(world, action, node, spec):
-    known = node in world.state.nodes.rows
+    known, count = node in world.state.nodes.rows, spec.groups[0].count
     match action:
         case "submit":
             world.submit(spec)
@@ -28,7 +30,7 @@ def act(world, action, node, spec):
         case "obey":
             world.obey()
         case "join":
-            world.add_nodes(node, cpu=900 + spec.groups[0].count, bridge=True)
+            world.add_nodes(node, cpu=900 + count, bridge=count != 1, meta={"rack": str(count)})
         case "silence" if known:
             world.silence(node)
         case "purge" if known:
@@ -52,8 +54,21 @@ def test_usage_agrees_with_a_fresh_count_after_any_history(history):
         assert kept.usage.stopping.tolist() == fresh.usage.stopping.tolist()
         for name in "used", "capacity", "takes_work":
             assert getattr(kept, name).tolist() == getattr(fresh, name).tolist()
+        codes, values = kept.column("${meta.rack}")
+        assert [values[code] for code in codes] == [n.meta.get("rack") for n in fresh.nodes]
+        assert kept.where("bridge", attrgetter("bridge")).tolist() == [
+            n.bridge for n in fresh.nodes
+        ]
         replicas, on_node = kept.usage.replicas("default/web", "g"), world.load()
         assert replicas.tolist() == [on_node.get(node.id, 0) for node in kept.nodes]
+
+
+def test_a_node_that_joins_or_changes_is_the_only_one_tested_again(three):
+    matrix, tested = three.core.work.matrix.refresh(), []
+    matrix.where("any", lambda node: tested.append(node.name) or True)
+    three.add_nodes("n2", "n4", cpu=500)
+    assert matrix.refresh().where("any", bool).all()
+    assert tested == ["n1", "n2", "n3", "n2", "n4"]
 
 
 def test_a_placer_does_not_read_a_group_that_was_placed_lately(three, monkeypatch):

@@ -6,7 +6,7 @@ users of a shared volume do. A path on shared storage admits every node that sha
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from operator import attrgetter
 
 import numpy as np
@@ -153,8 +153,7 @@ class Binds:
 
     def _sharing(self, path: str) -> Mask:
         matrix = self._work.matrix
-        verdicts = (is_shared(node.shared_paths, path) for node in matrix.nodes)
-        return matrix.mask(("shares", path), partial(np.fromiter, verdicts, np.bool_))
+        return matrix.where(("shares", path), lambda node: is_shared(node.shared_paths, path))
 
     @cached_property
     def _shared(self) -> list[str]:

@@ -1,7 +1,7 @@
 """The nodes as one group sees them: which admit it, what each has free, and how each scores."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -43,10 +43,9 @@ class Candidates:
         self.free[:, _STATIC] = 1
         for row in self.rows(self.port_holders.values()):
             self.free[row, _STATIC] -= 1
-        if demand.mapped_ports:
-            served = (any(taken_ports(node, demand.mapped_ports)) for node in matrix.nodes)
-            compute = partial(np.fromiter, served, np.bool_)
-            self.free[:, _STATIC] -= matrix.mask(("serves", demand.mapped_ports), compute)
+        if mapped := demand.mapped_ports:
+            served = matrix.where(("serves", mapped), lambda node: any(taken_ports(node, mapped)))
+            self.free[:, _STATIC] -= served
         if demand.ports and (work.publications or demand.ingress_ports):
             self.free[:, PORTS] -= matrix.count_in_dynamic_range(
                 {

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from roost.model.allowances import RAW_EXEC_FLAG, Need, host_network_flag
 from roost.model.container.needs import needs_of_task
 from roost.model.job import Affinity, Constraint, Group, Job
 from roost.model.network import DEFAULT_HOST_NETWORK
+from roost.model.node import Fingerprint
 from roost.model.stack_records import stack_key_of
 
 DISTINCT_OPERATORS = ("distinct_hosts", "distinct_property")
@@ -52,10 +54,8 @@ def matching(matrix: NodeMatrix, rule: Constraint | Affinity) -> Mask:
 
 
 def in_pool(matrix: NodeMatrix, job: Job) -> Mask:
-    def compute() -> Mask:
-        return np.array([job.node_pool in ("all", n.node_pool) for n in matrix.nodes], np.bool_)
-
-    return matrix.mask(("pool", job.node_pool), compute)
+    pool = job.node_pool
+    return matrix.where(("pool", pool), lambda node: pool in ("all", node.node_pool))
 
 
 def in_datacenters(matrix: NodeMatrix, job: Job) -> Mask:
@@ -71,16 +71,16 @@ def in_datacenters(matrix: NodeMatrix, job: Job) -> Mask:
 
 def filters(matrix: NodeMatrix, job: Job, group: Group) -> Iterator[Filter]:
     for driver in sorted({task.driver for task in group.tasks}):
-        offered = matrix.mask(("driver", driver), partial(_offering, matrix, driver))
+        offered = matrix.where(("driver", driver), partial(_offers, driver))
         flag = RAW_EXEC_FLAG if driver == "raw_exec" else ""
         yield Filter(f"missing driver {driver}", offered, flag)
     for asked in dict.fromkeys((t.driver, need) for t in group.tasks for need in needs_of_task(t)):
         stack = stack_key_of(job) if asked[1].kind == "host-path" else ""
-        allowed = matrix.mask(("allows", stack, *asked), partial(_allowing, matrix, stack, *asked))
+        allowed = matrix.where(("allows", stack, *asked), partial(_allows, stack, *asked))
         yield Filter(f"missing {asked[1].flag}", allowed, asked[1].flag)
     if group.has_namespace:
         ability = "overlay" if group.overlays or group.ingress_ports else "bridge"
-        able = matrix.mask(ability, partial(_able, matrix, ability))
+        able = matrix.where(ability, attrgetter(ability))
         yield Filter(f"missing {ability} networking", able)
     yield from _host_network_filters(matrix, group)
     of_tasks = (each for task in group.tasks for each in task.constraints)
@@ -97,21 +97,20 @@ def admitted(matrix: NodeMatrix, job: Job, group: Group) -> Mask:
     return mask
 
 
-def _offering(matrix: NodeMatrix, driver: str) -> Mask:
-    statuses = (node.drivers.get(driver) for node in matrix.nodes)
-    return np.array([bool(s and s.detected and s.healthy) for s in statuses], np.bool_)
+def _offers(driver: str, node: Fingerprint) -> bool:
+    status = node.drivers.get(driver)
+    return bool(status and status.detected and status.healthy)
 
 
-def _allowing(matrix: NodeMatrix, stack: str, driver: str, need: Need) -> Mask:
-    statuses = (node.drivers.get(driver) for node in matrix.nodes)
-    verdicts = [bool(s and s.allowances.for_stack(stack).meet(need)) for s in statuses]
-    return np.array(verdicts, np.bool_)
+def _allows(stack: str, driver: str, need: Need, node: Fingerprint) -> bool:
+    status = node.drivers.get(driver)
+    return bool(status and status.allowances.for_stack(stack).meet(need))
 
 
 def _host_network_filters(matrix: NodeMatrix, group: Group) -> Iterator[Filter]:
     ports = [port for _, port in group.ports if not port.is_ingress]
     for name in sorted({port.host_network for port in ports} - {DEFAULT_HOST_NETWORK}):
-        joined = matrix.mask(("host network", name), partial(_on_host_network, matrix, name))
+        joined = matrix.where(("host network", name), partial(_is_on, name))
         yield Filter(f"missing host network {name}", joined, host_network_flag(name))
     users = defaultdict(list)
     for port in ports:
@@ -119,18 +118,13 @@ def _host_network_filters(matrix: NodeMatrix, group: Group) -> Iterator[Filter]:
             users[port.value, protocol].append(port.host_network)
     for (number, _), names in users.items():
         if number and len(names) > 1:
-            apart = matrix.mask(("apart", *names), partial(_keeps_apart, matrix, names))
+            apart = matrix.where(("apart", *names), partial(_keeps_apart, names))
             yield Filter(f"port {number} needs an address each for {' and '.join(names)}", apart)
 
 
-def _keeps_apart(matrix: NodeMatrix, names: list[str]) -> Mask:
-    counts = [len(set(map(node.address_on, names))) for node in matrix.nodes]
-    return np.array([count == len(names) for count in counts], np.bool_)
+def _keeps_apart(names: list[str], node: Fingerprint) -> bool:
+    return len(set(map(node.address_on, names))) == len(names)
 
 
-def _on_host_network(matrix: NodeMatrix, name: str) -> Mask:
-    return np.array([node.address_on(name) is not None for node in matrix.nodes], np.bool_)
-
-
-def _able(matrix: NodeMatrix, ability: str) -> Mask:
-    return np.array([getattr(node, ability) for node in matrix.nodes], np.bool_)
+def _is_on(host_network: str, node: Fingerprint) -> bool:
+    return node.address_on(host_network) is not None

@@ -3,7 +3,8 @@
 It follows the draft's writes, roll-backs included, and `refresh` reads the nodes that they changed.
 """
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -22,7 +23,10 @@ _CACHED_ARRAYS = 256
 
 
 class Column(NamedTuple):
-    """One attribute of every node. `values[0]` is None, for the nodes that lack it."""
+    """One attribute of every node. `values[0]` is None, for the nodes that lack it.
+
+    A value may remain that no node has any longer.
+    """
 
     codes: NDArray[np.intp]
     values: list[str | None]
@@ -37,8 +41,11 @@ class NodeMatrix(Follower[Node]):
         self.usage = Usage(draft)
         self._lowest_ports: Counts = np.zeros(0, np.int64)
         self._draft = draft
-        self._changed: set[Key] = set()  # The nodes that came, went or have a new fingerprint.
-        self._columns: dict[str, Column] = {}
+        self._changed: dict[Key, None] = {}  # The nodes that came, went or have a new fingerprint.
+        self._newest_index = 0
+        self._keeps_order = True  # No node has gone, and each that came is the newest.
+        self._columns: dict[str, tuple[Column, dict[str | None, int]]] = {}
+        self._verdicts: dict[Hashable, tuple[Mask, Callable[[Fingerprint], bool]]] = {}
         self._masks: dict[Hashable, Mask] = {}
         draft.nodes.followed_by(self)
 
@@ -47,8 +54,13 @@ class NodeMatrix(Follower[Node]):
         return self.usage.used
 
     def follow(self, key: Key, old: Node | None, new: Node | None) -> None:
+        if new is None:
+            self._keeps_order = False
+        elif old is None:
+            self._keeps_order &= new.create_index > self._newest_index
+            self._newest_index = max(self._newest_index, new.create_index)
         if old is None or new is None or old.fingerprint != new.fingerprint:
-            self._changed.add(key)
+            self._changed[key] = None
         elif key not in self._changed:
             self.takes_work[self.row_of[new.id]] = new.takes_work
 
@@ -65,13 +77,21 @@ class NodeMatrix(Follower[Node]):
         if target not in self._columns:
             if len(self._columns) >= _CACHED_ARRAYS:
                 self._columns.clear()
-            seen: dict[str | None, int] = {None: 0}
-            codes = [seen.setdefault(node.lookup(target[2:-1]), len(seen)) for node in self.nodes]
-            self._columns[target] = Column(np.array(codes, np.intp), list(seen))
-        return self._columns[target]
+            empty = Column(np.zeros(len(self.nodes), np.intp), [None])
+            self._columns[target] = empty, {None: 0}
+            self._look_up(target, range(len(self.nodes)))
+        return self._columns[target][0]
+
+    def where(self, key: Hashable, test: Callable[[Fingerprint], bool]) -> Mask:
+        """The nodes that pass a test, which is put to each fingerprint once. Do not write to it."""
+        if key not in self._verdicts:
+            if len(self._verdicts) >= _CACHED_ARRAYS:
+                self._verdicts.clear()
+            self._verdicts[key] = np.fromiter(map(test, self.nodes), np.bool_), test
+        return self._verdicts[key][0]
 
     def mask(self, key: Hashable, compute: Callable[[], Mask]) -> Mask:
-        """A mask that depends on fingerprints alone, kept until one changes. Do not write to it."""
+        """A mask that depends on columns alone, kept until a node changes. Do not write to it."""
         if key not in self._masks:
             if len(self._masks) >= _CACHED_ARRAYS:
                 self._masks.clear()
@@ -96,23 +116,52 @@ class NodeMatrix(Follower[Node]):
 
     def _reshape(self) -> None:
         """Each node keeps its figures, unless it is one of those that changed."""
-        nodes = sorted(self._draft.nodes, key=attrgetter("create_index"))
-        former_rows = np.array([self.row_of.get(node.id, -1) for node in nodes], np.int64)
-        self.nodes = [node.fingerprint for node in nodes]
-        self.row_of = {node.id: row for row, node in enumerate(nodes)}
-        self.capacity, self.takes_work, self._lowest_ports = (
-            renumbered(each, former_rows)
-            for each in (self.capacity, self.takes_work, self._lowest_ports)
-        )
-        for node in filter(None, map(self._draft.nodes.get, self._changed)):
-            row = self.row_of[node.id]
+        changed = list(filter(None, map(self._draft.nodes.get, self._changed)))
+        if not self._keeps_order:
+            nodes = sorted(self._draft.nodes, key=attrgetter("create_index"))
+            former_rows = np.array([self.row_of.get(node.id, -1) for node in nodes], np.int64)
+            self.nodes = [node.fingerprint for node in nodes]
+            self.row_of = {node.id: row for row, node in enumerate(nodes)}
+            self._renumber(former_rows)
+        elif came := [node.fingerprint for node in changed if node.id not in self.row_of]:
+            former_rows = np.concatenate((np.arange(len(self.nodes)), [-1] * len(came)))
+            new_rows = {node.id: row for row, node in enumerate(came, len(self.nodes))}
+            self.row_of = self.row_of | new_rows  # A copy, since usage has yet to take them on.
+            self.nodes += came
+            self._renumber(former_rows)
+        rows = [self.row_of[node.id] for node in changed]
+        for row, node in zip(rows, changed, strict=True):
+            self.nodes[row] = node.fingerprint
             self.capacity[row] = _capacity(node.fingerprint)
             self.takes_work[row] = node.takes_work
             self._lowest_ports[row] = node.fingerprint.min_dynamic_port
-        self.usage.renumber(self.row_of, former_rows)
-        self._columns.clear()
+        for target, (column, _) in list(self._columns.items()):
+            self._look_up(target, rows)
+            if len(column.values) > 2 * len(self.nodes) + 1:  # Most are former ones.
+                del self._columns[target]
+        for verdicts, test in self._verdicts.values():
+            verdicts[rows] = [test(node.fingerprint) for node in changed]
         self._masks.clear()
         self._changed.clear()
+        self._keeps_order = True
+
+    def _renumber(self, former_rows: Counts) -> None:
+        move = partial(renumbered, former_rows=former_rows)
+        self.capacity, self.takes_work = move(self.capacity), move(self.takes_work)
+        self._lowest_ports = move(self._lowest_ports)
+        for target, (column, code_of) in self._columns.items():
+            self._columns[target] = Column(move(column.codes), column.values), code_of
+        self._verdicts = {key: (move(mask), test) for key, (mask, test) in self._verdicts.items()}
+        self.usage.renumber(self.row_of, former_rows)
+
+    def _look_up(self, target: str, rows: Sequence[int]) -> None:
+        (codes, values), code_of = self._columns[target]
+        found = [self.nodes[row].lookup(target[2:-1]) for row in rows]
+        for value in found:
+            if value not in code_of:
+                code_of[value] = len(values)
+                values.append(value)
+        codes[rows] = [code_of[value] for value in found]
 
 
 def _capacity(node: Fingerprint) -> tuple[int, int, int, int]:
