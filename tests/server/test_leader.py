@@ -19,9 +19,9 @@ from roost.model.messages import (
     Resync,
     Welcome,
 )
-from roost.model.record import HOUR, SECOND
+from roost.model.record import HOUR, MILLISECOND, SECOND
 from roost.server.leader import Leader
-from roost.server.sessions import Session
+from roost.server.sessions import RECORDS_PER_ACK, Session
 from roost.state.committed import Committed
 from tests.core.world import fingerprint, job
 
@@ -128,10 +128,28 @@ def test_a_passive_node_is_sent_no_assignments(leader, state):
     assert (len(state.allocations), list(map(type, session.link.sent))) == (1, [Welcome])
 
 
-def test_a_report_is_acknowledged_once_committed_and_is_not_echoed(leader, state, node):
+def test_reports_of_a_large_cluster_share_steps_and_a_request_waits_for_none(leader, state, node):
+    for number in range(99):
+        dial(leader, replace(HELLO, fingerprint=fingerprint(f"m{number}")))
+    commit(leader, RegisterJob(job()))
+    report(leader, state, node)
+    assert leader.idle_until_ns(HOUR + 1) == HOUR + 5 * MILLISECOND
+    assert leader.idle_until_ns(HOUR + 5 * MILLISECOND) == leader.idle_until_ns(HOUR - 1) == 0
+    leader.commits.submit(RegisterJob(job("other")), lambda _: None)
+    assert leader.idle_until_ns(HOUR + 1) == 0
+
+
+def test_a_report_in_a_small_cluster_never_waits(leader, state, node):
+    commit(leader, RegisterJob(job()))
+    report(leader, state, node)
+    assert leader.idle_until_ns(HOUR) == 0
+
+
+def test_reports_are_acknowledged_together_once_committed_and_are_not_echoed(leader, state, node):
     commit(leader, RegisterJob(job()))
     node.link.take()
-    report(leader, state, node)
+    for _ in range(RECORDS_PER_ACK):
+        report(leader, state, node)
     step = prepare(leader)
     assert node.link.sent == []
     confirm(leader, step)

@@ -40,7 +40,7 @@ class Cluster:
     def do(self, *commands):
         for command in commands:
             self.leader.commits.submit(command, lambda _: None)
-        while self.leader.idle_until_ns() == 0:
+        while self.leader.idle_until_ns(0) == 0:
             step = prepare(self.leader)
             self.written += step.batch.rows if step.batch else ()
             confirm(self.leader, step)

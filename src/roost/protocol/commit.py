@@ -25,12 +25,18 @@ class GroupCommit:
         self.phase: Phase = "idle"
         self._max_waiting = max_waiting
         self._waiting: deque[tuple[Command, Reply]] = deque()
+        self._records = self._requests = 0  # Of those waiting. A request is any but a report.
         self._replies: list[Reply] = []
         self._results: Sequence[Result] = ()
 
     @property
     def waiting(self) -> int:
         return len(self._waiting)
+
+    @property
+    def is_urgent(self) -> bool:
+        """Whether more waits than some reports, to which others might be added."""
+        return self._requests > 0 or self._records >= RECORDS_PER_COMMIT
 
     def submit(self, command: Command, reply: Reply) -> None:
         if self.phase == "closed":
@@ -39,15 +45,15 @@ class GroupCommit:
             reply(Overloaded("the server has too many commands waiting; try again shortly"))
         else:
             self._waiting.append((command, reply))
+            self._count(command, 1)
 
     def begin(self) -> list[Command]:
         self._move("idle", "deciding")
         commands: list[Command] = []
-        records = 0
-        while self._waiting and records < RECORDS_PER_COMMIT:
+        before = self._records
+        while self._waiting and before - self._records < RECORDS_PER_COMMIT:
             command, reply = self._waiting.popleft()
-            # A command has a cost of its own, whatever it holds: it is read, and it is answered.
-            records += 3 + (len(command.reports) if isinstance(command, ReportAllocations) else 1)
+            self._count(command, -1)
             commands.append(command)
             self._replies.append(reply)
         return commands
@@ -67,8 +73,17 @@ class GroupCommit:
         self.phase = "closed"
         replies = [*self._replies, *(reply for _, reply in self._waiting)]
         self._replies, self._waiting = [], deque()
+        self._records = self._requests = 0
         for reply in replies:
             reply(Unavailable(reason))
+
+    def _count(self, command: Command, sign: int) -> None:
+        # A command has a cost of its own, whatever it holds: it is read, and it is answered.
+        if isinstance(command, ReportAllocations):
+            self._records += sign * (3 + len(command.reports))
+        else:
+            self._records += sign * 4
+            self._requests += sign
 
     def _move(self, source: Phase, target: Phase) -> None:
         if self.phase != source:

@@ -7,16 +7,23 @@ then does anything escape: to the committed state, to nodes, and to those who se
 from collections.abc import Sequence
 from random import Random
 
+from roost.core.agenda import earliest
 from roost.core.controllers import CONTROLLERS
 from roost.core.controllers.base import Controller
 from roost.core.network import fences
 from roost.core.slices import Sliced
 from roost.core.step import WORK_PER_STEP, Core, Step
+from roost.model.record import MILLISECOND
 from roost.protocol.commit import GroupCommit
 from roost.protocol.heartbeat_timeouts import HeartbeatTimeouts
 from roost.server.sessions import Sessions
 from roost.state.committed import Committed
 from roost.state.tables import Change
+
+# Steps that only nodes' reports ask for are spaced by the cluster's size, or a large rollout would
+# cost a commit for each report. In a quiet cluster the last step is long past, and none waits.
+_LINKS_PER_MS = 20
+_MOST_SPACING_NS = 200 * MILLISECOND
 
 
 class Leader:
@@ -36,12 +43,21 @@ class Leader:
         self.sessions = Sessions(state, self.heartbeats, self.commits.submit)
         self._state = state
         self._awaits_peers = False
+        self._stepped_ns = 0
 
-    def idle_until_ns(self) -> int | None:
+    def idle_until_ns(self, now_ns: int) -> int | None:
         """When `prepare` next has work: 0 for at once, None for when a command comes."""
-        return 0 if self.commits.waiting or self.core.busy else self.core.next_timer_ns
+        if self.commits.is_urgent or self.core.busy:
+            return 0
+        if not self.commits.waiting:
+            return self.core.next_timer_ns
+        spacing_ns = min(self.sessions.link_count // _LINKS_PER_MS * MILLISECOND, _MOST_SPACING_NS)
+        if not self._stepped_ns <= now_ns < self._stepped_ns + spacing_ns:
+            return 0
+        return earliest(self._stepped_ns + spacing_ns, self.core.next_timer_ns)
 
     def prepare(self, now_ns: int, sweep: bool) -> Sliced[Step]:
+        self._stepped_ns = now_ns
         step = yield from self.core.sliced_step(self.commits.begin(), now_ns, sweep)
         self.commits.decided(step.results)
         self._awaits_peers = fences.awaits_peers(self.core.work)

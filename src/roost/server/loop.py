@@ -218,13 +218,16 @@ class Server:
 
     async def _until_there_is_work(self, leader: Leader) -> None:
         runtime = self.runtime
-        while (until_ns := leader.idle_until_ns()) is None or until_ns > runtime.wall_ns():
+        while True:
+            until_ns = leader.idle_until_ns(now_ns := runtime.wall_ns())
+            if until_ns is not None and until_ns <= now_ns:
+                return
             # Waking for the sweep also notices a jump of the wall clock, which timers follow.
             wait_ns = self._next_sweep_ns - runtime.steady_ns()
             if wait_ns <= 0 or self._restore:
                 return
             if until_ns:
-                wait_ns = min(wait_ns, until_ns - runtime.wall_ns())
+                wait_ns = min(wait_ns, until_ns - now_ns)
             self._woken.clear()
             with suppress(TimeoutError):
                 async with asyncio.timeout(wait_ns / SECOND):

@@ -58,6 +58,7 @@ from roost.server.rivals import Rivals
 from roost.state.committed import Committed
 from roost.state.tables import Change
 
+RECORDS_PER_ACK = 32
 MAX_CAPACITY = 2**48  # In MHz or MB. Placement does its sums in 64 bits.
 
 _log = logging.getLogger(__name__)
@@ -81,6 +82,7 @@ class Session:
     has_overlay: bool = False  # It is a peer, and was sent the whole overlay.
     is_welcome: bool = False
     disk_ids: tuple[str, ...] = ()  # Those that its Hello named.
+    unacknowledged: int = 0  # The committed records that it has reported since the last Ack.
     sent_index: int | None = None  # None until it is welcomed and has its assignments.
 
 
@@ -212,7 +214,7 @@ class Sessions:
         # With nothing else in it, it needs no commit; nor an Ack, since it is never repeated.
         if report.allocations or report.volumes or not report.applied:
             command = ReportAllocations(session.node_id, report.allocations, report.volumes)
-            self._commit(session, command, lambda: session.link.send(Ack(report.sequence)))
+            self._commit(session, command, lambda: _acknowledge(session, report))
         if report.applied:
             self.acknowledgements.hear(session.node_id, self._index_in_this_term(report.applied))
 
@@ -368,6 +370,14 @@ class Sessions:
         # With its link closed, a node that is alive after all must say Hello, which revives it.
         self._dismiss(node_id)
         self._submit(NoteSilence(node_id), reply)
+
+
+def _acknowledge(session: Session, report: Report) -> None:
+    """An Ack covers the earlier reports too, and only spares the node repeating them."""
+    session.unacknowledged += len(report.allocations) + len(report.volumes)
+    if session.unacknowledged >= RECORDS_PER_ACK:
+        session.unacknowledged = 0
+        session.link.send(Ack(report.sequence))
 
 
 def _refuse(session: Session, refusal: Refusal) -> None:

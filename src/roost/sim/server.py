@@ -93,7 +93,7 @@ class _WatchedLeader(Leader):
             raise Violation("invariant 7", f"{what} left the server before its commit was written")
 
     def prepare(self, now_ns: int, sweep: bool) -> Sliced[Step]:
-        only_sweeps = (due_ns := self.idle_until_ns()) is None or due_ns > now_ns
+        only_sweeps = (due_ns := self.idle_until_ns(now_ns)) is None or due_ns > now_ns
         self.commit = self.commit._replace(commands=self.asked, writes=self.core.work.log)
         self.asked, self.is_written = [], False
         step = yield from super().prepare(now_ns, sweep)

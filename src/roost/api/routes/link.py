@@ -48,7 +48,8 @@ async def link(request: web.Request) -> web.WebSocketResponse:
     try:
         async for message in _messages(socket, _FROM_NODE):
             sessions.receive(session, message)
-            if commits.waiting:  # A heartbeat gives the writer nothing to do.
+            # A heartbeat gives the writer nothing to do, and a second report no reason to hurry.
+            if commits.waiting == 1 or commits.is_urgent:
                 server.wake()
     finally:
         sessions.end(session)
