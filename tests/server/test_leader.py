@@ -161,7 +161,7 @@ def test_each_delta_names_the_one_before(leader, state, node):
     report(leader, state, node)
     commit(leader)
     commit(leader, StopJob("default/web"))
-    run, _, stop = node.link.take()
+    run, stop = node.link.take()
     assert (stop.since, stop.changed[0].order) == (run.stamp.index, "stop")
 
 
