@@ -20,10 +20,11 @@ from typing import NamedTuple
 
 import psutil
 
-from bench.measure import NODE_MEMORY, PATIENCE, SHARE, Bench, now
+from bench.daily import SMALL_DISK, SMALL_LOGS
+from bench.measure import NODE_CPU, NODE_MEMORY, PATIENCE, SHARE, Bench, now
 from bench.stacks import FIRST_PORT, overlay_job
 from tests.conformance.cluster import ROOST, Agent, wait
-from tests.conformance.jobs import Json, block, group, job
+from tests.conformance.jobs import Json, allow_preemption, block, group, job
 
 TENFOLD_MOST = 12
 NO_MORE = 1.2  # The same, within the noise of a run.
@@ -142,6 +143,19 @@ def small_job(bench: Bench, size: int) -> None:
     assert bench.count_all("Starting") == size + 200 * 3, "not every job was placed"
 
 
+def evictions(bench: Bench, size: int) -> None:
+    """A job evicts this many from each of 20 full nodes, which hold ten times as many."""
+    bench.start(20)
+    allow_preemption(bench.cluster)
+    small = {"cpu": NODE_CPU // (10 * size), "memory": 10, "task": SMALL_LOGS}
+    low = job("low", SMALL_DISK, priority=10, count=10, **small)
+    bench.place(bench.prepare(low, *named("low", 20 * size)), 10, submitters=8)
+    high = job("high", SMALL_DISK, priority=90, count=20 * size, **small)
+    place_in_turn(bench, high, ["high"], 20 * size)
+    found = bench.call("GET", "/v1/allocations?task_states=false")
+    assert sum(each["DesiredStatus"] == "evict" for each in found) == 20 * size
+
+
 def join_overlay(bench: Bench, count: int) -> None:
     """The fleet says when all have joined, so that the server need not be asked."""
     (home := bench.root / "fleet").mkdir()
@@ -250,6 +264,7 @@ CASES = {
         Case(allocations, 4000, 40_000),
         Case(blocked_jobs, 200, 2000),
         Case(blocking_queries, 300, 3000),
+        Case(evictions, 10, 100),
         Case(job_file, 100, 1000),
         Case(small_job, 0, 45_000, NO_MORE),
         Case(overlay_peers, 200, 2000),
