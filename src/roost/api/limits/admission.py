@@ -52,6 +52,8 @@ class _Allowance:
         return not amount or (in_all and self._of.get(sender.lane, 0) + amount <= own)
 
     def change(self, sender: _Sender, amount: int) -> None:
+        if not amount:
+            return
         self.used += 0 if sender.is_node else amount
         if held := self._of.pop(sender.lane, 0) + amount:
             self._of[sender.lane] = held

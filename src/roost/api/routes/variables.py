@@ -146,6 +146,8 @@ def _unused_parts(
     if is_external(path) and (old := state_of(request).variables.get(variable_key(space, path))):
         with suppress(Refused):  # A variable that cannot be decrypted may still be replaced.
             parts = {*further_parts(path, items_of(request, old))} - {*further_parts(path, items)}
+    if not parts:
+        return ()
     scope = scope_of(request, caller_of(request))
     return tuple(each for each in sorted(parts) if scope.allows(space, each, "destroy"))
 
