@@ -5,6 +5,7 @@ lose it also ends the run; a file that a power cut left unreadable counts as mis
 """
 
 import json
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -63,8 +64,9 @@ class Records:
     def save_start(self, start: Start) -> None:
         """For `task_exec`. It holds the task's environment, and so its secrets."""
         path = self._folder / f"{start.run}.start"
-        path.touch(0o600)
-        path.write_bytes(encode(start))
+        # Opened once, since ext4 writes out at once a file that was there and is truncated.
+        with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(encode(start))
 
     def read(self, run: str) -> tuple[RunRecord, Start]:
         """Raises OSError or ValueError if either is missing."""
