@@ -180,7 +180,7 @@ class LeaderElection:
                 while (left_ns := end_ns - self.uptime_ns()) > 0:
                     await asyncio.sleep(left_ns / SECOND)
                 if await self._journal.depose(challenge):
-                    _log.warning("the leader at %s is gone, and is deposed", leader.address)
+                    _log.warning("the leader at %s is silent, and is deposed", leader.address)
 
     async def _follow_members(self) -> None:
         async for seen in self._journal.watch_members():
