@@ -5,6 +5,7 @@ crash or finish, and images that do not exist.
 """
 
 from collections import Counter
+from contextlib import ExitStack
 from random import Random
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from roost.formats.nomad import decode_job
 from roost.model import commands
 from roost.model.record import HOUR, MINUTE, SECOND
 from roost.sim.clock import Clock
+from roost.sim.run import running
 from roost.sim.scenario import NETWORK_NAMES, draw_scenario
 from roost.sim.trace import Trace
 from roost.sim.workload import Workload
@@ -27,6 +29,13 @@ from roost.sim.world import World
 
 SEEDS = range(6)
 KINDS = ("drain", "lose", "lose a rack", "add", "run")
+WORLDS = ExitStack()
+
+
+@pytest.fixture(autouse=True)
+def close_worlds():
+    with WORLDS:
+        yield
 
 
 class Outcome(NamedTuple):
@@ -52,8 +61,7 @@ class Cluster:
         self.world = World(scenario, random, clock, self.trace)
         self.workload = Workload(Random(seed), features)
         self.cut_off("new-1")
-        for server in self.world.servers.members:
-            server.start()
+        WORLDS.enter_context(running(self.world))
         self.world.run_for(15 * SECOND)
         self.send(commands.ConfigureScheduler(scenario.settings))
         for name in NETWORK_NAMES if "overlay" in features else ():

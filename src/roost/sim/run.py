@@ -37,7 +37,7 @@ def run_seed(seed: int, whole_trace: bool = False) -> Outcome:
     trace = Trace(clock)
     violation, job, details = "", "", list[str]()
     try:
-        with _running(World(scenario, random, clock, trace)) as world:
+        with running(World(scenario, random, clock, trace)) as world:
             _play(world)
     except Violation as error:
         violation, job, details = str(error), error.job, _origin(error.__cause__)
@@ -54,7 +54,7 @@ def _origin(error: BaseException | None) -> list[str]:
 
 
 @contextmanager
-def _running(world: World) -> Iterator[World]:
+def running(world: World) -> Iterator[World]:
     logging.disable(logging.ERROR)  # The servers would tell of every fault.
     try:
         for server in world.servers.members:
