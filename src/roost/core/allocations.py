@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from roost.core.agenda import earliest
 from roost.core.network import leases
-from roost.model.allocation import Allocation
+from roost.model.allocation import IN_SIGHT, Allocation
 from roost.model.job import Group
 from roost.model.record import SECOND
 from roost.state.draft import Draft
@@ -120,10 +120,13 @@ def follow_nodes(draft: Draft, job: str) -> int | None:
             next_ns = earliest(next_ns, _on_silent_node(draft, allocation))
     if withdrawing := [each for each in draft.withdrawing[True] if each.job == job]:
         next_ns = earliest(next_ns, _finish_withdrawals(draft, withdrawing))
+    rows = draft.allocations
     for each in list(draft.waiting_in_job[job]):
-        rows = draft.allocations
-        after = tuple(id for id in each.after if holds_up(draft, rows.get(id), each.node_id))
-        draft.update(rows, each, after=after)
+        for awaited in map(rows.get, each.after):
+            if awaited is None or awaited.observed.status not in IN_SIGHT:
+                after = (id for id in each.after if holds_up(draft, rows.get(id), each.node_id))
+                draft.update(rows, each, after=tuple(after))
+                break
     return next_ns
 
 

@@ -13,6 +13,7 @@ from roost.model.volume import VolumeLease
 
 AllocationStatus = Literal["pending", "running", "complete", "failed", "lost", "unknown"]
 ENDED = frozenset({"complete", "failed", "lost"})
+IN_SIGHT = frozenset({"pending", "running"})  # Neither ended nor unknown.
 _TROUBLE = (
     "Terminated",
     "Driver Failure",
@@ -161,7 +162,7 @@ class Allocation(Stored, frozen=True, kw_only=True):
     @property
     def in_catalogue(self) -> bool:
         """Its services leave at once when it is told to stop, or its node falls silent."""
-        return self.desired == "run" and self.observed.status in ("pending", "running")
+        return self.desired == "run" and self.observed.status in IN_SIGHT
 
     @property
     def listed_services(self) -> tuple[ServiceInstance, ...]:

@@ -14,9 +14,10 @@ class Committed(Tables):
         super().__init__()
         self.allocations_of_job = self.allocations.index(attrgetter("job"))
         self.allocations_on_node = self.allocations.index(attrgetter("node_id"))
-        self.attached = self.allocations.index(lambda each: bool(each.attachments))
-        self.providers = self.allocations.index(lambda each: bool(each.listed_services))
-        self.providers_of = self.allocations.followed_by(MultiIndex(service_names))
+        networked = self.allocations.where(lambda each: each.attachments or each.observed.services)
+        self.attached = networked.index(lambda each: bool(each.attachments))
+        self.providers = networked.index(lambda each: bool(each.listed_services))
+        self.providers_of = networked.followed_by(MultiIndex(service_names))
         self.grants = CompiledGrants(self.policies, self.roles)
         self.policies_attached_in = self.policies.index(
             lambda each: each.spec.workload and each.spec.workload.namespace

@@ -47,27 +47,25 @@ class Draft(Tables):
             # Guards against: a slot's current allocation is collected
             lambda a: not a.current and a.observed.status in ENDED and a.job
         )
-        self.holders_in_group = allocations.index(
-            lambda a: a.observed.status not in ENDED and (a.job, a.group)
-        )
-        self.holders_on_node = allocations.index(
-            lambda a: a.observed.status not in ENDED and a.node_id
-        )
-        self.holders_of_port = allocations.followed_by(MultiIndex(_held_ports))
-        self.waiting_on = allocations.followed_by(MultiIndex(attrgetter("after")))
         self.rosters = allocations.followed_by(Rosters(self.versions))
-        self.stopping = allocations.index(
-            lambda a: a.desired != "run" and a.observed.status not in ENDED and (a.job, a.group)
-        )
-        self.waiting_in_job = allocations.index(lambda a: a.after and a.job)
-        self.heirs_of = allocations.followed_by(MultiIndex(_awaited_disks))
+        holders = allocations.where(lambda a: a.observed.status not in ENDED)
+        self.holders_in_group = holders.index(attrgetter("job", "group"))
+        self.holders_on_node = holders.index(attrgetter("node_id"))
+        self.stopping = holders.index(lambda a: a.desired != "run" and (a.job, a.group))
+        self.holders_of_port = allocations.where(_has_ports).followed_by(MultiIndex(_port_numbers))
+        entangled = allocations.where(_is_entangled)
+        self.waiting_on = entangled.followed_by(MultiIndex(attrgetter("after")))
+        self.waiting_in_job = entangled.index(lambda a: a.after and a.job)
+        self.heirs_of = entangled.followed_by(MultiIndex(_awaited_disks))
+        self.users_of_volume = entangled.followed_by(MultiIndex(_used_volumes))
+        self.withdrawing = entangled.index(lambda each: each.withdrawn_index > 0)
+        self.allocations_by_name = entangled.followed_by(MultiIndex(_names_held))
         self.deployed = allocations.followed_by(
             Tally(attrgetter("deployment_id", "group", "health.state"))
         )
         self.disturbed_nodes = self.nodes.index(lambda n: n.status != "ready" or bool(n.drain))
         self.version_use = allocations.followed_by(Tally(attrgetter("job_index")))
         self.evaluations_by_status = self.evaluations.index(attrgetter("status"))
-        self.users_of_volume = allocations.followed_by(MultiIndex(_used_volumes))
         self.volumes_named = self.volumes.index(attrgetter("spec.name"))
         self.provisioners = self.versions.followed_by(MultiIndex(_sole_volumes))
         self.claims_of_slot = self.claims.index(attrgetter("job", "group", "slot"))
@@ -92,8 +90,6 @@ class Draft(Tables):
         self.quarantined = self.leases.index(lambda each: each.state == "quarantined")
         self.free_leases = self.leases.followed_by(FreeLeases(self.leases))
         self.fenced = self.peers.index(lambda each: each.fence_index > 0)
-        self.withdrawing = allocations.index(lambda each: each.withdrawn_index > 0)
-        self.allocations_by_name = allocations.followed_by(MultiIndex(_names_held))
         for name, table in self.by_name.items():
             table.insert(committed.by_name[name].rows)
         self.index = committed.index
@@ -196,10 +192,18 @@ def _static_ports(version: JobVersion) -> set[int]:
     return {number for port in ports for number in port.span.numbers}
 
 
-def _held_ports(allocation: Allocation) -> set[int] | tuple[()]:
-    if not allocation.ports or allocation.observed.status in ENDED:
-        return ()
-    return {number for port in allocation.ports for number in port.span.numbers}
+def _has_ports(each: Allocation) -> object:
+    return each.ports and each.observed.status not in ENDED
+
+
+def _port_numbers(each: Allocation) -> set[int]:
+    return {number for port in each.ports for number in range(port.value, port.value + port.count)}
+
+
+def _is_entangled(each: Allocation) -> object:
+    """With other allocations, volumes or the overlay, as most are not."""
+    on_overlay = each.service_keys or each.published or each.withdrawn_index
+    return each.after or each.inherits or each.volumes or on_overlay
 
 
 def _awaited_disks(allocation: Allocation) -> tuple[str, ...]:

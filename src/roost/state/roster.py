@@ -6,6 +6,7 @@ one member, so it reads only the seats that are unsettled.
 """
 
 from collections.abc import Hashable, Mapping
+from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
@@ -54,14 +55,28 @@ class Roster:
         cohort = self._cohort_at.get(seat)
         return self.unsettled.get(seat, []) if cohort is None else [cohort[seat]]
 
-    def add(self, new: Allocation) -> None:
-        seat = self.seat_of(new)
-        self._slots_end = max(self._slots_end, new.slot + 1)
-        self._seat(seat, [*self._vacate(seat), new])
+    def follow(self, old: Allocation | None, new: Allocation | None) -> None:
+        """An allocation comes, changes or goes. It never changes its seat."""
+        seat = self.seat_of(new or old)
+        holders = [each for each in self._vacate(seat) if old is None or each.id != old.id]
+        if new is not None:
+            holders.append(new)
+            self._slots_end = max(self._slots_end, new.slot + 1)
+        self._seat(seat, holders)
 
-    def remove(self, old: Allocation) -> None:
-        seat = self.seat_of(old)
-        self._seat(seat, [each for each in self._vacate(seat) if each.id != old.id])
+    def add_all(self, new: list[Allocation]) -> None:
+        """Those that are placed together are mostly alike, and take empty seats."""
+        seats = dict(zip(map(self.seat_of, new), new, strict=True))
+        likenesses = set(map(_likeness, new))
+        taken = self._cohort_at.keys() & seats.keys() or self.unsettled.keys() & seats.keys()
+        if taken or len(seats) < len(new) or len(likenesses) > 1 or None in likenesses:
+            for each in new:
+                self.follow(None, each)
+            return
+        cohort = self.cohorts.setdefault(likenesses.pop(), {})
+        cohort |= seats
+        self._cohort_at |= dict.fromkeys(seats, cohort)
+        self._slots_end = max(self._slots_end, max(map(attrgetter("slot"), new)) + 1)
 
     def _vacate(self, seat: Seat) -> list[Allocation]:
         cohort = self._cohort_at.pop(seat, None)
@@ -90,15 +105,27 @@ class Rosters(Follower[Allocation]):
         return self._of_job.get(job, _NONE)
 
     def follow(self, key: Key, old: Allocation | None, new: Allocation | None) -> None:
-        if old is not None and old.current:
-            groups = self._of_job[old.job]
-            groups[old.group].remove(old)
-            if not groups[old.group]:
-                del groups[old.group]
-                if not groups:
-                    del self._of_job[old.job]
-        if new is not None and new.current:
-            groups = self._of_job.setdefault(new.job, {})
-            if new.group not in groups:
-                groups[new.group] = Roster(self._versions[new.job_index].spec.on_every_node)
-            groups[new.group].add(new)
+        old = old if old is not None and old.current else None
+        new = new if new is not None and new.current else None
+        if (either := new or old) is None:
+            return
+        roster = self._roster_for(either)
+        roster.follow(old, new)
+        if new is None and not roster:
+            groups = self._of_job[either.job]
+            del groups[either.group]
+            if not groups:
+                del self._of_job[either.job]
+
+    def follow_new(self, rows: Mapping[Key, Allocation]) -> None:
+        current = filter(attrgetter("current"), rows.values())
+        for _, run in groupby(current, attrgetter("job", "group")):
+            new = list(run)
+            self._roster_for(new[0]).add_all(new)
+
+    def _roster_for(self, allocation: Allocation) -> Roster:
+        groups = self._of_job.setdefault(allocation.job, {})
+        if (roster := groups.get(allocation.group)) is None:
+            per_node = self._versions[allocation.job_index].spec.on_every_node
+            roster = groups[allocation.group] = Roster(per_node)
+        return roster

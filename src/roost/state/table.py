@@ -28,14 +28,31 @@ class Follower(ABC, Generic[Row_contra]):
 FollowerT = TypeVar("FollowerT", bound=Follower[Any])
 
 
-class Table(Generic[Row]):
+class _Followed(ABC, Generic[Row]):
+    def __init__(self) -> None:
+        self._followers: list[Follower[Row]] = []
+
+    @abstractmethod
+    def _rows_now(self) -> Mapping[Key, Row]: ...
+
+    def followed_by(self, follower: FollowerT) -> FollowerT:
+        """Tell `follower` of the rows that there are, and of every later write."""
+        follower.follow_new(self._rows_now())
+        self._followers.append(follower)
+        return follower
+
+    def index(self, group_of: Callable[[Row], Hashable]) -> "Index[Row]":
+        return self.followed_by(Index(group_of))
+
+
+class Table(_Followed[Row]):
     def __init__(self, name: str, row_type: type[Row], key_of: Callable[[Row], Key]) -> None:
+        super().__init__()
         self.name = name
         self.row_type = row_type
         self.key_of = key_of
         self.rows: dict[Key, Row] = {}
         self.get: Callable[[Key], Row | None] = self.rows.get
-        self._followers: list[Follower[Row]] = []
 
     def __getitem__(self, key: Key) -> Row:
         return self.rows[key]
@@ -46,14 +63,11 @@ class Table(Generic[Row]):
     def __len__(self) -> int:
         return len(self.rows)
 
-    def followed_by(self, follower: FollowerT) -> FollowerT:
-        """Tell `follower` of the rows that there are, and of every later write."""
-        follower.follow_new(self.rows)
-        self._followers.append(follower)
-        return follower
+    def _rows_now(self) -> Mapping[Key, Row]:
+        return self.rows
 
-    def index(self, group_of: Callable[[Row], Hashable]) -> "Index[Row]":
-        return self.followed_by(Index(group_of))
+    def where(self, includes: Callable[[Row], object]) -> "Subset[Row]":
+        return self.followed_by(Subset(self.rows, includes))
 
     def write(self, key: Key, new: Row | None) -> Row | None:
         """Put a row, or delete it with None; return the one that was there."""
@@ -69,8 +83,35 @@ class Table(Generic[Row]):
     def insert(self, rows: Mapping[Key, Row]) -> None:
         """Write rows whose keys are all new. It halves the time to index a whole cluster."""
         self.rows.update(rows)
-        for follower in self._followers:
+        for follower in self._followers if rows else ():
             follower.follow_new(rows)
+
+
+class Subset(_Followed[Row], Follower[Row]):
+    """Some of a table's rows. A write to any other costs its followers nothing."""
+
+    def __init__(self, rows: Mapping[Key, Row], includes: Callable[[Row], object]) -> None:
+        super().__init__()
+        self._rows, self._includes = rows, includes
+
+    def _rows_now(self) -> Mapping[Key, Row]:
+        return self._among(self._rows)
+
+    def _among(self, rows: Mapping[Key, Row]) -> Mapping[Key, Row]:
+        found = list(map(self._includes, rows.values()))
+        return rows if all(found) else dict(compress(rows.items(), found))
+
+    def follow(self, key: Key, old: Row | None, new: Row | None) -> None:
+        old = old if old is not None and self._includes(old) else None
+        new = new if new is not None and self._includes(new) else None
+        if old is not None or new is not None:
+            for follower in self._followers:
+                follower.follow(key, old, new)
+
+    def follow_new(self, rows: Mapping[Key, Row]) -> None:
+        if included := self._among(rows):
+            for follower in self._followers:
+                follower.follow_new(included)
 
 
 class _Groups(Follower[Row]):
@@ -129,8 +170,9 @@ class MultiIndex(_Groups[Row]):
                 self._groups.setdefault(group, {})[key] = new
 
     def follow_new(self, rows: Mapping[Key, Row]) -> None:
-        for key, row in compress(rows.items(), map(self._groups_of, rows.values())):
-            self.follow(key, None, row)
+        for key, row in rows.items():
+            for group in self._groups_of(row):
+                self._groups.setdefault(group, {})[key] = row
 
 
 class Tally(Follower[Row]):
