@@ -14,7 +14,7 @@ from roost.core.agenda import earliest
 from roost.core.reconcile.reading import Reading
 from roost.core.versions import add_version, is_part_of, last_stable, rolled_back
 from roost.core.workspace import Workspace
-from roost.model.allocation import Allocation
+from roost.model.allocation import IN_SIGHT, Allocation
 from roost.model.deployment import Deployment, Rollout
 from roost.model.health import Health, HealthState
 from roost.model.job import UpdateStrategy
@@ -23,7 +23,6 @@ from roost.model.stack import terms_of
 
 SeatOf = Callable[[Allocation], Hashable | None]
 
-_IN_SIGHT = frozenset({"pending", "running"})  # Neither ended nor unknown.
 _STATES = get_args(HealthState)
 _UNHEALTHY = [each for each in _STATES if Health(each).verdict is False]
 
@@ -191,14 +190,16 @@ def _count(work: Workspace, deployment: Deployment, name: str, targets: Targets)
             unhealthy += weight * (verdict is False and is_part_of(work, each, deployment))
         elif each.deployment_id != deployment.id:
             continue
-        is_judged = verdict and each.desired == "run" and each.observed.status in _IN_SIGHT
+        is_judged = verdict and each.desired == "run" and each.observed.status in IN_SIGHT
         is_done = targets.may_finish and each.finished
         is_unwatched = is_inherited and each.serves and not each.watch_id
         is_sound = ((is_judged or is_done) and not each.staged_for) or is_unwatched
         if is_sound and (seat := targets.seat_of(each)) is not None:
             healthy[seat] = weight
             canaries.update([seat] if each.canary else ())
-    canary_ids = tuple(sorted(each.id for each in work.canaries_of(deployment, name)))
+    # One that has ended on a node that no longer counts may be forgotten with that node.
+    listed = (a for a in work.canaries_of(deployment, name) if a.live or targets.seat_of(a))
+    canary_ids = tuple(sorted(each.id for each in listed))
     return replace(
         old,
         placed=max(old.placed, placed),

@@ -98,6 +98,17 @@ def test_s3_canaries_are_a_share_rounded_up_and_replace_the_old(
     assert (len(on_version(five, 1)), five.nodes_of()) == (expected, ALL)
 
 
+def test_forgetting_the_down_node_of_a_failed_canary_changes_no_deployment(three):
+    upgrade(three, {"Canary": 100, "MaxParallel": 3})
+    three.obey()
+    three.report("failed", *three.live(node_id="n1"))
+    three.silence("n1")
+    before = rollout(three)
+    three.collect_garbage()
+    assert (three.state.nodes.get("n1"), rollout(three)) == (None, before)
+    assert len(before.canary_ids) == 2
+
+
 def test_s3_each_group_counts_its_own_nodes(five):
     def both(release):
         update = {"Canary": 50, "MaxParallel": 5}
