@@ -5,13 +5,14 @@ every answer passes through `Audience.scrubbed`, since a task's error may quote 
 """
 
 import re
-from collections.abc import Callable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, lru_cache
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec.structs import fields as declared_fields
+from msgspec.structs import replace
 
-from roost.api.views import View
+from roost.api.views import Json, View
 from roost.model.acl import Grants
 from roost.model.job import Job
 from roost.model.job.secrets import MASK, masked, secrets_of
@@ -59,17 +60,29 @@ class Audience:
     def _scrubbed(self, view: Any, job: str, is_prose: bool) -> Any:
         if isinstance(view, str):
             return self._message(view, job) if is_prose and job else view
+        if isinstance(view, dict):
+            changed = self._changed(view.items(), view.get("Namespace"), view.get("JobID"), job)
+            return view | changed if changed else view
+        if isinstance(view, View):
+            fields = [(name, getattr(view, name)) for name in _fields_with_prose(type(view))]
+            space, job_id = getattr(view, "Namespace", ""), getattr(view, "JobID", "")
+            changed = self._changed(fields, space, job_id, job)
+            return replace(view, **changed) if changed else view
         if isinstance(view, (list, tuple)):
             return [self._scrubbed(each, job, is_prose) for each in view]
-        if not isinstance(view, _NESTED):
-            return view
-        fields = asdict(view) if isinstance(view, View) else dict(view)
-        if (space := fields.get("Namespace")) and (job_id := fields.get("JobID")):
-            job = job_key(space, job_id)
-        for key, each in fields.items():
+        return view
+
+    def _changed(
+        self, fields: Iterable[tuple[Any, Any]], space: str | None, job_id: str | None, job: str
+    ) -> Json:
+        """Those of an object's fields that scrubbing alters."""
+        changed, job = {}, job_key(space, job_id) if space and job_id else job
+        for key, each in fields:
             if each and (_is_prose(key) or isinstance(each, _NESTED)) and key not in _USERS_OWN:
-                fields[key] = self._scrubbed(each, job, _is_prose(key))
-        return fields
+                scrubbed = self._scrubbed(each, job, _is_prose(key))
+                if scrubbed is not each:
+                    changed[key] = scrubbed
+        return changed
 
     def _message(self, text: str, job: str) -> str:
         if job not in self._hidden:
@@ -78,7 +91,8 @@ class Audience:
             return text if self._grants.namespace(job.partition("/")[0], "submit-job") else MASK
         if not secrets:
             return text
-        text = _LOGIN.sub("\0", text)
+        if "://" in text:
+            text = _LOGIN.sub("\0", text)
         for secret in secrets:
             text = text.replace(secret, "\0")  # Not the mask yet, or a later one might match in it.
         return text.replace("\0", MASK)
@@ -94,6 +108,13 @@ class Audience:
 @lru_cache(maxsize=1024)
 def _is_prose(key: object) -> bool:
     return str(key).endswith(_PROSE_ENDINGS)
+
+
+@cache
+def _fields_with_prose(kind: type[View]) -> list[str]:
+    """Those that may have some, by their names and types."""
+    plain = (str, int, bool)
+    return [f.name for f in declared_fields(kind) if _is_prose(f.name) or f.type not in plain]
 
 
 def _words(version: JobVersion) -> tuple[str, ...]:
