@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 
 _FIRST_RETRY_S, _SLOWEST_RETRY_S = 0.1, 3.0
 _CATALOGUE = ("service", "services")
-_CATALOGUE_PAUSE_S = 0.05  # Between answers, so that a busy catalogue is read in batches.
+# Between answers, so that changes are read in batches. A list has more of them than a variable.
+_LIST_PAUSE_S, _VARIABLE_PAUSE_S = 0.05, 0.005
 
 
 class ServerAway(Exception):
@@ -183,8 +184,9 @@ class _SharedWatch:
                 self._tell(answer, speaker)
                 if not answer.forbidden:
                     index, retry_s = max(answer.index, 1), _FIRST_RETRY_S
-                    if self._query.kind in _CATALOGUE and not self._newcomers():
-                        await self._rest(_CATALOGUE_PAUSE_S)
+                    if not self._newcomers():
+                        is_list = self._query.kind != "var"
+                        await self._rest(_LIST_PAUSE_S if is_list else _VARIABLE_PAUSE_S)
                     continue
                 if self._newcomers() or speaker not in self._members:
                     continue
