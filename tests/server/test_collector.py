@@ -12,7 +12,7 @@ class Knot:
 
 def test_a_cycle_that_has_grown_old_is_still_collected(monkeypatch):
     monkeypatch.setattr(collector, "_YOUNG_INTERVAL_S", 0)
-    monkeypatch.setattr(collector, "_SHORTEST_FULL_INTERVAL_S", 0)
+    monkeypatch.setattr(collector, "_FULL_INTERVAL_S", 0)
     knot = Knot()
     watched = weakref.ref(knot)
     gc.collect()
@@ -27,5 +27,8 @@ def test_a_cycle_that_has_grown_old_is_still_collected(monkeypatch):
     assert (watched(), gc.get_threshold()) == (None, before)
 
 
-def test_a_full_collection_that_took_long_is_repeated_seldom():
-    assert [collector.full_interval_s(each) for each in (0.001, 1)] == [30, 500]
+def test_a_full_collection_that_took_long_is_repeated_only_when_memory_has_doubled():
+    quick, slow = (collector.FullCollection(0, took_s, 1000) for took_s in (0.001, 1))
+    assert [quick.is_worth_repeating(at_s, lambda: 1000) for at_s in (29, 30)] == [False, True]
+    assert not slow.is_worth_repeating(3600, lambda: 2000)
+    assert slow.is_worth_repeating(30, lambda: 2001)
