@@ -13,7 +13,7 @@ import logging
 import resource
 import time
 import uuid
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
@@ -108,23 +108,29 @@ class Inbox:
     """Hands assignments to their nodes in order, and only so many in one turn of the loop.
 
     Real nodes each have a processor. These share one, and 100,000 assignments at once would keep it
-    from their heartbeats until the server took them for lost.
+    from their heartbeats until the server took them for lost. A node that has fallen behind gets its
+    messages together, and so answers them together, as a real one would.
     """
 
     def __init__(self) -> None:
-        self._waiting: deque[tuple[Callable[[Assignments], None], Assignments]] = deque()
+        self._waiting: OrderedDict[Callable[[Assignments], None], deque[Assignments]] = (
+            OrderedDict()
+        )
         self._allowance = _ASSIGNMENTS_PER_TURN
         self._next_turn: asyncio.Handle | None = None
 
     def put(self, deliver: Callable[[Assignments], None], message: Assignments) -> None:
-        self._waiting.append((deliver, message))
+        self._waiting.setdefault(deliver, deque()).append(message)
         self._hand_out()
 
     def _hand_out(self) -> None:
         self._next_turn = self._next_turn or asyncio.get_running_loop().call_soon(self._turn)
         while self._waiting and self._allowance > 0:
-            deliver, message = self._waiting.popleft()
-            self._allowance -= len(message.changed)
+            deliver, messages = next(iter(self._waiting.items()))
+            message = messages.popleft()
+            if not messages:
+                del self._waiting[deliver]
+            self._allowance -= len(message.changed) + (message.overlay is not None)
             deliver(message)
 
     def _turn(self) -> None:
