@@ -1,5 +1,4 @@
-from roost.model.overlay import Member, NetworkEntry, Overlay, PeerEntry, ServiceEntry
-from roost.runner.overlay import updated
+from roost.model.overlay import Member, NetworkEntry, Overlay, PeerEntry, ServiceEntry, updated
 
 
 def overlay(**entries):

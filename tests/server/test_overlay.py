@@ -6,9 +6,9 @@ import pytest
 
 from roost.model.commands import BeginTerm, NoteSilence, PutNetwork, RegisterJob, StopJob
 from roost.model.messages import PROTOCOL_VERSION, AllocationReport, Assignments, Hello, Report
+from roost.model.overlay import updated
 from roost.model.record import SECOND
 from roost.model.task_state import TaskState
-from roost.runner.overlay import updated
 from roost.server.leader import Leader
 from roost.server.overlay_views import OverlayViews
 from roost.state.committed import Committed
@@ -131,6 +131,17 @@ def test_a_stop_waits_for_a_node_that_has_lost_its_link_until_that_is_found_sile
     assert cluster.is_withdrawing(web)
     cluster.do(NoteSilence("d"))
     assert not cluster.is_withdrawing(web)
+
+
+def test_news_for_a_busy_node_is_combined_and_goes_with_its_answer_or_the_next_tick(cluster):
+    for name in ("first", "second", "third"):
+        cluster.do(PutNetwork(name))
+    assert cluster.views["a"].networks[-1].name == "first"
+    cluster.leader.sessions.receive(cluster.sessions["a"], Report(1, (), (), cluster.owed["a"]))
+    (news,) = cluster.sessions["a"].link.take()
+    assert [each.name for each in news.overlay.networks] == ["second", "third"]
+    cluster.leader.sessions.tick(0)
+    assert cluster.sessions["b"].link.take() == [news]
 
 
 def test_a_new_leader_asks_every_peer_again(cluster):

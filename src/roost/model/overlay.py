@@ -1,8 +1,16 @@
-"""The overlay as every node that can take part in it is told of it."""
+"""The overlay as a node is told of it."""
+
+from collections.abc import Collection, Hashable
+from operator import attrgetter
+from typing import TypeVar
+
+from msgspec.structs import replace
 
 from roost.model.network import Attachment
 from roost.model.ports import PortRange
 from roost.model.record import Record
+
+Entry = TypeVar("Entry")
 
 
 class NetworkEntry(Record, frozen=True):
@@ -63,7 +71,7 @@ class Member(Record, frozen=True, kw_only=True):
 
 
 class Overlay(Record, frozen=True, kw_only=True):
-    """All of it in a full list of assignments; otherwise the entries that changed or went."""
+    """All of a node's view in a full list of assignments; otherwise what changed or went."""
 
     cluster_range: str  # The first half has the peers' addresses, the second the services'.
     networks: tuple[NetworkEntry, ...] = ()
@@ -77,3 +85,42 @@ class Overlay(Record, frozen=True, kw_only=True):
     removed_services: tuple[ServiceEntry, ...] = ()
     removed_members: tuple[str, ...] = ()
     removed_jobs: tuple[str, ...] = ()
+
+
+def updated(view: Overlay, news: Overlay) -> Overlay:
+    """A node's picture of the overlay, kept up from the server's changes."""
+    gone_addresses = [each.address for each in news.removed_services]
+    return Overlay(
+        cluster_range=news.cluster_range,
+        networks=_merged(view.networks, "name", news.removed_networks, news.networks),
+        peers=_merged(view.peers, "node_id", news.removed_peers, news.peers),
+        services=_merged(view.services, "address", gone_addresses, news.services),
+        members=_merged(view.members, "id", news.removed_members, news.members),
+        jobs=_merged(view.jobs, "job", news.removed_jobs, news.jobs),
+    )
+
+
+def combined(earlier: Overlay, later: Overlay) -> Overlay:
+    """One piece of news that does what the two would do in turn."""
+    return replace(
+        updated(earlier, later),
+        removed_networks=earlier.removed_networks + later.removed_networks,
+        removed_peers=earlier.removed_peers + later.removed_peers,
+        removed_services=earlier.removed_services + later.removed_services,
+        removed_members=earlier.removed_members + later.removed_members,
+        removed_jobs=earlier.removed_jobs + later.removed_jobs,
+    )
+
+
+def _merged(
+    known: tuple[Entry, ...], key: str, gone: Collection[Hashable], new: tuple[Entry, ...]
+) -> tuple[Entry, ...]:
+    """Removals come first: a name or an address may go and come back in one message."""
+    if not (gone or new):
+        return known
+    key_of = attrgetter(key)
+    entries = dict(zip(map(key_of, known), known, strict=True))
+    for each in gone:
+        entries.pop(each, None)
+    entries.update(zip(map(key_of, new), new, strict=True))
+    return tuple(entries.values())

@@ -13,10 +13,9 @@ from msgspec.structs import replace
 
 from roost.model.messages import Assignments, Stamp
 from roost.model.network import BRIDGE_SUBNET, usable
-from roost.model.overlay import Overlay
+from roost.model.overlay import Overlay, updated
 from roost.model.record import SECOND
 from roost.runner.events import Namespace, Wire, Wired
-from roost.runner.overlay import updated
 from roost.runner.records import AllocationRecord
 
 RETRY_NS = SECOND

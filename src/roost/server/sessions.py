@@ -3,6 +3,9 @@
 A session opens with Hello and is welcomed once the node's registration is committed. Whatever goes
 wrong, the remedy is to close the link: the node dials again, is sent everything afresh, and
 repeats the reports that were not acknowledged. A second agent for one node waits in `rivals`.
+
+News of the overlay alone is held back while a node is applying the last, since it could not act on
+it sooner. It goes, combined, with the node's answer, its next assignment, or the next tick.
 """
 
 import logging
@@ -41,8 +44,9 @@ from roost.model.messages import (
     Welcome,
 )
 from roost.model.node import Fingerprint
+from roost.model.overlay import Overlay, combined
 from roost.model.problem import quoted
-from roost.model.volume import Volume
+from roost.model.volume import NodeData, Volume
 from roost.protocol.commit import Reply
 from roost.protocol.heartbeat_timeouts import HeartbeatTimeouts
 from roost.server.acknowledgements import Acknowledgements
@@ -80,10 +84,16 @@ class Session:
     passive: bool = False
     in_overlay: bool = False  # By its own word.
     has_overlay: bool = False  # It is a peer, and was sent the whole overlay.
+    applying_index: int = 0  # Of the news of the overlay that it has yet to confirm.
+    held: Overlay | None = None  # What has changed meanwhile.
     is_welcome: bool = False
     disk_ids: tuple[str, ...] = ()  # Those that its Hello named.
     unacknowledged: int = 0  # The committed records that it has reported since the last Ack.
     sent_index: int | None = None  # None until it is welcomed and has its assignments.
+
+
+# Shared by nodes. By the ids of two pieces: the first, to keep its id, and both in one.
+_Combinations = dict[tuple[int, int], tuple[Overlay, Overlay]]
 
 
 class _News(NamedTuple):
@@ -106,6 +116,9 @@ class Sessions:
         self._arriving: dict[str, str] = {}  # The names of uncommitted registrations, and whose.
         self._views = OverlayViews(state)
         self._with_new_view: dict[str, None] = {}
+        self._holding: dict[str, None] = {}  # The nodes that may have news held back.
+        self._answered: dict[str, None] = {}  # Those due to get it once a commit is published.
+        self._is_publishing = False
         self.acknowledgements = Acknowledgements(state, submit)
 
     def name_servers(self, addresses: tuple[str, ...]) -> None:
@@ -164,10 +177,13 @@ class Sessions:
             self._judge_rivals(node_id)
         for node_id in self._silence.tick(steady_ns):
             self._give_up(node_id)
+        for node_id in list(self._holding):
+            self._send_held(node_id)
 
     def follow(self, changes: Sequence[Change], awaits_peers: bool) -> None:
         """Call as soon as the state has them, since a node may ask for its view at any time."""
         self._with_new_view = dict.fromkeys(self._views.follow(changes))
+        self._is_publishing = True
         if changes:
             self.acknowledgements.committed(self._with_new_view, awaits_peers)
 
@@ -194,6 +210,7 @@ class Sessions:
             elif table is state.credentials and new and not (old and old.digest == new.digest):
                 self._dismiss(new.node_id)  # It was revoked, or another was put in its place.
         with_data = dict.fromkeys(nodes_with_new_data(state, changes))
+        combinations: _Combinations = {}
         for node_id in dict.fromkeys((*news, *with_data, *self._with_new_view)):
             session = self._by_node.get(node_id)
             # Between slices, a node may have asked for everything and so have this news already.
@@ -202,13 +219,39 @@ class Sessions:
             if session.has_overlay != self._is_peer(session):
                 self._send_all(session)
             else:
-                has_news = session.has_overlay and node_id in self._with_new_view
-                told = self._views.news(node_id) if has_news else None
-                data = data_on(state, node_id) if node_id in with_data else None
-                message = assignments(state, session.sent_index, *news[node_id], told, data)
-                session.link.send(message)
-                session.sent_index = state.index
+                if session.has_overlay and node_id in self._with_new_view:
+                    self._hold(session, combinations)
+                if node_id in news or node_id in with_data or not session.applying_index:
+                    data = data_on(state, node_id) if node_id in with_data else None
+                    self._send_news(session, news[node_id], data)
             yield
+        self._is_publishing = False
+        answered, self._answered = self._answered, {}
+        for node_id in answered:
+            self._send_held(node_id)
+
+    def _hold(self, session: Session, combinations: _Combinations) -> None:
+        news = self._views.news(session.node_id)
+        if held := session.held:
+            if (key := (id(held), id(news))) not in combinations:
+                combinations[key] = held, combined(held, news)
+            _, news = combinations[key]
+        session.held, self._holding[session.node_id] = news, None
+
+    def _send_held(self, node_id: str) -> None:
+        if self._is_publishing:  # The state's index would claim news that it has yet to be sent.
+            self._answered[node_id] = None
+            return
+        self._holding.pop(node_id, None)
+        if (session := self._by_node.get(node_id)) and session.held:
+            self._send_news(session, _News([], [], []), None)
+
+    def _send_news(self, session: Session, news: _News, data: NodeData | None) -> None:
+        state = self._state
+        session.link.send(assignments(state, session.sent_index, *news, session.held, data))
+        if session.held:
+            session.applying_index, session.held = state.index, None
+        session.sent_index = state.index
 
     def _hear_report(self, session: Session, report: Report) -> None:
         # With nothing else in it, it needs no commit; nor an Ack, since it is never repeated.
@@ -216,7 +259,11 @@ class Sessions:
             command = ReportAllocations(session.node_id, report.allocations, report.volumes)
             self._commit(session, command, lambda: _acknowledge(session, report))
         if report.applied:
-            self.acknowledgements.hear(session.node_id, self._index_in_this_term(report.applied))
+            index = self._index_in_this_term(report.applied)
+            self.acknowledgements.hear(session.node_id, index)
+            if index >= session.applying_index:
+                session.applying_index = 0
+                self._send_held(session.node_id)
 
     def _is_peer(self, session: Session) -> bool:
         """A node for which the cluster range has no address is none, whatever it can do."""
@@ -344,7 +391,9 @@ class Sessions:
         allocations, volumes = state.allocations_on_node[node_id], state.volumes_on_node[node_id]
         session.has_overlay = self._is_peer(session)
         overlay = self._views.whole(node_id) if session.has_overlay else None
+        session.held = None
         if overlay:
+            session.applying_index = state.index
             self.acknowledgements.sent_all(node_id)
         data = data_on(state, node_id)
         # Its registration recorded each disk, so one that has no record now was deleted since.

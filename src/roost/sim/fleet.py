@@ -108,8 +108,8 @@ class Inbox:
     """Hands assignments to their nodes in order, and only so many in one turn of the loop.
 
     Real nodes each have a processor. These share one, and 100,000 assignments at once would keep it
-    from their heartbeats until the server took them for lost. A node that has fallen behind gets its
-    messages together, and so answers them together, as a real one would.
+    from their heartbeats until the server took them for lost. A node that has fallen behind gets
+    its messages together, and so answers them together, as a real one would.
     """
 
     def __init__(self) -> None:
