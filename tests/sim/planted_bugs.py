@@ -94,9 +94,7 @@ BUGS = {
         needs=("overlay",),
         borrows="R(X, Y)",
     ),
-    "an address is reused without a fence": Bug(
-        "invariant 1", "A <= B", "A", needs=("overlay",)
-    ),
+    "an address is reused without a fence": Bug("invariant 1", "A <= B", "A", needs=("overlay",)),
     "an address is reused before its fence is applied": Bug(
         "invariant 1", "0 < A <= B", "0 < A", needs=("overlay",)
     ),

@@ -125,7 +125,7 @@ def test_a_shared_volume_is_made_where_a_dependent_can_run_too(terminal, cluster
     )
     stack = Stack("shared", roost, cluster)
     placement = {"placement": {"constraints": ["node.labels.rack == r7"]}}
-    both = {"volumes": ["data:/d"], "network_mode": "host"}  # Simulated nodes have no overlay.
+    both = {"volumes": ["data:/d"], "network_mode": "host"}
     backup = service(depends_on=awaiting("db", "started"), deploy=placement, **both)
     stack.write({"db": service(**both), "backup": backup}, volumes={"data": None})
     fleet = ("fleet", "--count", 9, "--racks", 9)

@@ -15,7 +15,8 @@ from tests.node.samples import lines
 pytestmark = [pytest.mark.needs_nomad, pytest.mark.needs_root("nft", "busybox")]
 
 SERVE = "echo $NOMAD_ALLOC_ID > local/index.html; exec busybox httpd -f -p 8000 -h local"
-KERNEL = "ip -o link; nft --stateless list ruleset"
+# Sorted, since nft lists chains and sets in the order in which they came.
+KERNEL = "ip -o link; nft --stateless list ruleset | sort"
 
 
 @pytest.fixture
