@@ -179,8 +179,8 @@ def _count(work: Workspace, deployment: Deployment, name: str, targets: Targets)
     old, version = deployment.groups[name], work.versions[deployment.job_index]
     earlier = work.versions_of_release(version) - {version.create_index} if version.recounts else ()
     # These two include allocations that have ended, which a collection may have forgotten.
-    placed = sum(work.deployed[deployment.id, name, each] for each in _STATES)
-    unhealthy = sum(work.deployed[deployment.id, name, each] for each in _UNHEALTHY)
+    ever = {each: work.deployed[deployment.id, name, each] for each in _STATES}
+    placed, unhealthy = sum(ever.values()), sum(map(ever.__getitem__, _UNHEALTHY))
     healthy: dict[Hashable, int] = {}
     canaries: set[Hashable] = set()
     for each, weight in targets.read().weighted():
@@ -197,9 +197,11 @@ def _count(work: Workspace, deployment: Deployment, name: str, targets: Targets)
         if is_sound and (seat := targets.seat_of(each)) is not None:
             healthy[seat] = weight
             canaries.update([seat] if each.canary else ())
-    # One that has ended on a node that no longer counts may be forgotten with that node.
-    listed = (a for a in work.canaries_of(deployment, name) if a.live or targets.seat_of(a))
-    canary_ids = tuple(sorted(each.id for each in listed))
+    canary_ids = old.canary_ids
+    if old.unpromoted:
+        # One that has ended on a node that no longer counts may be forgotten with that node.
+        listed = (a for a in work.canaries_of(deployment, name) if a.live or targets.seat_of(a))
+        canary_ids = tuple(sorted(each.id for each in listed))
     return replace(
         old,
         placed=max(old.placed, placed),
@@ -208,7 +210,7 @@ def _count(work: Workspace, deployment: Deployment, name: str, targets: Targets)
         healthy=sum(healthy.values()),
         healthy_canaries=len(canaries),
         unhealthy=max(old.unhealthy, unhealthy),
-        canary_ids=canary_ids if old.unpromoted else old.canary_ids,
+        canary_ids=canary_ids,
     )
 
 

@@ -144,6 +144,8 @@ def _trim(
 
 
 def _trim_versions(draft: Draft, job: str) -> None:
+    if len(draft.versions_of_job[job]) == 1 and draft.jobs.get(job):
+        return
     kept = [*draft.history(job)[:VERSIONS_PER_JOB], last_stable(draft, job)]
     indexes = {each.create_index for each in kept if each}
     for version in list(draft.versions_of_job[job]):

@@ -106,6 +106,8 @@ def _deployment(
         if not rollouts or all(group.is_dormant for group in groups):
             return None
         deployment = deployments.start(work, version, rollouts, continued)
+        if not (continued or work.rosters[version.job] or version.spec.on_every_node):
+            return deployment  # Nothing is there to count until this pass has placed it.
     return deployments.advance(work, deployment, _targets(groups, deployment))
 
 

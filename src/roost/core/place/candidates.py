@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from roost.model.registration import JobVersion
 
 _STATIC = PORTS + 1
 _ALL = slice(None)
+_FEW = 16  # So many are placed sooner one by one than NumPy can start.
 
 
 class Candidates:
@@ -39,7 +41,7 @@ class Candidates:
 
         self.port_holders = {each.id: each for each in demand.port_holders(work, matrix)}
         self.free: Counts = np.empty((len(matrix.nodes), _STATIC + 1), np.int64, order="F")
-        self.free[:, :_STATIC] = matrix.capacity - matrix.used
+        np.subtract(matrix.capacity, matrix.used, out=self.free[:, :_STATIC])
         self.free[:, _STATIC] = 1
         for row in self.rows(self.port_holders.values()):
             self.free[row, _STATIC] -= 1
@@ -76,6 +78,7 @@ class Candidates:
         self._free_of = [column.data for column in self.free.T]
         self._drawn = [each for each in zip(self._free_of, self._needs, strict=True) if each[1]]
         self._siblings_of, self._staying_of = self.siblings.data, self.staying.data
+        self._score_of = self.scores.data
 
     def rows(self, allocations: Iterable[Allocation]) -> list[int]:
         row_of = self.matrix.row_of
@@ -99,10 +102,22 @@ class Candidates:
         self._count(row, 1, 1)
 
     def take_best(self, most: int) -> tuple[list[int], list[float]]:
-        """The rows and scores that taking the best node `most` times gives, without counted rules.
+        """The rows and scores of the best node, taken `most` times. Not for counted rules."""
+        if most > _FEW:
+            return self._take_in_bulk(most)
+        rows: list[int] = []
+        scores = []
+        while (
+            len(rows) < most and (best := self._score_of[row := self.scores.argmax().item()]) > -inf
+        ):
+            self.take(row)
+            rows.append(row)
+            scores.append(best)
+        return rows, scores
 
-        A node's score depends only on how many it has taken, and one whose score rises wins again
-        at once. So turns go by the lowest score that their node has had until then.
+    def _take_in_bulk(self, most: int) -> tuple[list[int], list[float]]:
+        """A node's score depends only on how many it has taken, and one whose score rises wins
+        again at once. So turns go by the lowest score that their node has had until then.
         """
         cut = max(len(self.scores) - most, 0)
         rows = np.flatnonzero(self.scores >= np.partition(self.scores, cut)[cut])
@@ -175,12 +190,12 @@ class Candidates:
             or static[row] < static_need
             or not self.eligible[row]
         ):
-            self.scores[row] = -np.inf
+            self._score_of[row] = -inf
             return
         size = self.matrix.nodes[row].capacity
         free_cpu, free_memory = cpu_left / (size.cpu_mhz or 1), memory_left / (size.memory_mb or 1)
         fit = self._fit(free_cpu, free_memory, self._staying_of[row])
-        self.scores[row] = fit + self.bias.item(row)
+        self._score_of[row] = fit + self.bias.item(row)
 
 
 def packs(work: Workspace, job: Job) -> bool:

@@ -28,7 +28,6 @@ from roost.model.shortfall import Lack, Shortfall
 from roost.model.volume import VolumeLease
 
 _SLOTS_EXPLAINED = 5
-_FEW = 16  # So many are placed sooner one by one than NumPy can start.
 
 
 class Ask(NamedTuple):
@@ -151,7 +150,7 @@ class Placer:
         Either all are given the only node that will do, or all are given "".
         """
         candidates, demand = self.candidates, self.candidates.demand
-        if len(node_ids) > _FEW and not (node_ids[0] or candidates.counted_rules):
+        if not (any(node_ids) or candidates.counted_rules):
             rows, scores = candidates.take_best(len(node_ids))
         else:
             rows, scores = [], []

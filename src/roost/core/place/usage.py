@@ -5,9 +5,8 @@ adds what the new one holds. Writes are noted as they come and added up in bulk,
 what changed, however full the node or large the group.
 """
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import compress
+from collections.abc import Collection, Iterable, Mapping
+from itertools import compress, groupby
 from operator import attrgetter
 from typing import Any
 
@@ -36,6 +35,7 @@ class Usage(Follower[Allocation]):
     def __init__(self, draft: Draft) -> None:
         self.used: Counts = np.zeros((0, 4), np.int64)
         self.stopping: Counts = np.zeros(0, np.int64)  # How many holders were told to stop.
+        self._columns = [column.data for column in self.used.T]
         self._draft = draft
         self._row_of: Mapping[str, int] = {}
         self._came: list[Allocation] = []
@@ -63,7 +63,7 @@ class Usage(Follower[Allocation]):
 
     def refresh(self) -> None:
         self._add_up_notes()
-        for node_id in self._shared_is_stale & self._row_of.keys():
+        for node_id in filter(self._row_of.__contains__, self._shared_is_stale):
             before = self._shared.pop(node_id, 0)
             shared = _shared_room(self._draft.holders_on_node[node_id])
             self.used[self._row_of[node_id]] += before - shared
@@ -75,6 +75,7 @@ class Usage(Follower[Allocation]):
         """Take on new rows, given the one that each had before, or -1."""
         self._add_up_notes()
         self.used, self._row_of = renumbered(self.used, former_rows), row_of
+        self._columns = [column.data for column in self.used.T]
         self.stopping = renumbered(self.stopping, former_rows)
         self._shared = {id: room for id, room in self._shared.items() if id in row_of}
         self._groups.clear()
@@ -88,7 +89,10 @@ class Usage(Follower[Allocation]):
         found = self._groups.pop((job, group), None)
         if found is None:
             found = np.zeros(len(self.used), np.int64)
-            self._count(found, self._draft.holders_in_group[job, group], 1)
+            counts, row_of = found.data, self._row_of
+            for each in self._draft.holders_in_group[job, group]:
+                if each.desired == "run" and each.node_id in row_of:
+                    counts[row_of[each.node_id]] += 1
             if len(self._groups) >= _GROUPS_KEPT:
                 del self._groups[next(iter(self._groups))]
         self._groups[job, group] = found
@@ -100,31 +104,30 @@ class Usage(Follower[Allocation]):
 
     def _add_up_notes(self) -> None:
         for noted, sign in (self._came, 1), (self._went, -1):
-            if noted:
-                self._add([each for each in noted if each.node_id in self._row_of], sign)
-                noted.clear()
+            for key, holders in groupby(noted, _group_key):
+                self._add(holders, sign, self._groups.get(key))
+            noted.clear()
 
-    def _add(self, holders: Sequence[Allocation], sign: int) -> None:
-        rows = self._rows(holders)
-        amounts = [*(map(size, holders) for size in _SIZES), map(_ports_held, holders)]
-        for column, amount in zip(self.used.T, amounts, strict=True):
-            np.add.at(column, rows, sign * np.fromiter(amount, np.int64, len(holders)))
-        np.add.at(self.stopping, self._rows([a for a in holders if a.desired != "run"]), sign)
-        shared = self._shared
-        self._shared_is_stale.update(a.node_id for a in holders if a.after or a.node_id in shared)
-        by_group = defaultdict(list)
-        for key, each in zip(map(_group_key, holders), holders, strict=True):
-            by_group[key].append(each)
-        for key in by_group.keys() & self._groups.keys():
-            self._count(self._groups[key], by_group[key], sign)
-
-    def _count(self, replicas: Counts, holders: Iterable[Allocation], sign: int) -> None:
-        live = [a for a in holders if a.desired == "run" and a.node_id in self._row_of]
-        np.add.at(replicas, self._rows(live), sign)
-
-    def _rows(self, holders: Sequence[Allocation]) -> NDArray[np.intp]:
-        row_of = self._row_of
-        return np.array([row_of[each.node_id] for each in holders], np.intp)
+    def _add(self, holders: Iterable[Allocation], sign: int, replicas: Counts | None) -> None:
+        """In plain numbers, since NumPy is no quicker at what must be read from each holder."""
+        cpu, memory, disk, ports = self._columns
+        row_of, shared = self._row_of, self._shared
+        live = None if replicas is None else replicas.data
+        for each in holders:
+            if (row := row_of.get(each.node_id)) is None:
+                continue
+            size = each.resources
+            cpu[row] += sign * size.cpu_mhz
+            memory[row] += sign * size.memory_mb
+            disk[row] += sign * size.disk_mb
+            for port in each.ports:
+                ports[row] += sign * port.count
+            if each.desired != "run":
+                self.stopping.data[row] += sign
+            elif live is not None:
+                live[row] += sign
+            if each.after or each.node_id in shared:
+                self._shared_is_stale.add(each.node_id)
 
 
 def renumbered(array: NDArray[Any], former_rows: Counts) -> NDArray[Any]:
@@ -133,10 +136,6 @@ def renumbered(array: NDArray[Any], former_rows: Counts) -> NDArray[Any]:
     result = np.zeros((len(kept), *array.shape[1:]), array.dtype, order="F")
     result[kept] = array[former_rows[kept]]
     return result
-
-
-def _ports_held(holder: Allocation) -> int:
-    return sum([port.count for port in holder.ports]) if holder.ports else 0
 
 
 def _shared_room(holders: Collection[Allocation]) -> Counts:
