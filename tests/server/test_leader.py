@@ -83,10 +83,10 @@ def commit(leader, *commands):
     confirm(leader, prepare(leader))
 
 
-def report(leader, state, node):
+def report(leader, state, node, status="running"):
     (allocation,) = state.allocations
-    running = AllocationReport(id=allocation.id, status="running", tasks={})
-    leader.sessions.receive(node, Report(7, (running,)))
+    news = AllocationReport(id=allocation.id, status=status, tasks={})
+    leader.sessions.receive(node, Report(7, (news,)))
 
 
 def test_nothing_escapes_before_it_is_confirmed(leader, state, node):
@@ -154,6 +154,15 @@ def test_reports_are_acknowledged_together_once_committed_and_are_not_echoed(lea
     assert node.link.sent == []
     confirm(leader, step)
     assert node.link.sent == [Ack(7)]
+
+
+def test_an_end_is_acknowledged_at_once_so_that_no_restored_server_hears_it_again(
+    leader, state, node
+):
+    commit(leader, RegisterJob(job()))
+    report(leader, state, node, "complete")
+    commit(leader)
+    assert Ack(7) in node.link.sent
 
 
 def test_each_delta_names_the_one_before(leader, state, node):

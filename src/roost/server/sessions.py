@@ -17,7 +17,7 @@ from typing import NamedTuple, Protocol
 
 from roost.core.commands.admission import check_name
 from roost.core.slices import Sliced
-from roost.model.allocation import Allocation
+from roost.model.allocation import ENDED, Allocation
 from roost.model.commands import (
     Command,
     NoteClone,
@@ -422,9 +422,14 @@ class Sessions:
 
 
 def _acknowledge(session: Session, report: Report) -> None:
-    """An Ack covers the earlier reports too, and only spares the node repeating them."""
-    session.unacknowledged += len(report.allocations) + len(report.volumes)
-    if session.unacknowledged >= RECORDS_PER_ACK:
+    """An Ack covers the earlier reports too, and spares the node repeating them.
+
+    A last report cannot wait for others: it would outlive the node's record, and be repeated to a
+    restored server that has had the node start the same allocation, or make the same volume, anew.
+    """
+    session.unacknowledged += len(report.allocations)
+    is_last = report.volumes or any(each.status in ENDED for each in report.allocations)
+    if is_last or session.unacknowledged >= RECORDS_PER_ACK:
         session.unacknowledged = 0
         session.link.send(Ack(report.sequence))
 

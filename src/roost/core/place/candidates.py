@@ -78,7 +78,7 @@ class Candidates:
         self._free_of = [column.data for column in self.free.T]
         self._drawn = [each for each in zip(self._free_of, self._needs, strict=True) if each[1]]
         self._siblings_of, self._staying_of = self.siblings.data, self.staying.data
-        self._score_of = self.scores.data
+        self._score_of: Any = self.scores.data
 
     def rows(self, allocations: Iterable[Allocation]) -> list[int]:
         row_of = self.matrix.row_of
@@ -106,7 +106,7 @@ class Candidates:
         if most > _FEW:
             return self._take_in_bulk(most)
         rows: list[int] = []
-        scores = []
+        scores: list[float] = []
         while (
             len(rows) < most and (best := self._score_of[row := self.scores.argmax().item()]) > -inf
         ):
