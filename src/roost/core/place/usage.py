@@ -5,7 +5,7 @@ adds what the new one holds. Writes are noted as they come and added up in bulk,
 what changed, however full the node or large the group.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import compress, groupby
 from operator import attrgetter
 from typing import Any
@@ -21,6 +21,7 @@ Counts = NDArray[np.int64]
 
 CPU, MEMORY, DISK, PORTS = range(4)
 
+_NO_ROOM = (0, 0, 0)
 _GROUPS_KEPT = 256
 _MOST_NOTED = 10_000
 _SIZES = [attrgetter(f"resources.{name}") for name in ("cpu_mhz", "memory_mb", "disk_mb")]
@@ -40,7 +41,8 @@ class Usage(Follower[Allocation]):
         self._row_of: Mapping[str, int] = {}
         self._came: list[Allocation] = []
         self._went: list[Allocation] = []
-        self._shared: dict[str, Counts] = {}  # By node: room that a holder and its heir both have.
+        # By node: room that a holder and its heir both have.
+        self._shared: dict[str, Sequence[int]] = {}
         self._shared_is_stale: set[str] = set()
         self._groups: dict[tuple[str, str], Counts] = {}  # The latest asked for comes last.
         draft.allocations.followed_by(self)
@@ -64,10 +66,11 @@ class Usage(Follower[Allocation]):
     def refresh(self) -> None:
         self._add_up_notes()
         for node_id in filter(self._row_of.__contains__, self._shared_is_stale):
-            before = self._shared.pop(node_id, 0)
+            row, before = self._row_of[node_id], self._shared.pop(node_id, _NO_ROOM)
             shared = _shared_room(self._draft.holders_on_node[node_id])
-            self.used[self._row_of[node_id]] += before - shared
-            if shared.any():
+            for at in CPU, MEMORY, DISK:
+                self._columns[at][row] += before[at] - shared[at]
+            if any(shared):
                 self._shared[node_id] = shared
         self._shared_is_stale.clear()
 
@@ -138,13 +141,13 @@ def renumbered(array: NDArray[Any], former_rows: Counts) -> NDArray[Any]:
     return result
 
 
-def _shared_room(holders: Collection[Allocation]) -> Counts:
+def _shared_room(holders: Collection[Allocation]) -> list[int]:
     """One that waits for others here takes their room when they end, so it adds only the excess."""
-    shared = [0, 0, 0, 0]
+    shared = list(_NO_ROOM)
     if waiting := [each for each in holders if each.after]:
         unclaimed = {each.id: each for each in holders}
         for each in sorted(waiting, key=attrgetter("create_index")):
             lenders = [unclaimed.pop(holder) for holder in each.after if holder in unclaimed]
             for at, size in enumerate(_SIZES):
                 shared[at] += min(size(each), sum(map(size, lenders)))
-    return np.array(shared, np.int64)
+    return shared
