@@ -15,7 +15,7 @@ from roost.journal.sqlite import SqliteJournal
 from roost.state.committed import Committed
 from tests.journal.make_fixtures import FOLDER, ITEMS, LATER_TABLES, PASSPHRASE, TOKEN, write_files
 from tests.server.keys import derived_keyring
-from tests.state.test_codec import as_stored, holds
+from tests.state.test_codec import as_stored, holds, without_acknowledgements
 
 ADD_IT = "in make_fixtures.py, give a new table a row, and list it in LATER_TABLES"
 
@@ -59,6 +59,6 @@ def test_the_snapshot_opens_with_every_field_of_every_table(files, name):
             envelope = msgpack.decode(frame)
             for table, stored in envelope["put"].items():
                 rows = as_stored(table, part.rows[table].values(), envelope["format"])
-                assert holds(rows, stored), table
+                assert holds(rows, without_acknowledgements(table, stored)), table
     assert empty_tables(state) == lacking, ADD_IT
     assert decoder.finish().keys.keys() == {key.id for key in state.cluster.keyring}

@@ -36,6 +36,12 @@ def as_stored(table, rows, stored_format):
     return plain
 
 
+def without_acknowledgements(table, stored):
+    """Format 1 kept how far each peer had come. Now each says so itself, to every new leader."""
+    dropped = {"applied_index"} if table == "peers" else set()
+    return [{name: value for name, value in row.items() if name not in dropped} for row in stored]
+
+
 def test_every_table_of_format_1_still_loads_whole():
     state = Committed()
     state.apply(codec.decode(FORMAT_1, state))

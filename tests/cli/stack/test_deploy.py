@@ -169,7 +169,8 @@ def test_a_missing_image_leaves_the_old_version_serving_until_it_is_pushed(stack
         write(action)
     registry.push(f"box:{action}", box(action))
     assert stack.changes() == {"web": "retried" if action == "pause" else "updated"}
-    assert fetch(f"http://127.0.0.1:{port}/") == f"{action}\n"
+    # The balancer may need longer to learn of it than this short `monitor` lasts.
+    assert wait(lambda: fetch(f"http://127.0.0.1:{port}/"), "an answer", 5) == f"{action}\n"
 
 
 @pytest.mark.needs_root("traefik")
