@@ -91,4 +91,4 @@ class Timers:
 
 
 def earliest(*times_ns: int | None) -> int | None:
-    return min((each for each in times_ns if each), default=None)
+    return min(filter(None, times_ns), default=None)

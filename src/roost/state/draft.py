@@ -125,7 +125,12 @@ class Draft(Tables):
     def birth(self) -> Birth:
         """The fields that a row made now begins with."""
         index, now_ns = self.index, self.now_ns
-        return Birth(create_index=index, modify_index=index, create_ns=now_ns, modify_ns=now_ns)
+        return {
+            "create_index": index,
+            "modify_index": index,
+            "create_ns": now_ns,
+            "modify_ns": now_ns,
+        }
 
     def put(self, table: Table[Row], row: Row) -> Row:
         key = table.key_of(row)

@@ -171,9 +171,13 @@ class Candidates:
 
     def _score(self, rows: Counts | slice, taken: Counts | int = 0) -> Scores:
         """As it will be when the nodes have taken so many more."""
-        left = [self.free[rows, at] - (taken + 1) * need for at, need in enumerate(self._needs)]
-        cpu, memory = (np.maximum(self.matrix.capacity[rows, at], 1) for at in (CPU, MEMORY))
-        fit = self._fit(left[CPU] / cpu, left[MEMORY] / memory, self.staying[rows] + taken)
+        left = [
+            self.free[rows, at] - (taken + 1) * need if need else self.free[rows, at]
+            for at, need in enumerate(self._needs)
+        ]
+        cpu, memory = self.matrix.sizes
+        shares = left[CPU] / cpu[rows], left[MEMORY] / memory[rows]
+        fit = self._fit(*shares, self.staying[rows] + taken)
         scores = fit + self.bias[rows]
         return np.where(self.eligible[rows] & (reduce(np.minimum, left) >= 0), scores, -np.inf)
 

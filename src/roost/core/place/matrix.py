@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from roost.core.place.usage import PORTS, Counts, Usage, renumbered
+from roost.core.place.usage import DISK, PORTS, Counts, Usage, renumbered
 from roost.model.node import SHORT_OF_DISK, Fingerprint, Node
 from roost.state.draft import Draft
 from roost.state.table import Follower, Key
@@ -37,6 +37,7 @@ class NodeMatrix(Follower[Node]):
         self.nodes: list[Fingerprint] = []
         self.row_of: dict[str, int] = {}
         self.capacity: Counts = np.zeros((0, 4), np.int64)
+        self.sizes: Scores = np.zeros((2, 0))  # CPU and memory, fit to divide by.
         self.takes_work: Mask = np.zeros(0, np.bool_)
         self.usage = Usage(draft)
         self._lowest_ports: Counts = np.zeros(0, np.int64)
@@ -135,6 +136,7 @@ class NodeMatrix(Follower[Node]):
             self.capacity[row] = _capacity(node.fingerprint)
             self.takes_work[row] = node.takes_work
             self._lowest_ports[row] = node.fingerprint.min_dynamic_port
+        self.sizes = np.maximum(self.capacity[:, :DISK].T, 1.0)
         for target, (column, _) in list(self._columns.items()):
             self._look_up(target, rows)
             if len(column.values) > 2 * len(self.nodes) + 1:  # Most are former ones.

@@ -12,6 +12,7 @@ from roost.model.limits import MAX_RESOURCE
 from roost.model.problem import DocumentPath, did_you_mean, quoted
 
 _NO_GROUP, _NO_TASK = Group(), Task()
+_ONE, _MAP = Shape.ONE, Shape.MAP  # An enum's members are slow to look up.
 
 
 @functools.cache
@@ -52,9 +53,9 @@ class Site:
         if not (value := getattr(self.block, field)):
             return []
         setting = self.setting(field)
-        if setting.shape is Shape.ONE:
+        if setting.shape is _ONE:
             return [self._child(value, setting.json)]
-        items = value.items() if setting.shape is Shape.MAP else enumerate(value)
+        items = value.items() if setting.shape is _MAP else enumerate(value)
         return [self._child(block, setting.json, position) for position, block in items]
 
     def _child(self, block: Block, *steps: str | int) -> "Site":
