@@ -15,7 +15,9 @@ from roost.state import codec
 from roost.state.committed import Committed
 from roost.state.tables import Batch
 
-SMALLEST_LOG_BYTES = 4 * 2**20
+SMALLEST_LOG_BYTES = 16 * 2**20
+# Replaying a commit takes about as long as replaying this much more of a large one.
+_BYTES_PER_COMMIT = 2048
 
 
 class History:
@@ -56,12 +58,12 @@ class History:
                 if replacement:
                     state.index = replacement.last_index
         self._snapshot_bytes = sum(map(len, contents.snapshot))
-        self._log_bytes = sum(map(len, contents.log))
+        self._log_bytes = sum(map(_weight, contents.log))
         return state
 
     def read(self, entry: bytes, state: Committed) -> Batch:
         """An entry that another server wrote. Raises Trimmed if the state must be loaded anew."""
-        self._log_bytes += len(entry)
+        self._log_bytes += _weight(entry)
         with self._reading():
             entry = self._sealer.unseal(entry)
             if codec.decode_replacement(entry):
@@ -84,7 +86,7 @@ class History:
         except codec.Unstorable as error:  # It costs this commit, and not the server.
             raise JournalError(f"the server met a bug: {error}") from error
         await self._journal.append(batch.last_index, entry)
-        self._log_bytes += len(entry)
+        self._log_bytes += _weight(entry)
 
     async def replace(self, replacement: codec.Replacement) -> None:
         """Call `restore` afterwards."""
@@ -103,3 +105,7 @@ class History:
         if self.needs_scrub:
             await self._journal.scrub()
             self._sealer.scrubbed()
+
+
+def _weight(entry: bytes) -> int:
+    return len(entry) + _BYTES_PER_COMMIT
