@@ -40,13 +40,17 @@ class Queue:
         heapq.heappush(self._heap, position)
 
     def pop(self) -> Subject:
-        subject = heapq.heappop(self._heap)[2]
-        del self._entries[subject]
-        return subject
+        while True:
+            position = heapq.heappop(self._heap)
+            if (entry := self._entries.get(subject := position[2])) and entry[1] is position:
+                del self._entries[subject]
+                return subject
 
     def remove(self, subject: Subject) -> None:
-        self._heap.remove(self._entries.pop(subject)[1])
-        heapq.heapify(self._heap)
+        del self._entries[subject]
+        # Its position stays behind for `pop` to skip; drop those before they pile up.
+        if len(self._heap) > 2 * len(self._entries):
+            self._heap = sorted(position for _, position in self._entries.values())
 
     def passed_over(self, is_retry: Callable[[Subject], bool]) -> Iterator[Subject]:
         """Those that an earlier step queued, longest-queued first.
