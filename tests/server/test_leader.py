@@ -139,6 +139,16 @@ def test_reports_of_a_large_cluster_share_steps_and_a_request_waits_for_none(lea
     assert leader.idle_until_ns(HOUR + 1) == 0
 
 
+def test_a_lone_report_in_a_large_cluster_that_has_calmed_down_does_not_wait(leader, state, node):
+    for number in range(99):
+        dial(leader, replace(HELLO, fingerprint=fingerprint(f"m{number}")))
+    commit(leader, RegisterJob(job()))
+    for _ in range(3):
+        commit(leader)
+    report(leader, state, node)
+    assert leader.idle_until_ns(HOUR + 1) == 0
+
+
 def test_a_report_in_a_small_cluster_never_waits(leader, state, node):
     commit(leader, RegisterJob(job()))
     report(leader, state, node)

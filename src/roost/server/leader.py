@@ -20,10 +20,11 @@ from roost.server.sessions import Sessions
 from roost.state.committed import Committed
 from roost.state.tables import Change
 
-# Steps that only nodes' reports ask for are spaced by the cluster's size, or a large rollout would
-# cost a commit for each report. In a quiet cluster the last step is long past, and none waits.
+# Steps that only nodes' reports ask for are spaced, or a large rollout would cost a commit for each
+# report. The space follows how many commands shared recent steps, so a small rollout has none.
+_SPACING_MS_PER_COMMAND = 10
 _LINKS_PER_MS = 20
-_MOST_SPACING_NS = 200 * MILLISECOND
+_MOST_SPACING_MS = 200
 
 
 class Leader:
@@ -43,7 +44,7 @@ class Leader:
         self.sessions = Sessions(state, self.heartbeats, self.commits.submit)
         self._state = state
         self._awaits_peers = False
-        self._stepped_ns = 0
+        self._stepped_ns = self._spacing_ms = 0
 
     def idle_until_ns(self, now_ns: int) -> int | None:
         """When `prepare` next has work: 0 for at once, None for when a command comes."""
@@ -51,14 +52,15 @@ class Leader:
             return 0
         if not self.commits.waiting:
             return self.core.next_timer_ns
-        spacing_ns = min(self.sessions.link_count // _LINKS_PER_MS * MILLISECOND, _MOST_SPACING_NS)
-        if not self._stepped_ns <= now_ns < self._stepped_ns + spacing_ns:
+        until_ns = self._stepped_ns + self._spacing_ms * MILLISECOND
+        if not self._stepped_ns <= now_ns < until_ns:
             return 0
-        return earliest(self._stepped_ns + spacing_ns, self.core.next_timer_ns)
+        return earliest(until_ns, self.core.next_timer_ns)
 
     def prepare(self, now_ns: int, sweep: bool) -> Sliced[Step]:
-        self._stepped_ns = now_ns
-        step = yield from self.core.sliced_step(self.commits.begin(), now_ns, sweep)
+        commands = self.commits.begin()
+        self._stepped_ns, self._spacing_ms = now_ns, self._spacing_after(len(commands))
+        step = yield from self.core.sliced_step(commands, now_ns, sweep)
         self.commits.decided(step.results)
         self._awaits_peers = fences.awaits_peers(self.core.work)
         return step
@@ -76,3 +78,7 @@ class Leader:
         """The draft may now differ from the journal, so this leader is never used again."""
         self.commits.abort(reason)
         self.sessions.end_all()
+
+    def _spacing_after(self, commands: int) -> int:
+        wanted_ms = max((commands - 1) * _SPACING_MS_PER_COMMAND, self._spacing_ms // 2)
+        return min(wanted_ms, self.sessions.link_count // _LINKS_PER_MS, _MOST_SPACING_MS)
