@@ -6,6 +6,7 @@ import ssl
 from roost.cli.cluster import authority_file
 from roost.cli.command import Failure
 from roost.cli.output import printable
+from roost.host.trust import trusting
 
 # OpenSSL's codes for a certificate's dates, and for its names.
 _OUT_OF_DATE, _MISNAMED = (9, 10), (62, 64)
@@ -16,7 +17,7 @@ def trust() -> ssl.SSLContext:
     """In the authority that the environment names, or else in the machine's."""
     path = authority_file()
     try:
-        return ssl.create_default_context(cafile=path)
+        return trusting(path)
     except OSError as error:
         why = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
         raise Failure(f"cannot use the authority in {printable(str(path))}: {why}") from None

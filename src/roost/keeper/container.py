@@ -22,6 +22,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from roost import syscalls
 from roost.keeper import namespaces
 from roost.keeper.cgroups import Cgroup, making_cgroup
 from roost.keeper.mounts import mount_in
@@ -43,7 +44,7 @@ class Container:
 
     def start(self, start: Start, spec: dict[str, Any], env: dict[str, str]) -> None:
         """Called in the starter. `env` is for the runtime and the init. Raises OSError."""
-        namespaces.adopt_orphans()  # A task that exits at once then waits for the keeper to reap.
+        syscalls.adopt_orphans()  # A task that exits at once then waits for the keeper to reap.
         self._bundle.mkdir(0o700)
         (self._bundle / "rootfs").mkdir()
         (self._bundle / "rootfs").chmod(0o755)

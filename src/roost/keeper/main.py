@@ -15,11 +15,11 @@ from pathlib import Path
 
 from roost import __version__
 from roost.keeper import wire
-from roost.keeper.namespaces import adopt_orphans
 from roost.keeper.poller import Poller
 from roost.keeper.records import NewerFormat, Records
 from roost.keeper.runs import Runs
 from roost.keeper.spawn import raise_file_limit, reset_signals, restore_file_limit
+from roost.syscalls import adopt_orphans
 
 _READ_BYTES = 32 * 1024
 

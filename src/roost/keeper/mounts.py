@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from roost import syscalls
 from roost.keeper import namespaces
 from roost.keeper.wire import Mount
 
@@ -25,7 +26,7 @@ def mount_in(bundle: Path, mount: Mount) -> None:
             _bind(place, mount.source)
         else:
             place.mkdir()
-            namespaces.mount(mount.source, str(place), kind, ",".join(mount.options))
+            syscalls.mount(mount.source, place, kind, options=",".join(mount.options))
     except OSError as error:
         # Without the options, which may hold a password.
         what = "the image's files" if kind == "overlay" else mount.source
@@ -49,11 +50,11 @@ def _overlay(place: Path, folders: list[str], lasts: bool) -> None:
         try:
             # This ignores fsync, and spares each end the wait to sync the whole disk.
             unsynced = "" if lasts else ",volatile"
-            namespaces.mount("overlay", str(place), "overlay", options + unsynced)
+            syscalls.mount("overlay", place, "overlay", options=options + unsynced)
         except OSError as error:
             if error.errno != errno.EINVAL:  # As before Linux 5.10.
                 raise
-            namespaces.mount("overlay", str(place), "overlay", options)
+            syscalls.mount("overlay", place, "overlay", options=options)
 
 
 def _bind(place: Path, source: str) -> None:

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from roost.keeper.namespaces import swap_files
 from roost.keeper.wire import Limit, Start, Status, decode, encode
+from roost.syscalls import swap_files
 
 FORMAT = 4
 STREAMS = ("stdout", "stderr")

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from roost import syscalls
 from roost.keeper.container import Container
 from roost.keeper.logs import LogPipe, RotatingLog
 from roost.keeper.poller import Poller
@@ -182,7 +183,7 @@ class Run:
 
     def _watch_adopted_process(self) -> None:
         try:
-            pidfd = os.pidfd_open(self.status.pid)
+            pidfd = syscalls.pidfd_open(self.status.pid)
         except (ProcessLookupError, FileNotFoundError):
             self._adopted_process_ended(None)
             return

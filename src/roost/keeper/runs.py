@@ -11,6 +11,7 @@ import sys
 from contextlib import suppress
 
 from roost.keeper import cgroups
+from roost.keeper.network_files import NetworkFiles
 from roost.keeper.poller import Poller
 from roost.keeper.processes import ProcessScan, boot_id, read_process, send_signal
 from roost.keeper.records import Records, RunRecord
@@ -27,6 +28,7 @@ class Runs:
         self._records, self._poller = records, poller
         self._boot_id = boot_id()
         self._runs: dict[str, Run] = {}
+        self._network_files = NetworkFiles(records)
         self._children: dict[int, Run] = {}
         self._entering: set[int] = set()  # Children that clean up after themselves.
         self._oldest_ticks = sys.maxsize
@@ -124,6 +126,7 @@ class Runs:
         live = [run for run in self._runs.values() if run.live]
         for run in live:
             run.heed_deadline(now_ns)
+        self._network_files.mend(run.record for run in live if run.status.state == "running")
         recheck = self._recheck_at_ns is not None and self._recheck_at_ns <= now_ns
         due = [run for run in live if _is_due(run, now_ns)]
         if not due and not recheck:

@@ -22,7 +22,6 @@ from pathlib import Path
 from typing import NoReturn
 
 from roost.keeper.container import Container
-from roost.keeper.namespaces import adopt_orphans
 from roost.keeper.processes import RUN_VARIABLE, ProcessScan, read_process, run_mark, send_signal
 from roost.keeper.records import Records, RunRecord
 from roost.keeper.spawn import (
@@ -34,6 +33,7 @@ from roost.keeper.spawn import (
     step,
 )
 from roost.keeper.wire import Start
+from roost.syscalls import adopt_orphans, memfd_create, pidfd_open
 
 _NAME = "exec"
 _ROOM_BYTES, _ROOM_INODES = 16 * 2**20, 100
@@ -67,7 +67,7 @@ def _serve(control: int, records: Records, run: str, argv: list[str]) -> int:
     adopt_orphans()
     container = Container(records.bundle(run), record.cgroup) if record.cgroup else None
     os.write(control, b"\n")
-    description = os.memfd_create("process")
+    description = memfd_create("process")
     # A runtime that stayed would wait for whatever the command leaves holding its output. It must
     # stay to relay a terminal; otherwise the command falls to us. That takes a pid file, and a full
     # disk must not fail a health check.
@@ -75,13 +75,13 @@ def _serve(control: int, records: Records, run: str, argv: list[str]) -> int:
     pid_file = records.bundle(run) / f"exec-{os.getpid()}" if detached else None
     if (child := os.fork()) == 0:
         _become(start, container, argv, description, pid_file)
-    _wait_for_any(control, task, os.pidfd_open(child))
+    _wait_for_any(control, task, pidfd_open(child))
     command = child
     if pid_file:
         with suppress(OSError, ValueError):
             command = int(pid_file.read_text())
             pid_file.unlink()
-            _wait_for_any(control, task, os.pidfd_open(command))
+            _wait_for_any(control, task, pidfd_open(command))
     _kill_all(child, record.start_ticks)
     code = os.waitstatus_to_exitcode(os.waitpid(command, 0)[1])
     return code if code >= 0 else 128 - code
@@ -105,7 +105,7 @@ def _refuse(control: int, reason: str) -> NoReturn:
 
 
 def _open_main_process(record: RunRecord) -> int:
-    pidfd = os.pidfd_open(record.status.pid)
+    pidfd = pidfd_open(record.status.pid)
     found = read_process(record.status.pid)
     if not found or found.zombie or found.start_ticks != record.start_ticks:
         raise ProcessLookupError

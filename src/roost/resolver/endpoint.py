@@ -5,7 +5,6 @@ it gets a share of the process's time, and so many connections and forwarded que
 """
 
 import asyncio
-import ctypes
 import os
 import socket
 import time
@@ -16,12 +15,9 @@ from typing import Any, TypeVar
 import dns.message
 import dns.rcode
 
+from roost import syscalls
 from roost.resolver import answers, consul, stream, upstream, wire
 from roost.resolver.consul import View
-
-_CLONE_NEWNET = 0x40000000
-_libc = ctypes.CDLL(None, use_errno=True)
-
 
 MAX_CONNECTIONS = 32
 MAX_FORWARDS = 128
@@ -62,9 +58,8 @@ class Namespace:
 
 
 def _enter(fd: int) -> None:
-    if _libc.setns(fd, _CLONE_NEWNET):
-        code = ctypes.get_errno()
-        raise OSError(code, f"cannot enter the network namespace: {os.strerror(code)}")
+    with syscalls.in_order_to("enter the network namespace"):
+        syscalls.setns(fd, syscalls.CLONE_NEWNET)
 
 
 class Endpoint:

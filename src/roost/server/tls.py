@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from roost.host import trust
 from roost.host.errors import StartupError
 from roost.model.commands import AddKey, FoundAuthority, Refused
 from roost.model.credentials import Authority
@@ -190,7 +191,7 @@ class Tls:
 
     def _adopt(self, identity: x509.Identity, authority_pem: bytes) -> None:
         serving = serving_context(identity, self._config.data_dir)
-        trusting = trusting_context(authority_pem)
+        trusting = trust.trusting(pem=authority_pem.decode())
         # Of a ready certificate's names, only the operator knows which one nodes dial.
         is_named = self._host not in _WILDCARDS and (self._config.advertise or self._config.store)
         trusting.check_hostname = bool(is_named)
@@ -271,10 +272,6 @@ def serving_context(identity: x509.Identity, scratch: Path) -> ssl.SSLContext:
         file.flush()
         context.load_cert_chain(file.name, password=password)
     return context
-
-
-def trusting_context(authority_pem: bytes) -> ssl.SSLContext:
-    return ssl.create_default_context(cadata=authority_pem.decode())
 
 
 def rehearse(serving: ssl.SSLContext, trusting: ssl.SSLContext, name: str | None) -> None:

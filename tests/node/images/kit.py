@@ -62,6 +62,9 @@ def scripted_registry(answer):
         def do_GET(self):
             answer(self)
 
+        def do_HEAD(self):
+            answer(self)
+
         def do_POST(self):
             answer(self)
 

@@ -74,7 +74,7 @@ class Admission:
         connection.is_known = sender.lane != _STRANGERS
         is_link = (sender.is_node or sender.is_manager) and request.path.startswith(_NODES_PATHS)
         connection.is_node = is_link
-        self.connections.work(connection)
+        connection.begin(request)
         try:
             if is_link and sender.is_manager:  # Any number of nodes may share that token.
                 return await handler(request)
@@ -125,7 +125,7 @@ ADMISSION = web.AppKey("admission", Admission)
 
 
 def limit(app: web.Application) -> None:
-    """Call before the application runs, and let a `Door` bring its connections."""
+    """Call before the application runs, and let a `Listener` bring its connections."""
     files = resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _SPARE_FILES
     if app[SERVICES].election:
         files //= 2  # What is passed on to the leader takes a second one.

@@ -9,7 +9,7 @@ import time
 from collections import Counter, OrderedDict
 from typing import Any
 
-from aiohttp import StreamReader, web
+from aiohttp import StreamReader, hdrs, web
 
 MAX_STRANGERS = 4096
 MAX_HEAD_BYTES = 64 * 2**10
@@ -18,6 +18,7 @@ STRANGER_S = 10
 IDLE_S = 300  # Also for a reader that takes nothing.
 BODY_GRACE_S = 20
 SLOWEST_BODY_BYTES_PER_S = 16 * 2**10
+_END_OF_HEAD = b"\r\n\r\n"
 _SAFE_S = 1  # A newcomer has this long to show its token, however many follow it.
 
 
@@ -27,8 +28,9 @@ class Connection(web.RequestHandler):
         self.opening: asyncio.Task[Any] | None = None
         self.is_known = self.is_node = False
         self.body: StreamReader | None = None  # Of the newest request.
+        self.is_upgraded = False  # It is served, and may have gone over to another protocol.
         self._table = table
-        self._head_bytes = 0
+        self._head_bytes, self._has_head, self._tail = 0, False, b""
         self._wire: asyncio.Transport | None = None  # aiohttp forgets it before it is flushed.
 
     @property
@@ -50,16 +52,23 @@ class Connection(web.RequestHandler):
         self._table.forget(self)
         super().connection_lost(exc)
 
+    def begin(self, request: web.BaseRequest) -> None:
+        self._head_bytes, self._has_head, self._tail = 0, False, b""
+        self.body = request.content
+        self.is_upgraded = hdrs.UPGRADE in request.headers
+        self._table.work(self)
+        self._table.await_body(self)
+
     def data_received(self, data: bytes) -> None:
-        requests, in_body = self._request_count, self.body and not self.body.is_eof()
-        super().data_received(data)
-        if self._request_count != requests:
-            self._head_bytes, self.body = 0, self._messages[-1][1]
-            self._table.await_body(self)
-        elif not (in_body or self._upgraded or self._payload_parser):
-            self._head_bytes += len(data)
-            if self._head_bytes > MAX_HEAD_BYTES:
-                self._table.cut(self, "headers")
+        if not self.is_upgraded and (self.body is None or self.body.is_eof()):
+            # The read that ends a head may hold some of the body too, and is not counted.
+            is_end = _END_OF_HEAD in self._tail + data[:3] or _END_OF_HEAD in data
+            self._has_head, self._tail = self._has_head or is_end, (self._tail + data[-3:])[-3:]
+            self._head_bytes += 0 if self._has_head else len(data)
+        if self._head_bytes > MAX_HEAD_BYTES:
+            self._table.cut(self, "headers")
+        else:
+            super().data_received(data)
 
     def pause_writing(self) -> None:
         super().pause_writing()
@@ -109,6 +118,7 @@ class Connections:
         self._idle.pop(connection, None)
 
     def rest(self, connection: Connection) -> None:
+        connection.is_upgraded = False
         if connection in self._all:
             (self._idle if connection.is_known else self._strangers)[connection] = time.monotonic()
 

@@ -18,6 +18,7 @@ from typing import Any
 import aiohttp
 from msgspec import DecodeError, json
 
+from roost.host.trust import trusting
 from roost.journal.contract import JournalError, Unreachable
 from roost.journal.etcd.config import EtcdConfig
 
@@ -206,7 +207,7 @@ def _trust(config: EtcdConfig) -> ssl.SSLContext:
 
     files = str(config.ca_file)
     try:
-        context = ssl.create_default_context(cafile=config.ca_file)
+        context = trusting(config.ca_file)
         if config.cert_file:
             files = " and ".join(str(each) for each in (config.cert_file, config.key_file) if each)
             context.load_cert_chain(config.cert_file, config.key_file, refuse_passphrase)

@@ -12,6 +12,10 @@ from roost.node.drivers.cgroups import Cgroups
 _RUNTIMES = ("runc", "crun")
 _ANSWER_S = 5
 _CAP_SYS_ADMIN = 1 << 21
+_MEMORY_REMEDY = (
+    "; add cgroup_enable=memory to the kernel's command line, which on Raspberry Pi OS is "
+    "/boot/firmware/cmdline.txt, and reboot"
+)
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,8 @@ def find_runtime(cgroups: Cgroups, search_path: str) -> Runtime | NoRuntime:
     if not _may_make_namespaces():
         return NoRuntime("the node lacks the capability CAP_SYS_ADMIN")
     if missing := cgroups.missing_controllers():
-        return NoRuntime(f"{cgroups.root} has no controller for {', '.join(missing)}")
+        remedy = _MEMORY_REMEDY if "memory" in missing else ""
+        return NoRuntime(f"{cgroups.root} has no controller for {', '.join(missing)}{remedy}")
     if not os.access(cgroups.hierarchy("memory"), os.W_OK):
         return NoRuntime(f"the cgroups in {cgroups.root} are read-only")
     init, relay = (shutil.which(name, path=os.defpath) for name in ("sleep", "cat"))

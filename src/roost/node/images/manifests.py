@@ -3,7 +3,9 @@
 import hashlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
@@ -27,6 +29,11 @@ _USUAL_VARIANTS = {"amd64": "v1", "arm64": "v8", "arm": "v7"}
 _ARM = [("arm", "v8"), ("arm", "v7"), ("arm", "v6"), ("arm", "v5")]
 _LINEAGES = ([("amd64", "v1"), ("386", "")], [("arm64", "v8"), *_ARM])
 """A processor also runs what follows it here."""
+_AMD64_LEVELS = {  # What each needs beyond the one before, as /proc/cpuinfo names it.
+    "v2": {"cx16", "lahf_lm", "pni", "popcnt", "sse4_1", "sse4_2", "ssse3"},
+    "v3": {"abm", "avx", "avx2", "bmi1", "bmi2", "f16c", "fma", "movbe", "xsave"},
+    "v4": {"avx512bw", "avx512cd", "avx512dq", "avx512f", "avx512vl"},
+}
 
 
 Digest = Annotated[str, msgspec.Meta(pattern=rf"\A{DIGEST}\Z")]
@@ -78,6 +85,29 @@ def acceptable_platforms(asked: str, machine: str = os.uname().machine) -> tuple
     return (best,)
 
 
+def with_newer_levels(
+    acceptable: Sequence[Platform], flags: Collection[str] | None = None
+) -> list[Platform]:
+    """The baseline stays first, so that unlike nodes run the same build wherever there is one."""
+    if acceptable[0][1:] != ("amd64", "v1"):
+        return list(acceptable)
+    levels = _amd64_levels(_processor_flags() if flags is None else flags)
+    return [acceptable[0], *(Platform("linux", "amd64", each) for each in levels), *acceptable[1:]]
+
+
+def _amd64_levels(flags: Collection[str]) -> Iterator[str]:
+    for level, needed in _AMD64_LEVELS.items():
+        if not needed.issubset(flags):
+            return
+        yield level
+
+
+@cache
+def _processor_flags() -> frozenset[str]:
+    found = re.search(rb"^flags\s*:(.*)", Path("/proc/cpuinfo").read_bytes(), re.MULTILINE)
+    return frozenset(found[1].decode().split() if found else ())
+
+
 def choose_platform(offered: Sequence[Platform], acceptable: Sequence[Platform]) -> Platform:
     for platform in acceptable:
         if platform in offered:
@@ -124,7 +154,8 @@ class Index(msgspec.Struct):
         offered = [
             each.platform.platform if each.platform else acceptable[-1] for each in self.manifests
         ]
-        return self.manifests[offered.index(choose_platform(offered, acceptable))].digest
+        best = choose_platform(offered, with_newer_levels(acceptable))
+        return self.manifests[offered.index(best)].digest
 
 
 class RootFs(msgspec.Struct):

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 from collections.abc import Awaitable, Callable, Iterator, MutableMapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -37,6 +37,7 @@ class PullContext:
     auth_files: Sequence[Path]
     turns: MutableMapping[str, asyncio.Lock]
     """By image id, so that pulls of one image under several names unpack it once."""
+    recent: MutableMapping[Name, bytes] = field(default_factory=dict)
 
 
 class Pull:
@@ -156,7 +157,8 @@ async def ask_registry(
 ) -> tuple[Registry, _T]:
     """With the job's login, or else the node's. Returns the registry as it admitted the node."""
     insecure = is_insecure(name.registry, node.insecure_registries)
-    registry = Registry(name, work, node.folder.blobs, insecure, request.login, "the job's")
+    blobs = node.folder.blobs
+    registry = Registry(name, work, blobs, insecure, request.login, "the job's", node.recent)
     if request.login is None:
         try:
             login = await find_login(name, node.auth_files)

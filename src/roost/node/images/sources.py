@@ -7,7 +7,7 @@ the health check and the shell.
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import MutableMapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -20,16 +20,20 @@ from roost.node.images.manifests import (
     Manifest,
     Platform,
     digest_of,
+    hex_of,
     read_listing,
     read_manifest,
 )
 from roost.node.images.names import Name
 from roost.node.images.request import ImageError, Login, LoginRefused
 from roost.node.images.tools import ToolFailed, file_in_memory, run_tool
+from roost.node.images.unmoved import is_unmoved
 
 GZIP, ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 """How their files begin."""
 
+_RECENT_NAMES, _RECENT_BYTES = 256, 64 * 2**10
+_LAYERS_AS_THEY_ARE = "--dest-oci-accept-uncompressed-layers"
 _POLICIES = ("/etc/containers/policy.json", "~/.config/containers/policy.json")
 _DECOMPRESSORS = {GZIP: "gzip", ZSTD: "zstd", b"BZh": "bzip2", b"\xfd7zXZ": "xz"}
 
@@ -90,6 +94,8 @@ class Registry:
     is_insecure: bool
     login: Login | None
     whose_login: str
+    recent: MutableMapping[Name, bytes]
+    """What names last led to. The registry must still admit the caller, and agree."""
 
     async def resolve(self) -> str:
         """The digest of what the name leads to, which is the same for every platform."""
@@ -103,23 +109,34 @@ class Registry:
         if not isinstance(listing, Index):
             return Found(digest, listing, digest)
         chosen = listing.choose(acceptable)
-        return Found(digest, read_manifest(await self._read(self.name.at(chosen))), chosen)
+        build = self.name.at(chosen)
+        content = self.recent.get(build) or await self._read(build)
+        return Found(digest, read_manifest(content), chosen)
 
     async def copy(self, found: Found) -> None:
-        # By digest, since the tag may have moved meanwhile.
-        await self._skopeo(
-            "copy",
-            "--src-",
-            *("--quiet", "--preserve-digests", "--remove-signatures", "--retry-times=2"),
-            f"--dest-shared-blob-dir={self.blobs.parent}",
-            f"docker://{self.name.at(found.manifest_digest)}",
-            "oci:incoming:image",
-        )
+        source = f"docker://{self.name.at(found.manifest_digest)}"  # The tag may have moved.
+        flags = ("--quiet", "--remove-signatures", "--retry-times=2")
+        places = (f"--dest-shared-blob-dir={self.blobs.parent}", source, "oci:incoming:image")
+        if await _preserves_digests(self.work):
+            await self._skopeo("copy", "--src-", *flags, "--preserve-digests", *places)
+            return
+        await self._skopeo("copy", "--src-", *flags, _LAYERS_AS_THEY_ARE, *places)
+        configuration = self.blobs / hex_of(found.manifest.config.digest)
+        if not configuration.exists():  # It was converted. Its digest is checked like any blob's.
+            content = await self._skopeo("inspect", "--", "--raw", "--config", source)
+            configuration.write_bytes(content)
 
     async def _read(self, name: Name) -> bytes:
+        known = self.recent.get(name)
+        if known and await is_unmoved(name, digest_of(known), self.login, self.is_insecure):
+            return known
         content = await self._skopeo("inspect", "--", "--raw", f"docker://{name}")
         if name.digest and digest_of(content) != name.digest:
             raise ImageError(f"the registry {name.registry} sent a manifest with another digest")
+        if len(self.recent) >= _RECENT_NAMES:
+            del self.recent[next(iter(self.recent))]
+        if len(content) <= _RECENT_BYTES:
+            self.recent[name] = content
         return content
 
     async def _skopeo(self, command: str, prefix: str, *arguments: str) -> bytes:
@@ -204,6 +221,11 @@ async def run_skopeo(*arguments: str, folder: Path, descriptors: Sequence[int] =
     has_policy = any(Path(each).expanduser().exists() for each in _POLICIES)
     flags = ["--tmpdir=."] if has_policy else ["--tmpdir=.", "--insecure-policy"]
     return await run_tool("skopeo", *flags, *arguments, folder=folder, descriptors=descriptors)
+
+
+async def _preserves_digests(folder: Path) -> bool:
+    """Before 1.6, which is after Ubuntu 22.04's, skopeo cannot be told to."""
+    return b"--preserve-digests" in await run_tool("skopeo", "copy", "--help", folder=folder)
 
 
 def explain(complaint: str, name: Name, login: Login | None, whose: str) -> ImageError:

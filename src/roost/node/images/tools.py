@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
+from roost import syscalls
 from roost.host.child_environment import PROXIES, child_environment
 from roost.node.images.request import DiskFull, ImageError
 
@@ -70,7 +71,7 @@ async def run_tool(
 @contextmanager
 def file_in_memory(content: bytes) -> Iterator[int]:
     """Yields its descriptor. What a tool is given this way is on no disk and no command line."""
-    with os.fdopen(os.memfd_create("roost"), "wb", buffering=0) as file:
+    with os.fdopen(syscalls.memfd_create("roost"), "wb", buffering=0) as file:
         file.write(content)
         file.seek(0)
         yield file.fileno()

@@ -7,6 +7,7 @@ import msgspec
 
 from roost.host.data_folder import write_secret
 from roost.host.errors import StartupError
+from roost.host.trust import trusting
 
 FILE = "credential.json"
 FORMAT = 1
@@ -23,7 +24,7 @@ def read_membership(data_dir: Path) -> Membership:
     try:
         kept = msgspec.json.decode(path.read_bytes(), type=Membership)
         if kept.authority:
-            ssl.create_default_context(cadata=kept.authority)
+            trusting(pem=kept.authority)
     except FileNotFoundError:
         return Membership()
     except (OSError, ValueError, TypeError, msgspec.DecodeError) as error:
@@ -47,7 +48,7 @@ def trust_in(ca_file: Path | None, authority: str = "") -> ssl.SSLContext | None
     if not (ca_file or authority):
         return None
     try:
-        return ssl.create_default_context(cafile=ca_file, cadata=authority or None)
+        return trusting(ca_file, authority)
     except OSError as error:
         why = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
         raise StartupError(f"cannot use the authority in {ca_file}: {why}") from None

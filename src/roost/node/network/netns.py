@@ -3,7 +3,6 @@
 A namespace belongs to a thread, not to the process. So never await while inside one.
 """
 
-import ctypes
 import os
 import shutil
 import socket
@@ -12,17 +11,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from roost import syscalls
 from roost.node.network import netns
+from roost.syscalls import CLONE_NEWNET, in_order_to
 
-_CLONE_NEWNET, _MS_BIND, _MNT_DETACH = 0x40000000, 0x1000, 2
 _OWN = "/proc/thread-self/ns/net"
-_libc = ctypes.CDLL(None, use_errno=True)
 
 
 @contextmanager
 def inside(path: Path) -> Iterator[None]:
     with path.open("rb", buffering=0) as namespace, _returning():
-        _check(_libc.setns(namespace.fileno(), _CLONE_NEWNET), "enter a network namespace")
+        with in_order_to("enter a network namespace"):
+            syscalls.setns(namespace.fileno(), CLONE_NEWNET)
         yield
 
 
@@ -30,7 +30,8 @@ def inside(path: Path) -> Iterator[None]:
 def inside_new() -> Iterator[None]:
     """The namespace ends with the block, unless something holds it."""
     with _returning():
-        _check(_libc.unshare(_CLONE_NEWNET), "make a network namespace")
+        with in_order_to("make a network namespace"):
+            syscalls.unshare(CLONE_NEWNET)
         yield
 
 
@@ -46,15 +47,15 @@ def exists(path: Path) -> bool:
 
 def make(path: Path) -> None:
     path.touch()
-    with inside_new():
-        result = _libc.mount(_OWN.encode(), bytes(path), None, ctypes.c_ulong(_MS_BIND), None)
-        _check(result, "mount a network namespace")
+    with inside_new(), in_order_to("mount a network namespace"):
+        syscalls.mount(_OWN, path, flags=syscalls.MS_BIND)
 
 
 def release(path: Path) -> None:
     """The kernel ends the namespace, and its links, once no process or socket is in it."""
     if exists(path):
-        _check(_libc.umount2(bytes(path), _MNT_DETACH), "unmount a network namespace")
+        with in_order_to("unmount a network namespace"):
+            syscalls.unmount_lazily(path)
 
 
 @contextmanager
@@ -64,13 +65,8 @@ def _returning() -> Iterator[None]:
             yield
         finally:
             if not os.path.samestat(os.fstat(home.fileno()), Path(_OWN).stat()):
-                _check(_libc.setns(home.fileno(), _CLONE_NEWNET), "leave a network namespace")
-
-
-def _check(result: int, purpose: str) -> None:
-    if result:
-        code = ctypes.get_errno()
-        raise OSError(code, f"cannot {purpose}: {os.strerror(code)}")
+                with in_order_to("leave a network namespace"):
+                    syscalls.setns(home.fileno(), CLONE_NEWNET)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from roost import syscalls
 from roost.host.child_environment import python_environment
 from roost.node.unix_sockets import open_socket, peer_pid
 from roost.resolver import wire
@@ -151,7 +152,7 @@ class _Connection:
         """Set when the process has exited, or we have hung up."""
         self._reader, self._writer = reader, writer
         self._greeted = False
-        self._pidfd = os.pidfd_open(peer_pid(writer))
+        self._pidfd = syscalls.pidfd_open(peer_pid(writer))
         asyncio.get_running_loop().add_reader(self._pidfd, self._on_exit)
 
     @classmethod
@@ -183,7 +184,7 @@ class _Connection:
 
     async def kill(self) -> None:
         with suppress(ProcessLookupError, TimeoutError):
-            signal.pidfd_send_signal(self._pidfd, signal.SIGKILL)
+            syscalls.pidfd_send_signal(self._pidfd, signal.SIGKILL)
             async with asyncio.timeout(_EXIT_WAIT_S):
                 await self.lost.wait()
         self.close()

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from roost import __version__
+from roost import __version__, syscalls
 from roost.keeper import wire
 from roost.node.unix_sockets import open_socket, peer_pid
 
@@ -76,7 +76,7 @@ class KeeperClient:
         """Hangs up on a keeper that has no runs left, and waits for it to exit."""
         loop, exited = asyncio.get_running_loop(), asyncio.Event()
         with suppress(ProcessLookupError, TimeoutError):
-            pidfd = os.pidfd_open(self._pid)
+            pidfd = syscalls.pidfd_open(self._pid)
             loop.add_reader(pidfd, exited.set)
             try:
                 await self.close()
