@@ -29,6 +29,7 @@ COMMANDS = {
     "snapshot": "Back the cluster up, restore it, or move it between SQLite and etcd.",
     "system": "Look after the cluster's own records.",
     "server": "Start a server.",
+    "doctor": "Check this machine, and print the command that mends each finding.",
     "fleet": "Start simulated nodes, to try a server at scale.",
     "sim": "Test Roost's own decisions against simulated faults.",
     "completion": "Print the script that gives your shell completion.",

@@ -27,13 +27,14 @@ def change(draft: Draft, node: Node, event: str, **fields: Any) -> Node:
 def describe(draft: Draft, node: Node, fingerprint: Fingerprint) -> Node:
     """Take what a node now says of itself."""
     give_way(draft, fingerprint)
-    pressure = fingerprint.disk_pressure
-    if bool(pressure) == bool(node.fingerprint.disk_pressure):
-        return draft.update(draft.nodes, node, fingerprint=fingerprint)
-    event = (
-        f"Node is {SHORT_OF_DISK}: {pressure}" if pressure else "Node has room on its disk again"
-    )
-    return change(draft, node, event, fingerprint=fingerprint)
+    pressure, fault = fingerprint.disk_pressure, fingerprint.network_fault
+    if bool(pressure) != bool(node.fingerprint.disk_pressure):
+        short = f"Node is {SHORT_OF_DISK}: {pressure}"
+        node = change(draft, node, short if pressure else "Node has room on its disk again")
+    if bool(fault) != bool(node.fingerprint.network_fault):
+        broken = f"Node's network is broken: {fault}"
+        node = change(draft, node, broken if fault else "Node's network works again")
+    return draft.update(draft.nodes, node, fingerprint=fingerprint)
 
 
 def visit(draft: Draft, node_id: str) -> int | None:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from roost.core import children, dependencies, failures
 from roost.core.network.conflicts import port_conflicts
+from roost.core.network.reach import obstacles
 from roost.core.place.explain import missing_flags
 from roost.core.place.placer import Placer
 from roost.core.status import rollback_cause
@@ -53,7 +54,7 @@ def explain(
         (*_merged([*reasons, *notes]), *_troubles_of(work, version, awaits)),
         awaits,
         version.spec.meta.get(SERVICE_META, ""),
-        port_conflicts(work, version.job),
+        (*port_conflicts(work, version.job), *obstacles(work, version.job)),
     )
 
 

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from roost.model.allowances import Allowances
+from roost.model.firewall import Firewall
 from roost.model.network import DEFAULT_HOST_NETWORK, LOOPBACK, LOOPBACK_ADDRESS
 from roost.model.ports import HostPort
 from roost.model.record import Record, Stored
@@ -50,6 +51,8 @@ class Fingerprint(Record, frozen=True, kw_only=True):
     shared_paths: dict[str, bool] = {}  # Whether other nodes see the same files at each path.
     disk_pressure: str = ""  # While its disk is too full for new work: what that waits for.
     port_conflicts: tuple[HostPort, ...] = ()  # Published, but left to the machine's own programs.
+    firewall: Firewall | None = None
+    network_fault: str = ""  # What its agent has tried to set up or mend, and could not.
 
     def address_on(self, host_network: str) -> str | None:
         """The name may be a reference, such as `${meta.uplink}`."""

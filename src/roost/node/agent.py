@@ -122,7 +122,8 @@ class Agent:
                 self._names.keep_up(),
                 self._facts.keep_current(self._supervisor.runner.allocations, self._tell_facts),
                 self._supervisor.disk.keep_room(self._tell_facts),
-                self._supervisor.plane.watch_ports(self._tell_facts),
+                self._supervisor.plane.watch(self._tell_facts),
+                self._facts.follow_firewall(self._tell_facts),
                 *self._supervisor.chores(),
             )
         except KeeperError as error:
@@ -143,7 +144,10 @@ class Agent:
     def _refreshed(self) -> Fingerprint:
         supervisor = self._supervisor
         supervisor.node = self._facts.applied_to(supervisor.node, supervisor.disk.facts)
-        return replace(supervisor.node, port_conflicts=supervisor.plane.port_conflicts)
+        plane = supervisor.plane
+        return replace(
+            supervisor.node, port_conflicts=plane.port_conflicts, network_fault=plane.fault
+        )
 
     def _tell_facts(self) -> None:
         if (node := self._refreshed()) != self._told:

@@ -17,7 +17,9 @@ import psutil
 from msgspec.structs import replace
 
 import roost
+from roost.host import firewalls
 from roost.host.errors import StartupError
+from roost.model.firewall import Firewall
 from roost.model.node import Fingerprint
 from roost.model.problem import quoted
 from roost.model.resources import Resources
@@ -42,6 +44,7 @@ _MEGABYTE = 2**20
 log = logging.getLogger(__name__)
 
 REFRESH_S = 30.0
+_FIREWALL_REFRESH_S = 5.0
 
 
 def fingerprint(config: NodeConfig, node_id: str, drivers: Mapping[str, Offer]) -> Fingerprint:
@@ -174,10 +177,13 @@ class Facts:
         self.drivers = available_drivers(config, images)
         self.measured = fingerprint(config, node_id, self.drivers)
         self._abilities = probe_abilities()
+        self._firewall: Firewall | None = None
 
     def applied_to(self, node: Fingerprint, disk: DiskFacts) -> Fingerprint:
         """Its address, meta and pool come from elsewhere, and stay."""
-        fresh = replace(self.measured, meta=node.meta, node_pool=node.node_pool)
+        fresh = replace(
+            self.measured, meta=node.meta, node_pool=node.node_pool, firewall=self._firewall
+        )
         return with_disk(with_abilities(at_address(fresh, node.address), self._abilities), disk)
 
     async def keep_current(
@@ -195,6 +201,14 @@ class Facts:
             else:
                 complaint = ""
             refreshed()
+
+    async def follow_firewall(self, changed: Callable[[], None]) -> None:
+        while True:
+            found = None if os.geteuid() else await asyncio.to_thread(firewalls.active)
+            if found != self._firewall:
+                self._firewall = found
+                changed()
+            await asyncio.sleep(_FIREWALL_REFRESH_S)
 
     async def refresh(self, records: Mapping[str, AllocationRecord]) -> None:
         """What tasks rely on is not withdrawn, for the server would stop system jobs that run."""

@@ -38,7 +38,9 @@ def node_stub(state: Tables, node: Node, resources: bool = False, os: bool = Fal
         "NodePool": own.node_pool,
         "Version": own.attributes.get("nomad.version", NOMAD_VERSION),
         "Status": node.status,
-        "StatusDescription": state.error_of("nodes", node.id) or own.disk_pressure,
+        "StatusDescription": state.error_of("nodes", node.id)
+        or own.disk_pressure
+        or own.network_fault,
         "SchedulingEligibility": "eligible" if node.eligible else "ineligible",
         "Drain": node.drain is not None,
         "LastDrain": node.last_drain and _last_drain(node.last_drain),
@@ -83,6 +85,8 @@ def _networking(node: Fingerprint, peer: Peer | None) -> Json:
         "Bridge": node.bridge,
         "Overlay": node.overlay,
         "Note": node.network_note,
+        "Fault": node.network_fault,
+        "Firewall": node.firewall.name if node.firewall else "",
         "HostNetworks": node.host_networks,
         "OverlayAddress": address_text(peer.address) if peer else "",
         "Fenced": bool(peer and peer.fence_index),

@@ -56,9 +56,13 @@ def _mapped(draft: Draft, allocation: Allocation) -> list[PortLease]:
     return [each for each in allocation.ports if group.maps(each.task, each.label)]
 
 
-def _sentence(port: HostPort, names: list[str]) -> str:
+def node_list(names: list[str]) -> str:
     more = f" and {len(names) - _NODES_NAMED} more" if len(names) > _NODES_NAMED else ""
-    nodes = f"node{'s' * (len(names) > 1)} {', '.join(names[:_NODES_NAMED])}{more}"
+    return f"node{'s' * (len(names) > 1)} {', '.join(names[:_NODES_NAMED])}{more}"
+
+
+def _sentence(port: HostPort, names: list[str]) -> str:
+    nodes = node_list(names)
     where = f" at {port.address}" if port.address else ""
     return (
         f"Port {port.span} does not lead to it{where} on {nodes}, where a program of the machine "

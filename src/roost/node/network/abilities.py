@@ -6,6 +6,7 @@ import socket
 import struct
 from typing import NamedTuple
 
+from roost.host.programs import program
 from roost.node.network import firewall, netns
 
 _NEW_LINK, _CREATE_REQUEST, _ADDRESS, _LINK_INFO, _KIND = 16, 0x405, 1, 18, 1
@@ -14,6 +15,7 @@ _SAMPLE_TABLE = """table ip sample {
     fib daddr type local dnat to numgen random mod 1 map { 0 : 192.0.2.1 }; }
   chain b { type nat hook postrouting priority 100; masquerade; }
   chain c { type filter hook forward priority 0; ct state new reject; }
+  chain d { type filter hook input priority 0; dup to 192.0.2.1 device lo; }
 }
 """
 
@@ -27,7 +29,7 @@ class Abilities(NamedTuple):
 def probe_abilities() -> Abilities:
     if os.geteuid():
         return Abilities(note="it does not run as root")
-    if firewall.program("nft") is None:
+    if program("nft") is None:
         return Abilities(note="it has no nft program; install nftables")
     try:
         with netns.inside_new():

@@ -11,9 +11,10 @@ from contextlib import closing
 from copy import copy
 from functools import cached_property
 
+from roost.host.programs import program
 from roost.model.ports import HostPort
 from roost.model.problem import quoted
-from roost.node.network import dns_port, firewall, flows, rules, ruleset
+from roost.node.network import dns_port, firewall, flows, passages, rules, ruleset
 from roost.node.network.links import Links
 from roost.node.network.names import Names
 from roost.node.network.netns import NamespaceFolders
@@ -45,12 +46,20 @@ class Kernel:
         self._host_ports = HostPorts()
         self._needed_lately: set[str] = set()
         self._warnings: dict[str, str] = {}
+        self._warned_networks: set[str] = set()
 
     @property
     def port_conflicts(self) -> tuple[HostPort, ...]:
         """May be read from any thread."""
         plan = self._plan
         return plan.conflicts if plan else ()
+
+    @property
+    def fault(self) -> str:
+        """What it last failed to set up. May be read from any thread."""
+        return "; ".join(
+            f"cannot set up {what}: {why}" for what, why in list(self._warnings.items())
+        )
 
     def follow_host_ports(self) -> None:
         """Leaves a port to a program that begins to listen, and takes it when that has gone."""
@@ -75,8 +84,8 @@ class Kernel:
         self.close()
         names, ids, present = self._names, self._folders.listed(), sorted(self._names.present())
         # The table goes before the links, since an agent looks for one only where it finds those.
-        chains = firewall.base_chains() if firewall.program("nft") else []
-        closed = firewall.close_forwarding(names, chains)
+        chains = firewall.base_chains() if program("nft") else []
+        closed = passages.close_all(names, chains)
         done = [f"Removed its rules from the chain {each}." for each in closed]
         if any(each["table"] == names.table for each in chains):
             firewall.load(ruleset.removal(names.table))
@@ -103,10 +112,13 @@ class Kernel:
             return self._failed(error, [*(each.id for each in wire.namespaces), *wire.unwanted])
         try:
             plan, failures = self._build_networks(links, wire, host, tidy)
+            plan.gate = links.build_gate() if plan.segments else 0
             self._load_rules(plan, tidy)
             if tidy:
                 shared = (name for s in plan.segments.values() for name in (s.bridge, s.tunnel))
-                links.delete_all(but={*self._veths(wire), *shared})
+                gate = self._names.gate if plan.gate else ()
+                links.delete_all(but={*self._veths(wire), *shared, *gate})
+                links.restore_switches()
         except OSError as error:
             return self._failed(error, [each.id for each in wire.namespaces])
         self._warn_once("the node's network", "")
@@ -134,12 +146,15 @@ class Kernel:
             or (links.has(each) and (network in self._needed_lately or not tidy))
         }
         plan = plan_for(wire, segments, self._names, host)
+        for gone in self._warned_networks - segments.keys():
+            self._warn_once(f"the network {quoted(gone)}", "")
         links.remove_entries(but=set().union(*plan.entries.values()))
         failures = {}
         for network, segment in segments.items():
             if failure := self._build(links, plan, network, segment):
                 failures[network] = failure
             self._warn_once(f"the network {quoted(network)}", failure)
+        self._warned_networks = set(failures)
         if failures:
             # One that has tasks keeps its rules, fences above all.
             standing = {
@@ -179,7 +194,7 @@ class Kernel:
         self._plan = plan
         if chains is not None:
             try:
-                (firewall.open_forwarding if table else firewall.close_forwarding)(names, chains)
+                (passages.open_all if table else passages.close_all)(names, chains)
                 self._warn_once("a way through the host's firewall", "")
             except OSError as error:
                 self._warn_once("a way through the host's firewall", cause(error))
@@ -230,9 +245,10 @@ class Kernel:
     def _warn_once(self, subject: str, warning: str) -> None:
         if warning and warning != self._warnings.get(subject):
             log.warning("cannot set up %s: %s", subject, warning)
-        self._warnings.pop(subject, None)
         if warning:
             self._warnings[subject] = warning
+        else:
+            self._warnings.pop(subject, None)
 
 
 def _taken_port(plan: Plan, namespace: Namespace) -> str:

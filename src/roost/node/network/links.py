@@ -22,6 +22,7 @@ from roost.node.network.ports import VXLAN_PORT
 
 _VXLAN_OVERHEAD, _USUAL_MTU = 50, 1500
 _MAIN_TABLE, _LINK_SCOPE, _ON_LINK, _NO_PREFIX_ROUTE, _UP = 254, 253, 4, 0x200, 1
+_HOST_SCOPE, _NO_ARP, _LOOSE, _LARGEST_PACKET = 254, 0x80, 2, 65535
 _PERMANENT, _STATIC = 0x80, 0x42
 _IN_DEVICE, _IN_BRIDGE = 2, 4  # Whose forwarding table an entry is for.
 _ALREADY_GONE = (errno.ENOENT, errno.ESRCH, errno.ENODEV)
@@ -94,6 +95,29 @@ class Links:
         if segment.tunnel and not fits:
             self._add_tunnel(segment, source)
 
+    def build_gate(self) -> int:
+        """Returns the index of its near end. What is sent into that arrives at this machine."""
+        near, far = self._names.gate
+        if not all(each in self._links and self._links[each].up for each in (near, far)):
+            alike = {"address": mac_of(0), "mtu": _LARGEST_PACKET}
+            index = self._create(near, kind="veth", peer={"ifname": far, **alike}, **alike)
+            with _doing("set up the gate for published ports"):
+                ends = {far: socket.if_nametoindex(far), near: index}
+                self._set_switches(ends)
+                # Without any address, the kernel's check of a packet's source can only fail.
+                self._route.addr(
+                    "add", index=ends[far], address="127.0.0.1", prefixlen=32, scope=_HOST_SCOPE
+                )
+                for name, number in ends.items():
+                    self._route.link("set", index=number, flags=_UP | _NO_ARP, change=_UP | _NO_ARP)
+                    self._links[name] = LinkState(number, True, _LARGEST_PACKET)
+        return self._links[near].number
+
+    def restore_switches(self) -> None:
+        """Others reset them, as `sysctl --system` and the start of ufw do."""
+        with _doing("keep the kernel forwarding"):
+            self._set_switches([name for name, link in self._links.items() if link.up])
+
     def remove_entries(self, but: set[Entry]) -> None:
         for entry in self._entries - but:
             with _doing(f"remove an entry of {entry.link}", _ALREADY_GONE):
@@ -117,15 +141,23 @@ class Links:
                     _set_routes(route, socket.if_nametoindex(f"eth{position}"), each)
             self._inner_routes[each.veth] = each.routes
 
+    def _set_switches(self, links: Collection[str]) -> None:
+        bridges, gates = self._names.bridges, self._names.gates
+        for name in (each for each in links if each.startswith((bridges, gates))):
+            _set("ipv4/ip_forward", 1)
+            _set(f"ipv4/conf/{name}/forwarding", 1)
+            if name.startswith(bridges):
+                _set(f"ipv4/conf/{name}/route_localnet", 1)
+            else:
+                _set(f"ipv4/conf/{name}/rp_filter", _LOOSE)  # Replies leave by another link.
+            with suppress(FileNotFoundError):
+                _set(f"ipv6/conf/{name}/disable_ipv6", 1)
+
     def _add_bridge(self, segment: Segment, mtu: int) -> None:
         name, mac = segment.bridge, mac_of(segment.gateway)
         index = self._create(name, kind="bridge", address=mac, mtu=mtu)
         with _doing(f"set up the bridge {name}"):
-            _set("ipv4/ip_forward", 1)
-            _set(f"ipv4/conf/{name}/forwarding", 1)
-            _set(f"ipv4/conf/{name}/route_localnet", 1)
-            with suppress(FileNotFoundError):
-                _set(f"ipv6/conf/{name}/disable_ipv6", 1)
+            self._set_switches([name])
             address = address_text(segment.gateway)
             self._route.addr("add", index=index, address=address, prefixlen=32)
             self._route.link("set", index=index, state="up")

@@ -27,6 +27,19 @@ class Names:
     def veths(self) -> str:
         return f"rv{self._tag}"
 
+    @property
+    def gates(self) -> str:
+        return f"rg{self._tag}"
+
+    @property
+    def gate(self) -> tuple[str, str]:
+        """The end that packets are sent into, and the one that they come out of."""
+        return f"{self.gates}a", f"{self.gates}b"
+
+    @property
+    def wireguard(self) -> str:
+        return f"rw{self._tag}"
+
     def bridge(self, vni: int) -> str:
         return f"{self.bridges}{vni:06x}"
 
@@ -38,7 +51,7 @@ class Names:
         return self.veths + base64.b32encode(digest).decode().lower()[:7]
 
     def owns(self, link: str) -> bool:
-        return link[:2] in ("rb", "rv", "rx") and link[2:8] == self._tag
+        return link[:2] in ("rb", "rg", "rv", "rx") and link[2:8] == self._tag
 
     def present(self) -> dict[str, int]:
         """The index of each of this node's links that the kernel has now."""

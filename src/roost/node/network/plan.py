@@ -102,6 +102,7 @@ class Plan:
     ports: PortFronts = field(default_factory=dict)
     conflicts: tuple[HostPort, ...] = ()  # The ports that are left to the machine.
     published: PortFronts = field(default_factory=dict)  # Where ingress ports end on this node.
+    gate: int = 0  # The index of the link that lets callers through to those ports.
     hairpins: set[str] = field(default_factory=set)  # Tasks that may be balanced to themselves.
 
 

@@ -54,7 +54,7 @@ class DataPlane:
         self._kernel: Kernel | None = None
         self._last: tuple[Wire, str] | None = None
         self._told: tuple[Zones, dict[str, Listener]] | None = None
-        self._in_use, self._conflicts_changed = asyncio.Event(), asyncio.Event()
+        self._in_use, self._changed = asyncio.Event(), asyncio.Event()
         if self._names.present() or self.folders.listed():
             self._in_use.set()
 
@@ -62,6 +62,10 @@ class DataPlane:
     def port_conflicts(self) -> tuple[HostPort, ...]:
         """The published ports that are left to the machine's own programs."""
         return self._kernel.port_conflicts if self._kernel else ()
+
+    @property
+    def fault(self) -> str:
+        return self._kernel.fault if self._kernel else ""
 
     async def apply(self, wire: Wire, host: str) -> Wired:
         self._last = (wire, host)
@@ -91,10 +95,10 @@ class DataPlane:
         _write(sandbox.hosts, hosts)
         return sandbox
 
-    async def watch_ports(self, changed: Callable[[], None]) -> None:
-        """Calls back whenever `port_conflicts` has changed."""
-        while await self._conflicts_changed.wait():
-            self._conflicts_changed.clear()
+    async def watch(self, changed: Callable[[], None]) -> None:
+        """Calls back whenever `port_conflicts` or `fault` has changed."""
+        while await self._changed.wait():
+            self._changed.clear()
             changed()
 
     async def keep_tidy(self) -> None:
@@ -129,14 +133,14 @@ class DataPlane:
         if last := self._last:
             await self._on_thread(lambda: self._loaded_kernel().tidy(*last))
             is_needed = needed_networks(last[0]) or self._names.present() or self.port_conflicts
-            if last is self._last and not is_needed:
+            if last is self._last and not is_needed and not self.fault:
                 self._in_use.clear()
 
     async def _on_thread(self, work: Callable[[], T]) -> T:
-        before = self.port_conflicts
+        before = self.port_conflicts, self.fault
         result = await asyncio.get_running_loop().run_in_executor(self._thread, work)
-        if self.port_conflicts != before:
-            self._conflicts_changed.set()
+        if (self.port_conflicts, self.fault) != before:
+            self._changed.set()
         return result
 
     def _loaded_kernel(self) -> "Kernel":

@@ -3,6 +3,11 @@
 What grows with the cluster is in named sets, and each balancer is a chain, so that one change to
 the plan is a small change to the table. Nothing here marks packets or connections, since other
 software on the host may use any mark.
+
+A firewall judges the machine's ports in its input chain, which a translated packet never meets. So
+a caller's first packet is not translated. It passes every input chain, as for a program of the
+machine, and if it survives, the last of them sends it through the gate: a veth pair that leads back
+to this machine. There it is translated, and connection tracking takes the rest directly.
 """
 
 from collections import defaultdict
@@ -21,6 +26,8 @@ LISTENED_TO = "socket transparent 0"
 _TRANSPORT = "meta l4proto { tcp, udp }"
 _LOOPBACK = "127.0.0.0/8"
 _VNI = "@th,96,24"
+_NEXT_HOP = "192.0.0.8"  # Set aside as a dummy by RFC 7600. The gate asks for no neighbour.
+_AFTER_FIREWALLS = 300
 
 
 def table(plan: Plan, names: Names, finds_sockets: bool) -> Ruleset:
@@ -38,10 +45,13 @@ def table(plan: Plan, names: Names, finds_sockets: bool) -> Ruleset:
         **{name: chain for chain, name in balancers.items()},
         "ports": Chain(tuple(_ports(plan, targets))),
         "refuse": Chain(("meta l4proto tcp reject with tcp reset", "reject")),
-        "guard": _hooked("filter", "prerouting", -300, _guard(plan, ours)),
-        "arriving": _hooked("nat", "prerouting", -100, _arriving(plan, finds_sockets)),
+        "guard": _hooked("filter", "prerouting", -300, _guard(plan, names, ours)),
+        "arriving": _hooked("nat", "prerouting", -100, _arriving(plan, names, finds_sockets)),
         "from_host": _hooked("nat", "output", -100, ["jump ports"]),
         "input": _hooked("filter", "input", -10, _input(plan)),
+        "gate": _hooked(
+            "filter", "input", _AFTER_FIREWALLS, _gate(plan, names, targets, finds_sockets)
+        ),
         "forward": _hooked("filter", "forward", -10, _forward(plan, ours)),
         "output": _hooked("filter", "output", -10, _output(plan, ours)),
         "leaving": _hooked("nat", "postrouting", 100, _leaving(plan, ours)),
@@ -59,6 +69,12 @@ def _sets(plan: Plan, targets: Mapping[PortFront, str]) -> dict[str, Elements]:
         ports = {_numbers(each.span): f"goto {targets[each]}" for each in fronts}
         declaration = "type inet_service : verdict; flags interval;"
         sets[_map_of(fronts[0])] = Elements("map", declaration, ports)
+        numbers = dict.fromkeys(
+            ports, ""
+        )  # Older kernels cannot look a key up in a map of verdicts.
+        sets[f"all_{_map_of(fronts[0])}"] = Elements(
+            "set", "type inet_service; flags interval;", numbers
+        )
     return sets
 
 
@@ -135,7 +151,9 @@ def _internal(plan: Plan) -> list[str]:
     return sorted(f'"{each.bridge}"' for each in plan.segments.values() if each.internal)
 
 
-def _guard(plan: Plan, ours: str) -> Iterator[str]:
+def _guard(plan: Plan, names: Names, ours: str) -> Iterator[str]:
+    # A copy is marked "don't fragment", which would stop a large datagram at the next link.
+    yield f'iifname "{names.gate[1]}" meta l4proto udp ip frag-off set 0'
     # Bridges route loopback addresses, for ports on 127.0.0.1. Tasks must not profit from that.
     yield f"iifname {ours} ip daddr {_LOOPBACK} drop"
     yield f"iifname {ours} ip saddr {_LOOPBACK} drop"
@@ -143,13 +161,27 @@ def _guard(plan: Plan, ours: str) -> Iterator[str]:
         yield f"iifname {ours} udp dport {VXLAN_PORT} {_VNI} {braces(plan.vnis)} drop"
 
 
-def _arriving(plan: Plan, finds_sockets: bool) -> Iterator[str]:
+def _arriving(plan: Plan, names: Names, finds_sockets: bool) -> Iterator[str]:
     yield "iifname . ip daddr vmap @services"
     if internal := _internal(plan):
         yield f"iifname {braces(internal)} return"
     if finds_sockets:  # So a new listener has its port at once, even while no agent runs.
         yield f"{LISTENED_TO} return"
-    yield f"ip daddr != {_LOOPBACK} jump ports"
+    for link in f"{names.bridges}*", names.gate[1]:
+        yield f'iifname "{link}" ip daddr != {_LOOPBACK} jump ports'
+
+
+def _gate(
+    plan: Plan, names: Names, fronts: Iterable[PortFront], finds_sockets: bool
+) -> Iterator[str]:
+    yield "ct state != new return"
+    for link in "lo", f"{names.bridges}*", names.gate[1]:
+        yield f'iifname "{link}" return'
+    if finds_sockets:
+        yield f"{LISTENED_TO} return"
+    yield from _left_alone(plan)
+    for place, found in _by_place(fronts):
+        yield f"{place} @all_{_map_of(found[0])} dup to {_NEXT_HOP} device {plan.gate} drop"
 
 
 def _input(plan: Plan) -> Iterator[str]:
