@@ -38,9 +38,7 @@ def node_stub(state: Tables, node: Node, resources: bool = False, os: bool = Fal
         "NodePool": own.node_pool,
         "Version": own.attributes.get("nomad.version", NOMAD_VERSION),
         "Status": node.status,
-        "StatusDescription": state.error_of("nodes", node.id)
-        or own.disk_pressure
-        or own.network_fault,
+        "StatusDescription": state.error_of("nodes", node.id) or own.disk_pressure,
         "SchedulingEligibility": "eligible" if node.eligible else "ineligible",
         "Drain": node.drain is not None,
         "LastDrain": node.last_drain and _last_drain(node.last_drain),

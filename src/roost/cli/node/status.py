@@ -86,6 +86,7 @@ def _lacks(node: Json) -> dict[str, str]:
     lacks = {name: each["HealthDescription"] for name, each in drivers if not each["Healthy"]}
     if modes := [mode.lower() for mode in ("Bridge", "Overlay") if not networking[mode]]:
         lacks[", ".join(modes)] = networking["Note"]
+    lacks["network"] = networking.get("Fault", "")
     lacks["disk"] = node["StatusDescription"]
     return {what: why for what, why in lacks.items() if why}
 

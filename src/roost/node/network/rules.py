@@ -67,14 +67,11 @@ def _sets(plan: Plan, targets: Mapping[PortFront, str]) -> dict[str, Elements]:
     }
     for _, fronts in _by_place(targets):
         ports = {_numbers(each.span): f"goto {targets[each]}" for each in fronts}
-        declaration = "type inet_service : verdict; flags interval;"
-        sets[_map_of(fronts[0])] = Elements("map", declaration, ports)
-        numbers = dict.fromkeys(
-            ports, ""
-        )  # Older kernels cannot look a key up in a map of verdicts.
-        sets[f"all_{_map_of(fronts[0])}"] = Elements(
-            "set", "type inet_service; flags interval;", numbers
-        )
+        name, ranges = _map_of(fronts[0]), "flags interval;"
+        sets[name] = Elements("map", f"type inet_service : verdict; {ranges}", ports)
+        # Older kernels cannot just look a key up in a map of verdicts.
+        numbers = dict.fromkeys(ports, "")
+        sets[f"all_{name}"] = Elements("set", f"type inet_service; {ranges}", numbers)
     return sets
 
 
