@@ -128,7 +128,7 @@ def _networking() -> Iterator[Finding]:
 
 def _listener(port: _Port) -> Finding:
     subject = f"port {port.number}/{port.protocol}"
-    for each in psutil.net_connections(port.protocol):  # type: ignore[arg-type]
+    for each in psutil.net_connections(port.protocol):
         listens = each.status == psutil.CONN_LISTEN or each.type == socket.SOCK_DGRAM
         if listens and each.laddr and each.laddr.port == port.number:
             if (
