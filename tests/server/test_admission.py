@@ -7,6 +7,7 @@ import pytest
 from roost.core.slices import at_once
 from roost.model.commands import (
     AdmitNode,
+    AdmitServer,
     BeginTerm,
     FoundAuthority,
     Invite,
@@ -149,3 +150,23 @@ def test_a_token_for_one_node_replaces_its_credential_once(gate):
 def test_the_first_authority_stands(gate):
     gate.do(FoundAuthority("first", "key", b""), FoundAuthority("second", "key", b""))
     assert [each.certificate for each in gate.state.authorities] == ["first"]
+
+
+def test_a_servers_token_admits_one_server_which_may_ask_again_until_it_has_joined(gate):
+    gate.do(Invite("once", "secret", 2 * HOUR, for_server=True))
+    assert not gate.do(AdmitServer("once", "b:1"), AdmitServer("once", "b:1"))
+    assert "was used by the server b:1" in gate.do(AdmitServer("once", "c:1"))
+    assert "was used by the server b:1" in gate.do(AdmitServer("once", "c:1", has_joined=True))
+    assert not gate.do(*[AdmitServer("once", "b:1", has_joined=True)] * 2)
+    assert "was used by the server b:1" in gate.do(AdmitServer("once", "b:1"))
+
+
+def test_a_servers_token_also_admits_one_node(gate):
+    gate.do(Invite("once", "secret", 2 * HOUR, for_server=True))
+    gate.do(AdmitServer("once", "b:1", has_joined=True))
+    assert gate.join("n1", invitation="once").is_welcome
+    assert "admits one node" in gate.do(AdmitNode("n2", "of n2", "once"))
+
+
+def test_a_token_for_nodes_admits_no_server(gate):
+    assert "is for nodes" in gate.do(AdmitServer("open", "b:1"))

@@ -13,7 +13,7 @@ _ID_LENGTH = 36
 
 @click.group("join-token", cls=Group)
 def join_token() -> None:
-    """Create, list and revoke the tokens with which nodes join.
+    """Create, list and revoke the tokens with which nodes and servers join.
 
     A join token tells a node which authority to trust, and gets it a credential of its own.
 
@@ -44,8 +44,13 @@ def join_token() -> None:
     shell_complete=POOLS.complete,
     help="The pool of the nodes that join with it. Default: default, or a known node's own.",
 )
+@click.option(
+    "--server", is_flag=True, help="Admit one more server, and one node for the same machine."
+)
 @flags.as_json
-def create(ttl_ns: int, description: str, node: str | None, node_pool: str, as_json: bool) -> None:
+def create(
+    ttl_ns: int, description: str, node: str | None, node_pool: str, server: bool, as_json: bool
+) -> None:
     """Make a join token and print it. It cannot be shown again.
 
     \b
@@ -53,6 +58,7 @@ def create(ttl_ns: int, description: str, node: str | None, node_pool: str, as_j
       roost join-token create --ttl 1h --description "rack 7"
       roost join-token create --node-pool gpu
       roost join-token create --node worker-3
+      roost join-token create --server
     """
     client = Client()
     request = {
@@ -61,13 +67,14 @@ def create(ttl_ns: int, description: str, node: str | None, node_pool: str, as_j
         "NodeID": _node_id(client, node),
         "NodePool": node_pool,
     }
-    made = client.put(route("join-token"), request)
+    made = client.put(route("join-token"), request | ({"Server": True} if server else {}))
     if as_json:
         print_json(made)
         return
     say(made["Token"])
     until = clock_time(moment(made["ExpirationTime"]))
-    say(f"Give it to `roost node --join` by {until}. Its id is {short(made['ID'])}.", err=True)
+    taker = "server" if server else "node"
+    say(f"Give it to `roost {taker} --join` by {until}. Its id is {short(made['ID'])}.", err=True)
 
 
 def _node_id(client: Client, typed: str | None) -> str:
@@ -95,10 +102,16 @@ def _row(token: Json) -> Json:
     return {
         "ID": short(token["ID"]),
         "Expires": clock_time(moment(token["ExpirationTime"])),
-        "Admits": f"node {short(token['NodeID'])}" if token["NodeID"] else "new nodes",
+        "Admits": _admits(token),
         "Pool": token["NodePool"] or ("its own" if token["NodeID"] else "default"),
         "Description": token["Description"],
     }
+
+
+def _admits(token: Json) -> str:
+    if token.get("Server"):
+        return f"server {token['UsedBy']}" if token["UsedBy"] else "one server"
+    return f"node {short(token['NodeID'])}" if token["NodeID"] else "new nodes"
 
 
 @join_token.command("revoke", short_help="Let no more machines join with a token.")

@@ -241,6 +241,15 @@ class Invite(Command, frozen=True):
     description: str = ""
     node_id: str = ""
     node_pool: str = ""
+    for_server: bool = False
+
+
+class AdmitServer(Command, frozen=True):
+    """Gives a join token to one server, which may ask again until it has joined."""
+
+    invitation_id: str
+    name: str
+    has_joined: bool = False
 
 
 class RevokeInvitation(Command, frozen=True):

@@ -37,6 +37,9 @@ class Invitation(Stored, frozen=True, kw_only=True):
     description: str = ""
     node_id: str = ""  # If set, it admits only that node, in place of whatever admitted it before.
     node_pool: str = ""  # Of the nodes that it admits. If empty, a known node stays where it is.
+    for_server: bool = False  # It admits one server, and one node for that server's machine.
+    server_name: str = ""  # Of the server that has begun to join with it.
+    server_has_joined: bool = False
 
 
 class NodeCredential(Stored, frozen=True, kw_only=True):

@@ -43,6 +43,7 @@ class _NewJoinToken(Body):
     description: str = ""
     node_id: str = ""
     node_pool: str = ""
+    server: bool = False
 
 
 class _Join(Body):
@@ -99,6 +100,7 @@ async def create_join_token(request: web.Request) -> web.Response:
         body.description,
         body.node_id,
         body.node_pool,
+        body.server,
     )
     receipt = await execute(request, command)
     return reply(request, _view(command) | {"Token": str(token)}, receipt.index)
@@ -156,5 +158,7 @@ def _view(invitation: Invitation | Invite) -> Json:
         "Description": invitation.description,
         "NodeID": invitation.node_id,
         "NodePool": invitation.node_pool,
+        "Server": invitation.for_server,
+        "UsedBy": invitation.server_name if isinstance(invitation, Invitation) else "",
         "ExpirationTime": timestamp(invitation.expires_ns),
     }

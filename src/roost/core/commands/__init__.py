@@ -67,6 +67,7 @@ _HANDLERS: dict[type[Command], Callable[[Workspace, Any], Receipt]] = {
     commands.PurgeNode: nodes.purge,
     commands.RevokeNode: admission.revoke_node,
     commands.AdmitNode: admission.admit,
+    commands.AdmitServer: admission.admit_server,
     commands.Invite: admission.invite,
     commands.RevokeInvitation: admission.revoke_invitation,
     commands.FoundAuthority: admission.found_authority,

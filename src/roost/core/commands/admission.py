@@ -1,10 +1,11 @@
-"""Commands about who may be a node, and about the authority that nodes trust."""
+"""Commands about who may be a node or a server, and about the authority that nodes trust."""
 
 from roost.core.commands.cluster import check_holds_nodes
 from roost.core.nodes import change
 from roost.core.workspace import Workspace
 from roost.model.commands import (
     AdmitNode,
+    AdmitServer,
     Conflict,
     FoundAuthority,
     Invite,
@@ -38,6 +39,8 @@ def found_authority(work: Workspace, command: FoundAuthority) -> Receipt:
 
 
 def invite(work: Workspace, command: Invite) -> Receipt:
+    if command.node_id and command.for_server:
+        raise Refused("a join token is for a known node or for a server, and not both")
     if command.node_id:
         _check_known(work, command.node_id)
     if command.node_pool:
@@ -53,6 +56,7 @@ def invite(work: Workspace, command: Invite) -> Receipt:
         description=command.description,
         node_id=command.node_id,
         node_pool=command.node_pool,
+        for_server=command.for_server,
         **work.birth(),
     )
     work.put(work.invitations, invitation)
@@ -73,6 +77,8 @@ def admit(work: Workspace, command: AdmitNode) -> Receipt:
         raise Refused("the join token has expired or was revoked")
     if invitation and invitation.node_id not in ("", node_id):
         raise Refused("the join token was made for another node")
+    if invitation and invitation.for_server:
+        _check_no_other_node(work, node_id, invitation)
     if not (invitation and invitation.node_id):
         _check_vacant(work, node_id, invitation)
     pool = pool_on_joining(work, node_id, invitation)
@@ -85,6 +91,28 @@ def admit(work: Workspace, command: AdmitNode) -> Receipt:
         "Node was given a new credential",
     )
     return Receipt(work.index)
+
+
+def admit_server(work: Workspace, command: AdmitServer) -> Receipt:
+    invitation = work.invitations.get(command.invitation_id)
+    if invitation is None or invitation.expires_ns <= work.now_ns:
+        raise Refused("the join token has expired or was revoked")
+    if not (command.has_joined and invitation.server_name == command.name):
+        check_admits_server(invitation, command.name)
+    work.update(
+        work.invitations, invitation, server_name=command.name, server_has_joined=command.has_joined
+    )
+    return Receipt(work.index)
+
+
+def check_admits_server(invitation: Invitation, name: str) -> None:
+    remedy = "`roost join-token create --server` makes"
+    if not invitation.for_server:
+        raise Refused(f"the join token is for nodes; {remedy} one for a server")
+    if invitation.server_has_joined or invitation.server_name not in ("", name):
+        raise Conflict(
+            f"the join token was used by the server {invitation.server_name}; {remedy} another"
+        )
 
 
 def revoke_node(work: Workspace, command: RevokeNode) -> Receipt:
@@ -167,6 +195,15 @@ def _check_vacant(work: Workspace, node_id: str, invitation: Invitation | None) 
     claimed = old and (old.used or old.invitation_id != invitation.id)
     if claimed or work.nodes.get(node_id) or work.volumes_on_node[node_id]:
         raise Conflict(f"a node with this id has joined already; {remedy}")
+
+
+def _check_no_other_node(work: Workspace, node_id: str, invitation: Invitation) -> None:
+    for each in work.credentials:
+        if each.invitation_id == invitation.id and each.node_id != node_id:
+            raise Conflict(
+                "a server's join token admits one node, and that has joined; "
+                "`roost join-token create` makes one for nodes"
+            )
 
 
 def _check_known(work: Workspace, node_id: str) -> None:
