@@ -6,12 +6,13 @@ import json
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import pytest
 
 from tests.conformance import jobs
-from tests.conformance.cluster import ApiError, wait
+from tests.conformance.cluster import ROOST, Agent, ApiError, free_port, wait
 from tests.conformance.trio import Trio
 
 
@@ -109,7 +110,51 @@ def test_a_leader_that_is_stopped_leaves_the_roll_before_it_exits(trio):
     assert leader.process.wait(30) == 0
     trio.put("/v1/var/after", {"Items": {"v": "1"}})
     assert len(trio.get("/v1/status/peers")) == 2
+    assert len(trio.get("/v1/agent/members")["Members"]) == 2
     leader.start()
+
+
+def test_a_killed_server_is_listed_as_failed_until_it_is_removed(trio):
+    def listed():
+        return {each["Name"]: each["Status"] for each in trio.get("/v1/agent/members")["Members"]}
+
+    standby, leader = trio.followers()[0], trio.leader()
+    trio.use(leader)
+    name = f"127.0.0.1:{trio.ports[standby][0]}"
+    assert "stopping it removes it" in trio.roost("server", "remove", name, exits=(1,))
+    standby.kill()
+    try:
+        wait(lambda: listed()[name] == "failed", "its lease to end")
+        trio.roost("server", "remove", name)
+        assert list(listed().values()) == ["alive", "alive"]
+    finally:
+        standby.start()
+
+
+def test_a_cluster_on_an_operators_etcd_makes_no_token_for_a_server(trio):
+    assert "--store" in trio.roost("join-token", "create", "--server", exits=(1,))
+
+
+def test_a_standby_that_cannot_reach_its_leader_is_not_healthy(trio, tmp_path):
+    def start(name, *flags):
+        (tmp_path / name).mkdir()
+        address = f"127.0.0.1:{free_port()}"
+        argv = [*ROOST, "server", "--bind", address, "--data-dir", str(tmp_path / name / "data")]
+        agent = Agent(name, tmp_path / name, [*argv, "--store", store, *flags], trio.env)
+        agents.callback(agent.kill)
+        return lambda: json.load(health_of(address))["server"]["message"]
+
+    def health_of(address):
+        connection = http.client.HTTPConnection(address, timeout=30)
+        connection.request("GET", "/v1/agent/health")
+        return connection.getresponse()
+
+    store = trio.servers[0].argv[trio.servers[0].argv.index("--store") + 1] + "-apart"
+    with ExitStack() as agents:
+        leader = start("leader", "--advertise", f"127.0.0.1:{free_port()}")
+        wait(lambda: leader() == "ok", "a leader")
+        standby = start("standby")
+        wait(lambda: standby() == "the leader cannot be reached", "the standby to say so")
 
 
 def test_a_server_without_the_clusters_key_does_not_join(trio, tmp_path):

@@ -58,7 +58,6 @@ def test_an_authority_turns_tls_on():
         (f"--store=etcd://a:1 --store-password-file={__file__}", "needs --store-user"),
         ("--store=etcd://a:1 --leader-timeout=2500ms", "not a whole number of seconds"),
         ("--store-user=roost", "--store-user needs --store"),
-        ("--leader-timeout=5s", "--leader-timeout needs --store"),
         ("--advertise=0.0.0.0:4646", "not an address that others can dial"),
     ],
 )

@@ -19,6 +19,7 @@ from roost.api.requests import flag
 from roost.host.lifetime import run_until
 from roost.host.trust import trust_for
 from roost.model.commands import Unavailable
+from roost.model.credentials import AUTHORITY_PATH
 from roost.model.messages import MAX_MESSAGE_BYTES
 from roost.model.server_members import Member
 from roost.server.election import LeaderElection
@@ -33,6 +34,7 @@ OWN_PATHS = ("/v1/status/", "/v1/agent/", "/v1/metrics", "/ui")
 _RETRY_S = 0.1
 _CONNECT_S = 2
 _CLOSE_S = 2
+_PROBE_LIFE_S = 1
 _OF_ONE_HOP = frozenset(
     {"connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "host", "expect"}
 )
@@ -52,6 +54,9 @@ class Forwarder:
             skip_auto_headers=(hdrs.ACCEPT, hdrs.ACCEPT_ENCODING, hdrs.CONTENT_TYPE),
             auto_decompress=False,
         )
+        self._probe: asyncio.Task[bool] | None = None
+        self._probed: Member | None = None
+        self._probe_ends_s = 0.0
 
     @web.middleware
     async def answer(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -74,8 +79,33 @@ class Forwarder:
                     await election.news()
         return await handler(request)
 
+    async def reaches_leader(self) -> bool:
+        """Whether a request could be passed on. Anyone may ask, so callers share one probe."""
+        leader, now_s = self._election.leader, asyncio.get_running_loop().time()
+        if leader is None or self._election.leads:
+            return self._election.leads
+        probe = self._probe
+        if not probe or leader != self._probed or (probe.done() and now_s > self._probe_ends_s):
+            probe = self._probe = asyncio.create_task(self._answers(leader))
+            self._probed, self._probe_ends_s = leader, now_s + _PROBE_LIFE_S
+        return await asyncio.shield(probe)
+
     async def close(self) -> None:
+        if self._probe:
+            self._probe.cancel()
         await self._http.close()
+
+    async def _answers(self, leader: Member) -> bool:
+        url = leader.address + AUTHORITY_PATH
+        headers = {hdrs.CONNECTION: "close"}  # An old connection would hide a change of trust.
+        try:
+            async with (
+                asyncio.timeout(_CONNECT_S),
+                self._http.get(url, headers=headers, ssl=trust_for(url, self._trust)),
+            ):
+                return True
+        except (aiohttp.ClientError, OSError):
+            return False
 
     async def _while_it_leads(self, leader: Member, request: web.Request) -> web.StreamResponse:
         """A leader that is frozen closes no connection, so its loss of leadership must."""

@@ -11,7 +11,6 @@ from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, NamedTuple
 
 from aiohttp import web
-from aiohttp.typedefs import Middleware
 
 from roost.api.app import build_app
 from roost.api.limits.admission import limit
@@ -23,11 +22,15 @@ from roost.host.errors import StartupError
 from roost.host.lifetime import run_until
 from roost.server.calls import Calls
 from roost.server.collector import collecting_by_the_clock
-from roost.server.config import ServerConfig, TlsConfig
+from roost.server.config import ServerConfig
 from roost.server.election import LeaderElection
-from roost.server.startup import Opened, opened_server
+from roost.server.managed.addresses import joined
+from roost.server.managed.store import ManagedStore
+from roost.server.members import Members
+from roost.server.startup import Opened, check_timeouts, opened_server
 
 if TYPE_CHECKING:
+    from roost.api.forwarding import Forwarder
     from roost.server.tls import Tls
 
 _BACKLOG = 4096  # Every node dials at once after a restart.
@@ -51,26 +54,67 @@ async def run_server(
     parser = parser or Parser()
     async with AsyncExitStack() as stack:
         stack.push_async_callback(parser.close)
+        check_timeouts(config)
         stack.enter_context(locked_data_folder(config.data_dir))
         listener = stack.enter_context(_listen(config))
-        host = f"[{config.host}]" if ":" in config.host else config.host
-        authority = config.advertise or f"{host}:{listener.getsockname()[1]}"
-        is_secure = _wants_tls(config, listener)
+        store = await stack.enter_async_context(ManagedStore(config, *listener.getsockname()[:2]))
+        has_been_ready = False
+
+        def note_ready(serving: Serving) -> None:
+            nonlocal has_been_ready
+            store.note_serving()
+            if not has_been_ready:
+                has_been_ready = True
+                ready(serving)
+
+        while not stop.is_set():
+            if settled := await run_until(store.open(), _stopped(stop)):
+                await _serve(settled, store, listener, parser, stop, note_ready)
+
+
+async def _serve(
+    config: ServerConfig,
+    store: ManagedStore,
+    listener: socket.socket,
+    parser: Parser,
+    stop: asyncio.Event,
+    ready: Callable[[Serving], None],
+) -> None:
+    """Until `stop` is set, or the journal is to move."""
+
+    async def interrupted() -> None:
+        await run_until(_stopped(stop), store.until_moving())
+
+    async with AsyncExitStack() as stack:
+        listen_ip, port = listener.getsockname()[:2]
+        authority = config.advertise or joined(config.host, port)
+        is_secure = config.wants_tls(listen_ip)
         address = f"{'https' if is_secure else 'http'}://{authority}"
         opening = stack.enter_async_context(opened_server(config, address))
-        if (opened := await run_until(opening, _stopped(stop))) is None:
+        if (opened := await run_until(opening, interrupted())) is None:
             return
-        server, keyring, token, election, writer = opened
+        server, keyring, token, election, writer, _ = opened
         tls = _tls(config, address, opened) if is_secure else None
         if tls:
-            await run_until(tls.start(), _stopped(stop), _failed(writer))
-        if stop.is_set():
+            await run_until(tls.start(), interrupted(), _failed(writer))
+        if stop.is_set() or (tls and not tls.authority_pem):
             return
 
+        members = Members(authority, opened, store)
+        forwarder = _forwarder(election, tls, stack) if election else None
         services = Services(
-            server, keyring, parser, Calls(), authority, config.data_dir, election, tls=tls
+            server,
+            keyring,
+            parser,
+            Calls(),
+            authority,
+            config.data_dir,
+            members,
+            election,
+            tls=tls,
+            reaches_leader=forwarder.reaches_leader if forwarder else None,
         )
-        app = build_app(services, _forwarding(election, tls, stack) if election else None)
+        app = build_app(services, forwarder.answer if forwarder else None)
         limit(app)
         runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=_SHUTDOWN_S)
         await runner.setup()
@@ -79,18 +123,16 @@ async def run_server(
         stack.enter_context(server.timings.probing())
         stack.enter_context(collecting_by_the_clock())
         serving = tls.serving if tls else None
-        stack.push_async_callback(Listener(runner, listener, serving).close)
+        # It closes its copy. While the journal moves, callers wait on the original.
+        stack.push_async_callback(Listener(runner, listener.dup(), serving).close)
+        stack.callback(lambda: stop.is_set() and listener.close())
 
         _log.info("serving on %s", address)
         if tls:
             tls.log_usage()
         ready(Serving(address, token))
-        await run_until(_stopped(stop), _failed(writer), *([tls.keep_current()] if tls else ()))
-
-
-def _wants_tls(config: ServerConfig, listener: socket.socket) -> bool:
-    is_local = ipaddress.ip_address(listener.getsockname()[0]).is_loopback
-    return not config.no_tls and (not is_local or config.tls != TlsConfig())
+        chores = (members.run(), *([tls.keep_current()] if tls else ()))
+        await run_until(interrupted(), _failed(writer), *chores)
 
 
 def _tls(config: ServerConfig, address: str, opened: Opened) -> "Tls":
@@ -107,12 +149,12 @@ async def _failed(writer: asyncio.Task[None]) -> None:
     await asyncio.shield(writer)  # It goes on until the server retires.
 
 
-def _forwarding(election: LeaderElection, tls: "Tls | None", stack: AsyncExitStack) -> Middleware:
+def _forwarder(election: LeaderElection, tls: "Tls | None", stack: AsyncExitStack) -> "Forwarder":
     from roost.api.forwarding import Forwarder
 
     forwarder = Forwarder(election, tls.trusting if tls else None)
     stack.push_async_callback(forwarder.close)
-    return forwarder.answer
+    return forwarder
 
 
 def _listen(config: ServerConfig) -> socket.socket:

@@ -1,5 +1,6 @@
 """What a request's handler can reach."""
 
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,6 +12,7 @@ from roost.server.calls import Calls
 from roost.server.election import LeaderElection
 from roost.server.keyring import Keyring
 from roost.server.loop import Server
+from roost.server.members import Members
 from roost.state.committed import Committed
 
 if TYPE_CHECKING:
@@ -24,8 +26,10 @@ class Services(NamedTuple):
     calls: Calls
     authority: str  # The server's own host:port.
     data_dir: Path
+    members: Members
     election: LeaderElection | None = None  # If it is one of several.
     tls: "Tls | None" = None
+    reaches_leader: Callable[[], Awaitable[bool]] | None = None  # Likewise for one of several.
 
 
 SERVICES = web.AppKey("services", Services)

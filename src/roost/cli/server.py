@@ -1,29 +1,45 @@
-"""`roost server`."""
+"""`roost server`: by itself it starts a server, and it also holds the commands about servers."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 import click
+from click.core import ParameterSource
 
 from roost.cli import flags
-from roost.cli.cluster import token_in
-from roost.cli.command import Command
+from roost.cli.cluster import as_url, is_loopback, token_in
+from roost.cli.command import Group
 from roost.cli.daemon import common_flags, server_flags
 from roost.cli.daemon.loading import loading_daemon
 
 if TYPE_CHECKING:
     from asyncio import Event
 
+COMMANDS = {
+    "members": "List the servers, and say what they survive.",
+    "remove": "Take a server out of the cluster.",
+    "recover": "Go on with this machine's server alone, after most are lost.",
+}
 
-@click.command("server", cls=Command)
+
+@click.group(
+    "server",
+    cls=Group,
+    package="roost.cli",
+    summaries=COMMANDS,
+    modules=dict.fromkeys(COMMANDS, "server_members"),
+    invoke_without_command=True,
+    subcommand_metavar="[COMMAND [ARGS]...]",
+)
 @common_flags.bind
 @click.option(
     "--data-dir",
     type=click.Path(file_okay=False, path_type=Path),
-    required=True,
-    help="The folder for the cluster's state.",
+    help="The folder for the cluster's state. Required to start a server.",
 )
+@server_flags.join
 @flags.duration(
     "--heartbeat-timeout",
     "heartbeat_timeout_ns",
@@ -41,9 +57,15 @@ if TYPE_CHECKING:
 @server_flags.tls
 @server_flags.etcd
 @common_flags.config_and_log
+@click.pass_context
 def command(
+    context: click.Context,
+    /,
     bind: tuple[str, int],
-    data_dir: Path,
+    data_dir: Path | None,
+    join: str | None,
+    join_file: Path | None,
+    server: str | None,
     heartbeat_timeout_ns: int,
     cluster_range: str | None,
     key_file: Path | None,
@@ -56,21 +78,38 @@ def command(
     Its first start takes ROOST_TOKEN as the administrator's token, or makes one and keeps it in
     the file admin-token in the data folder. Stopping a server stops no task.
 
+    With --join it becomes one more server of a running cluster. Each then runs the program etcd,
+    and three survive the loss of one.
+
     \b
     Examples:
       roost server --data-dir /var/lib/roost/server
       roost server --data-dir /var/lib/roost/server --bind 10.0.0.5:4646
+      roost server --data-dir /var/lib/roost/server --join TOKEN --server https://10.0.0.5:4646
+      roost server members
     """
+    if context.invoked_subcommand:
+        common_flags.refuse_with_command(context)
+        return
+    if data_dir is None:
+        context.fail("a server needs --data-dir")
+    if server and "store" in several:
+        context.fail("--server does not go with --store, which is all that joins your own etcd")
+
     with loading_daemon():
         from roost.api.parser import Parser
         from roost.cli.daemon.run import run_service
         from roost.server.config import ServerConfig
 
+    joining = server_flags.join_settings(join, join_file, server, data_dir)
     host, port = bind
+    if server and context.get_parameter_source("bind") is ParameterSource.DEFAULT:
+        host = _bind_towards(as_url(server.split(",")[0])) or host
     config = ServerConfig(
         host=host,
         port=port,
         data_dir=data_dir.absolute(),
+        join=joining,
         token=token_in("ROOST_TOKEN"),
         heartbeat_timeout_ns=heartbeat_timeout_ns,
         cluster_range=cluster_range,
@@ -89,3 +128,9 @@ def command(
         await run_server(config, stop, ready, parser)
 
     run_service(serve)
+
+
+def _bind_towards(server: str) -> str:
+    """A server on another machine could not dial this one on loopback."""
+    host = urlsplit(server).hostname or ""
+    return "" if is_loopback(host) else "::" if ":" in host else "0.0.0.0"

@@ -30,6 +30,16 @@ def locked_data_folder(path: Path) -> Iterator[None]:
         os.close(lock)
 
 
+def is_in_use(path: Path) -> bool:
+    """Whether a process holds that data folder. Raises OSError."""
+    with (path / _LOCK_FILE).open("rb") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
 def write_secret(path: Path, text: str) -> None:
     """For its owner's eyes only, whole or not at all, and synced. Raises OSError."""
     unfinished = path.with_name(f"{path.name}.new")

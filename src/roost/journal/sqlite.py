@@ -37,6 +37,10 @@ class SqliteJournal:
         self._last_index = 0
         self._high_water = HighWater(path)
 
+    @property
+    def last_index(self) -> int:
+        return self._last_index
+
     async def load(self) -> Contents:
         return await self._call(self._load)
 

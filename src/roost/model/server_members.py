@@ -13,6 +13,11 @@ class Member(NamedTuple):
     # names none trusts its whole lease, and must not be challenged.
     read_lease_ms: int = 0
 
+    @property
+    def name(self) -> str:
+        """HOST:PORT."""
+        return self.address.partition("://")[2]
+
 
 class ServerMembers(NamedTuple):
     """The servers whose leases are alive."""

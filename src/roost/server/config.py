@@ -1,9 +1,11 @@
 """How a server is set up."""
 
+import ipaddress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from roost.journal.etcd.config import EtcdConfig
+from roost.model.credentials import JoinToken
 from roost.model.record import SECOND
 
 
@@ -19,6 +21,12 @@ class TlsConfig:
     key: Path | None = None
 
 
+@dataclass(frozen=True)
+class JoinConfig:
+    token: JoinToken = field(repr=False)
+    servers: tuple[str, ...]  # The URLs of any that are in the cluster.
+
+
 @dataclass(frozen=True, kw_only=True)
 class ServerConfig:
     host: str
@@ -28,8 +36,13 @@ class ServerConfig:
     heartbeat_timeout_ns: int = 20 * SECOND
     cluster_range: str | None = None  # Likewise taken at the first start only.
     store: EtcdConfig | None = None  # In place of the data folder's own journal.
+    join: JoinConfig | None = None
     advertise: str | None = None  # The HOST:PORT at which others reach it, if not where it listens.
     leader_timeout_s: int = 3
     no_tls: bool = False
     tls: TlsConfig = field(default_factory=TlsConfig)
     key_file: Path | None = None  # Wraps the keys of variables, in place of the data folder's own.
+
+    def wants_tls(self, listen_ip: str) -> bool:
+        is_local = ipaddress.ip_address(listen_ip).is_loopback
+        return not self.no_tls and (not is_local or self.tls != TlsConfig())

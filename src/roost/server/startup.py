@@ -4,11 +4,11 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from roost import __version__
 from roost.host.errors import StartupError
-from roost.journal.contract import JournalError, SharedJournal, Unreachable
+from roost.journal.contract import JournalError, Unreachable
 from roost.journal.history import History
 from roost.journal.sqlite import SqliteJournal
 from roost.model.commands import BeginTerm, Refused
@@ -21,11 +21,14 @@ from roost.server.config import ServerConfig
 from roost.server.election import LeaderElection
 from roost.server.keyring import Keyring
 from roost.server.loop import Server
+from roost.server.managed.folder import JOURNAL_FILE
 from roost.server.peer_watch import until_refused
 from roost.server.root_key import RootKey
 from roost.state.committed import Committed
 
-JOURNAL_FILE = "journal.db"
+if TYPE_CHECKING:
+    from roost.journal.etcd.journal import EtcdJournal
+
 _RETRY_S = 0.5
 
 _log = logging.getLogger(__name__)
@@ -37,6 +40,7 @@ class Opened(NamedTuple):
     token: str | None  # The administrator's, if it is known.
     election: LeaderElection | None
     writer: asyncio.Task[None]  # It ends only by a bug.
+    shared: "EtcdJournal | None" = None
 
 
 @asynccontextmanager
@@ -44,7 +48,7 @@ async def opened_server(config: ServerConfig, address: str) -> AsyncIterator[Ope
     """Lock the data folder first."""
     async with AsyncExitStack() as stack:
         try:
-            opened = await (_join if config.store else _open_alone)(config, address, stack)
+            opened = await (_open_shared if config.store else _open_alone)(config, address, stack)
         except JournalError as error:
             raise StartupError(str(error)) from None
         except Refused as error:
@@ -69,9 +73,13 @@ async def _open_alone(config: ServerConfig, address: str, stack: AsyncExitStack)
     return Opened(server, keyring, token, None, _start(server.run(), stack))
 
 
-async def _join(config: ServerConfig, address: str, stack: AsyncExitStack) -> Opened:
+def check_timeouts(config: ServerConfig) -> None:
+    """Also for a single server, which another may join at any time."""
     if config.leader_timeout_s * SECOND > longest_doubt_ns(config.heartbeat_timeout_ns):
         raise StartupError("--leader-timeout may be at most 5 s more than --heartbeat-timeout")
+
+
+async def _open_shared(config: ServerConfig, address: str, stack: AsyncExitStack) -> Opened:
     journal = _shared_journal(config)
     stack.push_async_callback(journal.close)
     root_key = RootKey(config)
@@ -92,16 +100,17 @@ async def _join(config: ServerConfig, address: str, stack: AsyncExitStack) -> Op
         if writer.done():
             writer.result()
     token = auth.administrators_token(config, server.state)
-    return Opened(server, _shared_keyring(root_key, server.state), token, election, writer)
+    return Opened(server, _shared_keyring(root_key, server.state), token, election, writer, journal)
 
 
-def _shared_journal(config: ServerConfig) -> SharedJournal:
+def _shared_journal(config: ServerConfig) -> "EtcdJournal":
     from roost.journal.etcd.journal import EtcdJournal
 
     if config.store is None:
         raise ValueError("this server has a journal of its own")
     if (config.data_dir / JOURNAL_FILE).exists():
-        _log.warning("%s is not read; `roost snapshot` moves a cluster to etcd", JOURNAL_FILE)
+        hint = "" if config.store.is_managed else "; `roost snapshot` moves a cluster to your etcd"
+        _log.warning("%s is not read%s", JOURNAL_FILE, hint)
     return EtcdJournal(config.store)
 
 

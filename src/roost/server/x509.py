@@ -42,14 +42,21 @@ def new_authority(cluster_id: str, now: datetime) -> Identity:
     return Identity(key, [certificate])
 
 
-def issue(authority: Identity, names: Iterable[str], now: datetime, life: timedelta) -> Identity:
+def issue(
+    authority: Identity,
+    names: Iterable[str],
+    now: datetime,
+    life: timedelta,
+    is_client: bool = False,
+) -> Identity:
+    uses = [ExtendedKeyUsageOID.SERVER_AUTH, *[ExtendedKeyUsageOID.CLIENT_AUTH] * is_client]
     key, issuer = ec.generate_private_key(ec.SECP256R1()), authority.chain[0]
     is_edwards = isinstance(authority.key, ed25519.Ed25519PrivateKey | ed448.Ed448PrivateKey)
     certificate = (
         _begin(_name("Roost server"), key, now, now + life, is_authority=False)
         .issuer_name(issuer.subject)
         .add_extension(x509.SubjectAlternativeName(map(_general_name, names)), critical=False)
-        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+        .add_extension(x509.ExtendedKeyUsage(uses), critical=False)
         .add_extension(_key_identifier(authority), critical=False)
         .sign(authority.key, None if is_edwards else hashes.SHA256())
     )

@@ -65,6 +65,7 @@ def test_only_these_routes_look_at_no_token():
         "/v1/agent/health",
         "/v1/acl/bootstrap",
         "/internal/join",
+        *(f"/internal/servers/{step}" for step in ("check", "admit", "promote")),
     }
 
 

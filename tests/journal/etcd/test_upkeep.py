@@ -1,4 +1,7 @@
+from dataclasses import replace
+
 import pytest
+from aiohttp import web
 
 from roost.journal.contract import JournalError
 from roost.journal.etcd import kv
@@ -6,6 +9,7 @@ from roost.journal.etcd.client import Refusal
 from roost.model.server_members import Member
 from tests.etcd import Etcd
 from tests.journal.etcd.kit import LARGE, Store, asynchronous, until
+from tests.journal.etcd.relay import relayed
 
 QUOTA = 6 * 2**20
 
@@ -62,11 +66,37 @@ async def test_enrolments_are_compacted_though_nobody_leads(one_member, monkeypa
 
 
 @asynchronous
-async def test_the_leader_gives_back_the_space_of_a_trimmed_log(tmp_path, monkeypatch):
+async def test_a_user_that_may_not_compact_is_told_the_remedy(one_member, monkeypatch, caplog):
+    monkeypatch.setattr("roost.journal.etcd.upkeep.ROUND_S", 0.05)
+    is_root = False
+
+    async def as_newer_etcds_do(body, send):
+        if b'"physical"' in body and not is_root:
+            denial = {"error": "denied", "code": 7, "message": "etcdserver: permission denied"}
+            return web.json_response(denial, status=403)
+        return await send()
+
+    async def is_troubled():
+        return "etcdctl user grant-role USER root" in journal.upkeep_trouble
+
+    async def is_mended():
+        return not journal.upkeep_trouble
+
+    async with relayed(one_member.config(), as_newer_etcds_do) as config, Store(config) as store:
+        journal = await store.member("a")
+        await until(is_troubled)
+        assert journal.upkeep_trouble in caplog.text
+        is_root = True
+        await until(is_mended)
+
+
+@pytest.mark.parametrize("is_managed", [False, True], ids=["by the leader", "by its own server"])
+@asynchronous
+async def test_the_space_of_a_trimmed_log_is_given_back(tmp_path, monkeypatch, is_managed):
     monkeypatch.setattr("roost.journal.etcd.upkeep.ROUND_S", 0.1)
     monkeypatch.setattr("roost.journal.etcd.upkeep.WASTE_BYTES", 2**19)
     with Etcd(tmp_path) as etcd:
-        async with Store(etcd.config()) as store:
+        async with Store(replace(etcd.config(), is_managed=is_managed)) as store:
             leader = await store.leader()
 
             async def grown():
@@ -79,4 +109,6 @@ async def test_the_leader_gives_back_the_space_of_a_trimmed_log(tmp_path, monkey
             await leader.append(1, LARGE * 4)
             await until(grown)
             await leader.compact(1, [b"small"])
+            if is_managed:  # Then a standby does it too.
+                await leader.leave()
             await until(shrunk)

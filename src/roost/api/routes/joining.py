@@ -27,6 +27,7 @@ from roost.model.credentials import AUTHORITY_PATH, JOIN_PATH, Invitation, JoinT
 from roost.model.problem import quoted
 from roost.model.record import HOUR
 from roost.server.auth import digest, management_token
+from roost.server.members import JOIN_WITH_STORE
 from roost.server.watches import Topic
 
 DEFAULT_TTL_NS = 24 * HOUR
@@ -90,6 +91,8 @@ async def create_join_token(request: web.Request) -> web.Response:
     check_description(body.description)
     if not 0 < body.ttl <= LONGEST_TTL_NS:
         raise Refused("TTL must be over zero and at most ten years")
+    if body.server and request.app[SERVICES].members.has_operators_etcd:
+        raise Refused(JOIN_WITH_STORE)
     tls = request.app[SERVICES].tls
     token = JoinToken(pin_of(tls.authority_pem) if tls else "", secrets.token_hex(_SECRET_BYTES))
     expires_ns = time.time_ns() + body.ttl

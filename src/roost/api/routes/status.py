@@ -9,7 +9,7 @@ from roost.api.services import SERVICES, Services, server_of, state_of
 from roost.api.views import NOMAD_VERSION, Json
 from roost.model.commands import Refused
 from roost.model.problem import quoted
-from roost.model.server_members import Member
+from roost.server.members import Listed
 
 _STUCK_COMMIT_S = 10
 
@@ -23,18 +23,20 @@ async def health(request: web.Request) -> web.Response:
     for kind in request.query.getall("type", ["server"]):
         if kind not in ("server", "client"):
             raise Refused(f'the parameter type is {quoted(kind)}; it must be "server" or "client"')
-        trouble = _trouble(services) if kind == "server" else "client not enabled"
+        trouble = await _trouble(services) if kind == "server" else "client not enabled"
         parts[kind] = {"ok": not trouble, "message": trouble or "ok"}
     response = reply(request, parts, 1)  # The real index would tell a stranger of activity.
     response.set_status(200 if all(each["ok"] for each in parts.values()) else 500)
     return response
 
 
-def _trouble(services: Services) -> str:
+async def _trouble(services: Services) -> str:
     """Anyone may read this, so the cause, which names files and hosts, is left to the log."""
     server, election = services.server, services.election
     if election and election.leader is None:
         return "no leader"
+    if services.reaches_leader and not await services.reaches_leader():
+        return "the leader cannot be reached"
     if not election and not server.leads:
         return "the journal takes no writes"
     return "a commit is stuck" if server.timings.commit.running_s > _STUCK_COMMIT_S else ""
@@ -49,13 +51,15 @@ async def leader(request: web.Request) -> web.Response:
         return _reply(request, request.app[SERVICES].authority)
     if election.leader is None:
         raise election.leaderless
-    return _reply(request, _authority(election.leader))
+    return _reply(request, election.leader.name)
 
 
 @routes.get("/v1/status/peers")
 @needs(ANY_TOKEN)
 async def peers(request: web.Request) -> web.Response:
-    return _reply(request, [_authority(each) for each in _members(request)])
+    services = request.app[SERVICES]
+    leased = services.election.members if services.election else ()
+    return _reply(request, [each.name for each in leased] or [services.authority])
 
 
 @routes.get("/v1/regions")
@@ -67,36 +71,33 @@ async def regions(request: web.Request) -> web.Response:
 @routes.get("/v1/agent/members")
 @needs(cluster("node", "read"))
 async def members(request: web.Request) -> web.Response:
-    name, listed = request.app[SERVICES].authority, list(map(_view, _members(request)))
-    return _reply(request, {"ServerName": name, "ServerRegion": "global", "Members": listed})
+    servers = request.app[SERVICES].members
+    listed = await servers.last_known()
+    as_nomad = {"ServerName": servers.name, "ServerRegion": "global"}
+    own = {"Summary": servers.summary(listed), "Warning": servers.warning}
+    return _reply(request, as_nomad | {"Members": list(map(_view, listed))} | own)
 
 
 @routes.get("/v1/agent/self")
 @needs(cluster("agent", "read"))
 async def agent(request: web.Request) -> web.Response:
     config = {"Region": "global", "Version": {"Version": NOMAD_VERSION, "Roost": __version__}}
-    return _reply(request, {"config": config, "member": _view(_me(request)), "stats": {}})
+    services = request.app[SERVICES]
+    leads = services.election.leads if services.election else True
+    me = Listed(services.authority, True, "leader" if leads else "standby", __version__)
+    return _reply(request, {"config": config, "member": _view(me), "stats": {}})
 
 
-def _me(request: web.Request) -> Member:
-    return Member(f"{request.scheme}://{request.app[SERVICES].authority}", __version__)
-
-
-def _members(request: web.Request) -> tuple[Member, ...]:
-    election = request.app[SERVICES].election
-    return (election.members if election else ()) or (_me(request),)
-
-
-def _authority(member: Member) -> str:
-    return member.address.partition("://")[2]
-
-
-def _view(member: Member) -> Json:
-    authority = _authority(member)
-    host, _, port = authority.rpartition(":")
-    tags = {"region": "global", "port": port, "build": NOMAD_VERSION, "roost": member.version}
-    address = host.strip("[]")
-    return {"Name": authority, "Addr": address, "Port": int(port), "Status": "alive", "Tags": tags}
+def _view(server: Listed) -> Json:
+    host, _, port = server.name.rpartition(":")
+    tags = {"region": "global", "port": port, "build": NOMAD_VERSION, "roost": server.version}
+    return {
+        "Name": server.name,
+        "Addr": host.strip("[]"),
+        "Port": int(port),
+        "Status": "alive" if server.is_up else "failed",
+        "Tags": tags | {"roost_role": server.role, "roost_etcd": server.peer},
+    }
 
 
 def _reply(request: web.Request, body: object) -> web.Response:

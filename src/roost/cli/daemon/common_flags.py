@@ -4,6 +4,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import click
+from click.core import ParameterSource
 
 from roost.cli import flags
 from roost.model.network import DEFAULT_CLUSTER_RANGE
@@ -18,6 +19,14 @@ def host_and_port(text: str) -> tuple[str, int]:
     except ValueError:
         pass
     raise ValueError(f'{quoted(text)} is not a host and port such as "127.0.0.1:4646"')
+
+
+def refuse_with_command(context: click.Context) -> None:
+    """`roost node --server URL status` must not quietly ask another server."""
+    for param in context.command.params:
+        if context.get_parameter_source(param.name or "") is ParameterSource.COMMANDLINE:
+            daemon = context.command.name
+            context.fail(f"{param.opts[0]} is for starting a {daemon}, and goes with no command")
 
 
 def _read_config(context: click.Context, param: click.Parameter, path: Path | None) -> None:

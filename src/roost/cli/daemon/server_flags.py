@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from roost.cli import flags
+from roost.cli.cluster import as_url
+from roost.cli.daemon import node_flags
 from roost.cli.daemon.common_flags import host_and_port
 from roost.journal.etcd.config import EtcdConfig, parse_store
 from roost.model.problem import quoted
@@ -19,7 +21,7 @@ from roost.model.record import SECOND
 from roost.model.text import NotText, decode
 
 if TYPE_CHECKING:
-    from roost.server.config import TlsConfig
+    from roost.server.config import JoinConfig, TlsConfig
 
 _HOST_NAME = re.compile(r"(\*\.)?[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*")
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -74,6 +76,40 @@ def tls_settings(given: dict[str, Any], no_tls: bool) -> "TlsConfig":
     return settings
 
 
+join = flags.together(
+    click.option(
+        "--join",
+        metavar="TOKEN",
+        help="Join the cluster of --server, with a token from `roost join-token create --server`. "
+        "Default, with --server: ROOST_JOIN_TOKEN.",
+    ),
+    click.option(
+        "--join-file",
+        type=click.Path(dir_okay=False, path_type=Path),
+        help="Read the join token from this file.",
+    ),
+    click.option("--server", metavar="URL[,URL]", help="A server of the cluster to join."),
+)
+
+
+def join_settings(
+    given: str | None, file: Path | None, server: str | None, data_dir: Path
+) -> "JoinConfig | None":
+    from roost.server.config import JoinConfig
+    from roost.server.managed.folder import StoreFolder
+
+    if server is None:
+        if given is not None or file:
+            raise click.UsageError("a join token needs --server, to say which cluster it is for")
+        return None
+    servers = tuple(map(as_url, server.split(",")))
+    if token := node_flags.join_token(given, file):
+        return JoinConfig(token, servers)
+    if not StoreFolder(data_dir).membership_file.exists():  # Or it would found a cluster.
+        raise click.UsageError("--server needs --join, until this server has joined")
+    return None
+
+
 def _advertised(text: str) -> str:
     host, port = host_and_port(text)
     if host in ("0.0.0.0", "::") or not port or "@" in text:
@@ -93,7 +129,7 @@ _STORE_OPTIONS = (
         "--store",
         type=parse_store,
         metavar="URL",
-        help="Keep the state in etcd, with other servers: etcd://HOST:PORT,HOST:PORT[/PREFIX], "
+        help="Keep the state in an etcd of your own: etcd://HOST:PORT,HOST:PORT[/PREFIX], "
         "or etcds:// for TLS.",
     ),
     click.option("--store-ca", type=_FILE, help="Trust etcd by the authority in this file."),
@@ -129,7 +165,7 @@ def etcd(command: Callable[..., None]) -> Callable[..., None]:
         if several["store"]:
             several["store"] = _completed(several["store"], **details)
         else:
-            for name, value in {**details, "leader_timeout": several["leader_timeout_s"]}.items():
+            for name, value in details.items():
                 if value is not None:
                     raise click.UsageError(f"--{name.replace('_', '-')} needs --store")
         command(**given, several={name: value for name, value in several.items() if value})

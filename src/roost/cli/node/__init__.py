@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from roost.cli import flags
 from roost.cli.cluster import authority_file, find_cluster
@@ -105,7 +104,7 @@ def command(
       roost node status
     """
     if context.invoked_subcommand:
-        _refuse_flags(context)
+        common_flags.refuse_with_command(context)
         return
     if data_dir is None:
         context.fail("a node needs --data-dir")
@@ -139,10 +138,3 @@ def command(
         **node_flags.container_settings(for_containers),
     )
     run_service(lambda stop, ready: run_node(config, stop, ready))
-
-
-def _refuse_flags(context: click.Context) -> None:
-    """`roost node --server URL status` must not quietly ask another server."""
-    for param in context.command.params:
-        if context.get_parameter_source(param.name or "") is ParameterSource.COMMANDLINE:
-            context.fail(f"{param.opts[0]} is for starting a node, and goes with no command")

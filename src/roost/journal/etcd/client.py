@@ -51,6 +51,7 @@ class Client:
     def __init__(self, config: EtcdConfig) -> None:
         self.name = config.url
         self.endpoints = config.endpoints
+        self.is_managed = config.is_managed
         self.favourite = config.endpoints[0]  # The last to answer.
         self._config = config
         self._trust = _trust(config) if config.tls else None
@@ -184,6 +185,11 @@ class Client:
             raise _Trouble(reason)
 
     def _unreachable(self, troubles: dict[str, str]) -> Unreachable:
+        if self.is_managed:
+            return Unreachable(
+                f"this server's etcd is down or has no quorum ({', '.join(troubles.values())}); "
+                "if most servers are gone for good, `roost server recover` goes on without them"
+            )
         causes = "; ".join(f"{endpoint}: {cause}" for endpoint, cause in sorted(troubles.items()))
         return Unreachable(f"etcd cannot be reached ({causes})")
 

@@ -22,6 +22,7 @@ class EtcdConfig:
     key_file: Path | None = None
     user: str = ""
     password: str = field(default="", repr=False)
+    is_managed: bool = False  # The one endpoint is a member that this server runs itself.
 
     @property
     def url(self) -> str:

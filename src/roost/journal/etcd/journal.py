@@ -12,6 +12,7 @@ from roost.journal.etcd.config import EtcdConfig
 from roost.journal.etcd.election import Election
 from roost.journal.etcd.layout import Keys
 from roost.journal.etcd.reader import Reader, Tip
+from roost.journal.etcd.roster import Roster
 from roost.journal.etcd.upkeep import Upkeep
 from roost.journal.etcd.writer import Writer
 from roost.model.server_members import Member, ServerMembers
@@ -25,6 +26,7 @@ class EtcdJournal:
     def __init__(self, config: EtcdConfig) -> None:
         self.name = config.url
         client, keys = self._client, self._keys = Client(config), Keys(config.prefix)
+        self.roster = Roster(client, keys)
         self._election = Election(client, keys)
         self._upkeep = Upkeep(client, keys, self._election)
         self._writer = Writer(client, keys, self._election, self._upkeep)
@@ -32,6 +34,15 @@ class EtcdJournal:
         self._tip = Tip()
         self._upkeep_task: asyncio.Task[None] | None = None
         self._compacting = asyncio.Lock()
+
+    @property
+    def last_index(self) -> int:
+        return self._tip.last_index
+
+    @property
+    def upkeep_trouble(self) -> str:
+        """Why etcd is not being kept small, with the remedy."""
+        return self._upkeep.trouble
 
     async def load(self) -> Contents:
         async def everything(reader: Reader) -> Contents:

@@ -15,6 +15,8 @@ class Keys:
         self.layout = f"{prefix}/layout"
         self.members = f"{prefix}/roll/"  # With the leader's key. The word is part of the format.
         self.leader = f"{self.members}leader"
+        self.roster = f"{prefix}/servers/"
+        self.defragmenting = f"{prefix}/defragmenting"
         self.tip = f"{prefix}/tip"
         self.log = f"{prefix}/log/"
         self.snapshot = f"{prefix}/snapshot"

@@ -1,6 +1,8 @@
 """Keeping etcd small. Left alone, it keeps every revision, and stops taking writes when full.
 
-Every server compacts, since leases and elections make revisions even when nobody leads.
+Every server compacts, since leases and elections make revisions even when nobody leads. The
+leader defragments an operator's members. A server that runs a member itself is the only one to
+reach it, so those servers take turns.
 """
 
 import asyncio
@@ -14,6 +16,7 @@ from roost.journal.etcd import kv
 from roost.journal.etcd.client import Client, Refusal
 from roost.journal.etcd.election import Election
 from roost.journal.etcd.layout import Keys, numbered, unpacked
+from roost.journal.etcd.leases import Leases
 
 T = TypeVar("T")
 
@@ -23,6 +26,10 @@ KEPT_REVISIONS = 20_000  # unless there are this many after it.
 WASTE_BYTES = 128 * 2**20
 _STATUS_S = 1
 _SLOW_S = 30
+_NEEDS_ROOT = (
+    "etcd does not let this server's user compact or defragment it, and will fill up; "
+    "run `etcdctl user grant-role USER root`"
+)
 
 _log = logging.getLogger(__name__)
 
@@ -30,20 +37,23 @@ _log = logging.getLogger(__name__)
 class Upkeep:
     def __init__(self, client: Client, keys: Keys, election: Election) -> None:
         self._client, self._keys, self._election = client, keys, election
+        self.trouble = ""
         self._seen = self._compacted = self._swept_term = 0
         self._making_room = asyncio.Lock()
         self._hopeless_until_s = 0.0
 
     async def run(self) -> None:
-        complaint = ""
         while True:
             try:
                 await self.round()
+                self.trouble = ""
             except Unreachable:
                 pass  # Those who need etcd say so.
             except JournalError as error:
-                if complaint != str(error):
-                    _log.warning("etcd is not being kept small: %s", complaint := str(error))
+                trouble = _NEEDS_ROOT if _is_denied(error) else f"etcd is not kept small: {error}"
+                if trouble != self.trouble:
+                    _log.error("%s", trouble)
+                self.trouble = trouble
             await asyncio.sleep(ROUND_S)
 
     async def round(self) -> None:
@@ -54,7 +64,7 @@ class Upkeep:
         old = min(max(earlier, self._seen - KEPT_REVISIONS), self._seen)
         if old and old != self._compacted:
             await self._compact(old, physical=False)
-        if term:
+        if term or self._client.is_managed:
             await self._defragment(only_if_wasteful=True)
 
     async def with_room(self, write: Callable[[], Awaitable[T]]) -> T:
@@ -70,12 +80,17 @@ class Upkeep:
                     await self._make_room()
                     return await write()
                 except Refusal as refusal:
-                    if "space exceeded" not in refusal.reason and "denied" not in refusal.reason:
+                    if _is_denied(refusal):
+                        self.trouble = _NEEDS_ROOT
+                    elif "space exceeded" not in refusal.reason:
                         raise
                     self._hopeless_until_s = time.monotonic() + ROUND_S
+        remedy = "raise etcd's --quota-backend-bytes"
+        if self.trouble == _NEEDS_ROOT:
+            remedy = "that takes `etcdctl user grant-role USER root`"
         raise JournalError(
             f"the journal {self._client.name} is full (etcd's alarm NOSPACE), and this server "
-            "could not make room; raise etcd's --quota-backend-bytes"
+            f"could not make room; {remedy}"
         )
 
     async def _make_room(self) -> None:
@@ -147,5 +162,19 @@ class Upkeep:
             else:
                 sizes[endpoint] = int(status["dbSize"]), int(status.get("dbSizeInUse", 0))
         for endpoint, (size, used) in sizes.items():
-            if not only_if_wasteful or size - used > max(used, WASTE_BYTES):
+            is_wasteful = size - used > max(used, WASTE_BYTES)
+            if not only_if_wasteful or (is_wasteful and await self._takes_turn()):
                 await client.call_member(endpoint, "maintenance/defragment", _SLOW_S)
+
+    async def _takes_turn(self) -> bool:
+        """A turn is a key, which is left to expire."""
+        if not self._client.is_managed:
+            return True
+        key, lease = self._keys.defragmenting, await Leases(self._client).grant(_SLOW_S)
+        is_free = kv.created_at(key, 0)
+        claim = await kv.transact(self._client, [kv.put(key, b"", lease)], given=[is_free])
+        return claim.succeeded
+
+
+def _is_denied(error: JournalError) -> bool:
+    return isinstance(error, Refusal) and "denied" in error.reason
