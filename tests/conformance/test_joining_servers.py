@@ -139,4 +139,5 @@ def test_a_closed_port_on_either_side_is_named_and_nothing_changes(site):
         assert [each for each in "ab" if (site.data(each) / "store").exists()] == []
         site.open_ports(host)
     site.spawn("b", joining)
+    site.until_serving("b")
     site.until_members("a", alive="ab")

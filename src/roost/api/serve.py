@@ -125,7 +125,7 @@ async def _serve(
         serving = tls.serving if tls else None
         # It closes its copy. While the journal moves, callers wait on the original.
         stack.push_async_callback(Listener(runner, listener.dup(), serving).close)
-        stack.callback(lambda: stop.is_set() and listener.close())
+        stack.callback(lambda: listener.close() if stop.is_set() else None)
 
         _log.info("serving on %s", address)
         if tls:

@@ -21,7 +21,7 @@ from yarl import URL
 from roost.host.data_folder import write_secret
 from roost.host.errors import StartupError
 from roost.host.lifetime import run_until
-from roost.host.trust import trusting
+from roost.host.trust import trust_for, trusting
 from roost.model.credentials import AUTHORITY_PATH, pin_of
 from roost.model.problem import quoted
 from roost.model.server_joining import (
@@ -222,8 +222,8 @@ class _Joiner:
                 "an empty one"
             )
         _check_clock(server, answer.date)
-        if self._token.pin:
-            self._trust = trusting(pem=answer.body.decode())
+        pinned = trusting(pem=answer.body.decode()) if self._token.pin else None
+        self._trust = trust_for(str(server), pinned)
         self._cluster_id = answer.cluster_id
 
     async def _put(self, path: str, application: Application, kind: type[T]) -> T:

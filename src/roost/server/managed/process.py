@@ -54,9 +54,8 @@ async def installed_version() -> tuple[int, int]:
     program = shutil.which("etcd")
     if program is None:
         raise StartupError(f"several servers need the program etcd, which is missing; {_INSTALL}")
-    ask = partial(subprocess.run, capture_output=True, env=_environment({}), timeout=_VERSION_S)
     try:
-        said = (await asyncio.to_thread(ask, [program, "--version"])).stdout
+        said = await asyncio.to_thread(_version_text, program)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise StartupError(f"cannot run {program}: {addresses.cause_of(error)}") from None
     found = re.search(rb"etcd Version: (\d+)\.(\d+)", said)
@@ -68,6 +67,11 @@ async def installed_version() -> tuple[int, int]:
             "put etcd 3.4 or later, from its own releases, before it on PATH"
         )
     return version
+
+
+def _version_text(program: str) -> bytes:
+    argv, env = [program, "--version"], _environment({})
+    return subprocess.run(argv, capture_output=True, env=env, timeout=_VERSION_S).stdout
 
 
 class EtcdProcess:
