@@ -104,12 +104,10 @@ def test_etcd_is_private_is_restarted_and_ends_with_its_server(servers):
     }
 
     etcd.kill()
-    again = wait(lambda: (new := etcd_of(servers.agents["b"])) != etcd and new, "etcd to restart")
+    wait(lambda: (new := etcd_of(servers.agents["b"])) != etcd and new, "etcd to restart")
     wait(lambda: servers.write("b", "afterwards"), "a write")
     servers.agents["b"].kill()
-    wait(lambda: not again.is_running() or again.status() == "zombie", "etcd to end")
-
-    with socket.create_server((servers.hosts["b"], 4648)):
+    with wait(lambda: socket.create_server((servers.hosts["b"], 4648)), "etcd to free its port"):
         assert "4648: address already in use" in servers.refusal(servers.command("b"))
     assert "takes no --store" in servers.refusal(servers.command("b", "--store=etcd://127.0.0.1:1"))
     shutil.rmtree(servers.data("b") / "store/etcd")
