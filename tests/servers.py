@@ -62,6 +62,12 @@ class Servers:
         self.spawn(host, self.joining(host, via, *flags, token=token))
         self.until_serving(host)
 
+    def join_at_once(self, hosts, via):
+        for host, argv in {host: self.joining(host, via) for host in hosts}.items():
+            self.spawn(host, argv)
+        for host in hosts:
+            self.until_serving(host)
+
     def until_serving(self, host):
         def serves():
             assert self.agents[host].process.poll() is None, self.log(host)

@@ -4,7 +4,7 @@ import click
 
 from roost.cli import flags
 from roost.cli.client import Client, route
-from roost.cli.command import Group
+from roost.cli.command import Failure, Group
 from roost.cli.lookup import POOLS, by_id, complete_node, find_node
 from roost.cli.output import Json, clock_time, moment, print_json, print_list, say, short
 
@@ -66,8 +66,12 @@ def create(
         "Description": description,
         "NodeID": _node_id(client, node),
         "NodePool": node_pool,
+        "Server": server,
     }
-    made = client.put(route("join-token"), request | ({"Server": True} if server else {}))
+    made = client.put(route("join-token"), request)
+    if server and not made.get("Server"):  # An older release ignores the field.
+        client.delete(route("join-token", made["ID"]))
+        raise Failure("the cluster's leader is of a release that no server can join; upgrade it")
     if as_json:
         print_json(made)
         return

@@ -55,27 +55,27 @@ def test_a_join_that_is_cut_off_leaves_the_first_serving_and_can_be_repeated(ser
     servers.until_members("b", alive="ab")
 
 
-@pytest.mark.parametrize(
-    "moment", [(".folder", "StoreFolder", "write"), (".folder", "StoreFolder", "discard_journal")]
-)
-def test_a_first_server_that_dies_while_its_journal_moves_loses_nothing(servers, moment):
-    servers.write("a", "before")
+def test_a_first_server_that_dies_while_its_journal_moves_loses_nothing(servers):
+    joining = servers.joining("b", "a")
     servers.agents["a"].stop()
-    first = servers.spawn("a", servers.command("a", program=dying_before(*moment)))
-    servers.until_serving("a")
-    servers.spawn("b", servers.joining("b", "a"))
-    assert first.process.wait(90) == 9, servers.log("a")
+    for step in ("write", "discard_journal"):  # Just before the move counts, and just after.
+        program = dying_before(".folder", "StoreFolder", step)
+        first = servers.spawn("a", servers.command("a", program=program))
+        servers.until_serving("a")
+        servers.write("a", step)
+        joiner = servers.spawn("b", joining)
+        assert first.process.wait(90) == 9, servers.log("a")
+        joiner.kill()
     servers.spawn("a", servers.command("a"))
-    servers.until_serving("b")
-    assert servers.variables("b") == {"before"}
+    servers.until_serving("a")
+    assert servers.variables("a") == {"write", "discard_journal"}
+    servers.spawn("b", joining)
+    servers.until_members("a", alive="ab")
 
 
 def test_servers_that_join_at_once_all_get_in_on_ports_that_are_free(servers):
     with socket.create_server((servers.hosts["b"], 4648)), servers.constant_writes() as written:
-        for host, argv in {host: servers.joining(host, "a") for host in "bc"}.items():
-            servers.spawn(host, argv)
-        servers.until_serving("b")
-        servers.until_serving("c")
+        servers.join_at_once("bc", "a")
         until_more(written)
     servers.until_members("c", alive="abc")
     assert servers.variables("c") >= set(written)

@@ -10,8 +10,7 @@ from tests.conformance.cluster import wait
 
 @pytest.fixture
 def three(servers):
-    servers.join("b", "a")
-    servers.join("c", "a")
+    servers.join_at_once("bc", "a")
     servers.write("a", "before")
     return servers
 
