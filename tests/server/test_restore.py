@@ -68,7 +68,7 @@ def test_a_snapshot_with_no_authority_leaves_the_running_one_readable(tmp_path):
     running.do(AddKey(key), FoundAuthority("certificate", key.id, b"sealed"))
     state = restored(running.state, keyring, b"".join(snapshot_of(plain, keyring)()))
     assert list(state.authorities) == list(running.state.authorities)
-    assert state.cluster.keyring == (key,)
+    assert state.cluster.keyring == running.state.cluster.keyring != ()
 
 
 def test_commands_that_wait_behind_a_restore_are_refused_and_later_ones_served(tmp_path):

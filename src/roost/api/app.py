@@ -13,6 +13,7 @@ from roost.api.replies import SHARED_LISTS, WATCHED_INDEX
 from roost.api.requests import MAX_BODY_BYTES, Forbidden, check_url, job_of
 from roost.api.routes import (
     allocations,
+    authority,
     catalogue,
     client,
     contents,
@@ -23,6 +24,7 @@ from roost.api.routes import (
     job_reads,
     job_writes,
     joining,
+    keyring,
     link,
     metrics,
     namespaces,
@@ -78,6 +80,8 @@ _RESOURCES = (
     policies,
     tokens,
     operator,
+    keyring,
+    authority,
     snapshots,
     events,
     metrics,

@@ -21,6 +21,7 @@ from roost.host.trust import trust_for
 from roost.model.commands import Unavailable
 from roost.model.credentials import AUTHORITY_PATH
 from roost.model.messages import MAX_MESSAGE_BYTES
+from roost.model.rotation import ROOT_KEY_PATH
 from roost.model.server_members import Member
 from roost.server.election import LeaderElection
 
@@ -29,7 +30,7 @@ Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
 FORWARDED = "X-Roost-Forwarded"
 LEADER_WAIT_S = 8
 # These tell of the server that is asked.
-OWN_PATHS = ("/v1/status/", "/v1/agent/", "/v1/metrics", "/ui")
+OWN_PATHS = ("/v1/status/", "/v1/agent/", "/v1/metrics", "/ui", ROOT_KEY_PATH)
 
 _RETRY_S = 0.1
 _CONNECT_S = 2

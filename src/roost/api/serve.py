@@ -24,6 +24,7 @@ from roost.server.calls import Calls
 from roost.server.collector import collecting_by_the_clock
 from roost.server.config import ServerConfig
 from roost.server.election import LeaderElection
+from roost.server.key_rotation import KeyRotator
 from roost.server.managed.addresses import joined
 from roost.server.managed.store import ManagedStore
 from roost.server.members import Members
@@ -93,7 +94,7 @@ async def _serve(
         opening = stack.enter_async_context(opened_server(config, address))
         if (opened := await run_until(opening, interrupted())) is None:
             return
-        server, keyring, token, election, writer, _ = opened
+        server, keyring, token, election, writer, *_ = opened
         tls = _tls(config, address, opened) if is_secure else None
         if tls:
             await run_until(tls.start(), interrupted(), _failed(writer))
@@ -102,9 +103,11 @@ async def _serve(
 
         members = Members(authority, opened, store)
         forwarder = _forwarder(election, tls, stack) if election else None
+        rotator = KeyRotator(opened, members, tls.trusting if tls else None)
         services = Services(
             server,
             keyring,
+            rotator,
             parser,
             Calls(),
             authority,
@@ -131,7 +134,7 @@ async def _serve(
         if tls:
             tls.log_usage()
         ready(Serving(address, token))
-        chores = (members.run(), *([tls.keep_current()] if tls else ()))
+        chores = (members.run(), rotator.run(), *([tls.keep_current()] if tls else ()))
         await run_until(interrupted(), _failed(writer), *chores)
 
 

@@ -10,6 +10,7 @@ from roost.api.parser import Parser
 from roost.model.commands import Command, Receipt
 from roost.server.calls import Calls
 from roost.server.election import LeaderElection
+from roost.server.key_rotation import KeyRotator
 from roost.server.keyring import Keyring
 from roost.server.loop import Server
 from roost.server.members import Members
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 class Services(NamedTuple):
     server: Server
     keyring: Keyring
+    rotator: KeyRotator
     parser: Parser
     calls: Calls
     authority: str  # The server's own host:port.

@@ -25,6 +25,8 @@ COMMANDS = {
     "network": "Create, inspect and remove overlay networks.",
     "volume": "Create, inspect and delete host volumes and the claims on them.",
     "acl": "Decide who may do what, with policies and tokens.",
+    "keyring": "List and rotate the keys that encrypt the cluster's state.",
+    "authority": "Replace the certificate authority that the cluster made for itself.",
     "scheduler": "Show or change how the cluster places work.",
     "snapshot": "Back the cluster up, restore it, or move it between SQLite and etcd.",
     "system": "Look after the cluster's own records.",

@@ -40,13 +40,14 @@ def is_in_use(path: Path) -> bool:
     return False
 
 
-def write_secret(path: Path, text: str) -> None:
+def write_secret(path: Path, text: str | bytes) -> None:
     """For its owner's eyes only, whole or not at all, and synced. Raises OSError."""
     unfinished = path.with_name(f"{path.name}.new")
     unfinished.unlink(missing_ok=True)
     unfinished.touch(mode=0o600)
-    with unfinished.open("w") as file:
-        print(text, file=file, flush=True)
+    with unfinished.open("wb") as file:
+        file.write((text.encode() if isinstance(text, str) else text) + b"\n")
+        file.flush()
         os.fsync(file.fileno())
     unfinished.replace(path)
     folder = os.open(path.parent, os.O_DIRECTORY)

@@ -7,6 +7,7 @@ the state's size, and snapshots cost no more than the commits that led to them.
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 
 from roost.journal.contract import Journal, JournalError, Trimmed
 from roost.journal.sealing import KeySource, Sealer
@@ -31,10 +32,13 @@ class History:
         self._journal = journal
         self._smallest_log_bytes = smallest_log_bytes
         self._snapshot_bytes = self._log_bytes = 0
+        self.is_snapshot_due = False  # Whatever the log's size.
+        self.snapshot_fault = ""  # Of the last one.
 
     @property
     def wants_snapshot(self) -> bool:
-        return self._log_bytes > max(self._snapshot_bytes, self._smallest_log_bytes)
+        limit = max(self._snapshot_bytes, self._smallest_log_bytes)
+        return self.is_snapshot_due or self._log_bytes > limit
 
     @property
     def is_sealed(self) -> bool:
@@ -45,11 +49,15 @@ class History:
         """The next snapshot also rids the store of what was not sealed under today's key."""
         return self._sealer.needs_scrub
 
+    @property
+    def has_former_keys(self) -> bool:
+        return self._sealer.has_formers
+
     async def restore(self) -> Committed:
         contents = await self._journal.load()
         state = Committed()
         with self._reading():
-            for data in map(self._sealer.unseal, (*contents.snapshot, *contents.log)):
+            for data in self._sealer.unseal_all((*contents.snapshot, *contents.log)):
                 if replacement := codec.decode_replacement(data):
                     state = Committed()
                 for part in replacement.parts if replacement else [data]:
@@ -79,8 +87,8 @@ class History:
 
     async def commit(self, batch: Batch) -> None:
         for row in batch.rows.get("clusters", {}).values():
-            if isinstance(row, Cluster):
-                self._sealer.follow(row)
+            if isinstance(row, Cluster) and self._sealer.follow(row):
+                self.is_snapshot_due = True
         try:
             entry = self._sealer.seal(codec.encode(batch))
         except codec.Unstorable as error:  # It costs this commit, and not the server.
@@ -96,15 +104,22 @@ class History:
     async def save_snapshot(self, snapshot: Batch) -> None:
         """Commits may go on meanwhile."""
         self._log_bytes = 0  # Also if this fails, so that a full disk is not tried at every commit.
-        parts = []
+        self.is_snapshot_due, self.snapshot_fault = False, ""
+        # A copy, since a commit that changes the key meanwhile may yet fail.
+        sealer, parts = copy(self._sealer), []
         for part in codec.encode_in_parts(snapshot):
-            parts.append(self._sealer.seal(part))
+            parts.append(sealer.seal(part))
             await asyncio.sleep(0)
-        await self._journal.compact(snapshot.last_index, parts)
-        self._snapshot_bytes = sum(map(len, parts))
-        if self.needs_scrub:
-            await self._journal.scrub()
-            self._sealer.scrubbed()
+        try:
+            await self._journal.compact(snapshot.last_index, parts)
+            self._snapshot_bytes = sum(map(len, parts))
+            self._sealer.compacted(sealer)
+            if sealer.needs_scrub:
+                await self._journal.scrub()
+                self._sealer.scrubbed(sealer)
+        except JournalError as error:
+            self.snapshot_fault = str(error)
+            raise
 
 
 def _weight(entry: bytes) -> int:

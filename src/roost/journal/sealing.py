@@ -2,11 +2,14 @@
 
 An entry has a key of its own, derived from the root key and 128 random bits, and is sealed with
 AES-256-GCM. The root key is never in the journal; the salt that it is derived with is.
+
+After a change of root key, each entry carries the former keys until a snapshot has replaced all
+that they sealed. So at every moment the newest key alone opens the whole journal.
 """
 
 import hmac
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -21,8 +24,9 @@ if TYPE_CHECKING:
 FORMAT = 2  # Above that of a bare entry, so that a release that cannot unseal says so.
 
 _SEED_BYTES = 16
-_NONCE = bytes(12)  # No key is used twice.
-_OPENING = b"\x85\xa6format"  # A map of five. A bare entry has fewer fields.
+_NONCE = bytes(12)  # No key is used twice with one nonce.
+_OPENINGS = (b"\x85\xa6format", b"\x86\xa6format")  # Maps. A bare entry has fewer fields.
+_FORMERS_NONCE = b"\x01" * 12
 
 
 class JournalKey(NamedTuple):
@@ -38,12 +42,13 @@ class KeySource(Protocol):
         """The key to seal under, or None if the cluster's root key is not at hand."""
 
 
-class _Envelope(Struct):
+class _Envelope(Struct, omit_defaults=True):
     format: int
     salt: str
     needs_scrub: bool
     seed: bytes
     sealed: memoryview
+    formers: bytes = b""  # A list of secrets, sealed like the entry.
 
 
 class Sealer:
@@ -52,6 +57,7 @@ class Sealer:
     def __init__(self, keys: KeySource | None) -> None:
         self._keys = keys
         self._key: JournalKey | None = None
+        self._formers: tuple[bytes, ...] = ()
         self._needs_scrub = False
 
     @property
@@ -66,31 +72,66 @@ class Sealer:
         """
         return self._needs_scrub and self.has_key
 
-    def scrubbed(self) -> None:
-        self._needs_scrub = False
+    @property
+    def has_formers(self) -> bool:
+        """Whether a key that was given up may still open the snapshot or the log."""
+        return bool(self._formers)
 
-    def follow(self, cluster: Cluster) -> None:
-        """Call before sealing a commit that has the cluster's record, as a term's first has."""
-        key = self._keys.choose(cluster) if self._keys else None
-        if key and self._key and key.secret != self._key.secret:
-            self._needs_scrub = True
-        self._key = key or self._key
+    def compacted(self, by: "Sealer") -> None:
+        """`by` is the copy of this one that sealed the snapshot, whose key may be a former one."""
+        if by._key == self._key:
+            self._formers = ()
+
+    def scrubbed(self, by: "Sealer") -> None:
+        if by._key == self._key:
+            self._needs_scrub = False
+
+    def follow(self, cluster: Cluster) -> bool:
+        """Call before sealing a commit that has the cluster's record, as a term's first has.
+
+        Returns whether a key was given up.
+        """
+        old, new = self._key, self._keys.choose(cluster) if self._keys else None
+        self._key = new or old
+        if not (old and new and old.secret != new.secret):
+            return False
+        self._formers, self._needs_scrub = (*self._formers, old.secret), True
+        return True
 
     def seal(self, entry: bytes) -> bytes:
         if self._key is None:
             self._needs_scrub = True
             return entry
         seed = os.urandom(_SEED_BYTES)
-        sealed = encrypt(_entry_key(self._key.secret, seed), _NONCE, entry)
-        return msgpack.encode(
-            _Envelope(FORMAT, self._key.salt, self._needs_scrub, seed, memoryview(sealed))
-        )
+        key = _entry_key(self._key.secret, seed)
+        sealed = memoryview(encrypt(key, _NONCE, entry))
+        envelope = _Envelope(FORMAT, self._key.salt, self._needs_scrub, seed, sealed)
+        if self._formers:
+            envelope.formers = encrypt(key, _FORMERS_NONCE, msgpack.encode(self._formers))
+        return msgpack.encode(envelope)
+
+    def unseal_all(self, entries: Sequence[bytes]) -> Iterator[bytes]:
+        """A whole journal. Its last entry has the keys to the others. Raises Unreadable."""
+        if entries:
+            last = self.unseal(entries[-1])
+            yield from (self._opened(each, self._formers)[0] for each in entries[:-1])
+            yield last
 
     def unseal(self, data: bytes) -> bytes:
-        """Call in the order of writing. Raises Unreadable."""
-        if not data.startswith(_OPENING):
-            self._needs_scrub = True
-            return data
+        """The newest entry so far. Raises Unreadable."""
+        entry, envelope = self._opened(data, ())
+        self._needs_scrub = envelope.needs_scrub if envelope else True
+        self._formers = ()
+        if envelope and envelope.formers and self._key:
+            key = _entry_key(self._key.secret, envelope.seed)
+            if (formers := decrypt(key, _FORMERS_NONCE, envelope.formers)) is None:
+                raise Unreadable("has a record whose former keys cannot be read")
+            self._formers = msgpack.decode(formers, type=tuple[bytes, ...])
+        return entry
+
+    def _opened(self, data: bytes, formers: Sequence[bytes]) -> tuple[bytes, _Envelope | None]:
+        if not data.startswith(_OPENINGS):
+            return data, None
         try:
             envelope = msgpack.decode(data, type=_Envelope)
         except (DecodeError, UnicodeError) as error:
@@ -103,14 +144,14 @@ class Sealer:
         def opened(secret: bytes) -> bytes | None:
             return decrypt(_entry_key(secret, envelope.seed), _NONCE, envelope.sealed)
 
-        entry = opened(self._key.secret) if self._key else None
-        if entry is None and self._keys:
+        for secret in (self._key.secret, *formers) if self._key else ():
+            if (entry := opened(secret)) is not None:
+                return entry, envelope
+        if self._keys:
             self._key = self._keys.find(envelope.salt, lambda each: opened(each) is not None)
-            entry = opened(self._key.secret)
-        if entry is None:
-            raise Unreadable("is encrypted, and needs its root key")
-        self._needs_scrub = envelope.needs_scrub
-        return entry
+            if (entry := opened(self._key.secret)) is not None:
+                return entry, envelope
+        raise Unreadable("is encrypted, and needs its root key")
 
 
 def encrypt(key: bytes, nonce: bytes, plain: bytes, context: bytes | None = None) -> bytes:

@@ -14,7 +14,7 @@ from roost.model.record import Record, Stored
 DENY = "deny"
 
 Area = Literal["node", "agent", "operator"]
-Level = Literal["read", "write"]
+Level = Literal["read", "write", "keyring-read", "keyring-rotate", "keyring-delete"]
 VariableCapability = Literal["list", "read", "write", "destroy"]
 
 

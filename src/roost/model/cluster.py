@@ -16,6 +16,17 @@ class SchedulerSettings(Record, frozen=True):
     preempting: tuple[str, ...] = ("system",)  # The job types that may evict others.
 
 
+class KeyRotation(Record, frozen=True):
+    """A change of the root key, until every server has stored the new one."""
+
+    key_id: str  # Of the data key that comes with it.
+    create_index: int
+    create_ns: int
+    digest: str = ""  # Of the new root key, once a leader has proposed one.
+    is_full: bool = False  # Everything is then encrypted again, with that data key.
+    skips_absent: bool = False  # It does not wait for servers that are down.
+
+
 class Cluster(Stored, frozen=True, kw_only=True):
     id: str
     token_digest: str  # SHA-256 of the administrator's token.
@@ -24,6 +35,8 @@ class Cluster(Stored, frozen=True, kw_only=True):
     cluster_range: str = DEFAULT_CLUSTER_RANGE
     settings: SchedulerSettings = SchedulerSettings()
     keyring: tuple[WrappedKey, ...] = ()  # The last one encrypts.
+    key_holders: tuple[str, ...] = ()  # On an operator's etcd: the servers with the root key.
+    rotation: KeyRotation | None = None
     key_salt: str = ""  # What the root key is derived with, once a restore has brought another id.
     restore_index: int = 0  # Of the last restore, after which rows are older than their commit.
     settings_index: int = 1

@@ -8,15 +8,26 @@ puts `{"NodeID": ..., "NodePool": ...}` to JOIN_PATH, with the secret as its tok
 
 import hashlib
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
-from roost.model.record import Stored
+from roost.model.record import Record, Stored
 
 AUTHORITY_PATH = "/v1/agent/authority"
 JOIN_PATH = "/internal/join"
 
 _NO_PIN = "plain"
 _FORM = re.compile(rf"roost-join-([0-9a-f]{{64}}|{_NO_PIN})-([0-9a-f]{{32}})")
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----\s*")
+_PEM_COLUMNS = 64
+
+
+class Successor(Record, frozen=True):
+    """The next authority, which clients can be given before it signs anything."""
+
+    certificate: str
+    key_id: str
+    sealed: bytes
 
 
 class Authority(Stored, frozen=True, kw_only=True):
@@ -26,6 +37,11 @@ class Authority(Stored, frozen=True, kw_only=True):
     certificate: str  # PEM.
     key_id: str  # Of the data key that seals its private key.
     sealed: bytes
+    successor: Successor | None = None
+    retired: tuple[str, ...] = ()  # The pins of those that it has replaced, oldest first.
+    # Certificates by which each of those vouches for the next, newest first. Servers show them, so
+    # a client that knows only a retired authority can verify a server, and then learn this one.
+    bridges: tuple[str, ...] = ()
 
 
 class Invitation(Stored, frozen=True, kw_only=True):
@@ -75,3 +91,20 @@ def parse_join_token(text: str) -> JoinToken:
 def pin_of(authority_pem: bytes) -> str:
     """Of every byte, so that no second certificate can come along with the right one."""
     return hashlib.sha256(authority_pem).hexdigest()
+
+
+def pins_in(pem: str) -> set[str]:
+    """Of each certificate, as the cluster would have written it."""
+    return set(map(_pin_of_match, _CERTIFICATE.finditer(pem)))
+
+
+def without(pem: str, pins: Collection[str]) -> str:
+    """Whatever else the text holds stays as it is."""
+    return _CERTIFICATE.sub(lambda match: "" if _pin_of_match(match) in pins else match[0], pem)
+
+
+def _pin_of_match(match: re.Match[str]) -> str:
+    body = "".join(match[1].split())
+    lines = (body[at : at + _PEM_COLUMNS] + "\n" for at in range(0, len(body), _PEM_COLUMNS))
+    pem = f"-----BEGIN CERTIFICATE-----\n{''.join(lines)}-----END CERTIFICATE-----\n"
+    return pin_of(pem.encode(errors="replace"))

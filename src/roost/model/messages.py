@@ -175,9 +175,14 @@ class Welcome(Message, frozen=True):
 
 
 class Servers(Message, frozen=True):
-    """Where a cluster of several servers can be dialled now. Any of them will do."""
+    """Where a cluster of several servers can be dialled now. Any of them will do.
+
+    Once the cluster's authority has been rotated, this also says what to trust them by.
+    """
 
     addresses: tuple[str, ...]
+    authority: str = ""  # PEM.
+    retired: tuple[str, ...] = ()  # The pins of the authorities before it, oldest first.
 
 
 class Refusal(Message, frozen=True):

@@ -50,6 +50,7 @@ class Fingerprint(Record, frozen=True, kw_only=True):
     host_networks: dict[str, str] = {}  # Its address on each that its operator has named.
     shared_paths: dict[str, bool] = {}  # Whether other nodes see the same files at each path.
     disk_pressure: str = ""  # While its disk is too full for new work: what that waits for.
+    retired_authority: str = ""  # The pin of the last authority that it has stopped trusting.
     port_conflicts: tuple[HostPort, ...] = ()  # Published, but left to the machine's own programs.
     firewall: Firewall | None = None
     network_fault: str = ""  # What its agent has tried to set up or mend, and could not.

@@ -56,3 +56,6 @@ class WrappedKey(Record, frozen=True):
 
     id: str
     wrapped: bytes
+    create_index: int = 0
+    create_ns: int = 0
+    is_rekeying: bool = False  # What it encrypts is being put under the newest key.

@@ -22,7 +22,7 @@ from roost.node.link.calls import CallHandler, Calls
 from roost.node.link.connection import ServerConnection
 from roost.node.link.contact import Contact
 from roost.node.link.joining import Joiner
-from roost.node.link.membership import read_membership
+from roost.node.link.membership import read_membership, write_membership
 from roost.node.link.servers import KnownServers
 from roost.node.network.consul_names import ConsulNames
 from roost.node.store.database import Store, opened_store
@@ -54,7 +54,8 @@ async def run_node(
     adjust_reserve(config.data_dir)
     with locked_data_folder(config.data_dir), opened_store(config.data_dir / "node.db") as store:
         servers.learn(store.servers)
-        contact = Contact(servers, config.token, remember=store.write_servers)
+        keep = partial(write_membership, config.data_dir)
+        contact = Contact(servers, config.token, store.write_servers, keep)
         async with aclosing(contact):
             data_dir = config.data_dir.resolve()
             origin, keeper = (
@@ -91,9 +92,8 @@ class Agent:
         node = replace(self._facts.measured, meta=meta.current.effective)
         # Tasks that come back before any server does still need an address.
         node = at_address(node, node.address or store.address)
-        kept = read_membership(data_dir)
-        contact.adopt(kept, config.ca_file)
-        joiner = Joiner(config.join, config, store.node_id, kept, contact) if config.join else None
+        contact.adopt(read_membership(data_dir), config.ca_file)
+        joiner = Joiner(config.join, config, store.node_id, contact) if config.join else None
         self._volumes = VolumeFolders(data_dir)
         session = NodeSession(store.stamp, holdings=self._holdings)
         self._link = ServerConnection(contact, session, self, joiner, origin)

@@ -10,6 +10,7 @@ import os
 import uuid
 from pathlib import Path
 
+from roost.core.keys import SealedValue
 from roost.journal.sealing import decrypt, encrypt
 from roost.model.cluster import Cluster
 from roost.model.commands import Unavailable
@@ -18,13 +19,21 @@ from roost.model.variable import Variable, WrappedKey, variable_key
 
 _KEY_BYTES = 32
 _NONCE_BYTES = 12
+_NEXT_ROOT = "next root key"
 
 
 class Keyring:
     def __init__(self, path: Path, secret: bytes | None) -> None:
         self._path = path
-        self._root = None if secret is None else hmac.digest(b"roost root key", secret, "sha256")
-        self._unwrapped: dict[WrappedKey, bytes] = {}
+        self._roots: list[bytes] = []  # The last one wraps.
+        self._unwrapped: dict[bytes, bytes] = {}
+        if secret is not None:
+            self.change_root(secret)
+
+    def change_root(self, secret: bytes) -> None:
+        """The one before still unwraps, since the journal changes over before the state does."""
+        root = hmac.digest(b"roost root key", secret, "sha256")
+        self._roots = [*[each for each in self._roots if each != root][-1:], root]
 
     def fault(self, cluster: Cluster) -> str:
         """Why its root key is not that of the cluster's variables, or the empty string."""
@@ -36,16 +45,23 @@ class Keyring:
             return str(error)
         return ""
 
-    def new_key(self) -> WrappedKey:
-        return self.wrap(str(uuid.uuid4()), os.urandom(_KEY_BYTES))
+    def new_key(self, key_id: str = "") -> WrappedKey:
+        return self.wrap(key_id or str(uuid.uuid4()), os.urandom(_KEY_BYTES))
 
     def wrap(self, key_id: str, plain: bytes) -> WrappedKey:
         return WrappedKey(key_id, _encrypt(self._root_key(), plain, key_id))
 
+    def wrap_root(self, secret: bytes) -> bytes:
+        """The next root key, for its way to another server."""
+        return _encrypt(self._root_key(), secret, _NEXT_ROOT)
+
+    def unwrap_root(self, wrapped: bytes) -> bytes | None:
+        return _decrypt(self._root_key(), wrapped, _NEXT_ROOT)
+
     def seal(self, key: WrappedKey, namespace: str, path: str, plain: bytes) -> bytes:
         return _encrypt(self.unwrap(key), plain, variable_key(namespace, path))
 
-    def unseal(self, cluster: Cluster, variable: Variable) -> bytes:
+    def unseal(self, cluster: Cluster, variable: Variable | SealedValue) -> bytes:
         key = next((each for each in cluster.keyring if each.id == variable.key_id), None)
         plain = _decrypt(self.unwrap(key), variable.sealed, variable.key) if key else None
         if plain is None:
@@ -53,22 +69,24 @@ class Keyring:
         return plain
 
     def unwrap(self, key: WrappedKey) -> bytes:
-        plain = self._unwrapped.get(key) or _decrypt(self._root_key(), key.wrapped, key.id)
+        plain = self._unwrapped.get(key.wrapped)
+        for root in () if plain else (self._root_key(), *self._roots[:-1]):
+            plain = plain or _decrypt(root, key.wrapped, key.id)
         if plain is None:
             raise Unavailable(
                 f"variables are locked: {self._path} is not the key that they were encrypted "
                 "with; restart the server with that key"
             )
-        self._unwrapped[key] = plain
+        self._unwrapped[key.wrapped] = plain
         return plain
 
     def _root_key(self) -> bytes:
-        if self._root is None:
+        if not self._roots:
             raise Unavailable(
                 f"variables are locked: the key {self._path} is missing; put it back, or restart "
                 "the server with the ROOST_TOKEN of its first start"
             )
-        return self._root
+        return self._roots[-1]
 
 
 def _encrypt(key: bytes, plain: bytes, context: str) -> bytes:
@@ -77,4 +95,6 @@ def _encrypt(key: bytes, plain: bytes, context: str) -> bytes:
 
 
 def _decrypt(key: bytes, sealed: bytes, context: str) -> bytes | None:
+    if len(sealed) < _NONCE_BYTES:
+        return None
     return decrypt(key, sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], context.encode())

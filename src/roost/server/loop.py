@@ -91,6 +91,10 @@ class Server:
         return self._leader
 
     @property
+    def history(self) -> History:
+        return self._history
+
+    @property
     def leads(self) -> bool:
         return self._leader is not None
 
@@ -296,7 +300,7 @@ class Server:
         try:
             await self._history.save_snapshot(self.state.snapshot())
         except JournalError as error:
-            what = "the journal may still hold plain text" if scrubs else "no snapshot was taken"
+            what = "the journal is not yet scrubbed" if scrubs else "no snapshot was taken"
             _log.warning("%s: %s", what, error)
         else:
             if scrubs:

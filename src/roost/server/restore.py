@@ -1,12 +1,13 @@
 """From the state to a snapshot, and from a snapshot to the one commit that restores it.
 
 That commit is the snapshot's own parts, and one more with what the running cluster hands on: its
-root key, the tokens that must stay valid, its records of data, and counters that may only grow.
+root key and what rotations have brought, the tokens that must stay valid, its records of data, and
+counters that may only grow.
 """
 
 import asyncio
 import time
-from collections.abc import AsyncIterable, Callable, Iterator
+from collections.abc import AsyncIterable, Callable, Iterator, Sequence
 from random import Random
 
 from msgspec.structs import replace
@@ -19,6 +20,8 @@ from roost.journal import snapshot_file
 from roost.journal.snapshot_file import BadSnapshot, Decoder, Manifest, NeedsPassphrase, Reader
 from roost.model.acl import Token
 from roost.model.commands import BeginTerm, Conflict, Refused
+from roost.model.credentials import pin_of
+from roost.model.variable import WrappedKey
 from roost.server.assignments import data_on
 from roost.server.keyring import Keyring
 from roost.state import codec
@@ -73,15 +76,18 @@ class Restoration:
             _check_unused(running)
         work, old = self._work, running.cluster
         work.index, work.now_ns = max(work.index, running.index) + 1, time.time_ns()
-        keys = {id: keyring.wrap(id, plain) for id, plain in self.manifest.keys.items()}
-        if running.authorities and not work.authorities:  # The servers may be using TLS.
-            keys = {key.id: key for key in old.keyring} | keys
-            for authority in running.authorities:
-                work.put(work.authorities, authority)
+        keys = [
+            replace(key, wrapped=keyring.wrap(key.id, self.manifest.keys[key.id]).wrapped)
+            for key in work.cluster.keyring
+        ]
+        if _keep_authority(work, running) or old.id == work.cluster.id:
+            keys = _merged(keys, old.keyring)
         work.update(
             work.clusters,
             work.cluster,
-            keyring=tuple(keys.values()),
+            keyring=tuple(keys),
+            key_holders=old.key_holders,
+            rotation=old.rotation,
             token_digest=old.token_digest,
             key_salt=old.key_salt or old.id,
             epoch=max(work.cluster.epoch, old.epoch),
@@ -94,6 +100,31 @@ class Restoration:
             _keep_data(work, running)
         amendments = [codec.encode(batch)] if (batch := work.take_batch()) else []
         return Replacement(work.index, [*self._parts, *amendments])
+
+
+def _keep_authority(work: Workspace, running: Tables) -> bool:
+    """The running one stays if the snapshot has none, or one that nodes have left for it."""
+    own, restored = next(iter(running.authorities), None), next(iter(work.authorities), None)
+    if own is None:
+        return False
+    if restored and restored.certificate != own.certificate:
+        if pin_of(restored.certificate.encode()) not in own.retired:
+            return False
+        for invitation in list(work.invitations):  # They pin the retired one.
+            work.delete(work.invitations, invitation)
+    if restored and restored.id != own.id:
+        work.delete(work.authorities, restored)
+    work.put(work.authorities, own)
+    return True
+
+
+def _merged(restored: list[WrappedKey], running: Sequence[WrappedKey]) -> list[WrappedKey]:
+    """A restore undoes no rotation: what the snapshot has is put under the newer data key."""
+    known = {each.id for each in restored}
+    added = [each for each in running if each.id not in known]
+    if added and added[-1] is running[-1]:
+        return [*(replace(each, is_rekeying=True) for each in restored), *added]
+    return [*added, *restored]
 
 
 def _keep_data(work: Workspace, running: Tables) -> None:

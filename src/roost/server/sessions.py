@@ -122,8 +122,11 @@ class Sessions:
         self.acknowledgements = Acknowledgements(state, submit)
 
     def name_servers(self, addresses: tuple[str, ...]) -> None:
-        if addresses != self._servers.addresses:
-            self._servers = Servers(addresses)
+        """And, once it has been rotated, the authority that vouches for them."""
+        own = next((each for each in self._state.authorities if each.retired), None)
+        servers = Servers(addresses, own.certificate, own.retired) if own else Servers(addresses)
+        if servers != self._servers:
+            self._servers = servers
             for session in self._by_node.values():
                 if session.is_welcome:
                     session.link.send(self._servers)
@@ -209,6 +212,8 @@ class Sessions:
                     self._dismiss(new.id)  # Its next Welcome names its new pool.
             elif table is state.credentials and new and not (old and old.digest == new.digest):
                 self._dismiss(new.node_id)  # It was revoked, or another was put in its place.
+            elif table is state.authorities:
+                self.name_servers(self._servers.addresses)
         with_data = dict.fromkeys(nodes_with_new_data(state, changes))
         combinations: _Combinations = {}
         for node_id in dict.fromkeys((*news, *with_data, *self._with_new_view)):
@@ -381,7 +386,7 @@ class Sessions:
         pool = node.fingerprint.node_pool if node else ""
         session.link.send(Welcome(PROTOCOL_VERSION, self._state.cluster.id, interval_ns, pool))
         session.is_welcome = True
-        if self._servers.addresses:
+        if self._servers.addresses or self._servers.authority:
             session.link.send(self._servers)
         if not session.passive:
             self._send_all(session)

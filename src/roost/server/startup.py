@@ -40,6 +40,7 @@ class Opened(NamedTuple):
     token: str | None  # The administrator's, if it is known.
     election: LeaderElection | None
     writer: asyncio.Task[None]  # It ends only by a bug.
+    root_key: RootKey
     shared: "EtcdJournal | None" = None
 
 
@@ -70,7 +71,7 @@ async def _open_alone(config: ServerConfig, address: str, stack: AsyncExitStack)
         _log.error("%s", fault)  # Jobs that read no variable are still worth serving.
     if not history.is_sealed:
         _log.error("the journal is not encrypted, until this server is started with its root key")
-    return Opened(server, keyring, token, None, _start(server.run(), stack))
+    return Opened(server, keyring, token, None, _start(server.run(), stack), root_key)
 
 
 def check_timeouts(config: ServerConfig) -> None:
@@ -100,7 +101,8 @@ async def _open_shared(config: ServerConfig, address: str, stack: AsyncExitStack
         if writer.done():
             writer.result()
     token = auth.administrators_token(config, server.state)
-    return Opened(server, _shared_keyring(root_key, server.state), token, election, writer, journal)
+    keyring = _shared_keyring(root_key, server.state)
+    return Opened(server, keyring, token, election, writer, root_key, journal)
 
 
 def _shared_journal(config: ServerConfig) -> "EtcdJournal":

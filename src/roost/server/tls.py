@@ -20,10 +20,10 @@ from urllib.parse import urlsplit
 
 from roost.host import trust
 from roost.host.errors import StartupError
-from roost.model.commands import AddKey, FoundAuthority, Refused
+from roost.model.commands import AddKey, Refused
 from roost.model.credentials import Authority
-from roost.model.variable import WrappedKey
 from roost.server import x509
+from roost.server.authority import OwnAuthority
 from roost.server.config import ServerConfig
 from roost.server.keyring import Keyring
 from roost.server.loop import Server
@@ -65,11 +65,14 @@ class Tls:
         self.serving = SwitchingContext(ssl.PROTOCOL_TLS_SERVER)
         self.trusting = SwitchingContext(ssl.PROTOCOL_TLS_CLIENT)  # For dialling the other servers.
         self.authority_pem = b""
+        self.own = OwnAuthority(server, keyring)
+        self.is_operators = config.tls.ca is not None  # Then `own` is not in use.
         self.authority_file = config.data_dir / AUTHORITY_FILE
         self._config, self._server, self._keyring = config, server, keyring
         self._url = urlsplit(address)
         self._host = self._url.hostname or config.host
         self._source: _Source | None = None
+        self._published = b""
         self._made = datetime.now(UTC)
 
     def log_usage(self) -> None:
@@ -123,8 +126,10 @@ class Tls:
         if source is None or (source == self._source and abs(now - self._made) < RENEWAL_AGE):
             return
         identity, authority_pem = self._certify(source, now)
+        successor = source.successor if isinstance(source, Authority) else None
         try:
             self._adopt(identity, authority_pem)
+            self._publish(authority_pem + (successor.certificate.encode() if successor else b""))
         except ssl.SSLError as error:
             cause = getattr(error, "verify_message", None) or error.reason
             raise _Unusable(f"nodes could not verify this server: {cause}") from None
@@ -152,27 +157,16 @@ class Tls:
             with suppress(Refused):  # It no longer leads, and the next leader will see to it.
                 if not server.state.cluster.keyring:
                     await server.execute(AddKey(spare))
-                await server.execute(self._founding(server.state.cluster.keyring[-1]))
+                await self.own.found()
         return next(iter(server.state.authorities), None)
-
-    def _founding(self, data_key: WrappedKey) -> FoundAuthority:
-        key, chain = x509.new_authority(self._server.state.cluster.id, datetime.now(UTC))
-        sealed = x509.sealed_key_pem(key, self._password(data_key))
-        return FoundAuthority(x509.certificates_pem(chain).decode(), data_key.id, sealed)
-
-    def _password(self, data_key: WrappedKey) -> bytes:
-        with _blaming("the cluster's key"):
-            return self._keyring.unwrap(data_key).hex().encode()
 
     def _certify(self, source: _Source, now: datetime) -> tuple[x509.Identity, bytes]:
         """This server's identity, and what its clients are to trust."""
         given = self._config.tls
         if isinstance(source, Authority):
-            keys = {each.id: each for each in self._server.state.cluster.keyring}
             with _blaming("the cluster's authority"):
                 roots = x509.read_certificates(source.certificate.encode())
-                password = self._password(keys[source.key_id])
-                issuer = x509.read_identity(roots, source.sealed, password)
+                issuer = self.own.issuer(source)
         elif given.ca and (key_file := given.ca_key or given.key):
             with _blaming(given.ca):
                 roots = chain = x509.read_certificates(source[given.ca])
@@ -197,14 +191,17 @@ class Tls:
         trusting.check_hostname = bool(is_named)
         rehearse(serving, trusting, self._host if is_named else None)
         trusting.check_hostname = True
-        if authority_pem != self.authority_pem:
-            unfinished = self.authority_file.with_suffix(".new")
-            unfinished.write_bytes(authority_pem)
-            unfinished.replace(self.authority_file)
-            if self.authority_pem:
-                _log.warning("the authority has changed; clients need %s anew", self.authority_file)
         self.serving.current, self.trusting.current = serving, trusting
         self.authority_pem = authority_pem
+
+    def _publish(self, pem: bytes) -> None:
+        if pem != self._published:
+            unfinished = self.authority_file.with_suffix(".new")
+            unfinished.write_bytes(pem)
+            unfinished.replace(self.authority_file)
+            if self._published:
+                _log.warning("the authority has changed; clients need %s anew", self.authority_file)
+            self._published = pem
 
     def _names(self) -> Sequence[str]:
         config = self._config

@@ -33,7 +33,32 @@ class Identity(NamedTuple):
 
 
 def new_authority(cluster_id: str, now: datetime) -> Identity:
-    key, name = ec.generate_private_key(ec.SECP256R1()), _name(f"Roost {cluster_id}")
+    return _self_signed(_name(f"Roost {cluster_id}"), now)
+
+
+def successor_of(authority: x509.Certificate, now: datetime) -> Identity:
+    """It has the same name: OpenSSL then does not count its bridge against a path length."""
+    return _self_signed(authority.subject, now)
+
+
+def bridge(old: Identity, new: Identity, now: datetime) -> x509.Certificate:
+    """A certificate of the new authority that the old one has signed."""
+    return (
+        _begin(new.chain[0].subject, new.key, now, now + AUTHORITY_LIFE, is_authority=True)
+        .issuer_name(old.chain[0].subject)
+        .add_extension(_key_identifier(old), critical=False)
+        .sign(old.key, hashes.SHA256())
+    )
+
+
+def limits_path_length(authority: x509.Certificate) -> bool:
+    """Release 0.1.0 made such authorities. Go counts a bridge against the limit, and refuses it."""
+    constraints = authority.extensions.get_extension_for_class(x509.BasicConstraints)
+    return constraints.value.path_length is not None
+
+
+def _self_signed(name: x509.Name, now: datetime) -> Identity:
+    key = ec.generate_private_key(ec.SECP256R1())
     certificate = (
         _begin(name, key, now, now + AUTHORITY_LIFE, is_authority=True)
         .issuer_name(name)
@@ -70,15 +95,20 @@ def read_certificates(pem: bytes) -> list[x509.Certificate]:
         raise ValueError("it holds no certificate in PEM") from None
 
 
-def read_identity(
-    chain: Sequence[x509.Certificate], key_pem: bytes, password: bytes | None = None
-) -> Identity:
+def read_key(key_pem: bytes, password: bytes | None) -> Key:
     try:
         key = serialization.load_pem_private_key(key_pem, password)
     except (ValueError, TypeError, UnsupportedAlgorithm):
         raise ValueError("it holds no unencrypted private key in PEM") from None
     if not isinstance(key, Key):
         raise ValueError("its key is not RSA, ECDSA or EdDSA")
+    return key
+
+
+def read_identity(
+    chain: Sequence[x509.Certificate], key_pem: bytes, password: bytes | None = None
+) -> Identity:
+    key = read_key(key_pem, password)
     own = [each for each in chain if each.public_key() == key.public_key()]
     if not own:
         raise ValueError("its key is not the certificate's")
@@ -115,7 +145,7 @@ def _begin(
         .serial_number(x509.random_serial_number())
         .not_valid_before(now.astimezone(UTC) - _CLOCK_SKEW)
         .not_valid_after(end)
-        .add_extension(x509.BasicConstraints(is_authority, 0 if is_authority else None), True)
+        .add_extension(x509.BasicConstraints(is_authority, None), True)
         .add_extension(usage, critical=True)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
     )

@@ -31,7 +31,7 @@ from roost.node.fingerprint import NOMAD_VERSION
 from roost.node.link.calls import Calls
 from roost.node.link.connection import ServerConnection
 from roost.node.link.contact import Contact
-from roost.node.link.membership import trust_in
+from roost.node.link.membership import Membership
 from roost.node.link.servers import KnownServers
 from roost.node.runner_loop import RunnerLoop
 from roost.node.tasks.environment import service_scope
@@ -97,8 +97,8 @@ async def run_fleet(config: FleetConfig, stop: asyncio.Event) -> None:
             log.info("all %d simulated nodes have joined", config.count)
         waiting.discard(number)
 
-    servers, trust = KnownServers(config.server), trust_in(config.ca_file)
-    async with aclosing(Contact(servers, config.token, trust)) as contact:
+    async with aclosing(Contact(KnownServers(config.server), config.token)) as contact:
+        contact.adopt(Membership(), config.ca_file)
         inbox = Inbox()
         nodes = [SimulatedNode(config, number, contact, inbox, joined) for number in numbers]
         await run_until(stop.wait(), *(node.link.keep_up() for node in nodes))

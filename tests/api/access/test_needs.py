@@ -18,6 +18,7 @@ ALL_VARIABLES = paths("*", "list", "read", "write", "destroy")
 ROUTE = r"`(GET|PUT|DELETE) (/[^`]+)`"
 
 ABOUT_THE_CLUSTER = {"/v1/status/leader", "/v1/status/peers", "/v1/regions"}
+ABOUT_THE_CLUSTER |= {"/v1/operator/authority"}
 ABOUT_ITSELF = {"/v1/acl/token/self", "/v1/acl/policy/self", "/internal/ui/session"}
 SHARED = {"/v1/networks", "/v1/network/{id}"}
 FOR_NODES = {"/v1/services", "/v1/service/{name}", "/internal/link", "/internal/call/{call_id}"}
@@ -65,6 +66,7 @@ def test_only_these_routes_look_at_no_token():
         "/v1/agent/health",
         "/v1/acl/bootstrap",
         "/internal/join",
+        "/internal/root-key",
         *(f"/internal/servers/{step}" for step in ("check", "admit", "promote")),
     }
 

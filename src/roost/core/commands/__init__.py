@@ -9,11 +9,13 @@ from roost.core.commands import (
     acl,
     admission,
     allocations,
+    authority,
     children,
     cluster,
     contents,
     deployments,
     jobs,
+    keyring,
     namespaces,
     networks,
     nodes,
@@ -24,7 +26,7 @@ from roost.core.commands import (
 )
 from roost.core.workspace import Workspace
 from roost.model import acl as acl_commands
-from roost.model import commands
+from roost.model import commands, rotation
 from roost.model.commands import Command, Receipt
 from roost.model.content import PutContent
 
@@ -47,7 +49,17 @@ _HANDLERS: dict[type[Command], Callable[[Workspace, Any], Receipt]] = {
     commands.PutVariable: variables.put,
     commands.DeleteVariable: variables.delete,
     PutContent: contents.put,
-    commands.AddKey: variables.add_key,
+    commands.AddKey: keyring.add_key,
+    rotation.NoteServers: keyring.note_servers,
+    rotation.BeginRotation: keyring.begin,
+    rotation.ProposeRootKey: keyring.propose,
+    rotation.SwitchRootKey: keyring.switch,
+    rotation.Reseal: keyring.reseal,
+    rotation.EndRekeying: keyring.end_rekeying,
+    rotation.RemoveKey: keyring.remove,
+    rotation.PrepareAuthority: authority.prepare,
+    rotation.SwitchAuthority: authority.switch,
+    rotation.DropBridges: authority.drop_bridges,
     commands.StopAllocation: allocations.stop,
     commands.RestartJob: restarts.begin,
     commands.CancelRestarts: restarts.cancel,

@@ -1,5 +1,6 @@
 """Stores the content of projects' files. Its controller drops what no job uses."""
 
+from roost.core.commands.keyring import check_key
 from roost.core.commands.namespaces import check_exists
 from roost.core.workspace import Workspace
 from roost.model.commands import Conflict, Receipt, Refused
@@ -10,6 +11,7 @@ from roost.model.variable import variable_key
 def put(work: Workspace, command: PutContent) -> Receipt:
     space = command.namespace
     check_exists(work, space)
+    check_key(work, command.key_id)
     for upload in command.uploads:
         if not all(work.contents.get(variable_key(space, each)) for each in upload.chunks):
             raise Conflict("some of the manifest's chunks are not stored; upload it again")

@@ -1,10 +1,11 @@
-"""Commands about variables, and the keys that they are encrypted with."""
+"""Commands about variables."""
 
 import re
 
+from roost.core.commands.keyring import check_key
 from roost.core.commands.namespaces import check_exists
 from roost.core.workspace import Workspace
-from roost.model.commands import AddKey, Conflict, DeleteVariable, PutVariable, Receipt, Refused
+from roost.model.commands import Conflict, DeleteVariable, PutVariable, Receipt, Refused
 from roost.model.problem import quoted
 from roost.model.variable import Variable, variable_key
 
@@ -15,6 +16,7 @@ _OPEN_TO_USERS = ("jobs", "job-templates")
 def put(work: Workspace, command: PutVariable) -> Receipt:
     path = command.path
     check_exists(work, command.namespace)
+    check_key(work, command.key_id)
     if not _PATH.fullmatch(path):
         raise Refused(f"a path is up to 128 letters, digits, -, _, ~ and /, not {quoted(path)}")
     top, second, *_ = *path.split("/"), ""
@@ -39,11 +41,6 @@ def delete(work: Workspace, command: DeleteVariable) -> Receipt:
     if old := _checked(work, command):
         work.delete(work.variables, old)
     _delete_parts(work, command)
-    return Receipt(work.index)
-
-
-def add_key(work: Workspace, command: AddKey) -> Receipt:
-    work.update(work.clusters, work.cluster, keyring=(*work.cluster.keyring, command.key))
     return Receipt(work.index)
 
 

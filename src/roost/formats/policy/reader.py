@@ -72,8 +72,8 @@ AREAS = {
     "agent": Kind(_LEVELS),
     "operator": Kind(
         shorthands=_LEVELS,
-        capabilities=(DENY,),
-        idle=("snapshot-save", "license-read", "keyring-read", "keyring-rotate", "keyring-delete"),
+        capabilities=("keyring-read", "keyring-rotate", "keyring-delete", DENY),
+        idle=("snapshot-save", "license-read"),
     ),
 }
 IDLE_BLOCKS = ("quota", "plugin", "sentinel")

@@ -53,7 +53,7 @@ class ServerConnection:
                 self._conversation.wake()
 
     def describe(self, fingerprint: Fingerprint) -> None:
-        self._session.describe(fingerprint)
+        self._session.describe(self._contact.with_trust(fingerprint))
         if self._conversation:
             self._conversation.wake()
 

@@ -16,13 +16,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 import aiohttp
+from msgspec.structs import replace
 from yarl import URL
 
 from roost.host.errors import StartupError
 from roost.host.trust import trust_for
 from roost.model.messages import LINK_PATH
+from roost.model.node import Fingerprint
 from roost.node.link.errors import LinkError, Misconfigured, Rejected, unreachable
-from roost.node.link.membership import Membership, trust_in
+from roost.node.link.membership import Membership, after_rotation, trust_in
 from roost.node.link.servers import KnownServers, first_to_answer
 
 log = logging.getLogger(__name__)
@@ -50,14 +52,17 @@ class Contact:
         self,
         servers: KnownServers,
         token: str,
-        trust: ssl.SSLContext | None = None,
         remember: Callable[[Sequence[str]], None] = lambda _: None,
+        keep: Callable[[Membership], None] = lambda _: None,
     ) -> None:
-        """`remember` is given the learned servers whenever they change."""
+        """`remember` is given the learned servers whenever they change, and `keep` its trust."""
         if not token.isprintable():
             raise StartupError("the token holds a line break or another control character")
         self.servers, self._remember = servers, remember
-        self._token, self._trust = token, trust
+        self._token, self._keep = token, keep
+        self._trust: ssl.SSLContext | None = None
+        self._ca_file: Path | None = None
+        self.membership = Membership()
         self.has_credential = False
         self._http = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
@@ -74,11 +79,34 @@ class Contact:
 
     def adopt(self, membership: Membership, ca_file: Path | None) -> None:
         """The node's own credential takes the place of any token. A pin rules out plain HTTP."""
-        self._trust = trust_in(ca_file, membership.authority)
+        self._trust = trust_in(ca_file, membership.authority, membership.retired)
+        self.membership, self._ca_file = membership, ca_file
         if membership.credential:
             self._token, self.has_credential = membership.credential, True
         if membership.authority:
             self.servers.insist_on_tls()
+
+    def follow_rotation(self, authority: str, retired: tuple[str, ...]) -> None:
+        """Trust `authority` in place of those. If that fails, the next link tries again."""
+        if retired[-1] == self._last_retired:
+            return
+        try:
+            membership = after_rotation(self.membership, self._ca_file, authority, retired)
+            trust_in(self._ca_file, membership.authority, membership.retired)  # Before it is kept.
+            self._keep(membership)
+            self.adopt(membership, self._ca_file)
+        except (OSError, StartupError) as error:
+            log.warning("this node still trusts the cluster's old authority: %s", error)
+        else:
+            log.info("the cluster has a new authority, and this node no longer trusts the old one")
+
+    def with_trust(self, fingerprint: Fingerprint) -> Fingerprint:
+        """What tells the server that the node has followed a rotation."""
+        return replace(fingerprint, retired_authority=self._last_retired)
+
+    @property
+    def _last_retired(self) -> str:
+        return "".join(self.membership.retired[-1:])
 
     async def find(self) -> tuple[str, Socket]:
         """A socket for the link, and the server that took it. Raises NoAnswer."""

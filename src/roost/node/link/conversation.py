@@ -62,6 +62,8 @@ class Conversation:
         self._has_news = asyncio.Event()
         self._ping_now = False
         self._heartbeat_s = 0.0
+        self._local_address = ""
+        self._told: Fingerprint | None = None
 
     def wake(self) -> None:
         """Call when the session has something to send."""
@@ -72,7 +74,8 @@ class Conversation:
         answer = None
         with suppress(OSError, aiohttp.ClientError):
             if local := self._socket.get_extra_info("sockname"):
-                hello = self._session.hello(self._owner.fingerprint(local[0]))
+                self._local_address = local[0]
+                hello = self._session.hello(self._fingerprint())
                 await self._send(replace(hello, agent_id=agent_id, moved=moved))
                 answer = await self._first_answer()
         if not isinstance(answer, Welcome):
@@ -85,6 +88,10 @@ class Conversation:
     async def carry_on(self) -> None:
         """Returns when the link closes. Raises LinkError."""
         await run_until(self._listen(), self._speak())
+
+    def _fingerprint(self) -> Fingerprint:
+        self._told = self._contact.with_trust(self._owner.fingerprint(self._local_address))
+        return self._told
 
     @property
     def _ping_policy(self) -> PingPolicy:
@@ -155,9 +162,17 @@ class Conversation:
                 self._session.acknowledge(message.sequence)
             case messages.Servers():
                 self._contact.learn(message.addresses)
+                if message.retired:
+                    self._follow_rotation(message)
                 self._ping_soon()  # The next one may be later than the new policy allows.
             case Call():
                 self._owner.called(message)
+
+    def _follow_rotation(self, message: messages.Servers) -> None:
+        if self._server.startswith("https:"):  # Anyone could have said it over plain HTTP.
+            self._contact.follow_rotation(message.authority, message.retired)
+        if self._told and self._told != self._contact.with_trust(self._told):
+            self._session.describe(self._fingerprint())
 
     def _ping_soon(self) -> None:
         self._ping_now = True

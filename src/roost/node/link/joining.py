@@ -44,10 +44,14 @@ class _Answer(NamedTuple):
 
 class Joiner:
     def __init__(
-        self, token: JoinToken, config: NodeConfig, node_id: str, kept: Membership, contact: Contact
+        self, token: JoinToken, config: NodeConfig, node_id: str, contact: Contact
     ) -> None:
         self._token, self._config, self._node_id = token, config, node_id
-        self._kept, self._contact = kept, contact
+        self._contact = contact
+
+    @property
+    def _kept(self) -> Membership:
+        return self._contact.membership
 
     async def join(self, cluster_id: str) -> None:
         """`cluster_id` is empty if the node has never been in a cluster. Raises NoAnswer."""
@@ -59,7 +63,8 @@ class Joiner:
         try:
             if self._kept.credential and authority not in ("", self._kept.authority):
                 self._keep(replace(self._kept, authority=authority))  # That may be all it lacked.
-            self._keep(Membership(await self._apply(server, authority), authority))
+            credential = await self._apply(server, authority)
+            self._keep(replace(self._kept, credential=credential, authority=authority))
         except LinkError as error:
             raise NoAnswer({server: error}) from None
         log.info("this node has a credential of its own, and needs the join token no more")
@@ -67,7 +72,7 @@ class Joiner:
     async def _identify(self, server: str, cluster_id: str) -> str:
         """The authority that the token pins, if `server` is of the right cluster."""
         authority = await self._pinned_authority(server) if self._token.pin else ""
-        trust = trust_in(self._config.ca_file, authority)
+        trust = trust_in(self._config.ca_file, authority, self._kept.retired)
         answer = await _ask("GET", server, AUTHORITY_PATH, trust_for(server, trust))
         if answer.status == HTTPStatus.BAD_REQUEST:
             raise Misconfigured(f"the join token is for a cluster without TLS, unlike {server}")
@@ -81,18 +86,24 @@ class Joiner:
         return authority
 
     async def _pinned_authority(self, server: str) -> str:
+        if self._token.pin in self._kept.retired:  # Or its stolen key could win the node back.
+            raise Misconfigured(
+                "the join token pins an authority that has been replaced, so it is not used; if "
+                "a restore brought that one back, run `roost authority rotate` and make a new token"
+            )
         answer = await _ask("GET", server, AUTHORITY_PATH, trust=False)
         if answer.status != HTTPStatus.OK:
             raise LinkError(f"{server} answered HTTP {answer.status} when asked for its authority")
         if pin_of(answer.body) != self._token.pin:
             raise Misconfigured(
                 f"the authority of {server} is not the one that the join token pins, so the token "
-                "was not sent; it is another cluster's, or something else answers at that address"
+                "was not sent; it is another cluster's or from before `roost authority rotate`, "
+                "or something else answers at that address"
             )
         return answer.body.decode()
 
     async def _apply(self, server: str, authority: str) -> str:
-        trust = trust_in(self._config.ca_file, authority)
+        trust = trust_in(self._config.ca_file, authority, self._kept.retired)
         body = {"NodeID": self._node_id, "NodePool": self._config.node_pool}
         answer = await _ask(
             "PUT", server, JOIN_PATH, trust_for(server, trust), self._token.secret, body
@@ -117,7 +128,6 @@ class Joiner:
         except OSError as error:
             folder = self._config.data_dir
             raise LinkError(f"cannot keep a credential in {folder}: {error.strerror}") from None
-        self._kept = membership
         self._contact.adopt(membership, self._config.ca_file)
 
 

@@ -8,7 +8,7 @@ from roost.model.server_joining import Setup, TlsKind
 from roost.server.auth import TOKEN_FILE
 from roost.server.config import ServerConfig
 from roost.server.managed.process import installed_version
-from roost.server.root_key import KEY_FILE
+from roost.server.root_key import KEY_FILE, next_file_of
 
 SHARED_FILES = (KEY_FILE, TOKEN_FILE)
 
@@ -22,7 +22,10 @@ _TLS = {
 async def own_setup(config: ServerConfig, listen_ip: str) -> Setup:
     """Raises StartupError."""
     tls: TlsKind = "operator" if config.tls.ca else "cluster"
-    key = hashlib.sha256(_read(config.key_file)).hexdigest() if config.key_file else ""
+    # After a rotation, either of the two may be the key in use.
+    files = [config.key_file, next_file_of(config.key_file)] if config.key_file else []
+    keys = b"\n".join(_read(each) for each in files if each is config.key_file or each.exists())
+    key = hashlib.sha256(keys).hexdigest() if files else ""
     return Setup(await installed_version(), tls if config.wants_tls(listen_ip) else "none", key)
 
 
