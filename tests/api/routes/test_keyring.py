@@ -2,6 +2,9 @@
 
 import pytest
 
+from roost.formats.compose.packing import pack
+from tests.api.calls import ask
+from tests.api.routes.test_contents import body as upload
 from tests.api.tenants import Holder, token
 from tests.conformance.cluster import wait
 
@@ -61,6 +64,19 @@ def test_each_right_opens_only_its_own_routes(one_node, rule, allowed):
         "rotate the authority": ("PUT", "/v1/operator/authority/rotate"),
     }
     assert {name for name, call in calls.items() if holder(*call).status != 403} == allowed
+
+
+def test_a_projects_files_move_to_the_new_key(one_node, tmp_path):
+    (tmp_path / "file").write_text("kept")
+    packed = pack(tmp_path, "file", b"")
+    whole, (digest,) = upload(packed.manifest, *packed.chunks.values()), packed.chunks
+    assert ask(one_node, "PUT", f"/v1/content/{packed.digest}", whole).status == 200
+    old = active(one_node)
+
+    one_node.roost("keyring", "rotate")
+    one_node.delete(f"{KEYRING}/key/{old}")
+
+    assert ask(one_node, "GET", f"/v1/content/{digest}").text == "kept"
 
 
 def test_bad_input_changes_nothing(one_node):
