@@ -44,7 +44,7 @@ class RootKey:
         self._given = _read_key_file(config.key_file) if config.key_file else None
         self._found: JournalKey | None = None
         self._keyring: Keyring | None = None
-        self._staged = b""
+        self._operators = [self._given] if self._given else []  # All that the files have held.
         self.file = config.key_file or self._path
         self.next_file = next_file_of(self.file)
 
@@ -64,9 +64,8 @@ class RootKey:
 
     def choose(self, cluster: Cluster) -> JournalKey | None:
         salt = cluster.key_salt or cluster.id
-        found = self._found
-        is_settled = found and found.salt == salt and (cluster.keyring or not self._given)
-        if found and is_settled and self._opens(found.secret, cluster):
+        found = None if self._given else self._found
+        if found and found.salt == salt and self._opens(found.secret, cluster):
             return found
         tokens = [
             each for each in self._tokens() if digest(os.fsdecode(each)) == cluster.token_digest
@@ -98,15 +97,16 @@ class RootKey:
 
     def keep_next(self, secret: bytes, cluster: Cluster) -> None:
         """Once this returns, the server can start with that key. Raises Refused."""
-        if self._given and self._operators_next() != secret:
-            raise Refused(f"its {self.next_file} is not the same as the leader's")
+        if self._given:
+            if self._operators_next() != secret or secret not in self._operators_secrets():
+                raise Refused(f"its {self.next_file} is not the same as the leader's")
+            return
         try:
-            if not self._given and self._read_next() != secret:
+            if self._read_next() != secret:
                 self.settle(cluster)  # The file may hold the last rotation's key, which is in use.
                 write_secret(self.next_file, secret)
         except OSError as error:
             raise Refused(str(self._unusable(error))) from None
-        self._staged = secret
 
     def is_unsettled(self, cluster: Cluster) -> bool:
         """Whether `root-key` still holds the old key, though `cluster` is under the next."""
@@ -124,13 +124,12 @@ class RootKey:
         return not Keyring(self._path, secret).fault(cluster)
 
     def _operators_secrets(self) -> list[bytes]:
-        if not self._given:
-            return []
-        found = [self._given, self._staged]
-        for path in (self.file, self.next_file):
+        """Oldest first. One stays known though its file is overwritten, for it may be in use."""
+        for path in (self.file, self.next_file) if self._given else ():
             with suppress(StartupError):
-                found.append(_read_key_file(path))
-        return list(filter(None, found))
+                if (secret := _read_key_file(path)) not in self._operators:
+                    self._operators.append(secret)
+        return self._operators
 
     def _operators_next(self) -> bytes:
         remedy = f"put the same new key in {self.next_file} on every server"

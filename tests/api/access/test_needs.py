@@ -159,8 +159,9 @@ def test_a_policy_for_nodes_agents_operators_or_pools_suffices_for_its_routes(on
     absent = type(bank)(**vars(bank) | {"node": "absent"})
     for route, need in NEEDS.items():
         if re.match("(node|agent|operator|node_pool):", need.name):
-            assert call(holding(need.name), route, absent).status != 403, route
-            if not need.name.endswith(":read"):
+            policy = need.name.partition(" or ")[0]  # A capability may do in its place.
+            assert call(holding(policy), route, absent).status != 403, route
+            if not policy.endswith(":read"):
                 reader = holding(need.name.partition(":")[0] + ":read")
                 assert call(reader, route, absent).status == 403, route
 
