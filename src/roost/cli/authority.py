@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -171,6 +172,8 @@ def _write(path: Path, text: str) -> None:
     try:
         draft.write_bytes(text.encode(errors="surrogateescape"))
         shutil.copymode(path, draft)
+        with suppress(PermissionError):  # Under sudo, the file stays its owner's.
+            os.chown(draft, path.stat().st_uid, path.stat().st_gid)
         draft.replace(path)
     except OSError as error:
         raise Failure(

@@ -154,6 +154,8 @@ class Tls:
         if server.leads and not server.state.authorities:
             with _blaming("the cluster's key"):
                 spare = self._keyring.new_key()
+                if fault := self._keyring.fault(server.state.cluster):
+                    raise Refused(fault)
             with suppress(Refused):  # It no longer leads, and the next leader will see to it.
                 if not server.state.cluster.keyring:
                     await server.execute(AddKey(spare))
