@@ -1,4 +1,4 @@
-"""What overlay networks cost. As root, from the top of the repository:
+"""What overlay networks cost. It needs `wg`. As root, from the top of the repository:
 
 tests/isolated .venv/bin/python -m bench.networks
 """
@@ -8,18 +8,22 @@ import statistics
 import sys
 import tempfile
 import time
+import uuid
+from collections import defaultdict
+from contextlib import contextmanager
 from pathlib import Path
 
 from roost.model import commands
+from roost.node.network.wireguard.support import wireguard_support
 from tests.conformance import jobs
 from tests.conformance.cluster import wait
-from tests.conformance.lab import Lab
+from tests.conformance.lab import Lab, shell
 from tests.core.network.lab import create, tenant
 from tests.core.world import World
 
 CYCLES = 200
 HANDOVERS = 15
-TRANSFERS = 3
+TRANSFERS = 5
 SECONDS_PER_TRANSFER = 3
 
 SINK = """
@@ -93,24 +97,67 @@ def handover_ms(lab, folder):
     return statistics.median(samples), max(samples)
 
 
-def gigabits(lab, folder, network):
-    """One TCP stream from a task on one host to a task on another."""
+def serve(lab, folder, network):
+    """Starts a sink on the host a, and returns its address."""
+    name = f"sink-{network or 'host'}"
+    script = f"exec {sys.executable} {folder}/sink.py"
+    lab.submit(jobs.job(name, joins(network), jobs.on("a"), script=script))
+    (sink,) = jobs.runs(lab, name, 1)
+    status = lab.get(f"/v1/allocation/{sink['ID']}")["NetworkStatus"]
+    return status["Address"] if network else lab.hosts.addresses["a"]
+
+
+def gigabits(lab, folder, network, address):
+    """One TCP stream from a task on the host b to a sink."""
+    result = folder / f"transfer-{uuid.uuid4().hex[:8]}"
+    script = f"{sys.executable} {folder}/source.py {address} {SECONDS_PER_TRANSFER} > {result}"
+    lab.submit(jobs.job(result.name, joins(network), jobs.on("b"), type="batch", script=script))
+    time.sleep(SECONDS_PER_TRANSFER)
+    return float(wait(result.read_text, "the transfer", every=0.5))
+
+
+@contextmanager
+def bare_wireguard(lab, folder):
+    """A link between the hosts as `wg-quick` would make it. Gives the address of a's end."""
+    hosts, name = lab.hosts, f"bare{os.getpid()}"
+    in_kernel = wireguard_support().by == "kernel"
+    for host in "ab":
+        shell(f"umask 077; wg genkey | tee {folder}/{host}.key | wg pubkey > {folder}/{host}.pub")
+    for host, peer in ("ab", "ba"):
+        link, key = f"{name}{host}", (folder / f"{peer}.pub").read_text().strip()
+        script = f"""
+            {"ip link add type wireguard name" if in_kernel else "wireguard-go"} {link} 2> /dev/null
+            wg set {link} private-key {folder}/{host}.key listen-port 51820 peer {key} \\
+              allowed-ips 10.98.0.0/24 endpoint {hosts.addresses[peer]}:51820
+            ip addr add 10.98.0.{"ab".index(host) + 1}/24 dev {link}
+            ip link set {link} mtu 1420 up"""
+        hosts.run(host, "sh", "-ec", script)
+    try:
+        yield "10.98.0.1"
+    finally:
+        for host in "ab":
+            hosts.run(host, "ip", "link", "del", f"{name}{host}")
+
+
+def throughputs(lab, folder):
+    """The encrypted two take turns, so that other load on the machine meets both alike."""
     (folder / "sink.py").write_text(SINK)
     (folder / "source.py").write_text(SOURCE)
-    name, python = f"sink-{network or 'host'}", f"exec {sys.executable} {folder}"
-    lab.submit(jobs.job(name, joins(network), jobs.on("a"), script=f"{python}/sink.py"))
-    (sink,) = jobs.runs(lab, name, 1)
-    address = lab.hosts.addresses["a"]
-    if network:
-        address = lab.get(f"/v1/allocation/{sink['ID']}")["NetworkStatus"]["Address"]
-    time.sleep(1)
-    samples = []
-    for number in range(TRANSFERS):
-        result = folder / f"{name}-{number}"
-        script = f"{python}/source.py {address} {SECONDS_PER_TRANSFER} > {result}"
-        lab.submit(jobs.job(result.name, joins(network), jobs.on("b"), type="batch", script=script))
-        samples.append(float(wait(result.read_text, "the transfer", every=0.5)))
-    return statistics.median(samples)
+    lab.put("/v1/network/app", {"Subnet": "10.200.0.0/24"})
+    host, overlay = serve(lab, folder, ""), serve(lab, folder, "app")
+    samples = defaultdict(list)
+
+    def measure(ways):
+        for _ in range(TRANSFERS):
+            for name, way in ways.items():
+                samples[name].append(gigabits(lab, folder, *way))
+
+    with bare_wireguard(lab, folder) as bare:
+        measure({"bare WireGuard": ("", bare), "encrypted overlay": ("app", overlay)})
+    lab.roost("network", "encryption", "off")
+    measure({"plain overlay": ("app", overlay), "host networking": ("", host)})
+    lab.roost("network", "encryption", "on")
+    return {name: statistics.median(each) for name, each in samples.items()}
 
 
 def main():
@@ -120,9 +167,11 @@ def main():
         folder, lab = Path(root), Lab(Path(root))
         try:
             lab.add_nodes("a", "b")
-            print(f"host networking: {gigabits(lab, folder, ''):.1f} Gbit/s")
-            lab.put("/v1/network/app", {"Subnet": "10.200.0.0/24"})
-            print(f"overlay: {gigabits(lab, folder, 'app'):.1f} Gbit/s")
+            found = throughputs(lab, folder)
+            for name, rate in found.items():
+                print(f"{name}: {rate:.2f} Gbit/s")
+            share = found["encrypted overlay"] / found["bare WireGuard"]
+            print(f"encrypted overlay to bare WireGuard ({wireguard_support().by}): {share:.0%}")
             median, worst = handover_ms(lab, folder)
             print(f"holder's exit to waiter's start: {median:.0f} ms (worst {worst:.0f} ms)")
             jobs.reset(lab)  # A namespace that is still mounted would keep its folder.

@@ -84,3 +84,10 @@ def test_a_nodes_addresses_are_shown_until_it_is_reset(terminal, lab):
     lab.hosts.run("a", *ROOST, "node", "reset", "--yes", "--data-dir", str(node.home / "data"))
     assert len(lab.hosts.run("a", "ip", "-o", "link").splitlines()) == 2  # Loopback and its uplink.
     assert lab.hosts.run("a", "nft", "list", "tables") == ""
+
+
+def test_encryption_is_on_in_a_new_cluster_and_is_switched(roost):
+    assert roost("network", "encryption").out == "Encryption is on.\n"
+    assert roost("network", "encryption", "off").out == "Encryption is off.\n"
+    assert roost.json("network", "encryption", "on")["Stage"] == "on"
+    assert "'maybe' is not one of" in roost("network", "encryption", "maybe", exits=1).err

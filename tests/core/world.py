@@ -11,6 +11,7 @@ from roost.core.versions import latest_recount
 from roost.formats.nomad import decode_job, review_job
 from roost.model import commands
 from roost.model.duration import parse_duration
+from roost.model.encryption import stand_in_key
 from roost.model.messages import AllocationReport, Health, VolumeReport
 from roost.model.node import DrainSpec, DriverStatus, Fingerprint
 from roost.model.record import HOUR
@@ -92,7 +93,7 @@ def fingerprint(name, cpu=1000, memory=1000, disk=100_000, datacenter="dc1", met
         drivers=dict.fromkeys(("raw_exec", "docker"), DriverStatus(True, True, "")),
         attributes={},
         meta=dict(meta),
-        **more,
+        **{"wireguard_key": stand_in_key(name)} | more,
     )
 
 

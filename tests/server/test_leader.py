@@ -6,7 +6,15 @@ import pytest
 from msgspec.structs import replace
 
 from roost.core.slices import at_once
-from roost.model.commands import BeginTerm, PurgeNode, Receipt, RegisterJob, StopJob, Unavailable
+from roost.model.commands import (
+    BeginTerm,
+    PurgeNode,
+    Receipt,
+    RegisterJob,
+    SetEncryption,
+    StopJob,
+    Unavailable,
+)
 from roost.model.messages import (
     PROTOCOL_VERSION,
     Ack,
@@ -239,6 +247,20 @@ def test_a_node_that_asks_for_everything_between_slices_is_not_told_twice(leader
     list(announcing)
     (everything,) = node.link.take()
     assert (everything.since, len(everything.changed)) == (None, 1)
+
+
+def test_a_node_without_wireguard_says_hello_again_once_encryption_is_off(leader, state):
+    old = fingerprint("old", bridge=True, overlay=True, wireguard_key="")
+    session = dial(leader, Hello(PROTOCOL_VERSION, old))
+    commit(leader)
+    assert (state.peers.get("old"), session.link.closed) == (None, False)
+    commit(leader, SetEncryption(False))
+    while leader.commits.waiting:
+        commit(leader)
+    assert (state.cluster.encryption, session.link.closed) == ("off", True)
+    dial(leader, Hello(PROTOCOL_VERSION, old))
+    commit(leader)
+    assert state.peers.get("old")
 
 
 def test_a_node_without_an_overlay_address_is_told_nothing_of_the_overlay(state):

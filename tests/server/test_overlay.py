@@ -4,7 +4,15 @@ from random import Random
 
 import pytest
 
-from roost.model.commands import BeginTerm, NoteSilence, PutNetwork, RegisterJob, StopJob
+from roost.model.commands import (
+    BeginTerm,
+    NoteSilence,
+    PutNetwork,
+    RegisterJob,
+    SetEncryption,
+    StopJob,
+)
+from roost.model.encryption import stand_in_key
 from roost.model.messages import PROTOCOL_VERSION, AllocationReport, Assignments, Hello, Report
 from roost.model.overlay import updated
 from roost.model.record import SECOND
@@ -190,3 +198,13 @@ def test_the_news_adds_up_to_the_view_that_a_new_leader_would_send(cluster, seed
 
 def entries(view):
     return sorted(map(repr, view.networks + view.peers + view.services + view.members + view.jobs))
+
+
+def test_every_peer_is_told_each_stage_of_encryption_and_the_slowest_sets_the_pace(cluster):
+    slow = NODES[0]
+    cluster.do(SetEncryption(False))
+    cluster.answer(but=slow)
+    assert {cluster.views[name].encryption for name in NODES} == {"switching"}
+    cluster.answer()
+    assert {cluster.views[name].encryption for name in NODES} == {"off"}
+    assert cluster.views[slow].peers[0].key == stand_in_key(slow)

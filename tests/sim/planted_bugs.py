@@ -102,6 +102,9 @@ BUGS = {
     "a replica is stopped before the balancers know": Bug(
         "balancers", "A <= B", "A", needs=("overlay",)
     ),
+    "encryption moves on before the nodes have": Bug(
+        "encryption", "not any(A)", "True", needs=("encryption",)
+    ),
     "a write is let in while any server leads": Bug(
         "fencing", "A != B", "not B", needs=("servers",)
     ),

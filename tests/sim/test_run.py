@@ -28,6 +28,8 @@ RARE_BRANCHES = (
     "commit landed after its leader gave up",
     "deployment reverted",
     "deposed leader's write was fenced off",
+    "encryption went from preparing to off",
+    "encryption went from switching to on",
     "leader deposed without knowing it",
     "move dropped",
     "node stayed linked to a deposed leader",

@@ -17,6 +17,7 @@ import aiohttp
 import msgspec
 from playwright.sync_api import sync_playwright
 
+from roost.model.encryption import stand_in_key
 from roost.model.messages import LINK_PATH, PROTOCOL_VERSION, Hello
 from roost.model.node import DriverStatus, Fingerprint
 from roost.model.resources import Resources
@@ -76,6 +77,7 @@ class Scene(Cluster):
             meta={},
             bridge=True,
             overlay=True,
+            wireguard_key=stand_in_key(name),
         )
 
         async def register():

@@ -1,5 +1,7 @@
 """`roost network`."""
 
+import time
+
 import click
 
 from roost.cli import flags
@@ -18,9 +20,11 @@ from roost.cli.output import (
     say,
     short,
 )
+from roost.model.encryption import IN_BETWEEN
 from roost.model.ports import PortRange
 from roost.model.problem import quoted
 
+_SWITCH_WAIT_S, _SWITCH_POLL_S = 60, 0.2
 _NETWORKS = NamedKind("network", "networks")
 _SHARE_HELP = "Let this namespace's jobs join it too, or with `*` any namespace's. May be repeated."
 
@@ -191,6 +195,48 @@ def remove(network: str) -> None:
       roost network remove app
     """
     _NETWORKS.delete(network, "network", verb="remove")
+
+
+@network.command("encryption", short_help="Show, or turn on or off, the encryption of overlays.")
+@click.argument("wanted", metavar="[on|off]", type=click.Choice(["on", "off"]), required=False)
+@flags.detach
+@flags.as_json
+def encryption(wanted: str | None, detach: bool, as_json: bool) -> None:
+    """Turn the encryption of all overlay networks on or off. Connections stay open.
+
+    With no argument, show how it stands, and which nodes are in its way. Encrypted, nodes must
+    reach each other on UDP port 4647; otherwise on 4789, and without NAT.
+
+    \b
+    Examples:
+      roost network encryption
+      roost network encryption on
+    """
+    client, path = Client(), route("operator", "network", "encryption")
+    found = client.put(path, {"Enabled": wanted == "on"}) if wanted else client.get(path)
+    waits, deadline_s = wanted and not detach, time.monotonic() + _SWITCH_WAIT_S
+    while waits and found["Stage"] in IN_BETWEEN and time.monotonic() < deadline_s:
+        time.sleep(_SWITCH_POLL_S)
+        found = client.get(path)
+    if as_json:
+        print_json(found)
+    else:
+        _print_encryption(found)
+    if waits and found["Stage"] != wanted:
+        raise Failure(
+            f"encryption is not {wanted} yet; `roost network encryption` shows its progress"
+        )
+
+
+def _print_encryption(found: Json) -> None:
+    stage, goal = found["Stage"], "on" if found["Enabled"] else "off"
+    is_moving = stage in IN_BETWEEN
+    say(f"Encryption is being turned {goal} ({stage})." if is_moving else f"Encryption is {stage}.")
+    title = (
+        "Waiting for" if is_moving else f"{'Not working' if stage == 'on' else 'Not possible'} on"
+    )
+    rows = [{"Node": each["NodeName"], "Because": each["Reason"]} for each in found["Obstacles"]]
+    print_section(title, rows)
 
 
 def _fields(network: Json) -> Json:

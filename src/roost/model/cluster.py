@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from roost.model.encryption import Encryption
 from roost.model.network import DEFAULT_CLUSTER_RANGE
 from roost.model.record import Record, Stored
 from roost.model.variable import WrappedKey
@@ -33,6 +34,9 @@ class Cluster(Stored, frozen=True, kw_only=True):
     epoch: int = 1
     term: int = 1
     cluster_range: str = DEFAULT_CLUSTER_RANGE
+    wants_encryption: bool = False  # Of the overlay. A new cluster does.
+    encryption: Encryption = "off"  # How far that has come,
+    encryption_index: int = 0  # and since when.
     settings: SchedulerSettings = SchedulerSettings()
     keyring: tuple[WrappedKey, ...] = ()  # The last one encrypts.
     key_holders: tuple[str, ...] = ()  # On an operator's etcd: the servers with the root key.

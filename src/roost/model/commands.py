@@ -198,6 +198,10 @@ class NoteApplied(Command, frozen=True):
     behind: dict[str, int] = {}  # Those that have not come as far, with where each stands.
 
 
+class SetEncryption(Command, frozen=True):
+    wanted: bool
+
+
 class NoteClone(Command, frozen=True):
     node_id: str
     address: str  # Of the second agent that claimed to be this node.

@@ -127,6 +127,7 @@ class Peer(Stored, frozen=True, kw_only=True):
     address: int  # Its own on every network, from the cluster range.
     fence_index: int = 0  # If set, other peers drop its packets, from this index on.
     return_index: int = 0  # A fenced peer is let in once it has applied this.
+    key: str = ""  # Its public key for WireGuard.
 
 
 def filled_alias(alias: str, slot: int, node_name: str) -> str:

@@ -46,6 +46,9 @@ class Fingerprint(Record, frozen=True, kw_only=True):
     overlay: bool = False  # It can also join overlay networks.
     resolves_images: bool = False  # Its agent knows the question ResolveImage.
     network_note: str = ""  # What it lacks for those, such as "it does not run as root".
+    wireguard_key: str = ""  # The public one.
+    wireguard_note: str = ""  # Why it has none.
+    unreached_peers: tuple[str, ...] = ()  # A few of the nodes that it has had no handshake with.
     rolling_restarts: bool = False  # It obeys a RestartOrder, which an older agent ignores.
     host_networks: dict[str, str] = {}  # Its address on each that its operator has named.
     shared_paths: dict[str, bool] = {}  # Whether other nodes see the same files at each path.

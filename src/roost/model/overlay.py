@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from roost.model.encryption import Encryption
 from roost.model.network import Attachment
 from roost.model.ports import PortRange
 from roost.model.record import Record
@@ -28,6 +29,7 @@ class PeerEntry(Record, frozen=True):
     host: str
     address: int
     fenced: bool = False
+    key: str = ""
 
 
 class ServiceEntry(Record, frozen=True):
@@ -74,6 +76,7 @@ class Overlay(Record, frozen=True, kw_only=True):
     """All of a node's view in a full list of assignments; otherwise what changed or went."""
 
     cluster_range: str  # The first half has the peers' addresses, the second the services'.
+    encryption: Encryption = "off"
     networks: tuple[NetworkEntry, ...] = ()
     peers: tuple[PeerEntry, ...] = ()
     services: tuple[ServiceEntry, ...] = ()
@@ -92,6 +95,7 @@ def updated(view: Overlay, news: Overlay) -> Overlay:
     gone_addresses = [each.address for each in news.removed_services]
     return Overlay(
         cluster_range=news.cluster_range,
+        encryption=news.encryption,
         networks=_merged(view.networks, "name", news.removed_networks, news.networks),
         peers=_merged(view.peers, "node_id", news.removed_peers, news.peers),
         services=_merged(view.services, "address", gone_addresses, news.services),

@@ -146,7 +146,10 @@ class Agent:
         supervisor.node = self._facts.applied_to(supervisor.node, supervisor.disk.facts)
         plane = supervisor.plane
         return replace(
-            supervisor.node, port_conflicts=plane.port_conflicts, network_fault=plane.fault
+            supervisor.node,
+            port_conflicts=plane.port_conflicts,
+            network_fault=plane.fault,
+            unreached_peers=plane.unreached_peers,
         )
 
     def _tell_facts(self) -> None:

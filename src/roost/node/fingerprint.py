@@ -27,6 +27,7 @@ from roost.node.config import NodeConfig
 from roost.node.drivers import available_drivers
 from roost.node.drivers.driver import Offer
 from roost.node.network.abilities import Abilities, probe_abilities
+from roost.node.network.wireguard.support import WireGuardOffer, wireguard_offer
 from roost.node.tasks.image_holds import ImageHolds
 from roost.node.volumes.folders import configured_volumes
 from roost.node.volumes.shared_storage import shared_paths
@@ -177,12 +178,18 @@ class Facts:
         self.drivers = available_drivers(config, images)
         self.measured = fingerprint(config, node_id, self.drivers)
         self._abilities = probe_abilities()
+        self._wireguard = self._wireguard_offer()
         self._firewall: Firewall | None = None
 
     def applied_to(self, node: Fingerprint, disk: DiskFacts) -> Fingerprint:
         """Its address, meta and pool come from elsewhere, and stay."""
         fresh = replace(
-            self.measured, meta=node.meta, node_pool=node.node_pool, firewall=self._firewall
+            self.measured,
+            meta=node.meta,
+            node_pool=node.node_pool,
+            firewall=self._firewall,
+            wireguard_key=self._wireguard.public_key,
+            wireguard_note=self._wireguard.note,
         )
         return with_disk(with_abilities(at_address(fresh, node.address), self._abilities), disk)
 
@@ -222,4 +229,13 @@ class Facts:
                 self._abilities = abilities
         self.measured = await asyncio.to_thread(
             fingerprint, self._config, self._node_id, self.drivers
+        )
+        offer = await asyncio.to_thread(self._wireguard_offer)
+        if offer.public_key or not self._wireguard.public_key:
+            self._wireguard = offer
+
+    def _wireguard_offer(self) -> WireGuardOffer:
+        can_join = self._abilities.overlay
+        return (
+            wireguard_offer(self._config.data_dir, self._node_id) if can_join else WireGuardOffer()
         )

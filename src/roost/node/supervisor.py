@@ -131,6 +131,7 @@ class Supervisor:
             self.disk.keep_measuring(),
             self.images.keep_tidy(),
             self.plane.keep_tidy(),
+            self.plane.follow_handshakes(),
         ]
 
     def assign(self, message: Assignments) -> None:

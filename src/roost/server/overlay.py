@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from roost.model.allocation import Allocation
+from roost.model.cluster import Cluster
+from roost.model.encryption import Encryption
 from roost.model.network import SERVICE_POOL, Lease, OverlayNetwork, Peer
 from roost.model.overlay import (
     IngressEntry,
@@ -19,13 +21,21 @@ from roost.model.registration import Registration
 from roost.model.stack import STACK_META
 from roost.state.tables import Tables
 
-Entry = NetworkEntry | PeerEntry | ServiceEntry | Member | JobEntry
+
+class Settings(NamedTuple):
+    """Every message has these. They are an entry so that a change to them is news."""
+
+    encryption: Encryption
+
+
+Entry = NetworkEntry | PeerEntry | ServiceEntry | Member | JobEntry | Settings
 
 
 def overlay_of(state: Tables, entries: Iterable[Entry], gone: Iterable[Entry] = ()) -> Overlay:
     new, old = _by_kind(entries), _by_kind(gone)
     return Overlay(
         cluster_range=state.cluster.cluster_range,
+        encryption=state.cluster.encryption,
         networks=tuple(new[NetworkEntry]),
         peers=tuple(new[PeerEntry]),
         services=tuple(new[ServiceEntry]),
@@ -51,6 +61,10 @@ def _by_kind(entries: Iterable[Entry]) -> defaultdict[type, list[Any]]:
     return kinds
 
 
+def _settings(_: Tables, cluster: Cluster) -> Settings:
+    return Settings(cluster.encryption)
+
+
 def _network(_: Tables, network: OverlayNetwork) -> NetworkEntry:
     return NetworkEntry(
         network.name, network.subnet, network.vni, network.namespace, network.internal
@@ -58,7 +72,7 @@ def _network(_: Tables, network: OverlayNetwork) -> NetworkEntry:
 
 
 def _peer(_: Tables, peer: Peer) -> PeerEntry:
-    return PeerEntry(peer.node_id, peer.host, peer.address, peer.fence_index > 0)
+    return PeerEntry(peer.node_id, peer.host, peer.address, peer.fence_index > 0, peer.key)
 
 
 def _service(_: Tables, lease: Lease) -> ServiceEntry | None:
@@ -103,6 +117,7 @@ def _member(_: Tables, allocation: Allocation) -> Member | None:
 
 
 ENTRY_OF: dict[str, Callable[[Tables, Any], Entry | None]] = {  # By table.
+    "clusters": _settings,
     "networks": _network,
     "peers": _peer,
     "leases": _service,

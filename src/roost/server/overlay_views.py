@@ -5,7 +5,7 @@ Entries are listed under topics, and a node's view is all that its topics list.
 - A network lists its services, the jobs that have names there, and its members with their nodes and
   jobs. The nodes of its members follow it.
 - Every peer follows `ingress`, since it answers on every published port. That also lists the
-  networks themselves, since a node keeps its tasks out of all but their own.
+  cluster's settings, and the networks, since a node keeps its tasks out of all but their own.
 - The nodes of `ingress`'s members follow the list of all peers, since any may forward a client.
 - Each peer follows its own entry.
 """
@@ -16,7 +16,7 @@ from typing import Any, Generic, TypeVar
 
 from roost.model.network import INGRESS, SERVICE_POOL
 from roost.model.overlay import JobEntry, Member, NetworkEntry, Overlay, PeerEntry, ServiceEntry
-from roost.server.overlay import ENTRY_OF, Entry, overlay_of
+from roost.server.overlay import ENTRY_OF, Entry, Settings, overlay_of
 from roost.state.committed import Committed
 from roost.state.table import Key, Table
 from roost.state.tables import Change
@@ -82,6 +82,7 @@ class OverlayViews:
         self._followed = _Relation[str, str]()  # A node, and a topic.
         self._latest = _Latest()
         sources: dict[Table[Any], Iterable[Any]] = {
+            state.clusters: state.clusters,
             state.networks: state.networks,
             state.peers: state.peers,
             state.leases: state.leases_in_pool[SERVICE_POOL],
@@ -175,7 +176,7 @@ def _listings(row: Row, entry: Entry | None) -> Iterator[tuple[str, Row]]:
             yield entry.network, row
         case JobEntry():
             yield from ((network, row) for network in entry.names)
-        case NetworkEntry():
+        case NetworkEntry() | Settings():
             yield INGRESS, row
 
 

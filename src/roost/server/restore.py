@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from roost import __version__
 from roost.core import recovery
 from roost.core.commands.cluster import begin_term
+from roost.core.network import encryption
 from roost.core.workspace import Workspace
 from roost.journal import snapshot_file
 from roost.journal.snapshot_file import BadSnapshot, Decoder, Manifest, NeedsPassphrase, Reader
@@ -98,6 +99,7 @@ class Restoration:
         begin_term(work, BeginTerm(old.token_digest, old.cluster_range, restored=True))
         if old.id == work.cluster.id:
             _keep_data(work, running)
+            encryption.keep_on(work, old)
         amendments = [codec.encode(batch)] if (batch := work.take_batch()) else []
         return Replacement(work.index, [*self._parts, *amendments])
 

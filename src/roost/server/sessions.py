@@ -214,6 +214,13 @@ class Sessions:
                 self._dismiss(new.node_id)  # It was revoked, or another was put in its place.
             elif table is state.authorities:
                 self.name_servers(self._servers.addresses)
+            elif (
+                table is state.clusters
+                and old
+                and new
+                and old.encryption != new.encryption == "off"
+            ):
+                self._reconsider_outsiders()
         with_data = dict.fromkeys(nodes_with_new_data(state, changes))
         combinations: _Combinations = {}
         for node_id in dict.fromkeys((*news, *with_data, *self._with_new_view)):
@@ -234,6 +241,13 @@ class Sessions:
         answered, self._answered = self._answered, {}
         for node_id in answered:
             self._send_held(node_id)
+
+    def _reconsider_outsiders(self) -> None:
+        """Those that were kept off the overlay for lack of WireGuard say Hello again."""
+        for session in list(self._by_node.values()):
+            node = self._state.nodes.get(session.node_id)
+            if session.in_overlay and node and not node.fingerprint.overlay:
+                self._dismiss(session.node_id)
 
     def _hold(self, session: Session, combinations: _Combinations) -> None:
         news = self._views.news(session.node_id)

@@ -23,6 +23,7 @@ from random import Random
 import roost
 from roost.host.errors import StartupError
 from roost.host.lifetime import run_until
+from roost.model.encryption import stand_in_key
 from roost.model.messages import Assignments, Call, Failure, VolumeOrder, VolumeReport
 from roost.model.node import DriverStatus, Fingerprint
 from roost.model.record import SECOND
@@ -183,6 +184,7 @@ class SimulatedNode:
             meta={"rack": f"r{self._number % config.racks}"},
             bridge=True,
             overlay=not config.passive,
+            wireguard_key=stand_in_key(name),
             network_note="it is simulated, and passive" if config.passive else "",
         )
 

@@ -5,6 +5,7 @@ It outlives a paused or crashed agent, but not a loss of power.
 
 from collections.abc import Callable
 
+from roost.model.encryption import Encryption
 from roost.model.overlay import Member, Overlay, ServiceEntry
 from roost.runner.events import Wire, Wired
 
@@ -23,6 +24,10 @@ class Kernel:
     @property
     def services(self) -> tuple[ServiceEntry, ...]:
         return self.overlay.services if self.overlay else ()
+
+    @property
+    def encryption(self) -> Encryption | None:
+        return self.overlay.encryption if self.overlay else None
 
     def lets_in(self, node_id: str) -> bool:
         peers = self.overlay.peers if self.overlay else ()

@@ -86,6 +86,10 @@ class Operators:
         subnet = f"10.200.{third}.0/{self._random.choice((30, 30, 29))}"
         self.send(commands.PutNetwork(name, subnet), f"create the network {name}, {subnet}")
 
+    def switch_encryption(self) -> None:
+        wanted = not self._servers.newest.state.cluster.wants_encryption
+        self.send(commands.SetEncryption(wanted), f"turn encryption {'on' if wanted else 'off'}")
+
     def crowd_replicas(self) -> None:
         """Run a service of many small replicas while few nodes take work."""
         nodes = [each.id for each in self._servers.newest.state.nodes]

@@ -108,6 +108,7 @@ def _storm(world: World, operators: Operators, faults: Faults) -> None:
         world.clock.after(late_ns, partial(operators.create_network, name))
     blows: list[Callable[[], None]] = [operators.act] * scenario.operation_count
     blows += [faults.strike] * scenario.fault_count
+    blows += [operators.switch_encryption] * 4 * ("encryption" in scenario.features)
     random.shuffle(blows)
     at_ns = 6 * SECOND
     for blow in blows:  # In bursts, since the worst moment is just after another blow.

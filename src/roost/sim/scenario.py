@@ -8,10 +8,13 @@ from collections.abc import Iterable
 from random import Random
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from roost.core.step import WORK_PER_STEP
 from roost.journal.history import SMALLEST_LOG_BYTES
 from roost.model.allowances import Allowances
 from roost.model.cluster import SchedulerSettings
+from roost.model.encryption import stand_in_key
 from roost.model.network import DEFAULT_CLUSTER_RANGE
 from roost.model.node import ConfiguredVolume, DriverStatus, Fingerprint
 from roost.model.record import MILLISECOND, SECOND
@@ -98,7 +101,16 @@ def draw_scenario(seed: int) -> tuple[Scenario, Random]:
         scenario = scenario._replace(rehearses_passes=True)
     if seed % 9 == 5:
         scenario = scenario._replace(features=(*scenario.features, "stack"))
+    if seed % 13 in (7, 8, 9) and "overlay" in scenario.features:
+        scenario = _with_encryption_switched(scenario, has_laggard=seed % 3 == 0)
     return _with_three_servers(scenario, random) if seed % 4 == 3 else scenario, random
+
+
+def _with_encryption_switched(scenario: Scenario, has_laggard: bool) -> Scenario:
+    """The laggard is a node that cannot do WireGuard."""
+    *nodes, last = scenario.nodes
+    nodes.append(replace(last, wireguard_key="") if has_laggard else last)
+    return scenario._replace(features=(*scenario.features, "encryption"), nodes=tuple(nodes))
 
 
 def _with_three_servers(scenario: Scenario, random: Random) -> Scenario:
@@ -162,6 +174,7 @@ def _node(random: Random, number: int, features: tuple[str, ...]) -> Fingerprint
         volumes={name: ConfiguredVolume(f"/srv/{name}") for name in volumes},
         bridge=joins,
         overlay=joins,
+        wireguard_key=stand_in_key(f"n{number}"),
         rolling_restarts=True,
     )
 

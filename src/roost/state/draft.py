@@ -90,6 +90,7 @@ class Draft(Tables):
         self.quarantined = self.leases.index(lambda each: each.state == "quarantined")
         self.free_leases = self.leases.followed_by(FreeLeases(self.leases))
         self.fenced = self.peers.index(lambda each: each.fence_index > 0)
+        self.peers_with_key = self.peers.index(attrgetter("key"))
         for name, table in self.by_name.items():
             table.insert(committed.by_name[name].rows)
         self.index = committed.index

@@ -3,12 +3,15 @@
 Tasks are pretence: the test itself opens sockets in their namespaces.
 """
 
+import secrets
 import select
 import socket
 import subprocess
 import threading
 from contextlib import suppress
 from ipaddress import IPv4Address
+
+from msgspec.structs import replace
 
 from roost.model.network import DEFAULT_CLUSTER_RANGE, INGRESS, INGRESS_SUBNET, Attachment
 from roost.model.overlay import (
@@ -23,6 +26,8 @@ from roost.node.network import netns
 from roost.node.network.kernel import Kernel
 from roost.node.network.names import Names
 from roost.node.network.netns import NamespaceFolders
+from roost.node.network.wireguard.daemon import Daemon
+from roost.node.network.wireguard.support import private_key, public_key
 from roost.runner.events import Namespace, Wire, Wired
 
 TCP, UDP = socket.SOCK_STREAM, socket.SOCK_DGRAM
@@ -108,8 +113,11 @@ class Host(Place):
     def __init__(self, name, folder, lab, address, gateway):
         super().__init__(name, folder / "netns", lab)
         self.address, self.gateway = address, gateway
-        self.names, self.folders = Names(name * 8), NamespaceFolders(folder)
-        self.namespaces, self.fenced = {}, False
+        # The sockets of wireguard-go are named by the id, and all tests share one /run.
+        self.names = Names(f"{name[0]}{secrets.token_hex(4)}")
+        self.folders = NamespaceFolders(folder)
+        self.namespaces, self.fenced, self.encryption = {}, False, "off"
+        self.key = public_key(private_key(folder, self.names.node_id))
         self.kernel = Kernel(self.names, self.folders)
 
     def restart_agent(self):
@@ -124,6 +132,12 @@ class Host(Place):
         with netns.inside(self.path):
             self.kernel.tidy(self._wire(True), self.address)
 
+    def follow_handshakes(self):
+        """Whether none is missing."""
+        with netns.inside(self.path):
+            self.kernel.follow_handshakes()
+        return not self.kernel.wireguard.awaits_handshakes
+
     def remove_all(self):
         with netns.inside(self.path):
             return self.kernel.remove_all()
@@ -132,7 +146,8 @@ class Host(Place):
         return self.shell("ip -o link; ip -4 route; nft --stateless list ruleset")
 
     def _wire(self, confirmed):
-        return Wire(self._lab.view(), tuple(self.namespaces.values()), confirmed=confirmed)
+        view = replace(self._lab.view(), encryption=self.encryption)
+        return Wire(view, tuple(self.namespaces.values()), confirmed=confirmed)
 
 
 class Hosts:
@@ -195,8 +210,8 @@ class Hosts:
                 for vni, (name, subnet) in enumerate(NETWORKS.items(), 5000)
             ),
             peers=tuple(
-                PeerEntry(each.names.node_id, each.address, number(each.gateway), each.fenced)
-                for each in self.hosts
+                PeerEntry(h.names.node_id, h.address, number(h.gateway), h.fenced, h.key)
+                for h in self.hosts
             ),
             services=tuple(ServiceEntry(*key, number(at)) for key, at in self.services.items()),
             members=tuple(self.members.values()),
@@ -219,6 +234,7 @@ class Hosts:
             each.close()
         for host in self.hosts:
             host.kernel.close()
+            Daemon(host.names.wireguard).stop()
             for id in host.folders.listed():
                 host.folders.remove(id)
             netns.release(host.path)

@@ -85,6 +85,7 @@ _HANDLERS: dict[type[Command], Callable[[Workspace, Any], Receipt]] = {
     commands.FoundAuthority: admission.found_authority,
     commands.PutNetwork: networks.put,
     commands.DeleteNetwork: networks.delete,
+    commands.SetEncryption: networks.set_encryption,
     commands.NoteApplied: networks.note_applied,
     commands.ApplyStack: stacks.apply,
     commands.AdoptStack: stacks.adopt,

@@ -43,6 +43,8 @@ def begin_term(work: Workspace, command: BeginTerm) -> Receipt:
             id=work.new_id(),
             token_digest=command.token_digest,
             cluster_range=str(networks.parse_subnet(command.cluster_range, 8, 28)),
+            wants_encryption=True,
+            encryption="on",
             **work.birth(),
         )
         work.put(work.clusters, cluster)

@@ -6,9 +6,17 @@ from functools import lru_cache
 from ipaddress import IPv4Network
 
 from roost.core.commands import namespaces
-from roost.core.network import fences
+from roost.core.network import encryption, fences
 from roost.core.workspace import Workspace
-from roost.model.commands import DeleteNetwork, NoteApplied, NotFound, PutNetwork, Receipt, Refused
+from roost.model.commands import (
+    DeleteNetwork,
+    NoteApplied,
+    NotFound,
+    PutNetwork,
+    Receipt,
+    Refused,
+    SetEncryption,
+)
 from roost.model.job import Job, Port
 from roost.model.network import (
     AUTOMATIC_SUBNETS,
@@ -96,7 +104,13 @@ def _update(work: Workspace, network: OverlayNetwork, command: PutNetwork) -> Ov
     return network
 
 
+def set_encryption(work: Workspace, command: SetEncryption) -> Receipt:
+    encryption.ask_for(work, command.wanted)
+    return Receipt(work.index)
+
+
 def note_applied(work: Workspace, command: NoteApplied) -> Receipt:
+    encryption.note_applied(work, command)
     fences.note_applied(work, command)
     by_all = min(fences.behind_in_touch(work, command).values(), default=command.index)
     for each in list(work.withdrawing[True]):

@@ -6,7 +6,7 @@ from roost.core import recovery, retention
 from roost.core.commands import admission
 from roost.core.commands.cluster import check_holds_nodes, ensure_pool
 from roost.core.commands.volumes import follow_configuration
-from roost.core.network import fences
+from roost.core.network import encryption, fences
 from roost.core.nodes import change, describe
 from roost.core.workspace import Workspace
 from roost.model.cluster import PoolSpec
@@ -33,6 +33,7 @@ def register(work: Workspace, command: RegisterNode) -> Receipt:
         admission.check_name(work, fingerprint)
     fingerprint = replace(fingerprint, node_pool=admission.pool_of(work, fingerprint))
     admission.remember_pool(work, fingerprint.id, fingerprint.node_pool)
+    fingerprint = encryption.offered(work, fingerprint)
     if fingerprint.overlay and not fences.has_room_for(work, fingerprint.id):
         note = "the cluster range has no address left for it"
         fingerprint = replace(fingerprint, overlay=False, network_note=note)

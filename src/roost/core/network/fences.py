@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from roost.core.agenda import earliest
 from roost.core.network import leases, pools
 from roost.model.commands import NoteApplied
+from roost.model.encryption import IN_BETWEEN
 from roost.model.network import NODE_POOL, Lease, Peer
 from roost.model.node import Fingerprint
 from roost.model.record import HOUR
@@ -35,6 +36,7 @@ def admit(draft: Draft, node: Fingerprint) -> None:
             peer = Peer(
                 node_id=node.id,
                 host=node.address,
+                key=node.wireguard_key,
                 address=pools.take(draft, NODE_POOL, node.id),
                 fence_index=draft.index,
                 return_index=draft.index,
@@ -45,7 +47,9 @@ def admit(draft: Draft, node: Fingerprint) -> None:
         fence(draft, peer)
     else:
         returning = draft.index if peer.fence_index else 0
-        draft.update(draft.peers, peer, host=node.address, return_index=returning)
+        draft.update(
+            draft.peers, peer, host=node.address, key=node.wireguard_key, return_index=returning
+        )
 
 
 def fence(draft: Draft, peer: Peer) -> None:
@@ -56,7 +60,8 @@ def awaits_peers(draft: Draft) -> bool:
     """Whether anything would follow from their acknowledgements."""
     returning = (peer.return_index for peer in draft.fenced[True])
     fences = (draft.peers[each.node_id].fence_index for each in draft.quarantined[True])
-    return bool(draft.withdrawing[True]) or any(returning) or any(fences)
+    is_switching = any(each.encryption in IN_BETWEEN for each in draft.clusters)
+    return bool(draft.withdrawing[True]) or any(returning) or any(fences) or is_switching
 
 
 def behind_in_touch(state: Tables, applied: NoteApplied) -> dict[str, int]:
@@ -64,7 +69,7 @@ def behind_in_touch(state: Tables, applied: NoteApplied) -> dict[str, int]:
     return {
         peer.node_id: index
         for peer, index in _unfenced_behind(state, applied)
-        if _status(state, peer.node_id) == "ready"
+        if status_of(state, peer.node_id) == "ready"
     }
 
 
@@ -76,7 +81,7 @@ def note_applied(draft: Draft, applied: NoteApplied) -> None:
     quarantined = _quarantined(draft)
     newest = max((draft.peers[each.node_id].fence_index for each in quarantined), default=0)
     for peer, index in _unfenced_behind(draft, applied):
-        if index < newest and _status(draft, peer.node_id) == "down":
+        if index < newest and status_of(draft, peer.node_id) == "down":
             fence(draft, peer)
     by_all = min((index for _, index in _unfenced_behind(draft, applied)), default=applied.index)
     for lease in quarantined:
@@ -91,7 +96,7 @@ def settle(draft: Draft) -> int | None:
     wanted = _wanted_pools(draft) if quarantined else set()
     for lease in quarantined:
         due = lease.pool in wanted or lease.until_ns - _LAST_CALL_NS <= draft.now_ns
-        if (due and _status(draft, lease.node_id) == "down") or lease.until_ns <= draft.now_ns:
+        if (due and status_of(draft, lease.node_id) == "down") or lease.until_ns <= draft.now_ns:
             _fence_for(draft, lease)
     for lease in quarantined:
         # Guards against: an address is reused without a fence
@@ -109,7 +114,7 @@ def settle(draft: Draft) -> int | None:
 def _fence_for(draft: Draft, lease: Lease) -> None:
     peer = draft.peers[lease.node_id]
     if not peer.fence_index:
-        back = _status(draft, peer.node_id) == "ready"
+        back = status_of(draft, peer.node_id) == "ready"
         draft.update(draft.peers, peer, fence_index=draft.index, return_index=back * draft.index)
 
 
@@ -154,6 +159,6 @@ def _wanted_pools(draft: Draft) -> set[str]:
     }
 
 
-def _status(state: Tables, node_id: str) -> str | None:
+def status_of(state: Tables, node_id: str) -> str | None:
     node = state.nodes.get(node_id)
     return node.status if node else None

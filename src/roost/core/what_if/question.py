@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from roost.core.commands.nodes import known_node
 from roost.core.workspace import Workspace
 from roost.model.commands import NotFound, Refused
+from roost.model.encryption import stand_in_key
 from roost.model.job import Job
 from roost.model.node import DrainSpec, Fingerprint, Node
 from roost.model.problem import quoted
@@ -74,7 +75,10 @@ def newcomers(work: Workspace, additions: Sequence[Addition]) -> Iterator[Finger
     for number, model in enumerate(models, 1):
         like, name = model.fingerprint, f"new-{number}"
         attributes, meta = _made_unique(like.attributes, name), _made_unique(like.meta, name)
-        yield replace(like, id=work.new_id(), name=name, attributes=attributes, meta=meta)
+        key = like.wireguard_key and stand_in_key(name)
+        yield replace(
+            like, id=work.new_id(), name=name, attributes=attributes, meta=meta, wireguard_key=key
+        )
 
 
 def _made_unique(values: Mapping[str, str], name: str) -> dict[str, str]:

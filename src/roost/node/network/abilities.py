@@ -43,13 +43,13 @@ def probe_abilities() -> Abilities:
 
 def _has_links(kind: str) -> bool:
     """Asks for one with a MAC of one byte, which only a kernel with that kind calls invalid."""
-    info = _attribute(_LINK_INFO, _attribute(_KIND, kind.encode()))
-    body = bytes(16) + _attribute(_ADDRESS, b"\0") + info
+    info = attribute(_LINK_INFO, attribute(_KIND, kind.encode()))
+    body = bytes(16) + attribute(_ADDRESS, b"\0") + info
     with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as netlink:
         netlink.send(struct.pack("IHH8x", 16 + len(body), _NEW_LINK, _CREATE_REQUEST) + body)
         (code,) = struct.unpack_from("i", netlink.recv(4096), 16)
     return bool(-code != errno.EOPNOTSUPP)
 
 
-def _attribute(kind: int, data: bytes) -> bytes:
+def attribute(kind: int, data: bytes) -> bytes:
     return struct.pack("HH", 4 + len(data), kind) + data + bytes(-len(data) % 4)

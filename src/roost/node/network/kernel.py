@@ -6,7 +6,7 @@ until `tidy`. One network's failure fails that network's allocations, and nothin
 """
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from copy import copy
 from functools import cached_property
@@ -19,6 +19,7 @@ from roost.node.network.links import Links
 from roost.node.network.names import Names
 from roost.node.network.netns import NamespaceFolders
 from roost.node.network.plan import (
+    Interface,
     Plan,
     Segment,
     covers_host,
@@ -31,14 +32,18 @@ from roost.node.network.plan import (
 from roost.node.network.ports import conflicts, port_fronts
 from roost.node.network.ruleset import Ruleset
 from roost.node.network.sockets import HostPorts
+from roost.node.network.wireguard.device import WireGuardDevice
 from roost.runner.events import Namespace, Wire, Wired
 
 log = logging.getLogger(__name__)
+
+_WIREGUARD = "WireGuard"
 
 
 class Kernel:
     def __init__(self, names: Names, folders: NamespaceFolders) -> None:
         self._names, self._folders = names, folders
+        self.wireguard = WireGuardDevice(names, folders.data_dir)
         self._links: Links | None = None
         self._table: Ruleset | None = None  # As loaded; None if there is none, or it is not known.
         self._has_no_table = False
@@ -69,6 +74,12 @@ class Kernel:
         except OSError as error:
             self._warn_once("the node's network", cause(error))
 
+    def follow_handshakes(self) -> None:
+        try:
+            self.wireguard.follow_handshakes()
+        except OSError as error:
+            self._warn_once(_WIREGUARD, cause(error))
+
     def apply(self, wire: Wire, host: str) -> Wired:
         return self._apply(wire, host, tidy=False)
 
@@ -91,6 +102,7 @@ class Kernel:
             firewall.load(ruleset.removal(names.table))
             done.append(f"Removed the nftables table {names.table}.")
         with closing(Links(names)) as links:
+            self.wireguard.remove(links)
             links.delete_all(but=())
         for id in ids:
             self._folders.remove(id)
@@ -113,11 +125,13 @@ class Kernel:
         try:
             plan, failures = self._build_networks(links, wire, host, tidy)
             plan.gate = links.build_gate() if plan.segments else 0
+            if not plan.wireguard and (links.has_wireguard or self.wireguard.awaits_handshakes):
+                self.wireguard.remove(links)
             self._load_rules(plan, tidy)
             if tidy:
                 shared = (name for s in plan.segments.values() for name in (s.bridge, s.tunnel))
                 gate = self._names.gate if plan.gate else ()
-                links.delete_all(but={*self._veths(wire), *shared, *gate})
+                links.delete_all(but={*self._veths(wire), *shared, *gate, self._names.wireguard})
                 links.restore_switches()
         except OSError as error:
             return self._failed(error, [each.id for each in wire.namespaces])
@@ -148,7 +162,9 @@ class Kernel:
         plan = plan_for(wire, segments, self._names, host)
         for gone in self._warned_networks - segments.keys():
             self._warn_once(f"the network {quoted(gone)}", "")
-        links.remove_entries(but=set().union(*plan.entries.values()))
+        entries = set().union(*plan.entries.values())
+        links.remove_entries(but=entries, unless_replaced=True)
+        self._build_wireguard(links, plan)
         failures = {}
         for network, segment in segments.items():
             if failure := self._build(links, plan, network, segment):
@@ -156,6 +172,7 @@ class Kernel:
             self._warn_once(f"the network {quoted(network)}", failure)
         self._warned_networks = set(failures)
         if failures:
+            links.remove_entries(but=entries)
             # One that has tasks keeps its rules, fences above all.
             standing = {
                 name: each
@@ -165,12 +182,20 @@ class Kernel:
             plan = plan_for(wire, standing, self._names, host)
         return plan, failures
 
+    def _build_wireguard(self, links: Links, plan: Plan) -> None:
+        """Its failure is no error of the Wire's, or encryption could not be turned off again."""
+        try:
+            if plan.wireguard:
+                self.wireguard.build(links, plan.wireguard, plan.host)
+            self._warn_once(_WIREGUARD, "")
+        except OSError as error:
+            self._warn_once(_WIREGUARD, cause(error))
+
     def _build(self, links: Links, plan: Plan, network: str, segment: Segment) -> str:
         if covers_host(segment, plan.host):
             return f"the subnet {segment.subnet} holds this node's own address, {plan.host}"
         try:
-            links.build(segment, plan.host)
-            links.add_entries(plan.entries[network])
+            links.build(segment, plan.host, plan.entries[network])
         except OSError as error:
             return cause(error)
         return ""
@@ -224,6 +249,8 @@ class Kernel:
                 faults[id] = failures.get(network, unknown)
             elif not stands and (taken := _taken_port(plan, namespace)):
                 faults[id] = taken
+            elif not stands and _WIREGUARD in self._warnings and _is_encrypted(interfaces):
+                faults[id] = f"cannot set up WireGuard: {self._warnings[_WIREGUARD]}"
             else:
                 try:
                     self._folders.make(id)
@@ -249,6 +276,10 @@ class Kernel:
             self._warnings[subject] = warning
         else:
             self._warnings.pop(subject, None)
+
+
+def _is_encrypted(interfaces: Iterable[Interface]) -> bool:
+    return any(each.segment.source for each in interfaces)
 
 
 def _taken_port(plan: Plan, namespace: Namespace) -> str:

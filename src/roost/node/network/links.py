@@ -20,12 +20,13 @@ from roost.node.network.names import Names, mac_of
 from roost.node.network.plan import Entry, Interface, Neighbour, Remote, Route, Segment
 from roost.node.network.ports import VXLAN_PORT
 
-_VXLAN_OVERHEAD, _USUAL_MTU = 50, 1500
+_VXLAN_OVERHEAD, _WIREGUARD_OVERHEAD, _USUAL_MTU = 50, 60, 1500
 _MAIN_TABLE, _LINK_SCOPE, _ON_LINK, _NO_PREFIX_ROUTE, _UP = 254, 253, 4, 0x200, 1
 _HOST_SCOPE, _NO_ARP, _LOOSE, _LARGEST_PACKET = 254, 0x80, 2, 65535
 _PERMANENT, _STATIC = 0x80, 0x42
 _IN_DEVICE, _IN_BRIDGE = 2, 4  # Whose forwarding table an entry is for.
 _ALREADY_GONE = (errno.ENOENT, errno.ESRCH, errno.ENODEV)
+_ANY_ADDRESS = "0.0.0.0"
 _SETTINGS = Path("/proc/sys/net")
 
 
@@ -34,7 +35,8 @@ class LinkState(NamedTuple):
     up: bool
     mtu: int
     master: int = 0
-    identity: str = ""  # A bridge's MAC, or the address that a tunnel sends from.
+    identity: str = ""  # A bridge's MAC, or the address that a tunnel or WireGuard sends from.
+    kind: str = ""  # Of WireGuard's.
 
 
 class Links:
@@ -49,6 +51,10 @@ class Links:
             found = (each for each in self._route.get_links() if names.owns(each.get("ifname")))
             self._links = {each.get("ifname"): _link(each) for each in found}
             self._entries = set(self._read_entries())
+            if link := self._links.get(names.wireguard):
+                held = self._route.get_addr(socket.AF_INET, index=link.number)
+                identity = next((each.get("local") for each in held), "")
+                self._links[names.wireguard] = link._replace(identity=identity)
 
     def close(self) -> None:
         self._route.close()
@@ -86,14 +92,57 @@ class Links:
         for name in [each for each in self._links if each not in but]:
             self._delete(name)
 
-    def build(self, segment: Segment, host: str) -> None:
+    def build(self, segment: Segment, host: str, entries: set[Entry]) -> None:
+        """A tunnel that sends from WireGuard's address sends nothing once that device is gone."""
         source, mtu = self._uplink(host)
+        source = segment.source or source
+        mtu -= _VXLAN_OVERHEAD * bool(segment.vni) + _WIREGUARD_OVERHEAD * segment.is_narrow
         if not self.has(segment):
-            self._add_bridge(segment, mtu - _VXLAN_OVERHEAD if segment.vni else mtu)
-        bridge, tunnel = self._links[segment.bridge], self._links.get(segment.tunnel)
-        fits = tunnel and tunnel.up and (tunnel.master, tunnel.identity) == (bridge.number, source)
-        if segment.tunnel and not fits:
+            self._add_bridge(segment, mtu)
+        self._set_mtu(segment.bridge, mtu)
+        if not segment.tunnel:
+            return self.add_entries(entries)
+        tunnel = self._links.get(segment.tunnel)
+        if not (tunnel and tunnel.up and tunnel.master == self._links[segment.bridge].number):
             self._add_tunnel(segment, source)
+        self._set_mtu(segment.tunnel, mtu)
+        if self._links[segment.tunnel].identity != source:
+            self._send_from(segment.tunnel, "")  # Routes decide, while the remotes change.
+        self.add_entries(entries)
+        return self._send_from(segment.tunnel, source)
+
+    @property
+    def has_wireguard(self) -> bool:
+        return self._names.wireguard in self._links
+
+    def wireguard(self, address: str, host: str) -> LinkState | None:
+        """None unless it is there, and as it should be."""
+        link, mtu = self._links.get(self._names.wireguard), self._wireguard_mtu(host)
+        if not (link and link.up and (link.identity, link.mtu) == (address, mtu)):
+            return None
+        with suppress(OSError):  # That of wireguard-go ends with the process.
+            if socket.if_nametoindex(self._names.wireguard) == link.number:
+                return link
+        return None
+
+    def add_wireguard(self, address: str, host: str, exists: bool) -> LinkState:
+        """With `exists`, wireguard-go has made it."""
+        name, mtu = self._names.wireguard, self._wireguard_mtu(host)
+        if not exists:
+            self._create(name, kind="wireguard", mtu=mtu)
+        with _doing(f"set up {name}"):
+            index, kind = socket.if_nametoindex(name), "tun" if exists else "wireguard"
+            self._links[name] = LinkState(index, False, mtu)
+            with suppress(FileNotFoundError):
+                _set(f"ipv6/conf/{name}/disable_ipv6", 1)
+            self._route.addr("add", index=index, address=address, prefixlen=32)
+            self._route.link("set", index=index, mtu=mtu, state="up")
+        self._links[name] = LinkState(index, True, mtu, identity=address, kind=kind)
+        return self._links[name]
+
+    def delete_wireguard(self) -> None:
+        if self.has_wireguard:
+            self._delete(self._names.wireguard)
 
     def build_gate(self) -> int:
         """Returns the index of its near end. What is sent into that arrives at this machine."""
@@ -118,19 +167,28 @@ class Links:
         with _doing("keep the kernel forwarding"):
             self._set_switches([name for name, link in self._links.items() if link.up])
 
-    def remove_entries(self, but: set[Entry]) -> None:
-        for entry in self._entries - but:
+    def remove_entries(self, but: set[Entry], unless_replaced: bool = False) -> None:
+        """A remote that `add_entries` replaces is never missing."""
+        unwanted = self._entries - but
+        if unwanted and unless_replaced:
+            replaced = _remotes(but - self._entries)
+            unwanted = {each for each in unwanted if each[:2] not in replaced}
+        for entry in unwanted:
             with _doing(f"remove an entry of {entry.link}", _ALREADY_GONE):
                 self._change("del", entry)
             self._entries.remove(entry)
 
     def add_entries(self, entries: set[Entry]) -> None:
-        for entry in entries - self._entries:
+        new = entries - self._entries
+        former = _remotes(self._entries - entries) if new else {}
+        for entry in new:
             is_route = isinstance(entry, Route)
             with _doing(f"route {entry[1]} to {entry.link}"):
                 # A route that is there already is somebody else's, and must not be replaced.
                 self._change("add" if is_route else "replace", entry)
             self._entries.add(entry)
+            if replaced := former.get(entry[:2]):
+                self._entries.remove(replaced)
 
     def plug(self, namespace: Path, interfaces: Sequence[Interface], anew: bool) -> None:
         for position, each in enumerate(interfaces):
@@ -140,6 +198,26 @@ class Links:
                 with _doing("change a task's routes"), _route_inside(namespace) as route:
                     _set_routes(route, socket.if_nametoindex(f"eth{position}"), each)
             self._inner_routes[each.veth] = each.routes
+            if (mtu := self._links[each.segment.bridge].mtu) != self._links[each.veth].mtu:
+                with _doing("change a task's MTU"), _route_inside(namespace) as route:
+                    route.link("set", index=socket.if_nametoindex(f"eth{position}"), mtu=mtu)
+                self._set_mtu(each.veth, mtu)
+
+    def _set_mtu(self, name: str, mtu: int) -> None:
+        if (link := self._links[name]).mtu != mtu:
+            with _doing(f"change the MTU of {name}"):
+                self._route.link("set", index=link.number, mtu=mtu)
+            self._links[name] = link._replace(mtu=mtu)
+
+    def _send_from(self, tunnel: str, source: str) -> None:
+        if (link := self._links[tunnel]).identity != source:
+            with _doing(f"change the source of {tunnel}"):
+                local = source or _ANY_ADDRESS
+                self._route.link("set", index=link.number, kind="vxlan", vxlan_local=local)
+            self._links[tunnel] = link._replace(identity=source)
+
+    def _wireguard_mtu(self, host: str) -> int:
+        return self._uplink(host)[1] - _WIREGUARD_OVERHEAD
 
     def _set_switches(self, links: Collection[str]) -> None:
         bridges, gates = self._names.bridges, self._names.gates
@@ -261,10 +339,15 @@ class Links:
 
 
 def _link(message: Any) -> LinkState:
-    is_tunnel = message.get(("linkinfo", "kind")) == "vxlan"
-    identity = message.get(("linkinfo", "data", "vxlan_local") if is_tunnel else "address")
+    kind = message.get(("linkinfo", "kind")) or ""
+    identity = message.get(("linkinfo", "data", "vxlan_local") if kind == "vxlan" else "address")
     up, master = bool(message["flags"] & _UP), message.get("master") or 0
-    return LinkState(message["index"], up, message.get("mtu"), master, identity or "")
+    return LinkState(message["index"], up, message.get("mtu"), master, identity or "", kind)
+
+
+def _remotes(entries: set[Entry]) -> dict[tuple[str, ...], Entry]:
+    """By tunnel and MAC."""
+    return {each[:2]: each for each in entries if isinstance(each, Remote)}
 
 
 def _destination(route: Any) -> str:

@@ -51,7 +51,7 @@ class Names:
         return self.veths + base64.b32encode(digest).decode().lower()[:7]
 
     def owns(self, link: str) -> bool:
-        return link[:2] in ("rb", "rg", "rv", "rx") and link[2:8] == self._tag
+        return link[:2] in ("rb", "rg", "rv", "rw", "rx") and link[2:8] == self._tag
 
     def present(self) -> dict[str, int]:
         """The index of each of this node's links that the kernel has now."""

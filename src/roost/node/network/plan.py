@@ -8,6 +8,8 @@ which undoes a service's translation without hiding the caller and without `br_n
 A task's interfaces lead to separate destinations, so a reply leaves where its request came in: a
 network's subnet and services, the nodes' addresses for `ingress`, and all else for the first
 that is not internal.
+
+Encrypted, the tunnels are the same, but they lead to the peers' addresses on the WireGuard device.
 """
 
 from collections import defaultdict
@@ -16,6 +18,7 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv4Network, ip_address
 from typing import NamedTuple
 
+from roost.model.encryption import SENDING_ENCRYPTED
 from roost.model.network import (
     BRIDGE_SUBNET,
     DEFAULT_CLUSTER_RANGE,
@@ -36,6 +39,8 @@ from roost.runner.traffic import inside
 
 BRIDGE_GATEWAY = usable(BRIDGE_SUBNET)[0]
 LOCAL = "@bridge"  # The segment of `bridge` mode. No network can have such a name.
+_WIREGUARD = "@wireguard"
+_WIREGUARD_BLOCK = IPv4Address("246.0.0.0")  # Reserved, so no network or LAN has any of it.
 
 
 class Segment(NamedTuple):
@@ -48,6 +53,8 @@ class Segment(NamedTuple):
     tunnel: str = ""
     isolated: bool = False  # Its bridge passes nothing from port to port.
     internal: bool = False  # Tasks reach nothing through it but its own members and services.
+    source: str = ""  # The node's address on the WireGuard device, if the tunnel goes through that.
+    is_narrow: bool = False  # Its MTU leaves room for WireGuard.
 
 
 class Interface(NamedTuple):
@@ -87,6 +94,19 @@ class ServiceFront(NamedTuple):
     callers: tuple[str, ...] = ()  # If set, for these alone: the name means another job to others.
 
 
+class WireGuardPeer(NamedTuple):
+    node_id: str
+    address: str  # On the device.
+    host: str
+
+
+class WireGuardPlan(NamedTuple):
+    address: str
+    route: Route  # To all peers' addresses on the device.
+    peers: dict[str, WireGuardPeer]  # By key.
+    is_preparing: bool
+
+
 @dataclass
 class Plan:
     host: str
@@ -95,7 +115,8 @@ class Plan:
     subnets: list[str]  # Of every network, on this node or not.
     vnis: list[int]
     segments: dict[str, Segment] = field(default_factory=dict)  # By network.
-    peers: list[str] = field(default_factory=list)  # The hosts whose packets are taken.
+    peers: list[str] = field(default_factory=list)  # The addresses whose packets are taken.
+    wireguard: WireGuardPlan | None = None
     entries: dict[str, set[Entry]] = field(default_factory=dict)  # By network.
     interfaces: dict[str, tuple[Interface, ...]] = field(default_factory=dict)  # By allocation.
     services: dict[ServiceFront, list[str]] = field(default_factory=dict)
@@ -121,11 +142,18 @@ def needed_networks(wire: Wire) -> set[str]:
 def possible_segments(view: Overlay | None, names: Names, host: str) -> dict[str, Segment]:
     segments = {LOCAL: Segment(BRIDGE_SUBNET, 0, BRIDGE_GATEWAY, names.bridge(0))}
     own = [each.address for each in (view.peers if view else ()) if each.node_id == names.node_id]
-    for each in view.networks if view and own else ():
+    if not (view and own):
+        return segments
+    encrypts = view.encryption in SENDING_ENCRYPTED and _can_tunnel(host)
+    source = _on_wireguard(own[0]) if encrypts else ""
+    # Not sooner: a node that is a stage behind must be able to deliver what its tasks still send.
+    is_narrow = encrypts and view.encryption == "on"
+    for each in view.networks:
         tunnel = names.tunnel(each.vni) if _can_tunnel(host) else ""
         bridge, is_ingress = names.bridge(each.vni), each.name == INGRESS
+        internal = each.internal or is_ingress
         segments[each.name] = Segment(
-            each.subnet, each.vni, own[0], bridge, tunnel, is_ingress, each.internal or is_ingress
+            each.subnet, each.vni, own[0], bridge, tunnel, is_ingress, internal, source, is_narrow
         )
     return segments
 
@@ -142,7 +170,10 @@ def plan_for(wire: Wire, segments: Mapping[str, Segment], names: Names, host: st
     subnets = [BRIDGE_SUBNET, *sorted(each.subnet for each in view.networks)]
     vnis = sorted(each.vni for each in view.networks)
     plan = Plan(host, halves[NODE_POOL], halves[SERVICE_POOL], subnets, vnis, dict(segments))
-    _add_remotes(plan, view, _peers_in_reach(view, names.node_id, host))
+    peers = _peers_in_reach(view, names.node_id, host)
+    _add_remotes(plan, view, peers)
+    if view.encryption != "off" and any(each.tunnel for each in segments.values()):
+        _add_wireguard(plan, view, peers, names)
     forwards: list[Forward] = []
     for namespace in wire.namespaces:
         if all(network in segments for network, _ in places(namespace)):
@@ -171,7 +202,8 @@ def _peers_in_reach(view: Overlay, node_id: str, host: str) -> dict[str, PeerEnt
 
 
 def _add_remotes(plan: Plan, view: Overlay, peers: Mapping[str, PeerEntry]) -> None:
-    plan.peers = sorted({each.host for each in peers.values()})
+    if view.encryption != "on":
+        plan.peers = sorted({each.host for each in peers.values()})
     for network, segment in plan.segments.items():
         # Each agent on a machine has the subnet of `bridge` mode, so that is routed by address.
         routes = [] if network == LOCAL else [segment.subnet]
@@ -188,7 +220,29 @@ def _add_remotes(plan: Plan, view: Overlay, peers: Mapping[str, PeerEntry]) -> N
         if found := plan.segments.get(network):
             mac = mac_of(peer.address)
             neighbour = Neighbour(found.bridge, address_text(address), mac)
-            plan.entries[network] |= {neighbour, Remote(found.tunnel, mac, peer.host)}
+            host = _on_wireguard(peer.address) if found.source else peer.host
+            plan.entries[network] |= {neighbour, Remote(found.tunnel, mac, host)}
+
+
+def _add_wireguard(plan: Plan, view: Overlay, peers: Mapping[str, PeerEntry], names: Names) -> None:
+    """While it is fenced itself it has no peers, so it greets them anew when it is let in."""
+    own = next(each for each in view.peers if each.node_id == names.node_id)
+    by_key = {
+        each.key: WireGuardPeer(each.node_id, _on_wireguard(each.address), each.host)
+        for each in peers.values()
+        if each.key and not own.fenced
+    }
+    nodes = IPv4Network(plan.node_range)
+    subnet = f"{_on_wireguard(int(nodes.network_address))}/{nodes.prefixlen}"
+    address, route = _on_wireguard(own.address), Route(names.wireguard, subnet)
+    plan.wireguard = WireGuardPlan(address, route, by_key, view.encryption == "preparing")
+    plan.entries[_WIREGUARD] = {route}
+    plan.peers += sorted(each.address for each in by_key.values())
+
+
+def _on_wireguard(node_address: int) -> str:
+    """The node's own address will not do, since that is routed to the bridge of `ingress`."""
+    return address_text(int(_WIREGUARD_BLOCK) | node_address & 0xFFFFFF)
 
 
 def _add_namespace(plan: Plan, namespace: Namespace, view: Overlay, names: Names) -> None:

@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 TIDY_INTERVAL_S = 5
+_HANDSHAKE_TICK_S = 0.25
 _LOOKS_PER_TIDY = 5  # At what the machine listens on.
 
 T = TypeVar("T")
@@ -55,6 +56,7 @@ class DataPlane:
         self._last: tuple[Wire, str] | None = None
         self._told: tuple[Zones, dict[str, Listener]] | None = None
         self._in_use, self._changed = asyncio.Event(), asyncio.Event()
+        self._awaits_handshakes = asyncio.Event()
         if self._names.present() or self.folders.listed():
             self._in_use.set()
 
@@ -66,6 +68,10 @@ class DataPlane:
     @property
     def fault(self) -> str:
         return self._kernel.fault if self._kernel else ""
+
+    @property
+    def unreached_peers(self) -> tuple[str, ...]:
+        return self._kernel.wireguard.unreached if self._kernel else ()
 
     async def apply(self, wire: Wire, host: str) -> Wired:
         self._last = (wire, host)
@@ -96,7 +102,10 @@ class DataPlane:
         return sandbox
 
     async def watch(self, changed: Callable[[], None]) -> None:
-        """Calls back whenever `port_conflicts` or `fault` has changed."""
+        """Calls back whenever `port_conflicts`, `fault` or `unreached_peers` has changed.
+
+        That comes before `apply` returns, so the server hears of it before it gets a confirmation.
+        """
         while await self._changed.wait():
             self._changed.clear()
             changed()
@@ -112,6 +121,15 @@ class DataPlane:
                     await self._on_thread(self._kernel.follow_host_ports)
             except Exception:  # The agent must live on, for its tasks' sake.
                 log.exception("cannot tidy the node's network")
+
+    async def follow_handshakes(self) -> None:
+        while await self._awaits_handshakes.wait():
+            self._awaits_handshakes.clear()
+            await asyncio.sleep(_HANDSHAKE_TICK_S)
+            try:
+                await self._on_thread(self._loaded_kernel().follow_handshakes)
+            except Exception:  # As above.
+                log.exception("cannot follow WireGuard's handshakes")
 
     async def clear(self) -> None:
         """Takes everything out of the kernel. Call it only when no task runs."""
@@ -137,11 +155,17 @@ class DataPlane:
                 self._in_use.clear()
 
     async def _on_thread(self, work: Callable[[], T]) -> T:
-        before = self.port_conflicts, self.fault
+        before = self._facts
         result = await asyncio.get_running_loop().run_in_executor(self._thread, work)
-        if (self.port_conflicts, self.fault) != before:
+        if self._facts != before:
             self._changed.set()
+        if self._kernel and self._kernel.wireguard.awaits_handshakes:
+            self._awaits_handshakes.set()
         return result
+
+    @property
+    def _facts(self) -> tuple[object, ...]:
+        return self.port_conflicts, self.fault, self.unreached_peers
 
     def _loaded_kernel(self) -> "Kernel":
         from roost.node.network.kernel import Kernel

@@ -16,7 +16,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from roost.model.network import INGRESS, address_text
 from roost.model.ports import PortRange
 from roost.node.network.names import Names
-from roost.node.network.plan import BRIDGE_GATEWAY, Plan
+from roost.node.network.plan import BRIDGE_GATEWAY, Plan, WireGuardPlan
 from roost.node.network.ports import VXLAN_PORT, Backend, PortFront
 from roost.node.network.ruleset import Chain, Elements, Ruleset, braces
 
@@ -56,6 +56,8 @@ def table(plan: Plan, names: Names, finds_sockets: bool) -> Ruleset:
         "output": _hooked("filter", "output", -10, _output(plan, ours)),
         "leaving": _hooked("nat", "postrouting", 100, _leaving(plan, ours)),
     }
+    if plan.wireguard:
+        chains |= _around_wireguard(plan, plan.wireguard)
     return Ruleset(chains, _sets(plan, targets))
 
 
@@ -156,6 +158,24 @@ def _guard(plan: Plan, names: Names, ours: str) -> Iterator[str]:
     yield f"iifname {ours} ip saddr {_LOOPBACK} drop"
     if plan.vnis:  # Masqueraded, a task's own tunnel packets would pass for its node's.
         yield f"iifname {ours} udp dport {VXLAN_PORT} {_VNI} {braces(plan.vnis)} drop"
+
+
+def _around_wireguard(plan: Plan, wireguard: WireGuardPlan) -> dict[str, Chain]:
+    """The device carries our tunnels alone, and its addresses appear on no other link."""
+    device, subnet = f'"{wireguard.route.link}"', wireguard.route.destination
+    vxlan = f"udp dport {VXLAN_PORT}"
+    arriving = (
+        f"iifname {device} ip daddr {wireguard.address} {vxlan} {_VNI} {braces(plan.vnis)} accept",
+        f"iifname {device} drop",
+        f"ip saddr {subnet} {vxlan} drop",
+    )
+    return {
+        "wireguard_in": _hooked("filter", "prerouting", -310, arriving),
+        "wireguard_forward": _hooked("filter", "forward", -20, [f"oifname {device} drop"]),
+        "wireguard_out": _hooked(
+            "filter", "output", -20, [f"ip daddr {subnet} oifname != {device} {vxlan} drop"]
+        ),
+    }
 
 
 def _arriving(plan: Plan, names: Names, finds_sockets: bool) -> Iterator[str]:

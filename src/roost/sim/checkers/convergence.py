@@ -31,8 +31,12 @@ class Churn(Checker):
 def check_converged(state: Committed, machines: Iterable[Machine]) -> None:
     for machine in machines:
         _check_machine(state, machine)
-        if state.nodes[machine.name].fingerprint.overlay:
+        if (own := state.nodes[machine.name].fingerprint).overlay:
             _check_kernel(state, machine.kernel)
+        elif state.cluster.encryption == "off" and "WireGuard" in own.network_note:
+            raise Violation(_RULE, f"{machine.name} is still kept off the plain overlay")
+    if state.cluster.encryption != ("on" if state.cluster.wants_encryption else "off"):
+        raise Violation(_RULE, f"encryption is still {state.cluster.encryption}")
     for lease in state.leases:
         if lease.state == "quarantined":
             raise Violation(_RULE, f"an address is still quarantined for {lease.node_id}")
@@ -87,6 +91,8 @@ def _check_kernel(state: Committed, kernel: Kernel) -> None:
             raise Violation(_RULE, f"{kernel.name} still keeps {peer.node_id} out")
         if not is_needed and kernel.lets_in(peer.node_id):
             raise Violation(_RULE, f"{kernel.name} lets in {peer.node_id}, for no reason")
+    if kernel.encryption != state.cluster.encryption:
+        raise Violation(_RULE, f"the encryption of {kernel.name} is {kernel.encryption}")
     known = kernel.overlay.networks if kernel.overlay else ()
     if {(e.name, e.vni) for e in known} != {(e.name, e.vni) for e in state.networks}:
         raise Violation(_RULE, f"{kernel.name} does not guard exactly the networks that exist")

@@ -11,6 +11,7 @@ from roost.sim.checkers.convergence import Churn
 from roost.sim.checkers.data import Data
 from roost.sim.checkers.disruption import Disruption
 from roost.sim.checkers.durability import Durability
+from roost.sim.checkers.encryption import Encryption
 from roost.sim.checkers.failing_nodes import FailingNodes
 from roost.sim.checkers.fences import Fences
 from roost.sim.checkers.holders import Holders
@@ -50,7 +51,7 @@ class Panel:
             Succession,
             Churn,
         ]
-        kinds += [ServiceAddresses, Fences, Leases, Balancers] if overlay else []
+        kinds += [ServiceAddresses, Fences, Leases, Balancers, Encryption] if overlay else []
         self._checkers = [*(kind(evidence) for kind in kinds), self._durability]
 
     def loaded(self, state: Committed, restored: bool) -> None:

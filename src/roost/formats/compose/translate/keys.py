@@ -150,7 +150,7 @@ KEYS: dict[str, tuple[Row, ...]] = {
         _honoured("name external attachable ipam internal"),
         _limited("enable_ipv4", "Only `true`"),
         _limited("driver", "`overlay` or `bridge`; both span the cluster"),
-        _limited("driver_opts", "`host_binding_ipv4`. Packets are not `encrypted`"),
+        _limited("driver_opts", "`host_binding_ipv4`. The cluster decides what is `encrypted`"),
         _ignored("enable_ipv6", "overlays are IPv4 only"),
         _ignored("labels", "only services keep their labels"),
     ),

@@ -200,7 +200,7 @@ def _check_options(options: Part) -> None:
             if option.text.lower() in ("false", "f", "0"):
                 option.error(f"is not supported: {_CLOSING_OPTIONS[option.name]}")
         elif option.name == "encrypted":
-            option.ignored("an overlay's packets are not encrypted")
+            option.ignored("encryption is for the whole cluster; see `roost network encryption`")
         elif option.name != _BINDING_OPTION:
             option.ignored("overlays have no such option")
 
