@@ -9,6 +9,7 @@ from roost.model.commands import (
     BeginTerm,
     CollectGarbage,
     FoundAuthority,
+    SetEncryption,
     Unavailable,
 )
 from roost.model.record import MINUTE
@@ -69,6 +70,14 @@ def test_a_snapshot_with_no_authority_leaves_the_running_one_readable(tmp_path):
     state = restored(running.state, keyring, b"".join(snapshot_of(plain, keyring)()))
     assert list(state.authorities) == list(running.state.authorities)
     assert state.cluster.keyring == running.state.cluster.keyring != ()
+
+
+def test_a_snapshot_from_before_encryption_does_not_turn_it_off(tmp_path):
+    running, earlier = World(BeginTerm(digest(TOKEN))), World()
+    earlier.do(SetEncryption(False))
+    keyring = derived_keyring(tmp_path, running.state.cluster, TOKEN)
+    state = restored(running.state, keyring, b"".join(snapshot_of(earlier.state, keyring)()))
+    assert (state.cluster.wants_encryption, state.cluster.encryption) == (True, "on")
 
 
 def test_commands_that_wait_behind_a_restore_are_refused_and_later_ones_served(tmp_path):

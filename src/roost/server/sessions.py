@@ -214,12 +214,7 @@ class Sessions:
                 self._dismiss(new.node_id)  # It was revoked, or another was put in its place.
             elif table is state.authorities:
                 self.name_servers(self._servers.addresses)
-            elif (
-                table is state.clusters
-                and old
-                and new
-                and old.encryption != new.encryption == "off"
-            ):
+            elif table is state.clusters and old and old.encryption != new.encryption == "off":
                 self._reconsider_outsiders()
         with_data = dict.fromkeys(nodes_with_new_data(state, changes))
         combinations: _Combinations = {}

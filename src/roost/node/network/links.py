@@ -36,7 +36,7 @@ class LinkState(NamedTuple):
     mtu: int
     master: int = 0
     identity: str = ""  # A bridge's MAC, or the address that a tunnel or WireGuard sends from.
-    kind: str = ""  # Of WireGuard's.
+    kind: str = ""  # Tells the kernel's WireGuard from wireguard-go.
 
 
 class Links:
@@ -100,16 +100,16 @@ class Links:
         if not self.has(segment):
             self._add_bridge(segment, mtu)
         self._set_mtu(segment.bridge, mtu)
-        if not segment.tunnel:
-            return self.add_entries(entries)
-        tunnel = self._links.get(segment.tunnel)
-        if not (tunnel and tunnel.up and tunnel.master == self._links[segment.bridge].number):
-            self._add_tunnel(segment, source)
-        self._set_mtu(segment.tunnel, mtu)
-        if self._links[segment.tunnel].identity != source:
-            self._send_from(segment.tunnel, "")  # Routes decide, while the remotes change.
+        if segment.tunnel:
+            tunnel = self._links.get(segment.tunnel)
+            if not (tunnel and tunnel.up and tunnel.master == self._links[segment.bridge].number):
+                self._add_tunnel(segment, source)
+            self._set_mtu(segment.tunnel, mtu)
+            if self._links[segment.tunnel].identity != source:
+                self._send_from(segment.tunnel, "")  # Routes decide, while the remotes change.
         self.add_entries(entries)
-        return self._send_from(segment.tunnel, source)
+        if segment.tunnel:
+            self._send_from(segment.tunnel, source)
 
     @property
     def has_wireguard(self) -> bool:
