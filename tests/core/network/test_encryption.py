@@ -50,7 +50,7 @@ def test_each_stage_waits_for_every_node_even_across_a_new_leader(plain):
         plain.restart()
         assert stage(plain) == expected
         assert obstacles(plain, n3=0) == {"n3": "it has yet to confirm"}
-        plain.acknowledge("n3")
+        plain.acknowledge()
     assert stage(plain) == "on"
 
 

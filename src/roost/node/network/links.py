@@ -52,8 +52,8 @@ class Links:
             self._links = {each.get("ifname"): _link(each) for each in found}
             self._entries = set(self._read_entries())
             if link := self._links.get(names.wireguard):
-                held = self._route.get_addr(socket.AF_INET, index=link.number)
-                identity = next((each.get("local") for each in held), "")
+                held = self._route.get_addr(socket.AF_INET)
+                identity = next((e.get("local") for e in held if e["index"] == link.number), "")
                 self._links[names.wireguard] = link._replace(identity=identity)
 
     def close(self) -> None:
@@ -118,11 +118,11 @@ class Links:
     def wireguard(self, address: str, host: str) -> LinkState | None:
         """None unless it is there, and as it should be."""
         link, mtu = self._links.get(self._names.wireguard), self._wireguard_mtu(host)
-        if not (link and link.up and (link.identity, link.mtu) == (address, mtu)):
-            return None
-        with suppress(OSError):  # That of wireguard-go ends with the process.
-            if socket.if_nametoindex(self._names.wireguard) == link.number:
-                return link
+        if link and link.identity == address:
+            # It is read anew, since that of wireguard-go ends with the process.
+            with _doing(f"read {self._names.wireguard}", _ALREADY_GONE):
+                found = _link(self._route.get_links(link.number)[0])
+                return link if found.up and found.mtu == mtu else None
         return None
 
     def add_wireguard(self, address: str, host: str, exists: bool) -> LinkState:

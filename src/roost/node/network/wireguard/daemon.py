@@ -43,6 +43,7 @@ class Daemon:
         if done.returncode:
             complaint = (done.stdout or done.stderr).strip().rpartition("\n")[2]
             raise OSError(f"{DAEMON} failed: {complaint}")
+        self.peers()  # Until it answers, it may yet give the device an MTU of its own.
 
     def stop(self) -> None:
         """Waits for its exit, since on the way it would delete a successor's socket."""
