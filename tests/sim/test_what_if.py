@@ -55,6 +55,7 @@ class Cluster:
         features = tuple(each for each in scenario.features if each not in ("flaws", "growth"))
         self.nodes, clock = scenario.nodes, Clock()
         newcomer = replace(self.nodes[0], id="new-1", name="new-1", address="192.0.2.99")
+        newcomer = replace(newcomer, wireguard_key=stand_in_key("new-1"))
         nodes = (*self.nodes, newcomer) if with_newcomer else self.nodes
         scenario = scenario._replace(nodes=nodes, features=features)
         self.trace = Trace(clock)

@@ -3,7 +3,6 @@
 Tasks are pretence: the test itself opens sockets in their namespaces.
 """
 
-import secrets
 import select
 import socket
 import subprocess
@@ -113,9 +112,7 @@ class Host(Place):
     def __init__(self, name, folder, lab, address, gateway):
         super().__init__(name, folder / "netns", lab)
         self.address, self.gateway = address, gateway
-        # The sockets of wireguard-go are named by the id, and all tests share one /run.
-        self.names = Names(f"{name[0]}{secrets.token_hex(4)}")
-        self.folders = NamespaceFolders(folder)
+        self.names, self.folders = Names(name * 8), NamespaceFolders(folder)
         self.namespaces, self.fenced, self.encryption = {}, False, "off"
         self.key = public_key(private_key(folder, self.names.node_id))
         self.kernel = Kernel(self.names, self.folders)

@@ -1,6 +1,7 @@
 """The encrypted overlay, with wireguard-go, and with the kernel's WireGuard too if it has that."""
 
 import os
+import secrets
 import socket
 import stat
 from contextlib import contextmanager
@@ -38,7 +39,9 @@ class Pair:
     """The task `web` on the host a, and `caller` on b."""
 
     def __init__(self, hosts, stage="on", prepare=lambda pair: None):
-        self.hosts, self.a, self.b = hosts, hosts.add("a"), hosts.add("b")
+        # The sockets of wireguard-go are named after the hosts, and all tests share one /run.
+        self.a, self.b = (hosts.add(name + secrets.token_hex(3)) for name in "ab")
+        self.hosts = hosts
         self.web = hosts.place("web", self.a, publish=80, app=WEB, ingress="10.207.0.1")
         self.caller = hosts.place("caller", self.b, app=CALLER)
         prepare(self)
@@ -57,7 +60,7 @@ class Pair:
         wait(lambda: sum(each.follow_handshakes() for each in hosts) == len(hosts), "handshakes")
 
     def capture(self):
-        return capture("to-a", partial(netns.socket_in, self.hosts.world.path))
+        return capture(f"to-{self.a.name}", partial(netns.socket_in, self.hosts.world.path))
 
     def leaks(self):
         """Whether a datagram from a task on a can be read on the wire."""
@@ -159,7 +162,7 @@ def test_plain_packets_are_dropped_whichever_address_they_claim(hosts):
 def test_the_device_is_no_way_to_a_nodes_own_programs(hosts):
     pair = Pair(hosts)
     pair.a.serve(22)
-    assert pair.b.ask(pair.a.address, 22) == "a"
+    assert pair.b.ask(pair.a.address, 22) == pair.a.name
     assert pair.b.is_cut_off_from("246.18.0.11", 22)
     assert pair.caller.is_cut_off_from("246.18.0.11", 22)
 
