@@ -19,6 +19,7 @@ from roost.core.what_if.question import USUAL_DRAIN, Addition, Question
 from roost.core.workspace import Workspace
 from roost.formats.nomad import decode_job
 from roost.model import commands
+from roost.model.encryption import stand_in_key
 from roost.model.record import HOUR, MINUTE, SECOND
 from roost.sim.clock import Clock
 from roost.sim.run import running
