@@ -33,6 +33,7 @@ while True:
     connection, _ = listener.accept()
     while connection.recv_into(buffer):
         pass
+    connection.close()
 """
 SOURCE = """
 import socket, sys, time
@@ -41,6 +42,8 @@ start = time.perf_counter()
 while time.perf_counter() - start < float(sys.argv[2]):
     connection.sendall(block)
     sent += len(block)
+connection.shutdown(socket.SHUT_WR)
+connection.recv(1)  # The sink has it all.
 print(8 * sent / (time.perf_counter() - start) / 1e9)
 """
 
