@@ -138,6 +138,15 @@ def test_a_connection_works_at_every_step_on_and_off_again_while_one_node_lags(h
     assert pair.a.shell("ip -o link; ip -4 route; ip -4 addr") == before
 
 
+def test_only_behind_wireguard_go_does_a_tunnel_wait_for_more_segments(hosts, implementation):
+    pair = Pair(hosts)
+    setting = f"/sys/class/net/{pair.a.names.tunnel(5000)}/gro_flush_timeout"
+    read = f"unshare --mount sh -c 'mount -t sysfs sysfs /sys; cat {setting}'"
+    assert bool(int(pair.a.shell(read))) == (implementation == "wireguard-go")
+    pair.go_to("off")
+    assert int(pair.a.shell(read)) == 0
+
+
 def test_plain_packets_are_dropped_whichever_address_they_claim(hosts):
     pair = Pair(hosts)
     receiver = pair.web.socket(UDP)

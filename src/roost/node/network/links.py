@@ -26,6 +26,7 @@ _HOST_SCOPE, _NO_ARP, _LOOSE, _LARGEST_PACKET = 254, 0x80, 2, 65535
 _PERMANENT, _STATIC = 0x80, 0x42
 _IN_DEVICE, _IN_BRIDGE = 2, 4  # Whose forwarding table an entry is for.
 _ALREADY_GONE = (errno.ENOENT, errno.ESRCH, errno.ENODEV)
+_GRO_WAIT_NS = 50_000  # Only for TCP's next segment, and not after the last of a write.
 _ANY_ADDRESS = "0.0.0.0"
 _SETTINGS = Path("/proc/sys/net")
 
@@ -37,6 +38,7 @@ class LinkState(NamedTuple):
     master: int = 0
     identity: str = ""  # A bridge's MAC, or the address that a tunnel or WireGuard sends from.
     kind: str = ""  # Tells the kernel's WireGuard from wireguard-go.
+    gro_wait_ns: int = 0
 
 
 class Links:
@@ -110,6 +112,7 @@ class Links:
         self.add_entries(entries)
         if segment.tunnel:
             self._send_from(segment.tunnel, source)
+            self._gather_segments(segment)
 
     @property
     def has_wireguard(self) -> bool:
@@ -215,6 +218,15 @@ class Links:
                 local = source or _ANY_ADDRESS
                 self._route.link("set", index=link.number, kind="vxlan", vxlan_local=local)
             self._links[tunnel] = link._replace(identity=source)
+
+    def _gather_segments(self, segment: Segment) -> None:
+        """wireguard-go hands over packets singly. To wait for more saves a quarter of the work."""
+        link, device = self._links[segment.tunnel], self._links.get(self._names.wireguard)
+        wait_ns = _GRO_WAIT_NS if segment.source and device and device.kind == "tun" else 0
+        if wait_ns != link.gro_wait_ns:
+            with suppress(OSError):  # It only costs speed.
+                netns.set_in_sysfs(f"class/net/{segment.tunnel}/gro_flush_timeout", wait_ns)
+            self._links[segment.tunnel] = link._replace(gro_wait_ns=wait_ns)
 
     def _wireguard_mtu(self, host: str) -> int:
         return self._uplink(host)[1] - _WIREGUARD_OVERHEAD

@@ -6,6 +6,7 @@ A namespace belongs to a thread, not to the process. So never await while inside
 import os
 import shutil
 import socket
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -56,6 +57,19 @@ def release(path: Path) -> None:
     if exists(path):
         with in_order_to("unmount a network namespace"):
             syscalls.unmount_lazily(path)
+
+
+def set_in_sysfs(path: str, value: int) -> None:
+    """/sys shows the links of the namespace that mounted it, which need not be this thread's."""
+    folder = Path(tempfile.mkdtemp(prefix="roost-sysfs-"))
+    try:
+        syscalls.mount("sysfs", folder, "sysfs")
+        try:
+            (folder / path).write_text(str(value))
+        finally:
+            syscalls.unmount_lazily(folder)
+    finally:
+        folder.rmdir()
 
 
 @contextmanager
