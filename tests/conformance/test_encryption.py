@@ -9,9 +9,10 @@ from itertools import pairwise
 import pytest
 
 from tests.conformance import jobs
-from tests.conformance.cluster import holds, wait
+from tests.conformance.cluster import ROOST, holds, wait
 from tests.conformance.jobs import block
 from tests.conformance.lab import Lab
+from tests.conformance.releases import LAST_RELEASE, NEEDS_LAST_RELEASE, upgrade
 from tests.node.network.capture import capture, shows, udp_ports
 
 pytestmark = pytest.mark.needs_root("nft", "busybox", "wireguard-go")
@@ -179,3 +180,26 @@ def test_wireguard_outlives_the_agents_and_the_next_ones_take_it_over(lab):
         each.start()
     holds(lambda: fetch(lab, "b") == page, "requests are answered", seconds=4)
     assert lab.hosts.run("a", "ip", "-o", "link") == links
+
+
+@NEEDS_LAST_RELEASE
+def test_a_cluster_of_the_last_release_stays_plain_until_it_is_upgraded_and_told(tmp_path):
+    with closing(Lab(tmp_path, heartbeat_timeout=30, program=LAST_RELEASE)) as lab:
+        lab.put("/v1/network/app", {"Subnet": "10.200.0.0/24"})
+        a, b = lab.add_nodes("a", "b")
+        page, lab.program = publish(lab, "a"), ROOST
+        upgrade(lab.server)
+        upgrade(a)
+        lab.wait_for_leader()
+        wait(lambda: len(lab.get(ENCRYPTION)["Obstacles"]) == 1, "one node to be upgraded")
+        refusal = lab.roost("network", "encryption", "on", exits=(1,))
+        assert "would cut off node b: its agent is too old for WireGuard; upgrade it" in refusal
+        assert wait(lambda: fetch(lab, "b"), "the ingress port") == page
+
+        upgrade(b)
+        wait(lambda: not lab.get(ENCRYPTION)["Obstacles"], "both nodes to be upgraded")
+        assert lab.get(ENCRYPTION)["Stage"] == "off"
+        lab.roost("network", "encryption", "on")
+        with capture("to-a") as packets:
+            assert fetch(lab, "b") == page
+        assert (udp_ports(packets), len(lab.allocations("web"))) == ({4647}, 1)

@@ -24,6 +24,7 @@ from roost.model.container.capabilities import EXEC_CAPABILITIES
 from roost.model.limits import MAX_PROBLEMS
 from roost.model.record import HOUR, MINUTE
 from roost.node.artifacts import archives, budget, source, web
+from roost.node.network.plan import wireguard_subnet
 from roost.node.templates import renderer
 
 REFERENCE = Path(__file__).parents[2] / "docs/reference"
@@ -134,6 +135,9 @@ def test_the_ranges_of_addresses_and_ports_are_the_codes():
     assert column("networking", "Addresses", 0)[1:] == [
         *(network.AUTOMATIC_SUBNETS, network.INGRESS_SUBNET),
         *(network.DEFAULT_CLUSTER_RANGE, network.BRIDGE_SUBNET),
+        wireguard_subnet(
+            network.split_cluster_range(network.DEFAULT_CLUSTER_RANGE)[network.NODE_POOL]
+        ),
     ]
     ports = DYNAMIC_INGRESS_PORTS
     assert f"ingress port from {ports[0]} to {ports[-1]}" in section("networking", "Ports")

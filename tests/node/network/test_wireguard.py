@@ -223,21 +223,39 @@ def test_a_node_behind_nat_is_reached_even_after_its_peers_agent_has_restarted(h
         netns.release(pair.router.path)
 
 
-def test_a_new_agent_keeps_the_sessions_and_changes_one_peer_alone(
-    hosts, implementation, monkeypatch
-):
+@pytest.fixture
+def changes(monkeypatch, implementation):
+    """The keys that were removed and put, each time."""
+    kind = InKernel if implementation == "kernel" else Daemon
+    made, change = [], kind.change
+
+    def noted(control, removed, put):
+        made.append((list(removed), list(put)))
+        change(control, removed, put)
+
+    monkeypatch.setattr(kind, "change", noted)
+    return made
+
+
+def test_a_first_handshake_that_fails_is_begun_anew(hosts, changes):
+    pair = Pair(hosts, "off")
+    pair.go_to("on", pair.a)
+    wait(lambda: pair.a.follow_handshakes() or len(changes) == 3, "two more tries")
+    assert changes == [([], [pair.b.key]), *[([pair.b.key], [pair.b.key])] * 2]
+
+
+def test_a_new_agent_keeps_the_sessions_and_changes_one_peer_alone(hosts, implementation, changes):
     pair = Pair(hosts)
     with control_of(pair.a, implementation) as control:
-        before, kind = control.peers(), type(control)
-    changes, change = [], kind.change
-    monkeypatch.setattr(kind, "change", lambda *a: (changes.append(a[1:]), change(*a)))
+        before = control.peers()
+    changes.clear()
     pair.a.restart_agent()
     pair.a.apply()
     with control_of(pair.a, implementation) as control:
         assert (changes, control.peers()) == ([], before)
     c = hosts.add("c")
     pair.a.apply()
-    assert [(list(removed), list(put)) for removed, put in changes] == [([], [c.key])]
+    assert changes == [([], [c.key])]
 
 
 def test_a_new_agent_finds_each_of_many_peers(hosts, implementation):

@@ -191,6 +191,11 @@ def covers_host(segment: Segment, host: str) -> bool:
     return bool(host) and ip_address(host) in IPv4Network(segment.subnet)
 
 
+def wireguard_subnet(node_range: str) -> str:
+    nodes = IPv4Network(node_range)
+    return f"{_on_wireguard(int(nodes.network_address))}/{nodes.prefixlen}"
+
+
 def _can_tunnel(host: str) -> bool:
     return "." in host and ":" not in host and not IPv4Address(host).is_loopback
 
@@ -232,9 +237,8 @@ def _add_wireguard(plan: Plan, view: Overlay, peers: Mapping[str, PeerEntry], na
         for each in peers.values()
         if each.key and not own.fenced
     }
-    nodes = IPv4Network(plan.node_range)
-    subnet = f"{_on_wireguard(int(nodes.network_address))}/{nodes.prefixlen}"
-    address, route = _on_wireguard(own.address), Route(names.wireguard, subnet)
+    address = _on_wireguard(own.address)
+    route = Route(names.wireguard, wireguard_subnet(plan.node_range))
     plan.wireguard = WireGuardPlan(address, route, by_key, view.encryption == "preparing")
     plan.entries[_WIREGUARD] = {route}
     plan.peers += sorted(each.address for each in by_key.values())
