@@ -15,6 +15,7 @@ from roost.cli.doctor import machine, reach
 from roost.node.network import netns
 from tests.node.network.conftest import hosts  # noqa: F401
 from tests.node.network.real_firewalls import Machine
+from tests.node.network.test_wireguard import Pair
 
 DOCTOR = [sys.executable, "-m", "roost", "doctor", "--json"]
 
@@ -90,3 +91,18 @@ def test_the_commands_that_it_prints_mend_a_machine(hosts, tmp_path):  # noqa: F
         assert faults(*here.prefix) == []
     finally:
         here.close()
+
+
+@pytest.mark.needs_root("nft", "ip", "ping", "wireguard-go")
+def test_a_peer_that_wireguard_does_not_reach_is_named(hosts):  # noqa: F811
+    pair = Pair(hosts, "off")
+    pair.go_to("on", pair.a)
+
+    def of_peers():
+        found = faults("nsenter", f"--net={pair.a.path}")
+        return [(each["Subject"], each["Text"]) for each in found if "peer" in each["Subject"]]
+
+    ((subject, text),) = of_peers()
+    assert subject == f"peer {pair.b.address}" and "no answer at UDP port 4647" in text
+    pair.go_to("on")
+    assert of_peers() == []

@@ -20,10 +20,12 @@ _PACKAGES = {
     "ping": {"debian": "iputils-ping", "": "iputils"},
 }
 
+Grade = Literal["ok", "warning", "problem"]  # A warning is of what this machine may not need.
+
 
 class Finding(NamedTuple):
     subject: str
-    grade: Literal["ok", "warning", "problem"]  # A warning is of what this machine may not need.
+    grade: Grade
     text: str
     remedy: str = ""  # A command, for root.
 

@@ -10,13 +10,17 @@ from typing import NamedTuple
 
 import psutil
 
-from roost.cli.doctor.findings import SET_CLOCK, Finding, installing
+from roost.cli.doctor.findings import SET_CLOCK, Finding, Grade, installing
 from roost.host import firewalls
 from roost.host.programs import program, run
+from roost.model.encryption import WIREGUARD_PORT
+from roost.model.server_joining import FIRST_PEER_PORT
 from roost.node.drivers.cgroups import Cgroups
 from roost.node.drivers.exec import SYSTEM_PATH
 from roost.node.drivers.runtime import NoRuntime, find_runtime
 from roost.node.network.abilities import probe_abilities
+from roost.node.network.ports import VXLAN_PORT
+from roost.node.network.wireguard.support import DAEMON, wireguard_support
 
 _OLDEST_KERNEL = (5, 5)
 _FIRMWARE_SETTINGS = Path("/boot/firmware/cmdline.txt")  # A Raspberry Pi's.
@@ -42,9 +46,9 @@ _TOOLS = (
     _Tool("etcd", "a cluster of several servers", (3, 4), is_needed=False),
 )
 _API = _Port(4646, "tcp", "a server's API")
-_WIREGUARD = _Port(4647, "udp", "overlays between nodes")
-_STORE = _Port(4648, "tcp", "a cluster of several servers")
-_VXLAN = _Port(4789, "udp", "overlays")
+_WIREGUARD = _Port(WIREGUARD_PORT, "udp", "overlays between nodes")
+_STORE = _Port(FIRST_PEER_PORT, "tcp", "a cluster of several servers")
+_VXLAN = _Port(VXLAN_PORT, "udp", "overlays")
 
 
 def check() -> Iterator[Finding]:
@@ -54,7 +58,7 @@ def check() -> Iterator[Finding]:
         text = "only root can check containers, networking, ports and the firewall"
         yield Finding("user", "warning", text, "sudo roost doctor")
     else:
-        yield from (_cgroups(), *_runtime(), *_networking())
+        yield from (_cgroups(), *_runtime(), *_networking(), _wireguard())
         yield from (*map(_listener, (_API, _WIREGUARD, _VXLAN)), *_firewall())
     yield from _clock()
 
@@ -77,20 +81,20 @@ def _kernel() -> Finding:
 
 
 def _tool(tool: _Tool) -> Finding:
+    grade: Grade = "problem" if tool.is_needed else "warning"
     try:
         found = _version(run(tool.name, "--version"))
-    except FileNotFoundError:
-        lack = "it is not installed"
     except OSError as error:
-        lack = str(error)
-    else:
-        if found >= tool.oldest or not found:  # Some builds do not know their own number.
-            return Finding(tool.name, "ok", _dotted(found) or "installed")
-        lack = f"{_dotted(found)} is older than {_dotted(tool.oldest)}"
-    text = f"{lack}, and is needed for {tool.purpose}"
-    return Finding(
-        tool.name, "problem" if tool.is_needed else "warning", text, installing(tool.name)
+        lack = "it is not installed" if isinstance(error, FileNotFoundError) else str(error)
+        text = f"{lack}, and is needed for {tool.purpose}"
+        return Finding(tool.name, grade, text, installing(tool.name))
+    if found >= tool.oldest or not found:  # Some builds do not know their own number.
+        return Finding(tool.name, "ok", _dotted(found) or "installed")
+    text = (
+        f"{_dotted(found)} is older than {_dotted(tool.oldest)}, which is needed for "
+        f"{tool.purpose}; upgrade the distribution, or put a newer one before it on PATH"
     )
+    return Finding(tool.name, grade, text)
 
 
 def _cgroups() -> Finding:
@@ -126,6 +130,15 @@ def _networking() -> Iterator[Finding]:
             yield Finding("networking", "problem", abilities.note, modules)
 
 
+def _wireguard() -> Finding:
+    by, note = wireguard_support()
+    if by:
+        return Finding("WireGuard", "ok", "in the kernel" if by == "kernel" else by)
+    return Finding(
+        "WireGuard", "problem", note, "modprobe tun" if program(DAEMON) else installing(DAEMON)
+    )
+
+
 def _listener(port: _Port) -> Finding:
     subject = f"port {port.number}/{port.protocol}"
     for each in psutil.net_connections(port.protocol):
@@ -142,7 +155,7 @@ def _listener(port: _Port) -> Finding:
 
 def _holder(subject: str, port: _Port, process: psutil.Process) -> Finding:
     words = {Path(each).name for each in process.cmdline()[:3]}
-    if words & {"roost", "wireguard-go"}:
+    if words & {"roost", DAEMON}:
         return Finding(subject, "ok", "in use by Roost")
     text = f"{process.name()} (process {process.pid}) has it, and it is needed for {port.purpose}"
     membership = Path(f"/proc/{process.pid}/cgroup").read_text()

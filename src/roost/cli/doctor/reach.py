@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 import ssl
 import time
 import tomllib
@@ -18,16 +19,24 @@ from roost.cli.connection import cause_of
 from roost.cli.doctor.findings import SET_CLOCK, Finding, installing
 from roost.cli.known_servers import known_servers
 from roost.host.programs import program, run
+from roost.node.network.wireguard.control import PeerState
+from roost.node.network.wireguard.daemon import Daemon
+from roost.node.network.wireguard.in_kernel import InKernel
 
 _NODE_SETTINGS = Path("/etc/roost/node.toml")
 _TIMEOUT_S = 3
 _MOST_SKEW_S = 5
+_SESSION_S = 180  # Peers that are in touch shake hands more often than this.
+_THERE = "see what this finds on its machine"
 _MOST_PEERS = 32  # Enough to show a fault of this machine.
 _PING_HEADERS, _SMALLEST_MTU = 28, 576
 
 
 def check(given: str | None) -> Iterator[Finding]:
-    servers, peers = _servers(given), _peers()[:_MOST_PEERS]
+    encrypted = list(_wireguard_peers())
+    hosts = {each.endpoint.host for each in encrypted if each.endpoint}
+    hosts |= _tunnel_peers() - {each.address for each in encrypted}
+    servers, peers = _servers(given), sorted(hosts)[:_MOST_PEERS]
     if peers and not program("ping"):
         yield Finding("peers", "warning", "ping is needed to try them", installing("ping"))
         peers = []
@@ -37,6 +46,10 @@ def check(given: str | None) -> Iterator[Finding]:
         is_bare = not given and servers == [DEFAULT_ADDRESS] and found[0].grade != "ok"
         yield from [Finding("servers", "ok", "none is known yet")] if is_bare else found
         yield from of_peers
+    for each in encrypted:
+        if each.endpoint and time.time() - each.handshake_s > _SESSION_S:
+            text = f"WireGuard gets no answer at UDP port {each.endpoint.port}; {_THERE}"
+            yield Finding(f"peer {each.endpoint.host}", "problem", text, "roost doctor")
 
 
 def _servers(given: str | None) -> list[str]:
@@ -65,7 +78,7 @@ def _server(address: str) -> list[Finding]:
             health = json.loads(answer.read(4096))["server"]
         skew_s = time.time() - parsedate_to_datetime(answer.headers["Date"]).timestamp()
     except (OSError, HTTPException) as error:
-        text = f"it does not answer ({cause_of(error)}); on its machine, run this too"
+        text = f"it does not answer ({cause_of(error)}); {_THERE}"
         return [Finding(subject, "problem", text, "roost doctor")]
     except (ValueError, KeyError, TypeError):
         return [Finding(subject, "problem", "what answers there is no Roost server")]
@@ -80,20 +93,28 @@ def _server(address: str) -> list[Finding]:
     return found
 
 
-def _peers() -> list[str]:
-    """The kernel has them, so no token is needed."""
+def _wireguard_peers() -> Iterator[PeerState]:
+    """As the kernel has them, so no token is needed."""
+    for _, name in socket.if_nameindex():
+        if re.fullmatch("rw[0-9a-f]{6}", name):
+            is_tun = " tun " in run("ip", "-details", "link", "show", "dev", name)
+            with suppress(OSError):  # Only root may ask.
+                yield from (Daemon(name) if is_tun else InKernel(name)).peers().values()
+
+
+def _tunnel_peers() -> set[str]:
     with suppress(OSError, ValueError):
         listed = json.loads(run("nft", "--json", "list", "sets", "ip"))["nftables"]
         sets = (each["set"] for each in listed if each.get("set", {}).get("name") == "peers")
         ours = (each for each in sets if each["table"].startswith("roost_"))
-        return sorted({address for each in ours for address in each.get("elem", ())})
-    return []
+        return {address for each in ours for address in each.get("elem", ())}
+    return set()
 
 
 def _peer(address: str) -> Finding:
     subject = f"peer {address}"
     if not _passes(address, _SMALLEST_MTU):
-        text = "it answers no ping, which a firewall or NAT may explain; on its machine, run this"
+        text = f"it answers no ping, which a firewall or NAT may explain; {_THERE}"
         return Finding(subject, "warning", text, "roost doctor")
     link = run("ip", "route", "get", address).partition(" dev ")[2].split()[0]
     mtu = int(re.findall(r" mtu (\d+)", run("ip", "link", "show", "dev", link))[0])
