@@ -71,6 +71,18 @@ def test_it_tells_its_manager_logs_json_and_answers_every_write_that_it_commits(
             assert cluster.server.process.wait(30) == 128 + signal.SIGINT
 
 
+def test_a_node_that_has_joined_is_ready_although_no_server_answers(tmp_path):
+    with closing(Managed(tmp_path)) as cluster, cluster.manager:
+        node = cluster.add_node("n1")
+        node.stop()
+        cluster.server.stop()
+        assert [cluster.manager.recv(99) for _ in range(4)] == [b"READY=1"] * 2 + [
+            b"STOPPING=1"
+        ] * 2
+        node.start()
+        assert cluster.manager.recv(99) == b"READY=1"
+
+
 def test_a_secret_that_an_error_quotes_is_hidden():
     secrets = secrets_among({"ROOST_TOKEN": "open-sesame", "HOME": "/home/someone"})
     error = ValueError("open-sesame {'X-Nomad-Token': 'abc'}")

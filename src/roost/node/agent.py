@@ -48,6 +48,7 @@ async def run_node(
 ) -> None:
     """Runs a node until `stop` is set, and calls `ready` when a server first welcomes it.
 
+    One that has joined before is also ready once it has found no server, since its tasks need none.
     Tasks run on afterwards, unless `config.stop_tasks_on_exit`. Raises StartupError.
     """
     servers = KnownServers(config.server)
@@ -79,6 +80,7 @@ class Agent:
     ) -> None:
         self._config, self._contact = config, contact
         self._ready: Callable[[], None] | None = ready
+        self._was_welcomed = False
         data_dir = config.data_dir.resolve()
         try:
             folders = AllocationFolders(data_dir)
@@ -139,7 +141,7 @@ class Agent:
 
     async def _keep_linked(self) -> None:
         await self._supervisor.disk.survey()
-        await self._link.keep_up()
+        await self._link.keep_up(alone=self._become_ready)
 
     def _refreshed(self) -> Fingerprint:
         supervisor = self._supervisor
@@ -174,9 +176,14 @@ class Agent:
                 log.warning(
                     "--node-pool is ignored: the node is in %r until `roost node pool move`", pool
                 )
-        if self._ready:
+        if not self._was_welcomed:
+            self._was_welcomed = True
             node, server = self._supervisor.node, self._contact.servers.first
             log.info("node %s (%s) has joined %s", node.name, node.id[:8], server)
+        self._become_ready()
+
+    def _become_ready(self) -> None:
+        if self._ready:
             ready, self._ready = self._ready, None
             ready()
 

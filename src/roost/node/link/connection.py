@@ -57,9 +57,12 @@ class ServerConnection:
         if self._conversation:
             self._conversation.wake()
 
-    async def keep_up(self) -> None:
-        """Raises StartupError if no server fits the token and trust of a node that never joined."""
-        await self._dial_while(lambda: True)
+    async def keep_up(self, alone: Callable[[], None] = lambda: None) -> None:
+        """Raises StartupError if no server fits the token and trust of a node that never joined.
+
+        One that has joined calls `alone` whenever it is left without a server.
+        """
+        await self._dial_while(lambda: True, alone)
 
     async def rule_out_cloning(self, stop: asyncio.Event) -> bool:
         """Whether tasks may start. If the folder has moved, this waits for a server, or `stop`."""
@@ -72,13 +75,17 @@ class ServerConnection:
     def _has_moved(self) -> bool:
         return bool(self._origin and self._origin.has_moved)
 
-    async def _dial_while(self, is_wanted: Callable[[], bool]) -> None:
+    async def _dial_while(
+        self, is_wanted: Callable[[], bool], alone: Callable[[], None] = lambda: None
+    ) -> None:
         while is_wanted():
             if await self._is_admitted():
                 try:
                     await self._converse(*await self._contact.find())
                 except NoAnswer as failure:
                     self._found_none(failure)
+            if self._has_joined:
+                alone()
             await asyncio.sleep(self._retry_s * random.uniform(0.5, 1))
             self._retry_s = min(1.5 * self._retry_s, _SLOWEST_RETRY_S)
 
