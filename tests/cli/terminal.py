@@ -30,6 +30,7 @@ class Terminal:
         self.temporary.mkdir(exist_ok=True)
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("ROOST_", "NOMAD_"))}
         own = {"XDG_STATE_HOME": str(home / "state"), "TMPDIR": str(self.temporary)}
+        own["XDG_CONFIG_HOME"] = str(home / "config")
         self.env = inherited | own | variables
 
     def with_env(self, **variables):

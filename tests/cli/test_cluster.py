@@ -12,6 +12,7 @@ DEV = Cluster("http://127.0.0.1:1234", "dev-token")
 def folder(tmp_path, monkeypatch):
     for name in ("ROOST_ADDR", "ROOST_TOKEN", "NOMAD_ADDR", "NOMAD_TOKEN"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     return tmp_path / "roost" / "dev"
 
@@ -21,10 +22,10 @@ def test_roosts_variables_come_before_nomads_and_those_before_dev(monkeypatch):
         assert find_cluster() == DEV
         monkeypatch.setenv("NOMAD_ADDR", "http://nomad:4646/")
         monkeypatch.setenv("NOMAD_TOKEN", "n")
-        assert find_cluster() == ("http://nomad:4646", "n")
+        assert find_cluster() == Cluster("http://nomad:4646", "n")
         monkeypatch.setenv("ROOST_ADDR", "roost:4646")
         monkeypatch.setenv("ROOST_TOKEN", "r\n")
-        assert find_cluster() == ("http://roost:4646", "r")
+        assert find_cluster() == Cluster("http://roost:4646", "r")
 
 
 def test_devs_token_goes_to_devs_address_only():
@@ -44,13 +45,13 @@ def test_a_file_that_no_process_holds_is_stale(folder):
     folder.mkdir(parents=True)
     (folder / "old.json").write_text(json.dumps(DEV._asdict()))
     (folder / "old.json").chmod(0o600)
-    assert find_cluster() == (DEFAULT_ADDRESS, "")
+    assert find_cluster() == Cluster(DEFAULT_ADDRESS, "")
 
 
 def test_a_file_that_others_could_have_written_is_not_trusted(folder):
     with announced(DEV):
         next(folder.iterdir()).chmod(0o666)
-        assert find_cluster() == (DEFAULT_ADDRESS, "")
+        assert find_cluster() == Cluster(DEFAULT_ADDRESS, "")
 
 
 def test_one_dev_ending_leaves_the_other_to_be_found():

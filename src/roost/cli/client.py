@@ -93,7 +93,7 @@ class Client:
     ) -> None:
         self.namespace = namespace or chosen_namespace()
         self._cluster = cluster or find_cluster()
-        self._servers = known_servers(self._cluster.address)
+        self._servers = known_servers(self._cluster.address, self._cluster.ca_file)
         self._timeout_s = timeout_s
         self._idle: dict[str, tuple[Connection, float]] = {}  # By address, and since when.
 
@@ -220,12 +220,12 @@ class Client:
     def _connect(self, address: str) -> Connection:
         try:
             self._servers.check(address, self._timeout_s)
-            return connect(address, min(self._timeout_s, _CONNECT_TIMEOUT_S))
+            return connect(address, min(self._timeout_s, _CONNECT_TIMEOUT_S), self._cluster.ca_file)
         except ERRORS as error:
             if address.lower().startswith("https:"):
                 from roost.cli.tls import tls_complaint
 
-                if complaint := tls_complaint(address, error):
+                if complaint := tls_complaint(address, error, self._cluster.ca_file):
                     raise _Untrusted(complaint) from None
             raise _Absent(f"{address} ({cause_of(error)})") from None
 

@@ -2,7 +2,8 @@
 
 The environment decides. Where it names no address, a running `roost dev` does: it keeps a private
 file locked for as long as it lives, so a file that anyone can lock is stale. The token in such a
-file goes to the address in that file and nowhere else.
+file goes to the address in that file and nowhere else. The same holds for a saved cluster, which
+comes last, so that trying an example on `roost dev` never changes a real cluster.
 """
 
 import contextlib
@@ -12,20 +13,16 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import click
 
 from roost.cli.command import Failure
+from roost.cli.saved_clusters import FILE, SavedClusters
+from roost.cli.saved_clusters import Cluster as Cluster
 from roost.model.problem import quoted
 
 DEFAULT_ADDRESS = "http://127.0.0.1:4646"
-
-
-class Cluster(NamedTuple):
-    address: str  # Or several, with commas.
-    token: str
 
 
 def chosen_namespace() -> str:
@@ -44,25 +41,71 @@ def namespace_flag() -> str | None:
 
 
 def find_cluster(address: str | None = None) -> Cluster:
-    """The cluster at `address`, or else the one that the environment or `roost dev` names."""
-    address = address or os.environ.get("ROOST_ADDR") or os.environ.get("NOMAD_ADDR")
+    """The one at `address`, or else that of the environment, `roost dev` or `roost cluster use`."""
+    found = find_unsaved_cluster(address)
+    if address or _address_in_environment():
+        if found.token and (found.ca_file or "https:" not in found.address):
+            return found
+        saved = SavedClusters(clusters_file()).at(found.address)
+        saved = saved and saved._replace(address=found.address)
+    elif name := os.environ.get("ROOST_CLUSTER"):
+        saved = SavedClusters(clusters_file()).named(name)
+    elif next(_dev_clusters(), None):
+        return found
+    else:
+        clusters = SavedClusters(clusters_file())
+        saved = clusters.by_name.get(clusters.current)
+    if saved is None:
+        return found
+    token, ca_file = token_in_environment(), authority_in_environment()
+    return Cluster(saved.address, token or saved.token, ca_file or saved.ca_file)
+
+
+def find_unsaved_cluster(address: str | None = None) -> Cluster:
+    """For nodes, which must not join a cluster, as its administrator, because it is in use."""
+    address, ca_file = address or _address_in_environment(), authority_in_environment()
     if not address and (newest := next(_dev_clusters(), None)):
         return newest
     address = ",".join(map(as_url, (address or DEFAULT_ADDRESS).split(",")))
-    token = token_in("ROOST_TOKEN") or token_in("NOMAD_TOKEN")
-    if token:
-        return Cluster(address, token)
-    return next((dev for dev in _dev_clusters() if dev.address == address), Cluster(address, ""))
+    if token := token_in_environment():
+        return Cluster(address, token, ca_file)
+    tokenless = Cluster(address, "", ca_file)
+    return next((dev for dev in _dev_clusters() if dev.address == address), tokenless)
+
+
+def overriding_choice() -> str | None:
+    """What comes before the saved cluster that is in use, if anything does."""
+    variables = ("ROOST_ADDR", "NOMAD_ADDR", "ROOST_CLUSTER")
+    if variable := next(filter(os.environ.get, variables), None):
+        return variable
+    return "a running `roost dev`" if next(_dev_clusters(), None) else None
+
+
+def _address_in_environment() -> str | None:
+    return os.environ.get("ROOST_ADDR") or os.environ.get("NOMAD_ADDR")
+
+
+def token_in_environment() -> str | None:
+    return token_in("ROOST_TOKEN") or token_in("NOMAD_TOKEN")
 
 
 def token_in(variable: str) -> str | None:
-    token = os.environ.get(variable, "").strip()
+    return as_token(os.environ.get(variable, ""), variable)
+
+
+def as_token(text: str, source: str) -> str | None:
+    token = text.strip()
     if not (token.isascii() and token.isprintable()):
-        raise Failure(f"{variable} holds characters that no token has")
+        raise Failure(f"{source} holds characters that no token has")
     return token or None
 
 
 def authority_file() -> Path | None:
+    """The one that commands trust."""
+    return authority_in_environment() or find_cluster().ca_file
+
+
+def authority_in_environment() -> Path | None:
     path = os.environ.get("ROOST_CACERT") or os.environ.get("NOMAD_CACERT")
     return Path(path) if path else None
 
@@ -101,7 +144,7 @@ def announced(cluster: Cluster) -> Iterator[None]:
     with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX)
-            json.dump(cluster._asdict(), file)
+            json.dump({"address": cluster.address, "token": cluster.token}, file)
             file.flush()
             draft.rename(path)
             yield
@@ -113,6 +156,11 @@ def announced(cluster: Cluster) -> Iterator[None]:
 def state_folder() -> Path:
     state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111
     return Path(state, "roost")
+
+
+def clusters_file(home: str = "~") -> Path:
+    folder = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser(f"{home}/.config")  # noqa: PTH111
+    return folder / FILE
 
 
 def is_private(status: os.stat_result) -> bool:

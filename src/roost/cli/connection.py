@@ -6,6 +6,7 @@ Proxies are honoured, except for loopback.
 import socket
 from binascii import b2a_base64
 from contextlib import ExitStack
+from pathlib import Path
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from roost.cli.cluster import is_loopback, tls_server_name
@@ -15,7 +16,7 @@ from roost.cli.output import printable
 ERRORS = (OSError, ValueError)
 
 
-def connect(address: str, timeout_s: float) -> Connection:
+def connect(address: str, timeout_s: float, ca_file: Path | None = None) -> Connection:
     """Raises one of ERRORS."""
     url = urlsplit(address)
     host, port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
@@ -23,7 +24,7 @@ def connect(address: str, timeout_s: float) -> Connection:
     if url.scheme == "https":
         from roost.cli.tls import trust
 
-        context = trust()
+        context = trust(ca_file)
     proxy = _proxy_for(url)
     peer, peer_port = (proxy.hostname or "", proxy.port or 80) if proxy else (host, port)
     with ExitStack() as on_failure:

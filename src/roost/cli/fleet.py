@@ -3,7 +3,7 @@
 import click
 
 from roost.cli import flags
-from roost.cli.cluster import authority_file, find_cluster
+from roost.cli.cluster import find_unsaved_cluster
 from roost.cli.command import Command
 from roost.cli.daemon import common_flags
 from roost.cli.daemon.loading import loading_daemon
@@ -32,7 +32,7 @@ def command(
         from roost.cli.daemon.run import run_daemon
         from roost.sim.fleet import FleetConfig, run_fleet
 
-    cluster = find_cluster(server)
+    cluster = find_unsaved_cluster(server)
     config = FleetConfig(
         server=cluster.address,
         token=cluster.token,
@@ -41,6 +41,6 @@ def command(
         memory_mb=memory,
         racks=racks,
         passive=passive,
-        ca_file=authority_file(),
+        ca_file=cluster.ca_file,
     )
     run_daemon(lambda stop: run_fleet(config, stop))

@@ -12,6 +12,7 @@ import os
 import socket
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 from roost.cli.cluster import as_url, is_private, state_folder
@@ -28,8 +29,8 @@ _WATCH_INTERVAL_S = 2.0
 
 
 class KnownServers:
-    def __init__(self, given: str) -> None:
-        self._given = given.split(",")
+    def __init__(self, given: str, ca_file: Path | None = None) -> None:
+        self._given, self._ca_file = given.split(","), ca_file
         self._file = state_folder() / "servers" / quote(given, safe="")
         self._cluster_id, self._learned = self._load()
         self.addresses = list(dict.fromkeys(self._given + self._learned))
@@ -41,7 +42,7 @@ class KnownServers:
     def check(self, address: str, timeout_s: float) -> None:
         """Raises one of ERRORS, if there is a choice and this is a bad one."""
         if len(self.addresses) > 1:
-            cluster_id = _probe(address, min(timeout_s, _PROBE_S))
+            cluster_id = _probe(address, min(timeout_s, _PROBE_S), self._ca_file)
             if address not in self._given and cluster_id != self._cluster_id:
                 raise ValueError("it now serves another cluster")
 
@@ -54,7 +55,7 @@ class KnownServers:
             try:
                 while not finished.wait(_WATCH_INTERVAL_S):
                     if len(self.addresses) > 1:
-                        _probe(address, _PROBE_S)
+                        _probe(address, _PROBE_S, self._ca_file)
             except TimeoutError:
                 with contextlib.suppress(OSError):  # Below TLS, whose state is another thread's.
                     socket.socket.shutdown(connection, socket.SHUT_RDWR)
@@ -111,8 +112,8 @@ known_servers = functools.cache(KnownServers)
 """Shared by a command's clients, so that a dead server is waited for once."""
 
 
-def _probe(address: str, timeout_s: float) -> str | None:
+def _probe(address: str, timeout_s: float, ca_file: Path | None) -> str | None:
     """The id of the server's cluster. Any answer shows that it lives."""
-    with contextlib.closing(connect(address, timeout_s)) as connection:
+    with contextlib.closing(connect(address, timeout_s, ca_file)) as connection:
         connection.send("GET", urlsplit(address).path + _PROBE_PATH, {})
         return connection.receive().header(CLUSTER_HEADER) or None

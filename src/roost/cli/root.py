@@ -7,6 +7,9 @@ from roost.cli.command import Group
 
 COMMANDS = {
     "dev": "Start a server and a node in one process, to try things.",
+    "install": "Make this machine a server, a node or both, as systemd services.",
+    "uninstall": "Stop this machine's tasks, and remove its services.",
+    "cluster": "Save clusters by name, and choose the one that commands talk to.",
     "job": "Run, plan, inspect, scale, revert and stop jobs.",
     "stack": "Deploy, inspect and remove stacks, which Compose files describe.",
     "check": "Say which Nomad job files and Compose files would run as they are.",
@@ -42,7 +45,12 @@ COMMANDS = {
     cls=Group,
     package="roost.cli",
     summaries=COMMANDS,
-    modules={"secret": "externals", "config": "externals"},
+    modules={
+        "secret": "externals",
+        "config": "externals",
+        "cluster": "clusters",
+        "uninstall": "install",
+    },
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, message="roost %(version)s")
@@ -50,7 +58,7 @@ def roost() -> None:
     """Roost runs Nomad job files and serves Nomad's HTTP API.
 
     Commands talk to the server at ROOST_ADDR with ROOST_TOKEN, else NOMAD_ADDR and NOMAD_TOKEN,
-    else to the `roost dev` that you have running.
+    else to the `roost dev` that you have running, else to the saved cluster that is in use.
 
     \b
     Examples:

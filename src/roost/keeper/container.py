@@ -27,10 +27,9 @@ from roost.keeper import namespaces
 from roost.keeper.cgroups import Cgroup, making_cgroup
 from roost.keeper.mounts import mount_in
 from roost.keeper.processes import read_process
-from roost.keeper.wire import Mount, Start
+from roost.keeper.wire import INIT_ARGV, Mount, Start
 
 _ID = "task"  # Each container has a state folder of its own.
-_FOREVER_S = str(2**31 - 1)
 _SILENT = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)]
 
 
@@ -114,7 +113,7 @@ def _spawn_init(sleep: str, env: dict[str, str]) -> int:
     # Inherited, this makes the kernel reap the init's children.
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     with namespaces.children_in_new_pid_namespace():
-        pid = os.posix_spawn(sleep, ["sleep", _FOREVER_S], env, file_actions=_SILENT)
+        pid = os.posix_spawn(sleep, INIT_ARGV, env, file_actions=_SILENT)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     return pid
 

@@ -18,6 +18,7 @@ VERSION = 8
 SOCKET_NAME = "socket"
 EXEC_SOCKET_NAME = "exec-socket"  # `task_exec` tells what is said there.
 CGROUP_PARENT = "roost"
+INIT_ARGV = ("sleep", str(2**31 - 1))  # Process 1 of a container whose task is not.
 
 
 def steady_ns() -> int:

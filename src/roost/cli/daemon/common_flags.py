@@ -57,7 +57,7 @@ cluster_range = click.option(
 server = click.option(
     "--server",
     metavar="URL[,URL]",
-    help="The server to join, or several. Default: those that other commands use.",
+    help="The server to join, or several. Default: ROOST_ADDR, else a running `roost dev`.",
 )
 # The command does not see the values of these.
 config_and_log = flags.together(

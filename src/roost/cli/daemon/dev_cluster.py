@@ -129,7 +129,7 @@ def _greet(cluster: Cluster) -> None:
     say(f"Roost is running at {cluster.address}, with one node.", "green")
     say(f"See it in a browser: {cluster.address}/ui/#token={quote(cluster.token, safe='')}")
     say("In a second terminal, try `roost job status`. For `nomad`, or as another user, first:")
-    address, token = map(shlex.quote, cluster)
+    address, token = shlex.quote(cluster.address), shlex.quote(cluster.token)
     say(f"  export NOMAD_ADDR={address} NOMAD_TOKEN={token}")
     say()
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from roost.cli import flags
-from roost.cli.cluster import authority_file, find_cluster
+from roost.cli.cluster import find_unsaved_cluster
 from roost.cli.command import Group
 from roost.cli.daemon import common_flags, node_flags
 from roost.cli.daemon.loading import loading_daemon
@@ -21,6 +21,7 @@ COMMANDS = {
     "revoke": "End a node's link to the servers, and keep it out.",
     "purge": "Forget a node that is gone for good.",
     "reset": "Kill a stopped node's tasks, and remove its networking.",
+    "halt": "Stop a node's tasks while its machine shuts down.",
     "pool": "List, create, change and delete node pools.",
 }
 
@@ -114,12 +115,12 @@ def command(
         from roost.node.agent import run_node
         from roost.node.config import NodeConfig
 
-    cluster = find_cluster(server)
+    cluster = find_unsaved_cluster(server)
     config = NodeConfig(
         server=cluster.address,
         token=cluster.token,
         join=node_flags.join_token(join, join_file),
-        ca_file=ca_file or authority_file(),
+        ca_file=ca_file or cluster.ca_file,
         data_dir=data_dir.absolute(),
         name=name,
         datacenter=datacenter,
