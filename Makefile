@@ -8,8 +8,12 @@ WORKERS ?= 4
 LAST_RELEASE := c56fc11
 
 PURE := model state protocol runner core formats
+DAEMON_TESTS := cli/test_dev.py cli/test_main.py cli/test_config_file.py server/test_tls.py
+NODE_TESTS := keeper resolver node/test_agent.py node/test_pulls.py node/tasks node/link \
+	node/drivers/test_task_exec.py node/drivers/test_container_life.py node/network/test_kernel.py
 
 BIN := .venv/bin
+UV := .venv/conda/bin/uv --quiet
 PIP_FLAGS := --quiet --disable-pip-version-check -c requirements.lock
 INSTALL := $(BIN)/python -m pip install $(PIP_FLAGS)
 # Where the machine allows it, each test worker gets a network and a process table of its own.
@@ -17,7 +21,8 @@ ISOLATED = $(shell tests/isolated true 2>/dev/null && echo tests/isolated)
 # An agent that root runs changes its machine's network, so root's tests run isolated or fail.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),tests/isolated)
 
-.PHONY: demo quick test chaos bench lint install last-release real-programs lock bytecode
+.PHONY: demo quick test chaos bench lint install last-release real-programs lock bytecode \
+	machine oldest newest
 
 demo: .venv/installed-roost
 	@exec $(BIN)/roost dev examples/web.nomad.hcl
@@ -38,6 +43,39 @@ bench: .venv/installed-bench bytecode
 
 chaos: .venv/installed-test bytecode
 	PATH="$$PATH:$(CURDIR)/.peers/bin" tests/isolated $(BIN)/python -m tests.chaos.run $(ARGS)
+
+# Needs root, QEMU and mmdebstrap. The tests depend on each other, so they stop at the first failure.
+machine: .venv/machine/disk.img
+	tests/isolated $(BIN)/pytest -x tests/machine/life_of_a_cluster.py $(ARGS)
+
+.venv/machine/disk.img: .venv/installed-test docs/guides/set-up-a-cluster.md \
+		$(shell find src tests/machine/image.py -type f ! -name '*.pyc')
+	$(BIN)/python -m tests.machine.image
+
+# The quick tests start no daemon and see no error as a user does, so DAEMON_TESTS join in.
+oldest: .venv/oldest/installed
+	PATH="$(CURDIR)/.venv/oldest/bin:$$PATH" $(ISOLATED) .venv/oldest/bin/pytest -q -n $(WORKERS) \
+		-m 'not needs_nomad' $(addprefix tests/,$(PURE) $(DAEMON_TESTS)) $(ARGS)
+
+newest: .venv/newest/installed
+	PATH="$(CURDIR)/.venv/newest/bin:$$PATH" $(AS_ROOT) .venv/newest/bin/python -m pytest -q \
+		--dist loadfile --tx '$(WORKERS)*popen//python=$(strip $(ISOLATED) .venv/newest/bin/python)' \
+		$(addprefix tests/,$(NODE_TESTS)) $(ARGS)
+
+.venv/oldest/installed: pyproject.toml .venv/conda/bin/uv
+	$(UV) venv --clear --python $(BIN)/python $(@D)
+	$(UV) pip install --python $(@D) --resolution lowest-direct --only-binary :all: -r pyproject.toml
+	$(UV) pip install --python $(@D) -c requirements.lock hypothesis pytest pytest-xdist
+	$(UV) pip install --python $(@D) --no-deps -e .
+	@touch $@
+
+.venv/newest/installed: pyproject.toml requirements.lock .venv/conda/bin/uv
+	$(UV) venv --clear --python .venv/conda/bin/python $(@D)
+	$(UV) pip install --python $(@D) -c requirements.lock -e . hypothesis pytest pytest-xdist
+	@touch $@
+
+.venv/conda/bin/uv: | $(BIN)/pip
+	micromamba create -q -y -p "$(CURDIR)/.venv/conda" --override-channels -c conda-forge python uv
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

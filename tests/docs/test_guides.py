@@ -8,6 +8,7 @@
 
 A line that ends in `&` starts a server, a node or etcd, and the next block waits until that is
 ready. A guide that starts no server is given a cluster, and is typed on the first of its NODES.
+The guide that installs services is followed on virtual machines, in tests/machine.
 """
 
 import os
@@ -26,11 +27,13 @@ import pytest
 
 from roost.cli.root import roost
 from tests.conformance.container_lab import REGISTRY, ContainerLab
+from tests.docs.guide_text import blocks_in, saving
 from tests.images import PROGRAMS
 
 REPOSITORY = Path(__file__).parents[2]
 GUIDES = sorted((REPOSITORY / "docs/guides").glob("*.md"))
 PAGES = [REPOSITORY / "README.md", *GUIDES, *sorted((REPOSITORY / "docs/reference").glob("*.md"))]
+WITHOUT_SYSTEMD = [each for each in GUIDES if each.stem != "set-up-a-cluster"]
 NODES = ("worker-1", "worker-2")
 IMAGES = ("busybox:1.36", "busybox:1.37")
 
@@ -52,7 +55,7 @@ mount -t tmpfs none /var/lib
 
 
 def blocks_of(page):
-    return re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
+    return blocks_in(page.read_text())
 
 
 def script_of(guide):
@@ -60,8 +63,8 @@ def script_of(guide):
     for language, text in blocks_of(guide):
         if language == "sh":
             steps += [text, "await_ready\n" * len(re.findall(r" &(?: +#.*)?$", text, re.MULTILINE))]
-        elif named := re.match(r"# ([\w./-]+\.\w+)\n", text):
-            steps += [f"install -D -m 644 /dev/stdin {named[1]} <<'_END_'\n{text}_END_\n"]
+        else:
+            steps.append(saving(text))
     return "".join(steps)
 
 
@@ -91,7 +94,7 @@ def stand_in_for_docker_hub(lab, home):
 
 @pytest.mark.needs_root(*PROGRAMS, "runc crun", "nft", "curl", "jq", "openssl", "etcd")
 @pytest.mark.needs_nomad
-@pytest.mark.parametrize("guide", GUIDES, ids=lambda guide: guide.stem)
+@pytest.mark.parametrize("guide", WITHOUT_SYSTEMD, ids=lambda guide: guide.stem)
 def test_a_guides_commands_succeed_as_printed(guide, tmp_path):
     script = script_of(guide)
     assert "roost " in script
