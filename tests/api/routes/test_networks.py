@@ -151,6 +151,8 @@ def test_a_node_shows_its_overlay_address_and_its_fence(world):
         "Bridge": False,
         "Overlay": False,
         "Note": "it lacks nftables",
+        "Fault": "",
+        "Firewall": "",
         "HostNetworks": {},
         "OverlayAddress": "",
         "Fenced": False,
