@@ -115,7 +115,8 @@ def follow_nodes(draft: Draft, job: str) -> int | None:
     Returns when the next unknown allocation will be lost, or the next withdrawal is over.
     """
     next_ns = None
-    for allocation in draft.disturbed(job):
+    # A holder before its heir, whatever their order in the index.
+    for allocation in sorted(draft.disturbed(job), key=lambda each: (each.create_index, each.id)):
         if draft.nodes[allocation.node_id].status != "ready":
             next_ns = earliest(next_ns, _on_silent_node(draft, allocation))
     if withdrawing := [each for each in draft.withdrawing[True] if each.job == job]:
