@@ -8,6 +8,7 @@ import pytest
 
 from roost.api.app import routes
 from roost.api.requests import MAX_BODY_BYTES
+from roost.model.rotation import ROOT_KEY_PATH
 from tests.api.calls import ask, document, log_of
 from tests.conformance.cluster import wait
 
@@ -28,6 +29,7 @@ PARAMETERS = (
 EVENT_STREAM = "/v1/event/stream"  # It never ends.
 READS_NO_BODY = re.compile(
     "/stop|/fail|/force|/payload|/purge|/system/|/snapshot|/content/|/node/{id}/(evaluate|revoke)"
+    "|/keyring/|/authority/"
 )
 VALUES = [None, True, -1, 2**64, 1e308, "", "\0", [[]], {"a": {"b": 2**70}}]
 
@@ -81,10 +83,13 @@ def test_every_read_carries_nomads_headers(one_node, filled):
 
 
 def test_a_body_that_is_no_json_object_gets_400(one_node, filled):
+    join_token = one_node.put("/v1/join-token", {"Server": True})["Token"]
+    as_joiner = {"X-Nomad-Token": join_token.rpartition("-")[2]}
     for method, path in ROUTES:
-        if method == "PUT" and not READS_NO_BODY.search(path):
+        if method == "PUT" and not READS_NO_BODY.search(path) and path != ROOT_KEY_PATH:
+            headers = as_joiner if path.startswith("/internal/servers/") else None
             for body in NOT_OBJECTS:
-                answer = ask(one_node, method, filled[path], body)
+                answer = ask(one_node, method, filled[path], body, headers)
                 assert (answer.status, answer.text[:18]) == (400, "the request's body"), path
 
 
