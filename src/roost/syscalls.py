@@ -45,6 +45,10 @@ def memfd_create(name: str) -> int:
     return _checked(_libc.memfd_create(name.encode(), _MFD_CLOEXEC))
 
 
+def syncfs(descriptor: int) -> None:
+    _checked(_libc.syncfs(descriptor))
+
+
 def setns(descriptor: int, kind: int) -> None:
     _checked(_libc.setns(descriptor, kind))
 

@@ -29,7 +29,7 @@ PARAMETERS = (
 EVENT_STREAM = "/v1/event/stream"  # It never ends.
 READS_NO_BODY = re.compile(
     "/stop|/fail|/force|/payload|/purge|/system/|/snapshot|/content/|/node/{id}/(evaluate|revoke)"
-    "|/keyring/|/authority/"
+    "|/keyring/|/authority/|/import"
 )
 VALUES = [None, True, -1, 2**64, 1e308, "", "\0", [[]], {"a": {"b": 2**70}}]
 

@@ -15,7 +15,7 @@ def test_a_volume_is_made_claimed_and_deleted_only_once_it_is_free(roost, one_no
     )
     assert path.stat().st_mode & 0o777 == 0o750
     (user,) = runs(one_node, "db", 1)
-    assert re.search(r"data +n1 +ready +db.g.0.", roost("volume", "list").out)
+    assert re.search(r"data +n1 +ready .* never +db.g.0.", roost("volume", "list").out)
     assert user["ID"][:8] in roost("volume", "status", "da").out
 
     assert "in use by db.g[0]" in roost("volume", "delete", "--force", "data", exits=1).err
@@ -45,7 +45,7 @@ def test_replicas_get_volumes_of_their_own_and_find_them_after_a_purge(roost, on
     for slot in (0, 1):
         diary = Path(roost.json("volume", "status", f"own[{slot}]")["Volume"]["HostPath"], "diary")
         assert diary.read_text().split() == [f"{slot}.{release}" for release in (1, 2, 3)]
-    assert re.search(r"own.1. +n1 +ready +kv.g.1.", roost("volume", "list").out)
+    assert re.search(r"own.1. +n1 +ready .* never +kv.g.1.", roost("volume", "list").out)
     assert "own[1]" in one_node.nomad("volume", "status", "-type", "host")
 
 

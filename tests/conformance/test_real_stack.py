@@ -29,8 +29,9 @@ class Shop:
 
     def __init__(self, lab):
         self.lab, self.confirmed = lab, set()
+        self.text = (images.SOURCES / "compose.yaml").read_text()
         self._numbers = itertools.count(1)
-        self._hosts = itertools.cycle(lab.hosts.addresses.values())
+        self.hosts = itertools.cycle(lab.hosts.addresses.values())
         self.settings = {"PASSWORD": "c0rrect-h0rse", "DISK": str(lab.own_disk)}
         for name in ("nginx.conf", "init.sql"):
             shutil.copy(images.SOURCES / name, lab.project("shop"))
@@ -42,8 +43,7 @@ class Shop:
         if release := settings.get("RELEASE"):
             self.lab.registry.push(f"shop:{release}", images.shop(release))
         self.lab.env |= self.settings | settings
-        text = (images.SOURCES / "compose.yaml").read_text()
-        said = self.lab.deploy("shop", text, exits=exits, timeout=2 * PATIENCE_S)
+        said = self.lab.deploy("shop", self.text, exits=exits, timeout=2 * PATIENCE_S)
         if exits == (0,):
             self.settings |= settings
         return said
@@ -55,7 +55,7 @@ class Shop:
     def order(self):
         """Through each host in turn. Returns the release that answered."""
         number = next(self._numbers)
-        url = f"http://{next(self._hosts)}:8080/orders/{number}"
+        url = f"http://{next(self.hosts)}:8080/orders/{number}"
         with urllib.request.urlopen(url, data=b"", timeout=10) as reply:
             release = reply.read().decode()
         self.confirmed.add(number)
@@ -81,7 +81,7 @@ class Shop:
             customer.join()
 
     def contents(self):
-        return json.loads(fetch(f"http://{next(self._hosts)}:8080"))
+        return json.loads(fetch(f"http://{next(self.hosts)}:8080"))
 
     def node_of(self, job):
         return jobs.runs(self.lab, job, 1)[0]["NodeName"]

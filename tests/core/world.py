@@ -277,7 +277,7 @@ class World:
         for each in self.state.allocations:
             if each.ended or self.state.nodes[each.node_id].status != "ready":
                 continue
-            if each.after:
+            if each.after or (each.awaited_disk and each.live):
                 if each.fetches_first and not each.observed.has_images:
                     reports.append(self.report_of(each, "pending", tasks={"main": TaskState()}))
                 continue

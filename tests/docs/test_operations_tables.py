@@ -48,7 +48,11 @@ def expanded(name):
 
 
 def test_the_metrics_are_those_that_a_server_gives(one_node):
-    one_node.put("/v1/jobs", document("web", 1, {}))
+    data = {"data": {"Type": "host", "Source": "data", "Provision": "once"}}
+    one_node.put("/v1/jobs", web := document("web", 1, {}))
+    web["Job"] |= {"ID": "db", "Name": "db"}
+    web["Job"]["TaskGroups"][0] |= {"Volumes": data, "Backup": {}}
+    one_node.put("/v1/jobs", web)
     answer = one_node.get("/v1/metrics")
     given = {each["Name"] for kind in ("Gauges", "Counters", "Samples") for each in answer[kind]}
     assert set().union(*map(expanded, names(*table("monitoring", "Name")))) == given

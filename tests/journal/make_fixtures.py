@@ -17,10 +17,12 @@ from roost.journal.history import History
 from roost.journal.sqlite import SqliteJournal
 from roost.model import commands
 from roost.model.acl import PolicySpec, PutPolicy, PutRole, RoleSpec, Rules, Workload
+from roost.model.backup import Archive, Listed, Outcome, PutRepository, RestoreBackup, Scope
 from roost.model.content import Content
 from roost.model.controller_error import ControllerError
 from roost.model.restart import RestartSpec
 from roost.model.stack_records import StackSpec
+from roost.model.volume import VolumeSpec
 from roost.server import x509
 from roost.server.auth import digest
 from roost.server.restore import Restoration, snapshot_of
@@ -33,17 +35,19 @@ from tests.server.keys import derived_keyring
 FOLDER = Path(__file__).with_name("format-1")
 # The release that wrote FOLDER had none of these.
 LATER_TABLES = {"contents", "disks", "errors", "restarts", "stacks", "stack_revisions"}
+LATER_TABLES |= {"volume_moves", "repositories", "backups", "restores"}
 TOKEN, PASSPHRASE, ITEMS = "the fixtures' token", b"the fixtures' passphrase", b'{"word":"hush"}'
 
 
 def full_world(data_dir):
     world = World(commands.BeginTerm(digest(TOKEN)))
-    world.add_nodes("n1", "n2", bridge=True, overlay=True)
+    world.add_nodes("n1", "n2", bridge=True, overlay=True, copies_as="root", has_rsync=True)
     world.acknowledge()
     create(world)
     world.deploy(tenant(service="web", ingress=80))
     world.add_volume("n1")
     world.crash(*world.deploy(job("db", Volumes=volume())))
+    idle = world.add_volume("n2", "idle")
     world.deploy(job("cache", EphemeralDisk={"Sticky": True}))
     world.do(commands.RestartJob("default/cache", "restart", RestartSpec()))
     world.do(commands.ApplyStack("default", "shop", StackSpec()))
@@ -53,6 +57,8 @@ def full_world(data_dir):
     work.put(work.contents, chunk)
     work.put(work.errors, ControllerError(id="nodes:gone", text="a bug", **work.birth()))
 
+    archive = Archive(spec=VolumeSpec(name="lost"), lineage="v", node_id="n1", snapshot_id="s")
+    found = Listed("backup", Scope("cluster"), "", Outcome(archives=(archive,), snapshot_id="s"))
     keyring = derived_keyring(data_dir, world.state.cluster, TOKEN)
     key = keyring.new_key()
     private, chain = x509.new_authority(world.state.cluster.id, datetime.now(UTC))
@@ -61,6 +67,9 @@ def full_world(data_dir):
         commands.AddKey(key),
         commands.PutVariable("default", "a", key.id, keyring.seal(key, "default", "a", ITEMS)),
         commands.FoundAuthority(x509.certificates_pem(chain).decode(), key.id, sealed),
+        PutRepository("/backups", key.id, keyring.seal(key, "", "backups", b"{}"), None, (found,)),
+        RestoreBackup(id="restore", backup_id="backup", node_id="n2"),
+        commands.MoveVolume("move", idle, "n1"),
         commands.Invite("invitation", digest("invitation"), 2**62),
         commands.AdmitNode("n3", digest("credential"), "invitation"),
         PutPolicy(PolicySpec("readers", "", Rules(), workload=Workload("default", "web"))),

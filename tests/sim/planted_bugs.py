@@ -70,6 +70,20 @@ BUGS = {
         needs=("volumes",),
         borrows="X.F(X.T, Y)",
     ),
+    "a move stops a replica out of its turn": Bug("invariant 4", "A and B", "False", ("moves",)),
+    "a claim stays with the old copy of a volume": Bug("invariant 8", needs=("moves",)),
+    "a switch does not wait for the last pass": Bug(
+        "invariant 8", "A == B", "A == B or A == 'copying'", ("moves",)
+    ),
+    "a restored server goes on with a move that has finished": Bug(
+        "invariant 8", needs=("moves", "restore")
+    ),
+    "a restored server does not learn that a volume has moved": Bug(
+        "invariant 8", needs=("moves", "restore")
+    ),
+    "a restored volume takes over while the old one is in use": Bug(
+        "invariant 8", "any(A)", "False", ("moves",)
+    ),
     "failures are keyed by job alone": Bug("failing nodes", "A, B, C, D", "A, D"),
     "system canaries are picked before feasibility": Bug(
         "invariant 6", "if A: B -= 1; C", "B -= 1\nif A: C", needs=("canaries",)

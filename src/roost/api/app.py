@@ -14,6 +14,7 @@ from roost.api.requests import MAX_BODY_BYTES, Forbidden, check_url, job_of
 from roost.api.routes import (
     allocations,
     authority,
+    backups,
     catalogue,
     client,
     contents,
@@ -44,6 +45,8 @@ from roost.api.routes import (
     tokens,
     variables,
     verdicts,
+    volume_data,
+    volume_moves,
     volumes,
     what_if,
 )
@@ -75,6 +78,9 @@ _RESOURCES = (
     variables,
     contents,
     catalogue,
+    backups,
+    volume_data,
+    volume_moves,
     volumes,
     networks,
     encryption,

@@ -1,5 +1,7 @@
 """Reading a request. Whatever is malformed is refused by name."""
 
+import asyncio
+from collections.abc import AsyncIterator
 from functools import cache
 from typing import TypeVar
 from urllib.parse import unquote
@@ -13,6 +15,7 @@ from roost.model.registration import job_key
 from roost.model.text import is_unicode
 from roost.state.table import Row, Table
 
+STALL_S = 60  # A transfer that makes no progress for this long is cut off.
 MAX_BODY_BYTES = 16 * 2**20
 MAX_META_BYTES = 16 * 2**10
 MAX_DESCRIPTION_LENGTH = 256
@@ -131,3 +134,16 @@ def row_of(request: web.Request, table: Table[Row], noun: str) -> Row:
 def no_such_job(request: web.Request) -> NotFound:
     """Nomad's clients look for its first three words."""
     return NotFound(f"job not found: {quoted(request.match_info['job'])}")
+
+
+async def streamed_body(request: web.Request, noun: str) -> AsyncIterator[bytes]:
+    try:
+        while not request.content.at_eof():
+            async with asyncio.timeout(STALL_S):
+                chunk = await request.content.readany()
+            if chunk:
+                yield chunk
+    except web.RequestPayloadError:
+        raise Refused(f"the {noun} is cut off, or wrongly encoded") from None
+    except TimeoutError:
+        raise Refused(f"no more of the {noun} came for {STALL_S} s") from None

@@ -20,6 +20,7 @@ from roost.api.services import Services
 from roost.host.data_folder import locked_data_folder
 from roost.host.errors import StartupError
 from roost.host.lifetime import run_until
+from roost.server.backups.worker import BackupWorker
 from roost.server.calls import Calls
 from roost.server.collector import collecting_by_the_clock
 from roost.server.config import ServerConfig
@@ -29,6 +30,7 @@ from roost.server.managed.addresses import joined
 from roost.server.managed.store import ManagedStore
 from roost.server.members import Members
 from roost.server.startup import Opened, check_timeouts, opened_server
+from roost.server.transfers import Transfers
 
 if TYPE_CHECKING:
     from roost.api.forwarding import Forwarder
@@ -104,12 +106,16 @@ async def _serve(
         members = Members(authority, opened, store)
         forwarder = _forwarder(election, tls, stack) if election else None
         rotator = KeyRotator(opened, members, tls.trusting if tls else None)
+        transfers = Transfers(server, calls := Calls())
+        backups = BackupWorker(server, transfers, keyring, config.data_dir)
         services = Services(
             server,
             keyring,
             rotator,
             parser,
-            Calls(),
+            calls,
+            transfers,
+            backups,
             authority,
             config.data_dir,
             members,
@@ -134,7 +140,8 @@ async def _serve(
         if tls:
             tls.log_usage()
         ready(Serving(address, token))
-        chores = (members.run(), rotator.run(), *([tls.keep_current()] if tls else ()))
+        chores = [members.run(), rotator.run(), transfers.run(), backups.run()]
+        chores += [tls.keep_current()] if tls else []
         await run_until(interrupted(), _failed(writer), *chores)
 
 

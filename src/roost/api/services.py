@@ -8,12 +8,14 @@ from aiohttp import web
 
 from roost.api.parser import Parser
 from roost.model.commands import Command, Receipt
+from roost.server.backups.worker import BackupWorker
 from roost.server.calls import Calls
 from roost.server.election import LeaderElection
 from roost.server.key_rotation import KeyRotator
 from roost.server.keyring import Keyring
 from roost.server.loop import Server
 from roost.server.members import Members
+from roost.server.transfers import Transfers
 from roost.state.committed import Committed
 
 if TYPE_CHECKING:
@@ -26,6 +28,8 @@ class Services(NamedTuple):
     rotator: KeyRotator
     parser: Parser
     calls: Calls
+    transfers: Transfers
+    backups: BackupWorker
     authority: str  # The server's own host:port.
     data_dir: Path
     members: Members

@@ -49,13 +49,13 @@ def node_names(client: Client) -> dict[str, str]:
         return {}
 
 
-def list_volumes(client: Client, node: str | None = None) -> list[Json]:
+def list_volumes(client: Client, node: str | None = None, with_copies: bool = False) -> list[Json]:
     """The volumes of `node`, or of all, each with a `NodeName` that the API does not give."""
     names = node_names(client)
     node_id = None if node is None else find_node(client, node)["ID"]
     volumes = [
         volume | {"NodeName": names.get(volume["NodeID"], short(volume["NodeID"]))}
-        for volume in client.get(route("volumes"), type="host") or ()
+        for volume in client.get(route("volumes"), type="host", all=with_copies) or ()
         if node_id in (None, volume["NodeID"])
     ]
     return sorted(volumes, key=itemgetter("Name", "NodeName"))

@@ -1,9 +1,6 @@
 """`roost snapshot`. A passphrase is never an argument, which other users could see, nor sent."""
 
-import os
-import sys
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -14,40 +11,14 @@ from roost.cli.client import Client, Conflict, route
 from roost.cli.command import Failure, Group
 from roost.cli.lookup import confirm
 from roost.cli.output import clock_time, print_fields, print_json, print_section, printable, say
+from roost.cli.passphrases import Passphrase
+from roost.cli.whole_files import write_whole
 from roost.journal import snapshot_file
 from roost.journal.snapshot_file import BadSnapshot, Decoder, Manifest, NeedsPassphrase, Reader
 
-_VARIABLE = "ROOST_SNAPSHOT_PASSPHRASE"
-_MAX_PASSPHRASE_BYTES = 4096
-_passphrase_file = click.option(
-    "--passphrase-file",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help=f"A file that holds the passphrase. Default: the value of {_VARIABLE}.",
-)
+_PASSPHRASE = Passphrase("ROOST_SNAPSHOT_PASSPHRASE")
 _CHUNK_BYTES = 2**20
 _file_argument = click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
-
-
-def _given_passphrase(path: Path | None) -> bytes | None:
-    if path:
-        with path.open("rb") as file:
-            passphrase = file.read(_MAX_PASSPHRASE_BYTES + 1)
-    elif _VARIABLE in os.environ:
-        passphrase = os.fsencode(os.environ[_VARIABLE])
-    else:
-        return None
-    # An empty one is a script's mistake, and must not lead to a file that anyone can read.
-    if not passphrase.rstrip(b"\r\n") or len(passphrase) > _MAX_PASSPHRASE_BYTES:
-        place = path or _VARIABLE
-        raise Failure(f"the passphrase in {place} must be 1 to {_MAX_PASSPHRASE_BYTES:,} bytes")
-    return passphrase.rstrip(b"\r\n")
-
-
-def _ask_passphrase(why: str, twice: bool = False) -> bytes:
-    if not (sys.stdin and sys.stdin.isatty()):
-        raise Failure(f"{why}; give --passphrase-file, or set {_VARIABLE}")
-    typed = click.prompt("Passphrase", hide_input=True, confirmation_prompt=twice, err=True)
-    return os.fsencode(typed)
 
 
 class _SavedFile:
@@ -72,7 +43,7 @@ class _SavedFile:
             for frame in self._frames(reader):
                 decoder.decode(frame)
         except NeedsPassphrase as error:
-            self._passphrase = _ask_passphrase(self._failure(error).message)
+            self._passphrase = _PASSPHRASE.ask(self._failure(error).message)
             return self._check()
         return reader, decoder.finish()
 
@@ -97,7 +68,7 @@ def snapshot() -> None:
 @snapshot.command("save", short_help="Write the cluster's whole state to a file.")
 @_file_argument
 @click.option("--encrypt", is_flag=True, help="Ask for a passphrase, if none is given.")
-@_passphrase_file
+@_PASSPHRASE.flag
 def save(file: Path, encrypt: bool, passphrase_file: Path | None) -> None:
     """Write the cluster's whole state to FILE, which is replaced only by a whole snapshot.
 
@@ -108,9 +79,9 @@ def save(file: Path, encrypt: bool, passphrase_file: Path | None) -> None:
       roost snapshot save backup.snap
       roost snapshot save --passphrase-file /etc/roost/passphrase backup.snap
     """
-    passphrase = _given_passphrase(passphrase_file)
+    passphrase = _PASSPHRASE.given(passphrase_file)
     if encrypt and not passphrase:
-        passphrase = _ask_passphrase("--encrypt has no terminal to ask on", twice=True)
+        passphrase = _PASSPHRASE.ask("--encrypt has no terminal to ask on", twice=True)
     decoder = Decoder()
 
     def checked_frames() -> Iterator[bytes]:
@@ -120,7 +91,7 @@ def save(file: Path, encrypt: bool, passphrase_file: Path | None) -> None:
         decoder.finish()
 
     try:
-        _write_whole(file, snapshot_file.written(checked_frames(), passphrase))
+        write_whole(file, snapshot_file.written(checked_frames(), passphrase))
     except BadSnapshot as error:
         raise Failure(printable(f"nothing was saved: the server's snapshot {error}")) from None
     except OSError as error:
@@ -129,29 +100,9 @@ def save(file: Path, encrypt: bool, passphrase_file: Path | None) -> None:
     say(f"Saved the cluster at index {decoder.finish().index} to {file}. It is {secrecy}.")
 
 
-def _write_whole(path: Path, chunks: Iterable[bytes]) -> None:
-    if path.exists() and not path.is_file():  # A rename would replace the device or the pipe.
-        raise Failure(printable(f"cannot write {path}: it is not a regular file"))
-    path = Path(os.path.realpath(path))
-    descriptor, draft = tempfile.mkstemp(".partial", ".roost-snapshot-", path.parent)  # Mode 0600.
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.writelines(chunks)
-            file.flush()
-            os.fsync(descriptor)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
-
-
 @snapshot.command("restore", short_help="Replace the cluster's whole state with a file's.")
 @_file_argument
-@_passphrase_file
+@_PASSPHRASE.flag
 @click.option("--yes", "-y", is_flag=True, help="Do not ask before replacing a cluster in use.")
 def restore(file: Path, passphrase_file: Path | None, yes: bool) -> None:
     """Replace the cluster's whole state with the snapshot in FILE.
@@ -162,7 +113,7 @@ def restore(file: Path, passphrase_file: Path | None, yes: bool) -> None:
     Example:
       roost snapshot restore backup.snap
     """
-    saved = _SavedFile(file, _given_passphrase(passphrase_file))
+    saved = _SavedFile(file, _PASSPHRASE.given(passphrase_file))
     client, path = Client(), route("operator", "snapshot")
     try:
         answer = client.upload(path, saved, force=yes)
@@ -179,7 +130,7 @@ def restore(file: Path, passphrase_file: Path | None, yes: bool) -> None:
 
 @snapshot.command("inspect", short_help="Check a file, and say what it holds.")
 @_file_argument
-@_passphrase_file
+@_PASSPHRASE.flag
 @flags.as_json
 def inspect(file: Path, passphrase_file: Path | None, as_json: bool) -> None:
     """Read the whole snapshot in FILE, check it, and say what it holds. It needs no server.
@@ -188,7 +139,7 @@ def inspect(file: Path, passphrase_file: Path | None, as_json: bool) -> None:
     Example:
       roost snapshot inspect backup.snap
     """
-    saved = _SavedFile(file, _given_passphrase(passphrase_file))
+    saved = _SavedFile(file, _PASSPHRASE.given(passphrase_file))
     manifest, reader = saved.manifest, saved.reader
     facts = {
         "Cluster": manifest.cluster_id,

@@ -14,6 +14,7 @@ from roost.cli.explanation import reason_lines
 from roost.cli.job.source import FILE, read_job, variable_flags
 from roost.cli.lookup import by_id_or_name, complete_node
 from roost.cli.output import Json, print_heading, print_json, print_section, say, say_wrapped
+from roost.model.units import HOUR, format_bytes
 
 _PATIENCE_S = 660  # Longer than the server's own limit, whose refusal says more.
 _MOST_LISTED = 20
@@ -24,6 +25,7 @@ _nodes = partial(click.option, multiple=True, metavar="NODE", shell_complete=com
 
 @click.command("what-if", cls=Command)
 @_nodes("--drain", help="Drain this node. May be repeated.")
+@click.option("--move-volumes", is_flag=True, help="The drains move their nodes' volumes too.")
 @_nodes("--lose", help="This node falls silent for good. May be repeated.")
 @flags.repeated("--lose-rack", metavar="RACK", help="The same as --lose-where meta.rack=RACK.")
 @flags.pairs(
@@ -41,6 +43,7 @@ _nodes = partial(click.option, multiple=True, metavar="NODE", shell_complete=com
 @flags.namespace
 def command(
     drain: tuple[str, ...],
+    move_volumes: bool,
     lose: tuple[str, ...],
     lose_rack: tuple[str, ...],
     lose_where: tuple[tuple[str, str], ...],
@@ -74,6 +77,8 @@ def command(
     where = _conditions([*(("meta.rack", rack) for rack in lose_rack), *lose_where])
     if len(add) != len(like):
         raise click.UsageError("--add and --like go in pairs, as in --add 3 --like worker-1")
+    if move_volumes and not drain:
+        raise click.UsageError("--move-volumes goes with --drain")
     if (variables or variable_files) and file is None:
         raise click.UsageError("--var and --var-file go with --run")
     if not (drain or lose or where or add or file is not None or any_one_node):
@@ -97,6 +102,8 @@ def command(
         "Job": job.document if job else None,
         "AnyOneNode": any_one_node,
     }
+    if move_volumes:
+        question["DrainSpec"] = {"Deadline": HOUR, "MoveVolumes": True}
     ask(question, namespace=job.spec.namespace if job else "", as_json=as_json, whole=whole)
 
 
@@ -138,6 +145,9 @@ def _print_answer(answer: Json, limit: int | None) -> None:
             for line in (line for entry in entries[:limit] for line in entry):
                 say_wrapped(f"  {line}")
             _print_rest(len(entries), limit)
+    copied = [_copy(each) for each in answer.get("MovedVolumes", ())]
+    print_section("Volumes", copied[:limit])
+    _print_rest(len(copied), limit)
     print_section("Replicas", changes[:limit])
     _print_rest(len(changes), limit)
     print_heading("Assuming")
@@ -152,6 +162,12 @@ def _print_rest(total: int, limit: int | None) -> None:
 
 def _change(entry: Json, verb: str) -> Json:
     return {"Replica": replica_name(entry), "Would": verb, "From": entry["From"], "To": entry["To"]}
+
+
+def _copy(entry: Json) -> Json:
+    size = "" if entry["SizeBytes"] is None else format_bytes(entry["SizeBytes"])
+    name = namespace_prefix(entry) + entry["Name"]
+    return {"Volume": name, "Size": size, "From": entry["From"], "To": entry["To"]}
 
 
 def _wait_lines(wait: Json) -> Iterator[str]:

@@ -22,7 +22,7 @@ from roost.core.place.room import Room
 from roost.core.place.volumes import claim_volumes
 from roost.core.reconcile.intent import NO_VACANCIES, Intent, Stop, Vacancies, Want
 from roost.core.slices import Sliced
-from roost.core.volumes import were_given_up
+from roost.core.volumes import moved_to, were_given_up
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment
@@ -295,6 +295,8 @@ class Executor:
             **more,
             **work.birth(),
         )
+        if group.ephemeral_disk.is_kept:
+            allocation = replace(allocation, awaited_disk=disks.to_migrate(work, allocation))
         work.put(work.allocations, allocation)
         if placer.keeps_data:
             claim_volumes(work, allocation)
@@ -363,4 +365,5 @@ def _ask(
     # A slot that has only now become sticky should claim the volume that it has been using.
     has_data = group.ephemeral_disk.is_kept or any(v.is_sticky for v in group.volumes.values())
     home = previous.node_id if has_data and not were_given_up(work, previous) else ""
+    home = moved_to(work, previous) or home
     return Ask(want.slot, stopping, want.node_id, "" if home else want.avoid, home, relieves=beside)

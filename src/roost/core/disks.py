@@ -29,6 +29,39 @@ def home(draft: Draft, job: str, group: str, slot: int) -> str:
     return newest.node_id if newest else ""
 
 
+def to_migrate(draft: Draft, heir: Allocation) -> str:
+    """The disk that a new allocation must wait for, since it is on another node.
+
+    It would take the place of one that is on the heir's node. A node's clock may be wrong, and so
+    may the records' order after a restore, so neither alone may call the local one older.
+    """
+    seat = heir.job, heir.group, heir.slot
+    started = (each for each in draft.disks_of_slot[seat] if each.started_ns)
+    disk = max(started, key=attrgetter("create_index", "started_ns", "id"), default=None)
+    if disk is None or heir.node_id in (disk.node_id, home(draft, *seat)):
+        return ""
+    if not follows(draft, heir):
+        return ""
+    nodes = map(draft.nodes.get, (disk.node_id, heir.node_id))
+    is_possible = all(n and n.status == "ready" and n.fingerprint.copies_as for n in nodes)
+    return disk.id if is_possible else ""
+
+
+def follows(draft: Draft, heir: Allocation) -> bool:
+    """A disk follows a volume that has moved, whatever the job says: it could not leave before."""
+    if not _holds_slots_disk(draft, heir) or draft.versions[heir.job_index].spec.on_every_node:
+        return False
+    volumes = (draft.volumes.get(each.volume_id) for each in heir.volumes)
+    return draft.group_of(heir).ephemeral_disk.migrate or any(v and v.moved_ns for v in volumes)
+
+
+def end_migration(draft: Draft, heir_id: str) -> None:
+    for disk in [each for each in draft.leaving_disks[True] if each.heir_id == heir_id]:
+        draft.update(draft.disks, disk, heir_id="")
+    if heir := draft.allocations.get(heir_id):
+        draft.update(draft.allocations, heir, awaited_disk="")
+
+
 def sources(state: Tables, allocation: Allocation) -> tuple[str, ...]:
     """The allocations whose disk it may take over, in the order in which its node tries them."""
     found = _beside(state, allocation)

@@ -12,8 +12,8 @@ from roost.state.tables import Tables
 class SealedValue(NamedTuple):
     key_id: str
     sealed: bytes
-    namespace: str = ""  # Empty for an authority's private key.
-    path: str = ""
+    namespace: str = ""
+    path: str = ""  # Empty for an authority's private key.
 
     @property
     def key(self) -> str:
@@ -22,7 +22,7 @@ class SealedValue(NamedTuple):
 
 def sealed_values(state: Tables) -> Iterator[SealedValue]:
     """A stack's file comes once as a variable, and again for each revision that has it."""
-    for row in (*state.variables, *state.contents):
+    for row in (*state.variables, *state.contents, *state.repositories):
         yield SealedValue(row.key_id, row.sealed, row.namespace, row.path)
     for revision in state.stack_revisions:
         namespace = revision.stack.partition("/")[0]

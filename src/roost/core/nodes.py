@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from roost.core import retention, volumes
 from roost.core.agenda import earliest
 from roost.core.network.conflicts import give_way
+from roost.core.volume_moves import drains
 from roost.model.node import SHORT_OF_DISK, Drain, Fingerprint, Node, NodeEvent
 from roost.state.draft import Draft
 
@@ -48,14 +49,16 @@ def visit(draft: Draft, node_id: str) -> int | None:
     if node.drain:
         node = _advance_drain(draft, node, node.drain)
     force_ns = node.drain.force_ns if node.drain and node.drain.stage != "forced" else None
-    return earliest(node.down_ns, force_ns, retention.expire_node(draft, node))
+    times = node.down_ns, force_ns, drains.settles_ns(draft, node)
+    return earliest(*times, retention.expire_node(draft, node))
 
 
 def _advance_drain(draft: Draft, node: Node, drain: Drain) -> Node:
     holders = draft.holders_on_node[node.id]
     system = sum(draft.versions[each.job_index].spec.on_every_node for each in holders)
     others = len(holders) - system
-    if not others and (not system or drain.spec.ignore_system_jobs):
+    is_empty = not others and (not system or drain.spec.ignore_system_jobs)
+    if is_empty and not drains.is_busy(draft, node):
         done = replace(drain, stage="complete", updated_ns=draft.now_ns)
         return change(draft, node, "Node drain complete", last_drain=done)
     if 0 < drain.force_ns <= draft.now_ns:

@@ -3,6 +3,9 @@
 Each node keeps a copy of the records of its volumes and claims, and shows it when it connects. If
 the copy is from before a restore, the server adopts what the snapshot lacked. Until every node has
 connected or been found silent, no replica that keeps data is placed.
+
+A volume may have moved since the snapshot. Either end of the move says so, and of the copies of one
+volume the one that took over last counts. The others are kept until an operator deletes them.
 """
 
 from collections import defaultdict
@@ -11,18 +14,33 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from roost.core import allocations, binds, disks, volumes
+from roost.core.backups import restores
 from roost.core.nodes import change
+from roost.core.volume_moves.steps import end_after_restore
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.commands import RegisterNode
-from roost.model.volume import Claim, NodeData, Volume, VolumeSpec
+from roost.model.volume import Claim, NodeData, Successor, Volume, VolumeSpec
 
 _UNKNOWN_FOLDER = "its node has this folder, and no record says whose it is"
+_INTERRUPTED = "a restore interrupted its filling, so it may not be whole"
+_SUPERSEDED = "it had moved since the snapshot that the server was restored from"
 
 
 def begin_term(work: Workspace, restored: bool) -> None:
     if restored:
         work.update(work.clusters, work.cluster, restore_index=work.index)
+        for move in list(work.active_moves[True]):
+            # Guards against: a restored server goes on with a move that has finished
+            end_after_restore(work, move)
+        for request_id in {each.request_id: None for each in work.active_restores[True]}:
+            restores.fail(work, request_id, _INTERRUPTED, keeps_copies=True)
+    of_backups = {each.volume_id for each in work.active_restores[True]}
+    for volume in [v for v in work.volumes if v.state == "importing" and v.id not in of_backups]:
+        if restored:
+            volumes.set_aside(work, volume, _INTERRUPTED)
+        else:  # Its upload went to the last leader.
+            volumes.delete_created(work, volume)
     if not work.cluster.records_data:
         _record_existing_data(work)
         work.update(work.clusters, work.cluster, records_data=True)
@@ -51,6 +69,10 @@ def _follow_folders(work: Workspace, node_id: str, data: NodeData) -> None:
         if volume.id in data.folders and volume.state in ("pending", "ready", "discarding"):
             volumes.note_made(work, volume, data.folders[volume.id])
             work.update(work.volumes, volume, unused=False)
+        elif volume.state == "retired" and volume.id in data.folders:
+            work.update(work.volumes, volume, path=data.folders[volume.id])
+        elif volume.state == "retired":
+            volumes.note_deleted(work, volume)
         elif volume.path and not (volume.id in copied or volume.id in data.folders):
             _stop_users(work, list(work.users_of_volume[volume.id]))
             volumes.note_deleted(work, volume)
@@ -58,12 +80,16 @@ def _follow_folders(work: Workspace, node_id: str, data: NodeData) -> None:
 
 def adopt(work: Workspace, node_id: str, data: NodeData) -> None:
     """Add the volumes and claims on that node which a restored state lacks."""
-    own = (each for each in data.volumes if each.node_id == node_id)
+    own = [each for each in data.volumes if each.node_id == node_id]
+    for copy in own:
+        if (known := _adopt_volume(work, copy, data)) and known.origin == "created":
+            # Guards against: a restored server does not learn that a volume has moved
+            _follow_move(work, known, copy, data)
     adopted = {each.id: _adopt_volume(work, each, data) for each in own}
     for claim in data.claims:
         if claim.bind_node_id == node_id and not claim.volume_id:
             _adopt_claim(work, claim)
-        elif (found := adopted.get(claim.volume_id)) and not found.is_gone:
+        elif (found := adopted.get(claim.volume_id)) and not (found.is_gone or found.is_spare):
             _adopt_claim(work, replace(claim, volume_id=found.id, bind_node_id=""))
 
 
@@ -76,9 +102,56 @@ def _adopt_volume(work: Workspace, copy: Volume, data: NodeData) -> Volume | Non
     if copy.origin == "created":
         if copy.id not in data.folders:
             return None
-        state = "deleting" if copy.state == "deleting" else "ready"
-        copy = replace(copy, state=state, path=data.folders[copy.id], error="")
+        copy = replace(copy, path=data.folders[copy.id], error="", expires_ns=0)
+        if copy.state in ("importing", "incoming"):
+            copy = replace(copy, state="retired", error=_INTERRUPTED)
+        elif copy.state not in ("deleting", "retired"):
+            copy = replace(copy, state="ready")
     return work.put(work.volumes, replace(copy, unused=False, **work.birth()))
+
+
+def _follow_move(work: Workspace, known: Volume, copy: Volume, data: NodeData) -> None:
+    if copy.has_data and copy.id in data.folders:
+        _take_over(work, known, copy.moved_ns, data.folders[copy.id])
+    elif (moved := copy.successor) and not known.is_gone:
+        if successor := _successor(work, copy, moved):
+            _take_over(work, successor, moved.moved_ns, moved.path)
+        if work.volumes[known.id].state != "retired":  # What it moved to has been deleted since.
+            _stop_users(work, list(work.users_of_volume[known.id]))
+            volumes.set_aside(work, known, _SUPERSEDED)
+        work.update(work.volumes, known, successor=work.volumes[known.id].successor or moved)
+
+
+def _successor(work: Workspace, copy: Volume, moved: Successor) -> Volume | None:
+    """If its node has yet to be heard, it is taken on the word of the node that it left."""
+    node = work.nodes.get(moved.node_id)
+    if work.volumes.get(moved.id) or (node and work.has_heard(node)):
+        return work.volumes.get(moved.id)
+    unheard = Volume(
+        id=moved.id,
+        node_id=moved.node_id,
+        spec=copy.spec,
+        origin="created",
+        state="retired",
+        first_id=copy.lineage,
+        **work.birth(),
+    )
+    return work.put(work.volumes, unheard)
+
+
+def _take_over(work: Workspace, volume: Volume, moved_ns: int, path: str) -> None:
+    """A node says that this copy has counted since then. It does unless a later one is known."""
+    if volume.successor or not (volume.has_data or volume.state == "retired"):
+        return
+    volume = work.update(
+        work.volumes, volume, state="ready", moved_ns=moved_ns, path=path, error=""
+    )
+    *earlier, latest = sorted(
+        (volume, *volumes.counting_copies(work, volume)), key=attrgetter("moved_ns", "id")
+    )
+    for each in earlier:
+        _stop_users(work, list(work.users_of_volume[each.id]))
+        volumes.hand_over(work, each, latest)
 
 
 def _adopt_claim(work: Workspace, copy: Claim) -> None:

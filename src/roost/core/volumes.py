@@ -13,7 +13,7 @@ from roost.model.problem import quoted
 from roost.model.registration import split_job_key
 from roost.model.stack import STACK_META
 from roost.model.task_state import TaskEvent, TaskState, count_failures
-from roost.model.volume import Claim, Volume
+from roost.model.volume import Claim, Successor, Volume
 from roost.state.draft import Draft
 
 
@@ -66,6 +66,40 @@ def were_given_up(draft: Draft, allocation: Allocation) -> bool:
     """Whether its slot no longer has the volumes that were made for it."""
     made = [draft.volumes.get(each.volume_id) for each in allocation.volumes if each.provisioned]
     return bool(made) and all(each is None or each.is_gone for each in made)
+
+
+def moved_to(draft: Draft, allocation: Allocation) -> str:
+    """The node that its volumes have moved to, if they have."""
+    used = (draft.volumes.get(each.volume_id) for each in allocation.volumes)
+    return next((each.successor.node_id for each in used if each and each.successor), "")
+
+
+def counting_copies(draft: Draft, volume: Volume) -> list[Volume]:
+    """The other copy of its data that counts, if there is one."""
+    namesakes = (v for v in draft.volumes_named[volume.spec.name] if not (v.is_gone or v.is_spare))
+    return [each for each in namesakes if each.lineage == volume.lineage and each.id != volume.id]
+
+
+def hand_over(draft: Draft, old: Volume, new: Volume, expires_ns: int = 0) -> None:
+    for claim in list(draft.claims_on_volume[old.id]):
+        # Guards against: a claim stays with the old copy of a volume
+        draft.update(draft.claims, claim, volume_id=new.id)
+    successor = Successor(new.id, new.node_id, new.path, new.moved_ns)
+    retired = {"state": "retired", "unused": False, "error": ""}
+    draft.update(draft.volumes, old, successor=successor, expires_ns=expires_ns, **retired)
+
+
+def set_aside(draft: Draft, volume: Volume, why: str) -> None:
+    """No job finds it any more, and only an operator deletes it."""
+    _unclaim(draft, volume)
+    draft.update(draft.volumes, volume, state="retired", error=why, expires_ns=0, unused=False)
+
+
+def delete_created(draft: Draft, volume: Volume) -> None:
+    if draft.nodes.get(volume.node_id):
+        note_deleted(draft, volume)
+    else:
+        forget(draft, volume)
 
 
 def purge(draft: Draft, job: str, keep_claims: bool) -> None:

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from roost.core import children, dependencies, failures
+from roost.core.backups.schedules import schedules_of
 from roost.core.network.conflicts import port_conflicts
 from roost.core.network.reach import obstacles
 from roost.core.place.explain import missing_flags
@@ -36,7 +37,7 @@ def explain(
     holders = [each for each in work.relevant[version.job] if not each.ended]
     reasons = [Reason(f"{error[0].upper()}{error[1:]}.")] if error else []
     reasons += [*_deployment(work, version), *waits, *_deadlocks(work, version)]
-    reasons += _restarts(work, version)
+    reasons += [*_restarts(work, version), *_volume_moves(work, version)]
     vacated = (a for a in work.relevant[version.job] if a.current and a.ended and a.stop_reason)
     for each in sorted(
         (*holders, *vacated), key=lambda each: (each.group, each.slot, each.node_name)
@@ -48,6 +49,7 @@ def explain(
     # Worth knowing, though nothing waits because of them.
     notes = [*_rollback(work, version), *_crashes(work, version, holders)]
     notes += [*_failed_restart(work, version), *_avoided(work, version), *_absent(work, version)]
+    notes += _backups(work, version)
     return Explanation(
         _headline(work, version),
         settled,
@@ -123,6 +125,29 @@ def _restarts(work: Workspace, version: JobVersion) -> Iterator[Reason]:
             yield Reason(text + waits, each.spec.group)
 
 
+def _volume_moves(work: Workspace, version: JobVersion) -> Iterator[Reason]:
+    """Those under way, and those that a drain has given up."""
+    replicas = work.relevant[version.job] if work.volume_moves else ()
+    for id in sorted({lease.volume_id for each in replicas for lease in each.volumes}):
+        move = max(work.moves_of_volume[id], key=lambda each: each.create_index, default=None)
+        if move is None or not (volume := work.volumes.get(id)):
+            continue
+        name, node = quoted(volume.spec.name), work.nodes.get(volume.node_id)
+        if reason := work.error_of("volume moves", move.id) or move.reason:
+            reason = f": {reason}"
+        if move.active:
+            target = work.node_name(move.to_node_id)
+            yield Reason(f"The volume {name} is moving to {target} ({move.stage}{reason}).")
+        elif move.stage != "done" and node and node.is_evacuating:
+            yield Reason(f"The volume {name} did not move{reason}.")
+
+
+def _backups(work: Workspace, version: JobVersion) -> Iterator[Reason]:
+    for schedule in schedules_of(work, version):
+        if trouble := schedule.trouble(work, work.now_ns):
+            yield Reason(f"Its backups need attention: {trouble}.", schedule.scope.part)
+
+
 def _failed_restart(work: Workspace, version: JobVersion) -> Iterator[Reason]:
     restarts = work.restarts_of_job[version.job]
     latest = max(restarts, key=lambda each: each.create_index, default=None)
@@ -165,6 +190,8 @@ def _progress(work: Workspace, allocation: Allocation) -> str:
     if allocation.awaits_volumes:
         unmade = (work.volumes[each.volume_id] for each in allocation.volumes if not each.path)
         return f"Waiting for {node} to make the volume {quoted(next(unmade).spec.name)}."
+    if not allocation.after and (disk := work.disks.get(allocation.awaited_disk)):
+        return f"Waiting on {node} for its sticky disk to come from {work.node_name(disk.node_id)}."
     if allocation.fetches_first:
         if allocation.observed.has_images:
             return f"Its successor has its images on {node}."

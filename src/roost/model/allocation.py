@@ -99,7 +99,7 @@ class Allocation(Stored, frozen=True, kw_only=True):
     staged_for: str = ""  # That one keeps the slot, and runs on, until this one can take over.
     deployment_id: str = ""
     canary: bool = False
-    drained: bool = False  # It was stopped to empty its node.
+    drained: bool = False  # It was stopped to empty its node, or to move its volume.
     move: Move | None = None
     restart: RestartProgress | None = None  # Its part in the latest rolling restart to reach it.
     # It succeeds one that was drained, evicted or rebalanced, and is watched like an update.
@@ -108,6 +108,7 @@ class Allocation(Stored, frozen=True, kw_only=True):
     evicted_by: str = ""
     evicted: tuple[str, ...] = ()
     inherits: tuple[str, ...] = ()  # It takes the sticky disk of the first of these that has one.
+    awaited_disk: str = ""  # It may not start until this sticky disk has come from another node.
 
     observed: Observed = UNOBSERVED
     health: Health = UNJUDGED

@@ -14,6 +14,7 @@ from roost.model.restart import RestartSpec
 from roost.model.stack_records import SealedFile, StackSpec
 from roost.model.variable import WrappedKey
 from roost.model.volume import NodeData, VolumeSpec
+from roost.model.volume_move import MoveOptions
 
 
 class Command(Record, frozen=True):
@@ -273,11 +274,47 @@ class PutVolume(Command, frozen=True):
     node_pool: str = ""
     constraints: tuple[Constraint, ...] = ()
     path: str = ""  # To register a folder that exists, instead of creating one.
+    imports: bool = False  # Its files are to come, and then FinishImport.
+
+
+class FinishImport(Command, frozen=True):
+    id: str
+    path: str
+
+
+class MoveVolume(Command, frozen=True):
+    id: str  # The move's.
+    volume_id: str
+    node_id: str
+    options: MoveOptions = MoveOptions()
+
+
+class CancelVolumeMove(Command, frozen=True):
+    id: str
+
+
+class NotePass(Command, frozen=True):
+    """How a pass of a move ended. After a good one, the copies are on the target's disk."""
+
+    move_id: str
+    pass_id: int
+    paths: tuple[str, ...] = ()  # Of the copies, in their order.
+    size_bytes: int = 0
+    took_ns: int = 0
+    error: str = ""
+    is_hopeless: bool = False  # Another try would meet the same error.
+
+
+class NoteDiskCopy(Command, frozen=True):
+    """The allocation has its predecessor's sticky disk, or must do without."""
+
+    allocation_id: str
 
 
 class DeleteVolume(Command, frozen=True):
     id: str
     force: bool = False  # Removes its claims too.
+    if_importing: bool = False
 
 
 class DeleteClaim(Command, frozen=True):

@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
 
-from roost.model.job import Periodic
+from roost.model.job import BackupPolicy, Periodic
 from roost.model.problem import quoted
 from roost.model.record import SECOND
 
@@ -37,6 +37,10 @@ def next_launch_ns(periodic: Periodic, after_ns: int) -> int | None:
     zone = time_zone(periodic.time_zone)
     times = (_next_s(parse_cron(each), zone, after_ns // SECOND) for each in expressions(periodic))
     return min((each * SECOND for each in times if each), default=None)
+
+
+def next_backup_ns(policy: BackupPolicy, after_ns: int) -> int | None:
+    return next_launch_ns(Periodic(cron=policy.schedule, time_zone=policy.time_zone), after_ns)
 
 
 def time_zone(name: str) -> ZoneInfo:

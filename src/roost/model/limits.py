@@ -1,5 +1,6 @@
 """Limits on one job. Each lies well above real use, and bounds the work that a job can cause."""
 
+MOST_BACKUPS_KEPT = 1000  # By one schedule.
 MAX_JOB_COUNT = 50_000
 """The counts of a job's groups, added up."""
 

@@ -307,11 +307,52 @@ class ApplyMeta(Message, frozen=True):
     changes: dict[str, str | None]
 
 
+class MeasureVolumes(Message, frozen=True):
+    """Answered by one VolumeSizes. Like the next four, only for a node that has `copies_as`."""
+
+    ids: tuple[str, ...]
+
+
+class SendVolume(Message, frozen=True, kw_only=True):
+    """Answered by Changed and an Inventory, unless it `verifies`, and then by rsync's Chunks."""
+
+    id: str
+    since_ns: int = 0  # The last pass's Inventory has this.
+    is_last: bool = False  # It waits until no task uses the volume.
+    verifies: bool = False
+
+
+class ReceiveVolume(Message, frozen=True, kw_only=True):
+    """It is sent all that answers a SendVolume. Its own Chunks go back, and Written ends it."""
+
+    id: str
+    is_first: bool = False  # Nothing that is in the folder can be trusted.
+    is_last: bool = False  # The source no longer changes.
+    verifies: bool = False  # Any difference is a Failure, and nothing is written.
+    bytes_per_second: int = 0
+
+
+class Pack(Message, frozen=True):
+    """Answered by the Chunks of a tar archive, and Finished."""
+
+    kind: Literal["volume", "disk", "project"]
+    id: str  # For a project's data, NAMESPACE/STACK/PATH.
+
+
+class Unpack(Message, frozen=True):
+    """It is sent what answers a Pack, and answers with Written."""
+
+    kind: Literal["volume", "disk"]
+    id: str  # For a disk, the heir's.
+
+
 FileQuestion = ListFolder | StatFile | ReadFile
 AllocationQuestion = (
     ReadLog | ReadTaskUsage | ReadChecks | FileQuestion | SignalTasks | RestartTasks
 )
-Question = AllocationQuestion | Execute | ReadHostUsage | ApplyMeta | FindData | ResolveImage
+DataQuestion = MeasureVolumes | SendVolume | ReceiveVolume | Pack | Unpack
+NodeQuestion = ReadHostUsage | ApplyMeta | FindData | ResolveImage
+Question = AllocationQuestion | Execute | NodeQuestion | DataQuestion
 
 
 class Call(Message, frozen=True):
@@ -362,6 +403,34 @@ class Output(Message, frozen=True):
 
 class Exited(Message, frozen=True):
     code: int
+
+
+class Chunk(Message, frozen=True):
+    data: bytes
+
+
+class Changed(Message, frozen=True):
+    """Some of the files that were touched since the last pass, whatever their times say."""
+
+    paths: tuple[bytes, ...]
+
+
+class Inventory(Message, frozen=True, kw_only=True):
+    size_bytes: int  # On the disk.
+    inodes: int
+    changed_bytes: int
+    has_holes: bool
+    since_ns: int  # Any change that this pass misses has this time or a later one.
+
+
+class Written(Message, frozen=True):
+    """All of it is on the disk."""
+
+    path: str
+
+
+class VolumeSizes(Message, frozen=True):
+    size_bytes: dict[str, int]
 
 
 class FoundData(Message, frozen=True):
@@ -422,4 +491,10 @@ Answer = (
     | NodeMeta
     | FoundData
     | ResolvedImage
+    | Chunk
+    | Changed
+    | Inventory
+    | Written
+    | VolumeSizes
 )
+Feed = Chunk | Changed | Inventory | Finished  # What a node is sent on a call that stores data.

@@ -50,6 +50,9 @@ class Fingerprint(Record, frozen=True, kw_only=True):
     wireguard_note: str = ""  # Why it has none.
     unreached_peers: tuple[str, ...] = ()  # A few of the nodes that it has had no handshake with.
     rolling_restarts: bool = False  # It obeys a RestartOrder, which an older agent ignores.
+    # How it copies volumes: with every file's owner, or all as its own. Empty for an older agent.
+    copies_as: Literal["", "root", "user"] = ""
+    has_rsync: bool = False
     host_networks: dict[str, str] = {}  # Its address on each that its operator has named.
     shared_paths: dict[str, bool] = {}  # Whether other nodes see the same files at each path.
     disk_pressure: str = ""  # While its disk is too full for new work: what that waits for.
@@ -93,6 +96,7 @@ class NodeEvent(Record, frozen=True):
 class DrainSpec(Record, frozen=True):
     deadline_ns: int = 0  # How long it may take: 0 for no limit, below 0 for no time at all.
     ignore_system_jobs: bool = False
+    move_volumes: bool = False
 
 
 class Drain(Record, frozen=True, kw_only=True):
@@ -133,6 +137,11 @@ class Node(Stored, frozen=True, kw_only=True):
     @property
     def drain(self) -> Drain | None:
         return self.last_drain if self.last_drain and self.last_drain.active else None
+
+    @property
+    def is_evacuating(self) -> bool:
+        """It is draining, and its volumes are to leave too."""
+        return self.drain is not None and self.drain.spec.move_volumes
 
     @property
     def unavailability(self) -> str:

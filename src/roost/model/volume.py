@@ -21,6 +21,15 @@ class VolumeSpec(Record, frozen=True, kw_only=True):
     gid: int | None = None
 
 
+class Successor(Record, frozen=True):
+    """The copy that took a volume's place on another node."""
+
+    id: str
+    node_id: str
+    path: str
+    moved_ns: int
+
+
 class Volume(Stored, frozen=True, kw_only=True):
     id: str
     node_id: str
@@ -29,10 +38,41 @@ class Volume(Stored, frozen=True, kw_only=True):
     origin: Literal["created", "registered", "configured"]
     # "missing": it left its node's configuration, and is remembered for those who claim it.
     # "discarding": it was never used, and its node is to remove it if it is empty.
-    state: Literal["pending", "ready", "failed", "missing", "deleting", "discarding"]
+    # "importing": it is being filled from outside the cluster, and jobs wait for it.
+    # "moving": its users are stopped, for the last part of a move.
+    # "incoming" and "retired": a copy that does not count yet, or any more. No job can find it.
+    state: Literal[
+        "pending",
+        "ready",
+        "failed",
+        "missing",
+        "deleting",
+        "discarding",
+        "importing",
+        "moving",
+        "incoming",
+        "retired",
+    ]
     path: str = ""
     error: str = ""
     unused: bool = False  # It was made for a job, and no task has started on it yet.
+    first_id: str = ""  # Of the volume whose data it has, however many moves ago.
+    moved_ns: int = 0  # When it took over. Of the copies with one `lineage`, the latest counts.
+    successor: Successor | None = None
+    expires_ns: int = 0  # When a retired one is deleted; 0 leaves that to an operator.
+
+    @property
+    def lineage(self) -> str:
+        return self.first_id or self.id
+
+    @property
+    def has_data(self) -> bool:
+        """Whether its folder is whole, and the copy that counts."""
+        return self.state in ("ready", "moving")
+
+    @property
+    def is_spare(self) -> bool:
+        return self.state in ("incoming", "retired")
 
     @property
     def is_gone(self) -> bool:
@@ -40,7 +80,7 @@ class Volume(Stored, frozen=True, kw_only=True):
         return self.state == "deleting" or (self.state == "discarding" and not self.path)
 
     def is_offered_to(self, namespace: str) -> bool:
-        return self.spec.namespace in ("", namespace) and not self.is_gone
+        return self.spec.namespace in ("", namespace) and not (self.is_gone or self.is_spare)
 
 
 class Claim(Stored, frozen=True, kw_only=True):
@@ -71,6 +111,7 @@ class Disk(Stored, frozen=True, kw_only=True):
     node_id: str
     started_ns: int = 0  # By the node's clock; 0 if no task has started on it.
     expires_ns: int = 0  # Set while its job is purged, and the claims were kept.
+    heir_id: str = ""  # The allocation on another node that it is being copied to.
 
 
 class NodeData(Record, frozen=True, kw_only=True):

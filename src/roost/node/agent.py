@@ -14,7 +14,7 @@ from roost.host.child_environment import python_environment
 from roost.host.data_folder import locked_data_folder, unusable_folder
 from roost.host.errors import StartupError
 from roost.host.lifetime import run_until
-from roost.model.messages import Assignments, Call
+from roost.model.messages import Assignments, Call, ReceiveVolume, Unpack
 from roost.model.node import Fingerprint
 from roost.node.config import NodeConfig
 from roost.node.fingerprint import Facts, at_address
@@ -106,8 +106,9 @@ class Agent:
             store, launcher, images, data_dir, node, self._link.report, source
         )
         self._refreshed()
+        self._filling: set[str] = set()
         self._call_handler = CallHandler(
-            self._supervisor, folders, meta, data_dir, node.capacity.cpu_mhz
+            self._supervisor, folders, meta, data_dir, node.capacity.cpu_mhz, self._is_filling
         )
         self._told: Fingerprint | None = None
         self._calls = Calls(contact)
@@ -187,7 +188,15 @@ class Agent:
             ready, self._ready = self._ready, None
             ready()
 
+    def _is_filling(self, volume_id: str) -> bool:
+        return volume_id in self._filling
+
     def assigned(self, message: Assignments) -> None:
+        if message.data:
+            filling = {v.id for v in message.data.volumes if v.state in ("incoming", "importing")}
+            for id in self._filling - filling:
+                self._calls.stop_writing(id)
+            self._filling = filling
         try:
             if message.data:
                 self._volumes.remember(message.data)
@@ -204,4 +213,6 @@ class Agent:
         self._supervisor.heard(asked_ns)
 
     def called(self, call: Call) -> None:
-        self._calls.serve(call.id, partial(self._call_handler.serve, call.question))
+        question = call.question
+        writes = question.id if isinstance(question, ReceiveVolume | Unpack) else ""
+        self._calls.serve(call.id, partial(self._call_handler.serve, question), writes)

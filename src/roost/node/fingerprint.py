@@ -19,6 +19,7 @@ from msgspec.structs import replace
 import roost
 from roost.host import firewalls
 from roost.host.errors import StartupError
+from roost.host.programs import program
 from roost.model.firewall import Firewall
 from roost.model.node import Fingerprint
 from roost.model.problem import quoted
@@ -87,6 +88,8 @@ def fingerprint(config: NodeConfig, node_id: str, drivers: Mapping[str, Offer]) 
         node_pool=config.node_pool,
         rolling_restarts=True,
         resolves_images=True,
+        copies_as="user" if os.geteuid() else "root",
+        has_rsync=bool(program("rsync")),
         volumes=configured_volumes(config.host_volumes),
         host_networks=host_network_addresses(config.host_networks),
         shared_paths=shared_paths(config.shared_paths, config.allowances.host_paths),

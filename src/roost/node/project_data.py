@@ -119,6 +119,17 @@ class ProjectData:
                 pass
         return self.path / subpath
 
+    @contextmanager
+    def opened(self) -> Iterator[tuple[int, str]]:
+        """A folder, and what in it is the data: all of it, or one file. Raises OSError."""
+        with ExitStack() as stack:
+            with _CHANGING:
+                parent = stack.enter_context(self._parent())
+            if stat.S_ISDIR(os.lstat(self._name, dir_fd=parent).st_mode):
+                yield stack.enter_context(opened_folder(self._name, parent)), "."
+            else:
+                yield parent, self._name
+
     def _differs(self, seed: _Seed) -> bool:
         count = 0
         with self._parent() as parent:

@@ -60,7 +60,7 @@ from roost.runner.events import (
 from roost.runner.images import Fetches
 from roost.runner.records import AllocationRecord
 from roost.runner.traffic import Traffic
-from roost.runner.volumes import VolumeOrders
+from roost.runner.volumes import VolumeOrders, held_volumes
 from roost.runner.wiring import Wiring
 
 SERVER_WAIT_NS = 20 * SECOND
@@ -132,6 +132,10 @@ class NodeRunner:
     @property
     def sticky_disks(self) -> tuple[StickyDisk, ...]:
         return ended.sticky_disks(self._allocations.values())
+
+    def may_use(self, volume_id: str) -> bool:
+        """Whether a task here runs on that volume, or might yet."""
+        return volume_id in held_volumes(self._allocations.values())
 
     def check_results(self, allocation_id: str) -> list[CheckResult]:
         return self._checks[allocation_id].results()

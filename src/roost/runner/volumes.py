@@ -11,6 +11,11 @@ from roost.runner.events import ChangeVolume
 from roost.runner.records import AllocationRecord
 
 
+def held_volumes(allocations: Iterable[AllocationRecord]) -> set[str]:
+    alive = (each for each in allocations if not each.has_ended)
+    return {lease.volume_id for each in alive for lease in each.assignment.volumes}
+
+
 class VolumeOrders:
     def __init__(self) -> None:
         self._waiting: dict[str, VolumeOrder] = {}
@@ -32,8 +37,7 @@ class VolumeOrders:
     def begin(self, allocations: Iterable[AllocationRecord]) -> list[ChangeVolume]:
         if not self._waiting:
             return []
-        alive = (each for each in allocations if not each.has_ended)
-        held = {lease.volume_id for each in alive for lease in each.assignment.volumes}
+        held = held_volumes(allocations)
         ready = [
             order
             for id, order in self._waiting.items()

@@ -135,7 +135,8 @@ def _order(allocation: Allocation) -> Literal["wait", "run", "stop", "lost", "en
         return "stop"
     # Guards against: a successor does not wait for its predecessor
     # Guards against: a task starts before its volume is made
-    return "wait" if allocation.after or allocation.awaits_volumes else "run"
+    waits = allocation.after or allocation.awaits_volumes
+    return "wait" if waits or allocation.awaited_disk else "run"
 
 
 def _watch(state: Tables, allocation: Allocation) -> HealthWatch | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from roost.model.commands import Unavailable
-from roost.model.messages import Answer, Call, Input, Question
+from roost.model.messages import Answer, Call, Feed, Input, Question
 from roost.server.sessions import NodeConnection
 
 DIAL_BACK_TIMEOUT_S = 10
@@ -16,7 +16,7 @@ DIAL_BACK_TIMEOUT_S = 10
 
 class CallStream(NamedTuple):
     answers: AsyncIterator[Answer]
-    send: Callable[[Input], Awaitable[None]]
+    send: Callable[[Input | Feed], Awaitable[None]]
 
 
 class _Connected(NamedTuple):

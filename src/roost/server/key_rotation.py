@@ -243,7 +243,7 @@ class KeyRotator:
             return "the leader cannot reach it"
 
     def _resealed(self, value: SealedValue, new: WrappedKey) -> bytes:
-        if not value.namespace:
+        if not value.path:
             from roost.server.authority import OwnAuthority
 
             own = OwnAuthority(self._server, self._keyring)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from roost.core.keys import SealedValue
 from roost.journal.sealing import decrypt, encrypt
+from roost.model.backup import Repository
 from roost.model.cluster import Cluster
 from roost.model.commands import Unavailable
 from roost.model.problem import quoted
@@ -61,7 +62,7 @@ class Keyring:
     def seal(self, key: WrappedKey, namespace: str, path: str, plain: bytes) -> bytes:
         return _encrypt(self.unwrap(key), plain, variable_key(namespace, path))
 
-    def unseal(self, cluster: Cluster, variable: Variable | SealedValue) -> bytes:
+    def unseal(self, cluster: Cluster, variable: Variable | Repository | SealedValue) -> bytes:
         key = next((each for each in cluster.keyring if each.id == variable.key_id), None)
         plain = _decrypt(self.unwrap(key), variable.sealed, variable.key) if key else None
         if plain is None:

@@ -68,6 +68,7 @@ class Keeper:
             self._trace.note(f"{self.node.name} starts {run.name[:4]}", job)
             self.storage.write(start)
             self.on_start(self, run)
+            self.storage.touch(start.assignment.volumes)
             if fate == "crashes":
                 self._end_after(self._random.randrange(SECOND), run, 1)
             elif start.job.type.endswith("batch"):
@@ -107,6 +108,7 @@ class Keeper:
 
     def end(self, run: Run, exit_code: int | None, earlier_boot: bool = False) -> None:
         if isinstance(run.status, RunStarted):
+            self.storage.touch(run.assignment.volumes)
             times = (run.status.at_ns, self.wall.now_ns)
             run.status = RunEnded(run.name, *times, exit_code, 0, earlier_boot, run.expired)
             self.tell(run.status)

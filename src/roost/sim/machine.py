@@ -122,6 +122,9 @@ class Agent:
             return False
         return self.process.awake and machine.reachable and link.server.process.awake
 
+    def may_use(self, volume_id: str) -> bool:
+        return self._runner.may_use(volume_id)
+
     def _holdings(self) -> Holdings:
         return Holdings(self._runner.sticky_disks, self._keeper.storage.recall())
 

@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 
 from roost.model.allocation import Allocation
+from roost.model.backup import Restore
 from roost.model.deployment import Deployment
 from roost.model.network import Lease, Peer, address_text
 from roost.model.node import Node
 from roost.model.record import Stored
 from roost.model.registration import JobVersion
+from roost.model.volume import Volume
+from roost.model.volume_move import VolumeMove
 from roost.sim.trace import Trace, named
 
 
@@ -40,6 +43,14 @@ def _tell(old: Stored | None, new: Stored) -> str:
             return f"{new.name}: {new.events[-1].message}"
     elif isinstance(new, JobVersion) and old is None:
         return f"{new.job} has version {new.number}, at index {new.create_index}"
+    elif isinstance(new, Volume) and (new.first_id or new.successor or new.state == "moving"):
+        if not (isinstance(old, Volume) and old.state == new.state):
+            return f"the volume {new.spec.name} ({new.id[:4]}) on {new.node_id} is {new.state}"
+    elif isinstance(new, VolumeMove):
+        if not (isinstance(old, VolumeMove) and (old.stage, old.reason) == (new.stage, new.reason)):
+            return f"the move of {new.copies[0].name} is {new.stage} {new.reason}".strip()
+    elif isinstance(new, Restore):
+        return f"the restore of {new.name} is {new.stage} {new.reason}".strip()
     elif isinstance(new, Lease):
         holder = f" for {new.holder[:4] if new.pool[0] != '@' else new.holder}" * bool(new.holder)
         return f"{address_text(new.address)} of {new.pool} is {new.state}{holder}"

@@ -9,6 +9,7 @@ from roost.core.rebalance.plan import plan_moves
 from roost.core.slices import at_once
 from roost.formats.nomad import decode_job
 from roost.model import commands
+from roost.model.backup import Archive, Listed, NoteRepository, Outcome, RestoreBackup, Scope
 from roost.model.commands import Command, Refused, Result
 from roost.model.deployment import Deployment
 from roost.model.job import Group
@@ -87,7 +88,7 @@ class Operators:
         self.send(commands.PutNetwork(name, subnet), f"create the network {name}, {subnet}")
 
     def switch_encryption(self) -> None:
-        wanted = not self._servers.newest.state.cluster.wants_encryption
+        wanted = not any(each.wants_encryption for each in self._servers.newest.state.clusters)
         self.send(commands.SetEncryption(wanted), f"turn encryption {'on' if wanted else 'off'}")
 
     def crowd_replicas(self) -> None:
@@ -96,6 +97,14 @@ class Operators:
         for node in self._random.sample(nodes, max(len(nodes) - self._random.choice((1, 2)), 0)):
             self.send(commands.SetEligibility(node, False), f"make {node} ineligible")
         self._register(self._workload.small_service("many"))
+
+    def submit_database(self) -> None:
+        self._register(self._workload.database("store"))
+
+    def move_data(self) -> None:
+        with suppress(_NoSubject):
+            others = [self._evacuate, self._cancel_move, self._restore_volume, self._restore_volume]
+            self._random.choice([self._move_volume] * 6 + others)()
 
     def queue_up(self) -> None:
         shapes = self._workload.queue_shapes()
@@ -238,6 +247,35 @@ class Operators:
         each = self._any(v for v in self._servers.newest.state.volumes if v.origin == "created")
         text = f"delete the volume {each.spec.name} on {each.node_id}"
         self.send(commands.DeleteVolume(each.id, force=self._maybe(0.5)), text)
+
+    def _move_volume(self) -> None:
+        state = self._servers.newest.state
+        each = self._any(v for v in state.volumes if v.origin == "created" and v.has_data)
+        node = self._any(n.id for n in state.nodes if n.id != each.node_id)
+        command = commands.MoveVolume(f"{self._random.getrandbits(64):x}", each.id, node)
+        self.send(command, f"move the volume {each.spec.name} from {each.node_id} to {node}")
+
+    def _restore_volume(self) -> None:
+        """The repository is found to have a backup of it."""
+        state, id = self._servers.newest.state, f"{self._random.getrandbits(64):x}"
+        each = self._any(v for v in state.volumes if v.origin == "created" and v.has_data)
+        part = Archive(spec=each.spec, lineage=each.lineage, node_id=each.node_id, snapshot_id=id)
+        found = Listed(id, Scope("cluster"), "", Outcome(archives=(part,), snapshot_id=id))
+        self.send(NoteRepository((found,)), "list the backups")
+        node, name = self._node() * self._maybe(0.6), "spare" * self._maybe(0.2)
+        command = RestoreBackup(id=id, backup_id=id, new_name=name, node_id=node, replace=True)
+        self.send(
+            command, f"restore {each.spec.name} as {name or 'itself'} on {node or 'any node'}"
+        )
+
+    def _cancel_move(self) -> None:
+        each = self._any(self._servers.newest.state.active_moves[True])
+        self.send(commands.CancelVolumeMove(each.id), f"cancel the move of {each.copies[0].name}")
+
+    def _evacuate(self) -> None:
+        node, deadline_s = self._node(), self._random.choice((0, 0, 10))
+        spec = DrainSpec(deadline_s * SECOND, move_volumes=True)
+        self.send(commands.DrainNode(node, spec), f"drain {node} of volumes, in {deadline_s}s")
 
     def _delete_claim(self) -> None:
         each = self._any(self._servers.newest.state.claims)

@@ -9,6 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from roost.model import commands
+from roost.model.backup import DeleteRepository
 from roost.model.record import MINUTE, SECOND
 from roost.sim.checkers.convergence import check_converged
 from roost.sim.checkers.leadership import check_caught_up
@@ -86,6 +87,7 @@ def _heal(world: World, operators: Operators, faults: Faults) -> None:
     servers = world.servers
     world.trace.note("everything is healed")
     faults.heal()
+    world.transfers.is_reliable = True
     world.run_for((6 if servers.alone else 12) * SECOND)
     if not servers.leader:
         raise Violation("convergence", "no server leads")
@@ -103,12 +105,15 @@ def _storm(world: World, operators: Operators, faults: Faults) -> None:
         world.clock.after(random.randrange(2 * SECOND, 12 * SECOND), operators.submit_small_job)
     for name in JOB_NAMES[: scenario.jobs]:
         world.clock.after(random.randrange(6 * SECOND), partial(operators.submit, name))
+    if "moves" in scenario.features:
+        operators.submit_database()
     for name in NETWORK_NAMES if "overlay" in scenario.features else ():
         late_ns = random.choice((0, 0, 0, random.randrange(20 * SECOND)))
         world.clock.after(late_ns, partial(operators.create_network, name))
     blows: list[Callable[[], None]] = [operators.act] * scenario.operation_count
     blows += [faults.strike] * scenario.fault_count
     blows += [operators.switch_encryption] * 4 * ("encryption" in scenario.features)
+    blows += [operators.move_data] * 5 * ("moves" in scenario.features)
     random.shuffle(blows)
     at_ns = 6 * SECOND
     for blow in blows:  # In bursts, since the worst moment is just after another blow.
@@ -182,6 +187,9 @@ def _remove_everything(world: World, operators: Operators) -> None:
     for volume in state.volumes:
         if volume.origin == "created":
             operators.send(commands.DeleteVolume(volume.id), f"delete volume {volume.id[:4]}")
+    if "moves" in world.scenario.features:
+        operators.send(DeleteRepository(), "forget the backups")
+        world.run_for(MINUTE)
     for name in filter(state.networks.get, NETWORK_NAMES):
         operators.send(commands.DeleteNetwork(name), f"remove the network {name}")
     operators.send(commands.CollectGarbage(), "collect garbage")

@@ -103,7 +103,18 @@ def draw_scenario(seed: int) -> tuple[Scenario, Random]:
         scenario = scenario._replace(features=(*scenario.features, "stack"))
     if seed % 13 in (7, 8, 9) and "overlay" in scenario.features:
         scenario = _with_encryption_switched(scenario, has_laggard=seed % 3 == 0)
+    if seed % 7 in (1, 2) and "volumes" in scenario.features:
+        scenario = _with_moves(scenario, restores=seed % 3 == 0)
     return _with_three_servers(scenario, random) if seed % 4 == 3 else scenario, random
+
+
+def _with_moves(scenario: Scenario, restores: bool) -> Scenario:
+    return scenario._replace(
+        features=(*scenario.features, "moves"),
+        nodes=tuple(replace(each, copies_as="root", has_rsync=True) for each in scenario.nodes),
+        faults=(*scenario.faults, *["restore"] * 2 * restores),
+        fault_count=scenario.fault_count + 2,
+    )
 
 
 def _with_encryption_switched(scenario: Scenario, has_laggard: bool) -> Scenario:

@@ -163,6 +163,7 @@ class Server(Runtime):
         self.process.alive = False
         self.restoring = False  # The disk holds an older backup, and no leader has said so yet.
         self.mishap: Mishap | None = None
+        self.on_commit: Callable[[], None] = lambda: None
         self.loop: EventLoop
         self._real: loop.Server
         self._leader: _WatchedLeader
@@ -263,6 +264,7 @@ class Server(Runtime):
         return partial(self._written, leader, leader.commit)
 
     def confirmed(self) -> None:
+        self.on_commit()
         self._reach("confirmed")
 
     # As a Runtime.

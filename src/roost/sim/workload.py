@@ -52,6 +52,21 @@ class Workload:
             group |= {"Volumes": {}, "EphemeralDisk": None, "Disconnect": None, "Networks": []}
         return {"ID": name, "Type": "service", "Priority": self._priority(), "TaskGroups": [group]}
 
+    def database(self, name: str) -> Document:
+        """A small service that surely has volumes, so that there is something to move."""
+        random, way = self._random, self._random.choice(("per-slot", "per-slot", "once"))
+        request = {"Type": "host", "Provision": way, "AccessMode": "single-node-multi-writer"}
+        names = ("tables", "log")[: random.choice((1, 1, 2))]
+        tasks = self._tasks({"CPU": 50, "MemoryMB": 50})
+        group = self._group("a", "service") | {
+            "Count": random.choice((1, 2, 3)),
+            "Tasks": [each | {"Env": each["Env"] | {"FATE": "sound"}} for each in tasks],
+            "Volumes": {each: request | {"Name": each, "Source": f"db-{each}"} for each in names},
+            "Networks": [],
+            "Services": [],
+        }
+        return {"ID": name, "Type": "service", "Priority": self._priority(), "TaskGroups": [group]}
+
     def queued(self, name: str, shape: Shape) -> Document:
         """A batch job that takes turns with others of its shape."""
         groups = []
@@ -132,7 +147,11 @@ class Workload:
             "Tasks": self._tasks(self._resources()),
             **self._networking(name),
             "Volumes": self._volumes(kind),
-            "EphemeralDisk": {"SizeMB": 100, "Sticky": self._uses("volumes", 0.4)},
+            "EphemeralDisk": {
+                "SizeMB": 100,
+                "Sticky": self._uses("volumes", 0.4),
+                "Migrate": self._uses("moves", 0.3),
+            },
             "ShutdownDelay": self._seconds(0, 0, 0, 3),
             **self._rules(kind),
             **self._policies(kind),

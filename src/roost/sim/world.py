@@ -18,6 +18,7 @@ from roost.sim.scenario import Scenario
 from roost.sim.server import Surroundings
 from roost.sim.servers import Servers
 from roost.sim.trace import Trace, Violation
+from roost.sim.transfers import Transfers
 
 _PULSE_NS = 2 * SECOND
 _LOOK_INTERVAL_NS = SECOND // 4  # To look for trouble before every event took 3% of a run.
@@ -43,6 +44,10 @@ class World:
             machine.kernel.on_change, machine.on_signal = panel.rewired, panel.signalled
             machine.keeper.on_start = panel.started
             machine.keeper.storage.on_loss = partial(panel.data_deleted, machine.keeper)
+        by_name = {each.name: each for each in self.machines}
+        self.transfers = Transfers(self.servers, by_name, clock, random)
+        for server in self.servers.members:
+            server.on_commit = self.transfers.follow
         self._events = self._look_ns = 0
 
     def run_for(self, duration_ns: int) -> None:

@@ -58,15 +58,18 @@ class Draft(Tables):
         self.waiting_in_job = entangled.index(lambda a: a.after and a.job)
         self.heirs_of = entangled.followed_by(MultiIndex(_awaited_disks))
         self.users_of_volume = entangled.followed_by(MultiIndex(_used_volumes))
+        self.awaiting_disks = entangled.index(lambda each: bool(each.awaited_disk))
         self.withdrawing = entangled.index(lambda each: each.withdrawn_index > 0)
         self.allocations_by_name = entangled.followed_by(MultiIndex(_names_held))
         self.deployed = allocations.followed_by(
             Tally(attrgetter("deployment_id", "group", "health.state"))
         )
         self.disturbed_nodes = self.nodes.index(lambda n: n.status != "ready" or bool(n.drain))
+        self.evacuating = self.nodes.index(attrgetter("is_evacuating"))
         self.version_use = allocations.followed_by(Tally(attrgetter("job_index")))
         self.evaluations_by_status = self.evaluations.index(attrgetter("status"))
         self.volumes_named = self.volumes.index(attrgetter("spec.name"))
+        self.retired_volumes = self.volumes.index(lambda each: each.state == "retired")
         self.provisioners = self.versions.followed_by(MultiIndex(_sole_volumes))
         self.claims_of_slot = self.claims.index(attrgetter("job", "group", "slot"))
         self.disks_of_job = self.disks.index(attrgetter("job"))
@@ -120,8 +123,15 @@ class Draft(Tables):
 
     def awaits_data_of(self, node: Node) -> bool:
         """Whether it may yet tell a restored server of data that is newer than the snapshot."""
-        heard_index = max(node.create_index, node.heard_index)
-        return node.status == "ready" and heard_index < self.cluster.restore_index
+        return node.status == "ready" and not self.has_heard(node)
+
+    @property
+    def awaits_data(self) -> bool:
+        return bool(self.cluster.restore_index) and any(map(self.awaits_data_of, self.nodes))
+
+    def has_heard(self, node: Node) -> bool:
+        """Since the last restore."""
+        return max(node.create_index, node.heard_index) >= self.cluster.restore_index
 
     def birth(self) -> Birth:
         """The fields that a row made now begins with."""
@@ -209,7 +219,7 @@ def _port_numbers(each: Allocation) -> set[int]:
 def _is_entangled(each: Allocation) -> object:
     """With other allocations, volumes or the overlay, as most are not."""
     on_overlay = each.service_keys or each.published or each.withdrawn_index
-    return each.after or each.inherits or each.volumes or on_overlay
+    return each.after or each.inherits or each.volumes or each.awaited_disk or on_overlay
 
 
 def _awaited_disks(allocation: Allocation) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, cast
 
 from roost.model.acl import Policy, Role, Token
 from roost.model.allocation import ENDED, Allocation
+from roost.model.backup import Backup, Repository, Restore
 from roost.model.cluster import Cluster, Namespace, Pool
 from roost.model.content import Content
 from roost.model.controller_error import ControllerError, error_id
@@ -23,7 +24,8 @@ from roost.model.stack import STACK_META
 from roost.model.stack_records import Stack, StackRevision
 from roost.model.variable import Variable
 from roost.model.volume import Claim, Disk, Volume
-from roost.state.table import Key, Table, Tally
+from roost.model.volume_move import VolumeMove
+from roost.state.table import Key, MultiIndex, Table, Tally
 
 _by_id = attrgetter("id")
 _by_job = attrgetter("job")
@@ -51,6 +53,10 @@ class Tables:
         self.volumes = Table("volumes", Volume, _by_id)
         self.claims = Table("claims", Claim, _by_id)
         self.disks = Table("disks", Disk, _by_id)
+        self.volume_moves = Table("volume_moves", VolumeMove, _by_id)
+        self.repositories = Table("repositories", Repository, attrgetter("key"))
+        self.backups = Table("backups", Backup, _by_id)
+        self.restores = Table("restores", Restore, _by_id)
         self.failures = Table("failures", Failures, attrgetter("key"))
         self.networks = Table("networks", OverlayNetwork, attrgetter("name"))
         self.leases = Table("leases", Lease, attrgetter("key"))
@@ -90,6 +96,15 @@ class Tables:
         self.binds_of_path = self.claims.index(
             lambda c: c.bind_node_id and (split_job_key(c.job)[0], c.source)
         )
+        self.moves_of_volume = self.volume_moves.followed_by(MultiIndex(attrgetter("source_ids")))
+        self.active_moves = self.volume_moves.index(attrgetter("active"))
+        self.leaving_disks = self.disks.index(lambda each: bool(each.heir_id))
+        self.backups_of = self.backups.index(attrgetter("scope"))
+        self.backups_in_stage = self.backups.index(attrgetter("stage"))
+        self.active_restores = self.restores.index(attrgetter("active"))
+        self.backed_up_versions = self.versions.index(
+            lambda v: any(g.backup for g in v.spec.groups)
+        )
         self.disks_at = self.disks.index(attrgetter("job", "group", "slot", "node_id"))
         self.leases_in_pool = self.leases.index(attrgetter("pool"))
         self.tokens_with = self.tokens.index(attrgetter("digest"))
@@ -105,6 +120,10 @@ class Tables:
     def cluster(self) -> Cluster:
         return next(iter(self.clusters))
 
+    @property
+    def repository(self) -> Repository | None:
+        return next(iter(self.repositories), None)
+
     def current_version(self, job: str) -> JobVersion | None:
         registration = self.jobs.get(job)
         return self.versions[registration.job_index] if registration else None
@@ -113,6 +132,17 @@ class Tables:
         """Whether it is of its job's current version, or of one that differs in counts alone."""
         version = self.current_version(allocation.job)
         return bool(version and version.release == self.versions[allocation.job_index].release)
+
+    def move_of(self, volume_id: str) -> VolumeMove | None:
+        return next((each for each in self.moves_of_volume[volume_id] if each.active), None)
+
+    def is_being_replaced(self, volume_id: str) -> bool:
+        return any(each.replaced_id == volume_id for each in self.active_restores[True])
+
+    def node_name(self, node_id: str) -> str:
+        """The start of its id, if it was removed."""
+        node = self.nodes.get(node_id)
+        return node.name if node else node_id[:8]
 
     def error_of(self, controller: str, key: str) -> str:
         error = self.errors.get(error_id(controller, key))

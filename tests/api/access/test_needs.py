@@ -21,6 +21,8 @@ ABOUT_THE_CLUSTER = {"/v1/status/leader", "/v1/status/peers", "/v1/regions"}
 ABOUT_THE_CLUSTER |= {"/v1/operator/authority"}
 ABOUT_ITSELF = {"/v1/acl/token/self", "/v1/acl/policy/self", "/internal/ui/session"}
 SHARED = {"/v1/networks", "/v1/network/{id}"}
+# `bank` has no move and no backup. The conformance tests of those try another namespace's.
+WITHOUT_A_ROW = {"/v1/volumes/move/{id}", "/v1/backup/{id}", "/v1/backup/{id}/restore"}
 FOR_NODES = {"/v1/services", "/v1/service/{name}", "/internal/link", "/internal/call/{call_id}"}
 
 
@@ -109,7 +111,7 @@ def test_a_nodes_credential_opens_only_the_catalogue_and_its_link(one_node, bank
 def test_a_token_for_another_namespace_is_refused_or_shown_nothing(one_node, bank):
     stranger = token(one_node, rule("other", *CAPABILITIES, inside=ALL_VARIABLES))
     its_own = ABOUT_THE_CLUSTER | ABOUT_ITSELF | SHARED | {"/v1/namespaces", "/v1/search"}
-    its_own |= {"/v1/acl/policies"}
+    its_own |= {"/v1/acl/policies", *WITHOUT_A_ROW}
     for route in GUARDED:
         answer = call(stranger, route, bank)
         assert answer.status == 403 or route[1] in its_own or is_empty(answer), route
@@ -122,7 +124,9 @@ def test_naming_its_own_namespace_gets_a_token_nothing_of_anothers(one_node, ban
     for route in GUARDED:
         for namespace in ("other", "*"):
             by_id = "{id}" in route[1] and not route[1].startswith((*about_nodes, *SHARED))
-            if by_id and "/service/" not in route[1] and "/network/" not in route[1]:
+            if route[1] in WITHOUT_A_ROW:
+                assert call(stranger, route, bank, namespace).status >= 400, route
+            elif by_id and "/service/" not in route[1] and "/network/" not in route[1]:
                 assert call(stranger, route, bank, namespace).status == 403, route
             elif route[0] == "GET":
                 answer = call(stranger, route, bank, namespace)

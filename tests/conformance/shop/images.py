@@ -77,6 +77,7 @@ def _source(name):
 
 def postgres():
     programs = [f"bin/{each}" for each in ("postgres", "initdb", "pg_ctl", "psql", "pg_isready")]
+    programs.append("bin/pg_dump")
     modules = ["lib/plpgsql.so", "lib/dict_snowball.so", "share/extension/plpgsql*"]
     data = ["share/*.sql", "share/*.sample", "share/*.bki", "share/*.txt", "share/timezonesets/*"]
     return _image(

@@ -83,7 +83,7 @@ LEFT_OUT = [
     (job.Network, "reserved_ports"),  # Nomad drops them if there is a `port` too.
     (job.SidecarTask, "resources"),  # Nomad does not sort its ports into reserved and dynamic.
     # These are Roost's own.
-    *((job.Group, name) for name in ("depends_on", "rollback", "may_finish")),
+    *((job.Group, name) for name in ("depends_on", "rollback", "may_finish", "backup")),
     (job.UpdateStrategy, "order"),
     (job.Network, "aliases"),
     *((job.Port, name) for name in ("protocol", "count")),

@@ -101,7 +101,6 @@ def test_a_job_that_would_run_wrongly_is_refused(document, message):
         (job(Update={"MaxParallel": 0, "Canary": 1}), "canary has no effect"),
         (job(Update={"MaxParallel": 0, "AutoRevert": True}), "auto_revert has no effect"),
         (job(Migrate={"MaxParallel": 0}), "max_parallel is 0, so a drain"),
-        (in_group(EphemeralDisk={"Migrate": True}), "data is not copied between nodes"),
         (job(Type="sysbatch", Spreads=[{"Attribute": "a"}]), "no effect on a sysbatch job"),
         (with_volume(Sticky=True, Disconnect={"Replace": True}), "replace has no effect"),
         (in_task(Resources={"IOPS": 1}), "iops is deprecated, and ignored"),

@@ -62,6 +62,8 @@ def capability_over(table: str, *any_of: str) -> Need:
         row = state_of(request).by_name[table].get(request.match_info["id"])
         if row is None:
             return "*"
+        if table == "volume_moves":
+            return str(row.namespace)
         return str(row.spec.namespace if table == "volumes" else row.job.partition("/")[0])
 
     return _in(owner, any_of)

@@ -7,8 +7,7 @@ from aiohttp import web
 from roost.api.access.needs import NODE_CREDENTIAL, caller_of, capability, either, needs
 from roost.api.found_data import ask_nodes
 from roost.api.replies import reply
-from roost.api.requests import Body, Forbidden, namespace, read_body
-from roost.api.routes.snapshots import STALL_S
+from roost.api.requests import STALL_S, Body, Forbidden, namespace, read_body
 from roost.api.routes.variables import sealing_key
 from roost.api.services import SERVICES, execute, state_of
 from roost.api.views.project_binds import BindsOfStack

@@ -26,6 +26,7 @@ class _DrainSpec(Body):
     # The bounds leave room to add the time of day within 64 bits.
     deadline: Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)] | None = None
     ignore_system_jobs: bool | None = None
+    move_volumes: bool = False
 
 
 class _Drain(Body):
@@ -83,7 +84,7 @@ async def drain(request: web.Request) -> web.Response:
     check_meta(body.meta)
     spec = None
     if asked := body.drain_spec:
-        spec = DrainSpec(asked.deadline or 0, bool(asked.ignore_system_jobs))
+        spec = DrainSpec(asked.deadline or 0, bool(asked.ignore_system_jobs), asked.move_volumes)
     command = DrainNode(request.match_info["id"], spec, body.mark_eligible, body.meta)
     return await _update(request, command)
 

@@ -3,18 +3,14 @@
 import asyncio
 import base64
 import hashlib
-from collections.abc import AsyncIterator
 
 from aiohttp import web
 
 from roost.api.access.needs import MANAGEMENT, admit, needs
 from roost.api.replies import reply
-from roost.api.requests import flag
+from roost.api.requests import STALL_S, flag, streamed_body
 from roost.api.services import SERVICES, server_of, state_of
-from roost.model.commands import Refused
 from roost.server.restore import Restoration, snapshot_of
-
-STALL_S = 60  # A transfer that makes no progress for this long is cut off.
 
 _PATH = "/v1/operator/snapshot"
 
@@ -58,22 +54,9 @@ async def save(request: web.Request) -> web.StreamResponse:
 @needs(MANAGEMENT)
 async def restore(request: web.Request) -> web.Response:
     force, keyring = flag(request, "force"), request.app[SERVICES].keyring
-    restoration = await Restoration.read(_body(request))
+    restoration = await Restoration.read(streamed_body(request, "snapshot"))
     # The upload took a while, so the token is judged again, by the state that is replaced.
     index = await server_of(request).replace_state(
         lambda running: restoration.over(running, keyring, admit(request).token, force)
     )
     return reply(request, {"ClusterID": restoration.manifest.cluster_id, "Index": index}, index)
-
-
-async def _body(request: web.Request) -> AsyncIterator[bytes]:
-    try:
-        while not request.content.at_eof():
-            async with asyncio.timeout(STALL_S):
-                chunk = await request.content.readany()
-            if chunk:
-                yield chunk
-    except web.RequestPayloadError:
-        raise Refused("the snapshot is cut off, or wrongly encoded") from None
-    except TimeoutError:
-        raise Refused(f"no more of the snapshot came for {STALL_S} s") from None

@@ -71,6 +71,7 @@ async def list_volumes(request: web.Request) -> web.StreamResponse:
     index = await watch(request, Topic("volumes"))
     state, shows = state_of(request), visible(request)
     listed = (each for each in state.volumes if is_dynamic(each) and shows(each.spec.namespace))
+    listed = (each for each in listed if not each.is_spare or flag(request, "all"))
     found = [each for each in listed if kind == "host" and _is_wanted(request, each)]
     return await reply_list(request, found, partial(volume_view, state), index)
 

@@ -24,6 +24,7 @@ ACTIONS = {
 _SHOWN = (
     *("jobs", "deployments", "evaluations", "allocations", "nodes", "volumes", "claims"),
     *("networks", "leases", "namespaces", "tokens", "policies", "roles", "restarts", "stacks"),
+    *("backups", "repositories"),
 )
 
 routes = web.RouteTableDef()
@@ -41,6 +42,7 @@ async def read_session(request: web.Request) -> web.Response:
         "Name": caller.token.spec.name if caller.token else "anonymous",
         "ReadsNodes": grants.area("node", "read"),
         "WritesNodes": grants.area("node", "write"),
+        "ReadsVolumes": grants.some_namespace("host-volume-read"),
         "Actions": {
             space: [name for name, any_of in ACTIONS.items() if grants.namespace(space, *any_of)]
             for space in spaces

@@ -15,8 +15,10 @@ from roost import __version__
 from roost.api.limits.admission import Admission
 from roost.api.services import Services
 from roost.api.views.jobs import summary_view
+from roost.core.backups.schedules import schedules
 from roost.core.network import pools
 from roost.model.network import NODE_POOL, SERVICE_POOL
+from roost.model.record import SECOND
 from roost.server.loop import Server
 from roost.server.timings import Durations
 from roost.state.committed import Committed
@@ -39,6 +41,7 @@ def cluster_gauges(state: Committed, shows: Callable[[str], bool]) -> Iterator[M
     yield from _of_pools(state)
     yield from _of_jobs(state, shows)
     yield from _of_nodes(state)
+    yield from _of_backups(state, shows)
 
 
 def _of_pools(state: Committed) -> Iterator[Measure]:
@@ -61,6 +64,19 @@ def _of_jobs(state: Committed, shows: Callable[[str], bool]) -> Iterator[Measure
             own = labels | {"task_group": group}
             for status, count in counts.items():
                 yield Measure(f"nomad.nomad.job_summary.{status.lower()}", count, own)
+
+
+def _of_backups(state: Committed, shows: Callable[[str], bool]) -> list[Measure]:
+    found = []
+    for each in schedules(state):
+        scope, last = each.scope, each.last_whole(state)
+        if scope.kind == "cluster" or shows(scope.namespace):
+            labels = {"namespace": scope.namespace, "job": scope.name, "task_group": scope.part}
+            is_ailing = bool(each.trouble(state, time.time_ns()))
+            taken_s = last.outcome.taken_ns // SECOND if last else 0
+            found.append(Measure("roost.backup.needs_attention", int(is_ailing), labels))
+            found.append(Measure("roost.backup.last_success_seconds", taken_s, labels))
+    return found
 
 
 def _of_nodes(state: Committed) -> Iterator[Measure]:

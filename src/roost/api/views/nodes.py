@@ -95,6 +95,7 @@ def _drain_strategy(drain: Drain) -> Json:
     return {
         "Deadline": drain.spec.deadline_ns,
         "IgnoreSystemJobs": drain.spec.ignore_system_jobs,
+        "MoveVolumes": drain.spec.move_volumes,
         "ForceDeadline": timestamp(drain.force_ns),
         "StartedAt": timestamp(drain.started_ns),
     }

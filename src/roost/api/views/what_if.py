@@ -1,7 +1,7 @@
 """A what-if answer. Its verdict and counts cover all jobs; its lists, those that may be read."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from roost.api.views import Json
 from roost.api.views.fields import job_fields, quantity
@@ -10,6 +10,7 @@ from roost.core.what_if.question import Question
 from roost.core.what_if.stranded import Stranded
 from roost.model.duration import format_duration
 from roost.model.registration import split_job_key
+from roost.model.units import format_bytes
 
 _LISTS = {"move": "Moves", "start": "Starts", "stop": "Stops", "replacement": "Replacements"}
 _VERBS = {"move": "move", "start": "start", "stop": "stop", "replacement": "be replaced in place"}
@@ -20,11 +21,13 @@ class AnswerView:
         self,
         question: Question,
         answer: Answer,
+        sizes: Mapping[str, int],
         may_read_job: Callable[[str], bool],
         may_read_volumes: Callable[[str], bool],
     ) -> None:
         self._question = question
         self._answer = answer
+        self._sizes = sizes
         self._may_read_job = may_read_job
         self._may_read_volumes = may_read_volumes
         self._withheld = False
@@ -38,6 +41,7 @@ class AnswerView:
             "Waits": self._waits(effects.waits),
             "AlreadyWaiting": self._waits(effects.already_waiting),
             "Stranded": self._stranded(effects.stranded),
+            "MovedVolumes": self._copied(),
             "Failures": [self._failure(each) for each in answer.failures],
             "LostNodes": sorted(each.name for each in answer.lost),
             "DrainedNodes": sorted(each.name for each in answer.drained),
@@ -48,10 +52,30 @@ class AnswerView:
     def _headline(self) -> str:
         answer, parts = self._answer, []
         if self._question.changes_something:
-            parts += [_movement(answer.effects), _harm(answer.effects)]
+            parts += [_movement(answer.effects), *self._copying(), _harm(answer.effects)]
         if self._question.any_one_node:
             parts.append(_resilience(len(answer.failures), answer.nodes_tried))
         return " ".join(parts)
+
+    def _copying(self) -> list[str]:
+        copied = self._answer.effects.copied
+        size = format_bytes(sum(self._sizes.values()))
+        amount = f"{'at least ' * (len(self._sizes) < len(copied))}{size}"
+        return [f"{quantity(len(copied), 'volume')} would move, with {amount}."] if copied else []
+
+    def _copied(self) -> list[Json]:
+        names = self._answer.node_names
+        return [
+            {
+                "Namespace": each.spec.namespace,
+                "Name": each.spec.name,
+                "From": names[each.node_id],
+                "To": names[each.successor.node_id],
+                "SizeBytes": self._sizes.get(each.id),
+            }
+            for each in self._answer.effects.copied
+            if each.successor and self._note(self._may_read_volumes(each.spec.namespace))
+        ]
 
     def _shows(self, job: str) -> bool:
         return self._note(job in self._answer.own_jobs or self._may_read_job(job))
@@ -85,19 +109,7 @@ class AnswerView:
         return job_fields(wait.job) | {"Headline": wait.explanation.headline, "Reasons": reasons}
 
     def _stranded(self, stranded: Sequence[Stranded]) -> list[Json]:
-        return [
-            {
-                "Namespace": each.namespace,
-                "JobID": split_job_key(each.job)[1],
-                "Group": each.group,
-                "Slot": each.slot,
-                "NodeName": each.node_name,
-                "Volume": each.volume,
-                "Text": each.text,
-            }
-            for each in stranded
-            if self._shows_data(each)
-        ]
+        return [stranded_view(each) for each in stranded if self._shows_data(each)]
 
     def _shows_data(self, data: Stranded) -> bool:
         if data.job:
@@ -132,6 +144,18 @@ class AnswerView:
             yield "The job is launched once."
         if self._withheld:
             yield "What this token may not read is counted, but not listed."
+
+
+def stranded_view(data: Stranded) -> Json:
+    return {
+        "Namespace": data.namespace,
+        "JobID": split_job_key(data.job)[1],
+        "Group": data.group,
+        "Slot": data.slot,
+        "NodeName": data.node_name,
+        "Volume": data.volume,
+        "Text": data.text,
+    }
 
 
 def _movement(effects: Effects) -> str:

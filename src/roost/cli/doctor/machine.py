@@ -31,6 +31,7 @@ class _Tool(NamedTuple):
     purpose: str
     oldest: tuple[int, ...]
     is_needed: bool = True
+    asked_by: str = "--version"
 
 
 class _Port(NamedTuple):
@@ -44,6 +45,8 @@ _TOOLS = (
     _Tool("skopeo", "pulling images", (1, 4)),
     _Tool("umoci", "unpacking images", (0, 4)),
     _Tool("etcd", "a cluster of several servers", (3, 4), is_needed=False),
+    _Tool("rsync", "moving volumes", (3, 2), is_needed=False),
+    _Tool("restic", "backups, on a server", (0, 14), is_needed=False, asked_by="version"),
 )
 _API = _Port(4646, "tcp", "a server's API")
 _WIREGUARD = _Port(WIREGUARD_PORT, "udp", "overlays between nodes")
@@ -83,7 +86,7 @@ def _kernel() -> Finding:
 def _tool(tool: _Tool) -> Finding:
     grade: Grade = "problem" if tool.is_needed else "warning"
     try:
-        found = _version(run(tool.name, "--version"))
+        found = _version(run(tool.name, tool.asked_by))
     except OSError as error:
         lack = "it is not installed" if isinstance(error, FileNotFoundError) else str(error)
         text = f"{lack}, and is needed for {tool.purpose}"

@@ -10,6 +10,7 @@ from roost.core.commands import (
     admission,
     allocations,
     authority,
+    backups,
     children,
     cluster,
     contents,
@@ -22,11 +23,12 @@ from roost.core.commands import (
     restarts,
     stacks,
     variables,
+    volume_moves,
     volumes,
 )
 from roost.core.workspace import Workspace
 from roost.model import acl as acl_commands
-from roost.model import commands, rotation
+from roost.model import backup, commands, rotation
 from roost.model.commands import Command, Receipt
 from roost.model.content import PutContent
 
@@ -92,8 +94,21 @@ _HANDLERS: dict[type[Command], Callable[[Workspace, Any], Receipt]] = {
     commands.RemoveStack: stacks.remove,
     commands.PutVolume: volumes.put,
     commands.DeleteVolume: volumes.delete,
+    commands.FinishImport: volumes.finish_import,
+    commands.MoveVolume: volume_moves.begin,
+    commands.CancelVolumeMove: volume_moves.cancel,
+    commands.NotePass: volume_moves.note_pass,
+    commands.NoteDiskCopy: volume_moves.note_disk_copy,
     commands.DeleteClaim: volumes.delete_claim,
     commands.DeleteDisk: volumes.delete_disk,
+    backup.PutRepository: backups.put_repository,
+    backup.DeleteRepository: backups.delete_repository,
+    backup.NoteRepository: backups.note_repository,
+    backup.TakeBackup: backups.take,
+    backup.NoteBackup: backups.note,
+    backup.DeleteBackup: backups.delete,
+    backup.RestoreBackup: backups.restore,
+    backup.NoteRestore: backups.note_restore,
     acl_commands.PutPolicy: acl.put_policy,
     acl_commands.DeletePolicy: acl.delete_policy,
     acl_commands.PutRole: acl.put_role,

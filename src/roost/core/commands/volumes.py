@@ -9,9 +9,11 @@ from roost.core.commands.namespaces import check_exists
 from roost.core.place.constraints import matching
 from roost.core.workspace import Workspace
 from roost.model.commands import (
+    Conflict,
     DeleteClaim,
     DeleteDisk,
     DeleteVolume,
+    FinishImport,
     NotFound,
     PutVolume,
     Receipt,
@@ -30,13 +32,13 @@ def put(work: Workspace, command: PutVolume) -> Receipt:
         raise Refused(f"a volume's name is letters, digits, _, . and -, not {quoted(spec.name)}")
     check_exists(work, spec.namespace)
     if command.id:
-        return _change(work, _known(work, command.id), command)
+        return _change(work, known_volume(work, command.id), command)
     volume = Volume(
         id=work.new_id(),
         node_id=_choose_node(work, command),
         spec=spec,
         origin="registered" if command.path else "created",
-        state="ready" if command.path else "pending",
+        state="importing" if command.imports else "ready" if command.path else "pending",
         path=command.path,
         **work.birth(),
     )
@@ -44,9 +46,19 @@ def put(work: Workspace, command: PutVolume) -> Receipt:
     return Receipt(work.index, volume_id=volume.id)
 
 
+def finish_import(work: Workspace, command: FinishImport) -> Receipt:
+    volume = work.volumes.get(command.id)
+    if volume is None or volume.state != "importing":
+        raise Conflict("the volume was deleted before all of it had come")
+    work.update(work.volumes, volume, state="ready", path=command.path)
+    return Receipt(work.index, volume_id=volume.id)
+
+
 def delete(work: Workspace, command: DeleteVolume) -> Receipt:
-    volume = _known(work, command.id)
+    volume = known_volume(work, command.id)
     name = quoted(volume.spec.name)
+    if command.if_importing and volume.state != "importing":
+        raise Conflict(f"volume {name} is {volume.state}")
     for user in work.users_of_volume[volume.id]:
         holder = slot_name(user.job, user.group, user.slot)
         raise Refused(f"volume {name} is in use by {holder} (allocation {user.id[:8]})")
@@ -60,8 +72,8 @@ def delete(work: Workspace, command: DeleteVolume) -> Receipt:
                 "or force the deletion"
             )
         work.delete(work.claims, claim)
-    if volume.origin == "created" and work.nodes.get(volume.node_id):
-        work.update(work.volumes, volume, state="deleting", unused=False)
+    if volume.origin == "created":
+        volumes.delete_created(work, volume)
     else:
         work.delete(work.volumes, volume)
     return Receipt(work.index)
@@ -132,7 +144,7 @@ def follow_configuration(work: Workspace, node: Fingerprint) -> None:
             work.delete(work.volumes, volume)
 
 
-def _known(work: Workspace, volume_id: str) -> Volume:
+def known_volume(work: Workspace, volume_id: str) -> Volume:
     volume = work.volumes.get(volume_id)
     if volume is None or volume.is_gone:
         raise NotFound(f"volume {quoted(volume_id)} not found")
@@ -159,11 +171,17 @@ def _change(work: Workspace, volume: Volume, command: PutVolume) -> Receipt:
 def _choose_node(work: Workspace, command: PutVolume) -> str:
     """The node that is named, or else the one with the fewest volumes that meets the rules."""
     matrix, name = work.matrix.refresh(), command.spec.name
-    taken = {each.node_id for each in work.volumes_named[name] if not each.is_gone}
+    namesakes = [v for v in work.volumes_named[name] if not (v.is_gone or v.state == "retired")]
+    taken = {each.node_id for each in namesakes}
+    imports_anywhere = command.imports and not command.node_id
+    if imports_anywhere and any(each.is_offered_to(command.spec.namespace) for each in namesakes):
+        raise Conflict(f"there is a volume named {quoted(name)} already; choose another name")
     allowed = np.ones(len(matrix.nodes), np.bool_) if command.node_id else matrix.takes_work.copy()
     for constraint in command.constraints:
         allowed &= matching(matrix, constraint)
     nodes = [matrix.nodes[row] for row in np.flatnonzero(allowed).tolist()]
+    if imports_anywhere:
+        nodes = [each for each in nodes if each.copies_as]
     found = [each.id for each in nodes if command.node_pool in ("", "all", each.node_pool)]
     if not command.node_id:
         if free := [each for each in found if each not in taken]:
@@ -174,6 +192,8 @@ def _choose_node(work: Workspace, command: PutVolume) -> str:
         raise NotFound(f"node {quoted(command.node_id)} not found")
     if node.id in taken:
         raise Refused(f"node {quoted(node.name)} has a volume named {quoted(name)} already")
+    if command.imports and not node.fingerprint.copies_as:
+        raise Refused(f"node {quoted(node.name)} has a Roost that is too old to import volumes")
     if node.id not in found:
         raise Refused(f"node {quoted(node.name)} does not meet the volume's pool and constraints")
     return node.id

@@ -73,6 +73,10 @@ class Wakeups:
             self._lease(lease)
         if changes[draft.networks] or changes[draft.publications]:
             self.eased.update(("address", "port"))
+        for old, move in changes[draft.volume_moves]:
+            if old and old.is_paused and not (move and move.is_paused):
+                for job in old.jobs:
+                    self._wake(job, "queued-allocs")
         if changes[draft.volumes] or changes[draft.claims]:
             self.eased.add("volume")
             self._all_system |= bool(changes[draft.volumes])

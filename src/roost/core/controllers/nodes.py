@@ -19,10 +19,13 @@ class Nodes(SimpleController):
         if changes.collects_garbage(work):
             yield from self.keys()
         yield from (node.id for node in changes.rows(work.nodes))
+        yield from (node.id for node in work.evacuating[True])
         yield from filter(None, (self._node_of(old) for old, _ in changes[work.claims] if old))
         for old, new in changes[work.allocations]:
             if old and new and new.ended and not old.ended and self._is_awaited(new):
                 yield new.node_id
+            if old and old.awaited_disk and not (new and new.awaited_disk):
+                yield from (each.id for each in work.disturbed_nodes[True] if each.drain)
 
     def settle(self, key: str) -> int | None:
         return nodes.visit(self.work, key)

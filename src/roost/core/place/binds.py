@@ -11,12 +11,14 @@ from operator import attrgetter
 
 import numpy as np
 
+from roost.core.backups.schedules import restore_hint
 from roost.core.binds import new_claim
 from roost.core.place import score
 from roost.core.place.constraints import DISTINCT_OPERATORS, in_datacenters, in_pool, matching
 from roost.core.place.matrix import Mask, Scores
 from roost.core.workspace import Workspace
 from roost.model.allowances import lies_in
+from roost.model.backup import project_lineage
 from roost.model.binds import KEPT, binds_of, is_shared, tying_binds, written_paths
 from roost.model.hints import suggested
 from roost.model.job import Group
@@ -92,6 +94,9 @@ class Binds:
             if claim.source.startswith(KEPT):
                 remedy = f"add :ro if the service only reads it, or else {remedy}"
             yield f"{name} runs only {where}. To move it, {remedy} `{hint}` removes {whose}."
+            for each in () if node and node.status == "ready" else claims:
+                if restoring := restore_hint(self._work, project_lineage(each)):
+                    yield f"{restoring}, as a volume to mount in place of {quoted(each.source)}."
         for path in () if ties else self._shared:
             yield f"{name} runs only on a node that has {quoted(path)} on shared storage."
 

@@ -13,6 +13,7 @@ from typing import Literal
 import numpy as np
 
 from roost.core import binds
+from roost.core.backups.schedules import restore_hint
 from roost.core.place import score
 from roost.core.place.binds import Binds
 from roost.core.place.matrix import Mask, Scores
@@ -283,8 +284,7 @@ class Volumes:
         return ""
 
     def _describe(self, volume: Volume) -> str:
-        node = self._work.nodes.get(volume.node_id)
-        where = node.name if node else volume.node_id[:8]
+        where = self._work.node_name(volume.node_id)
         return f"{quoted(volume.spec.name)} ({volume.id[:8]}) on node {where}"
 
     def _node_trouble(self, volume: Volume, request: VolumeRequest, claim: Claim | None) -> str:
@@ -292,12 +292,19 @@ class Volumes:
         if node and node.takes_work:
             return ""
         trouble = f"is {node.unavailability}" if node else "was removed"
+        if move := self._work.move_of(volume.id):
+            return f"{trouble}. The volume is moving to {self._work.node_name(move.to_node_id)}"
+        if node and node.status == "ready" and volume.origin == "created" and volume.has_data:
+            hint = suggested("volume move --to NODE", self._namespace, volume.id[:8])
+            trouble += f". `{hint}` takes the volume elsewhere"
         if claim and not _is_unique(request):
             hint = suggested("volume claim delete", self._namespace, claim.id[:8])
             remedy = f"`{hint}` lets it start on another volume"
         else:  # Without its claim it would find the same one by name.
             hint = suggested("volume delete --force", self._namespace, volume.id[:8])
             remedy = f"`{hint}` lets it start on an empty one"
+        if restoring := restore_hint(self._work, volume.lineage, "--replace"):
+            remedy = f"{restoring}; or {remedy}"
         return f"{trouble}. Bring the node back; or {remedy}"
 
 

@@ -273,6 +273,8 @@ class GroupReconciler(ABC):
                 "stopped it there.",
                 [previous],
             )
+        elif previous.volumes and (target := self._moving_to(previous)):
+            self._wait(f"It starts on {target} once the rest of its volume is there.", [previous])
         elif (replacement := self._staged.of(previous)) and replacement.live and not self._halted:
             self._staged.keep(replacement)
             self._intent.handovers.append(Handover(previous, replacement))
@@ -284,6 +286,13 @@ class GroupReconciler(ABC):
             self._intent.untouched += 1
         else:
             self._reschedule(previous, want)
+
+    def _moving_to(self, previous: Allocation) -> str:
+        """Even one that could start on a namesake of its volume waits for the move."""
+        work = self._work
+        moves = filter(None, (work.move_of(each.volume_id) for each in previous.volumes))
+        paused = (each for each in moves if each.is_paused and previous.job in each.jobs)
+        return next((work.node_name(each.to_node_id) for each in paused), "")
 
     def _is_new_to(self, ended: Allocation, want: Want) -> bool:
         """A change of counts reruns nothing that has finished, but retries what had failed."""

@@ -20,6 +20,7 @@ from roost.core.reconcile.reading import Reading
 from roost.core.reconcile.survivor import standing
 from roost.core.slices import Sliced
 from roost.core.versions import last_stable
+from roost.core.volume_moves.drains import awaited_volume
 from roost.model.allocation import Allocation
 from roost.model.deployment import Deployment, Rollout
 from roost.model.duration import format_roughly
@@ -161,7 +162,9 @@ class ReplicatedGroup(GroupReconciler):
         for each in draining:
             drain = nodes[each.node_id].drain
             beside = each.canary and not self._canaries_replace
-            if beside or (drain and drain.stage == "forced"):
+            if each.volumes and (text := awaited_volume(self._work, each)):
+                self._wait(text, [each])
+            elif beside or (drain and drain.stage == "forced"):
                 now.append(each)
                 if not beside:
                     disruption.add(each)

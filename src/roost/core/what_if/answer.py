@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from roost.core import children, commands
+from roost.core import children, commands, disks
 from roost.core.preview import explain_job
 from roost.core.slices import Sliced
 from roost.core.what_if.moves import NetMove, is_present, net_moves
@@ -19,6 +19,7 @@ from roost.model.node import Node
 from roost.model.reasons import Explanation, Reason
 from roost.model.record import HOUR
 from roost.model.registration import job_key
+from roost.model.volume import Volume
 from roost.state.tables import Batch
 
 HORIZON_NS = HOUR  # How long the clock runs: from the change, or from a drain's deadline.
@@ -34,6 +35,7 @@ class Effects(NamedTuple):
     waits: Sequence[Wait] = ()
     already_waiting: Sequence[Wait] = ()  # They wait as it is, and would be no worse off.
     stranded: Sequence[Stranded] = ()
+    copied: Sequence[Volume] = ()  # The old copies of those that would move.
 
     @property
     def absorbed(self) -> bool:
@@ -84,6 +86,7 @@ def answer(snapshot: Batch, question: Question, now_ns: int) -> Sliced[Answer]:
     if question.changes_something:
         waiting = yield from _unsettled(rehearsal, work.every_job())
     effects = _effects(rehearsal, waiting, unsettled.keys() - own_jobs, stranded)
+    effects = _without_what_moves(rehearsal, effects, {each.name for each in drained})
 
     tried = [each for each in work.nodes if each.status == "ready" and question.any_one_node]
     failures = yield from _lose_each(rehearsal, tried, set(waiting))
@@ -162,6 +165,22 @@ def _effects(
     waits = [Wait(*each) for each in unsettled.items()]
     new = [each for each in waits if each.job not in excused]
     return Effects(moves, new, [each for each in waits if each.job in excused], stranded)
+
+
+def _without_what_moves(rehearsal: Rehearsal, effects: Effects, drained: set[str]) -> Effects:
+    work = rehearsal.work
+    volumes = rehearsal.changes(work.volumes)
+    copied = [new for old, new in volumes if old and old.has_data and new and new.successor]
+    names = {(each.spec.namespace, work.node_name(each.node_id), each.spec.name) for each in copied}
+    heirs = (new for old, new in rehearsal.changes(work.allocations) if new and not old)
+    seats = {(a.job, a.group, a.slot) for a in heirs if disks.follows(work, a)}
+
+    def stays(data: Stranded) -> bool:
+        if data.volume:
+            return (data.namespace, data.node_name, data.volume) not in names
+        return data.node_name not in drained or (data.job, data.group, data.slot) not in seats
+
+    return effects._replace(stranded=list(filter(stays, effects.stranded)), copied=tuple(copied))
 
 
 def _is_worse_off(rehearsal: Rehearsal, job: str) -> bool:

@@ -66,6 +66,7 @@ class Rehearsal:
             is_acknowledged = not batch and any(isinstance(c, NoteApplied) for c in commands)
             commands = [
                 *simulated_reports.reports(work, allocations, volumes),
+                *simulated_reports.copies(work),
                 *(() if is_acknowledged else simulated_reports.acknowledgements(work)),
             ]
             yield

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from roost.core.network import fences
 from roost.model.allocation import Allocation
-from roost.model.commands import NoteApplied, ReportAllocations
+from roost.model.commands import Command, NoteApplied, NoteDiskCopy, NotePass, ReportAllocations
 from roost.model.messages import AllocationReport, Health, VolumeReport
 from roost.model.task_state import TaskState
 from roost.model.volume import Volume
@@ -41,7 +41,7 @@ def _allocation_report(draft: Draft, allocation: Allocation) -> AllocationReport
     tasks = allocation.observed.tasks or {}
     if allocation.desired != "run":
         return AllocationReport(id=allocation.id, status="complete", tasks=tasks, obeyed=True)
-    if allocation.after or allocation.awaits_volumes:
+    if allocation.after or allocation.awaits_volumes or allocation.awaited_disk:
         if allocation.fetches_first and not allocation.observed.has_images:
             return AllocationReport(
                 id=allocation.id, status="pending", tasks=tasks, has_images=True
@@ -65,6 +65,15 @@ def _allocation_report(draft: Draft, allocation: Allocation) -> AllocationReport
         passing=True,
         has_images=True,
     )
+
+
+def copies(draft: Draft) -> list[Command]:
+    """Of the volumes and sticky disks that are due to be copied."""
+    moves = (each for each in draft.active_moves[True] if each.wants_pass)
+    return [
+        *(NotePass(m.id, m.pass_id, tuple(f"/{c.target_id}" for c in m.copies)) for m in moves),
+        *(NoteDiskCopy(each.heir_id) for each in draft.leaving_disks[True]),
+    ]
 
 
 def acknowledgements(draft: Draft) -> list[NoteApplied]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from roost.core import disks
 from roost.model.allocation import Allocation
 from roost.model.left_behind import untied_mounts
 from roost.model.node import Node
@@ -29,7 +30,7 @@ def stranded_on(draft: Draft, node: Node, is_lost: bool) -> list[Stranded]:
     """
     fate = f"{'be out of reach' if is_lost else 'stay behind'} on {node.name}"
     holders = (each for each in draft.holders_on_node[node.id] if each.live)
-    found = [data for each in holders for data in _untied(draft, each, fate)]
+    found = [data for each in holders for data in _untied(draft, each, fate, is_lost)]
     for claim in draft.binds_on_node[node.id]:
         if not (claim.on_shared_storage or claim.unused):
             seat, path = (claim.job, claim.group, claim.slot), claim.source
@@ -47,14 +48,14 @@ def left_by(draft: Draft, new: Allocation) -> list[str]:
     if old is None or old.node_id == new.node_id or not old.has_started:
         return []
     fate = f"stay behind on {old.node_name}"
-    found = list(_untied(draft, old, fate))
+    found = list(_untied(draft, old, fate, is_lost=not new.awaited_disk))
     for lease in old.volumes:
         if lease.access != "read" and (volume := draft.volumes.get(lease.volume_id)):
             found += _volume(draft, old.node_name, volume, fate)
     return [e.text for e in found if (e.job, e.group, e.slot) == (old.job, old.group, old.slot)]
 
 
-def _untied(draft: Draft, replica: Allocation, fate: str) -> Iterator[Stranded]:
+def _untied(draft: Draft, replica: Allocation, fate: str, is_lost: bool) -> Iterator[Stranded]:
     """What it has on its node, and would run elsewhere without."""
     job, group = draft.versions[replica.job_index].spec, draft.group_of(replica)
     if job.on_every_node:
@@ -63,7 +64,7 @@ def _untied(draft: Draft, replica: Allocation, fate: str) -> Iterator[Stranded]:
     mounts = untied_mounts(job, group, node.fingerprint.shared_paths if node else {})
     name = slot_name(*seat)
     subjects = {source: f"The {what}, which {name} writes to," for source, what in mounts.items()}
-    if group.ephemeral_disk.is_kept:
+    if group.ephemeral_disk.is_kept and (is_lost or not disks.follows(draft, replica)):
         subjects[""] = f"The sticky disk of {name}"
     for source, subject in subjects.items():
         text = f"{subject} would {fate}; on another node it starts with an empty one."

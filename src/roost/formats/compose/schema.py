@@ -185,6 +185,10 @@ def _logging(node: Node, context: Context) -> Node:
     return replace(fields(driver=text, options=_OPTIONS)(node, context), identity="logging")
 
 
+_BACKUP = fields(
+    schedule=text, time_zone=text, keep=Kept(count), command=whole(one_or(list_of(text)))
+)
+
 _SERVICE = fields(
     annotations=_LABELS,
     attach=Kept(flag),
@@ -279,6 +283,7 @@ _SERVICE = fields(
     volumes=mounts.volumes,
     volumes_from=text_set,
     working_dir=text,
+    **{"x-roost-backup": Kept(_BACKUP)},
 )
 
 

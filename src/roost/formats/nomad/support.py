@@ -102,7 +102,7 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     job.Group: {
         **_honoured("name count tasks constraints affinities spreads meta networks"),
         **_honoured("ephemeral_disk restart reschedule update scaling shutdown_delay_ns"),
-        **_honoured("services volumes migrate disconnect depends_on rollback may_finish"),
+        **_honoured("services volumes migrate disconnect depends_on rollback may_finish backup"),
         "consul": _NO_CONSUL,
         "max_client_disconnect_ns": _warning("a lost node's allocations are replaced at once"),
         "stop_after_client_disconnect_ns": _SECOND_COPY,
@@ -172,10 +172,8 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
         "selinux_label": _warning("the volume is not relabelled"),
     },
     job.Dns: _honoured("servers searches options"),
-    job.EphemeralDisk: {
-        **_honoured("size_mb sticky"),
-        "migrate": _warning("it acts as sticky, and data is not copied between nodes"),
-    },
+    job.BackupPolicy: _honoured("schedule time_zone keep command task"),
+    job.EphemeralDisk: _honoured("size_mb sticky migrate"),
     job.VolumeRequest: {
         **_honoured("name source read_only sticky per_alloc access_mode provision"),
         "type": _NO_CSI._replace(unless=("host",)),

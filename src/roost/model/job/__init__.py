@@ -60,6 +60,7 @@ from roost.model.job.policies import (
 from roost.model.job.replacement import replacement_hash
 from roost.model.job.service import Check, CheckRestart, Service, Weights
 from roost.model.job.storage import (
+    BackupPolicy,
     CsiPlugin,
     EphemeralDisk,
     MountOptions,
@@ -72,6 +73,7 @@ __all__ = [
     "Action",
     "Affinity",
     "Artifact",
+    "BackupPolicy",
     "BindAddress",
     "Block",
     "ChangeScript",

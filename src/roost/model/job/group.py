@@ -25,7 +25,7 @@ from roost.model.job.policies import (
     UpdateStrategy,
 )
 from roost.model.job.service import Service, Services
-from roost.model.job.storage import EphemeralDisk, VolumeRequest
+from roost.model.job.storage import BackupPolicy, EphemeralDisk, VolumeRequest
 from roost.model.job.task import Task
 from roost.model.problem import quoted
 
@@ -51,7 +51,8 @@ class Group(Block, frozen=True, kw_only=True):
     shutdown_delay_ns: Duration = 0
     consul: Consul | None = None
 
-    # Nomad has none of these three.
+    # Nomad has none of these four.
+    backup: BackupPolicy | None = None
     depends_on: tuple[Dependency, ...] = ()
     rollback: UpdateStrategy | None = None
     """Takes the place of `update` in a version that a revert made."""

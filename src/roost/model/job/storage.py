@@ -24,6 +24,17 @@ class EphemeralDisk(Block, frozen=True, kw_only=True):
         return self.sticky or self.migrate
 
 
+class BackupPolicy(Block, frozen=True, kw_only=True):
+    """For a group's volumes. Nomad has no such block."""
+
+    schedule: str = "@daily"
+    time_zone: str = ""
+    keep: int = 7
+    command: tuple[str, ...] = ()
+    """Runs in `task` before any backup of the volumes, whoever asks for it."""
+    task: str = ""
+
+
 class MountOptions(Block, frozen=True, kw_only=True):
     fs_type: str = field(default="", name="FSType")
     mount_flags: tuple[str, ...] = ()

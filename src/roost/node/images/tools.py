@@ -1,11 +1,9 @@
 """Runs the programs that do the store's work. None outlives the wait for it."""
 
 import ast
-import asyncio
 import os
 import re
 import shutil
-import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +11,7 @@ from subprocess import DEVNULL, PIPE
 
 from roost import syscalls
 from roost.host.child_environment import PROXIES, child_environment
+from roost.host.children import child_process
 from roost.node.images.request import DiskFull, ImageError
 
 # What a layer leaves unsaid, such as a parent folder's mode, must not follow the agent's umask.
@@ -37,7 +36,7 @@ async def run_tool(
     path = shutil.which(program)
     if path is None:
         raise ImageError(f"this node has no {program} program; install it")
-    start = asyncio.create_subprocess_exec(
+    async with child_process(
         *(*_WITH_USUAL_UMASK, path, *arguments),
         cwd=folder,
         env=child_environment(*PROXIES, *_SETTINGS, *variables),
@@ -45,18 +44,8 @@ async def run_tool(
         stdout=stdout,
         stderr=PIPE,
         pass_fds=descriptors,
-        start_new_session=True,
-    )
-    starting = asyncio.ensure_future(start)
-    try:
-        process = await asyncio.shield(starting)  # One that is cancelled meanwhile must end too.
+    ) as process:
         output, errors = await process.communicate()
-    except BaseException:
-        process = await starting
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        await process.wait()
-        raise
     status = await process.wait()
     if status == 0:
         return output

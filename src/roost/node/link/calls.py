@@ -5,8 +5,10 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
 
 import aiohttp
 import msgspec
@@ -47,6 +49,9 @@ from roost.node.volumes.found_data import paths_with_data
 from roost.runner.records import AllocationRecord
 from roost.runner.requests import Refused
 
+if TYPE_CHECKING:
+    from roost.node.transfers.calls import DataCalls
+
 log = logging.getLogger(__name__)
 
 
@@ -56,14 +61,25 @@ class Calls:
     def __init__(self, contact: Contact) -> None:
         self._contact = contact
         self._tasks: set[asyncio.Task[None]] = set()
+        self._writers: WeakValueDictionary[str, asyncio.Task[None]] = WeakValueDictionary()
 
     def answer(self, call_id: str, answers: AsyncIterator[Answer]) -> None:
         self.serve(call_id, partial(tell, answers))
 
-    def serve(self, call_id: str, talk: Callable[[Socket], Awaitable[None]]) -> None:
+    def serve(
+        self, call_id: str, talk: Callable[[Socket], Awaitable[None]], writes: str = ""
+    ) -> None:
+        """Of the calls that write one folder, only the latest goes on, however slowly it dials."""
         task = asyncio.create_task(self._serve(call_id, talk))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+        if writes:
+            self.stop_writing(writes)
+            self._writers[writes] = task
+
+    def stop_writing(self, id: str) -> None:
+        if task := self._writers.pop(id, None):
+            task.cancel()
 
     async def close(self) -> None:
         for task in self._tasks:
@@ -98,6 +114,14 @@ class CallHandler:
     meta: Meta
     data_dir: Path
     cpu_mhz: int
+    is_filling: Callable[[str], bool]  # Whether the server last said so of a volume.
+
+    @cached_property
+    def _data_calls(self) -> "DataCalls":
+        from roost.node.transfers.calls import DataCalls  # Start-up need not wait for it.
+
+        allocations = self.supervisor.runner.allocations
+        return DataCalls(self.data_dir, self.folders, allocations, self.is_filling)
 
     async def serve(self, question: messages.Question, socket: Socket) -> None:
         try:
@@ -106,6 +130,8 @@ class CallHandler:
                 await serve_exec(socket, self.data_dir, run, question)
             elif isinstance(question, ReadHostUsage | ApplyMeta):
                 await tell(self._about_node(question), socket)
+            elif isinstance(question, messages.DataQuestion):
+                await self._data_calls.serve(question, socket)
             elif isinstance(question, FindData):
                 await tell(self._find_data(question), socket)
             elif isinstance(question, ResolveImage):

@@ -94,6 +94,21 @@ class AllocationFolders:
         allocation = self._root / one_name(allocation_id)
         return TaskFolders(allocation / "alloc", allocation / one_name(task))
 
+    def arrival(self, allocation_id: str) -> Path:
+        """Where a sticky disk from another node is laid out, as in that node's data folder."""
+        return self.of_task(allocation_id, ".arrival").private
+
+    def arrived(self, allocation_id: str, task: str) -> list[TaskFolders]:
+        found = _children(self.arrival(allocation_id) / self._root.name)
+        return [TaskFolders(each / "alloc", each / one_name(task)) for each in found]
+
+    def sticky_paths(self, record: AllocationRecord) -> list[Path]:
+        """Those that an heir takes over, within the data folder."""
+        tasks = [self.of_task(record.id, name) for name in record.tasks]
+        paths = [tasks[0].shared / "data", *(each.local for each in tasks)]
+        paths += (each.private / "volumes" for each in tasks)
+        return [each.relative_to(self._root.parent) for each in paths if os.path.lexists(each)]
+
     def allocation_ids(self) -> list[str]:
         return [each.name for each in _children(self._root)]
 

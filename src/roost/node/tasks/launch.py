@@ -76,7 +76,8 @@ class Launcher:
                 raise CannotStart("Setup Failure", reason)
         account = driver.account(task.user)
         folders = self.folders.of_task(start.assignment.id, task.name)
-        predecessors = [self.folders.of_task(id, task.name) for id in start.inherits]
+        predecessors = self.folders.arrived(start.assignment.id, task.name)
+        predecessors += (self.folders.of_task(id, task.name) for id in start.inherits)
         folders.make(account.owner if account else None, predecessors)
         if account and not task.runs_image:  # An image says itself whose its volumes are.
             give_to_first_user(start.assignment.volumes, account.owner)

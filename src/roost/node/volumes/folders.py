@@ -8,6 +8,7 @@ so that it outlasts the loss of that.
 """
 
 import errno
+import fcntl
 import os
 import stat
 from collections.abc import Iterable, Mapping
@@ -47,10 +48,19 @@ def give_to_first_user(leases: Iterable[VolumeLease], owner: tuple[int, int]) ->
                     os.fchown(folder, *owner)
 
 
+def lock_file(folder: Path) -> Path:
+    """Whatever fills the folder holds this, even if it outlives its agent."""
+    return folder.with_name(f".{folder.name}.lock")
+
+
 class VolumeFolders:
     def __init__(self, data_dir: Path) -> None:
         self._root = data_dir / "volumes"
         self._records = data_dir / "volumes.json"
+
+    def path_of(self, volume_id: str) -> Path:
+        """Raises OSError."""
+        return self._root / one_name(volume_id)
 
     def remember(self, data: NodeData) -> None:
         """Call before acting on the assignments that came with it. It may block."""
@@ -71,13 +81,16 @@ class VolumeFolders:
     def apply(self, order: VolumeOrder) -> VolumeReport:
         """It may block."""
         try:
-            path = self._root / one_name(order.id)
+            path = self.path_of(order.id)
             if order.order == "discard":
                 return VolumeReport(order.id, "deleted" if _discard(path) else "kept", str(path))
             make_folder(self._root, 0o711)
             if order.order == "create":
                 _create(path, order.spec)
             else:
+                with suppress(FileNotFoundError), lock_file(path).open() as lock:
+                    fcntl.flock(lock, fcntl.LOCK_EX)  # What was filling it has been told to end.
+                    lock_file(path).unlink()
                 _delete(path)
             with opened_folder(self._root.resolve()) as root:
                 os.fsync(root)

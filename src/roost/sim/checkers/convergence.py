@@ -48,7 +48,9 @@ def check_converged(state: Committed, machines: Iterable[Machine]) -> None:
             raise Violation(_RULE, f"the deployment of {each.job} goes on", each.job)
     for volume in state.volumes:
         is_unknown_folder = volume.state == "failed" and volume.path
-        if volume.state != "ready" and not is_unknown_folder:
+        move = next((m for m in state.active_moves[True] if m.to_node_id == volume.node_id), None)
+        awaits_turn = volume.state == "incoming" and move is not None and move.stage == "waiting"
+        if volume.state not in ("ready", "retired") and not (is_unknown_folder or awaits_turn):
             raise Violation(_RULE, f"a volume on {volume.node_id} is still {volume.state}")
     for version in facts.running_jobs(state):
         deployment = state.deployment_of(version)

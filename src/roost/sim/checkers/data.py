@@ -38,6 +38,7 @@ class Data(Checker):
         self._to_write: dict[str, dict[Tie, Place]] = {}  # By allocation.
         self._written: dict[Tie, Place] = {}
         self._given_up: set[str] = set()  # The volumes and sticky disks that may be deleted.
+        self._lineage: dict[str, str] = {}  # Of the volumes that have moved, which `Copies` judges.
         self._started: set[str] = set()
         self._stack_jobs: set[str] = set()
 
@@ -55,6 +56,9 @@ class Data(Checker):
         born = [new for _, _, old, new in commit.writes if old is None and new is not None]
         claims = {old.id: old for _, _, old, _ in commit.writes if isinstance(old, Claim)}
         placed_now = {each.id for each in born if isinstance(each, Allocation)}
+        for _, _, _, new in commit.writes:
+            if isinstance(new, Volume):
+                self._follow_move(new)
         for command in commit.commands:
             self._hear(command, claims, placed_now)
         for each in born:
@@ -81,11 +85,25 @@ class Data(Checker):
             self._check_disk(keeper, self._placed[id])
 
     def data_deleted(self, keeper: Keeper, id: str) -> None:
-        if id not in self._given_up:
+        if id not in self._given_up and id not in self._lineage:
             owner = self._placed.get(id)
             what = f"the sticky disk of {named(owner)}" if owner else f"the volume {id[:4]}"
             text = f"{keeper.node.name} deletes {what} unasked"
             raise Violation(_RULE, text, owner.job if owner else "")
+
+    def _follow_move(self, volume: Volume) -> None:
+        if volume.state == "importing":
+            self._lineage[volume.id] = volume.id
+        if volume.first_id:
+            self._lineage |= dict.fromkeys((volume.id, volume.first_id), volume.first_id)
+        if moved := volume.successor:
+            self._given_up.add(volume.id)
+            for places in (self._written, *self._to_write.values()):
+                for tie in [tie for tie, at in places.items() if at.volume_id == volume.id]:
+                    places[tie] = Place(moved.node_id, moved.id)
+
+    def _are_copies(self, one: str, other: str) -> bool:
+        return one in self._lineage and self._lineage[one] == self._lineage.get(other)
 
     def _ties(self, new: Allocation) -> dict[Tie, Place]:
         job, group = self.state.versions[new.job_index].spec, self.state.group_of(new)
@@ -130,7 +148,7 @@ class Data(Checker):
     def _check_placement(self, new: Allocation) -> None:
         for tie, place in self._to_write[new.id].items():
             last = self._written.get(tie)
-            if last == place:
+            if last == place or (last and self._are_copies(last.volume_id, place.volume_id)):
                 self.evidence.trace.mark(f"slot returned to its {'volume' if place[1] else 'bind'}")
             elif last and last.volume_id not in self._given_up and self._could_know(last.node_id):
                 text = f"{named(new)} is placed away from its {tie.source} on {last.node_id}"

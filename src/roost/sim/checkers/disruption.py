@@ -29,6 +29,9 @@ class Disruption(Checker):
             return
         if new.desired == "evict":
             cause, limit = "an eviction", _migrate_limit(group)
+        elif new.drained and self._is_moving(old):
+            self._check_move(version, group, old)
+            return
         elif new.drained:
             cause, limit = "a drain", self._drain_limit(group, old)
         elif new.next_id:
@@ -47,6 +50,22 @@ class Disruption(Checker):
         if len(out) > limit:
             text = f"{cause} stopped {named(old)}, leaving {len(out)} out of service"
             raise Violation(_RULE, f"{text} where max_parallel is {limit}", new.job)
+
+    def _is_moving(self, user: Allocation) -> bool:
+        return any(self.state.volumes[each.volume_id].state == "moving" for each in user.volumes)
+
+    def _check_move(self, version: JobVersion, group: Group, old: Allocation) -> None:
+        """The users of one volume stop together, and count as one."""
+        moves = filter(None, (self.state.move_of(each.volume_id) for each in old.volumes))
+        ids = {id for each in moves for id in each.source_ids}
+        own = facts.current(self.state, old.job, old.group)
+        fellows = {a.slot for a in own if any(each.volume_id in ids for each in a.volumes)}
+        out = self._out_without(version, group, old, 0) - fellows
+        self.evidence.trace.mark("a move took a slot out of service")
+        limit = _migrate_limit(group)
+        if limit is not None and _in_service(old) and len(out) >= limit:
+            text = f"a move stopped {named(old)} beside {len(out)} out of service"
+            raise Violation(_RULE, f"{text} where max_parallel is {limit}", old.job)
 
     def _check_restart(self, old: Allocation, restart: Restart, index: int) -> None:
         version = self.state.current_version(old.job)

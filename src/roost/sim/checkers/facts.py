@@ -141,7 +141,7 @@ def can_run(
             return False
     if not group.volumes:
         return True
-    names = {v.spec.name for v in state.volumes_on_node[node.id] if not v.is_gone}
+    names = {v.spec.name for v in state.volumes_on_node[node.id] if v.is_offered_to(job.namespace)}
     names.update(claimed)
     return all(each.provision or each.source in names for each in group.volumes.values())
 

@@ -44,6 +44,7 @@ class Inheritance(Checker):
                 continue
             if new is not None:
                 is_fine = (new.volume_id, new.bind_node_id) == (old.volume_id, old.bind_node_id)
+                is_fine = is_fine or self._has_moved(old.volume_id, new.volume_id)
             else:
                 asked = any(self._releases(each, old) for each in commit.commands)
                 is_fine = asked or old.unused or self._learns_from_a_node(commit)
@@ -119,6 +120,10 @@ class Inheritance(Checker):
         wanted = (allocation.group, allocation.slot, request, source)
         claims = self.state.claims_of_job[allocation.job]
         return next((c for c in claims if (c.group, c.slot, c.request, c.source) == wanted), None)
+
+    def _has_moved(self, old_id: str, new_id: str) -> bool:
+        old, new = map(self.state.volumes.get, (old_id, new_id))
+        return bool(old and new and old.successor and old.lineage == new.lineage)
 
     def _learns_from_a_node(self, commit: Commit) -> bool:
         """One that connects after a restore may know better than the snapshot did."""

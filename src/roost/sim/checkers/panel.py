@@ -8,6 +8,7 @@ from roost.sim.checkers.balancers import Balancers
 from roost.sim.checkers.bystanders import Bystanders
 from roost.sim.checkers.checker import Evidence
 from roost.sim.checkers.convergence import Churn
+from roost.sim.checkers.copies import Copies
 from roost.sim.checkers.data import Data
 from roost.sim.checkers.disruption import Disruption
 from roost.sim.checkers.durability import Durability
@@ -42,6 +43,7 @@ class Panel:
             Inheritance,
             Provisioning,
             Data,
+            Copies,
             Disruption,
             Waiting,
             Progress,

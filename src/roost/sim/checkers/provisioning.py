@@ -35,6 +35,8 @@ class Provisioning(Checker):
         for table, _, old, new in commit.writes:
             if table.name != "volumes" or old is None or old.origin != "created" or old.is_gone:
                 continue
+            if old.is_spare or old.state == "importing":  # `Copies` judges those.
+                continue
             if new is not None and (old.state, new.state) == ("discarding", "ready"):
                 self.evidence.trace.mark("volume kept, since it had been used unseen")
             elif (new is None or new.is_gone) and old.id not in asked:
@@ -52,6 +54,6 @@ class Provisioning(Checker):
         for each in self.state.volumes:
             namesake = each.id != volume.id and each.spec.name == volume.spec.name
             in_reach = provision != "per-node" or each.node_id == volume.node_id
-            if namesake and in_reach and not each.is_gone:
+            if namesake and in_reach and not (each.is_gone or each.is_spare):
                 text = f"{named(user)} got a new {volume.spec.name}, and {each.node_id} has one"
                 raise Violation(_RULE, text, user.job)

@@ -11,7 +11,7 @@ from roost.core.step import Core
 from roost.model.job import Group
 from roost.model.problem import quoted
 from roost.model.reasons import Explanation
-from roost.model.record import Stored
+from roost.model.record import SECOND, Stored
 from roost.model.registration import JobVersion
 from roost.sim.checkers import facts
 from roost.sim.checkers.checker import Checker, Evidence
@@ -51,11 +51,24 @@ class Waiting(Checker):
             for group in () if version.spec.stop else version.spec.groups:
                 self._check_reasons(version, group, explanation)
         for node in self.state.nodes:
-            if node.drain and not facts.holders(self.state, node.id):
+            is_empty = not facts.holders(self.state, node.id)
+            if node.drain and is_empty and not self._is_sending(node.id, commit.core.work.now_ns):
                 raise Violation(_RULE, f"{node.name} is empty, and its drain goes on")
             patient = node.drain if node.drain and node.drain.stage != "forced" else None
             if patient and 0 < patient.force_ns <= commit.core.work.now_ns:
                 raise Violation(_RULE, f"the drain of {node.name} slept through its deadline")
+
+    def _is_sending(self, node_id: str, now_ns: int) -> bool:
+        """Whether data is leaving it, has only just left, or waits for a restore to be over."""
+        state = self.state
+        moves = (each for each in state.volume_moves if each.from_node_id == node_id)
+        disks = (state.disks.get(each.awaited_disk) for each in state.allocations)
+        return (
+            any(each.active or each.modify_ns + SECOND >= now_ns for each in moves)
+            or any(each and each.node_id == node_id for each in disks)
+            or (state.nodes[node_id].is_evacuating and bool(state.cluster.restore_index))
+            or any(e.replaced_id and e.modify_ns + SECOND >= now_ns for e in state.restores)
+        )
 
     def _wake(self, core: Core, job: str) -> Explanation:
         self._first.writes.clear()

@@ -1,6 +1,12 @@
 import { html } from "../html.js";
 import { useLive, useMay, useSession } from "../live.js";
-import { AilingNode, MOST_LISTED, TroubledJob, isAiling } from "../parts/attention.js";
+import {
+  AilingBackup,
+  AilingNode,
+  MOST_LISTED,
+  TroubledJob,
+  isAiling,
+} from "../parts/attention.js";
 import { Card, Loaded, Meter, Page } from "../parts/basics.js";
 import { NodeMap } from "../parts/node-map.js";
 import { counted, megabytes, megahertz, number } from "../words.js";
@@ -12,7 +18,9 @@ const NOTHING = { Rows: [], States: {}, Total: 0, Troubled: 0 };
 function Attention({ jobs = NOTHING, nodes = NOTHING }) {
   const troubled = jobs.Rows.filter((job) => job.Troubled);
   const ailing = nodes.Rows.filter((node) => isAiling(node.State)).slice(0, MOST_LISTED);
-  if (!troubled.length && !ailing.length) {
+  const backups = useLive(useSession().ReadsVolumes && "/v1/backups/status?namespace=*");
+  const unsafe = backups.data?.Schedules.filter((each) => each.Trouble).slice(0, MOST_LISTED) ?? [];
+  if (!troubled.length && !ailing.length && !unsafe.length) {
     return (
       jobs.Total > 0 &&
       html`
@@ -44,6 +52,11 @@ function Attention({ jobs = NOTHING, nodes = NOTHING }) {
           `,
         )}
         ${more(allAiling - ailing.length, "node")}
+        ${unsafe.map(
+          (each) => html`
+            <${AilingBackup} key="${each.Namespace}/${each.Of}" schedule=${each} />
+          `,
+        )}
       </ul>
     <//>
   `;

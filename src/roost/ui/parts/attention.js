@@ -22,6 +22,16 @@ export const TroubledJob = ({ job }) => html`
   </li>
 `;
 
+export const AilingBackup = ({ schedule }) => html`
+  <li>
+    <${Badge} state="failed" />
+    <div>
+      Backups of ${schedule.Of}
+      <p>${schedule.Trouble}</p>
+    </div>
+  </li>
+`;
+
 export const AilingNode = ({ node }) => html`
   <li>
     <${Badge} state=${node.State} />

@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeVar
 
 from roost.formats.compose.project import Project
 from roost.formats.compose.translate import container, placement, resources
+from roost.formats.compose.translate.backups import backup
 from roost.formats.compose.translate.bind_sources import bind_sources
 from roost.formats.compose.translate.catalogue import catalogue_entry
 from roost.formats.compose.translate.dependencies import dependencies, in_order
@@ -113,6 +114,7 @@ def _group(service: Part, needs: _Needs) -> Group:
         update=update,
         rollback=rollback,
         depends_on=dependencies(service),
+        backup=backup(service),
         may_finish=may_finish,
     )
 

@@ -20,6 +20,7 @@ _CHECKS: dict[type[job.Block], Callable[[Any, Site], None]] = {
     job.Ui: whole.check_ui,
     job.Group: group.check_group,
     job.EphemeralDisk: group.check_ephemeral_disk,
+    job.BackupPolicy: group.check_backup,
     job.VolumeRequest: group.check_volume,
     job.Scaling: group.check_scaling,
     job.RestartPolicy: policies.check_restart,

@@ -3,13 +3,16 @@
 from collections import defaultdict
 
 from roost.formats.nomad.site import Site
+from roost.formats.nomad.validate.job import check_parses
 from roost.formats.nomad.validate.network import (
     check_images_ports,
     check_modes_agree,
     check_ports_are_distinct,
 )
 from roost.formats.nomad.validate.text import check_meta, check_name
-from roost.model.job import EphemeralDisk, Group, Scaling, VolumeRequest
+from roost.model.binds import mounts_of
+from roost.model.job import BackupPolicy, EphemeralDisk, Group, Scaling, VolumeRequest
+from roost.model.limits import MOST_BACKUPS_KEPT
 from roost.model.volume import NAME, PLAIN_NAME
 
 _NOT_FOR_TYPE = {
@@ -54,6 +57,22 @@ def check_group(group: Group, site: Site) -> None:
 
 def check_ephemeral_disk(_: EphemeralDisk, site: Site) -> None:
     site.amount("size_mb", least=10)
+
+
+def check_backup(backup: BackupPolicy, site: Site) -> None:
+    from roost.model.cron import parse_cron, time_zone  # Most jobs never need the time zones.
+
+    check_parses(site, parse_cron, backup.schedule, "schedule")
+    check_parses(site, time_zone, backup.time_zone, "time_zone")
+    if not 1 <= backup.keep <= MOST_BACKUPS_KEPT:
+        site.wrong("keep", f"it must be from 1 to {MOST_BACKUPS_KEPT:,}")
+    if not (site.group.volumes or any(each.is_kept for each in mounts_of(site.group))):
+        site.refuse("has no volume to back up; a path of the node or a sticky disk is none")
+    if site.job.is_parent:
+        site.refuse("is not for periodic and parameterized jobs")
+    names = [each.name for each in site.group.tasks]
+    if names and (backup.task or (backup.command and len(names) > 1)):
+        site.one_of("task", *names)
 
 
 def check_scaling(scaling: Scaling, site: Site) -> None:

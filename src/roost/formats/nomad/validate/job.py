@@ -56,15 +56,15 @@ def check_periodic(periodic: Periodic, site: Site) -> None:
     if bool(periodic.cron) == bool(periodic.crons):
         site.refuse("needs either cron or crons, and not both")
     if periodic.cron:
-        _check_parses(site, parse_cron, periodic.cron, "cron")
+        check_parses(site, parse_cron, periodic.cron, "cron")
     if len(periodic.crons) > _MOST_CRONS:
         site.error("crons", f"is over the limit of {_MOST_CRONS} expressions")
     for index, expression in enumerate(periodic.crons[:_MOST_CRONS]):
-        _check_parses(site, parse_cron, expression, "crons", index)
-    _check_parses(site, time_zone, periodic.time_zone, "time_zone")
+        check_parses(site, parse_cron, expression, "crons", index)
+    check_parses(site, time_zone, periodic.time_zone, "time_zone")
 
 
-def _check_parses(
+def check_parses(
     site: Site, parse: Callable[[str], object], text: str, field: str, *steps: int
 ) -> None:
     if len(text) > _LONGEST_SCHEDULE:

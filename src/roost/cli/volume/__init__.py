@@ -10,19 +10,15 @@ from roost.cli.command import Failure, Group
 from roost.cli.describe import allocation_rows
 from roost.cli.lookup import (
     POOLS,
-    by_id,
-    by_id_or_name,
-    complete_job,
     complete_node,
-    completer,
     confirm_guess,
     find_node,
     list_volumes,
     node_names,
-    pick,
 )
 from roost.cli.output import (
     Json,
+    ago,
     print_fields,
     print_json,
     print_list,
@@ -31,7 +27,10 @@ from roost.cli.output import (
     short,
     warn,
 )
+from roost.cli.volume import archives, claims, moves
+from roost.cli.volume.finding import claimant, complete_volume, find_volume, list_claims
 from roost.model.problem import quoted
+from roost.model.units import format_bytes
 
 _ACCESS_MODES = (
     "single-node-writer",
@@ -41,20 +40,9 @@ _ACCESS_MODES = (
 )
 
 
-@completer
-def _complete_volume(client: Client, typed: str) -> list[str]:
-    volumes = list_volumes(client)
-    return sorted({each["Name"] for each in volumes}) + [short(v["ID"]) for v in volumes if typed]
-
-
-@completer
-def _complete_claim(client: Client, typed: str) -> list[str]:
-    return [short(claim["ID"]) for claim in _claims(client)]
-
-
 @click.group("volume", cls=Group)
 def volume() -> None:
-    """Create, inspect and delete host volumes and the claims on them.
+    """Create, move and delete host volumes and the claims on them.
 
     A host volume is a folder on one node that outlives allocations. Several nodes may each have a
     volume of the same name.
@@ -156,7 +144,7 @@ def create(
 @flags.as_json
 @flags.namespace
 def list_host_volumes(node: str | None, as_json: bool) -> None:
-    """List the host volumes, with the replicas that claim them.
+    """List the host volumes, with their sizes, their last backups and who claims them.
 
     Those that a node offers with --host-volume are in `roost node status NODE` instead.
 
@@ -166,10 +154,19 @@ def list_host_volumes(node: str | None, as_json: bool) -> None:
       roost volume list --node worker-3
     """
     client = Client()
-    volumes = list_volumes(client, node)
+    volumes = list_volumes(client, node, with_copies=True)
+    sizes = client.get(route("volumes", "sizes"))
+    taken = {
+        part["Lineage"]: backup["TakenTime"]
+        for backup in client.get(route("backups")) or ()
+        for part in backup["Volumes"]
+        if part["Snapshot"] and backup["Status"] != "deleting"
+    }
+    for each in volumes:
+        each |= {"SizeBytes": sizes.get(each["ID"]), "LastBackupTime": taken.get(each["Lineage"])}
     claimants = defaultdict(list)
-    for claim in _claims(client):
-        claimants[claim["VolumeID"]].append(_claimant(claim))
+    for claim in list_claims(client):
+        claimants[claim["VolumeID"]].append(claimant(claim))
 
     def row(volume: Json) -> Json:
         return {
@@ -177,6 +174,8 @@ def list_host_volumes(node: str | None, as_json: bool) -> None:
             "Name": volume["Name"],
             "Node": volume["NodeName"],
             "State": volume["State"],
+            "Size": _size(volume["SizeBytes"]),
+            "Backup": ago(volume["LastBackupTime"]) if volume["LastBackupTime"] else "never",
             "Claimed by": ", ".join(sorted(claimants[volume["ID"]])),
         }
 
@@ -185,7 +184,7 @@ def list_host_volumes(node: str | None, as_json: bool) -> None:
 
 
 @volume.command("status", short_help="Show a volume with its claims and users.")
-@click.argument("volume", shell_complete=_complete_volume)
+@click.argument("volume", shell_complete=complete_volume)
 @click.option("--node", metavar="NODE", shell_complete=complete_node, help="The one on this node.")
 @flags.as_json
 @flags.namespace
@@ -198,11 +197,14 @@ def status(volume: str, node: str | None, as_json: bool) -> None:
       roost volume status data --node worker-3
     """
     client = Client()
-    listed = _find_volume(client, volume, node)
+    listed = find_volume(client, volume, node)
     found = client.get(route("volume", "host", listed["ID"]))
-    claims = [claim for claim in _claims(client) if claim["VolumeID"] == found["ID"]]
+    own = [claim for claim in list_claims(client) if claim["VolumeID"] == found["ID"]]
+    found["SizeBytes"] = client.get(route("volumes", "sizes"), volume_id=found["ID"]).get(
+        found["ID"]
+    )
     if as_json:
-        print_json({"Volume": found, "Claims": claims})
+        print_json({"Volume": found, "Claims": own})
         return
     modes = (each["AccessMode"] for each in found["RequestedCapabilities"] or ())
     print_fields(
@@ -213,17 +215,16 @@ def status(volume: str, node: str | None, as_json: bool) -> None:
             "State": found["State"],
             "Problem": found["StateDescription"],
             "Path": found["HostPath"],
+            "Size": _size(found["SizeBytes"]),
             "Access": ", ".join(modes),
         }
     )
-    print_section(
-        "Claims", [{"ID": short(each["ID"]), "Replica": _claimant(each)} for each in claims]
-    )
+    print_section("Claims", [{"ID": short(each["ID"]), "Replica": claimant(each)} for each in own])
     print_section("Allocations", allocation_rows(found["Allocations"]))
 
 
 @volume.command("delete", short_help="Delete a volume and its files.")
-@click.argument("volume", shell_complete=_complete_volume)
+@click.argument("volume", shell_complete=complete_volume)
 @click.option("--node", metavar="NODE", shell_complete=complete_node, help="The one on this node.")
 @click.option("--force", is_flag=True, help="Delete the claims on it too.")
 @flags.yes
@@ -238,143 +239,17 @@ def delete(volume: str, node: str | None, force: bool) -> None:
       roost volume delete data --node worker-3
     """
     client = Client()
-    found = _find_volume(client, volume, node)
+    found = find_volume(client, volume, node)
     confirm_guess(volume, "delete", found["Name"], found["ID"])
     client.delete(route("volume", "host", found["ID"]), force=force)
     say(f"Volume {quoted(found['Name'])} on node {quoted(found['NodeName'])} is being deleted.")
 
 
-@volume.group("claim", short_help="List and delete the claims of sticky replicas.")
-def claim() -> None:
-    """List and delete claims.
-
-    A claim binds one replica of a job to the sticky volume that it first used, or a stack's
-    replica to the node whose path it writes.
-
-    \b
-    Examples:
-      roost volume claim list --job db
-      roost volume claim delete 5f2c81d0
-    """
+def _size(size_bytes: int | None) -> str:
+    return "" if size_bytes is None else format_bytes(size_bytes)
 
 
-@claim.command("list", short_help="List the claims.")
-@click.option("--job", metavar="JOB", shell_complete=complete_job, help="Only this job's.")
-@flags.as_json
-@flags.namespace
-def list_claims(job: str | None, as_json: bool) -> None:
-    """List which replica is bound to which volume, or to which node's path.
-
-    \b
-    Examples:
-      roost volume claim list
-      roost volume claim list --job db
-    """
-    client = Client()
-    claims = sorted(_claims(client), key=_claimant)
-    if job is not None:  # Claims outlive a job that was only collected.
-        jobs = {each["ID"] for each in client.get(route("jobs"))} | {c["JobID"] for c in claims}
-        job_id = pick("job", job, sorted(jobs))
-        claims = [claim for claim in claims if claim["JobID"] == job_id]
-    nodes = node_names(client)
-
-    def row(claim: Json) -> Json:
-        return {
-            "ID": short(claim["ID"]),
-            "Replica": _claimant(claim),
-            "Volume": f"{claim['VolumeName']} ({short(claim['VolumeID']) or 'bind'})",
-            "Node": nodes.get(claim["NodeID"], short(claim["NodeID"])),
-        }
-
-    print_list(claims, as_json, row, "There are no claims.")
-
-
-@claim.command("delete", short_help="Free a replica to take another volume.")
-@click.argument("claim", shell_complete=_complete_claim)
-@flags.yes
-@flags.namespace
-def delete_claim(claim: str) -> None:
-    """Delete CLAIM, so that its replica may next take another volume or node, without its data.
-
-    No file is touched, and a running allocation keeps the volume that it has.
-
-    \b
-    Example:
-      roost volume claim delete 5f2c81d0
-    """
-    client = Client()
-    found = by_id("claim", claim, _claims(client))
-    confirm_guess(claim, "delete", short(found["ID"]), found["ID"])
-    client.delete(route("volumes", "claim", found["ID"]))
-    kind = "volume" if found["VolumeID"] else "path"
-    say(f"{_claimant(found)} is no longer bound to {kind} {quoted(found['VolumeName'])}.")
-
-
-@volume.group("disk", short_help="List and delete sticky disks.")
-def disk() -> None:
-    """List and delete sticky disks.
-
-    A sticky disk stays on its node when its replica stops or moves, until the replica returns.
-
-    \b
-    Examples:
-      roost volume disk list
-      roost volume disk delete 5f2c81d0
-    """
-
-
-@disk.command("list", short_help="List the sticky disks.")
-@flags.as_json
-@flags.namespace
-def list_disks(as_json: bool) -> None:
-    """List which replica has a sticky disk on which node.
-
-    \b
-    Example:
-      roost volume disk list
-    """
-    client = Client()
-    disks = sorted(client.get(route("volumes", "disks")) or (), key=_claimant)
-    nodes = node_names(client)
-
-    def row(disk: Json) -> Json:
-        return {
-            "ID": short(disk["ID"]),
-            "Replica": _claimant(disk),
-            "Node": nodes.get(disk["NodeID"], short(disk["NodeID"])),
-            "State": "in use" if disk["InUse"] else "kept",
-        }
-
-    print_list(disks, as_json, row, "There are no sticky disks.")
-
-
-@disk.command("delete", short_help="Delete a sticky disk that nothing uses.")
-@click.argument("disk")
-@flags.yes
-@flags.namespace
-def delete_disk(disk: str) -> None:
-    """Delete the sticky disk DISK (an id), with its files. One that is in use is refused.
-
-    \b
-    Example:
-      roost volume disk delete 5f2c81d0
-    """
-    client = Client()
-    found = by_id("sticky disk", disk, client.get(route("volumes", "disks")) or [])
-    confirm_guess(disk, "delete", short(found["ID"]), found["ID"])
-    client.delete(route("volumes", "disk", found["ID"]))
-    say(f"Sticky disk {short(found['ID'])} of {_claimant(found)} is being deleted.")
-
-
-def _find_volume(client: Client, typed: str, node: str | None) -> Json:
-    volumes = list_volumes(client, node)
-    return by_id_or_name("volume", typed, volumes, "{0[Name]} on {0[NodeName]}".format)
-
-
-def _claims(client: Client) -> list[Json]:
-    return client.get(route("volumes", "claims")) or []
-
-
-def _claimant(claim: Json) -> str:
-    """The name of the slot that holds a claim."""
-    return f"{claim['JobID']}.{claim['TaskGroupName']}[{claim['Slot']}]"
+for command in (moves.move, moves.list_moves, archives.export, archives.import_archive):
+    volume.add_command(command)
+volume.add_command(claims.claim)
+volume.add_command(claims.disk)

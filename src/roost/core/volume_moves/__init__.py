@@ -1,0 +1,1 @@
+"""Moving volumes between nodes: what must go together, where it can go, and the steps."""

@@ -1,0 +1,1 @@
+"""Data on its way to or from this node, through the server."""
