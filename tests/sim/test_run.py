@@ -8,7 +8,8 @@ import pytest
 from roost.sim.run import run_seed
 from roost.sim.scenario import FAULTS, OVERLAY_FAULTS, SERVERS_FAULTS
 
-QUICK_SEEDS = (*range(200), 9004056)  # In the last, a holder and its heir fall silent together.
+# In the last two, a holder and its heir fall silent together, and share room beside a canary.
+QUICK_SEEDS = (*range(200), 9004056, 11004734)
 RARE_BRANCHES = (
     *(f"fault: {name}" for name in (*FAULTS, *OVERLAY_FAULTS, *SERVERS_FAULTS)),
     *(f"server crashed with a commit {point}" for point in ("prepared", "written", "confirmed")),

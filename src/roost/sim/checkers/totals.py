@@ -72,6 +72,7 @@ class Totals(Checker):
             each
             for each in facts.holders(state, old.node_id)
             if each.live and (each.job, each.group) != (old.job, old.group)
+            if not each.fetches_first  # It will have the room of the one that it replaces.
             if (theirs := state.current_version(each.job))
             and theirs.spec.priority > version.spec.priority - 10
         ]
