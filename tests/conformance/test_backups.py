@@ -87,9 +87,9 @@ def test_a_schedule_runs_and_prunes_and_a_failing_command_needs_attention(pair):
     flag.write_text("the dump has failed")
 
     wait(lambda: any(e["Trouble"] for e in pair.get("/v1/backups/status")["Schedules"]), "trouble")
-    assert "its command exited with 1: the dump has failed" in pair.roost(
-        "backup", "status", exits=(2,)
-    )
+    assert "its command exited with 1" in pair.roost("backup", "status", exits=(2,))
+    assert "the dump has failed" in (pair.server.home / "agent.log").read_text()
+    assert "the dump has failed" not in str(pair.get("/v1/backups"))
     gauges = pair.get("/v1/metrics")["Gauges"]
     ailing = [g["Labels"]["job"] for g in gauges if g["Name"].endswith("attention") and g["Value"]]
     assert ailing == ["db"]

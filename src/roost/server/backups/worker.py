@@ -4,6 +4,7 @@ Nothing here is stored. A new leader lists the repository, and begins an unfinis
 """
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
@@ -54,6 +55,8 @@ _RESTORES_AT_ONCE = 2
 _RETRY_S, _RELIST_S = 600, 6 * 3600
 _COMMAND_S, _STALL_S = 3600, 300
 _OUTPUT_KEPT_BYTES = 300
+
+_log = logging.getLogger(__name__)
 
 
 class BackupWorker:
@@ -197,8 +200,9 @@ class BackupWorker:
         if not isinstance(piece, Exited):
             raise self._transfers.error(command.node_id, piece)
         if piece.code:
-            last = said.decode(errors="replace").strip().rpartition("\n")[2]
-            raise TransferError(f"its command exited with {piece.code}{f': {last}' * bool(last)}")
+            # A task's output may hold secrets, and more tokens may read a backup's error.
+            _log.warning("the backup command in %s said: %r", command.allocation_id[:8], said)
+            raise TransferError(f"its command exited with {piece.code}; see the leader's log")
 
     async def _fill(self, restore: Restore) -> None:
         archive, node_id = restore.archive, restore.node_id
