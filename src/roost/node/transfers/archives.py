@@ -38,7 +38,7 @@ _DISK_LOOK_S = 0.2
 
 async def pack(call: Socket, top: int, names: Sequence[str]) -> None:
     """`top` is an open folder. Raises CannotTransfer."""
-    argv = ["tar", "--create", "--format=pax", "--sparse", "--blocking-factor=256", *_WHOLE]
+    argv = ["tar", "--create", "--format=pax", "--sparse", *_WHOLE]
     argv += [
         "--sort=name",
         f"--pax-option={_STABLE_HEADERS}",
