@@ -70,7 +70,7 @@ def check_backup(backup: BackupPolicy, site: Site) -> None:
         site.refuse("has no volume to back up; a path of the node or a sticky disk is none")
     if site.job.is_parent:
         site.refuse("is not for periodic and parameterized jobs")
-    names = [each.name for each in site.group.tasks]
+    names = [each.name for each in site.group.tasks if each.name]
     if names and (backup.task or (backup.command and len(names) > 1)):
         site.one_of("task", *names)
 
