@@ -358,10 +358,7 @@ def snapshot(file: Path, id: str | None) -> None:
     if not (whole := [each for each in found if each["Status"] == "done"]) and id is None:
         raise Failure("there is no whole backup of the cluster; name a partial one with --from")
     chosen = whole[-1] if id is None else by_id("backup", id, found)
-    try:
-        write_whole(file, client.stream(route("backup", chosen["ID"], "snapshot")))
-    except OSError as error:
-        raise Failure(printable(f"cannot write {file}: {error.strerror}")) from None
+    write_whole(file, client.stream(route("backup", chosen["ID"], "snapshot")))
     taken = f"backup {short(chosen['ID'])}, of {clock_time(chosen['TakenTime'])}"
     say(printable(f"Saved the snapshot of {taken}, to {file}."))
 

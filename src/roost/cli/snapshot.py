@@ -94,8 +94,6 @@ def save(file: Path, encrypt: bool, passphrase_file: Path | None) -> None:
         write_whole(file, snapshot_file.written(checked_frames(), passphrase))
     except BadSnapshot as error:
         raise Failure(printable(f"nothing was saved: the server's snapshot {error}")) from None
-    except OSError as error:
-        raise Failure(printable(f"cannot write {file}: {error.strerror}")) from None
     secrecy = "encrypted" if passphrase else "not encrypted, and holds the cluster's secrets"
     say(f"Saved the cluster at index {decoder.finish().index} to {file}. It is {secrecy}.")
 

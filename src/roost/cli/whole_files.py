@@ -10,9 +10,15 @@ from roost.cli.output import printable
 
 
 def write_whole(path: Path, chunks: Iterable[bytes]) -> None:
-    if path.exists() and not path.is_file():  # A rename would replace the device or the pipe.
-        raise Failure(printable(f"cannot write {path}: it is not a regular file"))
-    path = Path(os.path.realpath(path))
+    try:
+        if path.exists() and not path.is_file():  # A rename would replace the device or the pipe.
+            raise Failure(printable(f"cannot write {path}: it is not a regular file"))
+        _replace(Path(os.path.realpath(path)), chunks)
+    except OSError as error:
+        raise Failure(printable(f"cannot write {path}: {error.strerror}")) from None
+
+
+def _replace(path: Path, chunks: Iterable[bytes]) -> None:
     descriptor, draft = tempfile.mkstemp(".partial", ".roost-", path.parent)  # Mode 0600.
     try:
         with os.fdopen(descriptor, "wb") as file:

@@ -103,7 +103,7 @@ def _adopt_volume(work: Workspace, copy: Volume, data: NodeData) -> Volume | Non
         if copy.id not in data.folders:
             return None
         copy = replace(copy, path=data.folders[copy.id], error="", expires_ns=0)
-        if copy.state in ("importing", "incoming"):
+        if copy.is_filling:
             copy = replace(copy, state="retired", error=_INTERRUPTED)
         elif copy.state not in ("deleting", "retired"):
             copy = replace(copy, state="ready")

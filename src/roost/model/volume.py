@@ -79,6 +79,15 @@ class Volume(Stored, frozen=True, kw_only=True):
         """Whether its record is kept only until its node has tidied up."""
         return self.state == "deleting" or (self.state == "discarding" and not self.path)
 
+    @property
+    def is_filling(self) -> bool:
+        return self.state in ("incoming", "importing")
+
+    @property
+    def holds_name(self) -> bool:
+        """Whether it keeps another volume on its node from having its name."""
+        return not (self.is_gone or self.state == "retired")
+
     def is_offered_to(self, namespace: str) -> bool:
         return self.spec.namespace in ("", namespace) and not (self.is_gone or self.is_spare)
 

@@ -193,7 +193,7 @@ class Agent:
 
     def assigned(self, message: Assignments) -> None:
         if message.data:
-            filling = {v.id for v in message.data.volumes if v.state in ("incoming", "importing")}
+            filling = {v.id for v in message.data.volumes if v.is_filling}
             for id in self._filling - filling:
                 self._calls.stop_writing(id)
             self._filling = filling

@@ -25,9 +25,8 @@ async def list_volumes(request: web.Request) -> web.Response:
                 claim_view(state, c) for c in state.claims_on_volume[volume.id] if shows(c.job)
             ]
             if claims or (is_dynamic(volume) and shows(volume.spec.namespace)):
-                node = state.nodes.get(volume.node_id)
                 more: Json = {
-                    "NodeName": node.name if node else volume.node_id[:8],
+                    "NodeName": state.node_name(volume.node_id),
                     "Claims": claims,
                 }
                 rows.append(volume_view(state, volume) | more)

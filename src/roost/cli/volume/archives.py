@@ -47,10 +47,7 @@ def export(volume: str, file: str, node: str | None) -> None:
     if file == "-":
         sys.stdout.buffer.writelines(chunks)
         return
-    try:
-        write_whole(Path(file), chunks)
-    except OSError as error:
-        raise Failure(printable(f"cannot write {file}: {error.strerror}")) from None
+    write_whole(Path(file), chunks)
 
 
 @click.command("import", cls=Command, short_help="Make a volume from a tar archive.")

@@ -80,9 +80,7 @@ def _objection(work: Workspace, node: Node, names: set[str], olds: list[Volume])
         return f"node {node.name} has a Roost that is too old to restore volumes"
     ids = {each.id for each in olds}
     for each in work.volumes_on_node[node.id]:
-        if each.spec.name in names and not (
-            each.id in ids or each.is_gone or each.state == "retired"
-        ):
+        if each.spec.name in names and each.holds_name and each.id not in ids:
             return f"node {node.name} has a volume named {quoted(each.spec.name)} already"
     for unit in (Unit(work, each) for each in olds if each.node_id != node.id):
         if left := [each.spec.name for each in unit.volumes.values() if each.id not in ids]:
@@ -145,9 +143,9 @@ def fail(work: Workspace, request_id: str, reason: str, keeps_copies: bool = Fal
         old, new = work.volumes.get(each.replaced_id), work.volumes.get(each.volume_id)
         if old and old.state == "moving":
             work.update(work.volumes, old, state="ready")
-        if new and new.state in ("incoming", "importing") and keeps_copies:
+        if new and new.is_filling and keeps_copies:
             volumes.set_aside(work, new, reason)
-        elif new and new.state in ("incoming", "importing"):
+        elif new and new.is_filling:
             volumes.delete_created(work, new)
         work.update(work.restores, each, stage="failed", reason=reason)
 
@@ -158,7 +156,7 @@ def _of_request(work: Workspace, request_id: str) -> list[Restore]:
 
 def _broken(work: Workspace, restore: Restore) -> str:
     old, new = work.volumes.get(restore.replaced_id), work.volumes.get(restore.volume_id)
-    if not (new and new.state in ("incoming", "importing")):
+    if not (new and new.is_filling):
         return f"the new volume {quoted(restore.name)} was deleted"
     if restore.replaced_id and not (old and old.has_data):
         return f"the volume {quoted(restore.name)} was deleted"

@@ -171,7 +171,7 @@ def _change(work: Workspace, volume: Volume, command: PutVolume) -> Receipt:
 def _choose_node(work: Workspace, command: PutVolume) -> str:
     """The node that is named, or else the one with the fewest volumes that meets the rules."""
     matrix, name = work.matrix.refresh(), command.spec.name
-    namesakes = [v for v in work.volumes_named[name] if not (v.is_gone or v.state == "retired")]
+    namesakes = [v for v in work.volumes_named[name] if v.holds_name]
     taken = {each.node_id for each in namesakes}
     imports_anywhere = command.imports and not command.node_id
     if imports_anywhere and any(each.is_offered_to(command.spec.namespace) for each in namesakes):

@@ -34,8 +34,8 @@ class Backups(SimpleController):
         work, next_ns = self.work, None
         for each in list(schedules.old_failures(work)):
             work.delete(work.backups, each)
+        in_use = {each.backup_id for each in work.active_restores[True]}
         for schedule in list(schedules.schedules(work)) if work.repositories else ():
-            in_use = {each.backup_id for each in work.active_restores[True]}
             for each in [each for each in schedule.expired(work) if each.id not in in_use]:
                 work.update(work.backups, each, stage="deleting")
             due_ns = schedule.due_ns(work)

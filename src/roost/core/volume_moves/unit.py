@@ -84,8 +84,7 @@ class Unit:
             return f"node {target.name} does not run as root, so files would lose their owners"
         own = set(own_copies)
         for each in self._work.volumes_on_node[target.id]:
-            is_in_the_way = not (each.is_gone or each.state == "retired" or each.id in own)
-            if is_in_the_way and each.spec.name in self._names:
+            if each.spec.name in self._names and each.holds_name and each.id not in own:
                 return f"node {target.name} has a volume named {quoted(each.spec.name)} already"
         return next(self.lack_of_room(target), "")
 
