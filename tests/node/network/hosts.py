@@ -174,6 +174,8 @@ class Hosts:
                 ip link set uplink mtu {mtu} up; ip route add default via {WORLD}
                 echo 1 > /proc/sys/net/ipv4/conf/all/rp_filter"""
         )
+        # Asked about a link, the kernel takes note of its carrier now, and not within a second.
+        self.world.shell(f"ip link show to-{name}; ip link show switch")
         self.hosts.append(host)
         return host
 

@@ -3,19 +3,22 @@
 import json
 import subprocess
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from random import Random
 
 import pytest
 from msgspec.structs import replace
 
 from roost.model.overlay import IngressEntry
+from roost.model.resources import PortLease
 from roost.node.network import firewall, netns
 from roost.node.network.abilities import Abilities, probe_abilities
 from roost.node.network.kernel import Kernel
 from roost.node.network.names import Names
 from roost.node.network.netns import NamespaceFolders
 from roost.runner.events import Namespace, Wire, Wired
-from tests.node.network.hosts import WORLD, Place, number, who
+from tests.node.network.hosts import UDP, WORLD, Hosts, Place, number, who
 
 pytestmark = pytest.mark.needs_root("nft", "ip")
 
@@ -217,3 +220,17 @@ def test_a_saved_copy_of_the_table_that_was_put_back_is_replaced_at_the_next_cha
     hosts.place("other", a, service="web", app="10.200.0.2")
     assert a.apply() == Wired()
     assert b.address not in a.shell("nft list ruleset")
+
+
+def test_the_first_packet_reaches_a_new_task_while_other_links_change(tmp_path):
+    def first_answer(folder):
+        folder.mkdir()
+        with closing(Hosts(folder)) as hosts:
+            a = hosts.add("a")
+            task = hosts.place("task", a, bridge="172.26.64.2", ports=(PortLease("p", 80, 8000),))
+            hosts.apply()
+            task.serve()
+            return hosts.world.ask(a.address, 80, UDP)
+
+    with ThreadPoolExecutor(6) as pool:
+        assert set(pool.map(first_answer, (tmp_path / str(n) for n in range(60)))) == {"task"}

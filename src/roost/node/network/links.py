@@ -6,6 +6,7 @@ one that is down is half made or cut off, and is never believed. Use it from one
 
 import errno
 import socket
+import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from ipaddress import IPv4Network
@@ -23,6 +24,7 @@ from roost.node.network.ports import VXLAN_PORT
 _VXLAN_OVERHEAD, _WIREGUARD_OVERHEAD, _USUAL_MTU = 50, 60, 1500
 _MAIN_TABLE, _LINK_SCOPE, _ON_LINK, _NO_PREFIX_ROUTE, _UP = 254, 253, 4, 0x200, 1
 _HOST_SCOPE, _NO_ARP, _LOOSE, _LARGEST_PACKET = 254, 0x80, 2, 65535
+_RUNNING, _CARRIER_WAIT_S = 0x40, 1.5
 _PERMANENT, _STATIC = 0x80, 0x42
 _IN_DEVICE, _IN_BRIDGE = 2, 4  # Whose forwarding table an entry is for.
 _ALREADY_GONE = (errno.ENOENT, errno.ESRCH, errno.ENODEV)
@@ -279,10 +281,12 @@ class Links:
                 interface.veth, kind="veth", peer=peer | {"net_ns_fd": file.fileno()}, **settings
             )
         with _doing(f"set up {inner_name} in the namespace"):
-            with _route_inside(namespace) as route:
-                _set_up_inner(route, socket.if_nametoindex(inner_name), interface)
             self._route.fdb("replace", ifindex=index, lladdr=mac, flags=_IN_BRIDGE, state=_STATIC)
-            self._open_port(index, segment)
+            with _route_inside(namespace) as route:
+                inner = socket.if_nametoindex(inner_name)
+                _set_up_inner(route, inner, interface)
+                self._open_port(index, segment)
+                _wait_until_running(route, inner)
         self._links[interface.veth] = LinkState(index, True, bridge.mtu, bridge.number)
 
     def _open_port(self, index: int, segment: Segment) -> None:
@@ -290,6 +294,8 @@ class Links:
         mode = {"isolated": 1} if segment.isolated else {"mode": 1}
         self._route.brport("set", index=index, learning=0, unicast_flood=0, **mode)
         self._route.link("set", index=index, state="up")
+        for each in (index, self._links[segment.bridge].number):
+            _wait_until_running(self._route, each)
 
     def _create(self, name: str, **settings: Any) -> int:
         if name in self._links:
@@ -370,6 +376,14 @@ def _destination(route: Any) -> str:
 def _route_inside(namespace: Path) -> Iterator[Any]:
     with netns.inside(namespace), IPRoute(groups=0) as route:
         yield route
+
+
+def _wait_until_running(route: Any, index: int) -> None:
+    """A link drops packets until the kernel has noticed its carrier, which it puts off for up to a
+    second. Recent kernels notice at once when they are asked about the link."""
+    deadline = time.monotonic() + _CARRIER_WAIT_S
+    while not route.link("get", index=index)[0]["flags"] & _RUNNING and time.monotonic() < deadline:
+        time.sleep(0.002)
 
 
 def _set_up_inner(route: Any, index: int, interface: Interface) -> None:
