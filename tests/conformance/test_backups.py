@@ -167,24 +167,44 @@ services:
 """
 
 
-@NEEDS_CONTAINERS
-def test_a_projects_folder_is_backed_up_and_comes_back_as_a_volume(container_lab):
-    lab = container_lab
+def start_with_folders(lab):
     (lab.project("shop") / "data").mkdir()
     (lab.project("shop") / "notes.txt").write_text("seed\n")
     lab.deploy("shop", FOLDERS)
+    return lab.running("shop_app")[0]["NodeName"]
+
+
+def project_files(lab, rows):
+    """Once the service has started that many times."""
+    folder = folder_of(lab, "project:shop") / "files/shop"
+    wait(lambda: (folder / "notes.txt").read_text().count("row") == rows, "its start")
+    return {each.name: each.read_text() for each in folder.rglob("*") if each.is_file()}
+
+
+@NEEDS_CONTAINERS
+@pytest.mark.needs("rsync")
+def test_a_projects_folder_goes_along_with_a_drain(container_lab):
+    lab = container_lab
+    home = start_with_folders(lab)
+
+    lab.roost("node", "drain", home, "--move-volumes", "--yes")
+
+    assert project_files(lab, 2) == {"rows": "row\nrow\n", "notes.txt": "seed\nrow\nrow\n"}
+    assert wait(lambda: lab.running("shop_app"), "its start")[0]["NodeName"] != home
+
+
+@NEEDS_CONTAINERS
+def test_a_projects_folder_comes_back_from_its_backup_by_the_command_that_why_gives(container_lab):
+    lab = container_lab
+    home = start_with_folders(lab)
     lab.env["ROOST_BACKUP_PASSPHRASE"] = PASSPHRASE
     lab.roost("backup", "setup", str(lab.root / "repository"))
     lab.roost("backup", "create")
 
-    home = lab.running("shop_app")[0]["NodeName"]
     lab.nodes[home].kill()
     jobs.node_is(lab, home, Status="down")
-    for command in restore_commands(lab, "shop"):
-        assert "mount it as an external volume in place of ./" in lab.roost(*command.split())
+    [command] = restore_commands(lab, "shop")
+    lab.roost(*command.split())
 
-    assert (folder_of(lab, "shop.notes.txt") / "notes.txt").read_text() == "seed\nrow\n"
-    text = FOLDERS.replace('"./data:/data", "./notes.txt:/notes.txt"', "data:/data")
-    lab.deploy("shop", text + "volumes: {data: {external: true, name: shop.data}}")
-    folder = folder_of(lab, "shop.data")
-    assert [(folder / name).read_text() for name in ("dump", "rows")] == ["row\n", "row\nrow\n"]
+    rows = "row\nrow\n"
+    assert project_files(lab, 2) == {"rows": rows, "dump": "row\n", "notes.txt": f"seed\n{rows}"}

@@ -7,13 +7,14 @@ from msgspec import msgpack
 
 from roost.formats.compose.packing import pack
 from roost.model.content import Entry, Manifest, read_manifest
+from roost.model.volume import VolumeLease
 from roost.node.project_data import ProjectData, unwritten
 
 
 @pytest.fixture
 def data(tmp_path):
     (tmp_path / "node").mkdir()
-    return ProjectData(tmp_path / "node", "default", "shop/html")
+    return ProjectData(tmp_path / "node", "shop/html")
 
 
 @pytest.fixture
@@ -62,7 +63,10 @@ def test_no_deploy_touches_what_a_container_has_written_to(data, deploy, write):
 
 def test_only_data_that_is_known_to_be_unwritten_is_said_to_be(data, deploy, tmp_path):
     deploy({"a": "1"})
-    asked = tmp_path / "node", "default", ["shop/html", "shop/.."]
+    asked = (
+        [VolumeLease("project:shop", "v", str(tmp_path / "node"), "write")],
+        ["shop/html", "shop/.."],
+    )
     assert unwritten(*asked) == ("shop/html",)
     (data.path / "a").write_text("2")
     assert unwritten(*asked) == ()
@@ -89,7 +93,7 @@ def test_modes_and_mount_points_are_no_writes(data, deploy):
 
 def test_data_without_its_record_counts_as_written(data, deploy, tmp_path):
     deploy({"a": "1"})
-    shutil.rmtree(tmp_path / "node/projects/default/seeds")
+    shutil.rmtree(tmp_path / "node/seeds")
     deploy({"a": "2"})
     assert files_in(data) == {"a": "1"}
 
@@ -99,12 +103,12 @@ def test_a_bind_narrowed_to_an_unwritten_part_follows_the_project(data, deploy, 
     (data.path / "logs/today").write_text("written")
     assert data.is_written()
     for part in ("src", "logs"):
-        deploy({"a": "2"}, data=ProjectData(tmp_path / "node", "default", f"shop/html/{part}"))
+        deploy({"a": "2"}, data=ProjectData(tmp_path / "node", f"shop/html/{part}"))
     assert files_in(data) == {"src/a": "2", "logs/today": "written"}
 
 
 def test_a_bind_widened_around_data_is_seeded_and_keeps_that_data(data, deploy, tmp_path):
-    deploy({"a": "1"}, data=ProjectData(tmp_path / "node", "default", "shop/html/uploads"))
+    deploy({"a": "1"}, data=ProjectData(tmp_path / "node", "shop/html/uploads"))
     (data.path / "uploads/a").write_text("written")
     deploy({"index": "1", "uploads/a": "1"})
     assert (files_in(data), data.is_written()) == ({"index": "1", "uploads/a": "written"}, True)

@@ -11,11 +11,12 @@ from aiohttp import web
 from roost.api.routes.client.asking import ask_for
 from roost.api.services import server_of, state_of
 from roost.model.allowances import Need
-from roost.model.binds import KEPT, tying_binds, written_paths
+from roost.model.binds import tying_binds, written_paths
 from roost.model.commands import Refused
 from roost.model.job import Job
 from roost.model.messages import FindData, FoundData
 from roost.model.node import Fingerprint
+from roost.model.volume import KEPT
 
 _PATIENCE_S = 3  # For each node, so that a large cluster's last ones are asked too.
 _AT_ONCE = 50

@@ -320,10 +320,6 @@ def restore(
         if each["Stage"] == "failed":
             raise Failure(printable(f"nothing was restored: {each['Description']}"))
         say(printable(f"Volume {quoted(each['Name'])} is ready on {each['NodeName']}."), "green")
-        if each["ProjectPath"]:
-            path = each["ProjectPath"].partition("/")[2]
-            advice = f"mount it as an external volume in place of ./{path}, and deploy"
-            say(printable(f"It was a folder of the project. To use it, {advice}."), "yellow")
 
 
 def _begin_restore(client: Client, path: str, body: Json) -> str:

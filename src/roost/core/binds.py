@@ -1,7 +1,7 @@
 """The claims that tie a stack's replicas to the nodes whose paths they write.
 
-Roost never deletes a bind's files, so such a claim outlasts even a purge. Only an operator deletes
-it, unless the allocation that made it ends without having started, or the node reports at an
+Roost never deletes a bind's files unasked, so such a claim outlasts a purge. Only an operator
+deletes it, unless the allocation that made it ends without a start, or the node reports at an
 allocation's end that a project's data is still unwritten. Silence frees nothing, since a node may
 die right after a write.
 """
@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
-from roost.model.binds import KEPT, binds_of, is_shared, tying_binds, written_paths
+from roost.model.binds import binds_of, is_shared, project_volume_name, tying_binds, written_paths
 from roost.model.node import Fingerprint
-from roost.model.volume import Claim
+from roost.model.volume import KEPT, Claim
 from roost.state.draft import Draft
 
 
@@ -20,13 +20,17 @@ def claim(work: Workspace, allocation: Allocation, unused: bool) -> None:
     job = work.versions[allocation.job_index].spec
     claimed = {each.source for each in _claims(work, allocation)}
     seat = allocation.job, allocation.group, allocation.slot
+    volumes = {each.request: each.volume_id for each in allocation.volumes}
     for path in written_paths(tying_binds(job, work.group_of(allocation))):
         if path not in claimed:
-            made = new_claim(work, seat, allocation.node_id, path)
+            holder = volumes.get(project_volume_name(path), "") if path.startswith(KEPT) else ""
+            made = new_claim(work, seat, allocation.node_id, path, holder)
             work.put(work.claims, replace(made, allocation_id=allocation.id, unused=unused))
 
 
-def new_claim(work: Workspace, seat: tuple[str, str, int], node_id: str, path: str) -> Claim:
+def new_claim(
+    work: Workspace, seat: tuple[str, str, int], node_id: str, path: str, volume_id: str = ""
+) -> Claim:
     (job, group, slot), node = seat, work.nodes.get(node_id)
     return Claim(
         id=work.new_id(),
@@ -35,7 +39,8 @@ def new_claim(work: Workspace, seat: tuple[str, str, int], node_id: str, path: s
         slot=slot,
         request="",
         source=path,
-        volume_id="",
+        volume_id=volume_id,
+        shared=bool(volume_id),
         allocation_id="",
         bind_node_id=node_id,
         on_shared_storage=bool(node and is_shared(node.fingerprint.shared_paths, path)),

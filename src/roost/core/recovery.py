@@ -81,16 +81,22 @@ def _follow_folders(work: Workspace, node_id: str, data: NodeData) -> None:
 def adopt(work: Workspace, node_id: str, data: NodeData) -> None:
     """Add the volumes and claims on that node which a restored state lacks."""
     own = [each for each in data.volumes if each.node_id == node_id]
+    adopted = {}
     for copy in own:
-        if (known := _adopt_volume(work, copy, data)) and known.origin == "created":
+        if known := _adopt_volume(work, copy, data):
+            adopted[copy.id] = known.id
+        if known and known.origin == "created":
             # Guards against: a restored server does not learn that a volume has moved
             _follow_move(work, known, copy, data)
-    adopted = {each.id: _adopt_volume(work, each, data) for each in own}
     for claim in data.claims:
+        found = work.volumes.get(adopted.get(claim.volume_id, ""))
         if claim.bind_node_id == node_id and not claim.volume_id:
             _adopt_claim(work, claim)
-        elif (found := adopted.get(claim.volume_id)) and not (found.is_gone or found.is_spare):
-            _adopt_claim(work, replace(claim, volume_id=found.id, bind_node_id=""))
+        elif found and not (found.is_gone or found.is_spare):
+            _adopt_claim(
+                work,
+                replace(claim, volume_id=found.id, bind_node_id=claim.bind_node_id and node_id),
+            )
 
 
 def _adopt_volume(work: Workspace, copy: Volume, data: NodeData) -> Volume | None:

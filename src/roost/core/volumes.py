@@ -5,6 +5,8 @@ that it pins nothing to a node where nothing could start. Someone may have put f
 so its node has the last word: it removes only an empty folder, and until then the claims hold.
 """
 
+from collections.abc import Container
+
 from msgspec.structs import replace
 
 from roost.core import allocations, binds, disks, failures
@@ -84,6 +86,8 @@ def hand_over(draft: Draft, old: Volume, new: Volume, expires_ns: int = 0) -> No
     for claim in list(draft.claims_on_volume[old.id]):
         # Guards against: a claim stays with the old copy of a volume
         draft.update(draft.claims, claim, volume_id=new.id)
+        if claim.bind_node_id:
+            draft.update(draft.claims, draft.claims[claim.id], bind_node_id=new.node_id)
     successor = Successor(new.id, new.node_id, new.path, new.moved_ns)
     retired = {"state": "retired", "unused": False, "error": ""}
     draft.update(draft.volumes, old, successor=successor, expires_ns=expires_ns, **retired)
@@ -93,6 +97,29 @@ def set_aside(draft: Draft, volume: Volume, why: str) -> None:
     """No job finds it any more, and only an operator deletes it."""
     _unclaim(draft, volume)
     draft.update(draft.volumes, volume, state="retired", error=why, expires_ns=0, unused=False)
+
+
+def rival_on(draft: Draft, node_id: str, names: Container[str], but: Container[str]) -> str:
+    """Why volumes of those names cannot come to that node. `but` are ids that do not count."""
+    for each in draft.volumes_on_node[node_id]:
+        is_namesake = each.spec.name in names and each.holds_name and each.id not in but
+        if is_namesake and not _is_left_over(draft, each):
+            node = draft.node_name(node_id)
+            return f"node {node} has a volume named {quoted(each.spec.name)} already"
+    return ""
+
+
+def make_way(draft: Draft, new: Volume) -> None:
+    """For a copy that begins to count."""
+    for each in list(draft.volumes_on_node[new.node_id]):
+        if each.id != new.id and each.spec == new.spec and _is_left_over(draft, each):
+            set_aside(draft, each, "the project's data from another node took its place")
+
+
+def _is_left_over(draft: Draft, volume: Volume) -> bool:
+    """A replica that only read its project's files leaves such a one on each node that it left."""
+    is_wanted = draft.claims_on_volume[volume.id] or draft.users_of_volume[volume.id]
+    return volume.spec.is_of_project and volume.state == "ready" and not is_wanted
 
 
 def delete_created(draft: Draft, volume: Volume) -> None:
@@ -105,7 +132,7 @@ def delete_created(draft: Draft, volume: Volume) -> None:
 def purge(draft: Draft, job: str, keep_claims: bool) -> None:
     """Call while the job's versions are still there. Its binds keep their claims either way."""
     disks.purge(draft, job, keep_claims)
-    claims = [each for each in draft.claims_of_job[job] if each.volume_id]
+    claims = [each for each in draft.claims_of_job[job] if not each.bind_node_id]
     if keep_claims:
         _release_borrowed(draft, job, claims)
     else:

@@ -5,9 +5,8 @@ from typing import ClassVar, Literal
 from roost.model.commands import Command
 from roost.model.job import BackupPolicy
 from roost.model.record import Record, Stored
-from roost.model.registration import split_job_key
 from roost.model.variable import variable_key
-from roost.model.volume import Claim, VolumeSpec
+from roost.model.volume import VolumeSpec
 
 
 class Repository(Stored, frozen=True, kw_only=True):
@@ -45,23 +44,26 @@ class Scope(Record, frozen=True):
         return f"{self.kind} {self.name}{group}" if self.name else "the cluster"
 
 
+class ClaimedPath(Record, frozen=True, order=True):
+    job: str
+    group: str
+    slot: int
+    source: str
+
+
 class Archive(Record, frozen=True, kw_only=True):
-    """One volume's part in a backup, or that of a project's folder, which comes back as one."""
+    """One volume's part in a backup."""
 
     spec: VolumeSpec
     lineage: str
     node_id: str
-    project_path: str = ""  # STACK/PATH.
+    paths: tuple[ClaimedPath, ...] = ()  # In a project's volume. Only claims lead replicas to one.
     snapshot_id: str = ""  # restic's. Empty if it failed.
     size_bytes: int = 0
     # "idle": no task used it. "prepared": one did, and its job's command ran first. "live": one
     # did, so its files may be from different moments.
     consistency: Literal["idle", "prepared", "live"] = "live"
     error: str = ""
-
-
-def project_lineage(claim: Claim) -> str:
-    return f"{split_job_key(claim.job)[0]}/{claim.source}@{claim.bind_node_id}"
 
 
 class Omission(Record, frozen=True):

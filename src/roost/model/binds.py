@@ -6,8 +6,9 @@ from typing import NamedTuple
 from roost.model.allowances import lies_in
 from roost.model.container.fields import Fields
 from roost.model.container.mounts import Mount, read_mounts
-from roost.model.job import Group, Job, Task
+from roost.model.job import Group, Job, Task, VolumeRequest
 from roost.model.stack import STACK_META
+from roost.model.volume import KEPT
 
 # What every machine has its own of. Compose files often mount these without `:ro`.
 _SYSTEM_PATHS = (
@@ -23,7 +24,6 @@ FILE_SUFFIXES = {
     *(".xml", ".yaml", ".yml", ".html", ".php", ".py", ".rb", ".sh", ".sql", ".gz", ".txt"),
     *(".crt", ".key", ".pem", ".log", ".sock", ".sqlite", ".sqlite3"),
 }
-KEPT = "project:"  # Begins the path of data that a node keeps for a project, wherever that is.
 
 
 class Bind(NamedTuple):
@@ -52,6 +52,21 @@ def contents_of(group: Group) -> set[str]:
 def project_source(stack: str, path: str) -> str:
     """`path` is from the project's folder, so the data is found from any checkout."""
     return stack if path == "." else f"{stack}/{path}"
+
+
+def project_volume_name(source: str) -> str:
+    """A node keeps all of a stack's writable files in one volume, laid out as in the project."""
+    return KEPT + source.removeprefix(KEPT).partition("/")[0]
+
+
+def project_requests(group: Group) -> list[VolumeRequest]:
+    """They tie no replica to a node. The claims on its paths do, once those are written."""
+    names = {project_volume_name(each.source) for each in mounts_of(group) if each.is_kept}
+    shared = "single-node-multi-writer"
+    return [
+        VolumeRequest(name=each, type="host", source=each, provision="per-node", access_mode=shared)
+        for each in sorted(names)
+    ]
 
 
 def binds_of(group: Group) -> list[Bind]:

@@ -335,8 +335,8 @@ class ReceiveVolume(Message, frozen=True, kw_only=True):
 class Pack(Message, frozen=True):
     """Answered by the Chunks of a tar archive, and Finished."""
 
-    kind: Literal["volume", "disk", "project"]
-    id: str  # For a project's data, NAMESPACE/STACK/PATH.
+    kind: Literal["volume", "disk"]
+    id: str
 
 
 class Unpack(Message, frozen=True):

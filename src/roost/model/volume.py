@@ -7,6 +7,9 @@ from roost.model.record import Record, Stored
 PLAIN_NAME = r"[A-Za-z0-9_.-]{1,128}"
 # The brackets are for volumes that each slot has one of: "data[0]", "data[1]" and so on.
 NAME = PLAIN_NAME + r"(\[[0-9]{1,6}\])?"
+# Begins the name of the volume that has a project's writable files, and the paths in it. No user
+# can make or mount such a volume, so the agent can trust its own records there.
+KEPT = "project:"
 
 
 class VolumeSpec(Record, frozen=True, kw_only=True):
@@ -19,6 +22,10 @@ class VolumeSpec(Record, frozen=True, kw_only=True):
     mode: int = 0o700
     uid: int | None = None
     gid: int | None = None
+
+    @property
+    def is_of_project(self) -> bool:
+        return self.name.startswith(KEPT)
 
 
 class Successor(Record, frozen=True):
@@ -100,8 +107,8 @@ class Claim(Stored, frozen=True, kw_only=True):
     group: str
     slot: int
     request: str  # Empty for a bind.
-    source: str  # For a bind, the path on the node.
-    volume_id: str  # Empty for a bind.
+    source: str  # For a bind, the path on the node or in the project.
+    volume_id: str  # Empty for a path on the node.
     shared: bool = False
     allocation_id: str  # The first to use it.
     bind_node_id: str = ""
@@ -141,3 +148,7 @@ class VolumeLease(Record, frozen=True):
     access: Literal["read", "write", "sole-write"]
     # Roost made the folder, as the job asks. While it is empty, a task may fill and own it.
     provisioned: bool = False
+
+    @property
+    def is_of_project(self) -> bool:
+        return self.request.startswith(KEPT)

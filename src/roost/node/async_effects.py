@@ -9,6 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from roost.model.node import Fingerprint
+from roost.model.volume import VolumeLease
 from roost.node.network.plane import DataPlane
 from roost.node.project_data import unwritten
 from roost.node.tasks.environment import service_scope
@@ -37,7 +38,7 @@ class CheckWrites(NamedTuple):
     """Answered by that end, with those of the project's data that are still unwritten."""
 
     end: RunEnded
-    namespace: str
+    leases: tuple[VolumeLease, ...]
     sources: tuple[str, ...]
 
 
@@ -80,8 +81,8 @@ class AsyncEffects:
                 self._tell(await self._wire(effect))
             case Survey():
                 self._tell(await self._plane.survey(effect))
-            case CheckWrites(end, namespace, sources):
-                found = await asyncio.to_thread(unwritten, self._data_dir, namespace, sources)
+            case CheckWrites(end, leases, sources):
+                found = await asyncio.to_thread(unwritten, leases, sources)
                 self._tell(replace(end, unwritten=found))
 
     async def _wire(self, wanted: Wire) -> Wired:

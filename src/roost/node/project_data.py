@@ -1,7 +1,9 @@
 """Lays a project's files out on the node, and keeps the folders and files that containers write.
 
-    projects/NAMESPACE/files/STACK/PATH   the data, laid out as in the project
-    projects/NAMESPACE/seeds/DIGEST       for each bound path, what Roost itself put there
+Those are in the stack's own volume, so they are moved and backed up like any other:
+
+    files/STACK/PATH   the data, laid out as in the project
+    seeds/DIGEST       for each bound path, what Roost itself put there
 
 Data follows the project only while it holds exactly what Roost put there. The first difference
 marks it as written, for good. Containers can plant links in it, so nothing here follows one.
@@ -12,7 +14,7 @@ import os
 import stat
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -20,8 +22,10 @@ from typing import BinaryIO, NamedTuple
 from msgspec import DecodeError, msgpack
 from msgspec.structs import replace
 
+from roost.model.binds import project_volume_name
 from roost.model.content import Entry, Manifest, digest_of
 from roost.model.record import SECOND, Record
+from roost.model.volume import VolumeLease
 from roost.node.tasks.folders import made_folders, make_folder, one_name, opened_folder
 
 Owner = tuple[int, int] | None
@@ -64,11 +68,16 @@ class _Seed(Record, frozen=True):
 class ProjectData:
     """One bound path. `source` is the stack's name, and then the path in its project."""
 
-    def __init__(self, data_dir: Path, namespace: str, source: str) -> None:
-        self._source, self._home = source, data_dir / "projects" / one_name(namespace)
+    def __init__(self, home: Path, source: str) -> None:
+        self._source, self._home = source, home
         *self._above, self._name = map(one_name, source.split("/"))
         self._holders = ["/".join(self._above[:n]) for n in range(len(self._above), 0, -1)]
         self.path = self._home / "files" / source
+
+    @classmethod
+    def leased(cls, leases: Iterable[VolumeLease], source: str) -> "ProjectData":
+        homes = {each.request: each.path for each in leases}
+        return cls(Path(homes[project_volume_name(source)]), source)
 
     def is_written(self) -> bool:
         with _CHANGING:
@@ -119,17 +128,6 @@ class ProjectData:
                 pass
         return self.path / subpath
 
-    @contextmanager
-    def opened(self) -> Iterator[tuple[int, str]]:
-        """A folder, and what in it is the data: all of it, or one file. Raises OSError."""
-        with ExitStack() as stack:
-            with _CHANGING:
-                parent = stack.enter_context(self._parent())
-            if stat.S_ISDIR(os.lstat(self._name, dir_fd=parent).st_mode):
-                yield stack.enter_context(opened_folder(self._name, parent)), "."
-            else:
-                yield parent, self._name
-
     def _differs(self, seed: _Seed) -> bool:
         count = 0
         with self._parent() as parent:
@@ -145,7 +143,7 @@ class ProjectData:
 
     @contextmanager
     def _parent(self) -> Iterator[int]:
-        for folder in (self._home.parent, self._home, self._home / "seeds", self._home / "files"):
+        for folder in (self._home / "seeds", self._home / "files"):
             make_folder(folder, 0o700)
         for holder in self._holders:
             if not os.path.lexists(self._home / "files" / holder):
@@ -175,12 +173,12 @@ class ProjectData:
         draft.replace(record)
 
 
-def unwritten(data_dir: Path, namespace: str, sources: Iterable[str]) -> tuple[str, ...]:
+def unwritten(leases: Sequence[VolumeLease], sources: Iterable[str]) -> tuple[str, ...]:
     """Data that cannot be looked at counts as written."""
     found = set()
     for source in sources:
         with suppress(OSError, ValueError):
-            if not ProjectData(data_dir, namespace, source).is_written():
+            if not ProjectData.leased(leases, source).is_written():
                 found.add(source)
     return tuple(sorted(found))
 

@@ -212,7 +212,7 @@ class Supervisor:
         if isinstance(event, RunEnded) and (owner := self.runner.owner(event.run)):
             sources = tuple(each.source for each in mounts_of(owner.group) if each.is_kept)
             if sources:
-                self._async_effects.begin(CheckWrites(event, owner.job.namespace, sources))
+                self._async_effects.begin(CheckWrites(event, owner.assignment.volumes, sources))
                 return
         self._runner_loop.handle(event)
 

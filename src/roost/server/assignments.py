@@ -52,7 +52,7 @@ def assignments(
 def data_on(state: Tables, node_id: str) -> NodeData:
     volumes = tuple(state.volumes_on_node[node_id])
     claims = [each for volume in volumes for each in state.claims_on_volume[volume.id]]
-    claims += state.binds_on_node[node_id]
+    claims += (each for each in state.binds_on_node[node_id] if not each.volume_id)
     return NodeData(epoch=state.cluster.epoch, volumes=volumes, claims=tuple(claims))
 
 

@@ -6,8 +6,9 @@ from pathlib import PurePosixPath
 
 from roost.api.views import Json
 from roost.model.allowances import PROJECT_FILES, Need, lies_in
-from roost.model.binds import KEPT, mounts_of, project_source
+from roost.model.binds import mounts_of, project_source
 from roost.model.stack import STACK_META
+from roost.model.volume import KEPT
 from roost.state.committed import Committed
 
 Found = Mapping[str, Sequence[str]]  # By node: the paths that hold data there.

@@ -9,14 +9,15 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from roost.core import allocations, volumes
+from roost.core.binds import new_claim
 from roost.core.volume_moves.steps import OLD_COPY_KEPT_NS
 from roost.core.volume_moves.unit import Unit
 from roost.core.workspace import Workspace
-from roost.model.backup import Archive, Restore, RestoreBackup
+from roost.model.backup import Archive, ClaimedPath, Restore, RestoreBackup
 from roost.model.commands import Conflict, Refused
 from roost.model.node import Node
 from roost.model.problem import quoted
-from roost.model.volume import NAME, Volume
+from roost.model.volume import NAME, Claim, Volume
 
 _NODES_TRIED = 20
 
@@ -29,6 +30,9 @@ def begin(work: Workspace, command: RestoreBackup, archives: list[Archive]) -> N
     for archive in archives:
         old = _replaced(work, command, archive)
         by_node.setdefault(old.node_id if old else archive.node_id, []).append((archive, old))
+    replaced = [old.id for together in by_node.values() for _, old in together if old]
+    if len(replaced) > len(set(replaced)):
+        raise Conflict("two of the backup's volumes would replace the same one; delete that first")
     taken: set[str] = set()
     for home_id, together in by_node.items():
         names = {command.new_name or archive.spec.name for archive, _ in together}
@@ -42,6 +46,10 @@ def begin(work: Workspace, command: RestoreBackup, archives: list[Archive]) -> N
 def _replaced(work: Workspace, command: RestoreBackup, archive: Archive) -> Volume | None:
     name = command.new_name or archive.spec.name
     namesakes = [v for v in work.volumes_named[name] if v.is_offered_to(archive.spec.namespace)]
+    if archive.paths and not command.new_name:  # Other nodes have other paths under that name.
+        claimed = {claim.volume_id for each in archive.paths if (claim := _claim(work, each))}
+        own = [each for each in namesakes if each.lineage == archive.lineage]
+        namesakes = [each for each in namesakes if each.id in claimed] or own
     if not namesakes:
         return None
     if not command.replace:
@@ -79,9 +87,8 @@ def _objection(work: Workspace, node: Node, names: set[str], olds: list[Volume])
     if not node.fingerprint.copies_as:
         return f"node {node.name} has a Roost that is too old to restore volumes"
     ids = {each.id for each in olds}
-    for each in work.volumes_on_node[node.id]:
-        if each.spec.name in names and each.holds_name and each.id not in ids:
-            return f"node {node.name} has a volume named {quoted(each.spec.name)} already"
+    if rival := volumes.rival_on(work, node.id, names, ids):
+        return rival
     for unit in (Unit(work, each) for each in olds if each.node_id != node.id):
         if left := [each.spec.name for each in unit.volumes.values() if each.id not in ids]:
             return f"its users also need {quoted(left[0])}, so restore both together"
@@ -115,6 +122,23 @@ def _put(
         **work.birth(),
     )
     work.put(work.restores, restore)
+    if not old:
+        _install(work, restore)
+
+
+def _claim(work: Workspace, path: ClaimedPath) -> Claim | None:
+    claims = work.claims_of_slot[path.job, path.group, path.slot]
+    return next((each for each in claims if each.source == path.source), None)
+
+
+def _install(work: Workspace, restore: Restore) -> None:
+    """Makes it the volume that a project's replicas find."""
+    volume = work.volumes[restore.volume_id]
+    volumes.make_way(work, volume)
+    for each in restore.archive.paths if volume.spec.is_of_project else ():
+        if not _claim(work, each):
+            seat = each.job, each.group, each.slot
+            work.put(work.claims, new_claim(work, seat, volume.node_id, each.source, volume.id))
 
 
 def advance(work: Workspace, request_id: str) -> None:
@@ -175,3 +199,4 @@ def _take_over(work: Workspace, restore: Restore) -> None:
     if old:
         is_there = (node := work.nodes.get(old.node_id)) and node.status == "ready"
         volumes.hand_over(work, old, new, work.now_ns + OLD_COPY_KEPT_NS if is_there else 0)
+        _install(work, restore)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
-from roost.model.backup import Archive, Backup, Scope, project_lineage
+from roost.model.backup import Archive, Backup, Scope
 from roost.model.duration import format_roughly
 from roost.model.hints import suggested
 from roost.model.job import BackupPolicy
@@ -120,5 +120,4 @@ def _is_last(state: Tables, backup: Backup) -> bool:
     if not (own := {each.lineage for each in backup.usable} - covered):
         return False
     existing = {each.lineage for each in state.volumes if each.has_data}
-    existing.update(map(project_lineage, state.claims))
     return any((e := newest_of(state, each)) and e[0] is backup for each in own & existing)

@@ -5,7 +5,7 @@ runs there or waits. One without a claim follows the others that have claimed it
 users of a shared volume do. A path on shared storage admits every node that shares it.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cached_property
 from operator import attrgetter
 
@@ -18,8 +18,7 @@ from roost.core.place.constraints import DISTINCT_OPERATORS, in_datacenters, in_
 from roost.core.place.matrix import Mask, Scores
 from roost.core.workspace import Workspace
 from roost.model.allowances import lies_in
-from roost.model.backup import project_lineage
-from roost.model.binds import KEPT, binds_of, is_shared, tying_binds, written_paths
+from roost.model.binds import binds_of, is_shared, tying_binds, written_paths
 from roost.model.hints import suggested
 from roost.model.job import Group
 from roost.model.problem import quoted
@@ -44,11 +43,13 @@ class Binds:
         binds = tying_binds(version.spec, group)
         self.paths, self._written = [each.path for each in binds], written_paths(binds)
 
-    def nodes(self, slot: int) -> Mask:
+    def nodes(self, slot: int, moving: Container[str] = ()) -> Mask:
+        """`moving` are the ids of volumes that would come along."""
         mask = np.ones(len(self._work.matrix.nodes), np.bool_)
         ties = self._ties(slot)
         for claims in ties:
-            mask &= self._reach(claims)
+            if not any(each.volume_id in moving for each in claims):
+                mask &= self._reach(claims)
         for path in () if ties else self._shared:
             mask &= self._sharing(path)
         return mask
@@ -88,17 +89,25 @@ class Binds:
                 where += f"{node.name if node else claim.bind_node_id[:8]}{which}"
             noun = "claim" if len(claims) == 1 else "claims"
             whose = f"its {noun}" if holder == name else f"the {noun} of {holder}"
-            space = self._version.spec.namespace
-            hint = "; ".join(suggested("volume claim delete", space, e.id[:8]) for e in claims)
-            remedy = "copy the data and constrain the service to the new node; then"
-            if claim.source.startswith(KEPT):
-                remedy = f"add :ro if the service only reads it, or else {remedy}"
-            yield f"{name} runs only {where}. To move it, {remedy} `{hint}` removes {whose}."
-            for each in () if node and node.status == "ready" else claims:
-                if restoring := restore_hint(self._work, project_lineage(each)):
-                    yield f"{restoring}, as a volume to mount in place of {quoted(each.source)}."
+            yield f"{name} runs only {where}. {self._remedy(claims, whose)}."
         for path in () if ties else self._shared:
             yield f"{name} runs only on a node that has {quoted(path)} on shared storage."
+
+    def _remedy(self, claims: list[Claim], whose: str) -> str:
+        work, space = self._work, self._version.spec.namespace
+        hint = "; ".join(suggested("volume claim delete", space, each.id[:8]) for each in claims)
+        if not all(each.volume_id for each in claims):
+            copying = "copy the data and constrain the service to the new node"
+            return f"To move it, {copying}; then `{hint}` removes {whose}"
+        volume = work.volumes[claims[0].volume_id]
+        if move := work.move_of(volume.id):
+            return f"The data is moving to {work.node_name(move.to_node_id)}"
+        if (node := work.nodes.get(volume.node_id)) and node.status == "ready":
+            moving = suggested("volume move --to NODE", space, volume.id[:8])
+            return f"`{moving}` takes the data elsewhere. If the service only reads it, add :ro"
+        ways = ("Bring the node back", restore_hint(work, volume.lineage, "--replace"))
+        anew = f"`{hint}` removes {whose}, and it starts with the project's files"
+        return "; or ".join(filter(None, (*ways, anew)))
 
     def claims_on(self, found: Found) -> list[Claim]:
         """None if the nodes are all alike in what they have, or a replica has a claim by now."""

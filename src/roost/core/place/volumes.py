@@ -20,12 +20,12 @@ from roost.core.place.matrix import Mask, Scores
 from roost.core.place.volume_colocation import siting_leanings
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
-from roost.model.binds import tying_binds
+from roost.model.binds import project_requests, tying_binds
 from roost.model.hints import suggested
 from roost.model.job import Group, Job, VolumeRequest
 from roost.model.problem import quoted
 from roost.model.registration import JobVersion, slot_name, slot_name_for, split_job_key
-from roost.model.volume import Claim, Volume, VolumeLease, VolumeSpec
+from roost.model.volume import KEPT, Claim, Volume, VolumeLease, VolumeSpec
 
 _OBJECTIONS_NAMED = 3
 _PROVISIONED_MODE = 0o755  # As Docker's, since images count on any of their users getting in.
@@ -33,7 +33,7 @@ _PROVISIONED_MODE = 0o755  # As Docker's, since images count on any of their use
 
 def volumes_of(work: Workspace, version: JobVersion, group: Group) -> "Volumes | None":
     """None if the group keeps no data that limits where it runs."""
-    if group.volumes or tying_binds(version.spec, group):
+    if group.volumes or project_requests(group) or tying_binds(version.spec, group):
         return Volumes(work, version, group)
     return None
 
@@ -42,7 +42,7 @@ def claim_volumes(work: Workspace, allocation: Allocation) -> None:
     """Give each sticky request that has no claim yet the volume that it was placed with."""
     job, group = work.versions[allocation.job_index].spec, work.group_of(allocation)
     binds.claim(work, allocation, unused=True)
-    for lease in allocation.volumes:
+    for lease in (each for each in allocation.volumes if not each.is_of_project):
         request = group.volumes[lease.request]
         claimed = _claim(work, allocation.job, group, allocation.slot, request)
         if claimed:
@@ -81,6 +81,7 @@ class Volumes:
         self._namespace = version.spec.namespace
         self._group = group
         self._requests = [group.volumes[name] for name in sorted(group.volumes)]
+        self._requests += project_requests(group)
         self._differ_by_slot = any(each.differs_by_slot for each in self._requests)
         self._binds = Binds(work, version, group)
 
@@ -140,7 +141,9 @@ class Volumes:
         if any(each.provision == "once" and self._may_make(each, slot) for each in self._requests):
             leanings += siting_leanings(self._work, self._version, self._group)
         for request in self._requests:
-            if request.is_sticky and not self._claim(request, slot):
+            if request.is_sticky and not (
+                request.name.startswith(KEPT) or self._claim(request, slot)
+            ):
                 left = (v.node_id for v in self._namesakes(request, slot) if self._was_left(v))
                 leanings += self._work.matrix.rows_mask(left) * score.OVERRIDING
         return leanings
@@ -238,10 +241,11 @@ class Volumes:
 
     def _make(self, request: VolumeRequest, slot: int, node_id: str) -> Volume:
         work, name = self._work, request.volume_name(slot)
+        mode = 0o700 if name.startswith(KEPT) else _PROVISIONED_MODE
         volume = Volume(
             id=work.new_id(),
             node_id=node_id,
-            spec=VolumeSpec(name=name, namespace=self._namespace, mode=_PROVISIONED_MODE),
+            spec=VolumeSpec(name=name, namespace=self._namespace, mode=mode),
             origin="created",
             state="pending",
             unused=True,

@@ -72,6 +72,8 @@ def _can_move(volume: Volume) -> bool:
 def is_wanted_elsewhere(draft: Draft, volume: Volume) -> bool:
     """One of those that each node has for itself is not."""
     claims, users = draft.claims_on_volume[volume.id], draft.users_of_volume[volume.id]
+    if volume.spec.is_of_project:
+        return bool(claims)
     leases = ((user, e) for user in users for e in user.volumes if e.volume_id == volume.id)
     if any(goes_along(draft, *e) for e in leases) or any(not is_per_node(draft, e) for e in claims):
         return True

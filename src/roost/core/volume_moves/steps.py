@@ -190,5 +190,6 @@ def _switch(work: Workspace, move: VolumeMove) -> None:
         target = work.update(
             work.volumes, target, state="ready", moved_ns=moved_ns, spec=source.spec
         )
+        volumes.make_way(work, target)
         volumes.hand_over(work, source, target, work.now_ns + OLD_COPY_KEPT_NS)
     enter(work, move, "done", pause_took_ns=work.now_ns - move.paused_ns)

@@ -11,6 +11,7 @@ from roost.core.place.binds import Binds
 from roost.core.place.candidates import Candidates
 from roost.core.place.explain import explain
 from roost.core.place.usage import PORTS
+from roost.core.volumes import rival_on
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
 from roost.model.job import Group
@@ -28,8 +29,12 @@ _NODES_TRIED = 20
 
 def goes_along(draft: Draft, user: Allocation, lease: VolumeLease) -> bool:
     """Whether the replica would miss this very volume on another node."""
+    if draft.versions[user.job_index].spec.on_every_node:
+        return False
+    if lease.is_of_project:
+        return bool(draft.claims_on_volume[lease.volume_id])
     request, volume = draft.group_of(user).volumes[lease.request], draft.volumes[lease.volume_id]
-    if request.provision == "per-node" or draft.versions[user.job_index].spec.on_every_node:
+    if request.provision == "per-node":
         return False
     return request.is_sticky or (lease.access != "read" and volume.origin == "created")
 
@@ -82,11 +87,8 @@ class Unit:
             "user",
         ):
             return f"node {target.name} does not run as root, so files would lose their owners"
-        own = set(own_copies)
-        for each in self._work.volumes_on_node[target.id]:
-            if each.spec.name in self._names and each.holds_name and each.id not in own:
-                return f"node {target.name} has a volume named {quoted(each.spec.name)} already"
-        return next(self.lack_of_room(target), "")
+        rival = rival_on(self._work, target.id, self._names, set(own_copies))
+        return rival or next(self.lack_of_room(target), "")
 
     def choose_node(self, but: Iterable[str]) -> Node | str:
         """Where its first replica would best be placed, or why there is no such node."""
@@ -164,7 +166,8 @@ class Unit:
                 yield f"{slot_name(*_seat(user))} uses it, and runs on every node"
         for seat in sorted(self._seats):
             for claim in sorted(work.claims_of_slot[seat], key=attrgetter("source")):
-                if claim.bind_node_id == self.node_id and not claim.on_shared_storage:
+                is_here = claim.bind_node_id == self.node_id
+                if is_here and not (claim.volume_id or claim.on_shared_storage):
                     path = quoted(claim.source)
                     yield f"{slot_name(*seat)} also has data in the bind {path}, which cannot move"
 
@@ -199,7 +202,7 @@ class Unit:
                     name = request.volume_name(slot)
                     if not (request.provision or request.source in claimed or name in names):
                         yield f"{cannot}, which has no volume named {quoted(name)}"
-                if not binds.nodes(slot)[row]:
+                if not binds.nodes(slot, self.volumes)[row]:
                     yield f"{cannot}, since its binds are elsewhere"
                 is_apart = all(rule.admits(row) for rule in candidates.distinct)
                 if candidates.scores[row] == -np.inf or not is_apart:

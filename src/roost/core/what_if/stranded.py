@@ -9,7 +9,7 @@ from roost.model.left_behind import untied_mounts
 from roost.model.node import Node
 from roost.model.problem import quoted
 from roost.model.registration import slot_name, split_job_key
-from roost.model.volume import Volume
+from roost.model.volume import Claim, Volume
 from roost.state.draft import Draft
 
 
@@ -32,10 +32,8 @@ def stranded_on(draft: Draft, node: Node, is_lost: bool) -> list[Stranded]:
     holders = (each for each in draft.holders_on_node[node.id] if each.live)
     found = [data for each in holders for data in _untied(draft, each, fate, is_lost)]
     for claim in draft.binds_on_node[node.id]:
-        if not (claim.on_shared_storage or claim.unused):
-            seat, path = (claim.job, claim.group, claim.slot), claim.source
-            text = f"The data in {quoted(path)}, which {slot_name(*seat)} claims, would {fate}."
-            found.append(Stranded(split_job_key(claim.job)[0], *seat, node.name, path, text))
+        if not (claim.volume_id or claim.on_shared_storage or claim.unused):
+            found.append(_claimed_path(claim, node.name, claim.source, fate))
     for volume in draft.volumes_on_node[node.id]:
         if volume.state == "ready" and not volume.unused:
             found += _volume(draft, node.name, volume, fate)
@@ -73,6 +71,10 @@ def _untied(draft: Draft, replica: Allocation, fate: str, is_lost: bool) -> Iter
 
 def _volume(draft: Draft, node_name: str, volume: Volume, fate: str) -> Iterator[Stranded]:
     name, users = volume.spec.name, draft.users_of_volume[volume.id]
+    if volume.spec.is_of_project:  # Only what is claimed may have been written.
+        for claim in (each for each in draft.claims_on_volume[volume.id] if not each.unused):
+            yield _claimed_path(claim, node_name, name, fate)
+        return
     ties = {
         (user.job, user.group, user.slot): "writes to"
         for user in users
@@ -86,6 +88,12 @@ def _volume(draft: Draft, node_name: str, volume: Volume, fate: str) -> Iterator
     if not (ties or users) and volume.origin != "configured":
         text = f"The volume {quoted(name)}, which nothing uses now, would {fate}."
         yield Stranded(volume.spec.namespace, "", "", 0, node_name, name, text)
+
+
+def _claimed_path(claim: Claim, node_name: str, holder: str, fate: str) -> Stranded:
+    seat = claim.job, claim.group, claim.slot
+    text = f"The data in {quoted(claim.source)}, which {slot_name(*seat)} claims, would {fate}."
+    return Stranded(split_job_key(claim.job)[0], *seat, node_name, holder, text)
 
 
 def _on_every_node(draft: Draft, job: str) -> bool:

@@ -52,7 +52,8 @@ def task_environment(
         own.update(_port(lease, start.task, lease.address or node.address))
         if start.address and start.job.groups[0].declares_namespace and not lease.task:
             own.update(_inner_port(lease, address_text(start.address)))
-    for volume in start.assignment.volumes:  # A shell can read no name with a hyphen.
+    for volume in (each for each in start.assignment.volumes if not each.is_of_project):
+        # A shell can read no name with a hyphen.
         own.setdefault(f"ROOST_VOLUME_{volume.request.replace('-', '_')}", volume.path)
         own[f"ROOST_VOLUME_{volume.request}"] = volume.path
     scope = Scope(node, {**inherited, **own})

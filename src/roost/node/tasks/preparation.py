@@ -136,7 +136,7 @@ class Preparer:
             await fetch(artifact, site.folders, site.owner, self._scope(site).fill_known)
         note = partial(self._note, start, "Downloading Files")
         for mount in project_mounts(task):
-            of_project = ProjectMount(mount, site.folders, self._data_dir, start.job.namespace)
+            of_project = ProjectMount(mount, site.folders, start.assignment.volumes)
             await of_project.fetch(partial(download, self._source.contact, start, note))
 
     async def _render(self, start: StartRun) -> None:

@@ -20,7 +20,6 @@ from roost.model.messages import (
     Written,
 )
 from roost.node.link.contact import Socket
-from roost.node.project_data import ProjectData
 from roost.node.tasks.folders import AllocationFolders, make_folder, opened_folder, remove_tree
 from roost.node.transfers import archives, rsync
 from roost.node.transfers.streams import (
@@ -81,11 +80,6 @@ class DataCalls:
                 with opened_folder(self._folder(question.id)) as top:
                     await say(call, Accepted())
                     await archives.pack(call, top, ["."])
-            case Pack(kind="project"):
-                data = ProjectData(self._data_dir, *question.id.split("/", 1))
-                with data.opened() as (top, name):
-                    await say(call, Accepted())
-                    await archives.pack(call, top, [name])
             case Unpack(kind="volume"):
                 async with self._filling(question.id, call) as (folder, lock):
                     await asyncio.to_thread(remove_tree, folder)  # What an earlier try has left.

@@ -42,7 +42,7 @@ def configured_volumes(given: Mapping[str, ConfiguredVolume]) -> dict[str, Confi
 def give_to_first_user(leases: Iterable[VolumeLease], owner: tuple[int, int]) -> None:
     """A provisioned folder that is empty, and still the agent's, goes to the task's account."""
     for lease in leases:
-        if lease.provisioned and lease.access != "read":
+        if lease.provisioned and lease.access != "read" and not lease.is_of_project:
             with opened_folder(lease.path) as folder, os.scandir(folder) as entries:
                 if os.fstat(folder).st_uid == os.geteuid() and not any(entries):
                     os.fchown(folder, *owner)

@@ -5,10 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from roost.model.allowances import Allowances, Need
-from roost.model.binds import KEPT
+from roost.model.binds import project_volume_name
+from roost.model.volume import KEPT
 from roost.node.drivers.docker.host import allowed_path
 from roost.node.drivers.driver import CannotStart
 from roost.node.project_data import ProjectData
+from roost.node.volumes.folders import VolumeFolders
 
 
 def paths_with_data(
@@ -25,7 +27,12 @@ def paths_with_data(
 
 def _is_written(kept: str, data_dir: Path) -> bool:
     namespace, _, source = kept.removeprefix(KEPT).partition("/")
-    return ProjectData(data_dir, namespace, source).is_written()
+    folders, name = VolumeFolders(data_dir), project_volume_name(source)
+    return any(
+        ProjectData(folders.path_of(each.id), source).is_written()
+        for each in folders.recall().volumes
+        if each.has_data and (each.spec.namespace, each.spec.name) == (namespace, name)
+    )
 
 
 def _is_full(host_path: str, allowances: Allowances) -> bool:

@@ -13,7 +13,8 @@ from roost.formats.nomad.validate.text import check_meta, check_name
 from roost.model.binds import mounts_of
 from roost.model.job import BackupPolicy, EphemeralDisk, Group, Scaling, VolumeRequest
 from roost.model.limits import MOST_BACKUPS_KEPT
-from roost.model.volume import NAME, PLAIN_NAME
+from roost.model.problem import quoted
+from roost.model.volume import KEPT, NAME, PLAIN_NAME
 
 _NOT_FOR_TYPE = {
     "batch": ("update", "rollback", "migrate"),
@@ -91,6 +92,9 @@ def check_volume(volume: VolumeRequest, site: Site) -> None:
         site.wrong("name", 'it names an environment variable, so it cannot hold "="')
     site.one_of("type", "host", "csi")
     site.required("source")
+    for field in ("name", "source"):
+        if getattr(volume, field).startswith(KEPT):
+            site.wrong(field, f"{quoted(KEPT)} begins only the volume of a project's files")
     if volume.access_mode.endswith("reader-only") and not volume.read_only:
         site.wrong("access_mode", "that needs read_only = true")
     if volume.per_alloc:

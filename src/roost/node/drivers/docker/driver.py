@@ -186,7 +186,7 @@ class ImageRun:
         targets += [each.destination for each in setup.task.volume_mounts]
         for mount in settings.mounts:
             if mount.kind == "project":
-                of_project = ProjectMount(mount, folders, self.data_dir, self.start.job.namespace)
+                of_project = ProjectMount(mount, folders, leases)
                 source = of_project.source(account.owner, targets)
                 files.add_bind(Bind(source, Path(mount.target), mount.read_only))
             else:

@@ -19,6 +19,7 @@ from msgspec import msgpack
 from roost.model.container.mounts import Mount
 from roost.model.content import Entry, Manifest, digest_of, read_manifest
 from roost.model.problem import quoted
+from roost.model.volume import VolumeLease
 from roost.node.drivers.driver import CannotStart
 from roost.node.link.contact import Contact
 from roost.node.link.errors import LinkError
@@ -31,9 +32,9 @@ _EMPTY = Manifest(b"", (Entry(b"", "folder", 0o755),), ())
 
 
 class ProjectMount:
-    def __init__(self, mount: Mount, folders: TaskFolders, data_dir: Path, namespace: str) -> None:
+    def __init__(self, mount: Mount, folders: TaskFolders, leases: Sequence[VolumeLease]) -> None:
         self._mount, self._folders = mount, folders
-        self._data = ProjectData(data_dir, namespace, mount.source)
+        self._data = ProjectData.leased(leases, mount.source) if mount.is_kept else None
         name = digest_of(msgpack.encode([mount.source, mount.content, mount.is_kept]))
         self._home = folders.private / "project" / name[:24]
         self._manifest, self._bytes = self._home / "manifest", self._home / "bytes"
@@ -42,7 +43,7 @@ class ProjectMount:
         mount = self._mount
         if not mount.content or self._manifest.exists():
             return
-        if mount.is_kept and not await asyncio.to_thread(self._data.lacks, mount.content):
+        if self._data and not await asyncio.to_thread(self._data.lacks, mount.content):
             return
         listing = await read(mount.content)
         for folder in (self._folders.make_private(), self._home.parent, self._home):
@@ -56,14 +57,14 @@ class ProjectMount:
     def source(self, owner: Owner, targets: Sequence[str]) -> Path:
         """What to mount. `targets` are those of all the container's mounts. Raises CannotStart."""
         mount = self._mount
-        path = self._data.path if mount.is_kept else self._home / "copy"
+        path = self._data.path if self._data else self._home / "copy"
         if self._manifest.exists():
             self._lay_out(path, owner)
         elif not os.path.lexists(path):
-            if mount.content or not mount.is_kept:
+            if mount.content or not self._data:
                 raise CannotStart("Setup Failure", f"The files for {quoted(mount.target)} are gone")
             self._data.follow("", _EMPTY, io.BytesIO(), owner)
-        if not mount.is_kept:
+        if not self._data:
             return path
         below = (Path(each) for each in targets if each.startswith(f"{mount.target}/"))
         points = (each.relative_to(mount.target) for each in below)
@@ -72,7 +73,7 @@ class ProjectMount:
     def _lay_out(self, path: Path, owner: Owner) -> None:
         manifest = read_manifest(self._manifest.read_bytes())
         with self._bytes.open("rb") as data, opened_folder(self._home) as home:
-            if self._mount.is_kept:
+            if self._data:
                 self._data.follow(self._mount.content, manifest, data, owner)
             else:
                 if path.is_dir():  # An earlier try was cut short.
