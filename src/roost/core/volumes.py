@@ -84,10 +84,9 @@ def counting_copies(draft: Draft, volume: Volume) -> list[Volume]:
 
 def hand_over(draft: Draft, old: Volume, new: Volume, expires_ns: int = 0) -> None:
     for claim in list(draft.claims_on_volume[old.id]):
+        node_id = claim.bind_node_id and new.node_id
         # Guards against: a claim stays with the old copy of a volume
-        draft.update(draft.claims, claim, volume_id=new.id)
-        if claim.bind_node_id:
-            draft.update(draft.claims, draft.claims[claim.id], bind_node_id=new.node_id)
+        draft.update(draft.claims, claim, volume_id=new.id, bind_node_id=node_id)
     successor = Successor(new.id, new.node_id, new.path, new.moved_ns)
     retired = {"state": "retired", "unused": False, "error": ""}
     draft.update(draft.volumes, old, successor=successor, expires_ns=expires_ns, **retired)

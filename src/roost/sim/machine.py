@@ -26,7 +26,9 @@ from roost.runner.events import (
     Event,
     FetchImage,
     LimitRun,
+    PrepareRun,
     ReleaseRun,
+    RunPrepared,
     RunsListed,
     ServerHeard,
     StartRun,
@@ -237,6 +239,8 @@ class Agent:
             match effect:
                 case StartRun():
                     self._start(effect)
+                case PrepareRun():
+                    self._handle(RunPrepared(effect.start.run))
                 case FetchImage():
                     self._pull(effect.start)
                 case CancelFetch():

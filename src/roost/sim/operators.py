@@ -5,11 +5,14 @@ from contextlib import suppress
 from random import Random
 from typing import TypeVar
 
+from msgspec.structs import replace
+
+from roost.core.backups.contents import source_of
 from roost.core.rebalance.plan import plan_moves
 from roost.core.slices import at_once
 from roost.formats.nomad import decode_job
 from roost.model import commands
-from roost.model.backup import Archive, Listed, NoteRepository, Outcome, RestoreBackup, Scope
+from roost.model.backup import Listed, NoteRepository, Outcome, RestoreBackup, Scope
 from roost.model.commands import Command, Refused, Result
 from roost.model.deployment import Deployment
 from roost.model.job import Group
@@ -259,7 +262,7 @@ class Operators:
         """The repository is found to have a backup of it."""
         state, id = self._servers.newest.state, f"{self._random.getrandbits(64):x}"
         each = self._any(v for v in state.volumes if v.origin == "created" and v.has_data)
-        part = Archive(spec=each.spec, lineage=each.lineage, node_id=each.node_id, snapshot_id=id)
+        part = replace(source_of(state, each).archive, snapshot_id=id)
         found = Listed(id, Scope("cluster"), "", Outcome(archives=(part,), snapshot_id=id))
         self.send(NoteRepository((found,)), "list the backups")
         node, name = self._node() * self._maybe(0.6), "spare" * self._maybe(0.2)

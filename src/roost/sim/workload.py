@@ -21,6 +21,7 @@ _STATIC_PORTS = (80, 80, 443, 20001)  # The last lies among the dynamic ones.
 # By group, since a job cannot publish one twice. Among them are a dynamic one and a node's own.
 _INGRESS_PORTS = {"a": (8080, 8080, 32001, 20002), "b": (8443,)}
 _SERVICES = ("api", "cache", "queue", "store")
+_PROJECT_FOLDER = "shop/data"
 _SURVIVORS = ("best_score", "keep_original", "keep_replacement", "longest_running")
 
 
@@ -65,7 +66,11 @@ class Workload:
             "Networks": [],
             "Services": [],
         }
-        return {"ID": name, "Type": "service", "Priority": self._priority(), "TaskGroups": [group]}
+        job = {"ID": name, "Type": "service", "Priority": self._priority(), "TaskGroups": [group]}
+        if way == "once" and len(names) == 1:  # As a stack that binds ./data.
+            group |= {"Volumes": {}, "Tasks": [_binding(group["Tasks"][0], _PROJECT_FOLDER)]}
+            job["Meta"] = {STACK_META: "shop"}
+        return job
 
     def queued(self, name: str, shape: Shape) -> Document:
         """A batch job that takes turns with others of its shape."""
@@ -120,11 +125,10 @@ class Workload:
         groups = []
         for group in job["TaskGroups"]:
             main, *others = group["Tasks"]
-            if "volumes" not in main["Config"]:
-                bind = f"{BIND_PATHS[self._random.random() < 0.2]}:/data"
-                image = main["Config"].get("image", "app:0")
-                config = {"image": image, "network_mode": "host", "volumes": [bind]}
-                main = main | {"Driver": "docker", "Config": config}
+            if not main["Config"].keys() & {"volumes", "mount"}:
+                path = BIND_PATHS[self._random.random() < 0.2]
+                is_of_project = "moves" in self._features and path == BIND_PATHS[0]
+                main = _binding(main, _PROJECT_FOLDER if is_of_project else path)
             groups.append(group | {"Tasks": [main, *others]})
         return job | {"TaskGroups": groups}
 
@@ -310,3 +314,14 @@ class Workload:
             "Replace": choose((None, True, False)),
             "Reconcile": choose(_SURVIVORS),
         }
+
+
+def _binding(task: Document, path: str) -> Document:
+    """The task, writing to a path of its node or of its project."""
+    config = {"image": task["Config"].get("image", "app:0"), "network_mode": "host"}
+    if path.startswith("/"):
+        config["volumes"] = [f"{path}:/data"]
+    else:
+        mount = {"type": "project", "source": path, "target": "/data"}
+        config["mount"] = [mount | {"project_options": {"storage": "sticky"}}]
+    return task | {"Driver": "docker", "Config": config}

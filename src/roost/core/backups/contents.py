@@ -13,6 +13,7 @@ from roost.model.problem import quoted
 from roost.model.registration import job_key, slot_name, split_job_key
 from roost.model.stack_records import stack_key
 from roost.model.volume import Claim, Volume
+from roost.state.tables import Tables
 
 
 class Source(NamedTuple):
@@ -47,12 +48,12 @@ def contents_of(work: Workspace, scope: Scope) -> Sliced[Contents]:
         for claim in sorted(claims, key=attrgetter("job", "group", "slot", "source"))
         if (what := _out_of_reach(work, claim))
     }
-    sources = [_source(work, each) for each in volumes if each.origin == "created"]
+    sources = [source_of(work, each) for each in volumes if each.origin == "created"]
     return Contents(sources, tuple(omissions))
 
 
-def _source(work: Workspace, volume: Volume) -> Source:
-    binds = (each for each in work.claims_on_volume[volume.id] if each.bind_node_id)
+def source_of(state: Tables, volume: Volume) -> Source:
+    binds = (each for each in state.claims_on_volume[volume.id] if each.bind_node_id)
     paths = tuple(sorted(ClaimedPath(c.job, c.group, c.slot, c.source) for c in binds))
     archive = Archive(spec=volume.spec, lineage=volume.lineage, node_id=volume.node_id, paths=paths)
     return Source(archive, Pack("volume", volume.id))

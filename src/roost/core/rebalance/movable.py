@@ -1,7 +1,7 @@
 """What a rebalance may move. Each objection completes "It is left alone, since ..."."""
 
 from roost.model.allocation import Allocation
-from roost.model.binds import binds_of, written_paths
+from roost.model.binds import binds_of, project_requests, written_paths
 from roost.model.job import Group
 from roost.model.problem import quoted
 from roost.model.registration import JobVersion
@@ -22,6 +22,8 @@ def group_objection(draft: Draft, version: JobVersion, group: Group) -> str:
         return "a move starts a second copy, which replace = false forbids"
     for path in written_paths(binds_of(group)):
         return f"what it wrote to {quoted(path)} would stay behind"
+    if project_requests(group):
+        return "it reads files that its stack may write"
     if group.ephemeral_disk.is_kept:
         return "its ephemeral disk is sticky"
     if group.migrate is None or not group.migrate.max_parallel:

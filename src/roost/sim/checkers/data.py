@@ -112,11 +112,12 @@ class Data(Checker):
         places = {
             request.source: self._place_of(new.node_id, lease)
             for lease in new.volumes
-            if (request := group.volumes[lease.request]).is_sticky
+            if (request := group.volumes.get(lease.request)) and request.is_sticky
         }
         if STACK_META in job.meta:
             self._stack_jobs.add(new.job)
-            places |= dict.fromkeys(facts.bound_paths(group), Place(new.node_id))
+            holder = next((each.volume_id for each in new.volumes if each.is_of_project), "")
+            places |= dict.fromkeys(facts.bound_paths(group), Place(new.node_id, holder))
         return {Tie(new.job, new.group, new.slot, source): at for source, at in places.items()}
 
     def _place_of(self, node_id: str, lease: VolumeLease) -> Place:
@@ -138,7 +139,7 @@ class Data(Checker):
                 self._given_up |= own - placed_now
                 # A stack gives its external volumes back, though it keeps its other claims.
                 kept = command.keep_claims and command.job not in self._stack_jobs
-                own_volumes = (t for t in ties if t.job == command.job and t.source[0] != "/")
+                own_volumes = (t for t in ties if t.job == command.job and "/" not in t.source)
                 released = set() if kept else set(own_volumes)
         for tie in released:
             self._written.pop(tie, None)

@@ -103,7 +103,9 @@ def owns_a_volume(group: Group) -> bool:
 
 
 def bound_paths(group: Group) -> list[str]:
-    return [each.partition(":")[0] for each in group.tasks[0].config.get("volumes", ())]
+    config = group.tasks[0].config
+    of_node = [each.partition(":")[0] for each in config.get("volumes", ())]
+    return of_node + [f"project:{each['source']}" for each in config.get("mount", ())]
 
 
 def size_of(group: Group) -> Resources:

@@ -137,6 +137,6 @@ class Inheritance(Checker):
                 return command.id == claim.id
             case DeleteVolume():
                 return (command.force or claim.released) and command.id == claim.volume_id
-            case StopJob(purge=True) if command.job == claim.job and claim.volume_id:
+            case StopJob(purge=True) if command.job == claim.job and not claim.bind_node_id:
                 return not command.keep_claims or claim.job in self._stack_jobs
         return False

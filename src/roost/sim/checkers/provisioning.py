@@ -26,9 +26,8 @@ class Provisioning(Checker):
             volume = self.state.volumes[lease.volume_id]
             if volume.unused and volume.id not in self._seen:
                 self._seen.add(volume.id)
-                self._check_new(
-                    volume, new, self.state.group_of(new).volumes[lease.request].provision
-                )
+                request = self.state.group_of(new).volumes.get(lease.request)
+                self._check_new(volume, new, request.provision if request else "per-node")
 
     def committed(self, commit: Commit) -> None:
         asked = {each.id for each in commit.commands if isinstance(each, DeleteVolume)}
