@@ -1,9 +1,9 @@
 """Moves a volume of 2 GB that a task is writing to, and sets that beside plain rsync.
 
-Two nodes and a server share this machine, and speak TLS. Plain rsync pulls the same files from its
-daemon over loopback, unencrypted, and the disk is flushed after either copy.
+Two nodes and a server are hosts on one bridge, and speak TLS. Plain rsync pulls the same files from
+its daemon between the same hosts, unencrypted, and the disk is flushed after either. Needs root.
 
-usage: tests/isolated python -m bench.moves [CASE...]
+usage: tests/isolated python -m bench.moves [--rate RATE] [CASE...]
 """
 
 from __future__ import annotations
@@ -21,6 +21,7 @@ from pathlib import Path
 
 from tests.conformance import jobs
 from tests.conformance.cluster import free_port, wait
+from tests.conformance.lab import Hosts, shell
 from tests.conformance.secured import Secured
 from tests.conformance.volumes import folder_of, start_counter, volume_named
 
@@ -43,6 +44,30 @@ with open(sys.argv[1], "a", buffering=1) as beats:
 """
 
 
+class Wired(Secured):
+    """Each node's link carries at most `rate` in each direction, in tc's words."""
+
+    host = Hosts.gateway
+
+    def __init__(self, root: Path, rate: str) -> None:
+        self.hosts, self._rate = Hosts(), rate
+        super().__init__(root, target="roost", heartbeat_timeout=20)
+
+    def command(self, name: str, argv: list[str]) -> list[str]:
+        if name == "server":
+            return super().command(name, argv)
+        self.hosts.add(name)
+        if self._rate != "unlimited":
+            limit = f"root tbf rate {self._rate} burst 1m latency 20ms"
+            shell(f"tc qdisc add dev to-{name} {limit}")
+            self.hosts.run(name, *f"tc qdisc add dev uplink {limit}".split())
+        return [*self.hosts.enter(name), *argv]
+
+    def close(self) -> None:
+        super().close()
+        self.hosts.close()
+
+
 def fill(folder: Path, files: int) -> None:
     size = VOLUME_BYTES // files
     for number in range(files):
@@ -54,17 +79,18 @@ def fill(folder: Path, files: int) -> None:
     os.sync()
 
 
-def plain_rsync_s(folder: Path, root: Path) -> float:
+def plain_rsync_s(hosts: Hosts, folder: Path, root: Path) -> float:
     port, config = free_port(), root / "rsyncd.conf"
     owner = f"uid = {os.getuid()}\ngid = {os.getgid()}"
-    config.write_text(f"log file = /dev/null\n[v]\npath = {folder}\nuse chroot = no\n{owner}\n")
+    module = f"[v]\npath = {folder}\nuse chroot = no\n{owner}\n"
+    config.write_text(f"log file = /dev/null\nreverse lookup = no\n{module}")
     argv = ["rsync", "--daemon", "--no-detach", f"--config={config}", f"--port={port}"]
-    with subprocess.Popen(argv, stdin=subprocess.DEVNULL) as daemon:
+    with subprocess.Popen([*hosts.enter("a"), *argv], stdin=subprocess.DEVNULL) as daemon:
         try:
-            url = f"rsync://127.0.0.1:{port}/"
+            url = f"rsync://{hosts.addresses['a']}:{port}/"
             wait(lambda: subprocess.run(["rsync", url], capture_output=True).stdout, "rsync")
             began_s = time.monotonic()
-            subprocess.run(["rsync", "-aHAX", f"{url}v/", f"{root}/plain/"], check=True)
+            hosts.run("b", "rsync", "-aHAX", f"{url}v/", f"{root}/plain/")
             os.sync()
             return time.monotonic() - began_s
         finally:
@@ -81,15 +107,15 @@ def downtime_s(beats: Path, since_s: float) -> float:
     return max(later - earlier for earlier, later in pairwise(times))
 
 
-def measure(case: str, root: Path) -> str:
+def measure(case: str, rate: str, root: Path) -> str:
     (files, hot), beats = CASES[case], root / "beats"
     (root / "writer.py").write_text(WRITER)
-    with closing(Secured(root, target="roost", heartbeat_timeout=20)) as cluster:
+    with closing(Wired(root, rate)) as cluster:
         for name in "ab":
             cluster.join(name, cluster.put("/v1/join-token", {})["Token"])
         script = f"exec {sys.executable} -IS {root}/writer.py {beats} {hot}"
         fill(folder := start_counter(cluster, script=script), files)
-        plain_s = plain_rsync_s(folder, root)
+        plain_s = plain_rsync_s(cluster.hosts, folder, root)
 
         since_s, [old] = time.time(), cluster.running("db")
         cluster.put(f"/v1/allocation/{old['ID']}/stop")
@@ -117,6 +143,8 @@ def measure(case: str, root: Path) -> str:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"default: {', '.join(CASES)}")
-    for case in parser.parse_args().cases or CASES:
+    parser.add_argument("--rate", default="1gbit", help="of a node's link, or unlimited")
+    asked = parser.parse_args()
+    for case in asked.cases or CASES:
         with tempfile.TemporaryDirectory(prefix="moves-") as root:
-            print(measure(case, Path(root)), flush=True)
+            print(measure(case, asked.rate, Path(root)), flush=True)

@@ -35,7 +35,7 @@ class Secured(Cluster):
         env = {k: v for k, v in self.env.items() if not k.startswith(("ROOST_", "NOMAD_"))}
         argv = [*ROOST, "node", "--server", self.address, "--join", join_token, "--name", name]
         argv += ["--enable-raw-exec", "--data-dir", str(home / "data")]
-        self.nodes[name] = Agent(name, home, argv, env)
+        self.nodes[name] = Agent(name, home, self.command(name, argv), env)
         self.wait_for_nodes()
         return self.nodes[name]
 

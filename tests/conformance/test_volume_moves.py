@@ -3,6 +3,7 @@
 import mmap
 import os
 import shutil
+import time
 from contextlib import closing
 
 import pytest
@@ -105,6 +106,30 @@ def test_changes_that_keep_a_files_size_and_time_are_not_missed(pair, tmp_path):
 
     assert picture(folder_of(pair, "db")) == picture(old)
     assert picture(outside) == untouched
+
+
+LAST_ACTS = """
+cd "$ROOST_VOLUME_data"; [ -d top ] && exec sleep 1d
+mkdir -p top/from/tree/deep top/to top/quiet; cd top
+for each in from/tree/deep/file from/gone 'quiet/#odd *' quiet/mode; do echo old > "$each"; done
+leave() {
+  mv from/tree to; rm from/gone; ln -s /etc to/link; chmod 600 quiet/mode
+  touch -r 'quiet/#odd *' to/time; echo new > 'quiet/#odd *'; touch -r to/time 'quiet/#odd *'; exit
+}
+trap leave INT TERM; touch ready; while true; do sleep 0.02; done
+"""
+
+
+def test_what_a_task_does_as_it_stops_arrives_in_one_pause(pair):
+    old = start_counter(pair, script=LAST_ACTS)
+    wait((old / "top/ready").exists, "its files")
+    time.sleep(1.1)  # A pass also takes what changed in the second before the last one.
+
+    pair.roost("volume", "move", "db", "--to", "b")
+
+    assert (old / "top/to/tree/deep/file").exists()
+    assert picture(folder_of(pair, "db")) == picture(old)
+    assert len(pair.get("/v1/job/db/allocations")) == 2
 
 
 def test_progress_is_shown_and_cancelling_leaves_the_task_undisturbed(pair):

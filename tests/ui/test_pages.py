@@ -182,3 +182,11 @@ def test_a_page_outlasts_a_restart_of_the_server(full, page, visit):
     full.put("/v1/jobs", document("more-work", 0))
     expect(page.get_by_role("link", name="more-work")).to_be_visible()
     expect(page.get_by_text("This page may be out of date")).to_be_hidden()
+
+
+def test_the_overview_names_a_job_whose_backups_have_nowhere_to_go(full, page, visit):
+    data = jobs.block('volume "data"', type="host", source="unsafe", provision="once")
+    full.submit(job("unsafe", data, jobs.block("backup", keep=1), count=0))
+    visit("")
+    expect(page.get_by_text("Backups of job unsafe")).to_be_visible()
+    expect(page.get_by_text("there is nowhere to put backups")).to_be_visible()

@@ -410,7 +410,7 @@ class Chunk(Message, frozen=True):
 
 
 class Changed(Message, frozen=True):
-    """Some of the files that were touched since the last pass, whatever their times say."""
+    """Some of the files and folders touched since the last pass, whatever their times say."""
 
     paths: tuple[bytes, ...]
 
@@ -420,6 +420,7 @@ class Inventory(Message, frozen=True, kw_only=True):
     inodes: int
     changed_bytes: int
     has_holes: bool
+    has_hard_links: bool
     since_ns: int  # Any change that this pass misses has this time or a later one.
 
 

@@ -5,6 +5,8 @@ changing either: through mapped memory, within one tick of the clock, or by sett
 So the source lists the files whose inodes changed since the last pass began, and the target spoils
 the time of its copies of those. Each pass begins by flushing the source's disk, which makes the
 kernel note the next write to mapped memory.
+
+The last pass looks only at what is on that list, since a comparison of everything follows it.
 """
 
 import asyncio
@@ -14,6 +16,7 @@ import shlex
 import socket
 import stat
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Iterable
@@ -87,17 +90,21 @@ def _survey(
 ) -> tuple[list[bytes], Inventory]:
     changed, cut = [], len(bytes(folder)) + 1
     size_bytes = changed_bytes = inodes = 0
-    has_holes = False
+    has_holes = has_hard_links = False
     for path, found in walk(folder, stop, enters_mounts=True):
         size_bytes += (on_disk := bytes_on_disk(found))
         inodes += 1
+        has_hard_links |= found.st_nlink > 1 and not stat.S_ISDIR(found.st_mode)
+        is_changed = found.st_ctime_ns >= last_ns
+        if is_changed and last_ns:
+            changed.append(path[cut:])
         if stat.S_ISREG(found.st_mode):
             has_holes |= found.st_size > on_disk * found.st_nlink + _SMALLEST_HOLE_BYTES
-            if found.st_ctime_ns >= last_ns:
-                changed_bytes += found.st_size // found.st_nlink
-                changed += [path[cut:]] if last_ns else []
+            changed_bytes += found.st_size // found.st_nlink * is_changed
     sizes = {"size_bytes": size_bytes, "inodes": inodes, "changed_bytes": changed_bytes}
-    return changed, Inventory(has_holes=has_holes, since_ns=since_ns, **sizes)
+    return changed, Inventory(
+        has_holes=has_holes, has_hard_links=has_hard_links, since_ns=since_ns, **sizes
+    )
 
 
 async def receive(call: Socket, folder: Path, lock: int, question: ReceiveVolume) -> None:
@@ -107,7 +114,9 @@ async def receive(call: Socket, folder: Path, lock: int, question: ReceiveVolume
         if status or lines:
             raise CannotTransfer(f"the copy differs from the volume: {_first(lines, status)}")
         return
+    changed: set[bytes] = set()
     while isinstance(news := await hear(call), Changed):
+        changed.update(news.paths if question.is_last else ())
         await in_thread(partial(_spoil, folder, news.paths))
     if not isinstance(news, Inventory):
         raise CannotTransfer("the source sent no list of its files")
@@ -124,7 +133,14 @@ async def receive(call: Socket, folder: Path, lock: int, question: ReceiveVolume
         flags.append("--ignore-times")
     if question.bytes_per_second:
         flags.append(f"--bwlimit={max(question.bytes_per_second // 1024, 1)}")
-    status, lines = await _pull(call, folder, lock, flags)
+    # rsync links only those names of a file that it sees in one run.
+    is_partial = question.is_last and not (question.is_first or news.has_hard_links)
+    with tempfile.NamedTemporaryFile() as listing:
+        if is_partial:
+            listing.writelines(b"./%s\0" % each for each in _outermost(changed))
+            listing.flush()
+            flags += ["--recursive", "--from0", f"--files-from={listing.name}"]
+        status, lines = await _pull(call, folder, lock, flags)
     is_passing = status in (23, 24) and not question.is_last
     if is_passing:
         lines = [each for each in lines if not _WHILE_IT_CHANGES.search(each)]
@@ -132,6 +148,16 @@ async def receive(call: Socket, folder: Path, lock: int, question: ReceiveVolume
         lasting = [each for each in lines if _LASTING.search(each)]
         raise (Hopeless if lasting else CannotTransfer)(_first(lasting or lines, status))
     await sync(folder)
+
+
+def _outermost(paths: set[bytes]) -> list[bytes]:
+    """A folder is looked at whole, since what was moved into it has not changed itself."""
+
+    def is_inside(path: bytes) -> bool:
+        above = path.rpartition(b"/")[0]
+        return bool(path) and (above in paths or is_inside(above))
+
+    return sorted(each for each in paths if not is_inside(each))
 
 
 def _first(lines: list[str], status: int) -> str:
