@@ -147,7 +147,9 @@ class BuiltImage:
     @property
     def configuration(self):
         rootfs = {"type": "layers", "diff_ids": [digest_of(each) for each in self.layers]}
-        return json.dumps(self.platform_fields | {"config": self.config, "rootfs": rootfs}).encode()
+        history = [{"created": "2020-01-01T00:00:00Z"}] * len(self.layers)  # Builders need it.
+        parts = {"config": self.config, "rootfs": rootfs, "history": history}
+        return json.dumps(self.platform_fields | parts).encode()
 
     @property
     def id(self):

@@ -1,5 +1,6 @@
 import pytest
 
+from roost.model.built_image import Blob, PutImage
 from roost.model.commands import Conflict
 from roost.model.content import PutContent, Upload
 from tests.core.world import World, job
@@ -56,3 +57,18 @@ def test_an_upload_that_no_deploy_follows_is_dropped_also_by_a_new_leader():
 def test_a_manifest_is_not_stored_without_its_chunks():
     with pytest.raises(Conflict, match="upload it again"):
         World().do(PutContent("default", "key", (Upload(OLD, b"", ("chunk",)),)))
+
+
+def test_a_built_image_is_kept_for_as_long_as_a_version_could_run_it(world):
+    ids = [f"sha256:{str(n) * 64}" for n in range(2)]
+    world.do(*(PutImage("default", (Blob(each, 1),)) for each in ids))
+    task = {"Config": {"image": f"roost.internal/shop/web@{ids[0]}", "network_mode": "host"}}
+    world.submit(job("web", driver="docker", task=task))
+    world.submit(job("web"))
+    world.wait("59m")
+    assert len(world.state.images) == 2
+    world.wait("2m")
+    assert [each.id for each in world.state.images] == ids[:1]
+    world.stop("web", purge=True)
+    world.settle()
+    assert not world.state.images

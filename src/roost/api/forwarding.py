@@ -30,7 +30,7 @@ Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
 FORWARDED = "X-Roost-Forwarded"
 LEADER_WAIT_S = 8
 # These tell of the server that is asked.
-OWN_PATHS = ("/v1/status/", "/v1/agent/", "/v1/metrics", "/ui", ROOT_KEY_PATH)
+OWN_PATHS = ("/v1/status/", "/v1/agent/", "/v1/metrics", "/ui", ROOT_KEY_PATH, "/internal/blob/")
 
 _RETRY_S = 0.1
 _CONNECT_S = 2

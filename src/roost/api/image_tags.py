@@ -4,7 +4,7 @@ The deploy goes on if none can tell.
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -75,11 +75,9 @@ async def resolve_images(
     for job in jobs:
         for *_, name in tagged_tasks(job):
             users.setdefault((job.node_pool, name), []).append(job)
-    state, turns = state_of(request), asyncio.Semaphore(_AT_ONCE)
+    state = state_of(request)
     lookups = {key: _Lookup(key[1], _nodes_to_ask(state, each)) for key, each in users.items()}
-    with suppress(TimeoutError):
-        async with asyncio.timeout(PATIENCE_S):
-            await asyncio.gather(*(each.run(request, turns) for each in lookups.values()))
+    await _run(request, lookups.values())
 
     def digest_for(job: Job, _group: object, _task: object, name: str) -> str:
         return lookups[job.node_pool, name].digest
@@ -88,6 +86,21 @@ async def resolve_images(
         job.id: each.warning for key, each in lookups.items() if each.warning for job in users[key]
     }
     return [with_pins(job, partial(digest_for, job)) for job in jobs], warnings
+
+
+async def find_in_registries(request: web.Request, names: Sequence[str]) -> list[str]:
+    """Those of the names that a node of the default pool could pull."""
+    nodes = _nodes_to_ask(state_of(request), [Job()])
+    lookups = {name: _Lookup(name, nodes) for name in names}
+    await _run(request, lookups.values())
+    return [name for name, each in lookups.items() if each.digest]
+
+
+async def _run(request: web.Request, lookups: Iterable[_Lookup]) -> None:
+    turns = asyncio.Semaphore(_AT_ONCE)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(PATIENCE_S):
+            await asyncio.gather(*(each.run(request, turns) for each in lookups))
 
 
 def _nodes_to_ask(state: Committed, jobs: Sequence[Job]) -> list[Node]:

@@ -21,6 +21,8 @@ from roost.host.data_folder import locked_data_folder
 from roost.host.errors import StartupError
 from roost.host.lifetime import run_until
 from roost.server.backups.worker import BackupWorker
+from roost.server.blob_mirror import BlobMirror
+from roost.server.blobs import Blobs
 from roost.server.calls import Calls
 from roost.server.collector import collecting_by_the_clock
 from roost.server.config import ServerConfig
@@ -108,6 +110,8 @@ async def _serve(
         rotator = KeyRotator(opened, members, tls.trusting if tls else None)
         transfers = Transfers(server, calls := Calls())
         backups = BackupWorker(server, transfers, keyring, config.data_dir)
+        blobs = Blobs(config.data_dir)
+        mirror = BlobMirror(blobs, opened, tls.trusting if tls else None)
         services = Services(
             server,
             keyring,
@@ -116,6 +120,7 @@ async def _serve(
             calls,
             transfers,
             backups,
+            blobs,
             authority,
             config.data_dir,
             members,
@@ -140,7 +145,7 @@ async def _serve(
         if tls:
             tls.log_usage()
         ready(Serving(address, token))
-        chores = [members.run(), rotator.run(), transfers.run(), backups.run()]
+        chores = [members.run(), rotator.run(), transfers.run(), backups.run(), mirror.run()]
         chores += [tls.keep_current()] if tls else []
         await run_until(interrupted(), _failed(writer), *chores)
 

@@ -9,6 +9,7 @@ from aiohttp import web
 from roost.api.parser import Parser
 from roost.model.commands import Command, Receipt
 from roost.server.backups.worker import BackupWorker
+from roost.server.blobs import Blobs
 from roost.server.calls import Calls
 from roost.server.election import LeaderElection
 from roost.server.key_rotation import KeyRotator
@@ -30,6 +31,7 @@ class Services(NamedTuple):
     calls: Calls
     transfers: Transfers
     backups: BackupWorker
+    blobs: Blobs
     authority: str  # The server's own host:port.
     data_dir: Path
     members: Members

@@ -87,6 +87,7 @@ class Supervisor:
         self.runner = NodeRunner(stored, time.time_ns(), Random(), store.overlay)
         self.node = node
         self._launcher, self.images, self._data_dir = launcher, images, data_dir
+        self._contact = source.contact
         self.plane = DataPlane(node.id, data_dir)
         self._applied: Stamp | None = None  # Not yet reported.
         self._report = report
@@ -272,7 +273,9 @@ class Supervisor:
     def _pull(self, start: StartRun) -> None:
         from roost.node.tasks.pulls import Pulls
 
-        self._pulls = self._pulls or Pulls(self.images, self._preparer, self._runner_loop.handle)
+        self._pulls = self._pulls or Pulls(
+            self.images, self._preparer, self._contact, self._runner_loop.handle
+        )
         self._pulls.begin(start)
 
     def _has_lost_image(self, start: StartRun) -> bool:

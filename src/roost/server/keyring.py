@@ -59,6 +59,14 @@ class Keyring:
     def unwrap_root(self, wrapped: bytes) -> bytes | None:
         return _decrypt(self._root_key(), wrapped, _NEXT_ROOT)
 
+    def proof(self, text: str) -> str:
+        """Shows another server that one with the root key says so."""
+        return _proof(self._root_key(), text)
+
+    def is_proof(self, proof: str, text: str) -> bool:
+        given = proof.encode(errors="replace")
+        return any(hmac.compare_digest(given, _proof(e, text).encode()) for e in self._roots)
+
     def seal(self, key: WrappedKey, namespace: str, path: str, plain: bytes) -> bytes:
         return _encrypt(self.unwrap(key), plain, variable_key(namespace, path))
 
@@ -88,6 +96,10 @@ class Keyring:
                 "the server with the ROOST_TOKEN of its first start"
             )
         return self._roots[-1]
+
+
+def _proof(key: bytes, text: str) -> str:
+    return hmac.digest(key, f"proof of {text}".encode(errors="replace"), "sha256").hex()
 
 
 def _encrypt(key: bytes, plain: bytes, context: str) -> bytes:

@@ -59,16 +59,17 @@ class Workload:
         request = {"Type": "host", "Provision": way, "AccessMode": "single-node-multi-writer"}
         names = ("tables", "log")[: random.choice((1, 1, 2))]
         tasks = self._tasks({"CPU": 50, "MemoryMB": 50})
+        tasks = [each | {"Env": each["Env"] | {"FATE": "sound"}} for each in tasks]
         group = self._group("a", "service") | {
             "Count": random.choice((1, 2, 3)),
-            "Tasks": [each | {"Env": each["Env"] | {"FATE": "sound"}} for each in tasks],
+            "Tasks": tasks,
             "Volumes": {each: request | {"Name": each, "Source": f"db-{each}"} for each in names},
             "Networks": [],
             "Services": [],
         }
         job = {"ID": name, "Type": "service", "Priority": self._priority(), "TaskGroups": [group]}
         if way == "once" and len(names) == 1:  # As a stack that binds ./data.
-            group |= {"Volumes": {}, "Tasks": [_binding(group["Tasks"][0], _PROJECT_FOLDER)]}
+            group |= {"Volumes": {}, "Tasks": [_binding(tasks[0], _PROJECT_FOLDER)]}
             job["Meta"] = {STACK_META: "shop"}
         return job
 

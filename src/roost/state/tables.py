@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, cast
 from roost.model.acl import Policy, Role, Token
 from roost.model.allocation import ENDED, Allocation
 from roost.model.backup import Backup, Repository, Restore
+from roost.model.built_image import BuiltImage
 from roost.model.cluster import Cluster, Namespace, Pool
 from roost.model.content import Content
 from roost.model.controller_error import ControllerError, error_id
@@ -65,6 +66,7 @@ class Tables:
         self.namespaces = Table("namespaces", Namespace, attrgetter("spec.name"))
         self.variables = Table("variables", Variable, attrgetter("key"))
         self.contents = Table("contents", Content, attrgetter("key"))
+        self.images = Table("images", BuiltImage, attrgetter("key"))
         self.policies = Table("policies", Policy, attrgetter("spec.name"))
         self.roles = Table("roles", Role, _by_id)
         self.tokens = Table("tokens", Token, attrgetter("accessor_id"))

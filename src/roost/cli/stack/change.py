@@ -40,6 +40,7 @@ _KEY_BYTES = 32
 @click.option(
     "--prune", is_flag=True, help="Remove the services and networks that the files no longer have."
 )
+@click.option("--build", is_flag=True, help="Build even the images that a registry has.")
 @report_flags
 @flags.namespace
 def deploy(
@@ -49,15 +50,16 @@ def deploy(
     env_files: tuple[str, ...],
     services: tuple[str, ...],
     prune: bool,
+    build: bool,
     dry_run: bool,
     detach: bool,
     as_json: bool,
 ) -> None:
     """Make the cluster run what the Compose FILEs describe, and follow it until it does.
 
-    Without a FILE it reads compose.yaml and compose.override.yaml. Nothing is changed unless all
-    of it can be. A service that is as it was is left alone, unless it had failed. Ctrl-C ends the
-    watching, and leaves the stack to go on.
+    Without a FILE it reads compose.yaml and compose.override.yaml. Services with `build` are built
+    here first. Nothing is changed unless all of it can be. A service that is as it was is left
+    alone, unless it had failed. Ctrl-C ends the watching, and leaves the stack to go on.
 
     \b
     Exit status:
@@ -89,6 +91,10 @@ def deploy(
     stack = translate(project, Secrets(key, found, client.namespace), binds)
     if services:
         stack = _only(services, project, stack)
+    if not stack.errors and any("build" in each for each in project.model["services"].values()):
+        from roost.cli.builds.deploy import build_images
+
+        stack = build_images(client, project, stack, forced=build, uploads=not dry_run)
     if not (dry_run or stack.errors):
         project_files.upload(client, binds)
 

@@ -48,6 +48,8 @@ def contents_of(work: Workspace, scope: Scope) -> Sliced[Contents]:
         for claim in sorted(claims, key=attrgetter("job", "group", "slot", "source"))
         if (what := _out_of_reach(work, claim))
     }
+    spaces = sorted({each.namespace for each in work.images if scope.kind == "cluster"})
+    omissions |= {Omission(each, "the images that deploys have built"): None for each in spaces}
     sources = [source_of(work, each) for each in volumes if each.origin == "created"]
     return Contents(sources, tuple(omissions))
 

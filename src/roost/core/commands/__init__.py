@@ -29,6 +29,7 @@ from roost.core.commands import (
 from roost.core.workspace import Workspace
 from roost.model import acl as acl_commands
 from roost.model import backup, commands, rotation
+from roost.model.built_image import PutImage
 from roost.model.commands import Command, Receipt
 from roost.model.content import PutContent
 
@@ -51,6 +52,7 @@ _HANDLERS: dict[type[Command], Callable[[Workspace, Any], Receipt]] = {
     commands.PutVariable: variables.put,
     commands.DeleteVariable: variables.delete,
     PutContent: contents.put,
+    PutImage: contents.put_image,
     commands.AddKey: keyring.add_key,
     rotation.NoteServers: keyring.note_servers,
     rotation.BeginRotation: keyring.begin,

@@ -1,8 +1,9 @@
-"""Stores the content of projects' files. Its controller drops what no job uses."""
+"""Stores the content of projects' files, and built images. Controllers drop what no job uses."""
 
 from roost.core.commands.keyring import check_key
 from roost.core.commands.namespaces import check_exists
 from roost.core.workspace import Workspace
+from roost.model.built_image import BuiltImage, PutImage, image_key
 from roost.model.commands import Conflict, Receipt, Refused
 from roost.model.content import MAX_STORED_BYTES, Content, PutContent
 from roost.model.variable import variable_key
@@ -29,4 +30,17 @@ def put(work: Workspace, command: PutContent) -> Receipt:
             f"the cluster's project files would be over the limit of {MAX_STORED_BYTES // 2**20}"
             " MiB, with those of earlier versions; put large files in an image or a volume"
         )
+    return Receipt(work.index)
+
+
+def put_image(work: Workspace, command: PutImage) -> Receipt:
+    space, id = command.namespace, command.blobs[0].digest
+    check_exists(work, space)
+    if known := work.images.get(image_key(space, id)):
+        work.update(work.images, known, uploaded_ns=work.now_ns)
+    else:
+        new = BuiltImage(
+            namespace=space, id=id, blobs=command.blobs, uploaded_ns=work.now_ns, **work.birth()
+        )
+        work.put(work.images, new)
     return Receipt(work.index)

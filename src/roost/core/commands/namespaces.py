@@ -48,6 +48,8 @@ def delete(work: Workspace, command: DeleteNamespace) -> Receipt:
         raise Refused(f"namespace {quoted(name)} still has the {contents[0]}")
     for registration in [each for each in work.jobs if split_job_key(each.job)[0] == name]:
         retention.forget_job(work, registration)
+    for image in [each for each in work.images if each.namespace == name]:
+        work.delete(work.images, image)
     volumes.forget_namespace(work, name)
     work.delete(work.namespaces, namespace)
     return Receipt(work.index)

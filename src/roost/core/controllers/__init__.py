@@ -2,7 +2,7 @@
 
 from roost.core.controllers.backups import Backups, Restores
 from roost.core.controllers.base import Controller
-from roost.core.controllers.contents import Contents
+from roost.core.controllers.contents import BuiltImages, Contents
 from roost.core.controllers.disk_migrations import DiskMigrations
 from roost.core.controllers.fences import Fences
 from roost.core.controllers.jobs import Jobs
@@ -30,4 +30,5 @@ CONTROLLERS: tuple[type[Controller], ...] = (
     Backups,
     Restores,
     Contents,
+    BuiltImages,
 )

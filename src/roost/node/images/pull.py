@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import msgspec
 
+from roost.node.images.built import Built
 from roost.node.images.folder import Description, Pointer, StoreFolder, remove
 from roost.node.images.image import read_config
 from roost.node.images.logins import find_login
@@ -25,6 +26,8 @@ from roost.node.images.request import ImageError, ImageRequest, LoginRefused, On
 from roost.node.images.sources import Archive, Found, Registry
 from roost.node.images.tools import ToolFailed, run_tool
 from roost.node.images.unpack import unpack
+
+Source = Registry | Archive | Built
 
 _PROGRESS_EVERY_S = 0.5
 _T = TypeVar("_T")
@@ -81,8 +84,11 @@ class Pull:
         finally:
             await asyncio.to_thread(remove, work)
 
-    async def _find(self, work: Path) -> tuple[Registry | Archive, Found]:
+    async def _find(self, work: Path) -> tuple[Source, Found]:
         request, name = self._request, self._name
+        if request.servers:
+            built = Built(name, work, self._folder.blobs, request.servers)
+            return built, await built.find(self._platforms)
         if request.archive:
             archive = Archive(name, work, request.archive)
             return archive, await archive.find(self._platforms)
@@ -90,7 +96,7 @@ class Pull:
             request, name, work, self._node, lambda registry: registry.find(self._platforms)
         )
 
-    async def _copy(self, source: Registry | Archive, found: Found) -> None:
+    async def _copy(self, source: Source, found: Found) -> None:
         async def keep_telling() -> None:
             while True:
                 await asyncio.sleep(_PROGRESS_EVERY_S)
@@ -103,7 +109,7 @@ class Pull:
         finally:
             teller.cancel()
 
-    async def _shelve(self, source: Registry | Archive, manifest: Manifest) -> None:
+    async def _shelve(self, source: Source, manifest: Manifest) -> None:
         files = [source.blobs / hex_of(digest) for digest in manifest.blobs]
         await _drop_if_damaged(files[:1])
         configuration = read_configuration(files[0].read_bytes())
@@ -131,7 +137,7 @@ class Pull:
         if platform.architecture and platform[:2] not in [each[:2] for each in self._platforms]:
             choose_platform([platform], self._platforms)
 
-    def _measure(self, source: Registry | Archive, manifest: Manifest) -> Progress:
+    def _measure(self, source: Source, manifest: Manifest) -> Progress:
         sizes = {layer.digest: layer.size for layer in manifest.layers}
         done = [size for digest, size in sizes.items() if (source.blobs / hex_of(digest)).exists()]
         arrived, total = sum(done), sum(sizes.values())

@@ -1,6 +1,6 @@
 """What is asked of the store, what it tells while it works, and why an image could not be had."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -11,6 +11,15 @@ class Login:
     username: str = ""
     password: str = field(default="", repr=False)
     identity_token: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True)
+class Servers:
+    """Where a built image is."""
+
+    namespace: str
+    read: Callable[[str, int], Awaitable[bytes]] = field(compare=False)
+    """Takes a path and an offset. Raises ImageError."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,7 @@ class ImageRequest:
     archive: Path | None = None
     """A file from `docker save` to take the image from. The caller vouches for the path."""
     timeout_s: float = 300
+    servers: Servers | None = None
 
     @property
     def pinned_name(self) -> str:

@@ -8,12 +8,18 @@ import logging
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from http import HTTPStatus
 
 from roost.host.errors import StartupError
+from roost.model.built_image import built_id
 from roost.model.problem import quoted
 from roost.node.drivers.docker import image_request
 from roost.node.drivers.driver import CannotStart
 from roost.node.images import Image, ImageError, ImageRequest, Progress
+from roost.node.images.request import Login, Servers
+from roost.node.link.contact import Contact
+from roost.node.link.errors import LinkError
 from roost.node.tasks.image_holds import ImageHolds
 from roost.node.tasks.launch import START_ERRORS, start_failure
 from roost.node.tasks.preparation import Preparer
@@ -30,9 +36,9 @@ _PROGRESS_EVERY_S = 2.0
 
 class Pulls:
     def __init__(
-        self, holds: ImageHolds, preparer: Preparer, tell: Callable[[Event], None]
+        self, holds: ImageHolds, preparer: Preparer, contact: Contact, tell: Callable[[Event], None]
     ) -> None:
-        self._holds, self._preparer, self._tell = holds, preparer, tell
+        self._holds, self._preparer, self._contact, self._tell = holds, preparer, contact, tell
         self._work: dict[tuple[str, str], asyncio.Task[None]] = {}  # By allocation and task.
 
     def begin(self, start: StartRun) -> None:
@@ -94,7 +100,24 @@ class Pulls:
             name: scope.fill_config(config[name]) for name in IMAGE_SETTINGS if name in config
         }
         request = await asyncio.to_thread(image_request, config | filled, preparer.folders(start))
+        if built_id(request.name):
+            space = start.job.namespace
+            # As a login, the namespace keeps the node's copy from another that knows the digest.
+            servers, login = Servers(space, partial(self._read, start)), Login(space)
+            return replace(request, servers=servers, login=login, force_pull=False)
         return replace(request, digest=start.task.image_digest)
+
+    async def _read(self, start: StartRun, path: str, offset: int) -> bytes:
+        query = {"namespace": start.job.namespace, "allocation": start.assignment.id}
+        try:
+            reply = await self._contact.read(path, query | {"offset": str(offset)})
+        except LinkError:
+            raise ImageError("the server cannot be reached", transient=True) from None
+        if reply.status == HTTPStatus.NOT_FOUND:
+            raise ImageError("the cluster does not have it; deploy the stack again")
+        if reply.status != HTTPStatus.OK:
+            raise ImageError(reply.body[:200].decode(errors="replace"), transient=True)
+        return reply.body
 
     def _note(self, start: StartRun, message: str) -> None:
         self._tell(

@@ -5,6 +5,7 @@ import signal
 from typing import Any
 
 from roost.formats.compose.translate import placeholders
+from roost.formats.compose.translate.builds import built_name, check_build
 from roost.formats.compose.translate.part import Part
 from roost.formats.compose.translate.resources import limit_settings
 from roost.model.job import Template
@@ -40,6 +41,7 @@ def container_settings(service: Part) -> dict[str, Any]:
     _check_image(service)
     settings = {name: service[key].value for key, name in SETTINGS.items()}
     settings |= {
+        "image": service["image"].text or built_name(service),
         "force_pull": _pulls_always(service["pull_policy"]),
         "oom_score_adj": _oom_score(service["oom_score_adj"]),
         "ulimit": {each.name: _ulimit(each) for each in service["ulimits"]},
@@ -57,17 +59,11 @@ def container_settings(service: Part) -> dict[str, Any]:
 def _check_image(service: Part) -> None:
     if _GAP_IN_NAME.search(service["image"].text):
         service["image"].wrong("a part of the name is empty; is a variable not set?")
-    if service["image"] and service["build"].is_set:
-        service["build"].ignored("Roost pulls the image, so build and push it first")
-    elif service["build"].is_set:
-        service["build"].error(
-            'needs an "image" beside it, since Roost builds nothing: name one in a registry that'
-            " the nodes reach, and run `docker compose build --push`"
-        )
+    check_build(service)
 
 
 def _pulls_always(policy: Part) -> bool:
-    if policy.text not in ("", "always", "missing", "if_not_present"):
+    if policy.text not in ("", "always", "missing", "if_not_present", "build"):
         policy.ignored('a node pulls an image that it lacks, or at each start with "always"')
     return policy.text == "always"
 

@@ -7,6 +7,7 @@ from roost.formats.compose.project import Project
 from roost.formats.compose.translate import container, placement, resources
 from roost.formats.compose.translate.backups import backup
 from roost.formats.compose.translate.bind_sources import bind_sources
+from roost.formats.compose.translate.builds import TAKES_PROJECTS
 from roost.formats.compose.translate.catalogue import catalogue_entry
 from roost.formats.compose.translate.dependencies import dependencies, in_order
 from roost.formats.compose.translate.files import Files, files
@@ -26,13 +27,11 @@ from roost.formats.compose.translate.stack import (
 )
 from roost.formats.compose.translate.updates import strategies
 from roost.formats.compose.translate.volumes import Storage, storage, volumes_of_each_node
-from roost.model.allowances import PROJECT_FILES
-from roost.model.job import Constraint, Group, Job, RestartPolicy, Task
+from roost.model.job import Group, Job, RestartPolicy, Task
 from roost.model.record import SECOND
 from roost.model.stack import SERVICE_META, STACK_META
 
 _GRACE_NS = 10 * SECOND
-_MOUNTS_PROJECTS = Constraint(attribute=f"${{attr.{PROJECT_FILES}}}", operator="is_set")
 
 _Named = TypeVar("_Named", StackNetwork, StackVolume)
 
@@ -131,7 +130,7 @@ def _task(service: Part, needs: _Needs, restart: RestartPolicy) -> Task:
         config=config | ({"mount": mounts} if mounts else {}),
         env=env,
         resources=resources.resources(service),
-        constraints=(_MOUNTS_PROJECTS,) if carried else (),
+        constraints=(TAKES_PROJECTS,) if carried else (),
         restart=restart,
         logs=resources.logs(service),
         kill_signal=container.stop_signal(service["stop_signal"]),
