@@ -24,6 +24,7 @@ from roost.server.backups.worker import BackupWorker
 from roost.server.blob_mirror import BlobMirror
 from roost.server.blobs import Blobs
 from roost.server.calls import Calls
+from roost.server.certificates.worker import CertificateWorker
 from roost.server.collector import collecting_by_the_clock
 from roost.server.config import ServerConfig
 from roost.server.election import LeaderElection
@@ -146,6 +147,7 @@ async def _serve(
             tls.log_usage()
         ready(Serving(address, token))
         chores = [members.run(), rotator.run(), transfers.run(), backups.run(), mirror.run()]
+        chores.append(CertificateWorker(server, keyring).run())
         chores += [tls.keep_current()] if tls else []
         await run_until(interrupted(), _failed(writer), *chores)
 

@@ -26,6 +26,7 @@ from roost.cli.describe import (
 )
 from roost.cli.explanation import reason_lines, why_command
 from roost.cli.output import Json, print_json, print_table, say, say_wrapped, short, warn
+from roost.cli.routes import tell_routes
 from roost.cli.task_logs import TaskLog
 from roost.model.problem import quoted
 
@@ -83,6 +84,7 @@ def follow(
     else:
         print_ending(ending)
         print_addresses(ending)
+        tell_routes(client, [job_id] if ending.outcome is Outcome.SUCCEEDED else [])
     return ending.outcome
 
 

@@ -26,6 +26,7 @@ COMMANDS = {
     "service": "List the catalogue's services and their addresses.",
     "namespace": "List, create and delete namespaces.",
     "network": "Create, inspect and remove overlay networks.",
+    "routing": "Publish services at host names, over HTTPS.",
     "volume": "Create, move and delete host volumes and the claims on them.",
     "backup": "Back volumes and the cluster up to a folder or S3, and restore them.",
     "acl": "Decide who may do what, with policies and tokens.",

@@ -30,7 +30,8 @@ def withdrawal(draft: Draft, allocation: Allocation) -> dict[str, int]:
     """The fields that make it wait until every peer has taken it off its balancer."""
     # Even if it is not ready now, since a peer may not have heard that yet.
     is_balanced = allocation.service_keys or allocation.published
-    if allocation.live and allocation.has_started and is_balanced:
+    is_called = is_balanced or (draft.is_routed(allocation) and draft.routing)
+    if allocation.live and allocation.has_started and is_called:
         return {"withdrawn_index": draft.index, "withdrawn_ns": draft.now_ns}
     return {}
 

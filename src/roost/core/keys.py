@@ -22,7 +22,13 @@ class SealedValue(NamedTuple):
 
 def sealed_values(state: Tables) -> Iterator[SealedValue]:
     """A stack's file comes once as a variable, and again for each revision that has it."""
-    for row in (*state.variables, *state.contents, *state.repositories):
+    for row in (
+        *state.variables,
+        *state.contents,
+        *state.repositories,
+        *state.routings,
+        *state.certificates,
+    ):
         yield SealedValue(row.key_id, row.sealed, row.namespace, row.path)
     for revision in state.stack_revisions:
         namespace = revision.stack.partition("/")[0]

@@ -13,6 +13,7 @@ from roost.core.network.conflicts import port_conflicts
 from roost.core.network.reach import obstacles
 from roost.core.place.explain import missing_flags
 from roost.core.place.placer import Placer
+from roost.core.routing.sites import troubles
 from roost.core.status import rollback_cause
 from roost.core.workspace import Workspace
 from roost.model.allocation import Allocation
@@ -56,7 +57,11 @@ def explain(
         (*_merged([*reasons, *notes]), *_troubles_of(work, version, awaits)),
         awaits,
         version.spec.meta.get(SERVICE_META, ""),
-        (*port_conflicts(work, version.job), *obstacles(work, version.job)),
+        (
+            *port_conflicts(work, version.job),
+            *obstacles(work, version.job),
+            *troubles(work, version),
+        ),
     )
 
 

@@ -170,6 +170,10 @@ def _any_of(held: frozenset[str], wanted: tuple[str, ...]) -> bool:
     return DENY not in held and (not held.isdisjoint(wanted) if wanted else bool(held))
 
 
+# No user can make a namespace with a dot, and no policy reaches this one: the proxy has every key.
+SYSTEM_NAMESPACE = "roost.system"
+
+
 class Grants:
     """Where a question takes several capabilities, one is enough; with none, any will do."""
 
@@ -188,6 +192,8 @@ class Grants:
         self._areas = _Patterns(rule for each in every for rule in each.areas)
 
     def namespace(self, name: str, *capabilities: str) -> bool:
+        if name == SYSTEM_NAMESPACE:
+            return self.management
         return self.management or _any_of(self._namespaces[name], capabilities)
 
     def some_namespace(self, *capabilities: str) -> bool:

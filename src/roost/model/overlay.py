@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Hashable
 from operator import attrgetter
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
@@ -10,6 +10,14 @@ from roost.model.encryption import Encryption
 from roost.model.network import Attachment
 from roost.model.ports import PortRange
 from roost.model.record import Record
+from roost.model.routing.site import (
+    Backend,
+    CertificateEntry,
+    HostEntry,
+    ProxySettings,
+    RouterEntry,
+    Site,
+)
 
 Entry = TypeVar("Entry")
 
@@ -82,38 +90,66 @@ class Overlay(Record, frozen=True, kw_only=True):
     services: tuple[ServiceEntry, ...] = ()
     members: tuple[Member, ...] = ()
     jobs: tuple[JobEntry, ...] = ()
+    # A node with a proxy knows all of these. Any other knows the proxies and its own backends.
+    proxy: tuple[ProxySettings, ...] = ()  # One at most.
+    routers: tuple[RouterEntry, ...] = ()
+    backends: tuple[Backend, ...] = ()
+    sites: tuple[Site, ...] = ()
+    hosts: tuple[HostEntry, ...] = ()
+    certificates: tuple[CertificateEntry, ...] = ()
     # Apply these first: a name or an address may go and come back in one message.
     removed_networks: tuple[str, ...] = ()
     removed_peers: tuple[str, ...] = ()
     removed_services: tuple[ServiceEntry, ...] = ()
     removed_members: tuple[str, ...] = ()
     removed_jobs: tuple[str, ...] = ()
+    removed_routers: tuple[str, ...] = ()
+    removed_backends: tuple[str, ...] = ()
+    removed_sites: tuple[str, ...] = ()
+    removed_hosts: tuple[str, ...] = ()
+    removed_certificates: tuple[str, ...] = ()
+
+
+# The fields that list entries, each with the attribute by which one is replaced and removed.
+KEYS = {
+    "networks": "name",
+    "peers": "node_id",
+    "members": "id",
+    "jobs": "job",
+    "routers": "id",
+    "backends": "id",
+    "sites": "job",
+    "hosts": "name",
+    "certificates": "id",
+}
 
 
 def updated(view: Overlay, news: Overlay) -> Overlay:
     """A node's picture of the overlay, kept up from the server's changes."""
     gone_addresses = [each.address for each in news.removed_services]
+    merged: dict[str, Any] = {
+        name: _merged(getattr(view, name), key, _removed(news, name), getattr(news, name))
+        for name, key in KEYS.items()
+    }
     return Overlay(
         cluster_range=news.cluster_range,
         encryption=news.encryption,
-        networks=_merged(view.networks, "name", news.removed_networks, news.networks),
-        peers=_merged(view.peers, "node_id", news.removed_peers, news.peers),
         services=_merged(view.services, "address", gone_addresses, news.services),
-        members=_merged(view.members, "id", news.removed_members, news.members),
-        jobs=_merged(view.jobs, "job", news.removed_jobs, news.jobs),
+        proxy=news.proxy or view.proxy,
+        **merged,
     )
 
 
 def combined(earlier: Overlay, later: Overlay) -> Overlay:
     """One piece of news that does what the two would do in turn."""
-    return replace(
-        updated(earlier, later),
-        removed_networks=earlier.removed_networks + later.removed_networks,
-        removed_peers=earlier.removed_peers + later.removed_peers,
-        removed_services=earlier.removed_services + later.removed_services,
-        removed_members=earlier.removed_members + later.removed_members,
-        removed_jobs=earlier.removed_jobs + later.removed_jobs,
-    )
+    names = (*KEYS, "services")
+    removed = {f"removed_{each}": _removed(earlier, each) + _removed(later, each) for each in names}
+    return replace(updated(earlier, later), **removed)
+
+
+def _removed(news: Overlay, name: str) -> tuple[Hashable, ...]:
+    found: tuple[Hashable, ...] = getattr(news, f"removed_{name}")
+    return found
 
 
 def _merged(

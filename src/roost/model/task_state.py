@@ -32,6 +32,7 @@ class TaskState(Record, frozen=True):
     image_digest: str = ""  # Of the manifest or index, once the image is on the node.
     # The sources of its project's data that no container had written to when its last run ended.
     unwritten: tuple[str, ...] = ()
+    image_port: int = 0  # The lowest that its image exposes.
 
 
 def count_failures(tasks: Mapping[str, TaskState] | None) -> int:

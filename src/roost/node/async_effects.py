@@ -4,16 +4,18 @@ import asyncio
 import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
 from roost.model.node import Fingerprint
+from roost.model.overlay import Overlay
 from roost.model.volume import VolumeLease
+from roost.node.link.contact import Contact
 from roost.node.network.plane import DataPlane
 from roost.node.project_data import unwritten
 from roost.node.tasks.environment import service_scope
-from roost.node.tasks.folders import AllocationFolders
+from roost.node.tasks.folders import AllocationFolders, remove_tree
 from roost.node.tasks.interpolation import Scope
 from roost.node.tasks.preparation import Preparer
 from roost.node.tasks.probes import try_check, try_script
@@ -30,6 +32,9 @@ from roost.runner.events import (
     Wire,
     Wired,
 )
+
+if TYPE_CHECKING:
+    from roost.node.router.router import Router
 
 log = logging.getLogger(__name__)
 
@@ -52,13 +57,15 @@ class AsyncEffects:
         preparer: Preparer,
         folders: AllocationFolders,
         data_dir: Path,
+        contact: Contact,
         node: Callable[[], Fingerprint],
         tell: Callable[[Event], None],
     ) -> None:
         self.is_wiring = False
         self._plane, self._preparer, self._folders = plane, preparer, folders
         self._data_dir, self._node, self._tell = data_dir, node, tell
-        self._volumes = VolumeFolders(data_dir)
+        self._volumes, self._contact = VolumeFolders(data_dir), contact
+        self._router: Router | None = None
         self._work: set[asyncio.Task[None]] = set()
 
     def begin(self, effect: AsyncEffect) -> None:
@@ -67,9 +74,10 @@ class AsyncEffects:
         self._work.add(work)
         work.add_done_callback(self._work.discard)
 
-    def cancel(self) -> None:
+    async def close(self) -> None:
         for work in self._work:
             work.cancel()
+        await self._close_router()
 
     async def _answer(self, effect: AsyncEffect) -> None:
         match effect:
@@ -87,13 +95,35 @@ class AsyncEffects:
 
     async def _wire(self, wanted: Wire) -> Wired:
         try:
-            return await self._plane.apply(wanted, self._node().address)
+            answer = await self._plane.apply(wanted, self._node().address)
+            await self._route(wanted.overlay)
+            return answer
         except Exception as error:  # Without an answer, the kernel would never be changed again.
             log.exception("cannot set up the node's network")
             ids = (*(each.id for each in wanted.namespaces), *wanted.unwanted)
             return Wired(dict.fromkeys(ids, ascii(error)), error=ascii(error))
         finally:
             self.is_wiring = False
+
+    async def _route(self, view: Overlay | None) -> None:
+        """A failure must not fail the node's other tasks."""
+        folder, node_id = self._data_dir / "router", self._node().id
+        try:
+            if view and any(each.node_id == node_id for each in view.routers):
+                from roost.node.router.router import Router  # Most nodes never load a web server.
+
+                self._router = self._router or Router(folder, self._contact)
+                await self._router.apply(view)
+            elif view and folder.exists():  # The keys go with the proxy.
+                await self._close_router()
+                await asyncio.to_thread(remove_tree, folder)
+        except OSError as error:
+            log.warning("cannot configure the proxy: %s", error)
+
+    async def _close_router(self) -> None:
+        if self._router:
+            await self._router.close()
+        self._router = None
 
     async def _probe(self, probe: Probe) -> Probed:
         try:

@@ -108,7 +108,13 @@ class Supervisor:
         )
         self._pulls: Pulls | None = None
         self._async_effects = AsyncEffects(
-            self.plane, self._preparer, launcher.folders, data_dir, lambda: self.node, tell
+            self.plane,
+            self._preparer,
+            launcher.folders,
+            data_dir,
+            source.contact,
+            lambda: self.node,
+            tell,
         )
         self._starts: set[asyncio.Task[None]] = set()
         self._acted = asyncio.Event()
@@ -187,9 +193,9 @@ class Supervisor:
         """The keeper stays only if it has runs."""
         self._runner_loop.close()
         self.disk.close()
-        self._async_effects.cancel()
         for start in self._starts:
             start.cancel()
+        await self._async_effects.close()
         await self._preparer.close()
         if self._pulls:
             await self._pulls.close()

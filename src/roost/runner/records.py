@@ -41,6 +41,7 @@ class ImageFacts(Record, frozen=True):
     healthcheck: ImageCheck = ImageCheck()
     shell: tuple[str, ...] = ("/bin/sh", "-c")
     digest: str = ""
+    port: int = 0  # The lowest that it exposes.
 
 
 class TaskRecord(Record, frozen=True):
@@ -62,7 +63,9 @@ class TaskRecord(Record, frozen=True):
 
     @property
     def reported(self) -> TaskState:
-        return replace(self.state, image_digest=self.image.digest) if self.image else self.state
+        if self.image is None:
+            return self.state
+        return replace(self.state, image_digest=self.image.digest, image_port=self.image.port)
 
     def lacks_image(self, spec: Task) -> bool:
         return spec.runs_image and self.image is None

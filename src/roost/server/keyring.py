@@ -16,7 +16,10 @@ from roost.model.backup import Repository
 from roost.model.cluster import Cluster
 from roost.model.commands import Unavailable
 from roost.model.problem import quoted
+from roost.model.routing.records import Certificate, Routing
 from roost.model.variable import Variable, WrappedKey, variable_key
+
+Sealed = Variable | Repository | Routing | Certificate | SealedValue
 
 _KEY_BYTES = 32
 _NONCE_BYTES = 12
@@ -70,7 +73,7 @@ class Keyring:
     def seal(self, key: WrappedKey, namespace: str, path: str, plain: bytes) -> bytes:
         return _encrypt(self.unwrap(key), plain, variable_key(namespace, path))
 
-    def unseal(self, cluster: Cluster, variable: Variable | Repository | SealedValue) -> bytes:
+    def unseal(self, cluster: Cluster, variable: Sealed) -> bytes:
         key = next((each for each in cluster.keyring if each.id == variable.key_id), None)
         plain = _decrypt(self.unwrap(key), variable.sealed, variable.key) if key else None
         if plain is None:

@@ -9,6 +9,7 @@ from roost.model.cluster import Cluster
 from roost.model.encryption import Encryption
 from roost.model.network import SERVICE_POOL, Lease, OverlayNetwork, Peer
 from roost.model.overlay import (
+    KEYS,
     IngressEntry,
     JobEntry,
     Member,
@@ -18,7 +19,16 @@ from roost.model.overlay import (
     ServiceEntry,
 )
 from roost.model.registration import Registration
+from roost.model.routing.site import (
+    Backend,
+    CertificateEntry,
+    HostEntry,
+    ProxySettings,
+    RouterEntry,
+    Site,
+)
 from roost.model.stack import STACK_META
+from roost.server import routing_entries
 from roost.state.tables import Tables
 
 
@@ -28,24 +38,35 @@ class Settings(NamedTuple):
     encryption: Encryption
 
 
-Entry = NetworkEntry | PeerEntry | ServiceEntry | Member | JobEntry | Settings
+RoutingEntry = ProxySettings | RouterEntry | Backend | Site | HostEntry | CertificateEntry
+Entry = NetworkEntry | PeerEntry | ServiceEntry | Member | JobEntry | Settings | RoutingEntry
+
+_KINDS = {
+    "networks": NetworkEntry,
+    "peers": PeerEntry,
+    "members": Member,
+    "jobs": JobEntry,
+    "routers": RouterEntry,
+    "backends": Backend,
+    "sites": Site,
+    "hosts": HostEntry,
+    "certificates": CertificateEntry,
+}
 
 
 def overlay_of(state: Tables, entries: Iterable[Entry], gone: Iterable[Entry] = ()) -> Overlay:
     new, old = _by_kind(entries), _by_kind(gone)
+    fields: dict[str, Any] = {}
+    for name, kind in _KINDS.items():
+        fields[name] = tuple(new.get(kind, ()))
+        fields[f"removed_{name}"] = tuple(getattr(each, KEYS[name]) for each in old.get(kind, ()))
     return Overlay(
         cluster_range=state.cluster.cluster_range,
         encryption=state.cluster.encryption,
-        networks=tuple(new[NetworkEntry]),
-        peers=tuple(new[PeerEntry]),
         services=tuple(new[ServiceEntry]),
-        members=tuple(new[Member]),
-        jobs=tuple(new[JobEntry]),
-        removed_networks=tuple(each.name for each in old[NetworkEntry]),
-        removed_peers=tuple(each.node_id for each in old[PeerEntry]),
         removed_services=tuple(old[ServiceEntry]),
-        removed_members=tuple(each.id for each in old[Member]),
-        removed_jobs=tuple(each.job for each in old[JobEntry]),
+        proxy=tuple(new[ProxySettings]),
+        **fields,
     )
 
 
@@ -116,11 +137,15 @@ def _member(_: Tables, allocation: Allocation) -> Member | None:
     )
 
 
-ENTRY_OF: dict[str, Callable[[Tables, Any], Entry | None]] = {  # By table.
-    "clusters": _settings,
-    "networks": _network,
-    "peers": _peer,
-    "leases": _service,
-    "allocations": _member,
-    "jobs": _job,
+# By table, what gives each of its rows' entries.
+ENTRY_OF: dict[str, tuple[Callable[[Tables, Any], Entry | None], ...]] = {
+    "clusters": (_settings,),
+    "networks": (_network,),
+    "peers": (_peer,),
+    "leases": (_service,),
+    "allocations": (_member, routing_entries.router_or_backend),
+    "jobs": (_job, routing_entries.site),
+    "routings": (routing_entries.settings,),
+    "hosts": (routing_entries.host,),
+    "certificates": (routing_entries.certificate,),
 }

@@ -7,7 +7,9 @@ Entries are listed under topics, and a node's view is all that its topics list.
 - Every peer follows `ingress`, since it answers on every published port. That also lists the
   cluster's settings, and the networks, since a node keeps its tasks out of all but their own.
 - The nodes of `ingress`'s members follow the list of all peers, since any may forward a client.
-- Each peer follows its own entry.
+- Each peer follows its own entry, and its own backends.
+- The nodes with a proxy follow all of routing, with each backend's member and node. The nodes of
+  backends follow the list of proxies, with their nodes.
 """
 
 from collections.abc import Collection, Hashable, Iterable, Iterator, KeysView, Sequence
@@ -16,6 +18,15 @@ from typing import Any, Generic, TypeVar
 
 from roost.model.network import INGRESS, SERVICE_POOL
 from roost.model.overlay import JobEntry, Member, NetworkEntry, Overlay, PeerEntry, ServiceEntry
+from roost.model.routing.records import ROUTER_JOB
+from roost.model.routing.site import (
+    Backend,
+    CertificateEntry,
+    HostEntry,
+    ProxySettings,
+    RouterEntry,
+    Site,
+)
 from roost.server.overlay import ENTRY_OF, Entry, Settings, overlay_of
 from roost.state.committed import Committed
 from roost.state.table import Key, Table
@@ -23,9 +34,9 @@ from roost.state.tables import Change
 
 A = TypeVar("A", bound=Hashable)
 B = TypeVar("B", bound=Hashable)
-Row = tuple[str, Key]  # The table and key from which an entry comes.
+Row = tuple[str, Key, int]  # The table and key from which an entry comes, and which of its entries.
 
-_PEERS = "@peers"  # No network can have such a name.
+_PEERS, _ROUTES, _ROUTERS = "@peers", "@routes", "@routers"  # No network can have such a name.
 
 
 class _Relation(Generic[A, B]):
@@ -81,13 +92,18 @@ class OverlayViews:
         self._listed = _Relation[str, Row]()
         self._followed = _Relation[str, str]()  # A node, and a topic.
         self._latest = _Latest()
+        jobs = sorted({ROUTER_JOB, *(each.job for each in state.routed_versions[True])})
+        routed = (each for job in jobs for each in state.relevant[job])
         sources: dict[Table[Any], Iterable[Any]] = {
             state.clusters: state.clusters,
             state.networks: state.networks,
             state.peers: state.peers,
             state.leases: state.leases_in_pool[SERVICE_POOL],
             state.jobs: state.jobs,
-            state.allocations: state.attached[True],
+            state.routings: state.routings,
+            state.hosts: state.hosts,
+            state.certificates: state.certificates,
+            state.allocations: (*state.attached[True], *routed),
         }
         for table, rows in sources.items():
             self.follow([(table, table.key_of(each), None, each) for each in rows])
@@ -97,8 +113,8 @@ class OverlayViews:
         self._latest = latest = _Latest()
         state, entries = self._state, self._entries
         for table, key, _, new in changes:
-            if derive := ENTRY_OF.get(table.name):
-                row, after = (table.name, key), new and derive(state, new)
+            for number, derive in enumerate(ENTRY_OF.get(table.name, ())):
+                row, after = (table.name, key, number), new and derive(state, new)
                 if after != (before := entries.get(row)):
                     self._replace(row, before, after)
         followers = (node for topic in latest.rows for node in self._followed.left_of(topic))
@@ -167,8 +183,8 @@ def _listings(row: Row, entry: Entry | None) -> Iterator[tuple[str, Row]]:
         case Member():
             for each in entry.attachments:
                 yield each.network, row
-                yield each.network, ("peers", entry.node_id)
-                yield each.network, ("jobs", entry.job)
+                yield each.network, ("peers", entry.node_id, 0)
+                yield each.network, ("jobs", entry.job, 0)
         case PeerEntry():
             yield _PEERS, row
             yield _own(entry.node_id), row
@@ -178,6 +194,18 @@ def _listings(row: Row, entry: Entry | None) -> Iterator[tuple[str, Row]]:
             yield from ((network, row) for network in entry.names)
         case NetworkEntry() | Settings():
             yield INGRESS, row
+        case Backend():
+            yield _own(entry.node_id), row
+            yield _ROUTES, row
+            if entry.network:
+                yield _ROUTES, ("allocations", entry.id, 0)
+                yield _ROUTES, ("peers", entry.node_id, 0)
+        case RouterEntry():
+            yield _own(entry.node_id), row
+            yield _ROUTERS, row
+            yield _ROUTERS, ("peers", entry.node_id, 0)
+        case Site() | HostEntry() | CertificateEntry() | ProxySettings():
+            yield _ROUTES, row
 
 
 def _followings(entry: Entry | None) -> Iterator[tuple[str, str]]:
@@ -188,6 +216,10 @@ def _followings(entry: Entry | None) -> Iterator[tuple[str, str]]:
         case PeerEntry():
             yield entry.node_id, INGRESS
             yield entry.node_id, _own(entry.node_id)
+        case Backend() if entry.network:
+            yield entry.node_id, _ROUTERS
+        case RouterEntry():
+            yield entry.node_id, _ROUTES
 
 
 def _own(node_id: str) -> str:

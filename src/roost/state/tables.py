@@ -21,6 +21,8 @@ from roost.model.node import Node
 from roost.model.record import Stored
 from roost.model.registration import JobVersion, Registration, split_job_key
 from roost.model.restart import Restart
+from roost.model.routing.records import Certificate, Host, Routing
+from roost.model.routing.tags import concerns_proxy
 from roost.model.stack import STACK_META
 from roost.model.stack_records import Stack, StackRevision
 from roost.model.variable import Variable
@@ -67,6 +69,9 @@ class Tables:
         self.variables = Table("variables", Variable, attrgetter("key"))
         self.contents = Table("contents", Content, attrgetter("key"))
         self.images = Table("images", BuiltImage, attrgetter("key"))
+        self.routings = Table("routings", Routing, attrgetter("key"))
+        self.hosts = Table("hosts", Host, attrgetter("name"))
+        self.certificates = Table("certificates", Certificate, attrgetter("key"))
         self.policies = Table("policies", Policy, attrgetter("spec.name"))
         self.roles = Table("roles", Role, _by_id)
         self.tokens = Table("tokens", Token, attrgetter("accessor_id"))
@@ -107,6 +112,11 @@ class Tables:
         self.backed_up_versions = self.versions.index(
             lambda v: any(g.backup for g in v.spec.groups)
         )
+        self.routed_versions = self.versions.index(lambda v: concerns_proxy(v.spec))
+        self.routed_version = self.versions.index(
+            lambda v: concerns_proxy(v.spec) and v.create_index
+        )
+        self.own_certificates = self.certificates.index(lambda each: not each.issuer)
         self.disks_at = self.disks.index(attrgetter("job", "group", "slot", "node_id"))
         self.leases_in_pool = self.leases.index(attrgetter("pool"))
         self.tokens_with = self.tokens.index(attrgetter("digest"))
@@ -134,6 +144,14 @@ class Tables:
         """Whether it is of its job's current version, or of one that differs in counts alone."""
         version = self.current_version(allocation.job)
         return bool(version and version.release == self.versions[allocation.job_index].release)
+
+    @property
+    def routing(self) -> Routing | None:
+        """None while it is off."""
+        return next((each for each in self.routings if each.is_on), None)
+
+    def is_routed(self, allocation: Allocation) -> bool:
+        return bool(self.routed_version[allocation.job_index])
 
     def move_of(self, volume_id: str) -> VolumeMove | None:
         return next((each for each in self.moves_of_volume[volume_id] if each.active), None)

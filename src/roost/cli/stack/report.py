@@ -23,6 +23,7 @@ from roost.cli.rollout import (
     statuses,
     worst,
 )
+from roost.cli.routes import tell_routes
 from roost.model.hints import suggested
 from roost.model.problem import counted, quoted
 
@@ -113,6 +114,7 @@ def _print_endings(client: Client, stack: str, endings: Sequence[Ending], outcom
         state = f"is deployed, with {services}"
     print_verdict(outcome, f"Stack {quoted(stack)} {state}.")
     print_addresses(*endings)
+    tell_routes(client, [each.job_id for each in endings if each not in troubled])
 
 
 def _follow(client: Client, deploy: Json, as_json: bool) -> list[Ending]:

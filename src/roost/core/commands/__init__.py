@@ -21,6 +21,7 @@ from roost.core.commands import (
     networks,
     nodes,
     restarts,
+    routing,
     stacks,
     variables,
     volume_moves,
@@ -32,6 +33,7 @@ from roost.model import backup, commands, rotation
 from roost.model.built_image import PutImage
 from roost.model.commands import Command, Receipt
 from roost.model.content import PutContent
+from roost.model.routing import records as routing_commands
 
 _HANDLERS: dict[type[Command], Callable[[Workspace, Any], Receipt]] = {
     commands.BeginTerm: cluster.begin_term,
@@ -53,6 +55,11 @@ _HANDLERS: dict[type[Command], Callable[[Workspace, Any], Receipt]] = {
     commands.DeleteVariable: variables.delete,
     PutContent: contents.put,
     PutImage: contents.put_image,
+    routing_commands.EnableRouting: routing.enable,
+    routing_commands.DisableRouting: routing.disable,
+    routing_commands.PutCertificate: routing.put_certificate,
+    routing_commands.DeleteCertificate: routing.delete_certificate,
+    routing_commands.NoteOrder: routing.note_order,
     commands.AddKey: keyring.add_key,
     rotation.NoteServers: keyring.note_servers,
     rotation.BeginRotation: keyring.begin,

@@ -6,8 +6,10 @@ from roost.core import allocations, evaluations, retention, volumes
 from roost.core.commands import namespaces
 from roost.core.commands.networks import check_networks, check_ports
 from roost.core.place.binds import claim_found_data
+from roost.core.routing.sites import check_claims
 from roost.core.versions import add_version, counts_of, with_counts
 from roost.core.workspace import Workspace
+from roost.model.acl import SYSTEM_NAMESPACE
 from roost.model.commands import (
     Conflict,
     EvaluateJob,
@@ -29,8 +31,12 @@ from roost.model.registration import JobVersion, ScalingEvent, job_key, split_jo
 SCALING_EVENTS_PER_JOB = 20
 
 
-def register(work: Workspace, command: RegisterJob, checks_ports: bool = True) -> Receipt:
+def register(
+    work: Workspace, command: RegisterJob, checks_rivals: bool = True, is_own: bool = False
+) -> Receipt:
     spec = command.spec
+    if spec.namespace == SYSTEM_NAMESPACE and not is_own:
+        raise Refused(f"the jobs in {SYSTEM_NAMESPACE} are Roost's own; see `roost routing enable`")
     current = work.current_version(job_key(spec.namespace, spec.id))
     _check_index(current, command.check_index)
     namespaces.check_exists(work, spec.namespace)
@@ -43,8 +49,9 @@ def register(work: Workspace, command: RegisterJob, checks_ports: bool = True) -
         raise Refused("ParentID, Dispatched and Payload are set only by launching a job")
     _check_pool(work, spec.node_pool)
     check_networks(work, spec)
-    if checks_ports:
+    if checks_rivals:
         check_ports(work, spec)
+        check_claims(work, spec)
     if current and command.preserve_counts:
         spec = _with_counts(spec, counts_of(current.spec))
     if current is None or current.spec != spec or command.force:

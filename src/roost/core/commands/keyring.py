@@ -103,6 +103,7 @@ def reseal(work: Workspace, command: Reseal) -> Receipt:
         return replace(old, key_id=command.key_id, sealed=sealed) if sealed else old
 
     tables: tuple[Table[Any], ...] = (work.variables, work.contents, work.repositories)
+    tables += (work.routings, work.certificates)
     for table in tables:
         for row in filter(None, map(table.get, command.rows)):
             if row.sealed in command.sealed:

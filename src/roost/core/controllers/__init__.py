@@ -5,6 +5,7 @@ from roost.core.controllers.base import Controller
 from roost.core.controllers.contents import BuiltImages, Contents
 from roost.core.controllers.disk_migrations import DiskMigrations
 from roost.core.controllers.fences import Fences
+from roost.core.controllers.hosts import Hosts
 from roost.core.controllers.jobs import Jobs
 from roost.core.controllers.names import IngressPorts, ServiceAddresses
 from roost.core.controllers.nodes import Nodes
@@ -31,4 +32,5 @@ CONTROLLERS: tuple[type[Controller], ...] = (
     Restores,
     Contents,
     BuiltImages,
+    Hosts,
 )

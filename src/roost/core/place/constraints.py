@@ -12,6 +12,7 @@ import numpy as np
 
 from roost.core.place.matrix import Mask, NodeMatrix
 from roost.core.place.operators import holds
+from roost.model.acl import SYSTEM_NAMESPACE
 from roost.model.allowances import RAW_EXEC_FLAG, Need, host_network_flag
 from roost.model.container.needs import needs_of_task
 from roost.model.job import Affinity, Constraint, Group, Job
@@ -78,8 +79,9 @@ def filters(matrix: NodeMatrix, job: Job, group: Group) -> Iterator[Filter]:
         stack = stack_key_of(job) if asked[1].kind == "host-path" else ""
         allowed = matrix.where(("allows", stack, *asked), partial(_allows, stack, *asked))
         yield Filter(f"missing {asked[1].flag}", allowed, asked[1].flag)
-    if group.has_namespace:
-        ability = "overlay" if group.overlays or group.ingress_ports else "bridge"
+    is_proxy = job.namespace == SYSTEM_NAMESPACE  # It learns of routes as a peer of the overlay.
+    if group.has_namespace or is_proxy:
+        ability = "overlay" if group.overlays or group.ingress_ports or is_proxy else "bridge"
         able = matrix.where(ability, attrgetter(ability))
         yield Filter(f"missing {ability} networking", able)
     yield from _host_network_filters(matrix, group)

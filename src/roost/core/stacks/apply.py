@@ -13,6 +13,7 @@ from roost.core import images
 from roost.core.commands import jobs, namespaces, networks, variables
 from roost.core.dependencies import awaited_jobs
 from roost.core.progress import Progress
+from roost.core.routing.sites import check_claims
 from roost.core.stacks.revisions import add_revision, dependencies_of, networks_of
 from roost.core.workspace import Workspace
 from roost.model.commands import (
@@ -178,9 +179,10 @@ class Application:
         for job in images.settle(work, self._spec.jobs):
             with self._part("services", service_name(job)):
                 self._services[job.id] = self._put_job(job)
-        for change in self._services.values():  # Only now, since ports may change hands.
+        for change in self._services.values():  # Only now, since ports and routes may change hands.
             with self._part("services", service_name(change.after)):
                 networks.check_ports(work, change.after)
+                check_claims(work, change.after, tuple(self._pruned()))
 
     def _put_job(self, job: Job) -> ServiceChange:
         work, key = self._work, job_key(self._namespace, job.id)
@@ -193,7 +195,7 @@ class Application:
         # What it lacked may be there now, such as its image, and only a new version tries again.
         retries = bool(before and before.spec == job and (has_failed or self._is_held(before)))
         command = RegisterJob(job, force=retries, found=self._untied_data(job))
-        receipt = jobs.register(work, command, checks_ports=False)
+        receipt = jobs.register(work, command, checks_rivals=False)
         if before is None:
             return ServiceChange("created", before, job)
         if receipt.job_index == before.create_index:

@@ -33,6 +33,13 @@ class ImageConfig(msgspec.Struct, frozen=True, rename="pascal"):
     """What runs a `CMD-SHELL` check, if not `/bin/sh -c`."""
     volumes: tuple[str, ...] = ()
     healthcheck: Healthcheck | None = None
+    exposed_ports: dict[str, Any] = {}
+
+    @property
+    def lowest_port(self) -> int:
+        """Of TCP. 0 if it exposes none."""
+        numbers = (each.removesuffix("/tcp") for each in self.exposed_ports)
+        return min((int(each) for each in numbers if each.isdecimal() and len(each) < 6), default=0)
 
     @property
     def environment(self) -> dict[str, str]:

@@ -128,6 +128,8 @@ class Kernel:
             if not plan.wireguard and (links.has_wireguard or self.wireguard.awaits_handshakes):
                 self.wireguard.remove(links)
             self._load_rules(plan, tidy)
+            if plan.has_routes:
+                links.allow_other_ways_back(plan.segments.values(), again=tidy)
             if tidy:
                 shared = (name for s in plan.segments.values() for name in (s.bridge, s.tunnel))
                 gate = self._names.gate if plan.gate else ()

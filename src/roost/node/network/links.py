@@ -7,7 +7,7 @@ one that is down is half made or cut off, and is never believed. Use it from one
 import errno
 import socket
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from ipaddress import IPv4Network
 from pathlib import Path
@@ -50,6 +50,7 @@ class Links:
         self._names = names
         self._route = IPRoute(groups=0)
         self._uplinks: dict[str, tuple[str, int]] = {}
+        self._loosened: set[int] = set()
         self._inner_routes: dict[str, frozenset[str]] = {}  # By veth.
         with _doing("read the node's links"):
             found = (each for each in self._route.get_links() if names.owns(each.get("ifname")))
@@ -166,6 +167,14 @@ class Links:
                     self._route.link("set", index=number, flags=_UP | _NO_ARP, change=_UP | _NO_ARP)
                     self._links[name] = LinkState(number, True, _LARGEST_PACKET)
         return self._links[near].number
+
+    def allow_other_ways_back(self, segments: Iterable[Segment], again: bool) -> None:
+        """A proxy's requests and replies use different bridges, which a strict filter drops."""
+        with _doing("let replies return to a proxy"):
+            for name in (each.bridge for each in segments if each.vni and self.has(each)):
+                if again or self._links[name].number not in self._loosened:
+                    _set(f"ipv4/conf/{name}/rp_filter", _LOOSE)
+                    self._loosened.add(self._links[name].number)
 
     def restore_switches(self) -> None:
         """Others reset them, as `sysctl --system` and the start of ufw do."""

@@ -31,6 +31,7 @@ from roost.model.network import (
 )
 from roost.model.overlay import Member, Overlay, PeerEntry
 from roost.model.ports import HostPort, PortRange
+from roost.model.routing.site import Backend as RoutedBackend
 from roost.node.network.directory import Directory, Scope
 from roost.node.network.names import Names, mac_of
 from roost.node.network.ports import Backend, Forward, PortFronts, port_fronts
@@ -125,6 +126,10 @@ class Plan:
     published: PortFronts = field(default_factory=dict)  # Where ingress ports end on this node.
     gate: int = 0  # The index of the link that lets callers through to those ports.
     hairpins: set[str] = field(default_factory=set)  # Tasks that may be balanced to themselves.
+    has_routes: bool = False
+    routed: set[tuple[str, int]] = field(
+        default_factory=set
+    )  # Where proxies call this node's tasks.
 
 
 def places(namespace: Namespace) -> list[tuple[str, int]]:
@@ -136,7 +141,13 @@ def places(namespace: Namespace) -> list[tuple[str, int]]:
 def needed_networks(wire: Wire) -> set[str]:
     joined = {network for each in wire.namespaces for network, _ in places(each)}
     publishes = wire.overlay and any(each.ingress for each in wire.overlay.members)
-    return joined | {INGRESS} if publishes else joined
+    routed = {each.network for each in _routed_backends(wire.overlay)}
+    return joined | routed | ({INGRESS} if publishes or routed else set())
+
+
+def _routed_backends(view: Overlay | None) -> list[RoutedBackend]:
+    """A proxy calls one over its network, and the replies come back over `ingress`."""
+    return [each for each in view.backends if each.network] if view and view.routers else []
 
 
 def possible_segments(view: Overlay | None, names: Names, host: str) -> dict[str, Segment]:
@@ -184,6 +195,11 @@ def plan_for(wire: Wire, segments: Mapping[str, Segment], names: Names, host: st
     if INGRESS in segments:
         forwards += _add_ingress(plan, view, members, names.node_id)
     plan.ports = port_fronts(forwards)
+    routed = _routed_backends(view)
+    own = (
+        each for backend in routed if backend.node_id == names.node_id for each in backend.targets
+    )
+    plan.has_routes, plan.routed = bool(routed), {(each.address, each.port) for each in own}
     return plan
 
 

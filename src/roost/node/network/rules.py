@@ -221,10 +221,18 @@ def _forward(plan: Plan, ours: str) -> Iterator[str]:
         for match in _matches(plan.published):
             yield f'iifname "{ingress.bridge}" ip saddr {plan.node_range} {match} accept'
         yield f'iifname "{ingress.bridge}" drop'
+    if plan.routed:  # A node that is on the network only for its proxy reaches nothing else.
+        yield f"oifname {ours} ip saddr {plan.node_range} {_routed(plan)} accept"
+        yield f"oifname {ours} ip saddr {plan.node_range} drop"
     bridges = sorted(each.bridge for each in plan.segments.values())
     yield "iifname . oifname " + braces(f'"{each}" . "{each}"' for each in bridges) + " accept"
     yield f"oifname {ours} drop"
     yield f"ip daddr {braces(plan.subnets)} drop"
+
+
+def _routed(plan: Plan) -> str:
+    targets = (f"{address} . {port}" for address, port in sorted(plan.routed))
+    return f"ip daddr . tcp dport {braces(targets)}"
 
 
 def _output(plan: Plan, ours: str) -> Iterator[str]:
@@ -241,6 +249,9 @@ def _leaving(plan: Plan, ours: str) -> Iterator[str]:
         mapped = f"oifname {ours} ct status dnat ct original ip daddr {braces(hosts)}"
         yield f"{mapped} ip saddr {_LOOPBACK} snat to {address_text(BRIDGE_GATEWAY)}"
         yield f"{mapped} ip saddr {braces(plan.subnets)} snat to {address_text(BRIDGE_GATEWAY)}"
+    if plan.routed:  # So that the reply takes the task's default route, and not that for `ingress`.
+        proxied = f"oifname {ours} ip saddr {plan.node_range} {_routed(plan)}"
+        yield f"{proxied} snat to {address_text(BRIDGE_GATEWAY)}"
     if plan.hairpins:
         selves = braces(f"{each} . {each}" for each in sorted(plan.hairpins))
         yield f"oifname {ours} ip saddr . ip daddr {selves} snat to ct original ip daddr"

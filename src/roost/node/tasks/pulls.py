@@ -135,7 +135,8 @@ def facts_of(image: Image) -> ImageFacts:
     if stop_signal is None:
         reason = f"The image's stop signal {quoted(config.stop_signal)} is no signal of this node's"
         raise CannotStart("Driver Failure", reason)
-    return ImageFacts(stop_signal, check, config.shell or usual.shell, image.digest)
+    shell = config.shell or usual.shell
+    return ImageFacts(stop_signal, check, shell, image.digest, config.lowest_port)
 
 
 def _sentence(text: str) -> str:

@@ -6,11 +6,13 @@ address from the entry, so that must be the replica's own, on a network that Tra
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
 from roost.formats.compose.translate.names import catalogue_name
 from roost.formats.compose.translate.part import Part
 from roost.formats.compose.translate.placeholders import with_references
 from roost.model.job import Network, Service
+from roost.model.routing.tags import ROUTE, read_one_line
 
 _NETWORK_LABELS = ("traefik.swarm.network", "traefik.docker.network")
 _PORT_LABEL = re.compile(r"traefik\.\w+\.services\..+\.loadbalancer\.server\.(port|url)")
@@ -62,17 +64,24 @@ def _tag(key: str, value: str) -> str:
 def _port(service: Part, networks: tuple[Network, ...]) -> str:
     """A proxy may route to any entry with a port, so one is given only if that was meant."""
     labels = _traefik_labels(service)
+    if line := _labels(service).get(ROUTE):
+        with suppress(ValueError):  # The job's review names it.
+            return str(read_one_line(line).port or _own_port(service))
     if labels and not any(map(_PORT_LABEL.fullmatch, labels)):
-        tcp = (each["target"].text for each in service["ports"] if each["protocol"].text != "udp")
-        exposed = (each.removesuffix("/tcp").partition("-")[0] for each in service["expose"].texts)
-        if not (lowest := _lowest((*tcp, *exposed))):
+        if not (lowest := _own_port(service)):
             (service["deploy"]["labels"] or service["labels"]).warn(
-                "Traefik cannot learn the image's port from the catalogue; if it is to route here,"
-                " add the label traefik.http.services.NAME.loadbalancer.server.port"
+                "your own Traefik cannot learn the image's port from the catalogue; if it is to"
+                " route here, add the label traefik.http.services.NAME.loadbalancer.server.port"
             )
         return lowest
     ports = (port for each in networks for port in (*each.reserved_ports, *each.dynamic_ports))
     return _lowest(str(port.to) for port in ports if port.is_ingress and port.count == 1)
+
+
+def _own_port(service: Part) -> str:
+    tcp = (each["target"].text for each in service["ports"] if each["protocol"].text != "udp")
+    exposed = (each.removesuffix("/tcp").partition("-")[0] for each in service["expose"].texts)
+    return _lowest((*tcp, *exposed))
 
 
 def _lowest(numbers: Iterable[str]) -> str:

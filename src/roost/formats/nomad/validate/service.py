@@ -8,6 +8,7 @@ from roost.model.job import Check, CheckRestart, Service, Task
 from roost.model.limits import MAX_NAME_BYTES
 from roost.model.problem import did_you_mean
 from roost.model.record import SECOND
+from roost.model.routing.tags import CANARY, ROUTE, read_one_line, read_percent
 
 _DNS_LABEL = re.compile(r"[a-zA-Z0-9]([a-zA-Z0-9-]{0,61}[a-zA-Z0-9])?")
 _ON_UPDATE = ("require_healthy", "ignore_warnings", "ignore")
@@ -20,6 +21,7 @@ def check_service(service: Service, site: Site) -> None:
         site.wrong("name", "it must be up to 63 letters, digits and inner hyphens")
     elif REFERENCE.search(name) and site.group.overlays:
         site.wrong("name", "on an overlay network it is a DNS name, so it cannot vary at run time")
+    _check_routes(service, site)
     site.one_of("provider", "consul", "nomad")
     site.one_of("on_update", *_ON_UPDATE)
     site.one_of("address_mode", "auto", *_ADDRESS_MODES)
@@ -89,3 +91,14 @@ def check_service_ports(task: Task, site: Site) -> None:
                 continue
             if block.port and block.port not in labels:
                 each.wrong("port", f"no network has that port{did_you_mean(block.port, labels)}")
+
+
+def _check_routes(service: Service, site: Site) -> None:
+    readers = {ROUTE: read_one_line, CANARY: read_percent}
+    for field in ("tags", "canary_tags"):
+        for key, _, value in (each.partition("=") for each in getattr(service, field)):
+            try:
+                if (read := readers.get(key.strip().lower())) and not REFERENCE.search(value):
+                    read(value)
+            except ValueError as error:
+                site.error(field, f"in {key.strip()}, {error}")

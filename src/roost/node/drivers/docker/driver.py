@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from roost.keeper import wire
+from roost.model.acl import SYSTEM_NAMESPACE
 from roost.model.allowances import PROJECT_FILES, Allowances, Need
 from roost.model.container.mounts import Mount, absolute_path
 from roost.model.container.needs import needs
@@ -19,6 +20,7 @@ from roost.model.job import Task
 from roost.model.job.replacement import task_hash
 from roost.model.node import DriverStatus, Fingerprint
 from roost.model.problem import quoted
+from roost.model.routing.records import ROUTER_FOLDER
 from roost.model.stack_records import stack_key_of
 from roost.node.drivers.bundle import Container, container_command
 from roost.node.drivers.docker.bind_sources import check_source
@@ -181,6 +183,11 @@ class ImageRun:
                 reason = f"A volume_mount and the config both mount {quoted(str(bind.destination))}"
                 raise CannotStart("Failed Validation", reason)
             files.add_bind(bind, is_seeded=bind.source in provisioned)
+        if self.start.job.namespace == SYSTEM_NAMESPACE:
+            (routes := self.data_dir / "router" / "routes").mkdir(
+                0o700, parents=True, exist_ok=True
+            )
+            files.add_bind(Bind(routes.parent, Path(ROUTER_FOLDER), read_only=True))
         named_volumes = self.data_dir / "named-volumes" / one_name(self.start.job.namespace)
         targets = [each.target for each in settings.mounts] + [*map(str, image.config.volumes)]
         targets += [each.destination for each in setup.task.volume_mounts]

@@ -1,0 +1,1 @@
+"""Routing by host name: what jobs ask for, what the cluster stores, and what nodes are told."""

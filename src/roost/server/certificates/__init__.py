@@ -1,0 +1,1 @@
+"""Gets the certificates of routed host names. Its modules load only once routing is on."""
