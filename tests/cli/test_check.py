@@ -34,7 +34,7 @@ def test_each_file_gets_a_verdict_with_its_reasons(terminal, write):
             "b.nomad": JOB % "all_at_once = true",
             "c.nomad": JOB % "priorty = 1",
             "compose.yaml": STACK + "    user: a$NOT_SET\n",
-            "stack.yml": "services:\n  app:\n    build: .\n",
+            "stack.yml": "services:\n  app:\n    runtime: kata\n    image: app\n",
         }
     )
     lines = terminal("check", ".", exits=1).out.splitlines()
@@ -48,7 +48,7 @@ def test_each_file_gets_a_verdict_with_its_reasons(terminal, write):
         "c.nomad: needs a change",
         '  change: line 2: no setting "priorty"',
         "stack.yml: needs a change",
-        '  change: line 3: services.app.build: needs an "image"',
+        '  change: line 3: services.app.runtime: is not supported',
         "",
         "5 files: 1 to run as written, 1 with differences, 1 to set up for, 2 to change.",
     ]
@@ -100,7 +100,7 @@ def test_the_parts_of_a_project_are_checked_together(terminal, write):
 
 
 def test_services_behind_a_profile_are_checked_too(terminal, write):
-    write({"compose.yaml": STACK + "  tool: {build: ., profiles: [tools]}"})
+    write({"compose.yaml": STACK + "  tool: {image: a, runtime: kata, profiles: [tools]}"})
     assert verdicts(terminal, "compose.yaml", exits=1) == {"compose.yaml": "needs-change"}
 
 

@@ -83,7 +83,7 @@ def test_all_that_a_job_needs_is_listed_at_once(check):
 def test_all_that_a_stack_needs_is_listed_even_if_it_has_errors(check):
     text = """
 services:
-  app: {build: .}
+  app: {image: app, runtime: kata}
   db:
     image: postgres
     environment: {PASSWORD: $PASSWORD}

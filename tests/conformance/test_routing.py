@@ -234,7 +234,8 @@ def test_a_canary_of_a_job_file_takes_its_share(routed):
     release("canary")
     wait(lambda: pages() == {"stable": 40, "canary": 10}, "a fifth of the requests")
     with load(routed, "http://job.test") as seen:
-        wait(lambda: routed.roost("job", "promote", "job"), "its promotion")
+        path = f"/v1/deployment/promote/{routed.get('/v1/job/job/deployment')['ID']}"
+        wait(lambda: routed.put(path, {"All": True}), "its promotion")
         wait(lambda: len(routed.running("job")) == 1, "the old replica's end")
     assert {status for status, _ in seen} == {200}
 
@@ -280,7 +281,7 @@ def test_traffic_flows_while_the_server_and_an_agent_are_away(site):
     finally:
         site.server.start()
         site.nodes["a"].start()
-        site.wait_for_nodes()
+        site.wait_for_leader()
 
 
 def test_turning_it_off_takes_the_keys_from_the_nodes(site):

@@ -41,5 +41,6 @@ def fenced(world):
 
 def whole_overlay(state):
     """What all the nodes together are told."""
-    entries = (of(state, row) for table, of in ENTRY_OF.items() for row in state.by_name[table])
+    sources = ((of, state.by_name[table]) for table, each in ENTRY_OF.items() for of in each)
+    entries = (of(state, row) for of, rows in sources for row in rows)
     return overlay_of(state, filter(None, entries))

@@ -95,10 +95,9 @@ def test_a_healthcheck_goes_over_the_images(compose, written, check):
     assert compose.task(f"healthcheck: {written}").config["healthcheck"] == check
 
 
-def test_a_build_without_an_image_says_what_to_do(compose):
-    [error] = compose.stack("services:\n  web:\n    build: .").errors
-    assert (error.line, error.path) == (3, ("services", "web", "build"))
-    assert "docker compose build --push" in error.message
+def test_a_build_needs_no_image(compose):
+    [job] = compose.stack("services:\n  web:\n    build: .").jobs
+    assert job.groups[0].tasks[0].config["image"].startswith("roost.internal/")
 
 
 @pytest.mark.parametrize("image", ["app:${TAG}", "${REGISTRY}/app"])

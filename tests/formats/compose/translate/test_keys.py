@@ -51,7 +51,7 @@ def test_an_ignored_key_is_named_once_with_each_place_that_has_it(compose):
 @pytest.mark.parametrize(
     ("keys", "rest", "key"),
     [
-        ("build: .", "", "services.web.build"),
+        ("build: {tags: [a]}", "", "services.web.build.tags"),
         ("pull_policy: never", "", "services.web.pull_policy"),
         ("oom_score_adj: -5", "", "services.web.oom_score_adj"),
         ("logging: {driver: syslog, options: {tag: a}}", "", "services.web.logging.driver"),
