@@ -48,7 +48,7 @@ def test_each_file_gets_a_verdict_with_its_reasons(terminal, write):
         "c.nomad: needs a change",
         '  change: line 2: no setting "priorty"',
         "stack.yml: needs a change",
-        '  change: line 3: services.app.runtime: is not supported',
+        "  change: line 3: services.app.runtime: is not supported",
         "",
         "5 files: 1 to run as written, 1 with differences, 1 to set up for, 2 to change.",
     ]

@@ -10,6 +10,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
+from http.client import HTTPConnection
 
 import pytest
 
@@ -204,6 +205,60 @@ def test_a_host_name_is_refused_to_another_job_and_another_namespace(site):
         site, "", "thief", labelled("roost.route=app.example.com/a"), "-n", "other", exits=(1,)
     )
     assert 'the name "app.example.com" belongs to the namespace "default"' in said
+
+
+OWN_PROXY = """
+services:
+  proxy:
+    image: REGISTRY/traefik:3
+    command: [--entrypoints.web.address=:80, --providers.PROVIDER.exposedbydefault=false, MORE]
+    ports: ["PORT:80"]
+    volumes: ["/var/run/docker.sock:/var/run/docker.sock:ro"]
+    secrets: [key]
+    deploy: {update_config: {monitor: 1s}}
+  web:
+    image: IMAGE
+    command: httpd -f -p 8000 -h /
+    init: true
+    networks: [back, default]
+    deploy:
+      replicas: COUNT
+      update_config: {monitor: 1s}
+      labels:
+        - traefik.enable=true
+        - traefik.http.routers.web.rule=Host(`inner.test`)
+        - traefik.http.routers.web.middlewares=strip@PROVIDER
+        - traefik.http.middlewares.strip.stripprefix.prefixes=/v1
+        - traefik.http.services.web.loadbalancer.server.port=8000
+networks: {back: {}}
+secrets: {key: {environment: PATH}}
+"""
+
+
+@pytest.mark.parametrize(("provider", "port"), [("docker", 8081), ("swarm", 8082)])
+def test_a_stacks_own_traefik_reads_its_namespace_from_the_docker_socket(routed, provider, port):
+    def deploy(count):
+        more = f"--providers.{provider}.{'refreshSeconds=1' if provider == 'swarm' else 'watch'}"
+        text = OWN_PROXY.replace("PROVIDER", provider).replace("MORE", more)
+        text = text.replace("PORT", str(port)).replace("COUNT", str(count))
+        return routed.deploy(provider, text, "-n", provider)
+
+    def status(host="inner.test"):
+        with closing(HTTPConnection(routed.hosts.addresses["a"], port)) as connection:
+            connection.request("GET", "/v1/release", headers={"Host": host})
+            return connection.getresponse().status
+
+    routed.put(f"/v1/namespace/{provider}", {"Name": provider})
+    assert "the namespace's own proxy" in deploy(1)
+    wait(lambda: status() == 200, "its route")
+    assert (status("old.example.com"), routed.fetch("a", "http://inner.test")[0]) == (404, 404)
+    routed.roost("stack", "exec", "-n", provider, provider, "proxy", "cat", "/run/secrets/key")
+
+    [proxy] = routed.get(f"/v1/job/{provider}_proxy/allocations?namespace={provider}")
+    routed.nodes[proxy["NodeName"]].kill()
+    routed.nodes[proxy["NodeName"]].start()
+    deploy(0)
+    wait(lambda: status() == 404, "its route to go")
 
 
 def test_no_policy_reaches_the_proxy(routed):

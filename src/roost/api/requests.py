@@ -98,7 +98,7 @@ def number(request: web.Request, name: str) -> int | None:
     text = request.query.get(name)
     if not text:
         return None
-    if not (text.isascii() and text.isdigit() and len(text) < 19):
+    if not (text.isascii() and text.isdigit() and len(text) < 20 and int(text) < 2**63):
         raise Refused(f"the parameter {name} is {quoted(text)}; it must be a whole number")
     return int(text)
 

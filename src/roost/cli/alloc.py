@@ -1,15 +1,13 @@
 """`roost alloc`. The bytes of logs and files are passed on as they are."""
 
 import json
-import os
-import sys
 from itertools import chain
 
 import click
 
 from roost.cli import flags
 from roost.cli.client import Client, route
-from roost.cli.command import Command, Failure, Group, Outcome
+from roost.cli.command import Failure, Group, Outcome, WithWords
 from roost.cli.describe import (
     allocation_rows,
     allocation_status,
@@ -216,37 +214,24 @@ def logs(
         click.echo(chunk, nl=False)
 
 
-class _Exec(Command):
-    def _with_two_dashes(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """The words after ALLOCATION are the command's own, whatever they look like."""
-        spelled = super()._with_two_dashes(ctx, args)
-        words = self.make_parser(ctx).parse_args(list(spelled))[0].get("words")
-        own = len(args) - (len(words) if isinstance(words, tuple) else 0)
-        return spelled[:own] + args[own:]
-
-
 @alloc.command(
     "exec",
     short_help="Run a command inside a running task.",
-    cls=_Exec,
+    cls=WithWords,
     context_settings={"allow_interspersed_args": False},
 )
 @click.argument("allocation", shell_complete=_complete_target)
 @click.argument("words", metavar="COMMAND...", nargs=-1, required=True)
 @click.option("--task", metavar="NAME", help="The task to enter, if there are several.")
 @_by_job
-@click.option(
-    "--tty/--no-tty",
-    default=None,
-    help="Give the command a terminal. Default: if stdin and stdout are one.",
-)
-@click.option("--stdin/--no-stdin", default=True, help="Pass stdin on. Default: yes.")
+@flags.entering
 @flags.namespace
 def execute(
     allocation: str,
     words: tuple[str, ...],
     task: str | None,
     by_job: bool,
+    user: str | None,
     tty: bool | None,
     stdin: bool,
 ) -> None:
@@ -259,21 +244,18 @@ def execute(
       roost alloc exec 5f2c /bin/sh
       roost alloc exec --task db --job shop psql < fix.sql
     """
-    from roost.cli.task_exec import run_remotely
+    from roost.cli.task_exec import run_interactively
 
     argv = words[1:] if words[0] == "--" else words
-    if tty and not (stdin and os.isatty(0)):
-        raise Failure("--tty needs stdin to be a terminal, and to be passed on")
-    tty = stdin and os.isatty(0) and os.isatty(1) if tty is None else tty
     client = Client()
     found = _find_target(client, allocation, by_job)
     query = {
         "task": _find_task(client, found, task),
         "command": json.dumps(argv),
-        "tty": str(tty),
+        "user": user or "",
     }
     path = route("client", "allocation", found, "exec")
-    raise click.exceptions.Exit(run_remotely(client, path, query, tty, stdin and bool(sys.stdin)))
+    raise click.exceptions.Exit(run_interactively(client, path, query, tty, stdin))
 
 
 @alloc.command("fs", short_help="List or print an allocation's files.")

@@ -175,7 +175,8 @@ class Client:
         if self.namespace != "default":
             query = {"namespace": self.namespace} | query
         target = urlsplit(address).path + request.path
-        target += f"?{urlencode({k: _checked(str(v)) for k, v in query.items()})}" if query else ""
+        pairs = [(k, e) for k, v in query.items() for e in (v if isinstance(v, list) else [v])]
+        target += f"?{urlencode([(k, _checked(str(v))) for k, v in pairs])}" if pairs else ""
         headers = {"X-Nomad-Token": self._cluster.token, "Content-Type": "application/json"}
         accepted = (SWITCHING_PROTOCOLS,) if request.upgrade else (OK, NO_CONTENT)
         with (

@@ -123,3 +123,12 @@ class Group(Command, click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(self._summaries.items()))
+
+
+class WithWords(Command):
+    def _with_two_dashes(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """The words of its argument `words` are the command's own, whatever they look like."""
+        spelled = super()._with_two_dashes(ctx, args)
+        words = self.make_parser(ctx).parse_args(list(spelled))[0].get("words")
+        own = len(args) - (len(words) if isinstance(words, tuple) else 0)
+        return spelled[:own] + args[own:]

@@ -95,3 +95,12 @@ yes = click.option(
 )
 following = together(detach, as_json, namespace)
 """For a command that follows a rollout. It gives the arguments `detach` and `as_json`."""
+entering = together(
+    click.option("--user", "-u", metavar="USER[:GROUP]", help="Default: the container's own."),
+    click.option(
+        "--tty/--no-tty",
+        default=None,
+        help="Give the command a terminal. Default: if stdin and stdout are one.",
+    ),
+    click.option("--stdin/--no-stdin", default=True, help="Pass stdin on. Default: yes."),
+)

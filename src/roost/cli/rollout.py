@@ -43,6 +43,7 @@ _FAILURE_EVENTS = (
     "Failed Validation",
     "Not Restarting",
     "Setup Failure",
+    "Task hook failed",
 )
 _MOST_FAILURES = 50
 _LAST_EVENTS = 3  # Enough for the exit, the giving up, and the verdict on health.

@@ -4,10 +4,11 @@ import json
 import os
 import select
 import signal
+import sys
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from roost.cli.client import Client
 from roost.cli.command import Failure
@@ -15,8 +16,15 @@ from roost.cli.output import printable
 from roost.cli.websocket import Closed, WebSocket, handshake_headers
 
 _CHUNK_BYTES = 2**15
-_STREAMS = {"stdout": 1, "stderr": 2}
 _END_OF_INPUT = json.dumps({"stdin": {"close": True}})
+
+
+class Ends(NamedTuple):
+    """The descriptors here that stand for the command's streams."""
+
+    stdin: int | None = None
+    stdout: int = 1
+    stderr: int = 2
 
 
 class EscapeKeys:
@@ -42,8 +50,20 @@ class EscapeKeys:
         return passed
 
 
+def run_interactively(
+    client: Client, path: str, query: Mapping[str, str], tty: bool | None, stdin: bool
+) -> int:
+    """As the flags --tty and --stdin ask. Returns the command's exit code."""
+    if tty and not (stdin and os.isatty(0)):
+        raise Failure("--tty needs stdin to be a terminal, and to be passed on")
+    terminal = stdin and os.isatty(0) and os.isatty(1) if tty is None else tty
+    signal.signal(signal.SIGTERM, _hang_up)  # So that raw mode is undone.
+    ends = Ends(0 if stdin and sys.stdin else None)
+    return run_remotely(client, path, {**query, "tty": str(terminal)}, ends, terminal)
+
+
 def run_remotely(
-    client: Client, path: str, query: Mapping[str, str], terminal: bool, stdin: bool
+    client: Client, path: str, query: Mapping[str, str], ends: Ends, terminal: bool = False
 ) -> int:
     """Returns the command's exit code."""
     with ExitStack() as stack:
@@ -51,46 +71,47 @@ def run_remotely(
             closing(client.upgrade(path, handshake_headers(), **query))
         )
         socket = WebSocket(connection.socket, connection.unread)
-        signal.signal(signal.SIGTERM, _hang_up)  # So that raw mode is undone.
-        inputs = [0] if stdin else []
+        inputs = [] if ends.stdin is None else [ends.stdin]
         if terminal:
             stack.enter_context(_raw_mode())
             inputs.append(_resizes())
             _send_size(socket)
-        if not stdin:
+        if ends.stdin is None:
             socket.send(_END_OF_INPUT)
         try:
-            return _relay(socket, inputs, EscapeKeys() if terminal else None)
+            return _relay(socket, ends, inputs, EscapeKeys() if terminal else None)
         except Closed as closed:
             reason = str(closed) or "lost the server, which ends the command"
             raise Failure(printable(reason)) from None
 
 
-def _relay(socket: WebSocket, inputs: list[int], keys: EscapeKeys | None) -> int:
+def _relay(socket: WebSocket, ends: Ends, inputs: list[int], keys: EscapeKeys | None) -> int:
     """Stdin is read only as fast as the server takes it."""
     line = socket.socket.fileno()
     while True:
         for frame in map(json.loads, socket.receive()):
             if frame.get("exited"):
                 return int(frame["result"]["exit_code"])
-            for name, fd in _STREAMS.items():
+            if error := frame.get("error"):
+                raise Failure(printable(error))
+            for name, fd in (("stdout", ends.stdout), ("stderr", ends.stderr)):
                 _write_all(fd, a2b_base64(frame.get(name, {}).get("data") or ""))
         to_read, to_write = ([line], [line]) if socket.unsent else ([line, *inputs], [])
         readable, writable, _ = select.select(to_read, to_write, [])
         if writable:
             socket.flush()
         for fd in set(readable) - {line}:
-            if fd:
+            if fd != ends.stdin:
                 os.read(fd, _CHUNK_BYTES)
                 _send_size(socket)
-            elif not _pass_stdin(socket, keys):
+            elif not _pass_stdin(socket, fd, keys):
                 inputs.remove(fd)
 
 
-def _pass_stdin(socket: WebSocket, keys: EscapeKeys | None) -> bool:
+def _pass_stdin(socket: WebSocket, fd: int, keys: EscapeKeys | None) -> bool:
     """Returns whether there may be more."""
     try:
-        data = os.read(0, _CHUNK_BYTES)
+        data = os.read(fd, _CHUNK_BYTES)
     except OSError:
         data = b""
     if not data:

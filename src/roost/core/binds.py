@@ -18,6 +18,8 @@ from roost.state.draft import Draft
 
 def claim(work: Workspace, allocation: Allocation, unused: bool) -> None:
     job = work.versions[allocation.job_index].spec
+    if job.is_one_off:  # It goes to its service's data, and leaves nothing to return to.
+        return
     claimed = {each.source for each in _claims(work, allocation)}
     seat = allocation.job, allocation.group, allocation.slot
     volumes = {each.request: each.volume_id for each in allocation.volumes}

@@ -3,15 +3,21 @@
 The run holds the pipe open for reading too. So while there is no keeper its writes raise no
 SIGPIPE: they wait in the pipe for the next one. Output that the disk refuses is dropped, because
 a task must not stall on its log.
+
+A hidden file beside each says when its bytes came, as pairs of an offset and a time.
 """
 
 import fcntl
 import os
 import stat
+import time
 from contextlib import suppress
 from pathlib import Path
 
+from roost.keeper.wire import LOG_STAMP, times_name
+
 _CHUNK_BYTES = 64 * 1024
+_STAMP_EVERY_NS = 5_000_000  # So a busy task costs 3 kB a second at most.
 
 
 class RotatingLog:
@@ -24,7 +30,8 @@ class RotatingLog:
     def __init__(self, stem: Path, max_files: int, max_file_bytes: int) -> None:
         self._stem, self._max_files, self._max_file_bytes = stem, max_files, max_file_bytes
         self._file: int | None = None
-        self._room = 0
+        self._times: int | None = None
+        self._room = self._size = self._stamped_ns = 0
         self._between_lines = False  # The file is not empty, and ends with a whole line.
         with suppress(OSError):
             self._open()
@@ -38,7 +45,9 @@ class RotatingLog:
                     self.close()
                     self._open(begin_next=True)
                     continue
+                self._stamp()
                 written = os.write(file, fitting)
+                self._size += written
                 self._between_lines = data.endswith(b"\n", 0, written)
                 data = data[written:]
                 self._room -= written
@@ -46,9 +55,24 @@ class RotatingLog:
                     self.close()
 
     def close(self) -> None:
-        if self._file is not None:
-            file, self._file = self._file, None
-            os.close(file)
+        files, self._file, self._times = (self._file, self._times), None, None
+        for each in (each for each in files if each is not None):
+            os.close(each)
+
+    def _stamp(self) -> None:
+        now_ns = time.time_ns()
+        if self._times is not None and not 0 <= now_ns - self._stamped_ns < _STAMP_EVERY_NS:
+            self._stamped_ns = now_ns
+            with suppress(OSError):
+                os.write(self._times, LOG_STAMP.pack(self._size, now_ns))
+
+    def _open_times(self, name: str, flags: int, folder: int) -> None:
+        with suppress(OSError):
+            if flags & os.O_CREAT or not self._own_file(name, folder):
+                with suppress(FileNotFoundError):
+                    os.unlink(name, dir_fd=folder)
+                flags |= os.O_CREAT | os.O_EXCL
+            self._times, self._stamped_ns = os.open(name, flags, 0o644, dir_fd=folder), 0
 
     def _fitting(self, data: bytes) -> bytes:
         """As much of the start of `data` as belongs in the open file."""
@@ -73,20 +97,28 @@ class RotatingLog:
                 flags |= os.O_CREAT | os.O_EXCL
             for old in numbers:
                 if old <= number - self._max_files:
-                    with suppress(OSError):
-                        os.unlink(f"{prefix}{old}", dir_fd=folder)
+                    for name in (f"{prefix}{old}", times_name(f"{prefix}{old}")):
+                        with suppress(OSError):
+                            os.unlink(name, dir_fd=folder)
             self._file = os.open(f"{prefix}{number}", flags, 0o644, dir_fd=folder)
+            self._open_times(times_name(f"{prefix}{number}"), flags, folder)
         finally:
             os.close(folder)
-        size = os.fstat(self._file).st_size
+        size = self._size = os.fstat(self._file).st_size
         self._room = max(1, self._max_file_bytes - size)
         self._between_lines = size > 0 and os.pread(self._file, 1, size - 1) == b"\n"
         return self._file
 
     def _can_continue(self, name: str, folder: int) -> bool:
-        found = os.stat(name, dir_fd=folder, follow_symlinks=False)
-        ours = stat.S_ISREG(found.st_mode) and found.st_nlink == 1 and found.st_uid == os.geteuid()
-        return ours and found.st_size < self._max_file_bytes
+        found = self._own_file(name, folder)
+        return found is not None and found.st_size < self._max_file_bytes
+
+    def _own_file(self, name: str, folder: int) -> os.stat_result | None:
+        with suppress(FileNotFoundError):
+            found = os.stat(name, dir_fd=folder, follow_symlinks=False)
+            if stat.S_ISREG(found.st_mode) and (found.st_nlink, found.st_uid) == (1, os.geteuid()):
+                return found
+        return None
 
 
 class LogPipe:

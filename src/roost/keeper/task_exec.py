@@ -4,7 +4,8 @@ The command gets what the run was started with, and nothing that the task could 
 In a container the runtime starts it, under the task's own confinement and limits.
 
 The agent connects a control socket, and sends a byte with the command's three streams, then a line
-of JSON with the run and the words. It is sent one line: empty, or why the run cannot be entered.
+of JSON with the run, the words, and what is to differ in a container's process. It is sent one
+line: empty, or why the run cannot be entered.
 Once the agent shuts the socket, or the command or the run ends, this process kills all that the
 command started, and sends its exit code. So none of that outlives the agent.
 """
@@ -19,7 +20,7 @@ import termios
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from roost.keeper.container import Container
 from roost.keeper.processes import RUN_VARIABLE, ProcessScan, read_process, run_mark, send_signal
@@ -50,13 +51,15 @@ def fork_to_serve(control: socket.socket, records: Records) -> int:
         for target, stream in enumerate(socket.recv_fds(own, 1, 3)[1]):
             os.dup2(stream, target)
             os.close(stream)
-        run, argv = json.loads(own.makefile("rb").readline())
-        own.sendall(b"%d\n" % _serve(own.fileno(), records, run, argv))
+        run, argv, *changes = json.loads(own.makefile("rb").readline())
+        own.sendall(b"%d\n" % _serve(own.fileno(), records, run, argv, dict(*changes)))
     finally:
         os._exit(0)
 
 
-def _serve(control: int, records: Records, run: str, argv: list[str]) -> int:
+def _serve(
+    control: int, records: Records, run: str, argv: list[str], changes: dict[str, Any]
+) -> int:
     try:
         record, start = records.read(run)
         task = _open_main_process(record)
@@ -65,6 +68,8 @@ def _serve(control: int, records: Records, run: str, argv: list[str]) -> int:
     except (OSError, ValueError):
         _refuse(control, "the node has no record of how the task was started; restart the task")
     adopt_orphans()
+    if start.container and changes:
+        _change(start.container["process"], changes)
     container = Container(records.bundle(run), record.cgroup) if record.cgroup else None
     os.write(control, b"\n")
     description = memfd_create("process")
@@ -85,6 +90,14 @@ def _serve(control: int, records: Records, run: str, argv: list[str]) -> int:
     _kill_all(child, record.start_ticks)
     code = os.waitstatus_to_exitcode(os.waitpid(command, 0)[1])
     return code if code >= 0 else 128 - code
+
+
+def _change(process: dict[str, Any], changes: dict[str, Any]) -> None:
+    process |= changes | {"env": [*process["env"], *changes.get("env", ())]}
+    if "user" in changes:  # Root gets what the container may have, and any other user nothing.
+        bounding = process["capabilities"].get("bounding", [])
+        sets = ("bounding", "effective", "permitted")[: 1 if changes["user"]["uid"] else None]
+        process["capabilities"] = dict.fromkeys(sets, bounding)
 
 
 def _has_room(folder: Path) -> bool:

@@ -11,10 +11,12 @@ replaces the keeper, so they must stay as they are.
 """
 
 import json
+import struct
 import time
 from typing import Any, Literal, NamedTuple, get_args
 
 VERSION = 8
+LOG_STAMP = struct.Struct("<Qq")  # An offset in a log, and when that byte came.
 SOCKET_NAME = "socket"
 EXEC_SOCKET_NAME = "exec-socket"  # `task_exec` tells what is said there.
 CGROUP_PARENT = "roost"
@@ -146,3 +148,9 @@ def decode(line: bytes) -> Message:
     except (KeyError, TypeError) as error:
         raise ValueError(f"not a message of version {VERSION}: {error!r}") from None
     return message
+
+
+def times_name(log_name: str) -> str:
+    """No pattern that finds logs, such as *.stdout.*, finds it too."""
+    task, stream, number = log_name.rsplit(".", 2)
+    return f".times-{task}-{stream[3:]}-{number}"

@@ -32,16 +32,16 @@ class Bind(NamedTuple):
 
 
 def mounts_of(group: Group) -> list[Mount]:
-    return [mount for task in group.tasks for mount in _mounts_of_task(task)]
+    return [mount for task in group.tasks for mount in mounts_of_task(task)]
 
 
-def _mounts_of_task(task: Task) -> tuple[Mount, ...]:
+def mounts_of_task(task: Task) -> tuple[Mount, ...]:
     """They are read as if filled in, so that a path with a reference is not left out."""
     return read_mounts(Fields(task.config, is_filled=True)) if task.runs_image else ()
 
 
 def project_mounts(task: Task) -> list[Mount]:
-    return [each for each in _mounts_of_task(task) if each.kind == "project"]
+    return [each for each in mounts_of_task(task) if each.kind == "project"]
 
 
 def contents_of(group: Group) -> set[str]:

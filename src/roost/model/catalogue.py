@@ -15,3 +15,15 @@ class ServiceInstance(Record, frozen=True, kw_only=True):
     meta: dict[str, str] = {}
     canary_meta: dict[str, str] = {}
     healthy: bool = True  # None of its checks is failing or pending.
+
+
+class LabelledReplica(Record, frozen=True, kw_only=True):
+    """An instance as a stack's own Traefik is told of it."""
+
+    id: str
+    stack: str
+    service: str
+    number: int
+    labels: dict[str, str]
+    addresses: dict[str, str]  # By network.
+    port: int

@@ -55,6 +55,14 @@ class RegisterJob(Command, frozen=True):
     found: dict[str, tuple[str, ...]] = {}  # By node: the paths of its binds that hold data there.
 
 
+class BeginOneOff(Command, frozen=True):
+    """A copy of a service's container, with no ports, names, checks or restarts."""
+
+    job: str
+    task: str
+    suffix: str
+
+
 class StopJob(Command, frozen=True):
     job: str
     purge: bool = False

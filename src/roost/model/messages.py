@@ -227,6 +227,23 @@ class ReadLog(Message, frozen=True, kw_only=True):
     follow: bool
 
 
+class ReadLines(Message, frozen=True, kw_only=True):
+    """Answered by Lines of both streams, oldest first, and Finished. One that follows goes on."""
+
+    allocation_id: str
+    task: str
+    since_ns: int = 0
+    tail: int | None = None
+    pattern: str = ""
+    follow: bool = False
+
+
+class ListProcesses(Message, frozen=True):
+    """Answered by one Processes."""
+
+    allocation_id: str
+
+
 class ReadHostUsage(Message, frozen=True):
     """Answered by one HostUsage."""
 
@@ -287,6 +304,15 @@ class Execute(Message, frozen=True):
     task: str
     argv: tuple[str, ...]
     terminal: bool
+    user: str = ""  # In place of the container's own.
+    as_main: bool = False  # `argv` takes the place of the container's command, if it is not empty.
+
+
+class Connect(Message, frozen=True):
+    """Goes on as an Execute does, with a connection to that port in place of a command."""
+
+    allocation_id: str
+    port: int
 
 
 class FindData(Message, frozen=True):
@@ -348,11 +374,18 @@ class Unpack(Message, frozen=True):
 
 FileQuestion = ListFolder | StatFile | ReadFile
 AllocationQuestion = (
-    ReadLog | ReadTaskUsage | ReadChecks | FileQuestion | SignalTasks | RestartTasks
+    ReadLog
+    | ReadLines
+    | ListProcesses
+    | ReadTaskUsage
+    | ReadChecks
+    | FileQuestion
+    | SignalTasks
+    | RestartTasks
 )
 DataQuestion = MeasureVolumes | SendVolume | ReceiveVolume | Pack | Unpack
 NodeQuestion = ReadHostUsage | ApplyMeta | FindData | ResolveImage
-Question = AllocationQuestion | Execute | NodeQuestion | DataQuestion
+Question = AllocationQuestion | Execute | Connect | NodeQuestion | DataQuestion
 
 
 class Call(Message, frozen=True):
@@ -376,6 +409,28 @@ class LogChunk(Message, frozen=True):
     offset: int  # Of the chunk's end in that file.
     data: bytes
     event: Literal["", "file truncated", "file deleted"] = ""
+
+
+class Line(Record, frozen=True, array_like=True):
+    at_ns: int
+    stream: Literal["stdout", "stderr"]
+    text: bytes
+
+
+class Lines(Message, frozen=True):
+    lines: tuple[Line, ...]
+
+
+class Process(Record, frozen=True):
+    task: str
+    pid: int  # On the node.
+    cpu_percent: float
+    rss_bytes: int
+    command: str
+
+
+class Processes(Message, frozen=True):
+    found: tuple[Process, ...]
 
 
 class FileInfo(Message, frozen=True, kw_only=True):
@@ -482,6 +537,8 @@ Answer = (
     Accepted
     | Failure
     | LogChunk
+    | Lines
+    | Processes
     | HostUsage
     | TaskUsage
     | CheckResult

@@ -86,3 +86,8 @@ def placed(places: Mapping[str, str], section: str, name: str, message: str) -> 
 
 def service_name(job: Job) -> str:
     return job.meta.get(SERVICE_META, job.id)
+
+
+def services_of(job: Job) -> list[str]:
+    """One for each task: its own, and then those that share its network."""
+    return [service_name(job), *(each.name for each in job.groups[0].tasks[1:])]

@@ -7,8 +7,10 @@ Nor is the overlay acknowledged then, since the next agent would go back to the 
 
 import asyncio
 import logging
+import socket
 import time
 from collections.abc import Callable, Coroutine, Mapping
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING, Any
@@ -18,24 +20,30 @@ from msgspec.structs import replace
 from roost.host.child_environment import python_environment
 from roost.keeper import wire
 from roost.model.binds import mounts_of
-from roost.model.messages import Assignments, CheckResult, Stamp
+from roost.model.container.settings import Asked
+from roost.model.messages import Assignments, CheckResult, Connect, Stamp
 from roost.model.node import Fingerprint
 from roost.model.problem import quoted
 from roost.node.async_effects import AsyncEffects, CheckWrites
+from roost.node.network import netns
 from roost.node.network.plane import DataPlane
+from roost.node.router.docker_apis import DockerApis
 from roost.node.runner_loop import RunnerLoop
 from roost.node.store.database import Store
 from roost.node.store.ledger import Ledger
+from roost.node.tasks.commands import Commands
 from roost.node.tasks.environment import service_scope
 from roost.node.tasks.eraser import Eraser
+from roost.node.tasks.hooks import Hooks
 from roost.node.tasks.image_holds import ImageHolds
 from roost.node.tasks.interpolation import Scope
 from roost.node.tasks.keeper_line import KeeperLine
-from roost.node.tasks.keeper_messages import limit_message, signal_message, stop_message
+from roost.node.tasks.keeper_messages import limit_message, signal_message
 from roost.node.tasks.launch import Launcher
 from roost.node.tasks.preparation import Preparer
 from roost.node.tasks.services import with_filled_services
 from roost.node.tasks.signals import is_signal
+from roost.node.tasks.task_exec import Command
 from roost.node.tasks.trash import Trash
 from roost.node.templates.source import ServerSource
 from roost.node.volumes.disk_watch import DiskWatch
@@ -53,6 +61,7 @@ from roost.runner.events import (
     RunEnded,
     RunFailed,
     RunLacksImage,
+    RunStarted,
     ServerHeard,
     SignalAsked,
     SignalRun,
@@ -118,6 +127,9 @@ class Supervisor:
         )
         self._starts: set[asyncio.Task[None]] = set()
         self._acted = asyncio.Event()
+        self._docker_apis = DockerApis(source.contact, launcher.folders, self.runner.allocations)
+        self._commands = Commands(images)
+        self._hooks = Hooks(data_dir, self.runner, self._commands, self._keeper, self._scope, tell)
 
     @property
     def pids(self) -> Mapping[str, int]:
@@ -152,6 +164,27 @@ class Supervisor:
         """The name of the task's run. Raises Refused."""
         allocation = self._allocation(allocation_id)
         return allocation.tasks[running_tasks(allocation, task)[0]].run
+
+    async def command_in(self, id: str, task: str, asked: Asked, as_main: bool) -> Command:
+        """Raises Refused."""
+        allocation = self._allocation(id)
+        spec = next(each for each in allocation.group.tasks if each.name == task)
+        scope = partial(self._scope, allocation, task)
+        return await self._commands.worked_out(id, spec, scope, asked, as_main)
+
+    def socket_to(self, question: Connect) -> tuple[socket.socket, tuple[str, int]]:
+        """A socket that is yet to connect, and where to. Raises Refused."""
+        allocation, kind = self._allocation(question.allocation_id), socket.SOCK_STREAM
+        if not allocation.group.has_namespace:  # Any other port would be the node's.
+            for lease in allocation.assignment.ports:
+                if question.port in lease.span.numbers:
+                    return socket.socket(), (lease.address or self.node.address, question.port)
+            raise Refused(f"it is on its node's network, and holds no port {question.port}")
+        try:
+            namespace = self.plane.folders.namespace(allocation.id)
+            return netns.socket_in(namespace, socket.AF_INET, kind), ("127.0.0.1", question.port)
+        except OSError:
+            raise Refused("the replica is not running") from None
 
     def restart(self, allocation_id: str, task: str | None, all_tasks: bool) -> None:
         """Restarts the task, or else those that run, or all. Raises Refused."""
@@ -193,6 +226,8 @@ class Supervisor:
         """The keeper stays only if it has runs."""
         self._runner_loop.close()
         self.disk.close()
+        self._docker_apis.cancel()
+        self._hooks.cancel()
         for start in self._starts:
             start.cancel()
         await self._async_effects.close()
@@ -221,7 +256,12 @@ class Supervisor:
             if sources:
                 self._async_effects.begin(CheckWrites(event, owner.assignment.volumes, sources))
                 return
+        is_new = isinstance(event, RunStarted) and self._hooks.is_starting(event.run)
         self._runner_loop.handle(event)
+        if isinstance(event, RunStarted) and (owner := self.runner.owner(event.run)):
+            self._docker_apis.ensure(owner)
+            if is_new:
+                self._hooks.after_start(event.run)
 
     def _connected(self) -> None:
         # The runner asks anew for each start that this keeper does not list.
@@ -263,7 +303,7 @@ class Supervisor:
             case SignalRun():
                 self._keeper.send(signal_message(effect))
             case StopRun():
-                self._keeper.send(stop_message(effect))
+                self._hooks.stop(effect)
             case LimitRun():
                 self._keeper.send(limit_message(effect))
             case StartRun():

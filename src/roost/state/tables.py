@@ -112,6 +112,7 @@ class Tables:
         self.backed_up_versions = self.versions.index(
             lambda v: any(g.backup for g in v.spec.groups)
         )
+        self.versions_fixing = self.versions.followed_by(MultiIndex(_fixed_networks))
         self.routed_versions = self.versions.index(lambda v: concerns_proxy(v.spec))
         self.routed_version = self.versions.index(
             lambda v: concerns_proxy(v.spec) and v.create_index
@@ -216,6 +217,10 @@ class Tables:
                 changes += [(table, key, table.write(key, new), new) for key, new in rows.items()]
         self.index = batch.last_index
         return changes
+
+
+def _fixed_networks(version: JobVersion) -> set[str]:
+    return {name for group in version.spec.groups for name in group.fixed_addresses}
 
 
 # A table, a key, the old row and the new. A plain tuple, since there is one for every write.

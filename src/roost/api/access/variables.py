@@ -90,7 +90,8 @@ def scope_of(request: web.Request, caller: Caller) -> TokenScope | JobScope:
     named = unquote(request.headers.get(TASK_HEADER, ""))
     task = next((each.name for each in tasks if each.name == named), "")
     grants = grants_of_task(state, allocation, task)
-    return JobScope(grants, spec.namespace, paths, job_files_prefix(spec.id))
+    files = job_files_prefix(spec.parent_id if spec.is_one_off else spec.id)
+    return JobScope(grants, spec.namespace, paths, files)
 
 
 def checked_namespace(

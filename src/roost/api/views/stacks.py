@@ -3,7 +3,8 @@
 from roost.api.views import Json
 from roost.api.views.fields import stamps
 from roost.core.stacks.removal import explain_removal
-from roost.model.stack_records import Stack, StackRevision, service_name
+from roost.model.job import Job
+from roost.model.stack_records import Stack, StackRevision, service_name, services_of
 from roost.state.tables import Tables
 
 
@@ -14,7 +15,7 @@ def stack_stub(state: Tables, stack: Stack) -> Json:
         "Name": stack.name,
         "State": stack.state,
         "Revision": stack.revision,
-        "Services": [{"Name": service_name(v.spec), "JobID": v.spec.id} for v in versions],
+        "Services": [_service_stub(each.spec) for each in versions],
         "Networks": stack.networks,
         "Volumes": stack.volumes,
         "PrunedJobs": stack.pruned_jobs,
@@ -23,6 +24,11 @@ def stack_stub(state: Tables, stack: Stack) -> Json:
         "Error": state.error_of("stacks", stack.key),
         **stamps(stack),
     }
+
+
+def _service_stub(job: Job) -> Json:
+    tasks = dict(zip(services_of(job), (task.name for task in job.groups[0].tasks), strict=True))
+    return {"Name": service_name(job), "JobID": job.id, "Tasks": tasks}
 
 
 def stack_view(state: Tables, stack: Stack) -> Json:

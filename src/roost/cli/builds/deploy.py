@@ -16,7 +16,7 @@ from roost.formats.compose.translate.builds import Build, builds, with_images
 from roost.formats.compose.translate.names import job_id
 from roost.model.built_image import built_id
 from roost.model.problem import counted, quoted
-from roost.model.stack import SERVICE_META
+from roost.model.stack_records import services_of
 from roost.model.units import format_bytes
 
 _READ_BYTES = 2**20
@@ -28,7 +28,7 @@ def build_images(
     """Returns the stack with its built images. `forced` builds those that a registry has too."""
     own = {each.service: each for each in builds(project)}
     by_image = {each.image: each for each in own.values() if each.image}
-    deployed = (job.meta[SERVICE_META] for job in stack.jobs)
+    deployed = (name for job in stack.jobs for name in services_of(job))
     users = {
         name: build
         for name in deployed

@@ -9,6 +9,7 @@ COMMANDS = {
     "plan": "Show what running a job file would change.",
     "validate": "Check a job file, without a server.",
     "status": "List the jobs, or show one.",
+    "logs": "Print or follow the output of all of a job's tasks.",
     "inspect": "Print a job as JSON, or the file that it came from.",
     "dispatch": "Launch a parameterized job.",
     "periodic": "Launch a periodic job ahead of its time.",

@@ -60,16 +60,21 @@ def command(
     group, task = _whole_names(client, job_id, group, task)
     confirm_guess(job, "restart", job_id)
     body = {"Group": group, "Task": task, "BatchSize": batch_size, "BatchWait": batch_wait_ns}
+    if (count := restart(client, job_id, body, detach)) is not None:
+        say(f"Job {quoted(job_id)} is restarted in {counted(count, 'allocation')}.", "green")
+
+
+def restart(client: Client, job_id: str, body: Json, detach: bool = False) -> int | None:
+    """Returns how many allocations were restarted, unless it does not wait."""
     restart_id = client.put(route("job", job_id, "restart"), body)["RestartID"]
     if detach:
         _say_it_goes_on(client, job_id)
-        return
+        return None
     try:
-        count = _watch(client, job_id, restart_id)
+        return _watch(client, job_id, restart_id)
     except KeyboardInterrupt:
         _say_it_goes_on(client, job_id)
         raise
-    say(f"Job {quoted(job_id)} is restarted in {counted(count, 'allocation')}.", "green")
 
 
 def _whole_names(

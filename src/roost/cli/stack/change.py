@@ -20,7 +20,7 @@ from roost.cli.stack.project import project_flags, read_project
 from roost.cli.stack.report import report, report_flags, wait_for_stack, warn_of_kept
 from roost.model.hints import suggested
 from roost.model.problem import Problem, counted, did_you_mean, quoted
-from roost.model.stack import SERVICE_META
+from roost.model.stack_records import services_of
 from roost.model.variable import STACK_RECORDS, job_files_prefix
 
 if TYPE_CHECKING:
@@ -134,7 +134,7 @@ def _only(services: Sequence[str], project: "Project", stack: "Stack") -> "Stack
     known = project.model["services"]
     for name in (each for each in services if each not in known):
         raise Failure(f"the files have no service {quoted(name)}{did_you_mean(name, known)}")
-    jobs = tuple(job for job in stack.jobs if job.meta[SERVICE_META] in services)
+    jobs = tuple(job for job in stack.jobs if {*services_of(job)} & {*services})
     groups = [group for job in jobs for group in job.groups]
     networks = {name for group in groups for name in group.overlays}
     volumes = {each.source for group in groups for each in group.volumes.values()}

@@ -3,7 +3,7 @@
 import re
 
 from roost.core import recovery
-from roost.core.commands import acl, namespaces, networks
+from roost.core.commands import acl, namespaces, networks, one_offs
 from roost.core.network import fences
 from roost.core.workspace import Workspace
 from roost.model.cluster import BUILT_IN_POOLS, Cluster, NamespaceSpec, Pool, PoolSpec
@@ -51,6 +51,7 @@ def begin_term(work: Workspace, command: BeginTerm) -> Receipt:
         acl.enrol_administrator(work)
         networks.put(work, PutNetwork(INGRESS, INGRESS_SUBNET))
     recovery.begin_term(work, command.restored)
+    one_offs.end_all(work)
     networks.assign_owners(work)
     if not work.namespaces:
         namespaces.put(

@@ -6,7 +6,7 @@ from functools import lru_cache
 from ipaddress import IPv4Network
 
 from roost.core.commands import namespaces
-from roost.core.network import encryption, fences
+from roost.core.network import encryption, fences, pools
 from roost.core.workspace import Workspace
 from roost.model.commands import (
     DeleteNetwork,
@@ -25,6 +25,7 @@ from roost.model.network import (
     INGRESS,
     NETWORK_NAME,
     OverlayNetwork,
+    address_text,
     not_shared,
 )
 from roost.model.node import Node
@@ -186,6 +187,7 @@ def check_networks(work: Workspace, spec: Job) -> None:
 def check_ports(work: Workspace, spec: Job) -> None:
     """An ingress port answers on every node, so no other job can have it in any way."""
     ours, job = static_ports(spec), job_key(spec.namespace, spec.id)
+    _check_addresses(work, spec, job)
     if not ours:
         return
     versions = (v for port in ours for n in port.span.numbers for v in work.versions_with_port[n])
@@ -197,6 +199,19 @@ def check_ports(work: Workspace, spec: Job) -> None:
         if own == job != rival and (port.is_ingress or theirs.is_ingress):
             how = "publishes it on every node" if theirs.is_ingress else "has it as a static port"
             raise Refused(f"port {shared} is taken: {job_name_for(job, rival)} {how}")
+
+
+def _check_addresses(work: Workspace, spec: Job, job: str) -> None:
+    for name, address in (each for group in spec.groups for each in group.fixed_addresses.items()):
+        text, network = address_text(address), work.networks.get(name)
+        if network and address not in pools.addresses_of(work, name):
+            raise Refused(
+                f"the address {text} is not in the network {quoted(name)} ({network.subnet})"
+            )
+        others = (v for v in work.versions_fixing[name] if v.job != job)
+        for rival in (each for each in others if each is work.current_version(each.job)):
+            if any(group.fixed_addresses.get(name) == address for group in rival.spec.groups):
+                raise Refused(f"the address {text} is taken: {job_name_for(job, rival.job)} has it")
 
 
 def static_ports(spec: Job) -> list[Port]:

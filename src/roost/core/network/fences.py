@@ -154,8 +154,9 @@ def _forget_peers(draft: Draft) -> None:
 def _wanted_pools(draft: Draft) -> set[str]:
     blocked = draft.evaluations_by_status["blocked"]
     shortfalls = (each for e in blocked for each in (e.shortfalls or {}).values())
+    names = {name for each in shortfalls for name in each.networks}
     return {
-        name for each in shortfalls for name in each.networks if not pools.free_count(draft, name)
+        each for each in names if not pools.free_count(draft, each) or draft.versions_fixing[each]
     }
 
 

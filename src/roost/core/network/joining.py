@@ -19,7 +19,9 @@ from roost.model.network import (
     SERVICE_POOL,
     Attachment,
     Publication,
+    address_text,
     filled_alias,
+    lease_key,
     not_shared,
     service_key,
 )
@@ -42,7 +44,7 @@ class Joining:
         self._job = version.job
         self._namespace = version.spec.namespace
         self._group = group
-        self._ports = group.ingress_ports
+        self._ports, self._fixed = group.ingress_ports, group.fixed_addresses
         self._networks = (*group.overlays, *([INGRESS] if self._ports else ()))
 
     def is_possible(self, leaving: Sequence[Allocation]) -> bool:
@@ -63,9 +65,12 @@ class Joining:
         """Call before those `leaving` are stopped, so that nothing changes after `is_possible`."""
         work, attachments = self._work, []
         for network in self._networks:
-            has_own = pools.free_count(work, network) > 0
-            inherited = None if has_own else self._inheritable(network, leaving)
-            address = inherited or pools.take(work, network, allocation_id)
+            if not self._has_free(network):
+                address = self._inheritable(network, leaving) or 0
+            elif chosen := self._chosen(network):
+                address = pools.take_this(work, network, chosen, allocation_id)
+            else:
+                address = pools.take(work, network, allocation_id)
             attachments.append(Attachment(network, address))
         published = tuple(map(self._publish, self._ports))
         return self._named(slot, node_name, attachments), published
@@ -76,9 +81,19 @@ class Joining:
         return attachments, tuple(map(self._publish, self._ports))
 
     def _has_address(self, network: str, leaving: Sequence[Allocation]) -> bool:
-        return pools.free_count(self._work, network) > 0 or bool(
-            self._inheritable(network, leaving)
-        )
+        return self._has_free(network) or bool(self._inheritable(network, leaving))
+
+    def _has_free(self, network: str) -> bool:
+        if pools.fixed_by(self._work, network) or network in self._fixed:
+            return self._chosen(network) is not None
+        return pools.free_count(self._work, network) > 0
+
+    def _chosen(self, network: str) -> int | None:
+        """A free address, if the network has fixed ones and so cannot give just any."""
+        if own := self._fixed.get(network):
+            return own if pools.is_free(self._work, network, own) else None
+        fixed = pools.fixed_by(self._work, network)
+        return pools.next_unfixed(self._work, network, fixed) if fixed else None
 
     def _inheritable(self, network: str, leaving: Sequence[Allocation]) -> int | None:
         """A successor reserves its predecessor's, or a full network could never be updated."""
@@ -87,9 +102,14 @@ class Joining:
             in_reach = holder.observed.status in ("pending", "running") and not holder.after
             if in_reach and not leases.heirs(self._work, holder):
                 for attachment in holder.attachments:
-                    if attachment.network == network:
+                    if attachment.network == network and self._may_have(attachment):
                         return attachment.address
         return None
+
+    def _may_have(self, place: Attachment) -> bool:
+        if own := self._fixed.get(place.network):
+            return place.address == own
+        return place.address not in pools.fixed_by(self._work, place.network)
 
     def _other_obstacles(self) -> Iterator[Obstacle]:
         work, group = self._work, self._group
@@ -162,6 +182,12 @@ class Joining:
         network = work.networks.get(name)
         if network is None:
             return f"The network {quoted(name)} does not exist; it starts when that is created."
+        if own := self._fixed.get(name):
+            lease, address = work.leases.get(lease_key(name, own)), address_text(own)
+            if lease is None or lease.state == "free":
+                return f"Its address {address} is not in {quoted(name)} ({network.subnet})."
+            holder = job_name_for(self._job, work.allocations[lease.holder].job)
+            return f"Its address {address} is {lease.state} for an allocation of {holder}."
         held = [each for each in work.leases_in_pool[name] if each.state == "held"]
         jobs = Counter(job_name_for(self._job, work.allocations[each.holder].job) for each in held)
         ranked = sorted(jobs.items(), key=lambda pair: (-pair[1], pair[0]))

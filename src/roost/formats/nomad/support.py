@@ -153,7 +153,7 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
         "iops": _NO_EFFECT,
     },
     job.Network: {
-        **_honoured("reserved_ports dynamic_ports aliases"),
+        **_honoured("reserved_ports dynamic_ports aliases address"),
         "mode": _error('a group can have "host", "bridge" or "overlay/NAME"', unless=("host",)).but(
             _OWN_MODE
         ),
@@ -167,7 +167,7 @@ SUPPORT: dict[type[job.Block], dict[str, Gap | None]] = {
     },
     job.Port: _honoured("label value to ignore_collision host_network protocol count"),
     job.VolumeMount: {
-        **_honoured("volume destination read_only"),
+        **_honoured("volume destination read_only subpath"),
         "propagation_mode": _error("later mounts would not be shared with the task"),
         "selinux_label": _warning("the volume is not relabelled"),
     },

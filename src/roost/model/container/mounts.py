@@ -31,7 +31,7 @@ _permissions = matching("[rwm]{1,3}", 'it must be made of "r", "w" and "m"')
 
 
 class Mount(Record, frozen=True):
-    kind: Literal["task", "host", "volume", "tmpfs", "remote", "project"]
+    kind: Literal["task", "host", "volume", "tmpfs", "remote", "project", "docker-api"]
     target: str
     source: str = ""
     """By kind: a path from the task's folder, a node's path, a name if any, nothing, a share,
@@ -155,11 +155,15 @@ def _options(value: Any) -> tuple[str, ...]:
 
 
 def _long_mount(fields: Fields) -> Mount:
-    kind = fields.one("type", choice("volume", "bind", "tmpfs", "project"), "volume")
+    kind = fields.one("type", choice("volume", "bind", "tmpfs", "project", "docker-api"), "volume")
     target, read_only = fields.required("target", _target), fields.one("readonly", flag, False)
     if kind == "tmpfs":
         options = fields.block("tmpfs_options", _long_tmpfs)
         return Mount("tmpfs", target, read_only=read_only, options=options)
+    if kind == "docker-api":
+        if target.count("/") < 2:
+            fields.refuse("must lie in a folder, as /var/run/docker.sock does", "target")
+        return Mount("docker-api", target)
     if kind == "project":
         source = fields.required("source", _downward_path)
         mount = Mount("project", target, source, read_only)

@@ -35,6 +35,8 @@ _SECURITY_OPTIONS = (
     *("seccomp=unconfined", "systempaths=unconfined", "apparmor=unconfined", "label=disable"),
 )
 
+HOOKS = ("post_start", "pre_stop")
+
 
 class Pull(Record, frozen=True, kw_only=True):
     image: str
@@ -92,6 +94,15 @@ class Limits(Record, frozen=True, kw_only=True):
     sysctls: dict[str, str] = {}
 
 
+class Asked(Record, frozen=True):
+    """One more command in a running container. What is empty is as for its main process."""
+
+    argv: tuple[str, ...]
+    user: str = ""
+    work_dir: str = ""
+    env: dict[str, str] = {}
+
+
 class ContainerSettings(Record, frozen=True, kw_only=True):
     pull: Pull
     process: Process
@@ -107,6 +118,8 @@ def read_settings(fields: Fields) -> ContainerSettings:
     if network.hostname and "uts" in powers.host_namespaces:
         fields.refuse('cannot be used with uts_mode = "host"', "hostname")
     fields.block("healthcheck", _check_healthcheck)
+    for name in HOOKS:
+        read_hooks(fields, name)
     fields.block("healthchecks", lambda each: each.fixed("disable", _strict_flag))
     return ContainerSettings(
         pull=read_pull(fields),
@@ -116,6 +129,16 @@ def read_settings(fields: Fields) -> ContainerSettings:
         limits=_limits(fields, network, powers),
         mounts=read_mounts(fields),
     )
+
+
+def read_hooks(fields: Fields, name: str) -> tuple[Asked, ...]:
+    def hook(own: Fields) -> Asked:
+        if not (argv := own.each("args", text)):
+            own.refuse("is missing", "args")
+        env = dict(each.partition("=")[::2] for each in own.each("env", text))
+        return Asked(argv, own.one("user", text, ""), own.one("work_dir", text, ""), env)
+
+    return fields.blocks(name, hook)
 
 
 def read_pull(fields: Fields) -> Pull:

@@ -1,5 +1,6 @@
 """A group: the tasks that run together on one node."""
 
+from ipaddress import IPv4Address
 from typing import Annotated
 
 from msgspec import field
@@ -129,6 +130,12 @@ class Group(Block, frozen=True, kw_only=True):
     def names_on(self, overlay: str) -> set[str]:
         """Those of its services, and its aliases there, with any references unfilled."""
         return {*self.service_names, *(each.lower() for each in self.aliases_on(overlay))}
+
+    @property
+    def fixed_addresses(self) -> dict[str, int]:
+        """By overlay network."""
+        fixed = (each for each in self.networks if each.address)
+        return {e.mode.removeprefix("overlay/"): int(IPv4Address(e.address)) for e in fixed}
 
     def aliases_on(self, overlay: str) -> list[str]:
         blocks = (each for each in self.networks if each.mode == f"overlay/{overlay}")

@@ -104,6 +104,11 @@ class Job(Block, frozen=True, kw_only=True):
         return self.type in ("system", "sysbatch")
 
     @property
+    def is_one_off(self) -> bool:
+        """Whether it is a container of `roost stack run`, which idles until it is entered."""
+        return self.id.startswith(f"{self.parent_id}/run-") and bool(self.parent_id)
+
+    @property
     def in_stack(self) -> bool:
         """Its containers then behave as under Compose."""
         return STACK_META in self.meta

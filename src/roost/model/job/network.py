@@ -60,6 +60,8 @@ class Network(Block, frozen=True, kw_only=True):
     hostname: str = ""
     aliases: tuple[str, ...] = ()
     """More names for the group on this overlay network alone. Nomad has no such setting."""
+    address: str = ""
+    """The one address that the group has on this overlay network. Nomad has no such setting."""
     dns: Dns | None = None
     cni: Cni | None = None
     device: str = ""

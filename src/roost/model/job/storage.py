@@ -78,6 +78,8 @@ class VolumeRequest(Block, frozen=True, kw_only=True):
 
 class VolumeMount(Block, frozen=True, kw_only=True):
     volume: str = ""
+    subpath: str = ""
+    """A folder in the volume, to mount in its place. Nomad has no such setting."""
     destination: str = ""
     read_only: bool = False
     propagation_mode: str = "private"

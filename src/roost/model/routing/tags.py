@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from roost.model.binds import mounts_of
+from roost.model.acl import SYSTEM_NAMESPACE
 from roost.model.job import Group, Job, Service
 from roost.model.problem import quoted
 from roost.model.registration import job_key
@@ -66,15 +66,18 @@ def read_percent(text: str) -> int:
 
 
 def concerns_proxy(job: Job) -> bool:
+    if job.namespace == SYSTEM_NAMESPACE:
+        return False
     tags = (t for g in job.groups for s in g.all_services for t in (*s.tags, *s.canary_tags))
     return any(each.lower().startswith(_PREFIXES) for each in tags) or is_proxy(job)
 
 
 def is_proxy(job: Job) -> bool:
-    tasks = (task for group in job.groups for task in group.tasks if task.runs_image)
-    if not any("traefik" in str(each.config.get("image")) for each in tasks):
-        return False
-    return any(m.source.endswith("/docker.sock") for g in job.groups for m in mounts_of(g))
+    """Whether it is a Traefik of the team's own, which reads its namespace's labels itself."""
+    tasks = (
+        task for group in job.groups for task in group.tasks if task.runs_image and not job.stop
+    )
+    return any("traefik" in str(each.config.get("image")).rpartition("/")[2] for each in tasks)
 
 
 def site_of(job: Job) -> Site:

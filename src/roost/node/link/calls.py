@@ -18,16 +18,20 @@ from roost.host.errors import StartupError
 from roost.host.lifetime import run_until
 from roost.model import messages
 from roost.model.allowances import Allowances
+from roost.model.container.settings import Asked
 from roost.model.messages import (
     Accepted,
     Answer,
     ApplyMeta,
+    Connect,
     Execute,
     Failure,
     FindData,
     FoundData,
+    ListProcesses,
     ReadChecks,
     ReadHostUsage,
+    ReadLines,
     ReadLog,
     ReadTaskUsage,
     ResolvedImage,
@@ -41,9 +45,10 @@ from roost.node.link.errors import LinkError
 from roost.node.store.meta import Meta
 from roost.node.supervisor import Supervisor
 from roost.node.tasks import usage
-from roost.node.tasks.exec_session import serve_exec
+from roost.node.tasks.exec_session import serve_connection, serve_exec
 from roost.node.tasks.files import answer_about_files
 from roost.node.tasks.folders import AllocationFolders
+from roost.node.tasks.log_lines import read_lines
 from roost.node.tasks.logs import read_log
 from roost.node.volumes.found_data import paths_with_data
 from roost.runner.records import AllocationRecord
@@ -126,8 +131,9 @@ class CallHandler:
     async def serve(self, question: messages.Question, socket: Socket) -> None:
         try:
             if isinstance(question, Execute):
-                run = self.supervisor.running(question.allocation_id, question.task)
-                await serve_exec(socket, self.data_dir, run, question)
+                await self._execute(question, socket)
+            elif isinstance(question, Connect):
+                await serve_connection(socket, self.supervisor.socket_to(question))
             elif isinstance(question, ReadHostUsage | ApplyMeta):
                 await tell(self._about_node(question), socket)
             elif isinstance(question, messages.DataQuestion):
@@ -140,6 +146,12 @@ class CallHandler:
                 await tell(self._about_allocation(question), socket)
         except Refused as refusal:
             await socket.send_bytes(msgspec.msgpack.encode(Failure(400, str(refusal))))
+
+    async def _execute(self, question: Execute, socket: Socket) -> None:
+        id, task = question.allocation_id, question.task
+        run, asked = self.supervisor.running(id, task), Asked(question.argv, question.user)
+        command = await self.supervisor.command_in(id, task, asked, question.as_main)
+        await serve_exec(socket, self.data_dir, run, command, question.terminal)
 
     async def _about_node(self, question: ReadHostUsage | ApplyMeta) -> AsyncIterator[Answer]:
         if isinstance(question, ReadHostUsage):
@@ -193,7 +205,10 @@ class CallHandler:
             case RestartTasks():
                 self.supervisor.restart(allocation.id, question.task or None, question.all_tasks)
                 yield Accepted()
-            case ReadLog():
+            case ListProcesses():
+                yield Accepted()
+                yield await asyncio.to_thread(usage.processes, self._pids(allocation))
+            case ReadLog() | ReadLines():
                 async for answer in self._log(allocation, question):
                     yield answer
             case _:
@@ -201,7 +216,9 @@ class CallHandler:
                 async for answer in answer_about_files(root, question):
                     yield answer
 
-    async def _log(self, allocation: AllocationRecord, question: ReadLog) -> AsyncIterator[Answer]:
+    async def _log(
+        self, allocation: AllocationRecord, question: ReadLog | ReadLines
+    ) -> AsyncIterator[Answer]:
         if failure := _log_failure(allocation, question):
             yield failure
             return
@@ -210,19 +227,24 @@ class CallHandler:
             yield Failure(404, "the allocation's logs are gone: its node needed the room")
             return
         yield Accepted()
-        async for chunk in read_log(folder, question, lambda: self._task_lives(question)):
-            yield chunk
+        lives = partial(self._task_lives, question)
+        if isinstance(question, ReadLog):
+            async for chunk in read_log(folder, question, lives):
+                yield chunk
+        else:
+            async for lines in read_lines(folder, question, lives):
+                yield lines
 
     def _pids(self, allocation: AllocationRecord) -> dict[str, int]:
         pids = self.supervisor.pids
         return {name: pids[task.run] for name, task in allocation.tasks.items() if task.run in pids}
 
-    def _task_lives(self, question: ReadLog) -> bool:
+    def _task_lives(self, question: ReadLog | ReadLines) -> bool:
         allocation = self.supervisor.runner.allocations.get(question.allocation_id)
         return allocation is not None and allocation.tasks[question.task].phase != "dead"
 
 
-def _log_failure(allocation: AllocationRecord, question: ReadLog) -> Failure | None:
+def _log_failure(allocation: AllocationRecord, question: ReadLog | ReadLines) -> Failure | None:
     task, name = allocation.group.task(question.task), quoted(question.task)
     if task is None:
         return Failure(

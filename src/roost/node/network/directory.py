@@ -51,7 +51,7 @@ class Directory:
                     self._members[each.network, name].append((scope, member))
 
     def scope_of(self, job: str) -> Scope:
-        return Scope(split_job_key(job)[0], self._stacks.get(job, ""))
+        return Scope(split_job_key(job)[0], self._stacks.get(job.partition("/run-")[0], ""))
 
     def is_contested(self, network: str, name: str) -> bool:
         """Whether it may lead different callers to different replicas."""

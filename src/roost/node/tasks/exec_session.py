@@ -5,7 +5,9 @@ and the news of a hang-up with it. The node therefore writes each second, which 
 """
 
 import asyncio
-from contextlib import suppress
+import os
+import socket as sockets
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -13,21 +15,41 @@ import aiohttp
 import msgspec
 
 from roost.host.lifetime import run_until
-from roost.model.messages import Accepted, Answer, Execute, Exited, Failure, Input, Output
+from roost.model.messages import Accepted, Answer, Exited, Failure, Input, Output
 from roost.node.link.contact import Socket
-from roost.node.tasks.task_exec import CannotEnter, Channel, Execution, executing
+from roost.node.tasks.task_exec import CannotEnter, Channel, Command, Execution, executing
 
-_PULSE_S = 1
+_PULSE_S, _CONNECT_S = 1, 5
 
 
-async def serve_exec(socket: Socket, data_dir: Path, run: str, question: Execute) -> None:
-    wiring: Literal["terminal", "apart"] = "terminal" if question.terminal else "apart"
+async def serve_exec(
+    socket: Socket, data_dir: Path, run: str, command: Command, terminal: bool
+) -> None:
+    wiring: Literal["terminal", "apart"] = "terminal" if terminal else "apart"
     try:
-        async with executing(data_dir, run, question.argv, wiring) as execution:
+        async with executing(data_dir, run, command.argv, wiring, command.changes) as execution:
             await _send(socket, Accepted())
             await run_until(_take_input(socket, execution), _report(socket, execution))
     except CannotEnter as error:
         await _send(socket, Failure(400, str(error)))
+
+
+async def serve_connection(socket: Socket, way: tuple[sockets.socket, tuple[str, int]]) -> None:
+    """`way` is a socket that is yet to connect, and where to."""
+    line, place = way
+    with line:
+        line.setblocking(False)
+        try:
+            async with asyncio.timeout(_CONNECT_S):
+                await asyncio.get_running_loop().sock_connect(line, place)
+        except OSError:
+            await _send(socket, Failure(400, f"nothing answers on port {place[1]} of the replica"))
+            return
+        ends = Channel(os.dup(line.fileno())), Channel(os.dup(line.fileno()))
+    with closing(ends[0]), closing(ends[1]):
+        await _send(socket, Accepted())
+        connection = Execution(*ends, None, asyncio.create_task(asyncio.sleep(0, 0)))
+        await run_until(_take_input(socket, connection), _report(socket, connection))
 
 
 async def _take_input(socket: Socket, execution: Execution) -> None:

@@ -43,6 +43,11 @@ class TaskFolders:
         allocation = self.task.parent
         return allocation.parent.with_name(_PRIVATE) / allocation.name / self.task.name
 
+    def make_docker_api(self) -> Path:
+        """The folder of the socket that stands in for Docker's."""
+        make_folder(folder := self.make_private() / "docker-api", 0o755)
+        return folder
+
     @property
     def logs(self) -> Path:
         return self.shared / "logs"

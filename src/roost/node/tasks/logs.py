@@ -11,11 +11,13 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from pathlib import Path
 
+from roost.keeper.wire import LOG_STAMP, times_name
 from roost.model.messages import LogChunk, ReadLog
 from roost.node.tasks.folders import opened_folder
 
 _CHUNK_BYTES = 256 * 1024
-_FOLLOW_S = 0.1
+_MOST_STAMP_BYTES = 2**24
+FOLLOW_S = 0.1
 
 
 class LogReader:
@@ -27,6 +29,7 @@ class LogReader:
         self._last: tuple[int, int] | None = None
         sizes = self._sizes()
         offset = max(0, question.offset)
+        self.is_whole = offset >= sum(sizes.values()) if question.origin == "end" else not offset
         skip = offset if question.origin == "start" else max(0, sum(sizes.values()) - offset)
         for number, size in sizes.items():
             self._number, self._offset = number, min(skip, size)
@@ -35,6 +38,29 @@ class LogReader:
             skip -= size
         if not question.follow:  # Or a task that writes faster than we read would never let go.
             self._last = max(sizes.items(), default=(0, 0))
+
+    def move_end(self) -> None:
+        """Lets one that does not follow read what has come since."""
+        self._last = max(self._sizes().items(), default=(0, 0))
+
+    def skip_to(self, at_ns: int) -> None:
+        """Passes over what came before that time."""
+        for number in (each for each in self._sizes() if each >= self._number):
+            stamps = self.stamps(f"{self._prefix}{number}")
+            if earlier := [offset for offset, time_ns in stamps if time_ns < at_ns]:
+                self._number, self._offset = max(
+                    (self._number, self._offset), (number, earlier[-1])
+                )
+
+    def stamps(self, name: str, known: int = 0) -> list[tuple[int, int]]:
+        """A file's offsets and their times, after the first `known`."""
+        data = self._read(times_name(name), known * LOG_STAMP.size, _MOST_STAMP_BYTES)
+        return list(LOG_STAMP.iter_unpack(data[: len(data) - len(data) % LOG_STAMP.size]))
+
+    def modified_ns(self, name: str) -> int:
+        with suppress(OSError), opened_folder(self._folder) as folder:
+            return os.stat(name, dir_fd=folder, follow_symlinks=False).st_mtime_ns
+        return 0
 
     def read(self) -> LogChunk | None:
         """The next bytes, or None if there are none for now."""
@@ -47,7 +73,7 @@ class LogReader:
             if self._last and (self._number, self._offset) >= self._last:
                 break
             name = f"{self._prefix}{number}"
-            if data := self._read(name):
+            if data := self._read(name, self._offset, _CHUNK_BYTES):
                 self._offset += len(data)
                 return LogChunk(f"alloc/logs/{name}", self._offset, data)
         return None
@@ -67,12 +93,12 @@ class LogReader:
                             sizes[int(suffix)] = found.st_size
         return dict(sorted(sizes.items()))
 
-    def _read(self, name: str) -> bytes:
+    def _read(self, name: str, offset: int, most_bytes: int) -> bytes:
         with suppress(OSError), opened_folder(self._folder) as folder:
             file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
             try:
-                if _is_plain(os.fstat(file)):
-                    return os.pread(file, _CHUNK_BYTES, self._offset)
+                if _is_plain(found := os.fstat(file)):
+                    return os.pread(file, max(min(most_bytes, found.st_size - offset), 0), offset)
             finally:
                 os.close(file)
         return b""
@@ -89,7 +115,7 @@ async def read_log(
             yield chunk
         if not more_to_come:
             return
-        await asyncio.sleep(_FOLLOW_S)
+        await asyncio.sleep(FOLLOW_S)
 
 
 def _is_plain(found: os.stat_result) -> bool:

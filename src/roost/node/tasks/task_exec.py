@@ -10,8 +10,9 @@ import errno
 import json
 import os
 import socket
+import stat
 import termios
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +24,8 @@ from roost.node.unix_sockets import short_address
 
 Wiring = Literal["apart", "merged", "terminal"]
 """Where stdout and stderr go: to a pipe each, to one pipe, or with stdin to a terminal."""
+Changes = Mapping[str, object]
+"""To a container's process, in the runtime's terms."""
 
 _CHUNK_BYTES = 64 * 1024
 _FIRST_SIZE = (24, 80)
@@ -33,6 +36,11 @@ _KILLED = 137
 
 class CannotEnter(Exception):
     """Its text is a sentence. No command was run."""
+
+
+class Command(NamedTuple):
+    argv: Sequence[str]
+    changes: Changes | None = None
 
 
 class Outcome(NamedTuple):
@@ -58,7 +66,7 @@ class Channel:
             except BlockingIOError:
                 continue
             except OSError as error:
-                if error.errno != errno.EIO:  # Which is how a terminal ends.
+                if error.errno not in (errno.EIO, errno.ECONNRESET):  # How a terminal may end.
                     raise
                 return b""
 
@@ -76,8 +84,13 @@ class Channel:
 
     async def end(self) -> None:
         """A terminal has no end of its own, so it is sent the key that stands for one."""
+        if self._fd < 0:
+            return
         if os.isatty(self._fd):
             await self.write(b"\x04")
+        elif stat.S_ISSOCK(os.fstat(self._fd).st_mode):
+            with suppress(OSError), socket.socket(fileno=os.dup(self._fd)) as line:
+                line.shutdown(socket.SHUT_WR)
         else:
             self.close()
 
@@ -108,14 +121,19 @@ class Execution:
 
 
 async def run_in_task(
-    data_dir: Path, run: str, argv: Sequence[str], timeout_ns: int, max_output_bytes: int = 4096
+    data_dir: Path,
+    run: str,
+    argv: Sequence[str],
+    timeout_ns: int,
+    max_output_bytes: int = 4096,
+    changes: Changes | None = None,
 ) -> Outcome:
     """Raises CannotEnter."""
     output, code = b"", None
     with suppress(TimeoutError):
         async with (
             asyncio.timeout(timeout_ns / SECOND),
-            executing(data_dir, run, argv) as execution,
+            executing(data_dir, run, argv, changes=changes) as execution,
         ):
             execution.stdin.close()
             while data := await execution.stdout.read():
@@ -126,14 +144,19 @@ async def run_in_task(
 
 @asynccontextmanager
 async def executing(
-    data_dir: Path, run: str, argv: Sequence[str], wiring: Wiring = "merged"
+    data_dir: Path,
+    run: str,
+    argv: Sequence[str],
+    wiring: Wiring = "merged",
+    changes: Changes | None = None,
 ) -> AsyncIterator[Execution]:
     """Raises CannotEnter."""
     if not argv or not argv[0]:
         raise CannotEnter("the command is empty")
+    command = Command(argv, changes)
     async with AsyncExitStack() as ours:
         try:
-            execution = await _begin(data_dir / "keeper", run, argv, wiring, ours)
+            execution = await _begin(data_dir / "keeper", run, command, wiring, ours)
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", None) or error
             raise CannotEnter(f"cannot start the command: {cause}") from None
@@ -141,9 +164,9 @@ async def executing(
 
 
 async def _begin(
-    folder: Path, run: str, argv: Sequence[str], wiring: Wiring, ours: AsyncExitStack
+    folder: Path, run: str, command: Command, wiring: Wiring, ours: AsyncExitStack
 ) -> Execution:
-    if any("\0" in word for word in argv):
+    if any("\0" in word for word in command.argv):
         raise ValueError("it holds a null character")
     control = ours.enter_context(socket.socket(socket.AF_UNIX))
     control.setblocking(False)
@@ -167,7 +190,8 @@ async def _begin(
             stderr = divide(*os.pipe()) if wiring == "apart" else stdout
         socket.send_fds(control, [b"!"], [stdin[1], stdout[1], stderr[1]])
     loop = asyncio.get_running_loop()
-    await loop.sock_sendall(control, json.dumps([run, list(argv)]).encode() + b"\n")
+    asked = [run, list(command.argv), *filter(None, [command.changes])]
+    await loop.sock_sendall(control, json.dumps(asked).encode() + b"\n")
     if (first := await loop.sock_recv(control, 1)) != b"\n":
         reason = first + await loop.sock_recv(control, _CHUNK_BYTES)
         raise CannotEnter(reason.decode().strip() or "the node cannot enter the task")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from roost.model.messages import HostUsage, TaskUsage
+from roost.model.messages import HostUsage, Process, Processes, TaskUsage
 from roost.node.drivers.cgroups import Cgroups, Counters
 from roost.node.fingerprint import core_frequency_mhz
 
@@ -80,3 +80,17 @@ def _measure_family(family: list[psutil.Process]) -> tuple[float, int]:
             percent += process.cpu_percent()
             rss_bytes += process.memory_info().rss
     return percent, rss_bytes
+
+
+def processes(pids: Mapping[str, int]) -> Processes:
+    """Each task's main process and its descendants."""
+    families = {task: _family(pid) for task, pid in pids.items()}
+    for family in families.values():
+        _measure_family(family)
+    time.sleep(_SAMPLE_S)
+    found = []
+    for task, process in ((task, each) for task, family in families.items() for each in family):
+        with suppress(psutil.Error):
+            command = " ".join(process.cmdline()).encode(errors="replace").decode()[:1000]
+            found.append(Process(task, process.pid, *_measure_family([process]), command))
+    return Processes(tuple(found))

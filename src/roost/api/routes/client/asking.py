@@ -41,6 +41,12 @@ async def ask_for(request: web.Request, node_id: str, question: Question, kind: 
     return answer
 
 
+def check_is_upgraded(request: web.Request, node_id: str) -> None:
+    """An agent of the first release would drop its link at a question that it does not know."""
+    if (node := state_of(request).nodes.get(node_id)) and not node.fingerprint.copies_as:
+        raise Refused(f"the node {quoted(node.name)} has a Roost that is too old for this")
+
+
 def link_to(request: web.Request, node_id: str) -> NodeConnection:
     link = server_of(request).leader.sessions.link_to(node_id)
     if link is None:

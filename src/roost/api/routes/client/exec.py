@@ -13,13 +13,13 @@ from aiohttp import WSCloseCode, WSMsgType, web
 from roost.api.access.jobs import audience_of
 from roost.api.access.needs import Need, capability, capability_over, demand, needs
 from roost.api.replies import reply
-from roost.api.requests import JOB_PATH, flag, job_of, no_such_job, row_of
-from roost.api.routes.client.asking import ask, task_named
+from roost.api.requests import JOB_PATH, flag, job_of, no_such_job, number, row_of
+from roost.api.routes.client.asking import ask, check_is_upgraded, task_named
 from roost.api.services import state_of
 from roost.host.lifetime import run_until
 from roost.model.allocation import Allocation
 from roost.model.commands import NotFound, Refused
-from roost.model.messages import Answer, Execute, Exited, Input, Output
+from roost.model.messages import Answer, Connect, Execute, Exited, Input, Output
 from roost.model.problem import did_you_mean, quoted
 from roost.model.registration import split_job_key
 from roost.server.auth import Caller
@@ -68,11 +68,27 @@ def _to_enter(need: Need) -> Need:
 async def exec_command(request: web.Request) -> web.WebSocketResponse:
     allocation = row_of(request, state_of(request).allocations, "allocation")
     task = task_named(request, allocation, request.query.get("task", ""))
+    if user := request.query.get("user", ""):
+        check_is_upgraded(request, allocation.node_id)
+    question = Execute(allocation.id, task.name, command_of(request), flag(request, "tty"), user)
+    return await converse(request, allocation, question)
+
+
+@routes.get("/v1/client/allocation/{id}/connect")
+@needs(capability_over("allocations", "alloc-exec"))
+async def connect(request: web.Request) -> web.WebSocketResponse:
+    allocation = row_of(request, state_of(request).allocations, "allocation")
+    if not 0 < (port := number(request, "port") or 0) < 2**16:
+        raise Refused("the parameter port must be from 1 to 65535")
+    check_is_upgraded(request, allocation.node_id)
+    return await converse(request, allocation, Connect(allocation.id, port))
+
+
+def command_of(request: web.Request) -> tuple[str, ...]:
     try:
-        argv = msgspec.json.decode(request.query.get("command", ""), type=tuple[str, ...])
+        return msgspec.json.decode(request.query.get("command", ""), type=tuple[str, ...])
     except (msgspec.DecodeError, UnicodeError):
         raise Refused('the parameter command must be a JSON list, such as ["ls", "-l"]') from None
-    return await _run(request, allocation, task.name, argv)
 
 
 @routes.get(JOB_PATH + "/action")
@@ -86,7 +102,8 @@ async def run_action(request: web.Request) -> web.WebSocketResponse:
     actions = {each.name: (each.command, *each.args) for each in task.actions}
     if name not in actions:
         raise NotFound(f"the task has no action {quoted(name)}{did_you_mean(name, actions)}")
-    return await _run(request, allocation, task.name, actions[name])
+    question = Execute(allocation.id, task.name, actions[name], flag(request, "tty"))
+    return await converse(request, allocation, question)
 
 
 @routes.get(JOB_PATH + "/actions")
@@ -111,15 +128,22 @@ async def list_actions(request: web.Request) -> web.Response:
     return reply(request, actions, state.index)
 
 
-async def _run(
-    request: web.Request, allocation: Allocation, task: str, argv: tuple[str, ...]
-) -> web.WebSocketResponse:
+def new_socket(request: web.Request) -> web.WebSocketResponse:
     socket = web.WebSocketResponse(
         timeout=_CLOSE_TIMEOUT_S, compress=False, max_msg_size=_MAX_FRAME_BYTES
     )
     if not socket.can_prepare(request):
         raise Refused("this route takes a WebSocket")
-    question = Execute(allocation.id, task, argv, flag(request, "tty"))
+    return socket
+
+
+async def converse(
+    request: web.Request,
+    allocation: Allocation,
+    question: Execute | Connect,
+    opened: web.WebSocketResponse | None = None,
+) -> web.WebSocketResponse:
+    socket = new_socket(request) if opened is None else opened
     async with ask(request, allocation.node_id, question) as call:
         await socket.prepare(request)
         complaint = await run_until(_pass_input(socket, call), _pass_output(call.answers, socket))

@@ -7,12 +7,14 @@ from aiohttp import web
 from roost.api.access.needs import capability_over, needs
 from roost.api.replies import reply
 from roost.api.requests import Body, read_body, row_of
-from roost.api.routes.client.asking import ask, task_named
+from roost.api.routes.client.asking import ask, ask_for, check_is_upgraded, task_named
 from roost.api.services import state_of
 from roost.api.views.tasks import allocation_usage_view, check_view
 from roost.model.commands import Refused
 from roost.model.messages import (
     CheckResult,
+    ListProcesses,
+    Processes,
     ReadChecks,
     ReadTaskUsage,
     RestartTasks,
@@ -41,6 +43,26 @@ async def read_allocation_usage(request: web.Request) -> web.Response:
     async with ask(request, allocation.node_id, ReadTaskUsage(allocation.id)) as call:
         tasks = [each async for each in call.answers if isinstance(each, TaskUsage)]
     return reply(request, allocation_usage_view(tasks, time.time_ns()), state.index)
+
+
+@routes.get("/v1/client/allocation/{id}/processes")
+@needs(capability_over("allocations", "alloc-exec", "read-fs"))  # Arguments may hold secrets.
+async def list_processes(request: web.Request) -> web.Response:
+    state = state_of(request)
+    allocation = row_of(request, state.allocations, "allocation")
+    check_is_upgraded(request, allocation.node_id)
+    listed = await ask_for(request, allocation.node_id, ListProcesses(allocation.id), Processes)
+    views = [
+        {
+            "Task": e.task,
+            "PID": e.pid,
+            "CPU": e.cpu_percent,
+            "RSS": e.rss_bytes,
+            "Command": e.command,
+        }
+        for e in listed.found
+    ]
+    return reply(request, views, state.index)
 
 
 @routes.get("/v1/allocation/{id}/checks")

@@ -13,10 +13,10 @@ from roost.formats.compose.translate.part import Part, Report
 from roost.formats.compose.translate.stack import Stack
 from roost.model.allowances import PROJECT_FILES
 from roost.model.built_image import REGISTRY
-from roost.model.job import Constraint, Job
-from roost.model.stack import SERVICE_META
+from roost.model.job import Constraint, Job, Task
+from roost.model.stack_records import services_of
 
-# An agent of the first release knows neither a project's files nor built images.
+# An agent of the first release knows nothing of a project's files, built images or hooks.
 TAKES_PROJECTS = Constraint(attribute=f"${{attr.{PROJECT_FILES}}}", operator="is_set")
 
 
@@ -70,13 +70,15 @@ def check_build(service: Part) -> None:
 def with_images(stack: Stack, images: Mapping[str, str]) -> Stack:
     """`images` has the name of each service's built image."""
 
+    def built(task: Task, service: str) -> Task:
+        if service not in images:
+            return task
+        config = task.config | {"image": images[service]}
+        return structs.replace(task, config=config, constraints=(TAKES_PROJECTS,))
+
     def running(job: Job) -> Job:
-        if (image := images.get(job.meta[SERVICE_META])) is None:
-            return job
-        group, task = job.groups[0], job.groups[0].tasks[0]
-        config = task.config | {"image": image}
-        task = structs.replace(task, config=config, constraints=(TAKES_PROJECTS,))
-        return structs.replace(job, groups=(structs.replace(group, tasks=(task,)),))
+        tasks = tuple(map(built, job.groups[0].tasks, services_of(job)))
+        return structs.replace(job, groups=(structs.replace(job.groups[0], tasks=tasks),))
 
     return replace(stack, jobs=tuple(map(running, stack.jobs)))
 

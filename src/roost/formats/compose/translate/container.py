@@ -8,6 +8,7 @@ from roost.formats.compose.translate import placeholders
 from roost.formats.compose.translate.builds import built_name, check_build
 from roost.formats.compose.translate.part import Part
 from roost.formats.compose.translate.resources import limit_settings
+from roost.model.container.settings import HOOKS
 from roost.model.job import Template
 
 # Compose's keys whose values the driver takes as they are, and its names for them.
@@ -48,6 +49,7 @@ def container_settings(service: Part) -> dict[str, Any]:
         "devices": [_device(each) for each in service["devices"]],
         "shm_size": service["shm_size"].count(),
         "healthcheck": _healthcheck(service["healthcheck"]),
+        **{name: [each.gives(_hook(each)) for each in service[name]] for name in HOOKS},
         **{name: _namespace(service[key]) for key, name in _NAMESPACES.items()},
         **limit_settings(service),
     }
@@ -95,6 +97,15 @@ def _healthcheck(check: Part) -> dict[str, Any]:
     if check["disable"] or check["test"].value == ["NONE"]:
         return {"disable": True}
     return {key: check[key].value for key in _CHECK_KEYS if check[key]}
+
+
+def _hook(hook: Part) -> dict[str, Any]:
+    if hook["privileged"]:
+        hook["privileged"].error("is not supported: a hook has no more rights than its container")
+    env = [f"{each.name}={each.text}" for each in hook["environment"] if each.is_set]
+    given = {"args": hook["command"].texts, "user": hook["user"].text, "env": env}
+    given["work_dir"] = hook["working_dir"].text
+    return {key: value for key, value in given.items() if value}
 
 
 def _namespace(mode: Part) -> str:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from roost.formats.compose.project import Project
+from roost.formats.compose.translate.guests import host_of
 from roost.formats.compose.translate.names import job_id, unique_slug
 from roost.formats.compose.translate.part import Part, Report
 from roost.formats.compose.translate.placeholders import literal_config
@@ -51,7 +52,7 @@ def externals(project: Project) -> list[External]:
 
 def files(service: Part, secrets: Secrets | None) -> Files:
     found = Files()
-    job = job_id(service.stack, service.name)
+    job = job_id(service.stack, host_of(service).name)
     for kind, use, declared in _uses(service):
         if len(job) > _LONGEST_JOB_ID:
             limit = f"its name and the stack's must be under {_LONGEST_JOB_ID} characters together"

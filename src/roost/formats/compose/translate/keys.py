@@ -65,7 +65,11 @@ KEYS: dict[str, tuple[Row, ...]] = {
         _honoured("container_name hostname links", "More names for the service on its networks"),
         _honoured("labels label_file", "Tags in the catalogue"),
         _honoured("privileged devices", "Where the node allows them"),
-        _limited("network_mode", "`host`, `none` or `bridge`"),
+        _limited(
+            "network_mode", "`host`, `none`, `bridge`, or [another service's](#sharing-a-network)"
+        ),
+        _limited("volumes_from", "The volumes that the other service lists, and not its image's"),
+        _limited("post_start pre_stop", "Not `privileged`. See [Hooks](#hooks)"),
         _limited("pid ipc uts cgroup", "`host`, where the node allows it"),
         _limited("oom_score_adj", "0 or more"),
         _limited("pull_policy", "`always`, `missing` or `build`"),
@@ -89,8 +93,7 @@ KEYS: dict[str, tuple[Row, ...]] = {
         _refused("runtime", "every container runs on the node's own OCI runtime"),
         _refused("device_cgroup_rules", "name each device under devices"),
         _refused("gpus", "Roost does not place by GPU; use devices and a placement constraint"),
-        _refused("volumes_from", "name the volumes, and mount them in both services"),
-        _refused("pre_start post_start pre_stop", "Roost runs no hooks; use the entrypoint"),
+        _refused("pre_start", "use a service that this one awaits, or the entrypoint"),
         _refused("use_api_socket", "Roost's nodes run no Docker daemon"),
         _refused("provider models", "Roost runs only images"),
     ),
@@ -134,7 +137,7 @@ KEYS: dict[str, tuple[Row, ...]] = {
     ),
     "services.*.networks.*": (
         _honoured("aliases priority gw_priority"),
-        _limited("ipv4_address", "Ignored, or an error if another setting relies on it"),
+        _limited("ipv4_address", "For a single replica"),
         _ignored("ipv6_address link_local_ips mac_address", "Roost chooses addresses"),
         _ignored("interface_name driver_opts", "Roost sets up the interfaces"),
     ),
@@ -149,9 +152,9 @@ KEYS: dict[str, tuple[Row, ...]] = {
         _ignored("recursive", "the mounts within the path come with it"),
     ),
     "services.*.volumes.*.volume": (
+        _honoured("subpath", "A missing folder is made"),
         _limited("nocopy", "With `driver_opts`"),
         _ignored("labels", "only services keep their labels"),
-        _refused("subpath", "the whole volume would be mounted; use a volume for each folder"),
     ),
     "services.*.volumes.*.tmpfs": (_honoured("size mode"),),
     "services.*.configs.*": _USE_OF_FILE,

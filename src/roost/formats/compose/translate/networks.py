@@ -1,6 +1,5 @@
 """The networks that a service joins, and the names that it has on them."""
 
-import re
 from collections.abc import Iterator
 from ipaddress import ip_network
 from typing import Any, NamedTuple
@@ -8,9 +7,11 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from roost.formats.compose.translate.catalogue import proxy_network
+from roost.formats.compose.translate.guests import host_of
 from roost.formats.compose.translate.names import job_id
 from roost.formats.compose.translate.part import Part
 from roost.formats.compose.translate.placeholders import filled
+from roost.formats.compose.translate.placement import is_global, replicas
 from roost.formats.compose.translate.ports import published_ports
 from roost.formats.compose.translate.stack import StackNetwork
 from roost.model.job import Dns, Network
@@ -69,11 +70,10 @@ def _mode(service: Part) -> str:
     """Empty for overlays. Swarm's way to ask for another is an external network of that name."""
     given = service["network_mode"]
     if given.text.startswith(("service:", "container:")):
-        given.wrong(
-            "each service has a network namespace of its own; to share one, make the containers"
-            " tasks of one group in a job file"
-        )
-        return "bridge"
+        if (host := host_of(service)).name == service.name:
+            given.wrong("it must name another service of the stack, which has a network of its own")
+            return "bridge"
+        return _mode(host) if _mode(host) in ("host", "none") else "bridge"
     if given:
         return _DOCKER_MODES[given.one_of(*_DOCKER_MODES)]
     members = list(service["networks"])
@@ -109,7 +109,6 @@ def _declared(member: Part) -> Part:
 
 
 def _overlay(member: Part, service: Part, hostname: str) -> Network:
-    _check_address(member["ipv4_address"])
     usual = [service.name, job_id(service.stack, service.name)]
     given = [service["container_name"], *member["aliases"]]
     names = {each for each in usual if ALIAS.fullmatch(each)}
@@ -125,7 +124,7 @@ def _overlay(member: Part, service: Part, hostname: str) -> Network:
         if member.name in (other["networks"].value or ()):
             names |= {alias for _, to, alias in _links(other) if to == service.name}
     mode = f"overlay/{_declared(member)['name'].text}"
-    return Network(mode=mode, aliases=tuple(sorted(names)))
+    return Network(mode=mode, aliases=tuple(sorted(names)), address=_fixed_address(member, service))
 
 
 def _linking(services: Part) -> list[Part]:
@@ -154,20 +153,16 @@ def _check_links(service: Part) -> None:
                 )
 
 
-def _check_address(address: Part) -> None:
-    """Without its fixed address a service still runs, unless another is told to use it."""
-    if not address:
-        return
-    mention = re.compile(rf"(?<![0-9.]){re.escape(address.text)}(?![0-9])")
-    for service in address.root["services"]:
-        for key in ("environment", "command", "entrypoint", "dns", "extra_hosts"):
-            if user := next((each for each in service[key] if mention.search(each.text)), None):
-                address.error(
-                    f"cannot be kept, since Roost chooses addresses, and {user.place.key} relies"
-                    " on it; use the service's name there"
-                )
-                return
-    address.ignored("Roost chooses addresses; reach the service by its name")
+def _fixed_address(member: Part, service: Part) -> str:
+    address, declared = member["ipv4_address"], _declared(member)
+    if address and not (
+        declared["external"] or any(e["subnet"] for e in declared["ipam"]["config"])
+    ):
+        address.error("needs a subnet in its network's ipam.config")
+    if address and (is_global(service) or replicas(service) > 1):
+        address.ignored("it can be only one replica's; reach the service by its name")
+        return ""
+    return address.gives(address.text) if address else ""
 
 
 def _dns(service: Part) -> Dns:

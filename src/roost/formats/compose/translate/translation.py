@@ -11,6 +11,7 @@ from roost.formats.compose.translate.builds import TAKES_PROJECTS
 from roost.formats.compose.translate.catalogue import catalogue_entry
 from roost.formats.compose.translate.dependencies import dependencies, in_order
 from roost.formats.compose.translate.files import Files, files
+from roost.formats.compose.translate.guests import guests_of, host_of, with_guest
 from roost.formats.compose.translate.keys import check_keys
 from roost.formats.compose.translate.names import job_id, task_name
 from roost.formats.compose.translate.networks import Networking, networking
@@ -27,6 +28,7 @@ from roost.formats.compose.translate.stack import (
 )
 from roost.formats.compose.translate.updates import strategies
 from roost.formats.compose.translate.volumes import Storage, storage, volumes_of_each_node
+from roost.model.container.settings import HOOKS
 from roost.model.job import Group, Job, RestartPolicy, Task
 from roost.model.record import SECOND
 from roost.model.stack import SERVICE_META, STACK_META
@@ -55,12 +57,15 @@ def translate(
         each.name: _Needs(networking(each), storage(each, per_node, binds), files(each, secrets))
         for each in services
     }
-    drafts = {each.name: _job(each, needs[each.name]) for each in services}
-    ports = [(each, port) for each in services for _, port in drafts[each.name].groups[0].ports]
+    hosts = [each for each in services if host_of(each).name == each.name]
+    drafts = {each.name: _job(each, needs[each.name]) for each in hosts}
+    for host, guest in ((each, guest) for each in hosts for guest in guests_of(each)):
+        drafts[host.name] = with_guest(drafts[host.name], _job(guest, needs[guest.name]), guest)
+    ports = [(each, port) for each in hosts for _, port in drafts[each.name].groups[0].ports]
     check_ingress_is_not_shared(ports)
     # The review would only repeat, less clearly, what is known to be wrong with a service.
     is_sound = not (report.errors.concern(("networks",)) or report.errors.concern(("volumes",)))
-    sound = [each for each in services if is_sound and not report.errors.concern(each.path)]
+    sound = [each for each in hosts if is_sound and not report.errors.concern(each.path)]
     jobs = {each.name: job for each in sound if (job := reviewed(drafts[each.name], each))}
     ordered = in_order(jobs, services)
     errors = report.errors.problems()
@@ -123,6 +128,8 @@ def _task(service: Part, needs: _Needs, restart: RestartPolicy) -> Task:
     config = container.container_settings(service) | needs.networking.settings
     env, rendered_env = container.environment(service)
     carried = {each["target"] for each in mounts if each["type"] == "project"}
+    has_new_mount = any(each["type"] in ("project", "docker-api") for each in mounts)
+    has_subpath = any(each.subpath for each in needs.storage.mounts)
     return Task(
         name=task_name(service),
         driver="docker",
@@ -130,7 +137,9 @@ def _task(service: Part, needs: _Needs, restart: RestartPolicy) -> Task:
         config=config | ({"mount": mounts} if mounts else {}),
         env=env,
         resources=resources.resources(service),
-        constraints=(TAKES_PROJECTS,) if carried else (),
+        constraints=(TAKES_PROJECTS,)
+        if has_new_mount or has_subpath or config.keys() & HOOKS
+        else (),
         restart=restart,
         logs=resources.logs(service),
         kill_signal=container.stop_signal(service["stop_signal"]),

@@ -1,13 +1,15 @@
 """A service's mounts: volumes that Roost keeps, and those that the driver makes."""
 
+import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any
 
 from roost.formats.compose.translate import placeholders
-from roost.formats.compose.translate.names import job_id, unique_slug
+from roost.formats.compose.translate.guests import host_of
+from roost.formats.compose.translate.names import job_id, slug, unique_slug
 from roost.formats.compose.translate.part import Part
 from roost.formats.compose.translate.placeholders import Reference, filled, literal_config
 from roost.formats.compose.translate.placement import is_global, most_per_node, replicas
@@ -19,6 +21,7 @@ from roost.model.job import VolumeMount, VolumeRequest
 
 _SHARED = "single-node-multi-writer"
 _VOLUME_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
+_TRAEFIK = re.compile(r"(^|/)traefik([:@]|$)")
 _OF_A_TASK = (placeholders.SLOT, placeholders.TASK_ID)
 _LONGEST_SLUG = 40
 _LOCAL_OPTIONS = ("type", "device", "o")
@@ -36,7 +39,9 @@ class Storage:
 
 def storage(service: Part, per_node: set[str], binds: ProjectBinds) -> Storage:
     found = Storage()
-    for mount in sorted(service["volumes"], key=lambda each: each["target"].text):
+    for mount in mounts_of(service):
+        if mount["volume"]["subpath"] and _is_mounted_by_driver(_declared(mount)):
+            mount["volume"]["subpath"].error("is not for driver_opts; put it in their device")
         kind = mount["type"].one_of("volume", "bind", "tmpfs")
         if kind == "bind":
             found.driver_mounts += map(mount.gives, _binds(mount, service, binds))
@@ -47,6 +52,27 @@ def storage(service: Part, per_node: set[str], binds: ProjectBinds) -> Storage:
         else:
             _add_volume(found, mount, service, per_node)
     return found
+
+
+def mounts_of(service: Part) -> list[Part]:
+    """By their targets. Its own outrank those that `volumes_from` lends it."""
+    found = {each["target"].text: each for each in (*_borrowed(service, ()), *service["volumes"])}
+    return [found[target] for target in sorted(found)]
+
+
+def _borrowed(service: Part, borrowers: tuple[str, ...]) -> Iterator[Part]:
+    for given in service["volumes_from"] if service.name not in borrowers else ():
+        name, _, mode = given.text.partition(":")
+        if not (lender := service.root["services"][name]):
+            given.wrong("it must name a service of the stack")
+        elif not (lender["volumes"] or lender["volumes_from"]):
+            given.error(f"finds no volumes in {name}; list there those that its image declares")
+        for mount in (*_borrowed(lender, (*borrowers, service.name)), *lender["volumes"]):
+            yield replace(mount, value=mount.value | {"read_only": True}) if mode == "ro" else mount
+
+
+def _lenders(services: Part) -> set[str]:
+    return {given.partition(":")[0] for each in services for given in each["volumes_from"].texts}
 
 
 def _declared(mount: Part) -> Part:
@@ -77,10 +103,11 @@ def _warn_of_gathering(mount: Part, service: Part) -> None:
 def _host_bind(mount: Part, on_node: Part, service: Part) -> dict[str, Any]:
     path, options = PurePath(on_node.text), mount["bind"]
     if path.name == "docker.sock":
+        if _TRAEFIK.search(service["image"].text):
+            return {"type": "docker-api", "target": literal_config(mount["target"].text)}
         mount.error(
-            "mounts the Docker socket, but Roost's nodes run no Docker daemon. Remove the mount,"
-            " and point the program at Roost's API as it would be at Nomad's; for Traefik, that"
-            " is --providers.nomad in place of --providers.swarm or --providers.docker"
+            "mounts the Docker socket, but Roost's nodes run no Docker daemon, and only Traefik"
+            " gets a stand-in. Remove the mount, or point the program at Roost's API as at Nomad's"
         )
     source = filled(on_node, service)
     if may_hold_data(source) and "${" not in source:
@@ -132,17 +159,26 @@ def _add_volume(found: Storage, mount: Part, service: Part, per_node: set[str]) 
     place = (_declared(mount) if mount["source"] else mount).place
     found.volumes.append(StackVolume(request.source, place, external=not request.provision))
     target, read_only = mount["target"].text, bool(mount["read_only"])
-    attached = VolumeMount(volume=request.name, destination=target, read_only=read_only)
+    subpath = posixpath.normpath(mount["volume"]["subpath"].text or ".")
+    attached = VolumeMount(
+        volume=request.name,
+        destination=target,
+        read_only=read_only,
+        subpath="" if subpath == "." else subpath,
+    )
     found.mounts.append(mount.gives(attached))
 
 
 def _anonymous(mount: Part, service: Part) -> VolumeRequest:
     name = unique_slug(mount["target"].text, _LONGEST_SLUG)
+    owner = service.root["services"][str(mount.path[1])]
+    is_lent = owner.name in service.report.of_all_services(_lenders)
     return VolumeRequest(
-        name=name,
+        name=name if owner.name == host_of(service).name else f"{slug(owner.name)}-{name}",
         type="host",
-        source=f"{job_id(service.stack, service.name)}_{name}",
-        provision="per-node" if is_global(service) else "per-slot",
+        source=f"{job_id(owner.stack, owner.name)}_{name}",
+        access_mode=_SHARED if is_lent else "",
+        provision="per-node" if is_global(owner) or is_global(service) else "per-slot",
     )
 
 
@@ -191,7 +227,7 @@ def _check_driver(declared: Part) -> None:
 def volumes_of_each_node(services: Part) -> set[str]:
     """Those with a user that must run on several nodes, so that each node needs its own."""
     users = (each for each in services if is_global(each) or replicas(each) > _room_on_a_node(each))
-    return {mount["source"].text for each in users for mount in each["volumes"]}
+    return {mount["source"].text for each in users for mount in mounts_of(each)}
 
 
 def _room_on_a_node(service: Part) -> int:

@@ -84,5 +84,9 @@ def check_volume_mount(mount: VolumeMount, site: Site) -> None:
         site.wrong("volume", f"the group has no such volume{hint}")
     if site.task.driver == "exec":
         _check_mount_point(mount, site)
+    if mount.subpath and not site.task.runs_image:
+        site.error("subpath", "is for tasks that run an image")
+    elif mount.subpath and {"", ".", ".."} & set(mount.subpath.split("/")):
+        site.wrong("subpath", 'it must be a relative path, without "." or ".."')
     site.one_of("propagation_mode", "", "private", "host-to-task", "bidirectional")
     site.one_of("selinux_label", "", "z", "Z")

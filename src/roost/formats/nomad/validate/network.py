@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from ipaddress import ip_address
+from ipaddress import IPv4Address, ip_address
 
 from roost.formats.nomad.site import Site
 from roost.formats.nomad.validate.text import REFERENCE, check_name
@@ -28,6 +28,8 @@ def check_network(network: Network, site: Site) -> None:
     if network.hostname and not _HOSTNAME.fullmatch(REFERENCE.sub("x", network.hostname)):
         site.wrong("hostname", "it must be up to 64 letters, digits, and inner dots and hyphens")
     _check_aliases(network, site)
+    if network.address:
+        _check_address(network, site)
     for field in ("reserved_ports", "dynamic_ports"):
         for port in site.within(field):
             check_name(port, "label")
@@ -38,6 +40,20 @@ def check_network(network: Network, site: Site) -> None:
         if dynamic.value:
             complaint = "is set on a dynamic port; in JSON, a static one goes in ReservedPorts"
             site.error("dynamic_ports", complaint, index, "Value")
+
+
+def _check_address(network: Network, site: Site) -> None:
+    group = site.group
+    try:
+        IPv4Address(network.address)
+    except ValueError:
+        site.wrong("address", "it must be an IPv4 address")
+    if not network.mode.startswith(_OVERLAY):
+        site.error("address", "is for overlay networks only")
+    if group.count > 1 or site.job.on_every_node:
+        site.error("address", "is one replica's, and the group has several")
+    if any(e and (e.canary or e.order == "start-first") for e in (group.update, group.rollback)):
+        site.error("address", "is one replica's, so an update must stop the old one first")
 
 
 def _check_aliases(network: Network, site: Site) -> None:

@@ -24,6 +24,7 @@ from roost.model.routing.records import ROUTER_FOLDER
 from roost.model.stack_records import stack_key_of
 from roost.node.drivers.bundle import Container, container_command
 from roost.node.drivers.docker.bind_sources import check_source
+from roost.node.drivers.docker.commands import idle_process
 from roost.node.drivers.docker.config import read_config
 from roost.node.drivers.docker.file_system import FileSystem
 from roost.node.drivers.docker.host import (
@@ -39,9 +40,16 @@ from roost.node.drivers.docker.project_mounts import ProjectMount
 from roost.node.drivers.docker.users import image_account
 from roost.node.drivers.driver import Account, CannotStart, Command, Setup, View
 from roost.node.drivers.exec import SYSTEM_PATH
-from roost.node.drivers.mounts import Bind, folder_binds, seen_inside, sightings, volume_binds
+from roost.node.drivers.mounts import (
+    Bind,
+    destination_of,
+    folder_binds,
+    seen_inside,
+    sightings,
+    volume_binds,
+)
 from roost.node.drivers.runtime import NoRuntime, Runtime
-from roost.node.tasks.folders import TaskFolders, one_name, opened_folder
+from roost.node.tasks.folders import TaskFolders, made_folders, one_name, opened_folder
 from roost.node.tasks.image_holds import ImageHolds
 from roost.runner.events import StartRun
 
@@ -122,8 +130,11 @@ class ImageRun:
         files = self._file_system(image, settings, setup, hostname, account)
         usual = {"PATH": SYSTEM_PATH, "HOME": account.home, "HOSTNAME": hostname}
         usual |= {"TERM": "xterm"} if process.tty else {}
+        idle, binds = idle_process(self.runtime.init) if self.start.job.is_one_off else ([], [])
+        for bind in binds:
+            files.add_bind(bind)
         container = Container(
-            argv=_argv(process, image.config),
+            argv=idle or main_argv(process, image.config),
             env=usual | image.config.environment | setup.env,
             work_dir=Path("/", process.work_dir or image.config.working_dir),
             account=account,
@@ -178,11 +189,16 @@ class ImageRun:
             files.add_bind(bind)
         _open_to_every_user(folders)
         provisioned = {Path(lease.path).resolve() for lease in leases if lease.provisioned}
+        subpaths = {destination_of(each): each.subpath for each in setup.task.volume_mounts}
         for bind in volume_binds(setup.task, leases):
             if any(mount.target == str(bind.destination) for mount in settings.mounts):
                 reason = f"A volume_mount and the config both mount {quoted(str(bind.destination))}"
                 raise CannotStart("Failed Validation", reason)
-            files.add_bind(bind, is_seeded=bind.source in provisioned)
+            is_seeded = bind.source in provisioned
+            if subpath := subpaths.get(bind.destination):
+                with made_folders(bind.source, Path(subpath).parts, account.owner):
+                    bind = replace(bind, source=bind.source / subpath)
+            files.add_bind(bind, is_seeded=is_seeded)
         if self.start.job.namespace == SYSTEM_NAMESPACE:
             (routes := self.data_dir / "router" / "routes").mkdir(
                 0o700, parents=True, exist_ok=True
@@ -191,8 +207,10 @@ class ImageRun:
         named_volumes = self.data_dir / "named-volumes" / one_name(self.start.job.namespace)
         targets = [each.target for each in settings.mounts] + [*map(str, image.config.volumes)]
         targets += [each.destination for each in setup.task.volume_mounts]
-        for mount in settings.mounts:
-            if mount.kind == "project":
+        for mount in sorted(settings.mounts, key=lambda each: each.kind != "docker-api"):
+            if mount.kind == "docker-api":  # First, since secrets may be mounted in its folder.
+                files.add_bind(Bind(folders.make_docker_api(), Path(mount.target).parent, False))
+            elif mount.kind == "project":
                 of_project = ProjectMount(mount, folders, leases)
                 source = of_project.source(account.owner, targets)
                 files.add_bind(Bind(source, Path(mount.target), mount.read_only))
@@ -234,7 +252,7 @@ class ImageRun:
         )
 
 
-def _argv(process: Process, image: "ImageConfig") -> list[str]:
+def main_argv(process: Process, image: "ImageConfig") -> list[str]:
     """The image's command is meant for its entrypoint, so it goes when that is replaced."""
     if process.entrypoint:
         argv = [*(() if process.entrypoint == ("",) else process.entrypoint), *process.command]
