@@ -57,7 +57,7 @@ class Wakeups:
             self._wake(failures.job, "alloc-failure")
         for before, after in changes[draft.jobs]:
             if before and (after is None or after.job_index != before.job_index):
-                self._release_dependencies(draft.versions.get(before.job_index))
+                self._release_former(draft.versions.get(before.job_index))
         registered = [each.job for each in changes.rows(draft.jobs)]
         for job in registered:
             self._wake(job, "alloc-failure")
@@ -84,10 +84,13 @@ class Wakeups:
     def _wake(self, job: str, trigger: Trigger) -> None:
         self.jobs.setdefault(job, trigger)
 
-    def _release_dependencies(self, former: JobVersion | None) -> None:
-        """A finished job that was kept only for its dependents can now be collected."""
-        for job in sorted(former.jobs_depended_on) if former else ():
+    def _release_former(self, former: JobVersion | None) -> None:
+        if former is None:
+            return
+        for job in sorted(former.jobs_depended_on):  # One kept only for its dependents can go now.
             self._wake(job, "alloc-failure")
+        if any(group.fixed_addresses for group in former.spec.groups):
+            self.eased.add("address")
 
     def _allocation(self, old: Allocation, new: Allocation) -> None:
         before, status = old.observed.status, new.observed.status
@@ -145,7 +148,7 @@ class Wakeups:
             # Its allocations may have become fair game, at a lower priority or a higher limit.
             self.eased.update(("capacity", "port", "victims") if new.number else ())
         elif new is None:
-            self._release_dependencies(old)
+            self._release_former(old)
 
     def _wake_system_jobs(self) -> None:
         if self._all_system:

@@ -35,7 +35,8 @@ _T = TypeVar("_T")
 class Description(msgspec.Struct, frozen=True):
     platform: Platform
     config: dict[str, Any]
-    blobs: list[str]
+    blobs: list[str]  # The configuration, and then the layers.
+    base: str = ""  # See bases.py.
 
 
 class Pointer(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -74,11 +75,17 @@ class StoreFolder:
     def describe(self, image_id: str) -> Description | None:
         return _read(self._images / hex_of(image_id) / "image.json", Description)
 
+    def descriptions(self) -> list[Description]:
+        return [*filter(None, (self.describe(id) for id, _ in _by_digest(self._images)))]
+
+    def root_of(self, image_id: str) -> Path:
+        return self._images / hex_of(image_id) / "root"
+
     def image(self, pointer: Pointer) -> Image | None:
         description = self.describe(pointer.id)
         if description is None:
             return None
-        root = self._images / hex_of(pointer.id) / "root"
+        root = self.root_of(pointer.id)
         return Image(
             pointer.id, pointer.digest, root, read_config(description.config), pointer.note
         )
@@ -122,6 +129,7 @@ class StoreFolder:
     def discard_unused(self, before: float, spared: Collection[str]) -> list[str]:
         """Takes out what nothing has used since `before`, and returns the ids of those images."""
         kept = {*spared, *(pointer.id for pointer in self.holders.values())}
+        kept |= {each.base for each in map(self.describe, kept) if each}
         discarded = []
         for image_id, path in _by_digest(self._images):
             if image_id not in kept and path.stat().st_mtime <= before:

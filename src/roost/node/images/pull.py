@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import msgspec
 
+from roost.node.images.bases import base_id, base_length, copy_base
 from roost.node.images.built import Built
 from roost.node.images.folder import Description, Pointer, StoreFolder, remove
 from roost.node.images.image import read_config
@@ -120,17 +121,35 @@ class Pull:
         read_config(description.config)
 
         self._tell(replace(self._measure(source, manifest), stage="unpacking"))
-        staged = source.work / "image"
-        staged.mkdir()
+        layers, diff_ids, length = files[1:], configuration.rootfs.diff_ids or [], 0
+        if isinstance(source, Built):
+            others = (each.blobs[1:] for each in self._folder.descriptions())
+            length = base_length(manifest.layers, others)
+        if length:
+            lower = Description(description.platform, {}, manifest.blobs[: length + 1])
+            self.needs.add(base := base_id([*lower.blobs[1:], *diff_ids[:length]]))
+            async with self._node.turns.setdefault(base, asyncio.Lock()):
+                if not self._folder.describe(base):
+                    await self._add(base, lower, layers[:length], diff_ids[:length], source.work)
+            description = msgspec.structs.replace(description, base=base)
+        id = manifest.config.digest
+        await self._add(id, description, layers[length:], diff_ids[length:], source.work)
+
+    async def _add(
+        self, id: str, description: Description, layers: list[Path], diff_ids: list[str], work: Path
+    ) -> None:
+        work /= hex_of(id)
+        (staged := work / "image").mkdir(parents=True)
         try:
-            diff_ids = configuration.rootfs.diff_ids or []
-            await unpack(files[1:], diff_ids, source.work, staged / "root")
+            if description.base:
+                await copy_base(self._folder.root_of(description.base), staged / "root")
+            await unpack(layers, diff_ids, work, staged / "root")
         except ToolFailed:
-            await _drop_if_damaged(files[1:])
+            await _drop_if_damaged(layers)
             raise
         (staged / "image.json").write_bytes(msgspec.json.encode(description))
         await run_tool("sync", "-f", ".", folder=staged)
-        self._folder.add(manifest.config.digest, staged)
+        self._folder.add(id, staged)
 
     def _check_platform(self, platform: Platform) -> None:
         """Builders often leave out the variant or get it wrong, so only an index's counts."""

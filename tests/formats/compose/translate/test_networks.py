@@ -85,10 +85,12 @@ def test_a_network_that_roost_cannot_make_is_an_error(compose, keys, rest, start
     assert compose.error(keys, rest).startswith(start)
 
 
-def test_a_fixed_address_is_an_error_only_if_something_relies_on_it(compose):
-    keys = "networks: {default: {ipv4_address: 10.5.0.2}}, environment: {DNS: '10.5.0.%s#53'}"
-    assert "is ignored" in compose.warning(keys % "20")
-    assert "services.web.environment.DNS relies on it" in compose.error(keys % "2")
+def test_a_fixed_address_is_for_one_replica_in_a_stated_subnet(compose):
+    keys = "networks: {default: {ipv4_address: 10.5.0.2}}"
+    rest = "networks: {default: {ipam: {config: [{subnet: 10.5.0.0/24}]}}}"
+    assert compose.web(keys, rest).jobs[0].groups[0].networks[0].address == "10.5.0.2"
+    assert "only one replica's" in compose.warning(f"{keys}, scale: 2", rest)
+    assert "needs a subnet" in compose.error(keys)
 
 
 def test_a_replica_answers_to_its_own_hostname_if_the_server_can_know_it(compose):

@@ -109,7 +109,7 @@ def test_a_plugins_volume_becomes_a_local_one_with_a_warning(compose):
 def test_a_mount_of_the_docker_socket_says_what_to_do(compose):
     error = compose.error("volumes: ['/var/run/docker.sock:/var/run/docker.sock:ro']")
     assert error.startswith("services.web.volumes[0]: mounts the Docker socket")
-    assert "--providers.nomad" in error
+    assert "only Traefik gets a stand-in. Remove the mount" in error
 
 
 def test_a_bad_name_is_one_error_at_the_volume(compose):
