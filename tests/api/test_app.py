@@ -50,7 +50,8 @@ def filled(one_node):
     def fill(path):
         row = "default" if "/pool/" in path else ids.get(path.split("/")[2], allocation["ID"])
         row = "another" if path.endswith("/revoke") else row  # The walks need their node.
-        return path.format(job="web", call_id="x", path="v", name="s", digest="d", id=row)
+        names = {"call_id": "x", "path": "v", "name": "s", "digest": "d", "namespace": "default"}
+        return path.format(job="web", id=row, **names)
 
     return {path: fill(path) for _, path in ROUTES}
 

@@ -9,22 +9,27 @@ import asyncio
 import shutil
 import sys
 import tempfile
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from roost.api.router_job import router_job
 from roost.journal import snapshot_file
 from roost.journal.history import History
 from roost.journal.sqlite import SqliteJournal
 from roost.model import commands
 from roost.model.acl import PolicySpec, PutPolicy, PutRole, RoleSpec, Rules, Workload
 from roost.model.backup import Archive, Listed, Outcome, PutRepository, RestoreBackup, Scope
+from roost.model.built_image import Blob, PutImage
 from roost.model.content import Content
 from roost.model.controller_error import ControllerError
 from roost.model.restart import RestartSpec
+from roost.model.routing.records import EnableRouting, PutCertificate, RoutingSpec
 from roost.model.stack_records import StackSpec
 from roost.model.volume import VolumeSpec
 from roost.server import x509
 from roost.server.auth import digest
+from roost.server.certificates.keys import new_keys
+from roost.server.certificates.keys import sealed as sealed_certificate
 from roost.server.restore import Restoration, snapshot_of
 from roost.state import codec
 from roost.state.committed import Committed
@@ -36,6 +41,7 @@ FOLDER = Path(__file__).with_name("format-1")
 # The release that wrote FOLDER had none of these.
 LATER_TABLES = {"contents", "disks", "errors", "restarts", "stacks", "stack_revisions"}
 LATER_TABLES |= {"volume_moves", "repositories", "backups", "restores"}
+LATER_TABLES |= {"images", "routings", "hosts", "certificates"}
 TOKEN, PASSPHRASE, ITEMS = "the fixtures' token", b"the fixtures' passphrase", b'{"word":"hush"}'
 
 
@@ -74,7 +80,15 @@ def full_world(data_dir):
         commands.AdmitNode("n3", digest("credential"), "invitation"),
         PutPolicy(PolicySpec("readers", "", Rules(), workload=Workload("default", "web"))),
         PutRole("role", RoleSpec("staff", ("readers",)), is_new=True),
+        PutImage("default", (Blob(f"sha256:{'0' * 64}", 1),)),
     )
+    spec = RoutingSpec(issuer="cluster", image="traefik")
+    own = x509.issue(x509.Identity(private, chain), ["a.test"], datetime.now(UTC), timedelta(1))
+    world.do(
+        EnableRouting(spec, router_job(spec), new_keys(keyring, key, "cluster")),
+        PutCertificate(sealed_certificate(keyring, key, own, "")),
+    )
+    world.submit(job("site", Services=[{"Name": "site", "Tags": ["roost.route=a.test"]}]))
     return world, keyring
 
 

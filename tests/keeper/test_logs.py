@@ -13,12 +13,13 @@ def write(folder, *pieces):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
 
 
 def test_only_the_newest_files_are_kept_and_none_is_too_large(tmp_path):
     write(tmp_path, b"abc", b"defghij")
     assert contents(tmp_path) == {"t.stdout.1": b"efgh", "t.stdout.2": b"ij"}
+    assert {each.name for each in tmp_path.glob(".*")} == {".times-t-out-1", ".times-t-out-2"}
 
 
 def test_the_next_run_continues_the_newest_file(tmp_path):

@@ -142,8 +142,8 @@ BUGS = {
     ),
     "a new leader forgets the service addresses given out": Bug(
         "service addresses",
-        "len(D.T[P])",
-        'len(D.T[P]) - (P == "@services") * vars(D).setdefault(P, len(D.T[P]))',
+        "(E for E in A[U::-1] if not D.T.get(K(P, E)))",
+        'iter([A[U - (P == "@services") * vars(D).setdefault(P, U)]])',
         needs=("servers", "overlay"),
     ),
 }

@@ -21,8 +21,9 @@ ABOUT_THE_CLUSTER = {"/v1/status/leader", "/v1/status/peers", "/v1/regions"}
 ABOUT_THE_CLUSTER |= {"/v1/operator/authority"}
 ABOUT_ITSELF = {"/v1/acl/token/self", "/v1/acl/policy/self", "/internal/ui/session"}
 SHARED = {"/v1/networks", "/v1/network/{id}"}
-# `bank` has no move and no backup. The conformance tests of those try another namespace's.
+# `bank` has no move, backup or image. The conformance tests of those try another namespace's.
 WITHOUT_A_ROW = {"/v1/volumes/move/{id}", "/v1/backup/{id}", "/v1/backup/{id}/restore"}
+WITHOUT_A_ROW |= {"/v1/image/{id}", "/v1/image/{id}/blob/{digest}"}
 FOR_NODES = {"/v1/services", "/v1/service/{name}", "/internal/link", "/internal/call/{call_id}"}
 
 
@@ -69,6 +70,7 @@ def test_only_these_routes_look_at_no_token():
         "/v1/acl/bootstrap",
         "/internal/join",
         "/internal/root-key",
+        "/internal/blob/{namespace}/{digest}",
         *(f"/internal/servers/{step}" for step in ("check", "admit", "promote")),
     }
 

@@ -25,7 +25,9 @@ def test_a_stack_is_put_listed_and_deleted_with_an_event_for_each(server):
     answer = server.put("/v1/stack/one", {"Jobs": [job("one_web")]})
     assert [(each["Name"], each["Change"]) for each in answer["Services"]] == [("web", "created")]
     assert "one" in [each["Name"] for each in server.get("/v1/stacks")]
-    assert server.get("/v1/stack/one")["Services"] == [{"Name": "web", "JobID": "one_web"}]
+    assert server.get("/v1/stack/one")["Services"] == [
+        {"Name": "web", "JobID": "one_web", "Tasks": {"web": "main"}}
+    ]
 
     server.delete("/v1/stack/one")
 

@@ -85,7 +85,8 @@ LEFT_OUT = [
     # These are Roost's own.
     *((job.Group, name) for name in ("depends_on", "rollback", "may_finish", "backup")),
     (job.UpdateStrategy, "order"),
-    (job.Network, "aliases"),
+    *((job.Network, name) for name in ("aliases", "address")),
+    (job.VolumeMount, "subpath"),
     *((job.Port, name) for name in ("protocol", "count")),
     (job.VolumeRequest, "provision"),
 ]

@@ -52,5 +52,6 @@ def test_nomad_knows_every_setting_but_roosts_own_by_the_same_name_and_type():
     unknown = {path.rpartition(".")[2] for path in lost(document, json.loads(echoed))}
     assert unknown == {
         *("DependsOn", "Rollback", "MayFinish", "Order", "Aliases", "Provision"),
+        *("Address", "Subpath"),
         *("OnUnhealthy", "BindSources", "ImageDigest", "Protocol", "Count", "Backup"),
     }

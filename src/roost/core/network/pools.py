@@ -29,11 +29,11 @@ def free_count(state: Tables, pool: str) -> int:
 
 
 def take(draft: Draft, pool: str, holder: str) -> int:
-    # Guards against: a new leader forgets the service addresses given out
     addresses, used = addresses_of(draft, pool), len(draft.leases_in_pool[pool])
     if used >= len(addresses):
         return take_this(draft, pool, draft.free_leases.oldest(pool).address, holder)
     # The next one, unless addresses were taken out of their order. Then there is a gap before it.
+    # Guards against: a new leader forgets the service addresses given out
     unused = (each for each in addresses[used::-1] if not draft.leases.get(lease_key(pool, each)))
     return take_this(draft, pool, next(unused), holder)
 

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from roost.host.child_environment import child_environment
 from roost.model.container.settings import Asked
 from roost.node.drivers.docker.users import image_account
 from roost.node.drivers.mounts import Bind
@@ -34,8 +35,9 @@ def process_changes(asked: Asked, image: "Image") -> dict[str, object]:
 @cache
 def idle_process(sleep: Path) -> tuple[list[str], list[Bind]]:
     """The node's own `sleep` with its libraries, since an image may have no program but its own."""
-    listed = subprocess.run(["ldd", sleep], capture_output=True, text=True, check=False).stdout
-    libraries = [Path(each) for each in re.findall(r"(/\S+) \(0x", listed)]
+    env = child_environment()
+    listed = subprocess.run(["ldd", sleep], env=env, capture_output=True, text=True, check=False)
+    libraries = [Path(each) for each in re.findall(r"(/\S+) \(0x", listed.stdout)]
     files = {each.name: each for each in (sleep, *libraries)}
     binds = [Bind(path.resolve(), _IDLE_FOLDER / name, True) for name, path in files.items()]
     loaders = [str(_IDLE_FOLDER / name) for name in files if name.startswith("ld")][:1]
