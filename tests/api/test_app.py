@@ -29,7 +29,7 @@ PARAMETERS = (
 EVENT_STREAM = "/v1/event/stream"  # It never ends.
 READS_NO_BODY = re.compile(
     "/stop|/fail|/force|/payload|/purge|/system/|/snapshot|/content/|/node/{id}/(evaluate|revoke)"
-    "|/keyring/|/authority/|/import"
+    "|/keyring/|/authority/|/import|/blob/"
 )
 VALUES = [None, True, -1, 2**64, 1e308, "", "\0", [[]], {"a": {"b": 2**70}}]
 
@@ -57,7 +57,7 @@ def filled(one_node):
 
 
 def is_short_read(method, path):
-    return method == "GET" and path != EVENT_STREAM
+    return method == "GET" and path != EVENT_STREAM and not path.endswith("}/logs")
 
 
 def is_no_fault(answer):

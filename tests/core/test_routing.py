@@ -114,3 +114,17 @@ def test_a_router_with_any_fault_is_left_out_and_named(tag):
     site = site_of(tagged(f"{ROUTER}.rule=Host(`a.test`)", tag))
     assert not site.routes
     assert site.troubles[0].startswith('The router "web" is left out')
+
+
+def test_a_port_of_the_proxy_is_refused_with_its_holder(world):
+    def published(name):
+        port = {"Label": "http", "Value": 80, "HostNetwork": "ingress"}
+        return job(name, Networks=[{"Mode": "overlay/app", "ReservedPorts": [port]}])
+
+    world.submit(published("nginx"))
+    with pytest.raises(Refused, match="job nginx of the namespace default publishes it"):
+        enable(world)
+    world.stop("nginx", purge=True)
+    enable(world)
+    with pytest.raises(Refused, match="the cluster's own router"):
+        world.submit(published("nginx"))

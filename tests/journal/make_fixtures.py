@@ -82,7 +82,7 @@ def full_world(data_dir):
         PutRole("role", RoleSpec("staff", ("readers",)), is_new=True),
         PutImage("default", (Blob(f"sha256:{'0' * 64}", 1),)),
     )
-    spec = RoutingSpec(issuer="cluster", image="traefik")
+    spec = RoutingSpec(issuer="cluster", image="traefik", http_port=8080)
     own = x509.issue(x509.Identity(private, chain), ["a.test"], datetime.now(UTC), timedelta(1))
     world.do(
         EnableRouting(spec, router_job(spec), new_keys(keyring, key, "cluster")),

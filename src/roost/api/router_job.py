@@ -3,11 +3,11 @@
 from msgspec.structs import replace
 
 from roost.formats.nomad import review_job
-from roost.model.acl import SYSTEM_NAMESPACE
 from roost.model.allowances import PROJECT_FILES
 from roost.model.job import Job
 from roost.model.problem import InvalidJob
 from roost.model.record import SECOND
+from roost.model.registration import SYSTEM_NAMESPACE
 from roost.model.routing.records import ROUTER_FOLDER, ROUTER_ID, RoutingSpec
 
 IMAGE = "traefik:v3.7"

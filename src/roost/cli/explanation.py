@@ -41,7 +41,7 @@ def _subject(reason: Json, service: str) -> str:
     group = f"{terms.group.capitalize()} {quoted(name)}"
     if nodes := reason["Nodes"]:
         return f"{group}, {'node' if len(nodes) == 1 else 'nodes'} {_some(sorted(nodes))}"
-    if slots := reason["Slots"]:
+    if slots := [each + bool(service) for each in reason["Slots"]]:  # Compose counts from 1.
         return f"{group}, {terms.slot}{'s' * (len(slots) > 1)} {_some(list(_ranges(slots)))}"
     return group
 

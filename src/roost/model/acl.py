@@ -10,6 +10,7 @@ from typing import Literal
 
 from roost.model.commands import Command
 from roost.model.record import Record, Stored
+from roost.model.registration import SYSTEM_NAMESPACE
 
 DENY = "deny"
 
@@ -168,10 +169,6 @@ class _Patterns:
 
 def _any_of(held: frozenset[str], wanted: tuple[str, ...]) -> bool:
     return DENY not in held and (not held.isdisjoint(wanted) if wanted else bool(held))
-
-
-# No user can make a namespace with a dot, and no policy reaches this one: the proxy has every key.
-SYSTEM_NAMESPACE = "roost.system"
 
 
 class Grants:

@@ -9,6 +9,8 @@ from roost.model.record import Record, Stored
 
 JobStatus = Literal["pending", "running", "dead"]
 
+# No user can make a namespace with a dot, and no policy reaches this one: the proxy has every key.
+SYSTEM_NAMESPACE = "roost.system"
 _STRANGER = "a job of another namespace"
 
 
@@ -33,7 +35,12 @@ def slot_name_for(reader: str, job: str, group: str, slot: int) -> str:
 
 def job_name_for(reader: str, job: str) -> str:
     """As `reader`, a job or a namespace, is told it. Another namespace's has no name."""
-    return f"job {split_job_key(job)[1]}" if _are_neighbours(reader, job) else _STRANGER
+    space, id = split_job_key(job)
+    if space == SYSTEM_NAMESPACE:
+        return f"the cluster's own {id}"
+    if split_job_key(reader)[0] == SYSTEM_NAMESPACE:  # Only an administrator acts for that one.
+        return f"job {id} of the namespace {space}"
+    return f"job {id}" if _are_neighbours(reader, job) else _STRANGER
 
 
 def _are_neighbours(one: str, other: str) -> bool:

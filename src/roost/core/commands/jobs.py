@@ -9,7 +9,6 @@ from roost.core.place.binds import claim_found_data
 from roost.core.routing.sites import check_claims
 from roost.core.versions import add_version, counts_of, with_counts
 from roost.core.workspace import Workspace
-from roost.model.acl import SYSTEM_NAMESPACE
 from roost.model.commands import (
     Conflict,
     EvaluateJob,
@@ -26,7 +25,13 @@ from roost.model.evaluation import Trigger
 from roost.model.job import Group, Job
 from roost.model.limits import MAX_JOB_COUNT, over_limit
 from roost.model.problem import did_you_mean, quoted
-from roost.model.registration import JobVersion, ScalingEvent, job_key, split_job_key
+from roost.model.registration import (
+    SYSTEM_NAMESPACE,
+    JobVersion,
+    ScalingEvent,
+    job_key,
+    split_job_key,
+)
 
 SCALING_EVENTS_PER_JOB = 20
 

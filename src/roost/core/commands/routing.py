@@ -6,10 +6,10 @@ from roost.core.commands import jobs
 from roost.core.commands.keyring import check_key
 from roost.core.routing import certificates
 from roost.core.workspace import Workspace
-from roost.model.acl import SYSTEM_NAMESPACE
 from roost.model.cluster import Namespace, NamespaceSpec
 from roost.model.commands import NotFound, Receipt, RegisterJob, StopJob
 from roost.model.problem import did_you_mean, quoted
+from roost.model.registration import SYSTEM_NAMESPACE
 from roost.model.routing.records import (
     ROUTER_JOB,
     DeleteCertificate,

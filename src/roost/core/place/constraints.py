@@ -12,12 +12,12 @@ import numpy as np
 
 from roost.core.place.matrix import Mask, NodeMatrix
 from roost.core.place.operators import holds
-from roost.model.acl import SYSTEM_NAMESPACE
 from roost.model.allowances import RAW_EXEC_FLAG, Need, host_network_flag
 from roost.model.container.needs import needs_of_task
 from roost.model.job import Affinity, Constraint, Group, Job
 from roost.model.network import DEFAULT_HOST_NETWORK
 from roost.model.node import Fingerprint
+from roost.model.registration import SYSTEM_NAMESPACE
 from roost.model.stack_records import stack_key_of
 
 DISTINCT_OPERATORS = ("distinct_hosts", "distinct_property")

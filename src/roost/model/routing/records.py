@@ -2,10 +2,10 @@
 
 from typing import ClassVar
 
-from roost.model.acl import SYSTEM_NAMESPACE
 from roost.model.commands import Command
 from roost.model.job import Job
 from roost.model.record import Record, Stored
+from roost.model.registration import SYSTEM_NAMESPACE
 from roost.model.variable import variable_key
 
 ROUTER_ID = "router"

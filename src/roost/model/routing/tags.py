@@ -9,10 +9,9 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from roost.model.acl import SYSTEM_NAMESPACE
 from roost.model.job import Group, Job, Service
 from roost.model.problem import quoted
-from roost.model.registration import job_key
+from roost.model.registration import SYSTEM_NAMESPACE, job_key
 from roost.model.routing import options
 from roost.model.routing.rules import Rule, call, host_name, read_rule
 from roost.model.routing.site import ANY_HOST, Route, Site, Upstream

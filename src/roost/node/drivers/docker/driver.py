@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from roost.keeper import wire
-from roost.model.acl import SYSTEM_NAMESPACE
 from roost.model.allowances import PROJECT_FILES, Allowances, Need
 from roost.model.container.mounts import Mount, absolute_path
 from roost.model.container.needs import needs
@@ -20,6 +19,7 @@ from roost.model.job import Task
 from roost.model.job.replacement import task_hash
 from roost.model.node import DriverStatus, Fingerprint
 from roost.model.problem import quoted
+from roost.model.registration import SYSTEM_NAMESPACE
 from roost.model.routing.records import ROUTER_FOLDER
 from roost.model.stack_records import stack_key_of
 from roost.node.drivers.bundle import Container, container_command
