@@ -21,14 +21,17 @@ NODES = ("a", "b", "c")
 _ISSUER, _MANAGEMENT, _DNS, _DNS_MANAGEMENT = (f"127.0.0.1:{14000 + n}" for n in range(4))
 
 
+def traefik_image():
+    programs = ("traefik", "true")  # The second brings the loader, which ldd does not name.
+    return busybox_image(programs=programs, Entrypoint=["/usr/local/bin/traefik"], Cmd=[])
+
+
 class RoutedLab(ContainerLab):
     def __init__(self, root, certificate_life_s=3600):
         super().__init__(root)
         self._helpers = []
         self.env |= builder_environment(root / "builder")
-        programs = ("traefik", "true")  # The second brings the loader, which ldd does not name.
-        image = busybox_image(programs=programs, Entrypoint=["/usr/local/bin/traefik"], Cmd=[])
-        self.registry.push("traefik:3", image)
+        self.registry.push("traefik:3", traefik_image())
         self.add_nodes(*NODES)
         self._start_issuer(certificate_life_s)
 

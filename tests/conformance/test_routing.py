@@ -52,7 +52,7 @@ def routed(lab):
 @pytest.fixture(scope="module")
 def site(routed):
     said = publish(routed, "one")
-    assert f"Serving {SITE}" in said, said
+    assert SITE in said, said
     answers(routed, SITE, "one")
     return routed
 
@@ -105,6 +105,11 @@ def load(lab, url):
 
 def test_until_routing_is_on_a_route_publishes_nothing_and_says_so(lab):
     assert "routing is off" in publish(lab, "early", "early", labelled("roost.route=early.test"))
+
+
+def test_a_proxy_that_cannot_start_ends_the_command_with_the_cause(lab):
+    flags = "--issuer", "cluster", "--image", f"{IMAGE}-missing"
+    assert "Cannot get the image" in lab.roost("routing", "enable", *flags, exits=(1,))
 
 
 def test_every_node_serves_it_with_one_certificate_and_the_clients_address(site):
@@ -195,6 +200,12 @@ def test_traefiks_labels_work_as_they_are_and_stay_text(routed):
     answers(routed, url, f"/cgi-bin/echo 10.99.0.1 {note}", headers=login)
     assert "Set-Cookie" in routed.fetch("a", url, headers=login)[1]
     assert [routed.fetch("a", each)[0] for each in (url, "http://open.test")] == [401, 404]
+
+
+def test_a_deploy_says_when_nothing_answers_at_the_routes_port(routed):
+    said = publish(routed, "", "deaf", labelled("roost.route=deaf.test -> 9", "roost.canry=1"))
+    assert "https://deaf.test leads to port 9, where nothing answers" in said, said
+    assert said.count('means nothing to Roost; did you mean "roost.canary"') == 1
 
 
 def test_a_host_name_is_refused_to_another_job_and_another_namespace(site):

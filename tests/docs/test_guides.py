@@ -25,8 +25,11 @@ from pathlib import Path
 import click
 import pytest
 
+from roost.api.router_job import IMAGE as PROXY
 from roost.cli.root import roost
+from tests.builder import builder_environment
 from tests.conformance.container_lab import REGISTRY, ContainerLab
+from tests.conformance.routed_lab import traefik_image
 from tests.docs.guide_text import blocks_in, saving
 from tests.images import PROGRAMS
 
@@ -86,6 +89,7 @@ def follow(script, root, env, enter=()):
 def stand_in_for_docker_hub(lab, home):
     for image in IMAGES:
         lab.push(f"library/{image}", release=image)
+    lab.registry.push(f"library/{PROXY}", traefik_image())
     (home / ".config/containers").mkdir(parents=True)
     (home / ".config/containers/registries.conf").write_text(
         f'[[registry]]\nprefix = "docker.io"\nlocation = "{REGISTRY}"\ninsecure = true\n'
@@ -93,6 +97,7 @@ def stand_in_for_docker_hub(lab, home):
 
 
 @pytest.mark.needs_root(*PROGRAMS, "runc crun", "nft", "curl", "jq", "openssl", "etcd")
+@pytest.mark.needs("traefik", "buildah")
 @pytest.mark.needs_nomad
 @pytest.mark.parametrize("guide", WITHOUT_SYSTEMD, ids=lambda guide: guide.stem)
 def test_a_guides_commands_succeed_as_printed(guide, tmp_path):
@@ -106,7 +111,9 @@ def test_a_guides_commands_succeed_as_printed(guide, tmp_path):
         stand_in_for_docker_hub(lab, tmp_path)
         lab.env |= user
         lab.add_nodes(*NODES)
-        follow(script, tmp_path, lab.env, lab.hosts.enter(NODES[0]))
+        builder = builder_environment(tmp_path / "builder")
+        builder["CONTAINERS_REGISTRIES_CONF"] = str(tmp_path / ".config/containers/registries.conf")
+        follow(script, tmp_path, lab.env | builder, lab.hosts.enter(NODES[0]))
 
 
 def commands_in(page):

@@ -45,7 +45,8 @@ def router_job(spec: RoutingSpec) -> Job:
         ],
         "Constraints": [{"LTarget": f"${{attr.{PROJECT_FILES}}}", "Operand": "is_set"}],
         "RestartPolicy": {"Attempts": 5, "Interval": 10 * SECOND, "Delay": SECOND, "Mode": "delay"},
-        "Update": {"MaxParallel": 1, "MinHealthyTime": SECOND, "AutoRevert": True},
+        # With no progress deadline, the first proxy that fails ends the wait.
+        "Update": {"MinHealthyTime": SECOND, "ProgressDeadline": 0, "AutoRevert": True},
         "Disconnect": {"Replace": False},
     }
     document = {

@@ -1,6 +1,6 @@
 """Routing, its routes and its certificates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from roost.api.views import Json
 from roost.api.views.fields import job_fields, stamps
@@ -8,7 +8,8 @@ from roost.core.routing.certificates import in_use
 from roost.core.routing.sites import judged
 from roost.model.routing.publication import Judged
 from roost.model.routing.records import ROUTER_JOB, Certificate, Routing
-from roost.model.routing.site import ANY_HOST
+from roost.model.routing.site import ANY_HOST, Backend
+from roost.server.routing_entries import router_or_backend
 from roost.state.tables import Tables
 
 
@@ -52,7 +53,16 @@ def _route_view(state: Tables, routing: Routing, found: Judged, now_ns: int) -> 
         "Rule": route.rule,
         "Hosts": list(map(host_view, route.hosts)),
         "Objection": found.objection,
+        "Sample": next(_overlay_targets(state, found), None),
     }
+
+
+def _overlay_targets(state: Tables, found: Judged) -> Iterator[Json]:
+    for each in state.relevant[found.site.job]:
+        backend = router_or_backend(state, each)
+        for target in backend.targets if isinstance(backend, Backend) and backend.network else ():
+            if target.upstream == found.route.upstream and target.state != "out":
+                yield {"AllocID": each.id, "Port": target.port}
 
 
 def certificate_view(certificate: Certificate) -> Json:

@@ -119,7 +119,7 @@ def server_warnings(text: str | None, known: Sequence[Problem]) -> list[str]:
         line.strip().removeprefix("* ")
         for line in (text or "").splitlines()
         if line.strip()
-        and not any(each.message in line for each in known)
+        and not any(each.message.rpartition("in its job, ")[2] in line for each in known)
         and not _WARNINGS_HEADING.fullmatch(line)
     ]
 

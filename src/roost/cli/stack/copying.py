@@ -33,7 +33,7 @@ class _Replica(NamedTuple):
             query = self.query | {"command": json.dumps(argv)}
             code = run_remotely(self.client, self.path, query, ends)
             said.seek(0)
-            complaint = printable(said.read(1000).decode(errors="replace").strip())
+            complaint = printable(said.read(1000).decode(errors="replace").partition("\n")[0])
         return complaint or f"{argv[0]} exited with {code}" if code else ""
 
 

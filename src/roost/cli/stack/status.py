@@ -1,5 +1,6 @@
 """`roost stack status`, `list` and `revisions`, which change nothing."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -125,6 +126,7 @@ def _containers(job: Json, allocations: list[Json]) -> list[Json]:
 
 def _service_row(service: Json) -> dict[str, object]:
     columns = {key: service[key] for key in ("State", "Mode", "Replicas", "Version", "Image")}
+    columns["Image"] = re.sub("(@sha256:.{12}).*", r"\1", service["Image"])
     return {"Service": service["Name"]} | columns | {"Ports": ", ".join(service["Ports"])}
 
 

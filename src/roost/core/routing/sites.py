@@ -64,7 +64,7 @@ def troubles(draft: Draft, version: JobVersion) -> Iterator[str]:
     site = site_of(version.spec)
     if draft.routing is None:
         if any(not each.is_label for each in site.routes):
-            yield "Its routes publish nothing, since routing is off. See `roost routing enable`."
+            yield "roost.route publishes nothing, since routing is off. See `roost routing enable`."
         return
     yield from site.troubles
     own = [each for each in judged(draft) if each.site.job == version.job]

@@ -6,7 +6,7 @@ from roost.formats.nomad.site import Site
 from roost.formats.nomad.validate.text import REFERENCE
 from roost.model.job import Check, CheckRestart, Service, Task
 from roost.model.limits import MAX_NAME_BYTES
-from roost.model.problem import did_you_mean
+from roost.model.problem import did_you_mean, quoted
 from roost.model.record import SECOND
 from roost.model.routing.tags import CANARY, ROUTE, read_one_line, read_percent
 
@@ -97,8 +97,12 @@ def _check_routes(service: Service, site: Site) -> None:
     readers = {ROUTE: read_one_line, CANARY: read_percent}
     for field in ("tags", "canary_tags"):
         for key, _, value in (each.partition("=") for each in getattr(service, field)):
+            if (name := key.strip().lower()).startswith("roost.") and name not in readers:
+                site.warn(
+                    field, f"{quoted(key)} means nothing to Roost{did_you_mean(name, readers)}"
+                )
             try:
-                if (read := readers.get(key.strip().lower())) and not REFERENCE.search(value):
+                if (read := readers.get(name)) and not REFERENCE.search(value):
                     read(value)
             except ValueError as error:
                 site.error(field, f"in {key.strip()}, {error}")
