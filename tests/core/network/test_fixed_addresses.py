@@ -1,5 +1,10 @@
+from contextlib import suppress
+from functools import partial
+from random import Random
+
 import pytest
 
+from roost.core.network.pools import fixed_by
 from roost.model.commands import Refused
 from tests.core.network.lab import addresses, leases, tenant
 from tests.core.world import NO_DEPLOYMENT, job
@@ -47,6 +52,8 @@ def test_an_update_keeps_it(lab):
     lab.deploy(fixed(4))
     lab.deploy(fixed(4, release=2))
     assert addresses(lab, "db") == leases(lab) == ["10.200.0.4"]
+    lab.deploy(fixed(5, release=2))
+    assert addresses(lab, "db") == leases(lab) == ["10.200.0.5"]
 
 
 def test_one_that_is_taken_or_outside_the_network_is_refused(lab):
@@ -63,3 +70,28 @@ def test_it_passes_from_a_lost_node_once_that_is_fenced_off(lab):
     assert not lab.live("db")
     lab.settle()
     assert addresses(lab, "db") == ["10.200.0.4"]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_no_order_of_events_shares_an_address_or_misses_a_wake_up(lab, seed):
+    random = Random(seed)
+    for release in range(25):
+        name, node = random.choice("abcd"), random.choice(["n1", "n2"])
+        steps = [
+            partial(lab.submit, fixed(random.randint(1, 6), name, release=release)),
+            partial(lab.submit, tenant(name, count=random.randint(1, 4), release=release)),
+            partial(lab.stop, name, purge=random.random() < 0.5),
+            partial(random.choice([lab.silence, lab.revive]), node),
+            lab.settle,
+        ]
+        with suppress(Refused):
+            random.choice(steps)()
+        lab.check_nothing_was_missed()
+        running = (e for e in lab.state.allocations if e.live and not e.after and not e.ended)
+        used = [each.attachments[0].address for each in running if each.attachments]
+        assert len(used) == len(set(used))
+    lab.settle()
+    for address, holder in fixed_by(lab.state, "app").items():
+        name = holder.partition("/")[2]
+        updated = lab.live(name, job_index=lab.version(name).create_index)
+        assert {each.attachments[0].address for each in updated} <= {address}
