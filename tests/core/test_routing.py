@@ -128,3 +128,8 @@ def test_a_port_of_the_proxy_is_refused_with_its_holder(world):
     enable(world)
     with pytest.raises(Refused, match="the cluster's own router"):
         world.submit(published("nginx"))
+
+
+def test_a_version_without_the_tag_gives_the_name_up(routed):
+    routed.submit(job())
+    assert not routed.state.hosts

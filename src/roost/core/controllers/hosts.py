@@ -5,8 +5,11 @@ from collections.abc import Iterable
 from roost.core.agenda import earliest
 from roost.core.controllers.base import Changes, SimpleController
 from roost.core.routing import certificates, sites
+from roost.model.registration import JobVersion
+from roost.model.routing.publication import judge
 from roost.model.routing.records import ROUTER_JOB, Host, Routing
 from roost.model.routing.site import ANY_HOST
+from roost.model.routing.tags import concerns_proxy
 
 _ALL = "all"  # A name passes from job to job, so one pass judges them together.
 
@@ -22,14 +25,17 @@ class Hosts(SimpleController):
         if not work.routings:
             return []
         own = changes[work.routings] or changes[work.hosts] or changes[work.certificates]
-        has_news = own or changes[work.versions] or changes[work.stacks]
+        pruned = (new for _, new in changes[work.stacks] if new and new.pruned_jobs)
+        versions = filter(self._may_have_routes, changes.rows(work.versions))
+        has_news = own or any(pruned) or any(versions)
         proxies = (each for each in changes.rows(work.allocations) if each.job == ROUTER_JOB)
         return [_ALL] if has_news or next(proxies, None) else []
 
     def settle(self, key: str) -> int | None:
         work, routing = self.work, self.work.routing
-        self._follow(sites.holders(work, sites.sites(work)) if routing else {})
-        routes = (each.route for each in sites.judged(work) if routing and not each.objection)
+        found = sites.sites(work) if routing else []
+        self._follow(holders := sites.holders(work, found))
+        routes = (each.route for each in judge(found, holders) if not each.objection)
         secure = {name for each in routes if each.is_secure for name in each.hosts} - {ANY_HOST}
         times_ns = [self._order(routing, work.hosts[name]) for name in sorted(secure) if routing]
         for each in [each for each in work.certificates if each.id not in secure]:
@@ -38,6 +44,12 @@ class Hosts(SimpleController):
             else:
                 times_ns.append(each.expires_ns)
         return earliest(*times_ns)
+
+    def _may_have_routes(self, version: JobVersion) -> bool:
+        """Or its job may have had some until now."""
+        work = self.work
+        others = (work.routed_version[e.create_index] for e in work.versions_of_job[version.job])
+        return any(others) or concerns_proxy(version.spec)
 
     def _follow(self, holders: dict[str, str]) -> None:
         work = self.work
