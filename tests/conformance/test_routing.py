@@ -331,6 +331,13 @@ def test_an_own_certificate_takes_the_place_of_an_ordered_one(routed):
     assert "a.own" not in routed.roost("routing", "certificate", "list")
 
 
+def test_a_certificate_without_names_is_refused(routed):
+    bare, file = x509.new_authority("bare", datetime.now(UTC)), routed.root / "bare.pem"
+    file.write_bytes(key_pem(bare.key) + x509.certificates_pem(bare.chain))
+    said = routed.roost("routing", "certificate", "add", str(file), str(file), exits=(1,))
+    assert "names no host in a subjectAltName" in said
+
+
 def test_a_certificate_is_renewed_before_it_expires(site):
     first = site.serial("a", "app.example.com")
     with load(site, SITE) as seen:

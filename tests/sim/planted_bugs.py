@@ -142,7 +142,7 @@ BUGS = {
     ),
     "a new leader forgets the service addresses given out": Bug(
         "service addresses",
-        "(E for E in A[U::-1] if not D.T.get(K(P, E)))",
+        "(E for E in A[U::-1] if not D.T.G(K(P, E)))",
         'iter([A[U - (P == "@services") * vars(D).setdefault(P, U)]])',
         needs=("servers", "overlay"),
     ),

@@ -39,14 +39,12 @@ def new_keys(keyring: Keyring, key: WrappedKey, cluster_id: str) -> NewKeys:
 def sealed(keyring: Keyring, key: WrappedKey, identity: Identity, issuer: str) -> Issued:
     """Without an issuer it is an operator's own. Raises ValueError."""
     leaf = identity.chain[0]
-    try:
-        listed = leaf.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
-    except x509.ExtensionNotFound:
-        listed = x509.SubjectAlternativeName([])
+    found = (e.value for e in leaf.extensions if isinstance(e.value, x509.SubjectAlternativeName))
+    listed = (name for each in found for name in each)
     kinds = (x509.DNSName, x509.IPAddress)
     names = tuple(str(each.value).lower() for each in listed if isinstance(each, kinds))
     if not names:
-        raise ValueError("it names no host")
+        raise ValueError("it names no host in a subjectAltName, which is all that clients read")
     id = names[0] if issuer else f"own:{names[0]}"
     plain = key_pem(identity.key) + certificates_pem(identity.chain)
     return Issued(
