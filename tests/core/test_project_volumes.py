@@ -128,6 +128,30 @@ def test_a_server_restored_from_before_its_move_follows_the_data(shop, order):
     assert (shop.nodes_of("db"), claims(shop)) == (["b"], [("db", 0, "project:shop/data", "b")])
 
 
+@pytest.mark.parametrize("order", ["abc", "bac"])
+def test_a_restored_server_does_not_start_it_on_the_files_that_made_way(shop, order):
+    [source] = shop.state.volumes
+    leave_files_on_b(shop)
+    journal = list(shop.journal)
+    shop.do(commands.MoveVolume("m", source.id, "b"))
+    finish(shop)
+    moved_id = latest(shop).copies[0].target_id
+    hellos = recovery.restore(shop, journal)
+    for name in order:
+        shop.do(hellos[name])
+    shop.settle()
+    assert [each.volumes[0].volume_id for each in shop.live("db")] == [moved_id]
+
+
+def test_a_replica_that_waits_for_its_move_leaves_once_its_claim_is_deleted(shop):
+    shop.set_eligible("b", False)
+    shop.set_eligible("c", False)
+    shop.drain("a", move_volumes=True)
+    assert shop.nodes_of("db") == ["a"]
+    shop.do(*(commands.DeleteClaim(each.id) for each in shop.state.claims))
+    assert not shop.live("db")
+
+
 def test_no_job_can_mount_it_whole():
     thief = job("thief", Volumes=volume(NAME, sticky=False))
     [problem] = review_job(msgspec.to_builtins(thief)).errors

@@ -126,6 +126,11 @@ def _follow_move(work: Workspace, known: Volume, copy: Volume, data: NodeData) -
             _stop_users(work, list(work.users_of_volume[known.id]))
             volumes.set_aside(work, known, _SUPERSEDED)
         work.update(work.volumes, known, successor=work.volumes[known.id].successor or moved)
+    elif copy.state == "retired" and known.has_data and known.spec.is_of_project:
+        _stop_users(
+            work, list(work.users_of_volume[known.id])
+        )  # It made way for one that moved in.
+        volumes.set_aside(work, known, copy.error)
 
 
 def _successor(work: Workspace, copy: Volume, moved: Successor) -> Volume | None:

@@ -33,7 +33,9 @@ def test_a_stream_resumes_at_an_index_within_its_namespace(one_node):
 
 
 def test_a_large_commit_arrives_whole_under_its_jobs_key(one_node):
-    one_node.put("/v1/jobs", document("wide", 120))
+    wide = document("wide", 120, {"LogConfig": {"MaxFiles": 1, "MaxFileSizeMB": 1}})
+    wide["Job"]["TaskGroups"][0]["EphemeralDisk"] = {"SizeMB": 10}  # Or it needs 36 GB free.
+    one_node.put("/v1/jobs", wide)
     one_node.delete("/v1/job/wide?purge=true")
     one_node.put("/v1/node/pools", {"Name": "end"})
     seen = events_until(one_node, "topic=Allocation:wide&topic=NodePool:end", "end")

@@ -77,6 +77,11 @@ class Wakeups:
             if old and old.is_paused and not (move and move.is_paused):
                 for job in old.jobs:
                     self._wake(job, "queued-allocs")
+        for claim in (old for old, new in changes[draft.claims] if old and not new):
+            volume = draft.volumes.get(claim.volume_id)
+            if volume and (node := draft.nodes.get(volume.node_id)) and node.drain:
+                for user in draft.users_of_volume[volume.id]:  # It may have waited for its move.
+                    self._wake(user.job, "node-drain")
         if changes[draft.volumes] or changes[draft.claims]:
             self.eased.add("volume")
             self._all_system |= bool(changes[draft.volumes])
