@@ -137,6 +137,16 @@ def test_a_renamed_service_starts_only_once_its_old_self_has_ended(world):
     assert [each.id for each in specs(world)] == ["new"]
 
 
+def test_a_removal_does_not_start_a_renamed_service_beside_its_old_self(world):
+    apply(world, service("old"))
+    world.settle()
+    apply(world, service("new"), prune=True)
+    world.do(commands.RemoveStack("default", "shop"))
+    assert world.allocations("new") == []
+    world.settle()
+    assert not world.state.stacks
+
+
 def test_a_removal_stops_dependents_first_and_outlives_its_leader(world):
     apply(world, service("db"), service("web", after="db"), networks=(NetworkSpec("net"),))
     world.settle()

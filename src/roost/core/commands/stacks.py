@@ -45,7 +45,6 @@ def remove(work: Workspace, command: RemoveStack) -> Receipt:
         state="removing",
         job_ids=tuple(sorted({*stack.job_ids, *job_ids})),
         deletes_volumes=command.volumes or stack.deletes_volumes,
-        pruned_jobs=(),
         pruned_networks=(),
         kept=(),
     )

@@ -73,7 +73,7 @@ class Stacks(SimpleController):
         left = tuple(self._existing(stack, stack.networks))
         if left or self._volume_ids(stack):
             fields = {"networks": left, "deletes_volumes": False, "kept": tuple(kept)}
-            work.update(work.stacks, stack, state="removed", **fields)
+            work.update(work.stacks, stack, state="removed", pruned_jobs=(), **fields)
         else:
             variables.delete(work, DeleteVariable(stack.namespace, STACK_RECORDS + stack.name))
             work.delete(work.stacks, stack)

@@ -28,7 +28,8 @@ class Stacks(Checker):
             runs = any(job_runs(self.state, each.job) for each in own)
             if stack.state == "removing" and not (runs or commit.core.next_timer_ns):
                 raise Violation(_RULE, f"nothing of {stack.name} runs, and its removal stalls")
-            if stack.pruned_jobs and not pruned_job_runs(self.state, stack):
+            is_pruning = stack.pruned_jobs and stack.state != "removing"
+            if is_pruning and not pruned_job_runs(self.state, stack):
                 raise Violation(_RULE, f"no pruned job of {stack.name} runs, and its prune stalls")
 
     def _check_deploy(self, command: ApplyStack, born: list[JobVersion], is_new: bool) -> None:
