@@ -25,6 +25,11 @@ class PortLease(Record, frozen=True):
     count: int = 1  # Of a range, which begins at `value` and at `to`.
 
     @property
+    def inside(self) -> int:
+        """The port in the allocation's namespace."""
+        return self.to if self.to > 0 else self.value
+
+    @property
     def span(self) -> PortRange:
         return PortRange(self.value, self.value + self.count - 1, self.protocol)
 

@@ -11,7 +11,6 @@ from roost.model.job import Check, Group, Service
 from roost.model.messages import Assignment
 from roost.model.network import address_text
 from roost.model.resources import PortLease
-from roost.runner.traffic import inside
 
 
 class Endpoint(NamedTuple):
@@ -43,10 +42,10 @@ def endpoint(
     # What the node does not forward can only be reached at the allocation's own address.
     is_unforwarded = is_declared and not lease and bool(number or assignment.attachments)
     if is_inside and (mode in ("alloc", "driver") or (mode == "auto" and is_unforwarded)):
-        port = inside(lease) if lease else number
+        port = lease.inside if lease else number
         found = Endpoint(address_text(own_address), port, port)
     elif lease:
-        found = Endpoint(lease.address, lease.value, inside(lease) if is_declared else 0)
+        found = Endpoint(lease.address, lease.value, lease.inside if is_declared else 0)
     else:
         found = Endpoint("", number)
     return Endpoint(custom, found.port) if custom else found

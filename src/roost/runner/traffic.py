@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from roost.model.record import MILLISECOND, SECOND
-from roost.model.resources import PortLease
 from roost.runner.checks import Checks
 from roost.runner.events import Survey, Surveyed
 from roost.runner.lifecycle import awaits_restart, is_up
@@ -101,20 +100,15 @@ class Traffic:
             self._awaited = self._pause_ns = self._paused_ns = 0
 
 
-def inside(lease: PortLease) -> int:
-    """The port in the allocation's namespace."""
-    return lease.to if lease.to > 0 else lease.value
-
-
 def unchecked_ports(allocation: AllocationRecord) -> tuple[int, ...]:
     assignment, group = allocation.assignment, allocation.group
-    ports = {each.label: inside(each) for each in (*assignment.ports, *assignment.published)}
+    ports = {each.label: each.inside for each in (*assignment.ports, *assignment.published)}
 
     def number(label: str) -> int:
         return ports.get(label) or (int(label) if label.isdecimal() else 0)
 
     # The ports of a range are opened when they are needed, as for a call's media.
-    offered, checked = {inside(each) for each in assignment.published if each.count == 1}, {0}
+    offered, checked = {each.inside for each in assignment.published if each.count == 1}, {0}
     for service in group.all_services:
         offered.add(number(service.port))
         if any(check.type in ("http", "tcp") for check in service.checks):

@@ -80,7 +80,7 @@ def _target(
     label, observed = upstream.service_port, allocation.observed
     leases = (*allocation.ports, *allocation.published)
     lease = next((e for e in leases if e.label == label and e.task in ("", upstream.task)), None)
-    inner = upstream.port or (_inside(lease) if lease else int(label) if label.isdecimal() else 0)
+    inner = upstream.port or (lease.inside if lease else int(label) if label.isdecimal() else 0)
     exposed = (each.image_port for each in (observed.tasks or {}).values())
     port = inner or min(filter(None, exposed), default=_USUAL_PORT)
     if place:
@@ -106,8 +106,4 @@ def _target(
 
 def _lease_for(allocation: Allocation, named: PortLease | None, port: int) -> PortLease | None:
     leases = [each for each in (named, *allocation.ports) if each and each in allocation.ports]
-    return next((each for each in leases if port in (_inside(each), each.value)), None)
-
-
-def _inside(lease: PortLease) -> int:
-    return lease.to if lease.to > 0 else lease.value
+    return next((each for each in leases if port in (each.inside, each.value)), None)

@@ -36,7 +36,6 @@ from roost.node.network.directory import Directory, Scope
 from roost.node.network.names import Names, mac_of
 from roost.node.network.ports import Backend, Forward, PortFronts, port_fronts
 from roost.runner.events import Namespace, Wire
-from roost.runner.traffic import inside
 
 BRIDGE_GATEWAY = usable(BRIDGE_SUBNET)[0]
 LOCAL = "@bridge"  # The segment of `bridge` mode. No network can have such a name.
@@ -289,7 +288,7 @@ def mapped_ports(plan: Plan, namespace: Namespace) -> Iterator[Forward]:
     """They lead to where the replies will leave."""
     _, address = places(namespace)[_way_out(plan, namespace)]
     for lease in namespace.ports:
-        backend = Backend(address_text(address), inside(lease) - lease.value)
+        backend = Backend(address_text(address), lease.inside - lease.value)
         yield Forward(lease.address or plan.host, lease.span, backend)
 
 

@@ -17,7 +17,6 @@ from roost.node.tasks.folders import TaskFolders
 from roost.node.tasks.interpolation import Scope
 from roost.runner.events import Probe, StartRun
 from roost.runner.records import AllocationRecord
-from roost.runner.traffic import inside
 
 _TASK_VARIABLES = (
     "NOMAD_CPU_LIMIT",
@@ -135,7 +134,7 @@ def _port(lease: PortLease, task: Task, ip: str) -> Iterator[tuple[str, str]]:
     yield f"NOMAD_IP_{label}", ip
     yield f"NOMAD_ADDR_{label}", address
     is_mapped = not lease.task or (lease.task == task.name and task.wants_bridge)
-    yield f"NOMAD_PORT_{label}", str(inside(lease) if is_mapped else lease.value)
+    yield f"NOMAD_PORT_{label}", str(lease.inside if is_mapped else lease.value)
     if lease.task == task.name:
         yield f"NOMAD_HOST_PORT_{label}", str(lease.value)
         yield f"NOMAD_IPv{6 if ':' in ip else 4}_{label}", ip
@@ -143,10 +142,10 @@ def _port(lease: PortLease, task: Task, ip: str) -> Iterator[tuple[str, str]]:
         yield f"NOMAD_HOST_IP_{label}", ip
         yield f"NOMAD_HOST_ADDR_{label}", address
         yield f"NOMAD_HOST_PORT_{label}", str(lease.value)
-        yield f"NOMAD_ALLOC_PORT_{label}", str(inside(lease))
+        yield f"NOMAD_ALLOC_PORT_{label}", str(lease.inside)
 
 
 def _inner_port(lease: PortLease, ip: str) -> Iterator[tuple[str, str]]:
     yield f"NOMAD_ALLOC_INTERFACE_{lease.label}", "eth0"
     yield f"NOMAD_ALLOC_IP_{lease.label}", ip
-    yield f"NOMAD_ALLOC_ADDR_{lease.label}", f"{ip}:{inside(lease)}"
+    yield f"NOMAD_ALLOC_ADDR_{lease.label}", f"{ip}:{lease.inside}"
